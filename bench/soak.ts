@@ -1,9 +1,9 @@
-import { startMariaDb } from '../test/support/mariadb.ts';
+import { startMysql } from '../test/support/mysql.ts';
 import { median, report } from './report.ts';
 import { startBuiltNode, wrk } from './support/http.ts';
 
 // Ten minutes of mixed load on one node, with its resident memory read after each round of ten seconds.
-const database = await startMariaDb({ durable: true });
+const database = await startMysql({ durable: true });
 const node = await startBuiltNode(await database.createDatabase());
 for (let tag = 0; tag < 100; tag++) await node.call('PUT', `/v1/tags/t${tag}`);
 await node.call('PUT', '/v1/tags/ordered', { ordered: true });

@@ -1,10 +1,8 @@
 // Makes a fresh clone ready for `npm start`, or with --for-tests for `npm test`. It uses only Node's own modules.
 import { spawnSync } from 'node:child_process';
 import { existsSync, statSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
-
-const SEARCH_PATH = [...process.env.PATH.split(delimiter), '/usr/sbin'];
-const onPath = (program) => SEARCH_PATH.some((folder) => existsSync(join(folder, program)));
+import { findProgram as onPath } from './programs.js';
+import { unpackMysql } from './unpack-mysql.js';
 
 /** Debian's packages that the tests use, and how to tell that each is there. */
 const SYSTEM_PACKAGES = {
@@ -49,6 +47,7 @@ if (modifiedMs('node_modules/.package-lock.json') < modifiedMs('package-lock.jso
 run('npm', 'run', '--silent', 'build');
 if (process.argv.includes('--for-tests')) {
   installSystemPackages();
+  unpackMysql();
   // tap must be rebuilt for the plugins that .taprc turns off.
   run('npx', 'tap', 'build');
 }

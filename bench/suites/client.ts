@@ -1,6 +1,6 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import { createClient } from '../../dist/client/index.js';
-import { startMariaDb } from '../../test/support/mariadb.ts';
+import { startMysql } from '../../test/support/mysql.ts';
 import { ADMIN_TOKEN } from '../../test/support/node.ts';
 import { alternate, report } from '../report.ts';
 import { startBuiltNode } from '../support/http.ts';
@@ -8,7 +8,7 @@ import { callsPerSecond } from '../support/timing.ts';
 
 const BATCH = 100_000;
 
-const database = await startMariaDb({ durable: true });
+const database = await startMysql({ durable: true });
 const node = await startBuiltNode(await database.createDatabase());
 const connect = () => createClient({ urls: [node.url], token: ADMIN_TOKEN });
 

@@ -3,7 +3,7 @@ import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { dial, frame } from '../../test/server/grpc-wire.ts';
-import { startMariaDb } from '../../test/support/mariadb.ts';
+import { startMysql } from '../../test/support/mysql.ts';
 import { ADMIN_TOKEN } from '../../test/support/node.ts';
 import { run, scratchFolder } from '../../test/support/processes.ts';
 import { alternate, report } from '../report.ts';
@@ -14,7 +14,7 @@ const CALLERS = 64;
 const CONNECTIONS = 4;
 const authorization = `Bearer ${ADMIN_TOKEN}`;
 
-const database = await startMariaDb({ durable: true });
+const database = await startMysql({ durable: true });
 const [node, bare] = await Promise.all([
   startBuiltNode(await database.createDatabase(), { SEGMINT_GRPC_PORT: '0' }),
   startServer('bench/baselines/grpc.js'),

@@ -1,8 +1,8 @@
-import { startMariaDb } from '../../test/support/mariadb.ts';
+import { startMysql } from '../../test/support/mysql.ts';
 import { median, report } from '../report.ts';
 import { startBareFastify, startBuiltNode, wrk } from '../support/http.ts';
 
-const database = await startMariaDb({ durable: true });
+const database = await startMysql({ durable: true });
 const [node, bare] = await Promise.all([startBuiltNode(await database.createDatabase()), startBareFastify()]);
 await node.call('PUT', '/v1/tags/order');
 

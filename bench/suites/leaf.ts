@@ -1,11 +1,11 @@
 import { join } from 'node:path';
-import { startMariaDb } from '../../test/support/mariadb.ts';
+import { startMysql } from '../../test/support/mysql.ts';
 import { ADMIN_TOKEN } from '../../test/support/node.ts';
 import { root, run } from '../../test/support/processes.ts';
 import { alternate, report } from '../report.ts';
 import { startBareFastify, startBuiltNode, wrk } from '../support/http.ts';
 
-const database = await startMariaDb({ durable: true });
+const database = await startMysql({ durable: true });
 const databaseUrl = await database.createDatabase();
 const [node, bare] = await Promise.all([
   startBuiltNode(databaseUrl, { SEGMINT_ANONYMOUS_IDS: 'true' }),

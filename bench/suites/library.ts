@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { createAllocator } from '../../dist/index.js';
-import { startMariaDb } from '../../test/support/mariadb.ts';
+import { startMysql } from '../../test/support/mysql.ts';
 import { root, run } from '../../test/support/processes.ts';
 import { alternate, report } from '../report.ts';
 import { startBuiltNode } from '../support/http.ts';
 import { callsPerSecond, timeMs } from '../support/timing.ts';
 
-const database = await startMariaDb({ durable: true });
+const database = await startMysql({ durable: true });
 const databaseUrl = await database.createDatabase();
 const ids = await createAllocator({ databaseUrl });
 await ids.createTag('order');

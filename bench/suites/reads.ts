@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import mysql from 'mysql2/promise';
 import { createRouter } from '../../dist/router/index.js';
-import { startMariaDb } from '../../test/support/mariadb.ts';
+import { startMysql } from '../../test/support/mysql.ts';
 import { run } from '../../test/support/processes.ts';
 import { alternate, report } from '../report.ts';
 
@@ -24,7 +24,7 @@ async function rate(work, { clients = 1, ms = 700 } = {}) {
 }
 const timeMs = async (work, ms = 400) => 1000 / (await rate(work, { ms }));
 
-const server = await startMariaDb({ args: ['--innodb-buffer-pool-size=1G', '--innodb-log-file-size=512M'] });
+const server = await startMysql({ args: ['--innodb-buffer-pool-size=1G'], redoLog: '512M' });
 try {
   const [even, odd] = [await server.createDatabase('even'), await server.createDatabase('odd')];
   const shardRows = (shard) => `seq_${shard}_to_${rows - 1}_step_16`;

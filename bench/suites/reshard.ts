@@ -5,15 +5,15 @@ import mysql from 'mysql2/promise';
 import { createAllocator } from '../../dist/index.js';
 import { reshardStatus, switchReads } from '../../dist/reshard/index.js';
 import { createRouter } from '../../dist/router/index.js';
-import { startMariaDb } from '../../test/support/mariadb.ts';
+import { startMysql } from '../../test/support/mysql.ts';
 import { eventually, launch, root, scratchFolder } from '../../test/support/processes.ts';
 import { alternate, report } from '../report.ts';
 
 const rows = 1_000_000;
 const users = 100_000;
 const workers = 8;
-const args = ['--innodb-buffer-pool-size=1G', '--innodb-log-file-size=512M'];
-const servers = await Promise.all([0, 1].map(() => startMariaDb({ args })));
+const args = ['--innodb-buffer-pool-size=1G'];
+const servers = await Promise.all([0, 1].map(() => startMysql({ args, redoLog: '512M' })));
 const [a, b] = await Promise.all(servers.map((server) => server.createDatabase('shop')));
 const databaseUrl = await servers[0].createDatabase('ids');
 const columns = `(id BIGINT PRIMARY KEY AUTO_INCREMENT, user_id INT NOT NULL, amount DECIMAL(10, 2) NOT NULL,

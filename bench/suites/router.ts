@@ -1,7 +1,7 @@
 import mysql from 'mysql2/promise';
 import { createAllocator } from '../../dist/index.js';
 import { createRouter } from '../../dist/router/index.js';
-import { startMariaDb } from '../../test/support/mariadb.ts';
+import { startMysql } from '../../test/support/mysql.ts';
 import { alternate, report } from '../report.ts';
 
 const users = 100_000;
@@ -9,8 +9,9 @@ const rows = 1_000_000;
 const workers = 8;
 const servers = await Promise.all(
   [0, 1].map(() =>
-    startMariaDb({
-      args: ['--innodb-buffer-pool-size=512M', '--innodb-log-file-size=256M', '--table-open-cache=4000'],
+    startMysql({
+      args: ['--innodb-buffer-pool-size=512M', '--table-open-cache=4000'],
+      redoLog: '256M',
     }),
   ),
 );

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import mysql from 'mysql2/promise';
 import { createAllocator } from '../../dist/index.js';
 import { createRouter } from '../../dist/router/index.js';
-import { startMariaDb } from '../../test/support/mariadb.ts';
+import { startMysql } from '../../test/support/mysql.ts';
 import { root, run, scratchFolder } from '../../test/support/processes.ts';
 import { alternate, report } from '../report.ts';
 import { startBuiltNode, wrk } from '../support/http.ts';
@@ -11,8 +11,8 @@ import { timeMs } from '../support/timing.ts';
 
 // Each job at a size and at ten times it, on two servers. Its time may grow with it, and half as much again.
 const ROWS = 200_000;
-const args = ['--innodb-buffer-pool-size=512M', '--innodb-log-file-size=256M', '--table-open-cache=4000'];
-const servers = await Promise.all([0, 1].map(() => startMariaDb({ args })));
+const args = ['--innodb-buffer-pool-size=512M', '--table-open-cache=4000'];
+const servers = await Promise.all([0, 1].map(() => startMysql({ args, redoLog: '256M' })));
 const [a, b, databaseUrl] = await Promise.all([...servers, servers[0]].map((server) => server.createDatabase()));
 const shardCounts = { t16: 16, t13: 13, t128: 128, written: 16 };
 const settings = (shards) => ({ shardKey: 'user_id', shards, id: { column: 'id', tag: 'order' } });

@@ -1,12 +1,12 @@
 import mysql from 'mysql2/promise';
 import { createAllocator } from '../../dist/index.js';
-import { startMariaDb } from '../../test/support/mariadb.ts';
+import { startMysql } from '../../test/support/mysql.ts';
 import { alternate, report } from '../report.ts';
 import { startBuiltNode, wrk } from '../support/http.ts';
 import { callsPerSecond, inParallel, timeMs } from '../support/timing.ts';
 
 const TAGS = 10_000;
-const database = await startMariaDb({ durable: true });
+const database = await startMysql({ durable: true });
 const databaseUrl = await database.createDatabase('ids');
 const [node, ids] = await Promise.all([startBuiltNode(databaseUrl), createAllocator({ databaseUrl })]);
 

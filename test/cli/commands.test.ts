@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { autoIncrementIn } from '../../src/store/legacy-tables.ts';
 import { readLegacy } from '../../src/store/legacy.ts';
-import { startMariaDb } from '../support/mariadb.ts';
+import { startMysql } from '../support/mysql.ts';
 import { segmint, startNode } from '../support/node.ts';
 import { freePort, scratchFolder } from '../support/processes.ts';
 import { sqliteUrl } from '../support/stores.ts';
@@ -76,7 +76,7 @@ await t.test('advance names a node that does not confirm, and --forget dismisses
 });
 
 await t.test('adopt starts above the rows and AUTO_INCREMENT, and ends where the column does', async (t) => {
-  const server = await startMariaDb();
+  const server = await startMysql();
   t.teardown(() => server.stop());
   const from = await server.createDatabase('shop');
   await server.query(

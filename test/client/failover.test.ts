@@ -2,12 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { createClient } from '../../src/client/index.ts';
 import { isRising, Ledger } from '../support/ledger.ts';
-import { startMariaDb } from '../support/mariadb.ts';
+import { startMysql } from '../support/mysql.ts';
 import { ADMIN_TOKEN, startNode } from '../support/node.ts';
 import { eventually } from '../support/processes.ts';
 
 t.test('with one of three nodes hung, then one killed, callers see no error and no duplicate', async (t) => {
-  const server = await startMariaDb();
+  const server = await startMysql();
   const databaseUrl = await server.createDatabase();
   const nodes = await Promise.all([0, 1, 2].map(() => startNode(databaseUrl)));
   t.teardown(() => Promise.all([server.stop(), ...nodes.map((node) => node.kill())]));

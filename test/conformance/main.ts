@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { startMariaDb } from '../support/mariadb.ts';
+import { startMysql } from '../support/mysql.ts';
 import { runCorpus } from './corpus.ts';
 import { runGenerated } from './generated.ts';
 
@@ -51,7 +51,7 @@ async function check(layout, servers) {
   });
 }
 
-const servers = await Promise.all([startMariaDb(), startMariaDb()]);
+const servers = await Promise.all([startMysql(), startMysql()]);
 try {
   console.log(
     (await Promise.all([check('one source', [servers[1]]), check('two servers', servers)])).flat().join('\n'),

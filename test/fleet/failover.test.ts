@@ -1,10 +1,10 @@
 import t from 'tap';
-import { startMariaDb } from '../support/mariadb.ts';
+import { startMysql } from '../support/mysql.ts';
 import { failoverScenario } from './failover-scenario.ts';
 
 const [primary, replica] = await Promise.all([
-  startMariaDb({ args: ['--server-id=1', '--log-bin=binlog'] }),
-  startMariaDb({ args: ['--server-id=2', '--read-only'] }),
+  startMysql({ args: ['--server-id=1', '--log-bin=binlog'] }),
+  startMysql({ args: ['--server-id=2', '--read-only'] }),
 ]);
 t.teardown(() => Promise.all([primary.stop(), replica.stop()]));
 

@@ -1,12 +1,12 @@
 import t from 'tap';
 import { Ledger } from '../support/ledger.ts';
-import { startMariaDb } from '../support/mariadb.ts';
+import { startMysql } from '../support/mysql.ts';
 import { startNode } from '../support/node.ts';
 import { eventually } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
 import { openAllocator, openStore } from '../support/stores.ts';
 
-const server = await startMariaDb();
+const server = await startMysql();
 const url = await server.createDatabase('ids');
 const proxy = await startProxy(server.port);
 const node = await startNode(proxy.url(url));

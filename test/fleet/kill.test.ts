@@ -1,8 +1,8 @@
 import t from 'tap';
-import { startMariaDb } from '../support/mariadb.ts';
+import { startMysql } from '../support/mysql.ts';
 import { killScenario } from './kill-scenario.ts';
 
-const server = await startMariaDb();
+const server = await startMysql();
 t.teardown(() => server.stop());
 
 await t.test('killed nodes and a killed database repeat no ID', async (t) =>

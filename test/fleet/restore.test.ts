@@ -2,13 +2,13 @@ import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { Ledger } from '../support/ledger.ts';
-import { startMariaDb } from '../support/mariadb.ts';
+import { startMysql } from '../support/mysql.ts';
 import { startNode } from '../support/node.ts';
 import { eventually, run, scratchFolder } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
 import { openAllocator, openStore } from '../support/stores.ts';
 
-const server = await startMariaDb();
+const server = await startMysql();
 t.teardown(() => server.stop());
 const client = ['--no-defaults', '--host=127.0.0.1', `--port=${server.port}`, '--user=root'];
 
@@ -123,7 +123,7 @@ await t.test(
   'a proxy that flaps between two writable servers repeats no ID, and does not burn the range',
   async (t) => {
     const url = await server.createDatabase('flap');
-    const [other, proxy] = await Promise.all([startMariaDb(), startProxy(server.port)]);
+    const [other, proxy] = await Promise.all([startMysql(), startProxy(server.port)]);
     t.teardown(() => other.stop().then(proxy.close));
     const store = await openStore(t, proxy.url(url));
     await store.tags.put('order', { max: 2n ** 31n - 1n });

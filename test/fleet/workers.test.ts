@@ -1,11 +1,11 @@
 import t from 'tap';
 import { isRising, Ledger } from '../support/ledger.ts';
-import { startMariaDb } from '../support/mariadb.ts';
+import { startMysql } from '../support/mysql.ts';
 import { startNode } from '../support/node.ts';
 import { eventually } from '../support/processes.ts';
 import { openAllocator } from '../support/stores.ts';
 
-const server = await startMariaDb();
+const server = await startMysql();
 t.teardown(() => server.stop());
 
 // Two slots, and so few IDs to a millisecond that two holders of one would soon collide.

@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { Pool } from 'undici';
-import { startMariaDb } from '../support/mariadb.ts';
+import { startMysql } from '../support/mysql.ts';
 import { ADMIN_TOKEN, call } from '../support/node.ts';
 import { eventually, freePort, launch, scratchFolder } from '../support/processes.ts';
 import { container, podAddress, readYaml, startPod } from './manifests.ts';
 
-const database = await startMariaDb();
+const database = await startMysql();
 t.teardown(() => database.stop());
 
 /** With no retries, so that the balancer hides no failure. It learns of a stop only from the readiness probe. */
@@ -89,7 +89,7 @@ t.test('a rolling restart behind HAProxy fails no request', async (t) => {
 });
 
 t.test('the Leaf overlay serves callers with no token, and its probes pass through an outage', async (t) => {
-  const own = await startMariaDb();
+  const own = await startMysql();
   const databaseUrl = await own.createDatabase('leaf');
   await own.query(
     `CREATE TABLE leaf.leaf_alloc (biz_tag varchar(128) PRIMARY KEY, max_id bigint NOT NULL DEFAULT 1, step int NOT NULL,

@@ -1,7 +1,7 @@
 import { cpSync, existsSync, readFileSync, renameSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import t from 'tap';
-import { startMariaDb } from '../support/mariadb.ts';
+import { startMysql } from '../support/mysql.ts';
 import { ADMIN_TOKEN, call } from '../support/node.ts';
 import { eventually, launch, root, run, scratchFolder } from '../support/processes.ts';
 import { container, pod, podAddress, readYaml } from './manifests.ts';
@@ -40,7 +40,7 @@ function copy(args, folder, stages) {
   }
 }
 
-const [image, database] = await Promise.all([build(), startMariaDb()]);
+const [image, database] = await Promise.all([build(), startMysql()]);
 t.teardown(() => database.stop());
 const host = podAddress(1);
 const inImage = ([command, ...args], env = {}) =>

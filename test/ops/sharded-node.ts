@@ -1,13 +1,13 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { startMariaDb } from '../support/mariadb.ts';
+import { startMysql } from '../support/mysql.ts';
 import { segmint, startNode } from '../support/node.ts';
 import { scratchFolder } from '../support/processes.ts';
 
 /** Two nodes on MariaDB. The first hosts the router, with t_order resharded from 2 to 4 as far as "verified". */
 export async function startShardedNodes(t, tables = {}) {
-  const database = await startMariaDb();
+  const database = await startMysql();
   const [databaseUrl, a, b] = await Promise.all([1, 2, 3].map(() => database.createDatabase()));
   const shardFile = join(scratchFolder(), 'shards.yaml');
   writeFileSync(

@@ -4,7 +4,7 @@ import t from 'tap';
 import { createAllocator } from '../../src/allocator/allocator.ts';
 import { listIds } from '../../src/range.ts';
 import { Ledger } from '../support/ledger.ts';
-import { startMariaDb } from '../support/mariadb.ts';
+import { startMysql } from '../support/mysql.ts';
 import { eventually } from '../support/processes.ts';
 import { serveHere } from './token-service.ts';
 
@@ -20,7 +20,7 @@ CREATE TABLE tiny_id_token (
   id INT UNSIGNED AUTO_INCREMENT PRIMARY KEY, token VARCHAR(255) NOT NULL DEFAULT '',
   biz_type VARCHAR(63) NOT NULL DEFAULT '', remark VARCHAR(255) NOT NULL DEFAULT '', ${TIMES}) CHARSET = utf8`;
 
-const server = await startMariaDb();
+const server = await startMysql();
 t.teardown(() => server.stop());
 t.jobs = 2;
 

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { Ledger } from '../support/ledger.ts';
-import { startMariaDb } from '../support/mariadb.ts';
+import { startMysql } from '../support/mysql.ts';
 import { segmint, startNode } from '../support/node.ts';
 import { startPostgres } from '../support/postgres.ts';
 import { eventually } from '../support/processes.ts';
 import { sqliteUrl } from '../support/stores.ts';
 
-const servers = await Promise.all([startMariaDb(), startPostgres()]);
+const servers = await Promise.all([startMysql(), startPostgres()]);
 t.teardown(() => Promise.all(servers.map((server) => server.stop())));
 
 await t.test('SQLite to MariaDB to PostgreSQL and back, with every old node still under load', async (t) => {

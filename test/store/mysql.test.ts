@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import t from 'tap';
 import { diagnose } from '../../src/store/diagnose.ts';
-import { startMariaDb } from '../support/mariadb.ts';
+import { startMysql } from '../support/mysql.ts';
 import { run, scratchFolder } from '../support/processes.ts';
 import { openAllocator, openStore } from '../support/stores.ts';
 import { storeContract } from './contract.ts';
@@ -13,7 +13,7 @@ await run('openssl', [
 ]);
 // Server defaults that a careless client would trip over.
 const hostile = ['--autocommit=0', '--sql-mode=ANSI,NO_BACKSLASH_ESCAPES', '--default-time-zone=+05:30'];
-const server = await startMariaDb({ args: [...hostile, `--ssl-key=${key}`, `--ssl-cert=${cert}`] });
+const server = await startMysql({ args: [...hostile, `--ssl-key=${key}`, `--ssl-cert=${cert}`] });
 t.teardown(() => server.stop());
 
 const url = await server.createDatabase('contract');

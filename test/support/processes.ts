@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { SEARCH_PATH } from '../../scripts/programs.js';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
 
@@ -61,7 +62,7 @@ export function launch(command, args, { env = {}, ...options } = {}) {
   // `env -u` sheds the loader that tap puts into every child, which slows Node's start.
   const child = spawn('env', ['-u', 'NODE_OPTIONS', command, ...args], {
     ...options,
-    env: { ...process.env, PATH: `${process.env.PATH}:/usr/sbin`, ...env },
+    env: { ...process.env, PATH: SEARCH_PATH, ...env },
   });
   children.add(child);
   const output = { stdout: '', stderr: '' };

@@ -1,6 +1,6 @@
 import mysql from 'mysql2/promise';
 import { createRouter } from '../../src/router/index.ts';
-import { startMariaDb } from './mariadb.ts';
+import { startMysql } from './mysql.ts';
 
 /** IDs from counters in memory, for tests that are not about where IDs come from. Every tag starts at `start`. */
 export function memoryIds({ start = 1n, storeId = 'memory' } = {}) {
@@ -33,7 +33,7 @@ export function memoryIds({ start = 1n, storeId = 'memory' } = {}) {
 
 /** Starts real servers that stop when the test `t` ends. */
 export async function startServers(t, count = 2, options = {}) {
-  const servers = await Promise.all(Array.from({ length: count }, () => startMariaDb(options)));
+  const servers = await Promise.all(Array.from({ length: count }, () => startMysql(options)));
   t.teardown(() => Promise.all(servers.map((server) => server.stop())));
   return servers;
 }
