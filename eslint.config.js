@@ -4,13 +4,14 @@ import tseslint from 'typescript-eslint';
 
 // Imports point one way: each folder of src/ lists the folders that it may import.
 const mayImport = {
+  mysql: [],
   segment: [],
   snowflake: [],
-  store: [],
+  store: ['mysql'],
   allocator: ['store', 'segment', 'snowflake'],
   client: ['segment'],
-  router: [],
-  reshard: ['router'],
+  router: ['mysql'],
+  reshard: ['mysql', 'router'],
   server: ['allocator', 'store', 'segment', 'snowflake', 'router', 'reshard'],
   cli: ['server', 'allocator', 'store', 'segment', 'snowflake', 'router', 'reshard'],
 };

@@ -1,6 +1,6 @@
 import { parseDatabaseUrl } from '../../database-url.js';
 import { messageOf } from '../../errors.js';
-import { mysqlOptions } from '../../mysql-options.js';
+import { mysqlOptions } from '../../mysql/connection-options.js';
 import { type Algorithm, algorithms } from './placement.js';
 import type { IdRule, Node, TableRule } from './table.js';
 

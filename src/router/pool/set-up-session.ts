@@ -1,9 +1,10 @@
 import { SegmintError } from '../../errors.js';
+import { type Flavor, flavorOf } from '../../mysql/flavor.js';
 import { quoteValue } from '../sql/quote.js';
 import { asText, type Link } from './link.js';
 
 export interface ServerFacts {
-  readonly mariaDb: boolean;
+  readonly flavor: Flavor;
   readonly autoIncrementStep: bigint;
   /** The session's `time_zone`, and its distance from UTC now, such as `+02:00`. */
   readonly timeZone: string;
@@ -41,7 +42,7 @@ export async function setUpSession(
     await link.query(`SET time_zone = ${quoteValue(first.timeZone)}`);
   else if (first?.timeZone === 'SYSTEM' && first.utcOffset !== utcOffset)
     await link.query(`SET time_zone = ${quoteValue(first.utcOffset)}`);
-  return { mariaDb: version.includes('MariaDB'), autoIncrementStep: BigInt(step), timeZone, utcOffset };
+  return { flavor: flavorOf(version), autoIncrementStep: BigInt(step), timeZone, utcOffset };
 }
 
 /** Lets the caller send its own settings to a new connection, and fails if they change what the router relies on. */

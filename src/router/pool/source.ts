@@ -1,7 +1,7 @@
 import type { EventEmitter } from 'node:events';
 import mysql from 'mysql2';
 import { hasCode, messageOf, SegmintError } from '../../errors.js';
-import { mysqlOptions } from '../../mysql-options.js';
+import { mysqlOptions } from '../../mysql/connection-options.js';
 import type { Value } from '../sql/ast.js';
 import { type Answer, Link, type RowOptions } from './link.js';
 import { offerSession, type ServerFacts, setUpSession } from './set-up-session.js';

@@ -54,7 +54,7 @@ function keySql(call: Call, table: Table, expr: Expr | undefined): string {
   if (!expr || isDefault(expr)) {
     if (column.default === null || column.default === 'NULL' || column.default.includes('?'))
       refuse(`an INSERT without ${named}`);
-    return call.layout.firstSource.facts?.mariaDb || column.default.endsWith(')')
+    return call.layout.firstSource.facts?.flavor.product === 'mariadb' || column.default.endsWith(')')
       ? column.default
       : quoteValue(column.default);
   }

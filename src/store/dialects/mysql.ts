@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import mysql, { type Pool, type PoolConnection, type ResultSetHeader } from 'mysql2/promise';
 import { describeUrl } from '../../database-url.js';
 import { SegmintError } from '../../errors.js';
-import { mysqlOptions } from '../../mysql-options.js';
+import { mysqlOptions } from '../../mysql/connection-options.js';
 import { abortable } from '../../waiting.js';
 import { type Dialect, type ErrorKind, type Finding, MAX_CONNECTIONS, type Row, type Session } from '../dialect.js';
 

@@ -30,9 +30,10 @@ export async function lenient(call: Call, command: Command): Promise<Command> {
   const sqlMode = sqlModes.get(source) ?? (await sqlModeOf(call, command.source, command.nodes));
   if (!sqlMode.includes('ONLY_FULL_GROUP_BY')) return command;
   const setting = `sql_mode = '${sqlMode.replace(/ONLY_FULL_GROUP_BY,?|,?\bANSI\b/g, '')}'`;
-  const sql = source.facts!.mariaDb
-    ? `SET STATEMENT ${setting} FOR ${command.sql}`
-    : command.sql.replace(/^[(\s]*SELECT\b/i, `$& /*+ SET_VAR(${setting}) */`);
+  const sql =
+    source.facts!.flavor.product === 'mariadb'
+      ? `SET STATEMENT ${setting} FOR ${command.sql}`
+      : command.sql.replace(/^[(\s]*SELECT\b/i, `$& /*+ SET_VAR(${setting}) */`);
   return { ...command, sql };
 }
 

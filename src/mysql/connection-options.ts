@@ -1,5 +1,5 @@
 import type { ConnectionOptions, SslOptions } from 'mysql2';
-import { badUrl, readAddress, readUrlFiles } from './database-url.js';
+import { badUrl, readAddress, readUrlFiles } from '../database-url.js';
 
 const TLS_MODES: Record<string, SslOptions | undefined> = {
   disabled: undefined,
