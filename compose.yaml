@@ -1,12 +1,12 @@
-# Two nodes on MariaDB, with Prometheus. See docs/docker.md.
+# Two nodes on MySQL, with Prometheus. See docs/docker.md.
 x-node: &node
   build: .
   environment:
-    SEGMINT_DATABASE_URL: mysql://segmint:${DB_PASSWORD:?set it to letters and digits}@mariadb/segmint
+    SEGMINT_DATABASE_URL: mysql://segmint:${DB_PASSWORD:?set it to letters and digits}@mysql/segmint
     SEGMINT_ADMIN_TOKEN: ${SEGMINT_ADMIN_TOKEN:?set it to a long random string}
     SEGMINT_GRPC_PORT: '9090'
   depends_on:
-    mariadb:
+    mysql:
       condition: service_healthy
   healthcheck:
     test: [CMD, node, -e, "fetch('http://127.0.0.1:8080/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
@@ -25,15 +25,16 @@ services:
     <<: *node
     ports: ['127.0.0.1:8082:8080', '127.0.0.1:9092:9090']
 
-  mariadb:
-    image: mariadb:10.11
+  mysql:
+    image: mysql:8.4
     environment:
-      MARIADB_DATABASE: segmint
-      MARIADB_USER: segmint
-      MARIADB_PASSWORD: ${DB_PASSWORD:?set it to letters and digits}
-      MARIADB_RANDOM_ROOT_PASSWORD: '1'
+      MYSQL_DATABASE: segmint
+      MYSQL_USER: segmint
+      MYSQL_PASSWORD: ${DB_PASSWORD:?set it to letters and digits}
+      MYSQL_RANDOM_ROOT_PASSWORD: '1'
     healthcheck:
-      test: [CMD, healthcheck.sh, --connect, --innodb_initialized]
+      # Over TCP, because the image first runs a server on its socket alone, to create the account.
+      test: [CMD, mysqladmin, ping, --host=127.0.0.1, --silent]
       interval: 2s
       retries: 60
     restart: unless-stopped

@@ -1,3 +1,4 @@
+import { autoIncrementIn, isOwnAutoIncrement } from '../mysql/auto-increment.js';
 import type { Row, Session } from './dialect.js';
 import { type LegacyCounter, type LegacyNames, unadoptable } from './legacy-counter.js';
 
@@ -17,17 +18,11 @@ export async function readTables(sql: Session, { table, column, sequence }: Lega
   return counters;
 }
 
-/** Reads SHOW CREATE TABLE's text, since information_schema's copy of the value may be a day old on MySQL 8. */
-export function autoIncrementIn(definition: string): bigint {
-  // MySQL puts a TABLESPACE before the engine.
-  return BigInt(/^\).*? ENGINE=\w+ AUTO_INCREMENT=(\d+)/m.exec(definition)?.[1] ?? 1);
-}
-
 async function readTable(sql: Session, table: string, wanted: string | undefined): Promise<LegacyCounter> {
   const columns = await sql.rows(`SHOW COLUMNS FROM ${quote(table)}`);
   const named = (name: string): Row | undefined =>
     columns.find(({ Field }) => String(Field).toLowerCase() === name.toLowerCase());
-  const automatic = columns.find(({ Extra }) => /auto_increment/i.test(String(Extra)));
+  const automatic = columns.find(({ Field, Extra }) => isOwnAutoIncrement(String(Field), String(Extra)));
   const column = wanted === undefined ? (automatic ?? named('id')) : named(wanted);
   if (!column) {
     const lacking = wanted === undefined ? 'AUTO_INCREMENT or "id" column' : `column "${wanted}"`;

@@ -2,7 +2,7 @@ import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { Ledger } from '../support/ledger.ts';
-import { startMysql } from '../support/mysql.ts';
+import { programs, startMysql } from '../support/mysql.ts';
 import { startNode } from '../support/node.ts';
 import { eventually, run, scratchFolder } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
@@ -14,8 +14,9 @@ const client = ['--no-defaults', '--host=127.0.0.1', `--port=${server.port}`, '-
 
 async function dump(database) {
   const file = join(scratchFolder(), 'dump.sql');
-  writeFileSync(file, (await run('mariadb-dump', [...client, database])).stdout);
-  return (target = server) => run('mariadb', [...client, `--port=${target.port}`, database, '-e', `source ${file}`]);
+  writeFileSync(file, (await run(programs.dump, [...client, database])).stdout);
+  return (target = server) =>
+    run('sh', ['-c', '"$@" < "$0"', file, programs.client, ...client, `--port=${target.port}`, database]);
 }
 
 /** A node that draws and dies, so that only the database can know what it took. */

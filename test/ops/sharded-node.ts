@@ -5,7 +5,7 @@ import { startMysql } from '../support/mysql.ts';
 import { segmint, startNode } from '../support/node.ts';
 import { scratchFolder } from '../support/processes.ts';
 
-/** Two nodes on MariaDB. The first hosts the router, with t_order resharded from 2 to 4 as far as "verified". */
+/** Two nodes on MySQL. The first hosts the router, with t_order resharded from 2 to 4 as far as "verified". */
 export async function startShardedNodes(t, tables = {}) {
   const database = await startMysql();
   const [databaseUrl, a, b] = await Promise.all([1, 2, 3].map(() => database.createDatabase()));

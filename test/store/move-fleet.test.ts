@@ -10,8 +10,8 @@ import { sqliteUrl } from '../support/stores.ts';
 const servers = await Promise.all([startMysql(), startPostgres()]);
 t.teardown(() => Promise.all(servers.map((server) => server.stop())));
 
-await t.test('SQLite to MariaDB to PostgreSQL and back, with every old node still under load', async (t) => {
-  const [sqlite, mariadb, postgres] = [sqliteUrl(), ...(await Promise.all(servers.map((one) => one.createDatabase())))];
+await t.test('SQLite to MySQL to PostgreSQL and back, with every old node still under load', async (t) => {
+  const [sqlite, mysql, postgres] = [sqliteUrl(), ...(await Promise.all(servers.map((one) => one.createDatabase())))];
   const tags = {
     wide: { start: String(2n ** 53n - 5000n), step: 100 },
     int: { max: '2147483647' },
@@ -47,7 +47,7 @@ await t.test('SQLite to MariaDB to PostgreSQL and back, with every old node stil
   }
 
   let last = await serveFrom(sqlite);
-  const route = [sqlite, mariadb, postgres, mariadb, sqlite];
+  const route = [sqlite, mysql, postgres, mysql, sqlite];
   for (const [index, to] of route.slice(1).entries()) {
     const { code, stdout, stderr } = await segmint(['store', 'move', '--to', to, '--json'], {
       SEGMINT_DATABASE_URL: route[index],

@@ -111,9 +111,10 @@ export class MysqlDialect implements Dialect {
     };
     this.#sessions.set(socket, session);
     socket.once('close', () => this.#sessions.delete(socket));
-    // The server's defaults could leave leases uncommitted, or change how the driver's escapes are read. The lock
-    // waits end statements that this side has given up on.
+    // The server's defaults could leave leases uncommitted, change how the driver's escapes are read, refuse a write
+    // that names no key, or cut a result short. The lock waits end statements that this side has given up on.
     await session.change(`SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',
+      sql_safe_updates = 0, sql_select_limit = 18446744073709551615, sql_big_selects = 1,
       time_zone = '+00:00', innodb_lock_wait_timeout = 2, lock_wait_timeout = 2`);
     return session;
   }
