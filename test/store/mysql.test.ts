@@ -43,7 +43,7 @@ await t.test('TLS is asked for in the URL, and verified', async (t) => {
   for (const query of [`ssl-ca=${cert}`, 'ssl-mode=REQUIRED', 'ssl={"rejectUnauthorized":false}']) {
     t.ok((await openStore(t, `${secure}?${query}`)).id, query);
   }
-  await t.rejects(openStore(t, secure), { message: /Access denied/ });
+  await t.rejects(openStore(t, `${secure}?ssl-mode=disabled`), { message: /Access denied/ });
   await t.rejects(openStore(t, `${secure}?ssl=true`), { message: /self.signed certificate/ });
   await t.rejects(openStore(t, `${secure}?sslmode=require`), { message: /no parameter "sslmode"/ });
 });

@@ -51,7 +51,7 @@ export class Source {
   constructor(name: string, url: string, { driver, events }: PoolSettings, first?: Source) {
     this.#first = first;
     this.name = name;
-    this.#address = mysqlOptions(new URL(url));
+    this.#address = mysqlOptions(new URL(url), driver);
     this.database = this.#address.database!;
     this.#driver = driver;
     this.#events = events;
@@ -110,7 +110,6 @@ export class Source {
     let pool = this.#pools.get(lane);
     if (pool) return pool;
     const { connectTimeout = silenceLimitMs, authPlugins } = this.#driver;
-    const { ssl = this.#driver.ssl, socketPath = this.#driver.socketPath } = this.#address;
     const own = ownLanes.includes(lane);
     const options: mysql.PoolOptions = own
       ? { authPlugins, ...exactValues, connectionLimit: lane === 'reshard' ? 16 : 4 }
@@ -125,8 +124,6 @@ export class Source {
     pool = mysql.createPool({
       ...options,
       ...this.#address,
-      ssl,
-      socketPath,
       queryFormat: undefined,
       connectTimeout,
       flags,
