@@ -134,7 +134,7 @@ export function reductionSql(
     );
     // Sorting looks only at the start of a long value, while DISTINCT looks at all of it.
     const whole = columns.filter(({ column }) => isLong(column) || (bytewise && column.collation));
-    const digests = having || top ? [] : whole.map((column) => `MD5(${columnSql(column)})`);
+    const digests = having || top ? [] : whole.map((column) => `SHA2(${columnSql(column)}, 256)`);
     sql += ` GROUP BY ${[...groupBy.map(sqlOf), ...digests].join(', ')}`;
   }
   // An empty shard would give a row of NULLs.
