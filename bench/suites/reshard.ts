@@ -6,6 +6,7 @@ import { createAllocator } from '../../dist/index.js';
 import { reshardStatus, switchReads } from '../../dist/reshard/index.js';
 import { createRouter } from '../../dist/router/index.js';
 import { startMysql } from '../../test/support/mysql.ts';
+import { numbers } from '../../test/support/numbers.ts';
 import { eventually, launch, root, scratchFolder } from '../../test/support/processes.ts';
 import { alternate, report } from '../report.ts';
 
@@ -19,7 +20,7 @@ const databaseUrl = await servers[0].createDatabase('ids');
 const columns = `(id BIGINT PRIMARY KEY AUTO_INCREMENT, user_id INT NOT NULL, amount DECIMAL(10, 2) NOT NULL,
   note VARCHAR(40), created DATETIME(6) NOT NULL DEFAULT NOW(6), KEY (user_id))`;
 const fill = (table, count) => `CREATE TABLE ${table} ${columns};
-  INSERT INTO ${table} (user_id, amount, note) SELECT seq % ${users}, seq / 100, CONCAT('a note on order ', seq) FROM seq_1_to_${count}`;
+  INSERT INTO ${table} (user_id, amount, note) SELECT seq % ${users}, seq / 100, CONCAT('a note on order ', seq) FROM ${numbers(1, count)}`;
 // Doubling is timed on the small table, to keep the suite short.
 await servers[0].query([fill('moving', rows), fill('usual', rows), fill('small', users / 10)].join(';'), [], 'shop');
 

@@ -1,3 +1,4 @@
+import { canTryTableLocks } from '../mysql/reshard-session.js';
 import { Hold, isBusy } from '../router/phases/hold.js';
 import type { Job } from '../router/phases/job.js';
 import { quoteValue } from '../router/sql/quote.js';
@@ -54,9 +55,16 @@ export class Gate {
     }
   }
 
+  /** Runs SQL that needs a whole table. A server that can only queue for it is not asked while transactions are ending. */
+  async lockTable(hold: Hold, sql: string): Promise<void> {
+    const waitMs = this.#pollUntilMs - performance.now();
+    if (waitMs > 0 && !canTryTableLocks(hold.link.source.facts!.flavor)) await sleep(waitMs);
+    await this.lock(hold, sql);
+  }
+
   /**
-   * Runs SQL that needs a lock. It polls, and at the last queues, since connections that use no router may never leave
-   * a gap. MySQL has no wait shorter than a second, so there it always queues.
+   * Runs SQL that needs a lock. It polls if the server can, and at the last queues, since connections that use no
+   * router may never leave a gap.
    */
   async lock<Rows = unknown[][]>(hold: Hold, sql: string): Promise<Rows> {
     const { source, raw } = hold.link;

@@ -39,7 +39,7 @@ async function alterEach(runner: Runner, job: Job, sqlFor: (pin: string, table: 
     const hold = await runner.on(job.sourceOf(node));
     const sql = sqlFor(pinOf(job, shard), quoteName(node.table));
     await runner.insist(job, `${node.source}.${node.table}`, (round) =>
-      Gate.close(job, round, (gate) => gate.lock(hold, sql)),
+      Gate.close(job, round, (gate) => gate.lockTable(hold, sql)),
     );
   }
 }

@@ -2,7 +2,7 @@ import { Hold, isBusy } from '../router/phases/hold.js';
 import type { Job } from '../router/phases/job.js';
 import { isNewerThanSnapshot } from '../router/phases/snapshots.js';
 import type { Source } from '../router/pool/source.js';
-import { quoteName } from '../router/sql/quote.js';
+import { quoteName, quoteValue } from '../router/sql/quote.js';
 import { Tampered } from './intact.js';
 
 /** A snapshot keeps the server from purging, so each is soon replaced by the next. */
@@ -56,17 +56,22 @@ export class RebuildWatch {
     }
   }
 
-  async #readTables({ name }: Source, snapshot: Hold): Promise<void> {
+  async #readTables(source: Source, snapshot: Hold): Promise<void> {
     const { nodes, format, table } = this.#job;
-    // The order makes the read visit every partition.
-    const reads = nodes
-      .filter(({ source }) => source === name)
-      .map((node) => `SELECT 1 FROM ${quoteName(node.table)} ORDER BY ${format.order} LIMIT 1`);
+    const names = nodes.filter((node) => node.source === source.name).map((node) => quoteValue(node.table));
+    // A read of several partitions may check only the first against the snapshot. A plain table has one row here.
+    const parts = await source.control<{ name: string; part: string | null }[]>(
+      `SELECT table_name AS name, IFNULL(subpartition_name, partition_name) AS part FROM information_schema.partitions
+        WHERE table_schema = DATABASE() AND table_name IN (${names.join(',')})`,
+    );
+    const reads = parts.map(
+      ({ name, part }) =>
+        `SELECT 1 FROM ${quoteName(name)} ${part ? `PARTITION (${quoteName(part)})` : ''} ORDER BY ${format.order} LIMIT 1`,
+    );
+    const tampered = `A table of ${table.name} on source ${source.name} was truncated, rebuilt or locked during the finish. Run segmint reshard verify`;
+    if (new Set(parts.map(({ name }) => name)).size < names.length) throw new Tampered(tampered);
     await snapshot.query(reads.join(';')).catch((error) => {
-      if (!isNewerThanSnapshot(error) && !isBusy(error)) throw error;
-      throw new Tampered(
-        `A table of ${table.name} on source ${name} was truncated, rebuilt or locked during the finish. Run segmint reshard verify`,
-      );
+      throw isNewerThanSnapshot(error) || isBusy(error) ? new Tampered(tampered) : error;
     });
   }
 }

@@ -4,6 +4,7 @@ import { refuse } from '../router/errors.js';
 import { checkTable } from '../router/layout/check-table.js';
 import { holdsRows } from '../router/layout/schema.js';
 import { type Node, nodeName } from '../router/layout/table.js';
+import { Hold } from '../router/phases/hold.js';
 import type { Job } from '../router/phases/job.js';
 import type { Source } from '../router/pool/source.js';
 import { quoteName, sameName } from '../router/sql/quote.js';
@@ -55,6 +56,12 @@ export async function checkNewJob(job: Job): Promise<void> {
   for (const source of new Set([runtime.sources.first, ...job.sources()])) await checkRights(job, source);
 }
 
+/** The errors of a trial that a setting of the server causes, rather than a missing right. */
+const neededSettings: Record<string, string> = {
+  ER_BINLOG_CREATE_ROUTINE_NEED_SUPER: 'log_bin_trust_function_creators = 1, to create triggers',
+  ER_BINLOG_STMT_MODE_AND_ROW_ENGINE: 'a binlog_format of ROW or MIXED',
+};
+
 /** Tries each right on a scratch table, since grants can come by role, by pattern or for single tables. */
 async function checkRights(job: Job, source: Source): Promise<void> {
   const probe = `segmint_probe_${job.state.job}`;
@@ -71,14 +78,14 @@ async function checkRights(job: Job, source: Source): Promise<void> {
     SELECT: `SELECT id FROM ${probe}`,
     UPDATE: `UPDATE ${probe} SET id = 2`,
     DELETE: `DELETE FROM ${probe}`,
+    'CREATE TEMPORARY TABLES': `CREATE TEMPORARY TABLE ${probe} (id INT PRIMARY KEY); DROP TEMPORARY TABLE ${probe}`,
     ...(job.oldSources.includes(source) && onOldTables),
   };
   try {
     for (const [right, sql] of Object.entries(trials)) {
-      await source.control(sql).catch((error) => {
+      await Hold.once(source, sql).catch((error) => {
         if (error instanceof SegmintError) throw error;
-        const needs =
-          error.errno === 1419 ? 'log_bin_trust_function_creators = 1, to create triggers' : `the ${right} privilege`;
+        const needs = neededSettings[error.code] ?? `the ${right} privilege`;
         throw new SegmintError(
           'SEGMINT_FORBIDDEN',
           `Resharding needs ${needs} on source ${source.name}: ${messageOf(error)}`,

@@ -90,7 +90,7 @@ export async function createTriggers(runner: Runner, job: Job, triggers: Trigger
       await hold.query('SET autocommit = 0');
       await Gate.close(job, round, async (gate) => {
         try {
-          await gate.lock(hold, `LOCK TABLES ${quoteName(node.table)} WRITE`);
+          await gate.lockTable(hold, `LOCK TABLES ${quoteName(node.table)} WRITE`);
           await hold.query(`SET lock_wait_timeout = 1; ${missing.map(([, sql]) => sql).join(';')}`);
         } finally {
           await hold.query('UNLOCK TABLES; SET autocommit = 1');
@@ -108,7 +108,7 @@ export async function dropTriggers(runner: Runner, job: Job): Promise<void> {
       const present = [...allTriggers(job, shard).keys()].filter((name) => listed.includes(name));
       if (present.length === 0) return;
       await Gate.close(job, round, async (gate) => {
-        for (const name of present) await gate.lock(hold, `DROP TRIGGER IF EXISTS ${name}`);
+        for (const name of present) await gate.lockTable(hold, `DROP TRIGGER IF EXISTS ${name}`);
       });
     });
   }

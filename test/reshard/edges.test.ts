@@ -69,6 +69,13 @@ for (const [what, partitioning, source, sql, laterMs] of [
   ['an old table', '', 'a', 'SET foreign_key_checks = 0; TRUNCATE t_order_0', 0],
   ['a new table, some time before the cutover', '', 'b', 'TRUNCATE t_order_3', 3500],
   ['a partition', 'PARTITION BY HASH (id) PARTITIONS 3', 'b', 'ALTER TABLE t_order_1 TRUNCATE PARTITION p2', 0],
+  [
+    'a subpartition',
+    'PARTITION BY RANGE (id) SUBPARTITION BY KEY (id) SUBPARTITIONS 2 (PARTITION low VALUES LESS THAN (9), PARTITION high VALUES LESS THAN MAXVALUE)',
+    'a',
+    'ALTER TABLE t_order_2 TRUNCATE PARTITION highsp1',
+    0,
+  ],
 ]) {
   t.test(`a finish stops for a TRUNCATE that follows its verification, of ${what}`, async (t) => {
     const { db, direct } = await openRouter(t, servers, { t_order: { shardKey: 'id', shards: 2 } });

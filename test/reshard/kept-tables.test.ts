@@ -1,5 +1,6 @@
 import t from 'tap';
 import { finishReshard, startReshard } from '../../src/reshard/index.ts';
+import { isMariaDb } from '../support/mysql.ts';
 import { comparing, openRouter, openUnsplit, startServers } from '../support/router.ts';
 import { openOrders, quick, shardRows } from './support.ts';
 
@@ -59,7 +60,11 @@ t.test('a locking read of a table that hides moved rows takes its locks', async 
   ]) {
     await db.transaction(async (tx) => {
       await tx.query(sql);
-      await t.rejects(direct.a('SELECT 1 FROM t_order_0 WHERE id = 4 FOR UPDATE NOWAIT'), { errno: 1205 }, sql);
+      await t.rejects(
+        direct.a('SELECT 1 FROM t_order_0 WHERE id = 4 FOR UPDATE NOWAIT'),
+        { errno: isMariaDb ? 1205 : 3572 },
+        sql,
+      );
     });
   }
 });

@@ -9,6 +9,7 @@ import {
   switchReads,
   verifyReshard,
 } from '../../src/reshard/index.ts';
+import { numbers } from '../support/numbers.ts';
 import { eventually } from '../support/processes.ts';
 import { openRouter, refusal, startServers } from '../support/router.ts';
 import { objectsOf, openOrders, ordersDefinition, quick, shardRows } from './support.ts';
@@ -28,7 +29,7 @@ t.test('an AUTO_INCREMENT table is split, and its numbering goes to the tag', as
     {
       before: ({ a }) =>
         a(`CREATE TABLE t_order (id INT PRIMARY KEY AUTO_INCREMENT, user_id INT NOT NULL, amount INT);
-      INSERT INTO t_order (user_id) SELECT seq FROM seq_1_to_50; INSERT INTO t_order VALUES (900000, 1, 1); DELETE FROM t_order WHERE id = 900000`),
+      INSERT INTO t_order (user_id) SELECT seq FROM ${numbers(1, 50)}; INSERT INTO t_order VALUES (900000, 1, 1); DELETE FROM t_order WHERE id = 900000`),
     },
   );
   const admin = await open();

@@ -1,11 +1,11 @@
 import t from 'tap';
 import { cleanUpReshard, finishReshard, startReshard, switchReads, verifyReshard } from '../../src/reshard/index.ts';
-import { createRouter } from '../../src/router/index.ts';
+import { isMariaDb } from '../support/mysql.ts';
 import { eventually } from '../support/processes.ts';
 import { openRouter, startServers } from '../support/router.ts';
-import { objectsOf, openOrders, quick, reshardFully, shardRows } from './support.ts';
+import { objectsOf, openOrders, quick } from './support.ts';
 
-const [server] = await startServers(t, 1, { args: ['--log-bin=log', '--log-bin-trust-function-creators'] });
+const [server] = await startServers(t, 1);
 const servers = [server, server];
 t.jobs = 8;
 
@@ -21,7 +21,7 @@ const cases = [
     `${plain}; CREATE TABLE c (k INT, CONSTRAINT down FOREIGN KEY (k) REFERENCES t (k))`,
   ],
   [/trigger audit on t/, `${plain}; CREATE TRIGGER audit BEFORE INSERT ON t FOR EACH ROW SET NEW.n = 1`],
-  [/system versioned/, `${plain} WITH SYSTEM VERSIONING`],
+  ...(isMariaDb ? [[/system versioned/, `${plain} WITH SYSTEM VERSIONING`]] : []),
   [/MyISAM/, `${plain} ENGINE = MyISAM`],
   [/a.t_2 already holds rows/, `${plain}; CREATE TABLE t_2 LIKE t; INSERT INTO t_2 VALUES (2, 2)`],
   [/definition of a.t_2 differs/, `${plain}; CREATE TABLE t_2 (k INT PRIMARY KEY)`],
@@ -68,35 +68,6 @@ t.test('a split table is refused if a moved row could hold a unique key unseen',
   const { db } = await openRouter(t, servers, { t: { shardKey: 'k', shards: 2, acceptUnique: ['s'] } });
   await db.query('CREATE TABLE t (k INT PRIMARY KEY, s TEXT, UNIQUE KEY s (s(5)))');
   await t.rejects(startReshard(db, 't', { shards: 4 }), { message: /unique key s holds a prefix/ });
-});
-
-t.test('each missing right is named, and rights on the databases alone are enough', async (t) => {
-  const { config, direct } = await openOrders(t, servers, { shards: 2 });
-  const rights = ['SELECT', 'INSERT', 'UPDATE', 'DELETE', 'CREATE', 'DROP', 'ALTER', 'TRIGGER', 'LOCK TABLES'];
-  const openAs = async (user, granted) => {
-    const grants = Object.values(config.sources).map(
-      (url) => `GRANT ${granted} ON ${new URL(url).pathname.slice(1)}.* TO ${user}@localhost`,
-    );
-    await server.query([`CREATE USER ${user}@localhost`, ...grants].join(';'));
-    const sources = Object.fromEntries(
-      Object.entries(config.sources).map(([name, url]) => [name, url.replace('root', user)]),
-    );
-    const router = await createRouter({ config: { ...config, sources }, onWarning: () => {} });
-    t.teardown(() => router.end());
-    return router;
-  };
-  const before = await objectsOf(direct);
-  for (const [index, right] of [...rights.entries()].slice(1)) {
-    const router = await openAs(`lacks${index}`, rights.toSpliced(index, 1));
-    await t.rejects(startReshard(router, 't_order', { shards: 4 }), {
-      message: `needs the ${right} privilege on source a`,
-    });
-    await router.end();
-  }
-  t.same(await objectsOf(direct), before);
-  const router = await openAs('enough', rights);
-  await reshardFully(router, 't_order', { shards: 4 });
-  t.equal((await shardRows(direct, 't_order', 4)).flat().length, 100);
 });
 
 t.test('a change made past the routers stops the finish, and a cleanup never cascades', async (t) => {

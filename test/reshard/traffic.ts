@@ -73,7 +73,13 @@ export async function startTraffic(t, shards) {
 
     /** Stops the traffic, and compares the physical tables with the journals. */
     async audit(finalShards) {
-      t.same(processes.map(({ output }) => output.stderr).filter(Boolean), [], 'no process crashed');
+      // The driver prints this when a process wakes to MySQL's notice that its connection has timed out.
+      const notice = /^Warning: got packets out of order\. Expected 1 but received 0\n/gm;
+      t.same(
+        processes.map(({ output }) => output.stderr.replace(notice, '')).filter(Boolean),
+        [],
+        'no process crashed',
+      );
       await stop();
       await eventually(
         async () => (await Promise.all(servers.map((server) => server.query('XA RECOVER')))).flat().length === 0,

@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { reshardStatus, startReshard, verifyReshard } from '../../src/reshard/index.ts';
+import { isMariaDb } from '../support/mysql.ts';
+import { numbers } from '../support/numbers.ts';
 import { eventually } from '../support/processes.ts';
 import { openRouter, refusal, startServers } from '../support/router.ts';
 import { quick, reshardFully, shardRows } from './support.ts';
@@ -13,7 +15,8 @@ const columns = [
   [
     'JSON',
     [`'{"b": 1.0,  "a": 12345678901234567890}'`, `'"it''s \\\\u00e9"'`],
-    `'{"b": 1.0, "a": 12345678901234567890}'`,
+    // MySQL keeps a document's values, and MariaDB its text.
+    isMariaDb ? `'{"b": 1.0, "a": 12345678901234567890}'` : `'{"b": 1, "a": 12345678901234567890}'`,
   ],
   ['LONGBLOB', ["X'00FF275C1A0D0A'", "''", "REPEAT(X'FE00', 5000000)"], "X'00FF275C1A0D0B'"],
   ['MEDIUMTEXT CHARSET latin1', ["_latin1 X'E981'", "REPEAT(_latin1 X'E9', 20000)"], "_latin1 X'E98120'"],
@@ -36,8 +39,15 @@ const columns = [
   ["ENUM('2', '1', 'a,b')", ["'1'", "'a,b'"], "'2'"],
   ["SET('2', '1')", ["'1'", "''", "'2,1'"], "'2'"],
   ['GEOMETRY', ["ST_GeomFromText('POINT(0.1 2)', 4326)"], "ST_GeomFromText('POINT(0.1 2)')"],
-  ['UUID', ["'123e4567-e89b-12d3-a456-426614174000'"], "'123e4567-e89b-12d3-a456-426614174001'"],
-  ['INET6', ["'::ffff:1.2.3.4'"], "'::1.2.3.4'"],
+  ...(isMariaDb
+    ? [
+        ['UUID', ["'123e4567-e89b-12d3-a456-426614174000'"], "'123e4567-e89b-12d3-a456-426614174001'"],
+        ['INET6', ["'::ffff:1.2.3.4'"], "'::1.2.3.4'"],
+      ]
+    : [
+        ['VECTOR(2)', ["TO_VECTOR('[1234567, 0.1]')"], "TO_VECTOR('[1234568, 0.1]')"],
+        ['POINT SRID 4326', ["ST_GeomFromText('POINT(0.1 2)', 4326)"], "ST_GeomFromText('POINT(2 0.1)', 4326)"],
+      ]),
 ];
 
 t.test(
@@ -59,7 +69,7 @@ t.test(
       for (let row = 0; row < 5; row++) {
         const values = columns.map(([, samples]) => samples[row] ?? 'NULL');
         await direct.a(
-          `INSERT INTO t (k, name, at, ${names}) VALUES (${first + row}, 'a,''b', '2024-01-01 00:00:00.5', ${values})`,
+          `SET sql_mode = 'STRICT_ALL_TABLES'; INSERT INTO t (k, name, at, ${names}) VALUES (${first + row}, 'a,''b', '2024-01-01 00:00:00.5', ${values})`,
         );
       }
     };
@@ -68,7 +78,7 @@ t.test(
     await insert(10);
     t.match(await verifyReshard(db, 't', quick), { verified: true, rows: 10 });
 
-    const exact = (name, at) => (columns[at][0] === 'FLOAT' ? `${name} * 1e0` : `SHA1(CAST(${name} AS BINARY))`);
+    const exact = (name, at) => (columns[at][0] === 'FLOAT' ? `${name} * 1e0` : `SHA2(CAST(${name} AS BINARY), 256)`);
     const everything = `k, name, at, twice, half, hidden, stamp, ${names.map((name, at) => `${exact(name, at)} ${name}`)}`;
     const copies = (await shardRows(direct, 't', 2, everything)).flat().sort((a, b) => a.k - b.k);
     t.strictSame(copies, await direct.a(`SELECT ${everything} FROM t ORDER BY k`));
@@ -83,7 +93,7 @@ t.test(
 t.test('members and defaults that the server prints as "?" survive a reshard, DDL and a gathered read', async (t) => {
   const definition = `(k INT, e ENUM('ok', '😀', '😎', 'it''s \\\\?') NOT NULL DEFAULT '😎', s SET('😀', 'a', '👍') DEFAULT 'a,👍',
     wide ENUM('😀', 'b') CHARSET utf16 DEFAULT 'b', raw ENUM(X'FF', 'a') CHARSET binary DEFAULT X'FF',
-    face VARCHAR(9) DEFAULT '😀' COMMENT 'why?', mark VARCHAR(9) CHARSET latin1 NOT NULL DEFAULT 'é?', long_ TEXT DEFAULT '😀?',
+    face VARCHAR(9) DEFAULT '😀' COMMENT 'why?', mark VARCHAR(9) CHARSET latin1 NOT NULL DEFAULT 'é?', long_ TEXT DEFAULT ('😀?'),
     bytes BINARY(2) DEFAULT X'FF80', hidden VARCHAR(2) INVISIBLE DEFAULT '😀', PRIMARY KEY (k, e)) COLLATE utf8mb4_bin`;
   const { direct, db } = await openRouter(
     t,
@@ -160,7 +170,7 @@ t.test('a batch of repairs tells apart the largest integers, and keeps a row who
     {
       before: ({ a }) =>
         a(`CREATE TABLE t (id BIGINT UNSIGNED PRIMARY KEY, k BIGINT, n INT);
-          INSERT INTO t SELECT ~seq, -9223372036854775800 - CAST(seq AS SIGNED), seq FROM seq_0_to_7`),
+          INSERT INTO t SELECT ~seq, -9223372036854775800 - CAST(seq AS SIGNED), seq FROM ${numbers(0, 7)}`),
     },
   );
   await startReshard(db, 't', { shards: 2, ...quick });
@@ -186,7 +196,7 @@ for (const [type, value] of keys) {
       {
         before: ({ a }) =>
           a(`CREATE TABLE t (e ENUM('z', 'y', 'x'), f FLOAT, k ${type}, n INT, PRIMARY KEY (e, f, k, n));
-        INSERT INTO t SELECT 1 + seq % 3, 1234560 + seq % 7 / 4, ${value}, seq FROM seq_1_to_120`),
+        INSERT INTO t SELECT 1 + seq % 3, 1234560 + seq % 7 / 4, ${value}, seq FROM ${numbers(1, 120)}`),
       },
     );
     const before = await direct.a('SELECT n, k FROM t ORDER BY n');

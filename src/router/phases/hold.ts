@@ -1,3 +1,4 @@
+import { andFreshStatistics } from '../../mysql/reshard-session.js';
 import type { Link } from '../pool/link.js';
 import type { Source } from '../pool/source.js';
 import type { Value } from '../sql/ast.js';
@@ -5,7 +6,7 @@ import type { Value } from '../sql/ast.js';
 const usualWaits = 'wait_timeout = DEFAULT, lock_wait_timeout = 10, innodb_lock_wait_timeout = 10';
 /** Stores whatever a table can hold, such as ID 0 or a zero date, and takes no gap locks that writers would meet. */
 const settings = `SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00',
-  ${usualWaits}; SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED`;
+  sql_safe_updates = 0, ${usualWaits} ${andFreshStatistics}; SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED`;
 const prepared = new WeakSet<object>();
 
 /** A connection for a reshard's own work. Rows come as arrays. */

@@ -1,0 +1,9 @@
+import type { Flavor } from './flavor.js';
+
+/** Whether a statement can be made to fail at once when a table is locked. MySQL waits at least a second. */
+export function canTryTableLocks({ product }: Flavor): boolean {
+  return product === 'mariadb';
+}
+
+/** For the end of a SET. By default MySQL's information_schema gives sizes that are up to a day old. MariaDB skips this. */
+export const andFreshStatistics = '/*!80003 , information_schema_stats_expiry = 0 */';

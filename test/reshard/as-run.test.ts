@@ -1,0 +1,101 @@
+import t from 'tap';
+import { reshardStatuses, startReshard } from '../../src/reshard/index.ts';
+import { createRouter } from '../../src/router/index.ts';
+import { sleep } from '../../src/waiting.ts';
+import { isMariaDb } from '../support/mysql.ts';
+import { numbers } from '../support/numbers.ts';
+import { startReplicatedPair } from '../support/replication.ts';
+import { openRouter } from '../support/router.ts';
+import { objectsOf, reshardFully, shardRows } from './support.ts';
+
+const pair = await startReplicatedPair({ stock: true });
+t.teardown(pair.stop);
+const { primary, replica } = pair;
+
+/** As the runbook lists them. MariaDB lets anyone refer to a table. */
+const rights = ['SELECT', 'INSERT', 'UPDATE', 'DELETE', 'CREATE', 'DROP', 'CREATE TEMPORARY TABLES']
+  .concat('ALTER', 'TRIGGER', 'LOCK TABLES')
+  .concat(isMariaDb ? [] : 'REFERENCES');
+
+const table = { shards: 1, shardKey: 'name' };
+const { db, config, direct } = await openRouter(
+  t,
+  [primary, primary],
+  { t: table },
+  {
+    before: ({ a }) =>
+      a(`CREATE TABLE t (name VARCHAR(20) PRIMARY KEY, n INT, face ENUM('😀', '😎') DEFAULT '😎') COLLATE utf8mb4_unicode_ci;
+        INSERT INTO t (name, n) SELECT CONCAT('Ü', seq), seq FROM ${numbers(1, 60)}`),
+  },
+);
+await db.end();
+await primary.query(`SET GLOBAL sql_safe_updates = 1 ${isMariaDb ? '' : ', GLOBAL sql_require_primary_key = 1'}`);
+
+let accounts = 0;
+async function openWith(t, granted) {
+  const user = `user${++accounts}`;
+  const urls = Object.entries(config.sources);
+  await primary.query(
+    [
+      `CREATE USER ${user}@localhost`,
+      ...urls.map(([, url]) => `GRANT ${granted} ON ${new URL(url).pathname.slice(1)}.* TO ${user}@localhost`),
+      ...(isMariaDb ? [] : [`GRANT XA_RECOVER_ADMIN ON *.* TO ${user}@localhost`]),
+    ].join(';'),
+  );
+  const sources = Object.fromEntries(urls.map(([name, url]) => [name, url.replace('root', user)]));
+  const router = await createRouter({ config: { ...config, sources }, onWarning: () => {} });
+  t.teardown(() => router.end());
+  return router;
+}
+
+t.test('a missing setting or right is named before the job is recorded', async (t) => {
+  const state = async () => [await objectsOf(direct), await direct.a('SELECT * FROM segmint_layouts')];
+  const before = await state();
+  const isRefused = async (granted, message) => {
+    const router = await openWith(t, granted);
+    await t.rejects(startReshard(router, 't', { shards: 2 }), { code: 'SEGMINT_FORBIDDEN', message }, message);
+    await router.end();
+  };
+  await isRefused(rights, 'needs log_bin_trust_function_creators = 1');
+  await primary.query("SET GLOBAL log_bin_trust_function_creators = 1, GLOBAL binlog_format = 'STATEMENT'");
+  await isRefused(rights, 'needs a binlog_format of ROW or MIXED');
+  await primary.query('SET GLOBAL binlog_format = DEFAULT');
+  for (const right of rights.slice(1)) {
+    const others = rights.filter((each) => each !== right);
+    await isRefused(others, `needs the ${right} privilege on source a`);
+  }
+  t.same(await state(), before);
+});
+
+t.test('the listed rights are enough on a strict server, and its replica ends with the same rows', async (t) => {
+  const router = await openWith(t, rights);
+  const expected = new Map(Array.from({ length: 60 }, (_, at) => [`Ü${at + 1}`, at + 1]));
+  let resharding = true;
+  const writing = (async () => {
+    for (let n = 1; resharding; n++) {
+      await router.query('INSERT INTO t (name, n) VALUES (?, 0)', [`new${n}`]);
+      await router.query('UPDATE t SET n = ? WHERE name = ?', [n, `NEW${n}`]);
+      await router.query('DELETE FROM t WHERE name = ?', [`u${2 * n}`]);
+      expected.set(`new${n}`, n).delete(`Ü${2 * n}`);
+      await sleep(50);
+    }
+  })();
+  const moves = reshardFully(router, 't', { shards: 2 }).then(() => reshardFully(router, 't', { shards: 4 }));
+  await Promise.all([writing, moves.finally(() => (resharding = false))]);
+  t.same(await reshardStatuses(router), []);
+
+  const stored = await shardRows(direct, 't', 4);
+  t.same(
+    stored.flatMap((rows) => rows.map(({ name, n, face }) => [name, n, face])).sort(),
+    Array.from(expected, (row) => [...row, '😎']).sort(),
+  );
+  await pair.stopReplication();
+  const onReplica = Object.fromEntries(
+    Object.entries(config.sources).map(([name, url]) => [
+      name,
+      (sql) => replica.query(sql, [], new URL(url).pathname.slice(1)),
+    ]),
+  );
+  t.same(await shardRows(onReplica, 't', 4), stored);
+  t.same(await objectsOf(onReplica), ['a.t_0', 'a.t_2', 'b.t_1', 'b.t_3']);
+});
