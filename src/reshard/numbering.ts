@@ -1,4 +1,5 @@
 import { SegmintError } from '../errors.js';
+import { autoIncrementIn } from '../mysql/auto-increment.js';
 import { keyTypeOf } from '../router/layout/key-type.js';
 import { columnOf } from '../router/layout/schema.js';
 import type { Job } from '../router/phases/job.js';
@@ -25,14 +26,14 @@ export async function hasPassed(job: Job, idFloor: string | undefined): Promise<
   return idFloor !== undefined && !drawsIds(job.table) && (await firstUnusedId(job)) > BigInt(idFloor);
 }
 
-/** AUTO_INCREMENT is ahead of the rows once the newest are deleted. MySQL 8's information_schema may have a day-old figure. */
+/** AUTO_INCREMENT is ahead of the rows once the newest are deleted. */
 async function firstUnusedId(job: Job): Promise<bigint> {
   const { table, state, runtime } = job;
   const node = state.from[0]!;
   const [row] = await job
     .sourceOf(node)
     .control<Record<string, string>[]>(`SHOW CREATE TABLE ${quoteName(node.table)}`);
-  const counter = BigInt(/^\) ENGINE=\w+ AUTO_INCREMENT=(\d+)/m.exec(row!['Create Table']!)?.[1] ?? 1);
+  const counter = autoIncrementIn(row!['Create Table']!);
   const highest = (await runtime.rowIds.highestStored({ ...table, id: state.to.id })) ?? 0n;
   return counter > highest ? counter : highest + 1n;
 }

@@ -28,7 +28,7 @@ t.test('an AUTO_INCREMENT table is split, and its numbering goes to the tag', as
     { t_order: { shards: 1, id: { column: 'id', tag: 'order' } } },
     {
       before: ({ a }) =>
-        a(`CREATE TABLE t_order (id INT PRIMARY KEY AUTO_INCREMENT, user_id INT NOT NULL, amount INT);
+        a(`CREATE TABLE t_order (id INT PRIMARY KEY AUTO_INCREMENT, user_id INT NOT NULL, amount INT) TABLESPACE innodb_file_per_table;
       INSERT INTO t_order (user_id) SELECT seq FROM ${numbers(1, 50)}; INSERT INTO t_order VALUES (900000, 1, 1); DELETE FROM t_order WHERE id = 900000`),
     },
   );

@@ -20,10 +20,10 @@ const REPLICATION = isMariaDb
 export const gtidOptions = (serverId) => [`--server-id=${serverId}`, '--log-bin=binlog', ...REPLICATION.args];
 
 /** A primary, and a read-only replica that follows it by GTID. */
-export async function startReplicatedPair() {
+export async function startReplicatedPair({ stock = false } = {}) {
   const [primary, replica] = await Promise.all([
-    startMysql({ args: gtidOptions(1) }),
-    startMysql({ args: [...gtidOptions(2), '--read-only'] }),
+    startMysql({ stock, args: gtidOptions(1) }),
+    startMysql({ stock, args: [...gtidOptions(2), '--read-only'] }),
   ]);
   await replica.query(REPLICATION.follow, [primary.port]);
   return {
