@@ -24,7 +24,7 @@ const { db, config, direct } = await openRouter(
   { t: table },
   {
     before: ({ a }) =>
-      a(`CREATE TABLE t (name VARCHAR(20) PRIMARY KEY, n INT, face ENUM('😀', '😎') DEFAULT '😎') COLLATE utf8mb4_unicode_ci;
+      a(`CREATE TABLE t (name VARCHAR(20) PRIMARY KEY, n INT, face ENUM('ok', '😎') DEFAULT '😎') COLLATE utf8mb4_unicode_ci;
         INSERT INTO t (name, n) SELECT CONCAT('Ü', seq), seq FROM ${numbers(1, 60)}`),
   },
 );

@@ -9,7 +9,7 @@ export async function readDefinition(source: Source, table: string): Promise<str
   try {
     const [row] = await source.control<Record<string, string>[]>(`SHOW CREATE TABLE ${quoteName(table)}`);
     const text = row!['Create Table'] ?? '';
-    return text.slice(text.indexOf('(\n')).replace(/^(\) ENGINE=\w+) AUTO_INCREMENT=\d+/m, '$1');
+    return text.slice(text.indexOf('(\n')).replace(/^(\).*? ENGINE=\w+) AUTO_INCREMENT=\d+/m, '$1');
   } catch (error) {
     if (isMysqlError(error, 'ER_NO_SUCH_TABLE')) return undefined;
     throw error;
