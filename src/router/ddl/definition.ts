@@ -1,6 +1,7 @@
+import { withPlainCollations } from '../../mysql/definitions.js';
 import { isMysqlError } from '../errors.js';
-import { charsetOf, type ColumnSchema, readSchema } from '../layout/schema.js';
-import { exactDefault, printedString } from '../layout/unprintable.js';
+import { type ColumnSchema, readSchema } from '../layout/schema.js';
+import { exactDefaults, printedString } from '../layout/unprintable.js';
 import type { Source } from '../pool/source.js';
 import { quoteName } from '../sql/quote.js';
 
@@ -36,12 +37,14 @@ export async function exactDefinition(source: Source, table: string, printed: st
 async function exactColumn(source: Source, table: string, column: ColumnSchema, printed: string): Promise<string> {
   const members = memberList.exec(printed)?.[0] ?? '';
   const exactMembers = mayHaveLost(members) ? column.columnType : members;
-  const rest = printed.slice(members.length);
+  // In an expression, each byte of an emoji may be printed as "?".
+  const expression = column.default ?? '';
+  const rest = printed.slice(members.length).replace(expression.replace(/[^\0-\uffff]/gu, '????'), () => expression);
   const [whole = '', before = '', value = ''] = textDefault.exec(rest) ?? [];
   // A TEXT's default is kept as an expression, and those are printed whole.
   if (!mayHaveLost(value) || /text|blob/.test(column.dataType)) return exactMembers + rest;
-  const hex = await exactDefault(source, table, column.name);
-  return `${exactMembers}${before}_${charsetOf(column) ?? 'binary'} x'${hex}'${rest.slice(whole.length)}`;
+  const [exact] = await exactDefaults(source, table, column);
+  return `${exactMembers}${before}${exact}${rest.slice(whole.length)}`;
 }
 
 function mayHaveLost(printed: string): boolean {
@@ -50,7 +53,7 @@ function mayHaveLost(printed: string): boolean {
 
 /** A definition without the names that differ from shard to shard. */
 export function shapeOf(definition: string): string {
-  const lines = definition.replace(/CONSTRAINT `[^`]*`|REFERENCES `[^`]*`/g, '').split('\n');
+  const lines = withPlainCollations(definition).replace(/CONSTRAINT `[^`]*`|REFERENCES `[^`]*`/g, '').split('\n');
   const isKey = (line: string): boolean => /^\s+(FOREIGN KEY|KEY|CHECK)/.test(line);
   const keys = lines
     .filter(isKey)

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mysqlError, refuse } from '../errors.js';
+import { isMysqlError, mysqlError, refuse } from '../errors.js';
 import { type Call, namingShards, type Result } from '../execute/call.js';
 import { combine, header } from '../execute/header.js';
 import { checkTable } from '../layout/check-table.js';
@@ -101,7 +101,7 @@ export class TableDdl {
       outcomes.push(await this.#tryOut(shard, undefined));
     }
     const shapes = new Set(outcomes.map(({ shape }) => shape));
-    const collations = new Set([...shapes].map((shape) => /^\).*COLLATE=(\w+)/m.exec(shape)?.[1]));
+    const collations = new Set([...shapes].map((shape) => /^\).*?(CHARSET=\w+( COLLATE=\w+)?)/m.exec(shape)?.[1]));
     if (collations.size > 1)
       refuse(`${this.#table.name} on sources with different default collations; name one with COLLATE`);
     if (definitions.some((definition) => definition !== undefined && !shapes.has(shapeOf(definition)))) throw exists;
@@ -141,8 +141,8 @@ export class TableDdl {
     const probe = `segmint_probe_${suffix}`;
     try {
       const model = definition && (await exactDefinition(source, table.nodes[shard]!.table, definition));
-      if (model) await source.control(`CREATE TABLE ${probe} ${withConstraintsFor(model, suffix)}`);
-      await source.query(this.#sql(shard, probe, suffix));
+      const first = model ? await this.#createProbe(source, probe, withConstraintsFor(model, suffix)) : '';
+      await source.query(this.#sql(shard, probe, suffix).replace(quoteName(probe), `$&${first}`));
       const schema = (await readSchema(source, probe))!;
       const foreignKeys = schema.foreignKeys.map((key) => ({
         ...key,
@@ -162,6 +162,18 @@ export class TableDdl {
       throw error;
     } finally {
       await source.control(`DROP TABLE IF EXISTS ${probe}`);
+    }
+  }
+
+  /** Gives what the ALTER must do first: where tables need a primary key, a copy of an older table borrows one. */
+  async #createProbe(source: Source, probe: string, definition: string): Promise<string> {
+    try {
+      await source.control(`CREATE TABLE ${probe} ${definition}`);
+      return '';
+    } catch (error) {
+      if (!isMysqlError(error, 'ER_TABLE_WITHOUT_PK') || this.#root.tokens[0]!.key !== 'ALTER') throw error;
+      await source.control(`CREATE TABLE ${probe} (segmint_key INT PRIMARY KEY, ${definition.slice(1)}`);
+      return ' DROP segmint_key,';
     }
   }
 

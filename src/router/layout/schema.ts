@@ -1,3 +1,4 @@
+import { defaultAsSql } from '../../mysql/definitions.js';
 import type { Source } from '../pool/source.js';
 import { quoteName, quoteValue, sameName } from '../sql/quote.js';
 import { exactType } from './unprintable.js';
@@ -10,7 +11,7 @@ export interface ColumnSchema {
   readonly columnType: string;
   readonly collation: string | null;
   readonly nullable: boolean;
-  /** As the server prints it: MariaDB quotes a text default, and MySQL does not. A "?" may stand for an emoji. */
+  /** As SQL, in which a text constant is quoted. Ask `mayBeMisprinted` before storing it. */
   readonly default: string | null;
   readonly autoIncrement: boolean;
   readonly generated: boolean;
@@ -88,7 +89,7 @@ export async function readSchema(source: Source, table: string): Promise<TableSc
     columnType: row.columnType!,
     collation: row.collation_ ?? null,
     nullable: row.nullable === 'YES',
-    default: row.default_ ?? null,
+    default: defaultAsSql(source.facts!.flavor, row.default_ ?? null, row.extra!),
     autoIncrement: /auto_increment/i.test(row.extra!),
     generated: /(virtual|stored) generated/i.test(row.extra!),
     invisible: /invisible/i.test(row.extra!),

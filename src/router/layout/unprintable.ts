@@ -15,17 +15,19 @@ export async function exactType(source: Source, table: string, column: string, p
   return `${kind}(${members.map((hex) => `x'${hex}'`).join()})`;
 }
 
-/** The bytes of a column's constant default, in hexadecimal. */
-export async function exactDefault(source: Source, table: string, column: string): Promise<string> {
-  return (await storeInCopy(source, table, column, 'DEFAULT'))[0]!;
+/** What a text or binary column's default gives for `count` rows, as SQL. */
+export async function exactDefaults(source: Source, table: string, column: { name: string; collation: string | null }, count = 1): Promise<string[]> {
+  const values = await storeInCopy(source, table, column.name, Array(count).fill('DEFAULT').join('),('));
+  return values.map((hex) => `_${column.collation?.split('_')[0] ?? 'binary'} x'${hex}'`);
 }
 
 async function storeInCopy(source: Source, table: string, column: string, values: string): Promise<string[]> {
   const [copy, name] = ['segmint_column', quoteName(column)];
   const results = await source.control<{ hex: string }[][]>(`DROP TEMPORARY TABLE IF EXISTS ${copy};
-    CREATE TEMPORARY TABLE ${copy} SELECT ${name} FROM ${quoteName(table)} LIMIT 0;
+    CREATE TEMPORARY TABLE ${copy} (segmint_row INT AUTO_INCREMENT PRIMARY KEY)
+      SELECT ${name} FROM ${quoteName(table)} LIMIT 0;
     INSERT INTO ${copy} (${name}) VALUES (${values});
-    SELECT HEX(CONCAT(${name})) AS hex FROM ${copy} ORDER BY ${name};
+    SELECT HEX(CONCAT(${name})) AS hex FROM ${copy} ORDER BY segmint_row;
     DROP TEMPORARY TABLE ${copy}`);
   return results[3]!.map(({ hex }) => hex);
 }

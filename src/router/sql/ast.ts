@@ -190,6 +190,12 @@ export interface Assignment extends Span {
   readonly value: Expr;
 }
 
+/** `AS name (columns)` after the rows of an INSERT. */
+export interface RowAlias extends Span {
+  readonly name: string;
+  readonly columns: readonly string[] | undefined;
+}
+
 /** INSERT or REPLACE. The `SET a = 1` form is given as columns and one row. */
 export interface Insert extends Span {
   readonly kind: 'insert';
@@ -199,9 +205,9 @@ export interface Insert extends Span {
   readonly columns: readonly Column[] | undefined;
   readonly rows: readonly Row[];
   readonly query: Query | undefined;
-  /** Where the rows or the query end. A row alias, ON DUPLICATE KEY UPDATE and RETURNING follow. */
+  /** Where the rows and their alias, or the query, end. ON DUPLICATE KEY UPDATE and RETURNING follow. */
   readonly rowsEnd: number;
-  readonly rowAlias: Name | undefined;
+  readonly rowAlias: RowAlias | undefined;
   readonly onDuplicate: readonly Assignment[];
   readonly returning: readonly SelectItem[];
 }

@@ -1,4 +1,4 @@
-import type { Assignment, Change, Column, Insert, Query, Row, SelectItem, With } from './ast.js';
+import type { Assignment, Change, Column, Insert, Query, Row, RowAlias, SelectItem, With } from './ast.js';
 import { type Cursor, words } from './cursor.js';
 import { parseColumn, parseExpression } from './parse-expression.js';
 import { parseFrom, parseNames, parseTableName } from './parse-from.js';
@@ -23,9 +23,8 @@ export function parseInsert(cursor: Cursor): Insert {
     columns = assignments.map(({ column }) => column);
     rows = [{ values: assignments.map(({ value }) => value), ...cursor.from(assignments[0]!.start) }];
   } else query = parseQuery(cursor);
+  const rowAlias = !query && cursor.at('AS') ? parseRowAlias(cursor) : undefined;
   const rowsEnd = cursor.end;
-  const rowAlias = cursor.take('AS') ? cursor.name() : undefined;
-  if (rowAlias && cursor.at('(')) parseNames(cursor);
   const onDuplicate = cursor.take('ON', 'DUPLICATE', 'KEY', 'UPDATE') ? parseAssignments(cursor) : [];
   const returning = parseReturning(cursor);
   const replace = key === 'REPLACE';
@@ -43,6 +42,12 @@ export function parseInsert(cursor: Cursor): Insert {
     returning,
     ...cursor.from(start),
   };
+}
+
+function parseRowAlias(cursor: Cursor): RowAlias {
+  const { start } = cursor.next();
+  const name = cursor.name().value;
+  return { name, columns: cursor.at('(') ? parseNames(cursor) : undefined, ...cursor.from(start) };
 }
 
 export function parseChange(cursor: Cursor, ctes: With | undefined): Change {

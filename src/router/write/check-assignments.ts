@@ -57,7 +57,7 @@ export function keyAssignments(
   analysis: Analysis,
   ref: Ref,
   assignments: readonly Assignment[],
-  rowAlias?: string,
+  keyAlias?: { row: string; column: string | undefined },
 ): Expr[] {
   const { table } = ref;
   if (table.kind !== 'split') return [];
@@ -65,8 +65,10 @@ export function keyAssignments(
   const isNewKey = (value: Expr): boolean => {
     const viaValues = value.kind === 'call' && /^VALUES?$/.test(value.name);
     const column = viaValues ? value.args[0] : value;
-    if (column?.kind !== 'column' || !sameName(column.name, table.shardKey)) return false;
-    return ref.owner.kind === 'insert' && (viaValues || (rowAlias !== undefined && column.table?.value === rowAlias));
+    if (column?.kind !== 'column' || ref.owner.kind !== 'insert') return false;
+    if (viaValues) return sameName(column.name, table.shardKey);
+    const inNewRow = column.table ? column.table.value === keyAlias?.row : !analysis.resolve(column);
+    return inNewRow && sameName(column.name, keyAlias?.column);
   };
   return assignedTo(analysis, ref, assignments, table.shardKey).filter((value) => !isNewKey(value));
 }

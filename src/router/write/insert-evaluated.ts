@@ -4,8 +4,9 @@ import { combine } from '../execute/header.js';
 import { atomically } from '../execute/write.js';
 import { columnOf } from '../layout/schema.js';
 import type { Plan, Prepared } from '../plan/plan.js';
-import type { Expr, Insert } from '../sql/ast.js';
+import type { Column, Expr, Insert } from '../sql/ast.js';
 import { callsAny, volatileFunctions } from '../sql/functions.js';
+import { sameName } from '../sql/quote.js';
 import { findAll, walk } from '../sql/walk.js';
 import { Conversions } from './conversions.js';
 import { mayDiffer, takesVolatileDefault } from './copies.js';
@@ -21,6 +22,9 @@ export function partsToEvaluate({ statement, analysis }: Prepared<Insert>): Expr
   const ref = analysis.refs[0]!;
   const isForeign = (expr: object): boolean =>
     findAll(expr, 'table').length > 0 || (ref.table.kind === 'broadcast' && mayDiffer(expr));
+  const isAliased = (column: Column): boolean =>
+    !analysis.owners.has(column) &&
+    (column.table ? column.table.value === root.rowAlias?.name : !!root.rowAlias?.columns?.some((name) => sameName(name, column.name)));
   const parts: Expr[] = [];
   if (root.onDuplicate.some((each) => takesVolatileDefault(ref.table, each)))
     refuse(`a default that differs between the copies of ${ref.table.name}`);
@@ -29,7 +33,7 @@ export function partsToEvaluate({ statement, analysis }: Prepared<Insert>): Expr
     if (!isForeign(node)) return false;
     const inner = findAll(node, 'query').flatMap((query) => findAll(query, 'column'));
     const usesRow = findAll(node, 'column').some(
-      (column) => analysis.owners.get(column) === ref || !inner.includes(column),
+      (column) => analysis.owners.get(column) === ref || !inner.includes(column) || isAliased(column),
     );
     const holdsSet = node.kind === 'operation' && /^(EXISTS|ANY|ALL|(NOT )?IN)$/.test(node.operator);
     if (!usesRow) parts.push(node as Expr);
@@ -46,7 +50,7 @@ export function planEvaluatedInsert(prepared: Prepared<Insert>, parts: readonly 
   const { root } = prepared.statement;
   const locks = lockingEdits(root);
   const head = { start: root.start, end: root.rows[0]!.start };
-  const tail = { start: root.rowsEnd, end: root.end };
+  const tail = { start: root.rows.at(-1)!.end, end: root.end };
   // Each duplicate needs its own value of RAND() or the like.
   const groups = callsAny(root.onDuplicate, volatileFunctions) ? root.rows.map((row) => [row]) : [root.rows];
   const { table } = prepared.analysis.refs[0]!;

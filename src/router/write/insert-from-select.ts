@@ -11,6 +11,7 @@ import { quoteName } from '../sql/quote.js';
 import type { Edit } from '../sql/splice.js';
 import { findAll, isInside } from '../sql/walk.js';
 import type { Cell } from './cell.js';
+import { planWholeCheck } from './check-whole.js';
 import { Conversions } from './conversions.js';
 import { columnsOf, unevenRow } from './insert-syntax.js';
 import { mayDivide, selectCells, type Widen } from './literals.js';
@@ -55,6 +56,7 @@ export function planInsertFromSelect(prepared: Prepared<Insert>): Plan {
     return call.text(query, edits);
   };
 
+  const checkWhole = planWholeCheck(prepared);
   const insert = async (call: Call): Promise<Result> => {
     const { rows, width, hidesDigits } = await selectCells(call, (widen) => selectSql(call, widen), {
       quotients: borrowsQuotient || items.some(({ expr }) => mayDivide(call.text(expr))),
@@ -95,7 +97,11 @@ export function planInsertFromSelect(prepared: Prepared<Insert>): Plan {
 
   const clock = usesClock(root, [table]);
   return {
-    run: (call) => (clock ? withOneClock(call, table.nodes[0]!.source, insert) : atomically(call, insert)),
+    async run(call) {
+      const { source } = table.nodes[0]!;
+      await checkWhole(call, source);
+      return clock ? withOneClock(call, source, insert) : atomically(call, insert);
+    },
     explain: async (call) => ({ ...(await call.explain(selectSql(call))), plan: 'select the rows, then insert them' }),
   };
 }

@@ -7,7 +7,7 @@ import type { Expr, Insert, Span } from '../sql/ast.js';
 import { checkRowsStay, keyAssignments, planIdCheck } from './check-assignments.js';
 import { checkSpellings, spellingsMayClash } from './check-spellings.js';
 import { insertResult } from './insert-result.js';
-import { mayDropRows } from './insert-syntax.js';
+import { aliasOf, mayDropRows } from './insert-syntax.js';
 import { LateWrite } from './late-write.js';
 import { byShard, type NewRow } from './new-row.js';
 import { NewRows } from './new-rows.js';
@@ -41,7 +41,7 @@ export class InsertRows implements Plan {
     const table = (this.#table = this.#ref.table);
     const { id } = (this.#newRows = new NewRows(root, table));
     planIdCheck(prepared.analysis, this.#ref, root.onDuplicate);
-    this.#newKeys = keyAssignments(prepared.analysis, this.#ref, root.onDuplicate, root.rowAlias?.value);
+    this.#newKeys = keyAssignments(prepared.analysis, this.#ref, root.onDuplicate, aliasOf(root, table, table.shardKey));
     this.#clock = usesClock(root, [table]);
     this.#meetsRows = root.replace || mayDropRows(root);
     this.#storedIds = id && this.#meetsRows ? new StoredIds(root, table, id) : undefined;
@@ -110,6 +110,7 @@ export class InsertRows implements Plan {
     const text = (span: Span): string =>
       call.text(span, this.#prepared.rewriter.edits(call, new Map([[this.#ref, this.#table.nodes[shard]!]])));
     const head = (this.#heads[shard] ??= `${text({ start, end: named.end })} ${this.#newRows.columnsSql} VALUES `);
-    return head + this.#newRows.valuesSql(call, rows) + (end > rowsEnd ? text({ start: rowsEnd, end }) : '');
+    const tail = end > rowsEnd ? text({ start: rowsEnd, end }) : '';
+    return head + this.#newRows.valuesSql(call, rows) + this.#newRows.aliasSql + tail;
   }
 }

@@ -3,6 +3,7 @@ import { columnOf } from '../layout/schema.js';
 import type { Table } from '../layout/table.js';
 import { constantOf } from '../plan/pruning.js';
 import type { Expr, Insert, Value } from '../sql/ast.js';
+import { sameName } from '../sql/quote.js';
 import { isDefault } from '../sql/walk.js';
 
 /** Whether a row that was sent may not be there afterwards. */
@@ -26,6 +27,14 @@ export function columnsOf({ columns, rows }: Insert, { schema }: Table): string[
   const unknown = names.find((name) => !columnOf(schema, name));
   if (unknown) throw mysqlError('ER_BAD_FIELD_ERROR', `Unknown column '${unknown}' in 'field list'`);
   return names;
+}
+
+/** How the row alias names the value that is inserted into a column. */
+export function aliasOf(root: Insert, table: Table, column: string | undefined): { row: string; column: string | undefined } | undefined {
+  if (!root.rowAlias) return undefined;
+  const names = columnsOf(root, table);
+  const at = names.findIndex((name) => sameName(name, column));
+  return { row: root.rowAlias.name, column: (root.rowAlias.columns ?? names)[at] };
 }
 
 export function unevenRow(index: number): Error {

@@ -14,7 +14,7 @@ import { columnsOf, isBlank, unevenRow } from './insert-syntax.js';
 import { evaluate } from './literals.js';
 import { type NewRow, setCell } from './new-row.js';
 import { hasClockDefault } from './one-clock.js';
-import { placeRows } from './place-rows.js';
+import { defaultsSql, placeRows } from './place-rows.js';
 import { type Draw, drawsIds } from './row-ids.js';
 
 interface Placed {
@@ -27,6 +27,8 @@ interface Placed {
 export class NewRows {
   /** The column list to send. It is always written out, so a stale definition can't put a key in another column. */
   readonly columnsSql: string;
+  /** What follows the rows when they have an alias. The columns that the router adds get names that nothing uses. */
+  readonly aliasSql: string;
   readonly id: IdColumn | undefined;
   /** Whether a shard key is worked out from the time. */
   readonly keyUsesClock: boolean;
@@ -41,6 +43,7 @@ export class NewRows {
   constructor(root: Insert, table: Table) {
     const { columns } = table.schema!;
     const names = columnsOf(root, table);
+    const given = [...names];
     const uneven = root.rows.findIndex(({ values }) => values.length !== names.length);
     if (uneven >= 0) throw unevenRow(uneven);
     const find = (column: ColumnSchema): Placed => ({
@@ -66,6 +69,9 @@ export class NewRows {
     this.#table = table;
     this.#width = names.length;
     this.columnsSql = `(${names.map(quoteName).join(', ')})`;
+    const added = names.slice(given.length).map((_, at) => `segmint_${at}`);
+    const aliases = [...(root.rowAlias?.columns ?? given), ...added].map(quoteName).join(', ');
+    this.aliasSql = root.rowAlias ? ` AS ${quoteName(root.rowAlias.name)}${aliases && ` (${aliases})`} ` : '';
   }
 
   async build(call: Call, draw: Draw): Promise<NewRow[]> {
@@ -79,9 +85,8 @@ export class NewRows {
     if (this.#auto) this.#checkAutoIncrement(rows, call.values, this.#auto);
     for (const { column, at } of this.#volatileDefaults) {
       const blank = rows.filter(({ written }) => isDefault(written[at]));
-      if (blank.length > 0 && column.default!.includes('?'))
-        refuse(`the default of ${column.name}, which the server may not print exactly; give the column a value`);
-      const cells = await evaluate(call, Array<string>(blank.length).fill(column.default!));
+      if (blank.length === 0) continue;
+      const cells = await evaluate(call, await defaultsSql(call, this.#table, column, blank.length));
       for (const [index, { sql }] of cells.entries()) setCell(blank[index]!, at, sql);
     }
     if (this.id) await this.id.fill(rows, call.values, draw);

@@ -9,7 +9,7 @@ import { callsAny, clockFunctions } from '../sql/functions.js';
 const clockDefault = /\b(current_timestamp|now|curdate|curtime|utc_\w+|unix_timestamp)\b/i;
 
 export function hasClockDefault(column: ColumnSchema): boolean {
-  return clockDefault.test(column.default ?? '');
+  return !column.default?.startsWith("'") && clockDefault.test(column.default ?? '');
 }
 
 /** Whether a write reads the time, by itself or through its table's defaults. */

@@ -1,13 +1,17 @@
+import { mayBeMisprinted } from '../../mysql/definitions.js';
 import { mysqlError, refuse } from '../errors.js';
 import type { Call } from '../execute/call.js';
 import type { Key } from '../layout/placement.js';
+import type { ColumnSchema } from '../layout/schema.js';
 import type { Table } from '../layout/table.js';
+import { exactDefaults } from '../layout/unprintable.js';
 import { constantOf } from '../plan/pruning.js';
 import type { Expr, Value } from '../sql/ast.js';
 import { quoteValue } from '../sql/quote.js';
 import { findAll, isDefault } from '../sql/walk.js';
 import { evaluate, mayDivide } from './literals.js';
 import { type NewRow, setCell } from './new-row.js';
+import { hasClockDefault } from './one-clock.js';
 import { divides, holdsText, refuseQuotientAsText } from './quotients.js';
 
 /**
@@ -29,7 +33,10 @@ export async function placeRows(
     if (key === undefined) pending.push(index);
     return key;
   });
-  const expressions = pending.map((index) => keySql(call, table, rows[index]!.written[at]));
+  const written = pending.map((index) => rows[index]!.written[at]);
+  const blanks = written.filter(isDefault).length;
+  const defaults = blanks > 0 ? await defaultsSql(call, table, table.key!.column, blanks) : [];
+  const expressions = written.map((expr) => (isDefault(expr) ? defaults.pop()! : keySql(call, table, expr!)));
   for (const [position, [sql, key]] of pending.length > 0
     ? (await evaluateKeys(call, table, expressions)).entries()
     : []) {
@@ -48,21 +55,24 @@ function keyName(table: Table): string {
   return `the shard key ${table.name}.${table.shardKey}`;
 }
 
-function keySql(call: Call, table: Table, expr: Expr | undefined): string {
-  const { column, type } = table.key!;
-  const named = keyName(table);
-  if (!expr || isDefault(expr)) {
-    if (column.default === null || column.default === 'NULL' || column.default.includes('?'))
-      refuse(`an INSERT without ${named}`);
-    return call.layout.firstSource.facts?.flavor.product === 'mariadb' || column.default.endsWith(')')
-      ? column.default
-      : quoteValue(column.default);
-  }
+/** SQL for a column's default in each of `count` rows, where the router must know the value before a shard does. */
+export async function defaultsSql(call: Call, table: Table, column: ColumnSchema, count: number): Promise<string[]> {
+  const sql = column.default ?? refuse(`an INSERT without ${keyName(table)}`);
+  const named = `the default of ${table.name}.${column.name}`;
+  if (!sql.startsWith("'") && sql.includes('`')) refuse(`${named}, which uses other columns; give the column a value`);
+  if (!mayBeMisprinted(sql, column.dataType)) return Array<string>(count).fill(sql);
+  // The copy is on another connection, which has its own clock.
+  if (hasClockDefault(column)) refuse(`${named}, which the server may not print exactly; give the column a value`);
+  const { source, table: physical } = table.nodes[0]!;
+  return exactDefaults(call.runtime.sources.get(source), physical, column, count);
+}
+
+function keySql(call: Call, table: Table, expr: Expr): string {
   if (findAll(expr, 'column').length > 0 && findAll(expr, 'query').length === 0)
-    refuse(`${named} computed from other columns`);
+    refuse(`${keyName(table)} computed from other columns`);
   const sql = call.text(expr);
   // A hexadecimal or bit literal is a number only where it is used as one.
-  return type.family === 'integer' && /^[( ]*(0x|0b|b')/i.test(sql) ? `${sql} + 0` : sql;
+  return table.key!.type.family === 'integer' && /^[( ]*(0x|0b|b')/i.test(sql) ? `${sql} + 0` : sql;
 }
 
 /** The key that a column would store for a value, or undefined when only MySQL can tell. */

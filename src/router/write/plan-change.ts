@@ -13,11 +13,13 @@ import { callsAny, volatileFunctions } from '../sql/functions.js';
 import { findAll } from '../sql/walk.js';
 import { ByKeys } from './by-keys.js';
 import { checkRowsStay, keyAssignments, planIdCheck } from './check-assignments.js';
+import { planWholeCheck } from './check-whole.js';
 import { mayDiffer, refuseIgnoreInCopies, takesVolatileDefault } from './copies.js';
 import { type IdLookup, planIdLookup } from './find-by-id.js';
 import { planInPlace } from './in-place.js';
 import { usesClock, withOneClock } from './one-clock.js';
 import { sendWrites } from './send-writes.js';
+import { alwaysSafe } from './write-by-key.js';
 
 /** An UPDATE or DELETE: as it stands on the shards where that is exact, and otherwise by the keys of its rows. */
 export class ChangePlan implements Plan {
@@ -31,6 +33,8 @@ export class ChangePlan implements Plan {
   readonly #countsRows: boolean;
   readonly #inPlace: ReturnType<typeof planInPlace> | undefined;
   readonly #idLookup: IdLookup | undefined;
+  readonly #checkWhole: ReturnType<typeof planWholeCheck>;
+  readonly #readsWritten: boolean;
   #byKeys: ByKeys | undefined;
 
   constructor(prepared: Prepared<Change>) {
@@ -61,6 +65,8 @@ export class ChangePlan implements Plan {
     const drawsOnce = callsAny([root.with, findAll(root, 'derived')], volatileFunctions);
     this.#inPlace = copiesMayDiffer || drawsOnce ? undefined : planInPlace(analysis, anchor, this.#written);
     this.#idLookup = planIdLookup(analysis, anchor);
+    this.#checkWhole = planWholeCheck(prepared);
+    this.#readsWritten = this.#written.some((ref) => ref.table.kind === 'split' && analysis.refs.some((other) => other !== ref && other.table === ref.table));
   }
 
   async run(call: Call): Promise<Result> {
@@ -103,13 +109,15 @@ export class ChangePlan implements Plan {
       return combine(await sendWrites(current, writes, { clock: this.#clock }));
     };
     const writes = this.#asItStands(call, routes, shards);
+    const { source } = this.#anchor.table.nodes[routes.get(this.#anchor)![0]!]!;
+    // A server that is given two shards of one table takes them for two tables.
+    if (!writes || this.#readsWritten) await this.#checkWhole(call, source);
     if (writes) return send(call, writes, shards.length > 0);
     const byKeys = this.#keyed();
     const change = async (inner: Call): Promise<Result> => {
       const found = await byKeys.writes(inner);
       return found.length > 0 ? send(inner, found, true) : send(inner, [byKeys.writeOfNoRow(inner)], false);
     };
-    const { source } = this.#anchor.table.nodes[routes.get(this.#anchor)![0]!]!;
     return this.#clock ? withOneClock(call, source, change) : atomically(call, change);
   }
 
@@ -141,12 +149,8 @@ export class ChangePlan implements Plan {
       { start: where.start, end: where.start, text: ' FALSE AND (' },
       { start: where.end, end: where.end, text: ')' },
     ];
-    return [
-      {
-        ...targetCommand(call, this.#prepared, target, edits),
-        changes: [{ table: this.#anchor.table, shard: target.shard }],
-      },
-    ];
+    const changes = [{ table: this.#anchor.table, shard: target.shard }];
+    return [alwaysSafe(call, { ...targetCommand(call, this.#prepared, target, edits), changes })];
   }
 
   #keyed(): ByKeys {

@@ -1,3 +1,4 @@
+import { withoutSafeUpdates } from '../../mysql/safe-updates.js';
 import type { Call } from '../execute/call.js';
 import type { Write } from '../execute/write.js';
 import type { Ref } from '../plan/analysis.js';
@@ -49,5 +50,12 @@ export function writeByKey(
     orderBy.length > 0 && shardsCanSort(orderBy) && `ORDER BY ${list(orderBy)}`,
     returning.length > 0 && `RETURNING ${list(returning)}`,
   ];
-  return { source: node.source, nodes: [node], sql: clauses.filter(Boolean).join(' '), changes: [{ table, shard }] };
+  const sql = clauses.filter(Boolean).join(' ');
+  return alwaysSafe(call, { source: node.source, nodes: [node], sql, changes: [{ table, shard }] });
+}
+
+/** `sql_safe_updates` is for the caller's conditions, not for those that the router puts in their place. */
+export function alwaysSafe({ runtime, layout }: Call, write: Write): Write {
+  const { flavor } = runtime.sources.get(write.source).facts ?? layout.firstSource.facts!;
+  return { ...write, sql: withoutSafeUpdates(flavor, write.sql) };
 }

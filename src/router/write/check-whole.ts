@@ -1,0 +1,68 @@
+import { explainAsTable, isSafeWithLimit } from '../../mysql/safe-updates.js';
+import { isMysqlError, mysqlError } from '../errors.js';
+import type { Call } from '../execute/call.js';
+import type { Ref } from '../plan/analysis.js';
+import type { Prepared } from '../plan/plan.js';
+import { writtenRefs } from '../plan/rewriter.js';
+import { asText } from '../pool/link.js';
+import type { Change, Insert } from '../sql/ast.js';
+import { quoteName, quoteValue } from '../sql/quote.js';
+
+/**
+ * No server sees the whole of a write that runs in steps, so none would refuse it as it does for one table. This shows
+ * the statement to `source`, over one shard of each table, and reads no row. Once it has passed, it is not shown again.
+ */
+export function planWholeCheck(prepared: Prepared<Change | Insert>): (call: Call, source: string) => Promise<void> {
+  const { statement, analysis, rewriter } = prepared;
+  const { root } = statement;
+  const nodeOn = (source: string, { table }: Ref) => table.nodes.find((node) => node.source === source);
+  let passed = false;
+  return async (call, source) => {
+    if (passed) return;
+    const places = new Map(
+      analysis.refs.map((ref) => {
+        const node = nodeOn(source, ref);
+        return [ref, node ? { source, table: node.table } : standIn(ref)];
+      }),
+    );
+    const sql = call.text(root, rewriter.edits(call, places));
+    try {
+      await ask(call, source, `PREPARE segmint_check FROM ${quoteValue(sql)}`);
+      if (root.kind !== 'insert') await checkSafe(call, source, prepared as Prepared<Change>, sql);
+    } catch (error) {
+      const certain = isMysqlError(error, 'ER_UPDATE_TABLE_USED', 'ER_WRONG_USAGE', 'ER_UPDATE_WITHOUT_KEY_IN_SAFE_MODE');
+      const ofStatement = /^(2[13]|42|HY)/.test((error as { sqlState?: string }).sqlState ?? '');
+      // A stand-in has no types or keys, and may be the cause of other errors.
+      if (certain || !ofStatement || analysis.refs.every((ref) => nodeOn(source, ref))) throw error;
+    }
+    passed = true;
+  };
+}
+
+/** Under `sql_safe_updates`, fails a statement that has no key to find the rows that it changes. */
+async function checkSafe(call: Call, source: string, { statement, analysis }: Prepared<Change>, sql: string): Promise<void> {
+  const { root } = statement;
+  if ((await ask(call, source, 'SELECT @@sql_safe_updates + 0 AS safe'))[0]?.safe !== '1') return;
+  const { flavor } = call.runtime.sources.get(source).facts!;
+  const names = writtenRefs(root, analysis).flatMap((ref) => [ref!.alias, ...ref!.table.nodes.map(({ table }) => table)]);
+  const scans = (step: Record<string, string>): boolean =>
+    step.id === '1' && names.includes(step.table!) && /^(ALL|index)$/.test(step.type!) && !step.possible_keys;
+  const safe = root.limit
+    ? isSafeWithLimit(flavor, root.kind, root.where !== undefined)
+    : !(await ask(call, source, explainAsTable(flavor, sql))).some(scans);
+  if (safe) return;
+  throw mysqlError(
+    'ER_UPDATE_WITHOUT_KEY_IN_SAFE_MODE',
+    'You are using safe update mode and you tried to update a table without a WHERE that uses a KEY column.',
+  );
+}
+
+async function ask(call: Call, source: string, sql: string): Promise<Record<string, string>[]> {
+  const options = { ...asText, rowsAsArray: false };
+  return (await call.read<Record<string, string>[]>({ source, nodes: [], sql }, options))[0];
+}
+
+/** For a table that is only on other sources. */
+function standIn({ table }: Ref): string {
+  return `(SELECT ${table.schema?.columns.map(({ name }) => `NULL AS ${quoteName(name)}`).join(', ') ?? 'NULL'})`;
+}
