@@ -119,13 +119,13 @@ t.test('members and defaults that the server prints as "?" survive a reshard, DD
   t.same(twin, model);
 });
 
-t.test('a default that the server may have misprinted is never written', async (t) => {
+t.test('a default that the server may have misprinted is written exactly', async (t) => {
   const tables = { t: { shards: 2, shardKey: 'k' }, copied: { broadcast: true } };
   const { db } = await openRouter(t, servers, tables);
   await db.query("CREATE TABLE t (k VARCHAR(9) DEFAULT '😀', n INT) CHARSET utf8mb4");
   await db.query("CREATE TABLE copied (n INT, v VARCHAR(50) DEFAULT (CONCAT('😀', UUID()))) CHARSET utf8mb4");
-  await t.rejects(db.query('INSERT INTO t (n) VALUES (1)'), refusal(/without the shard key/));
-  await t.rejects(db.query('INSERT INTO copied (n) VALUES (1)'), refusal(/the default of v/));
+  for (const table of ['t', 'copied']) await db.query(`INSERT INTO ${table} (n) VALUES (1)`);
+  t.match((await db.query("SELECT k, v FROM t, copied WHERE k = '😀'"))[0], [{ k: '😀', v: /^😀[\da-f-]{36}$/u }]);
 });
 
 t.test('a target whose members differ, yet print alike, fails verification', async (t) => {

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { isMariaDb } from '../support/mysql.ts';
 import { eventually } from '../support/processes.ts';
 import { openRouter, refusal, startServers } from '../support/router.ts';
 
@@ -26,7 +27,7 @@ t.test('DDL reaches every shard, and can be run again after a partial failure', 
   await other.query('INSERT INTO t VALUES (0, 1, 1), (1, NULL, 1), (2, 1, 1), (3, 1, 1)');
 
   const alter = 'ALTER TABLE t MODIFY a INT NOT NULL, ADD INDEX (b), ADD c INT';
-  await t.rejects(db.query(alter), { errno: 1265 });
+  await t.rejects(db.query(alter), { errno: isMariaDb ? 1265 : 1138 });
   t.equal(new Set(await definitions(direct, 't')).size, 2);
   await db.query('UPDATE t SET a = 0 WHERE k = 1');
   await db.query(alter);
@@ -65,6 +66,8 @@ t.test("what shards can't enforce is refused by name", async (t) => {
     ok: { ...split, acceptUnique: ['uk'] },
   };
   const { db, direct, open } = await openRouter(t, servers, tables);
+  // Otherwise MySQL itself refuses a foreign key to columns that are not a unique key.
+  if (!isMariaDb) db.on('connection', (connection) => connection.query('SET restrict_fk_on_non_standard_key = OFF'));
   await db.query('CREATE TABLE parent (k INT, id INT, PRIMARY KEY (k, id), KEY (id))');
   await db.query('CREATE TABLE few (k INT PRIMARY KEY)');
   await db.query('CREATE TABLE ref (id INT PRIMARY KEY)');
@@ -177,4 +180,18 @@ t.test('a shard that is down gives an error naming it, and the others go on', as
   await servers[1].start();
   await db.query('CREATE TABLE later (k INT)');
   t.match(await db.query('INSERT INTO t VALUES (1)'), [{ affectedRows: 1 }]);
+});
+
+t.test("DDL can be run again on a table whose collation is not its database's", async (t) => {
+  const { db, direct } = await openRouter(t, servers, { t: split, u: split });
+  await db.query(`CREATE TABLE t (k INT PRIMARY KEY, a VARCHAR(9), b TEXT COLLATE utf8mb4_bin, c CHAR(1) CHARSET latin1,
+    d VARCHAR(9) DEFAULT (CONCAT('😀', 'é'))) COLLATE utf8mb4_unicode_ci`);
+  for (const change of ['ADD e VARCHAR(9)', 'ADD f INT, CONVERT TO CHARACTER SET utf8mb4']) {
+    await direct.b(`ALTER TABLE t_3 ${change}`);
+    await t.resolves(db.query(`ALTER TABLE t ${change}`), change);
+    t.equal(new Set(await definitions(direct, 't')).size, 1);
+  }
+  await db.query('CREATE TABLE u LIKE t');
+  await db.query('INSERT INTO u (k) VALUES (1)');
+  t.same((await db.query('SELECT d FROM u'))[0], [{ d: '😀é' }]);
 });

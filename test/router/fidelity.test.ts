@@ -1,4 +1,5 @@
 import t from 'tap';
+import { isMariaDb } from '../support/mysql.ts';
 import { comparing, openRouter, openUnsplit, refusal, startServers } from '../support/router.ts';
 
 const [server] = await startServers(t, 1);

@@ -178,7 +178,11 @@ t.test('keys that MySQL calls equal are one key', async (t) => {
     }
   }
   t.match(await db.explain('DELETE FROM general WHERE k = ?', ['é']), { plan: 'single shard' });
-  t.match(await db.query('DELETE FROM general WHERE k = 0'), [{ affectedRows: 1 }], 'a number equals many strings');
+  t.match(
+    await db.query('DELETE IGNORE FROM general WHERE k = 0'),
+    [{ affectedRows: 1 }],
+    'a number equals many strings',
+  );
 });
 
 t.test("one statement's IDs are consecutive, though the tag's blocks are not", async (t) => {

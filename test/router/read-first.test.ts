@@ -1,4 +1,5 @@
 import t from 'tap';
+import { isMariaDb } from '../support/mysql.ts';
 import { comparing, openRouter, openUnsplit, refusal, startServers } from '../support/router.ts';
 
 // The writes that read their rows or values first, and then write literals by key.
@@ -21,13 +22,13 @@ async function setUp(t, statements, compared = ['a', 'c']) {
 
 t.test('a value is stored in a column of another type as MySQL would, or is refused', async (t) => {
   const columns = `(k INT PRIMARY KEY, n BIGINT UNSIGNED, s VARCHAR(30), tx TEXT, v VARBINARY(30), b BIT(64), f FLOAT,
-    e ENUM('5', '1'), l CHAR(1) CHARSET latin1, at DATETIME, tm TIME, ip INET6, bin CHAR(1) COLLATE utf8mb4_bin)`;
+    e ENUM('5', '1'), l CHAR(1) CHARSET latin1, at DATETIME, tm TIME, ip ${isMariaDb ? 'INET6' : 'VARCHAR(39)'}, bin CHAR(1) COLLATE utf8mb4_bin)`;
   const { same, refused } = await setUp(t, [
     `CREATE TABLE a ${columns}`,
     `CREATE TABLE c ${columns}`,
     "INSERT INTO a (k, b, f, e, l, at, tm, ip, bin) VALUES (1, ~0, 1.1, '5', 'é', '2020-01-02', '10:11:12', '::1', 'A')",
-    "INSERT INTO a (k, b, at) VALUES (2, 1, '0000-00-00')",
-    'INSERT INTO c SELECT * FROM a',
+    "INSERT IGNORE INTO a (k, b, at) VALUES (2, 1, '0000-00-00')",
+    'INSERT IGNORE INTO c SELECT * FROM a',
   ]);
   const forms = (from, to) => [
     `REPLACE INTO c (k, ${to}) SELECT k, ${from} FROM a WHERE k + 0 = 1`,
@@ -44,12 +45,7 @@ t.test('a value is stored in a column of another type as MySQL would, or is refu
     ['a.e', 's'],
   ])
     for (const sql of forms(from, to)) await same(sql);
-  for (const [from, to] of [
-    ['a.e', 'n'],
-    ['a.l', 'v'],
-    ['a.ip', 'v'],
-    ['a.f', 'tx'],
-  ])
+  for (const [from, to] of [['a.e', 'n'], ['a.l', 'v'], ...(isMariaDb ? [['a.ip', 'v']] : []), ['a.f', 'tx']])
     for (const sql of forms(from, to)) await refused(sql, /convert their type/);
   await refused('REPLACE INTO c (k, n) SELECT k, 0x31 FROM a', /binary string/);
   await same('REPLACE INTO c (k, n, bin) SELECT k, e + 0, bin FROM a');
@@ -69,7 +65,7 @@ t.test('a value that only warns in a SELECT is not stored by a strict write', as
   ]);
   for (const [sql, message] of [
     ['INSERT INTO c (k, n) SELECT k + 10, 5 DIV n FROM a', /Division by 0/],
-    ['INSERT INTO c (k, n) SELECT 20, SUM(s) FROM a', /'1x'/],
+    [`INSERT INTO c (k, n) SELECT 20, SUM(${isMariaDb ? 's' : 's + 0'}) FROM a`, /'1x'/],
     ["INSERT INTO c (k, s) SELECT 21, GROUP_CONCAT(REPEAT('x', 400000)) FROM a", /cut by GROUP_CONCAT/],
     ["INSERT INTO c (k) VALUES (CAST('22x' AS SIGNED))", /'22x'/],
     ['UPDATE c JOIN a ON a.k + 0 = c.k SET c.n = 5 DIV a.n', /Division by 0/],
@@ -166,4 +162,108 @@ t.test('a key is found by its own bytes, where Unicode has one character for two
     ['a'],
   );
   await same('DELETE FROM a ORDER BY n LIMIT 1');
+});
+
+t.test('a statement that one table refuses gets the same error', async (t) => {
+  const columns = '(k INT PRIMARY KEY, n INT, twice INT AS (n * 2))';
+  const { same } = await setUp(t, [
+    `CREATE TABLE a ${columns}`,
+    `CREATE TABLE c ${columns}`,
+    'INSERT INTO a (k, n) VALUES (1, 1), (2, 2), (3, 3), (4, 4)',
+    'INSERT INTO c (k, n) VALUES (1, 1), (2, 2)',
+  ]);
+  for (const sql of [
+    'UPDATE a SET n = 2 WHERE k IN (SELECT k + 1 FROM a)',
+    'UPDATE a SET n = (SELECT n FROM a WHERE k = 3) WHERE k = 1',
+    'UPDATE a SET n = 7 WHERE k IN (SELECT * FROM (SELECT k + 1 FROM a) x)',
+    'UPDATE a JOIN c ON a.n = c.n SET a.n = (SELECT MAX(n) FROM a)',
+    'UPDATE a JOIN c ON a.n = c.n SET a.n = MAX(c.n)',
+    'UPDATE a JOIN c ON a.k = c.n SET a.n = 9 ORDER BY a.k',
+    'DELETE a FROM a JOIN c ON a.n = c.n WHERE a.k > (SELECT MAX(k) FROM a)',
+    'DELETE FROM a WHERE k = (SELECT MAX(k) FROM a)',
+    'INSERT INTO a (k, n) VALUES (9, (SELECT MAX(n) FROM a))',
+    'INSERT INTO a (k, n) VALUES (10, (SELECT MAX(n) FROM (SELECT n FROM a) x))',
+    'INSERT INTO a (k, n) VALUES (11, (SELECT MAX(n) FROM a AS a))',
+    'INSERT INTO a (k) VALUES (1) ON DUPLICATE KEY UPDATE n = (SELECT MAX(k) FROM a)',
+    'INSERT INTO a (k) SELECT k FROM c ON DUPLICATE KEY UPDATE n = n + 1',
+    'INSERT INTO a (k, k) SELECT k, n FROM c WHERE n > 99',
+    'INSERT INTO a (k, twice) SELECT k, n FROM c WHERE n > 99',
+    'INSERT INTO a (k) SELECT k FROM c WHERE n > 99 ON DUPLICATE KEY UPDATE missing = 1',
+    'INSERT INTO a (k) SELECT k FROM c WHERE n > 99 RETURNING k',
+  ])
+    await same(sql);
+});
+
+t.test('a warning about the statement, not about a value, stops no write', async (t) => {
+  const { open, unsplit } = await setUp(t, [
+    'CREATE TABLE a (k INT PRIMARY KEY, n INT)',
+    'CREATE TABLE c (k INT PRIMARY KEY, n INT)',
+    'INSERT INTO a VALUES (1, 1), (2, 1), (3, 2)',
+  ]);
+  const strict = (await open()).on('connection', (connection) =>
+    connection.query("SET sql_mode = 'STRICT_TRANS_TABLES,ONLY_FULL_GROUP_BY'"),
+  );
+  const same = comparing(t, strict, unsplit, ['c']);
+  await same('INSERT INTO c SELECT * FROM a');
+  await same('REPLACE INTO c SELECT n, COUNT(*) FROM a GROUP BY n');
+  await same("REPLACE INTO c SELECT k, !n FROM a WHERE BINARY 'a' = CONVERT('a' USING utf8) && n > 0");
+});
+
+t.test('a shard key that is left out takes its default, however that is spelled', async (t) => {
+  const constants = [
+    "VARCHAR(20) DEFAULT 'none (yet)'",
+    "VARCHAR(20) DEFAULT 'it''s \\\\ `now()`?'",
+    "VARCHAR(20) DEFAULT 'NULL'",
+    "VARCHAR(20) DEFAULT '😀'",
+    "VARCHAR(20) DEFAULT (CONCAT('it''s \\\\ é', '😀'))",
+    'BINARY(4) DEFAULT 0x00ff61',
+    "VARBINARY(4) DEFAULT 'ab'",
+    "INT DEFAULT b'101'",
+    'INT DEFAULT (1 - 4)',
+    "DATE DEFAULT '2020-01-02'",
+  ];
+  const changing = [
+    'DATETIME DEFAULT CURRENT_TIMESTAMP',
+    'DATETIME(3) DEFAULT NOW(3)',
+    'DATE DEFAULT (CURRENT_DATE)',
+    "BINARY(16) DEFAULT (UNHEX(REPLACE(UUID(), '-', '')))",
+  ];
+  const keys = [...constants, ...changing];
+  const rules = Object.fromEntries(keys.map((_, at) => [`t${at}`, { shardKey: 'k', shards: 3 }]));
+  const { db } = await openRouter(t, [server, server], rules, { driver: { dateStrings: true } });
+  const unsplit = await openUnsplit(t, server, { dateStrings: true });
+  for (const [at, key] of keys.entries()) {
+    for (const sql of [`CREATE TABLE t${at} (k ${key}, n INT)`, `INSERT INTO t${at} (n) VALUES (1), (2)`])
+      await Promise.all([db.query(sql), unsplit.query(sql)]);
+    const [rows] = await db.query(`SELECT * FROM t${at} ORDER BY n`);
+    if (constants.includes(key)) t.strictSame(rows, (await unsplit.query(`SELECT * FROM t${at}`))[0], key);
+    const [found] = await db.query(`SELECT * FROM t${at} WHERE k = ? AND n = 2`, [rows[1].k]);
+    t.strictSame(found, [rows[1]], `${key} is on its shard`);
+  }
+});
+
+t.test('a row alias names the columns that were written', async (t) => {
+  const id = { column: 'id', tag: 'o' };
+  const { db } = await openRouter(t, [server, server], { o: { shardKey: 'k', shards: 4, id } });
+  const unsplit = await openUnsplit(t, server);
+  const same = comparing(t, db, unsplit, ['(SELECT k, s FROM o) x']);
+  const create = 'CREATE TABLE o (id BIGINT AUTO_INCREMENT PRIMARY KEY, k INT DEFAULT 1 UNIQUE, s INT)';
+  for (const sql of [create, 'CREATE TABLE one (n INT)', 'INSERT INTO one VALUES (1)'])
+    await Promise.all([db.query(sql), unsplit.query(sql)]);
+  // MariaDB has no row aliases, and both give its syntax error.
+  for (const sql of [
+    'INSERT INTO o (s, k) VALUES (1, 1), (2, 2) AS new(a, b) ON DUPLICATE KEY UPDATE s = a',
+    'INSERT INTO o (s, k) VALUES (3, 1), (4, 2) AS new(a, b) ON DUPLICATE KEY UPDATE s = new.a + s, k = b',
+    'INSERT INTO o SET s = 5 AS new(a) ON DUPLICATE KEY UPDATE s = a, id = LAST_INSERT_ID(id)',
+    'INSERT INTO o (s) VALUES (6) AS new ON DUPLICATE KEY UPDATE s = new.s + k',
+    'INSERT INTO o (k, s) VALUES (1, (SELECT n FROM one)) AS new(a, b) ON DUPLICATE KEY UPDATE s = b',
+    'INSERT INTO o (k, s) VALUES (1, 7) AS new(a) ON DUPLICATE KEY UPDATE s = a',
+    'INSERT INTO o (k, s) VALUES (1, 7) AS o ON DUPLICATE KEY UPDATE s = 8',
+  ])
+    await same(sql);
+  for (const [tail, message] of [
+    ['AS new(s, k) ON DUPLICATE KEY UPDATE k = new.k', /changing the shard key/],
+    ['AS new ON DUPLICATE KEY UPDATE s = (SELECT n FROM one WHERE n = new.k)', /uses the row being inserted/],
+  ])
+    await t.rejects(db.query(`INSERT INTO o (k, s) VALUES (1, 2) ${tail}`), refusal(message), tail);
 });

@@ -1,5 +1,6 @@
 import t from 'tap';
 import { decisionPrefix, xidOf } from '../../src/router/execute/decision.ts';
+import { isMariaDb } from '../support/mysql.ts';
 import { eventually, launchScript } from '../support/processes.ts';
 import { afterStep, commitSteps, transfer } from '../support/router-steps.ts';
 import { openRouter, startServers } from '../support/router.ts';
@@ -61,6 +62,15 @@ t.test('a source that restarts at any step leaves all or nothing, and no locks',
   t.ok(await nothingPrepared());
 });
 
+t.test('recovery may run at any step of a live commit', async (t) => {
+  for (const [step] of commitSteps) {
+    const from = freshPair();
+    afterStep(step, () => db.runtime.recovery.run().then(() => db.runtime.recovery.run()));
+    await transfer(db, from, from + 1);
+    t.same(await settled(from), balances(true), step);
+  }
+});
+
 t.test('a lost answer to the deciding commit is looked up, or reported as unknown', async (t) => {
   const lose = () => Promise.reject(db.runtime.sources.first.unavailable(new Error('lost')));
   afterStep('^COMMIT', lose);
@@ -68,10 +78,9 @@ t.test('a lost answer to the deciding commit is looked up, or reported as unknow
   t.same(await settled(unused), balances(true));
 
   afterStep('^COMMIT', async () => {
-    const [{ id }] = await servers[1].query(
-      'SELECT trx_mysql_thread_id AS id FROM information_schema.innodb_trx WHERE trx_rows_modified > 0',
-    );
-    await servers[1].query(`KILL ${id}`);
+    // MariaDB lets others finish a prepared branch only when its connection is gone. MySQL lets them at once.
+    const holders = 'SELECT trx_mysql_thread_id AS id FROM information_schema.innodb_trx WHERE trx_rows_modified > 0';
+    if (isMariaDb) await servers[1].query(`KILL ${(await servers[1].query(holders))[0].id}`);
     await nothingPrepared();
     await direct.a('DELETE FROM segmint_decisions');
     return lose();
@@ -98,6 +107,8 @@ t.test("old decisions are deleted once their branches are gone, and others' bran
   const from = freshPair();
   await direct.b("XA START 'other'; UPDATE account_1 SET balance = 5 WHERE id = 1; XA END 'other'; XA PREPARE 'other'");
   const owner = await b.acquire('held');
+  // This keeps recovery from finishing the branch, as MariaDB always does while its connection lives.
+  if (!isMariaDb) await owner.query('SET xa_detach_on_prepare = OFF');
   const xid = xidOf(pending, b);
   await owner.query(
     `XA START ${xid}; UPDATE account_1 SET balance = 1 WHERE id = ${from + 1}; XA END ${xid}; XA PREPARE ${xid}`,

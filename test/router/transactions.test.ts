@@ -1,4 +1,5 @@
 import t from 'tap';
+import { isMariaDb } from '../support/mysql.ts';
 import { transfer } from '../support/router-steps.ts';
 import { openRouter, refusal, startServers } from '../support/router.ts';
 
@@ -19,6 +20,7 @@ async function openBank(t, options, on = servers) {
 }
 const balances = async (db) =>
   (await db.query('SELECT balance FROM account ORDER BY id'))[0].map(({ balance }) => balance);
+const checkFailed = isMariaDb ? 4025 : 3819;
 const set = (db, id, balance) => db.query('UPDATE account SET balance = ? WHERE id = ?', [balance, id]);
 
 t.test('a statement that fails undoes only itself, on every shard', async (t) => {
@@ -28,8 +30,8 @@ t.test('a statement that fails undoes only itself, on every shard', async (t) =>
     await set(tx, 0, 1);
     await t.rejects(tx.query('INSERT INTO account (id) VALUES (4), (5), (6), (3)'), { code: 'ER_DUP_ENTRY' });
     await set(tx, 3, 900);
-    await t.rejects(tx.query('UPDATE account SET balance = balance + 100'), { errno: 4025 });
-    await t.rejects(set(tx, 1, 1000), { errno: 4025 });
+    await t.rejects(tx.query('UPDATE account SET balance = balance + 100'), { errno: checkFailed });
+    await t.rejects(set(tx, 1, 1000), { errno: checkFailed });
   });
   t.same(await balances(db), [1, 0, 0, 900]);
 });

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { isMariaDb } from '../support/mysql.ts';
 import { eventually } from '../support/processes.ts';
 import { comparing, openRouter, openUnsplit, refusal, startServers } from '../support/router.ts';
 
@@ -58,6 +59,7 @@ t.test('writes across shards do what they do to unsplit tables', async (t) => {
     ['UPDATE o SET n = n * 50 ORDER BY n LIMIT 30'],
     ['UPDATE item SET qty = 0 ORDER BY qty DESC, line LIMIT 4'],
     ["UPDATE o SET note = 'above' WHERE n > (SELECT AVG(n) FROM o)"],
+    ["UPDATE o SET note = 'below' WHERE n < (SELECT mean FROM (SELECT AVG(n) AS mean FROM o) x)"],
     ["UPDATE o SET note = 'tagged' WHERE CONCAT('t', user_id) IN (SELECT name FROM tag WHERE n > 110)"],
     ['UPDATE o SET n = (SELECT COUNT(*) FROM item WHERE item.user_id = o.user_id) WHERE id < 5'],
     ['UPDATE tag SET n = (SELECT MAX(id) FROM o WHERE o.n < tag.n / 10)'],
@@ -75,6 +77,7 @@ t.test('writes across shards do what they do to unsplit tables', async (t) => {
     ['DELETE FROM o WHERE id = 2 LIMIT 1'],
     ['DELETE FROM o WHERE o.n > 10 ORDER BY o.n, id LIMIT 3'],
     ['DELETE FROM o ORDER BY id DESC LIMIT 5 RETURNING id, n'],
+    ['DELETE FROM o ORDER BY id DESC LIMIT 2'],
     ['DELETE FROM item WHERE NOT EXISTS (SELECT 1 FROM o WHERE o.id = item.line)'],
     ['DELETE o, p FROM o LEFT JOIN plain p ON p.a = o.id WHERE o.id < 9'],
     ['DELETE FROM log WHERE k NOT IN (SELECT user_id FROM o)'],
@@ -109,7 +112,7 @@ t.test('INSERT ... SELECT carries every type exactly', async (t) => {
 
 t.test('every copy of a broadcast table gets the same values', async (t) => {
   const { db, direct } = await openRouter(t, servers, { b: { broadcast: true }, s: { shardKey: 'k', shards: 4 } });
-  await db.query(`CREATE TABLE b (id INT PRIMARY KEY AUTO_INCREMENT, code INT UNIQUE, r DOUBLE, u CHAR(36) DEFAULT UUID(),
+  await db.query(`CREATE TABLE b (id INT PRIMARY KEY AUTO_INCREMENT, code INT UNIQUE, r DOUBLE, u CHAR(36) DEFAULT (UUID()),
     at DATETIME(6), stamp DATETIME(6) DEFAULT NOW(6) ON UPDATE NOW(6))`);
   await direct.b('ALTER TABLE b AUTO_INCREMENT = 500');
   const [{ insertIds }] = await db.query(
@@ -217,7 +220,7 @@ t.test('a bulk insert that one source rejects leaves nothing on the other', asyn
   await db.query(createOrders);
   for (const bad of [0, 1]) {
     const rows = Array.from({ length: 8 }, (_, user) => [user, user === 6 + bad ? 1000 : 0]);
-    await t.rejects(db.query('INSERT INTO o (user_id, n) VALUES ?', [rows]), { errno: 4025 });
+    await t.rejects(db.query('INSERT INTO o (user_id, n) VALUES ?', [rows]), { errno: isMariaDb ? 4025 : 3819 });
   }
   await db.query(...someOrders);
   t.same(await rowsOf(db, 'SELECT COUNT(*) FROM o'), [['40']]);

@@ -82,7 +82,7 @@ export function comparing(t, db, unsplit, tables = []) {
         fields
           ? { rows, names: fields.map(({ name }) => name) }
           : { affected: rows.affectedRows, changed: rows.changedRows },
-      (error) => ({ code: error.code, ...(error.errno ? {} : { message: error.message }) }),
+      (error) => ({ code: error.code, ...(error.errno ? { errno: error.errno } : { message: error.message }) }),
     );
   const contents = async (pool) => {
     const all = [];

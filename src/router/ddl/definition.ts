@@ -53,7 +53,9 @@ function mayHaveLost(printed: string): boolean {
 
 /** A definition without the names that differ from shard to shard. */
 export function shapeOf(definition: string): string {
-  const lines = withPlainCollations(definition).replace(/CONSTRAINT `[^`]*`|REFERENCES `[^`]*`/g, '').split('\n');
+  const lines = withPlainCollations(definition)
+    .replace(/CONSTRAINT `[^`]*`|REFERENCES `[^`]*`/g, '')
+    .split('\n');
   const isKey = (line: string): boolean => /^\s+(FOREIGN KEY|KEY|CHECK)/.test(line);
   const keys = lines
     .filter(isKey)

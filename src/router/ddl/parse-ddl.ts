@@ -51,7 +51,12 @@ export function parseDdl({ sql, root }: Statement<Admin>): Ddl | undefined {
   while (cursor.peek().kind !== 'end') {
     if (takeDroppedIndex()) continue;
     if (cursor.take('REFERENCES')) parents.push(parseTableName(cursor));
-    else if (cursor.take('CONSTRAINT') || cursor.take('FOREIGN', 'KEY') || cursor.take('DROP', 'CHECK') || cursor.take('ALTER', 'CHECK')) {
+    else if (
+      cursor.take('CONSTRAINT') ||
+      cursor.take('FOREIGN', 'KEY') ||
+      cursor.take('DROP', 'CHECK') ||
+      cursor.take('ALTER', 'CHECK')
+    ) {
       if (!cursor.take('IF', 'EXISTS')) cursor.take('IF', 'NOT', 'EXISTS');
       const name = cursor.atName() && !constraintKinds.has(cursor.peek().key) ? cursor.name() : undefined;
       if (name && !cursor.at('UNIQUE') && !cursor.at('PRIMARY')) constraints.push(name);

@@ -16,7 +16,12 @@ export async function exactType(source: Source, table: string, column: string, p
 }
 
 /** What a text or binary column's default gives for `count` rows, as SQL. */
-export async function exactDefaults(source: Source, table: string, column: { name: string; collation: string | null }, count = 1): Promise<string[]> {
+export async function exactDefaults(
+  source: Source,
+  table: string,
+  column: { name: string; collation: string | null },
+  count = 1,
+): Promise<string[]> {
   const values = await storeInCopy(source, table, column.name, Array(count).fill('DEFAULT').join('),('));
   return values.map((hex) => `_${column.collation?.split('_')[0] ?? 'binary'} x'${hex}'`);
 }

@@ -21,7 +21,8 @@ export function watchWarnings(link: Link, sent: object, warnings: string[]): () 
     if (count === 0) return;
     const [listed] = await link.query<string[][]>('SHOW WARNINGS', asText);
     // The list is empty when another statement has come between.
-    const first = listed.length === 0 ? 'its text is lost' : listed.find(([level, code]) => warnsOfValue(level, Number(code)))?.[2];
+    const first =
+      listed.length === 0 ? 'its text is lost' : listed.find(([level, code]) => warnsOfValue(level, Number(code)))?.[2];
     if (first) warnings.push(first);
   };
 }

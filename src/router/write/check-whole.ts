@@ -30,7 +30,12 @@ export function planWholeCheck(prepared: Prepared<Change | Insert>): (call: Call
       await ask(call, source, `PREPARE segmint_check FROM ${quoteValue(sql)}`);
       if (root.kind !== 'insert') await checkSafe(call, source, prepared as Prepared<Change>, sql);
     } catch (error) {
-      const certain = isMysqlError(error, 'ER_UPDATE_TABLE_USED', 'ER_WRONG_USAGE', 'ER_UPDATE_WITHOUT_KEY_IN_SAFE_MODE');
+      const certain = isMysqlError(
+        error,
+        'ER_UPDATE_TABLE_USED',
+        'ER_WRONG_USAGE',
+        'ER_UPDATE_WITHOUT_KEY_IN_SAFE_MODE',
+      );
       const ofStatement = /^(2[13]|42|HY)/.test((error as { sqlState?: string }).sqlState ?? '');
       // A stand-in has no types or keys, and may be the cause of other errors.
       if (certain || !ofStatement || analysis.refs.every((ref) => nodeOn(source, ref))) throw error;
@@ -40,11 +45,19 @@ export function planWholeCheck(prepared: Prepared<Change | Insert>): (call: Call
 }
 
 /** Under `sql_safe_updates`, fails a statement that has no key to find the rows that it changes. */
-async function checkSafe(call: Call, source: string, { statement, analysis }: Prepared<Change>, sql: string): Promise<void> {
+async function checkSafe(
+  call: Call,
+  source: string,
+  { statement, analysis }: Prepared<Change>,
+  sql: string,
+): Promise<void> {
   const { root } = statement;
   if ((await ask(call, source, 'SELECT @@sql_safe_updates + 0 AS safe'))[0]?.safe !== '1') return;
   const { flavor } = call.runtime.sources.get(source).facts!;
-  const names = writtenRefs(root, analysis).flatMap((ref) => [ref!.alias, ...ref!.table.nodes.map(({ table }) => table)]);
+  const names = writtenRefs(root, analysis).flatMap((ref) => [
+    ref!.alias,
+    ...ref!.table.nodes.map(({ table }) => table),
+  ]);
   const scans = (step: Record<string, string>): boolean =>
     step.id === '1' && names.includes(step.table!) && /^(ALL|index)$/.test(step.type!) && !step.possible_keys;
   const safe = root.limit

@@ -24,7 +24,9 @@ export function partsToEvaluate({ statement, analysis }: Prepared<Insert>): Expr
     findAll(expr, 'table').length > 0 || (ref.table.kind === 'broadcast' && mayDiffer(expr));
   const isAliased = (column: Column): boolean =>
     !analysis.owners.has(column) &&
-    (column.table ? column.table.value === root.rowAlias?.name : !!root.rowAlias?.columns?.some((name) => sameName(name, column.name)));
+    (column.table
+      ? column.table.value === root.rowAlias?.name
+      : !!root.rowAlias?.columns?.some((name) => sameName(name, column.name)));
   const parts: Expr[] = [];
   if (root.onDuplicate.some((each) => takesVolatileDefault(ref.table, each)))
     refuse(`a default that differs between the copies of ${ref.table.name}`);

@@ -41,7 +41,12 @@ export class InsertRows implements Plan {
     const table = (this.#table = this.#ref.table);
     const { id } = (this.#newRows = new NewRows(root, table));
     planIdCheck(prepared.analysis, this.#ref, root.onDuplicate);
-    this.#newKeys = keyAssignments(prepared.analysis, this.#ref, root.onDuplicate, aliasOf(root, table, table.shardKey));
+    this.#newKeys = keyAssignments(
+      prepared.analysis,
+      this.#ref,
+      root.onDuplicate,
+      aliasOf(root, table, table.shardKey),
+    );
     this.#clock = usesClock(root, [table]);
     this.#meetsRows = root.replace || mayDropRows(root);
     this.#storedIds = id && this.#meetsRows ? new StoredIds(root, table, id) : undefined;

@@ -30,7 +30,11 @@ export function columnsOf({ columns, rows }: Insert, { schema }: Table): string[
 }
 
 /** How the row alias names the value that is inserted into a column. */
-export function aliasOf(root: Insert, table: Table, column: string | undefined): { row: string; column: string | undefined } | undefined {
+export function aliasOf(
+  root: Insert,
+  table: Table,
+  column: string | undefined,
+): { row: string; column: string | undefined } | undefined {
   if (!root.rowAlias) return undefined;
   const names = columnsOf(root, table);
   const at = names.findIndex((name) => sameName(name, column));

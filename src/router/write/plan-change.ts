@@ -66,7 +66,9 @@ export class ChangePlan implements Plan {
     this.#inPlace = copiesMayDiffer || drawsOnce ? undefined : planInPlace(analysis, anchor, this.#written);
     this.#idLookup = planIdLookup(analysis, anchor);
     this.#checkWhole = planWholeCheck(prepared);
-    this.#readsWritten = this.#written.some((ref) => ref.table.kind === 'split' && analysis.refs.some((other) => other !== ref && other.table === ref.table));
+    this.#readsWritten = this.#written.some(
+      (ref) => ref.table.kind === 'split' && analysis.refs.some((other) => other !== ref && other.table === ref.table),
+    );
   }
 
   async run(call: Call): Promise<Result> {

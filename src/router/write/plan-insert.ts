@@ -23,14 +23,17 @@ function planRouted(prepared: Prepared<Insert>): Plan {
   if (findAll(root.returning, 'table').length > 0) refuse('a subquery in RETURNING across shards');
   if (root.returning.length > 0 && root.ignore) refuse('INSERT IGNORE ... RETURNING across shards');
   if (root.ignore && root.onDuplicate.length > 0) refuseIgnoreInCopies(table);
-  const ownUses = findAll([root.rows, root.onDuplicate], 'table').filter(
-    (node) => prepared.analysis.refOf(node)?.table === table,
-  );
+  const values = [root.rows, root.onDuplicate];
+  const ownUses = findAll(values, 'table').filter((node) => prepared.analysis.refOf(node)?.table === table);
   // MySQL judges these two by the table's name, which a shard does not have.
-  if (root.rowAlias?.name === table.name) throw mysqlError('ER_NONUNIQ_TABLE', `Not unique table/alias: '${table.name}'`);
-  const stored = findAll([findAll(root.rows, 'derived'), findAll(root.rows, 'query').map((query) => query.with)], 'table');
-  if (findAll(root.rows, 'table').some((node) => ownUses.includes(node) && !node.alias && !stored.includes(node)))
-    throw mysqlError('ER_UPDATE_TABLE_USED', `You can't specify target table '${table.name}' for update in FROM clause`);
+  if (root.rowAlias?.name === table.name)
+    throw mysqlError('ER_NONUNIQ_TABLE', `Not unique table/alias: '${table.name}'`);
+  const stored = findAll([findAll(values, 'derived'), findAll(values, 'query').map((query) => query.with)], 'table');
+  if (ownUses.some((node) => (node.alias ?? node.name).value === table.name && !stored.includes(node)))
+    throw mysqlError(
+      'ER_UPDATE_TABLE_USED',
+      `You can't specify target table '${table.name}' for update in FROM clause`,
+    );
   if (ownUses.length > 0 && root.rows.length !== 1)
     refuse(`a subquery of ${table.name} that would see the earlier rows of its own INSERT, across shards`);
   if (root.query) return planInsertFromSelect(prepared);
