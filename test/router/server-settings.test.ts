@@ -54,12 +54,12 @@ t.test('an unsafe write gets the error that one table gives, and a safe one runs
     'UPDATE t SET n = 11 WHERE i = 5',
     'UPDATE t SET n = 12 ORDER BY n, k LIMIT 50',
     'UPDATE t SET n = (SELECT MAX(n) FROM v) WHERE k < 3',
-    'UPDATE t JOIN v ON t.k = v.i SET t.n = v.n WHERE v.k IN (4, 5)',
+    'UPDATE t JOIN v ON t.k = v.i SET t.n = v.n WHERE v.k = 4',
     'DELETE FROM t WHERE n = 99 LIMIT 1',
     'DELETE FROM o WHERE id = 99',
   ]) {
     await same(sql);
-    await t.resolves(db.query(sql), sql);
+    await t.resolves(Promise.all([db.query(sql), unsplit.query(sql)]), sql);
   }
   await same('DELETE FROM t ORDER BY k LIMIT 1');
 });

@@ -1,16 +1,27 @@
+import type { Flavor } from '../../mysql/flavor.js';
 import { explainAsTable, isSafeWithLimit } from '../../mysql/safe-updates.js';
+import { checkOnly } from '../../mysql/write-checks.js';
 import { isMysqlError, mysqlError } from '../errors.js';
 import type { Call } from '../execute/call.js';
 import type { Ref } from '../plan/analysis.js';
 import type { Prepared } from '../plan/plan.js';
 import { writtenRefs } from '../plan/rewriter.js';
 import { asText } from '../pool/link.js';
+import { unknownCalls } from '../read/stored-functions.js';
 import type { Change, Insert } from '../sql/ast.js';
-import { quoteName, quoteValue } from '../sql/quote.js';
+import { quoteName } from '../sql/quote.js';
+
+const certainErrors = [
+  'ER_UPDATE_TABLE_USED',
+  'ER_WRONG_USAGE',
+  'ER_UPDATE_WITHOUT_KEY_IN_SAFE_MODE',
+  'ER_LOCK_DEADLOCK',
+  'ER_LOCK_WAIT_TIMEOUT',
+] as const;
 
 /**
  * No server sees the whole of a write that runs in steps, so none would refuse it as it does for one table. This shows
- * the statement to `source`, over one shard of each table, and reads no row. Once it has passed, it is not shown again.
+ * the statement to `source`, over one shard of each table, and changes no row. Once it has passed, it is not shown again.
  */
 export function planWholeCheck(prepared: Prepared<Change | Insert>): (call: Call, source: string) => Promise<void> {
   const { statement, analysis, rewriter } = prepared;
@@ -26,19 +37,18 @@ export function planWholeCheck(prepared: Prepared<Change | Insert>): (call: Call
       }),
     );
     const sql = call.text(root, rewriter.edits(call, places));
+    // The first answer from a source also tells its flavor.
+    const [settings] = await ask(call, source, 'SELECT @@sql_safe_updates + 0 AS safe');
+    const { flavor } = call.runtime.sources.get(source).facts!;
     try {
-      await ask(call, source, `PREPARE segmint_check FROM ${quoteValue(sql)}`);
-      if (root.kind !== 'insert') await checkSafe(call, source, prepared as Prepared<Change>, sql);
+      await ask(call, source, checkOnly(flavor, sql, unknownCalls(root).length > 0));
+      if (root.kind !== 'insert' && settings?.safe === '1')
+        await checkSafe(prepared as Prepared<Change>, flavor, () => ask(call, source, explainAsTable(flavor, sql)));
     } catch (error) {
-      const certain = isMysqlError(
-        error,
-        'ER_UPDATE_TABLE_USED',
-        'ER_WRONG_USAGE',
-        'ER_UPDATE_WITHOUT_KEY_IN_SAFE_MODE',
-      );
-      const ofStatement = /^(2[13]|42|HY)/.test((error as { sqlState?: string }).sqlState ?? '');
-      // A stand-in has no types or keys, and may be the cause of other errors.
-      if (certain || !ofStatement || analysis.refs.every((ref) => nodeOn(source, ref))) throw error;
+      const { sqlState } = error as { sqlState?: string };
+      // A stand-in has no types or keys, and one shard's values are not the table's: either may cause an error.
+      const mayBeOurs = /^2[12]/.test(sqlState ?? '') || analysis.refs.some((ref) => !nodeOn(source, ref));
+      if (!sqlState || !mayBeOurs || isMysqlError(error, ...certainErrors)) throw error;
     }
     passed = true;
   };
@@ -46,14 +56,10 @@ export function planWholeCheck(prepared: Prepared<Change | Insert>): (call: Call
 
 /** Under `sql_safe_updates`, fails a statement that has no key to find the rows that it changes. */
 async function checkSafe(
-  call: Call,
-  source: string,
-  { statement, analysis }: Prepared<Change>,
-  sql: string,
+  { statement: { root }, analysis }: Prepared<Change>,
+  flavor: Flavor,
+  explain: () => Promise<Record<string, string>[]>,
 ): Promise<void> {
-  const { root } = statement;
-  if ((await ask(call, source, 'SELECT @@sql_safe_updates + 0 AS safe'))[0]?.safe !== '1') return;
-  const { flavor } = call.runtime.sources.get(source).facts!;
   const names = writtenRefs(root, analysis).flatMap((ref) => [
     ref!.alias,
     ...ref!.table.nodes.map(({ table }) => table),
@@ -62,7 +68,7 @@ async function checkSafe(
     step.id === '1' && names.includes(step.table!) && /^(ALL|index)$/.test(step.type!) && !step.possible_keys;
   const safe = root.limit
     ? isSafeWithLimit(flavor, root.kind, root.where !== undefined)
-    : !(await ask(call, source, explainAsTable(flavor, sql))).some(scans);
+    : !(await explain()).some(scans);
   if (safe) return;
   throw mysqlError(
     'ER_UPDATE_WITHOUT_KEY_IN_SAFE_MODE',

@@ -1,3 +1,4 @@
+import { insertMayReadItself } from '../../mysql/write-checks.js';
 import { mysqlError, refuse } from '../errors.js';
 import type { Plan, Prepared } from '../plan/plan.js';
 import type { Insert } from '../sql/ast.js';
@@ -29,7 +30,8 @@ function planRouted(prepared: Prepared<Insert>): Plan {
   if (root.rowAlias?.name === table.name)
     throw mysqlError('ER_NONUNIQ_TABLE', `Not unique table/alias: '${table.name}'`);
   const stored = findAll([findAll(values, 'derived'), findAll(values, 'query').map((query) => query.with)], 'table');
-  if (ownUses.some((node) => (node.alias ?? node.name).value === table.name && !stored.includes(node)))
+  const underOwnName = ownUses.some((node) => (node.alias ?? node.name).value === table.name && !stored.includes(node));
+  if (underOwnName && !insertMayReadItself(prepared.layout.firstSource.facts!.flavor))
     throw mysqlError(
       'ER_UPDATE_TABLE_USED',
       `You can't specify target table '${table.name}' for update in FROM clause`,

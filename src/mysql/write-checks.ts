@@ -1,0 +1,17 @@
+import mysql from 'mysql2';
+import type { Flavor } from './flavor.js';
+
+/** Whether an INSERT's subquery may name the table that is inserted into, without an alias. */
+export function insertMayReadItself({ product }: Flavor): boolean {
+  return product === 'mariadb';
+}
+
+/**
+ * SQL that fails as a write would for what it says, and changes nothing. MariaDB makes some checks only when it plans,
+ * but may then call a stored function. Each connection keeps one prepared statement of this name at most.
+ */
+export function checkOnly({ product }: Flavor, sql: string, callsStoredFunction: boolean): string {
+  return product === 'mariadb' && !callsStoredFunction
+    ? `EXPLAIN ${sql}`
+    : `PREPARE segmint_check FROM ${mysql.escape(sql)}`;
+}
