@@ -8,6 +8,7 @@ import { Catalog } from './layout/catalog.js';
 import type { ShardFile, ShardSettings } from './layout/check-shard-file.js';
 import { loadShardFile } from './layout/shard-file.js';
 import { createPhases, type Phases } from './phases/phases.js';
+import { checkRights } from './pool/check-rights.js';
 import { Sources } from './pool/sources.js';
 import { Binder } from './sql/binder.js';
 import { RowIds } from './write/row-ids.js';
@@ -31,6 +32,8 @@ export interface RouterOptions {
   refreshIntervalMs?: number | undefined;
   /** Told of what is wrong but safe, such as a shard file that disagrees with the record. Default `process.emitWarning`. */
   onWarning?: ((message: string) => void) | undefined;
+  /** For the reshard command, which commits nothing across sources and so needs no right to recover that. */
+  reshardOnly?: boolean | undefined;
   /** Told of every statement when it ends. */
   onStatement?: ((event: StatementEvent) => void) | undefined;
 }
@@ -68,7 +71,8 @@ export class Runtime {
     const runtime = new Runtime(options, await loadShardFile(options.config));
     try {
       await runtime.catalog.open();
-      await runtime.recovery.run();
+      const checked = checkRights(runtime.sources.all, !options.reshardOnly, (message) => runtime.warn(message));
+      await Promise.all([checked, runtime.recovery.run()]);
     } catch (error) {
       await runtime.close();
       throw error;

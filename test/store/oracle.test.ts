@@ -66,6 +66,23 @@ await t.test('each connection is set up from the URL, with a bound on every call
   });
 });
 
+await t.test('a server that locks COMMIT_WAIT is used, and doctor says so', async (t) => {
+  t.teardown(() => (h2.lockedSettings = []));
+  h2.lockedSettings = ['COMMIT_WAIT'];
+  t.ok(await lease(await openStore(t, h2.url)));
+  const findings = await diagnose(h2.url, {});
+  t.match(
+    findings.find(({ check }) => check === 'durability'),
+    { status: 'warning', detail: /COMMIT_WAIT/ },
+  );
+  h2.lockedSettings = ['NLS_COMP'];
+  await t.rejects(
+    once(h2.url, async () => {}),
+    { code: 'ORA-01031' },
+    'no other setting may be left out',
+  );
+});
+
 await t.test("the database's clock is UTC milliseconds, in a zone that is not UTC", async (t) => {
   const beforeMs = Date.now();
   const { nowMs } = (await openStore(t, h2.url)).record.opened;

@@ -71,6 +71,8 @@ export async function startH2() {
     connections: [],
     /** While true, no statement is answered. */
     silent: false,
+    /** The names of the settings that a session may not change. */
+    lockedSettings: [],
     stop() {
       oracledb.getConnection = getConnection;
       return java.kill();
@@ -84,6 +86,8 @@ export async function startH2() {
       close: async () => void (connection.closed = true),
       async execute(sql, binds, options) {
         if (h2.silent) await new Promise(() => {});
+        if (h2.lockedSettings.some((name) => sql.startsWith(`ALTER SESSION SET ${name}`)))
+          throw Object.assign(new Error('ORA-01031: insufficient privileges'), { code: 'ORA-01031' });
         if (sql.startsWith('ALTER SESSION SET ')) return void connection.settings.push(sql.slice(18));
         // H2 takes all of these, and Oracle 12.1 does not.
         const foreign = /\?|;|\bLIMIT\b|IF NOT EXISTS|\bBIGINT\b|^SELECT(?![^]*\bFROM\b)|\b\w{31}|FROM \w+ AS\b/i.exec(

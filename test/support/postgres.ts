@@ -1,4 +1,4 @@
-import { chownSync, readdirSync } from 'node:fs';
+import { chownSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
 import { eventually, freePort, launch, run, scratchFolder } from './processes.ts';
@@ -71,4 +71,28 @@ export async function startPostgres({ settings = {}, replicaOf = undefined } = {
   };
   await server.start();
   return server;
+}
+
+/** Starts a PgBouncer in front of `server`, in the pool mode `session` or `transaction`. */
+export async function startPgBouncer(server, mode) {
+  const folder = giveToPostgres(scratchFolder());
+  const port = await freePort();
+  const lines = [
+    '[databases]',
+    `* = host=127.0.0.1 port=${server.port} user=postgres`,
+    '[pgbouncer]',
+    'listen_addr = 127.0.0.1',
+    `listen_port = ${port}`,
+    'unix_socket_dir =',
+    'auth_type = any',
+    `pool_mode = ${mode}`,
+    'max_client_conn = 500',
+    `default_pool_size = ${mode === 'session' ? 150 : 4}`,
+    'server_round_robin = 1',
+    'server_login_retry = 0',
+  ];
+  writeFileSync(join(folder, 'pgbouncer.ini'), lines.join('\n'));
+  const { output, kill } = launch('pgbouncer', ['pgbouncer.ini'], { ...owner, cwd: folder });
+  await eventually(() => output.stderr.includes('process up'));
+  return { url: (database) => `postgres://postgres@127.0.0.1:${port}/${database}`, stop: kill };
 }

@@ -20,10 +20,15 @@ spec:
         - port: http
         - port: grpc
   egress:
-    # DNS, MySQL, PostgreSQL and Oracle. Nodes never call each other.
+    # DNS and the databases. Nodes never call each other. Add your database's port if it is not here.
     - ports:
         - { port: 53, protocol: UDP }
         - { port: 53, protocol: TCP }
-        - port: 3306
-        - port: 5432
-        - port: 1521
+        - port: 3306 # MySQL and MariaDB
+        - port: 6033 # ProxySQL
+        - port: 6446 # MySQL Router
+        - port: 5432 # PostgreSQL
+        - port: 6432 # PgBouncer
+        - port: 1521 # Oracle
+        - port: 1522 # Oracle Autonomous Database
+        - port: 2484 # Oracle over TLS

@@ -76,7 +76,12 @@ async function run(action: Action, table: string, flags: Flags, store?: Store): 
     import('../../reshard/index.js'),
     import('../../router/index.js'),
   ]);
-  const db = await createRouter({ config, ids: store && countersOf(store), onWarning: console.error });
+  const db = await createRouter({
+    config,
+    ids: store && countersOf(store),
+    onWarning: console.error,
+    reshardOnly: true,
+  });
   await action({ reshard, db, store, options: { rate, onProgress: console.error } }, table, flags).finally(() =>
     db.end(),
   );

@@ -14,17 +14,18 @@ export class Recovery {
   readonly #runtime: Runtime;
   readonly #running = new Map<Source, Promise<void>>();
   readonly #warned = new Set<Source>();
-
+  readonly #unread = new Set<Source>();
   readonly #firstSeenAtMs = new Map<Source, Map<string, number>>();
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
   }
 
-  /** How long the oldest branch that is still prepared has been seen so, or 0. */
+  /** How long the oldest branch that is still prepared has been seen so. 0 if there is none, NaN if that is unknown. */
   get oldestPreparedMs(): number {
     const now = performance.now();
-    return now - Math.min(now, ...[...this.#firstSeenAtMs.values()].flatMap((seen) => [...seen.values()]));
+    const oldest = Math.min(now, ...[...this.#firstSeenAtMs.values()].flatMap((seen) => [...seen.values()]));
+    return now - oldest || (this.#unread.size > 0 ? NaN : 0);
   }
 
   /** One pass over every source. It never fails: what it can't finish is left for the next. */
@@ -47,7 +48,11 @@ export class Recovery {
   }
 
   async #resolve(source: Source): Promise<void> {
-    const ids = await preparedOn(source);
+    const ids = await preparedOn(source).catch((error) => {
+      this.#unread.add(source);
+      throw error;
+    });
+    this.#unread.delete(source);
     const known = this.#firstSeenAtMs.get(source);
     this.#firstSeenAtMs.set(source, new Map(ids.map((id) => [id, known?.get(id) ?? performance.now()])));
     for (const id of ids) {

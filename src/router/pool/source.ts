@@ -2,6 +2,7 @@ import type { EventEmitter } from 'node:events';
 import mysql from 'mysql2';
 import { hasCode, messageOf, SegmintError } from '../../errors.js';
 import { mysqlOptions } from '../../mysql/connection-options.js';
+import { SharedServer } from '../../mysql/shared-server.js';
 import type { Value } from '../sql/ast.js';
 import { type Answer, Link, type RowOptions } from './link.js';
 import { offerSession, type ServerFacts, setUpSession } from './set-up-session.js';
@@ -23,6 +24,8 @@ export type Lane = 'statement' | 'held' | 'scratch' | 'locks' | 'control' | 'res
 export interface PoolSettings {
   readonly driver: mysql.PoolOptions;
   readonly events: EventEmitter;
+  /** Told whenever a server has no room for another connection. */
+  readonly onFull: () => void;
 }
 
 const ownLanes: readonly Lane[] = ['control', 'reshard', 'watchdog'];
@@ -40,6 +43,8 @@ export class Source {
   facts: ServerFacts | undefined;
   readonly #first: Source | undefined;
   readonly #address: mysql.ConnectionOptions;
+  readonly #location: string;
+  readonly #server: SharedServer;
   readonly #driver: mysql.PoolOptions;
   readonly #events: EventEmitter;
   readonly #pools = new Map<Lane, mysql.Pool>();
@@ -47,28 +52,38 @@ export class Source {
   readonly #watchdog: Watchdog;
   #closed = false;
 
-  /** `first` is the source whose time zone this one follows. */
-  constructor(name: string, url: string, { driver, events }: PoolSettings, first?: Source) {
-    this.#first = first;
+  /** This one follows the time zone of the first of the `earlier` sources. */
+  constructor(name: string, url: string, { driver, events, onFull }: PoolSettings, earlier: readonly Source[]) {
+    this.#first = earlier[0];
     this.name = name;
     this.#address = mysqlOptions(new URL(url), driver);
     this.database = this.#address.database!;
+    this.#location = this.#address.socketPath ?? `${new URL(url).hostname}:${this.#address.port}`;
+    const neighbor = earlier.find((source) => source.#location === this.#location);
+    this.#server = neighbor ? neighbor.#server : new SharedServer(onFull, driver.idleTimeout);
     this.#driver = driver;
     this.#events = events;
     this.#watchdog = new Watchdog(name, () => this.#answers());
+  }
+
+  get connectionsInUse(): number {
+    return this.#watchdog.links.size;
   }
 
   acquire(lane: Lane): Promise<Link> {
     return new Promise((resolve, reject) => {
       if (this.#closed) throw new SegmintError('SEGMINT_CLOSED', 'The router is closed');
       this.#watchdog.beginWait(reject);
-      this.#pool(lane).getConnection((error, raw) => {
+      const take = (error: Error | null, raw: mysql.PoolConnection): void => {
         const wanted = this.#watchdog.endWait(reject);
         if (error) return reject(this.unavailable(error));
         if (!wanted) return raw.release();
         const link = new Link(this, raw, this.#watchdog.links);
         resolve(this.#checked.has(raw) ? link : this.#check(link, lane));
-      });
+      };
+      // To the watchdog, "too many connections" is an answer.
+      if (lane === 'watchdog') this.#pool(lane).getConnection(take);
+      else this.#server.getConnection(this.#pool(lane), take);
     });
   }
 
@@ -93,13 +108,14 @@ export class Source {
   }
 
   unavailable(cause: unknown): SegmintError {
-    const message = `Source ${this.name} (${this.#address.host}:${this.#address.port}) is unavailable: ${messageOf(cause)}`;
+    const message = `Source ${this.name} (${this.#location}) is unavailable: ${messageOf(cause)}`;
     return new SegmintError('SEGMINT_UNAVAILABLE', message, { cause });
   }
 
   async close(): Promise<void> {
     this.#closed = true;
     this.#watchdog.stop();
+    this.#server.stop();
     for (const link of this.#watchdog.links) link.destroy(new Error('the router is closed'));
     // A server that has stopped answering would never confirm the end.
     const ended = [...this.#pools.values()].map((pool) => new Promise((resolve) => pool.end(resolve)));
@@ -127,11 +143,13 @@ export class Source {
       queryFormat: undefined,
       connectTimeout,
       flags,
+      gracefulEnd: true,
       namedPlaceholders: false,
       multipleStatements: lane !== 'statement',
     });
     for (const event of own ? [] : ['acquire', 'release', 'enqueue'])
       pool.on(event, (raw) => this.#events.emit(event, raw));
+    this.#server.add(pool);
     this.#pools.set(lane, pool);
     return pool;
   }

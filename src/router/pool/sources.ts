@@ -1,18 +1,18 @@
 import { SegmintError } from '../../errors.js';
+import { Admission } from './admission.js';
 import { type PoolSettings, Source } from './source.js';
-import { waitLimitMs } from './watchdog.js';
 
 /** The shard file's sources, by name. */
 export class Sources {
   readonly first: Source;
   readonly #sources = new Map<string, Source>();
   readonly #settings: PoolSettings;
-  readonly #waiting = new Set<() => void>();
-  #places: number;
+  readonly #admission: Admission;
 
-  constructor(urls: ReadonlyMap<string, string>, settings: PoolSettings) {
-    this.#settings = settings;
-    this.#places = (settings.driver.connectionLimit ?? 10) || Infinity;
+  constructor(urls: ReadonlyMap<string, string>, settings: Omit<PoolSettings, 'onFull'>) {
+    this.#admission = new Admission((settings.driver.connectionLimit ?? 10) || Infinity);
+    const inUse = (): number => this.all.reduce((sum, source) => sum + source.connectionsInUse, 0);
+    this.#settings = { ...settings, onFull: () => this.#admission.shrinkTo(Math.floor(inUse() / this.all.length)) };
     this.add(urls);
     this.first = this.all[0]!;
   }
@@ -24,7 +24,7 @@ export class Sources {
   /** Adds the sources that are not known yet. */
   add(urls: ReadonlyMap<string, string>): void {
     for (const [name, url] of urls)
-      if (!this.has(name)) this.#sources.set(name, new Source(name, url, this.#settings, this.all[0]));
+      if (!this.has(name)) this.#sources.set(name, new Source(name, url, this.#settings, this.all));
   }
 
   has(name: string): boolean {
@@ -41,35 +41,9 @@ export class Sources {
     return source;
   }
 
-  /**
-   * Waits for the right to hold one `held` connection on every source, and gives the function that returns it.
-   * There are as many places as each pool has connections, so holders never wait for one another.
-   */
-  async admit(): Promise<() => void> {
-    if (this.#places > 0) this.#places--;
-    else {
-      await new Promise<void>((resolve, reject) => {
-        const enter = (): void => (clearTimeout(timer), resolve());
-        const timer = setTimeout(() => {
-          this.#waiting.delete(enter);
-          reject(
-            new SegmintError(
-              'SEGMINT_OVERLOADED',
-              `No connection for a transaction or stream came free in ${waitLimitMs} ms`,
-            ),
-          );
-        }, waitLimitMs);
-        this.#waiting.add(enter);
-      });
-    }
-    let left = false;
-    return () => {
-      if (left) return;
-      left = true;
-      const [next] = this.#waiting;
-      if (next && this.#waiting.delete(next)) next();
-      else this.#places++;
-    };
+  /** Waits for the right to hold one `held` connection on every source, and gives the function that returns it. */
+  admit(): Promise<() => void> {
+    return this.#admission.enter();
   }
 
   async close(): Promise<void> {

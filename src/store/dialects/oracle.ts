@@ -21,7 +21,10 @@ const ERROR_KINDS: Record<string, ErrorKind> = {
 };
 
 // The server's defaults could acknowledge a lease before it is on disk, or compare text without its case.
-const SETTINGS = ['COMMIT_WAIT = FORCE_WAIT', 'NLS_COMP = BINARY', 'DDL_LOCK_TIMEOUT = 2'];
+const WAIT_FOR_COMMITS = 'COMMIT_WAIT = FORCE_WAIT';
+const SETTINGS = ['NLS_COMP = BINARY', 'DDL_LOCK_TIMEOUT = 2'];
+/** How a lockdown profile, such as Autonomous Database's, refuses a setting. */
+const SETTING_REFUSED = ['ORA-01031', 'ORA-02097'];
 
 const EXECUTE_OPTIONS: ExecuteOptions = {
   autoCommit: true,
@@ -50,12 +53,13 @@ export class OracleDialect implements Dialect {
     * 86400000 + CAST(TO_CHAR(SYSTIMESTAMP AT TIME ZONE '+00:00', 'SSSSSFF3') AS NUMBER(19)))`;
   readonly readOnlySql = "CASE SYS_CONTEXT('USERENV', 'DATABASE_ROLE') WHEN 'PRIMARY' THEN 0 ELSE 1 END";
   readonly #pool: OraclePool;
+  #forcesWait = true;
 
   constructor(url: URL) {
     this.location = describeUrl(url);
     const [options, schema] = [oracleOptions(url), oracleSchema(url)];
     this.#pool = new OraclePool(() =>
-      connect(options, schema ? [...SETTINGS, `CURRENT_SCHEMA = ${schema}`] : SETTINGS),
+      this.#connect(options, schema ? [...SETTINGS, `CURRENT_SCHEMA = ${schema}`] : SETTINGS),
     );
   }
 
@@ -91,24 +95,32 @@ export class OracleDialect implements Dialect {
   }
 
   async checkDurability(): Promise<Finding[]> {
-    return [{ check: 'durability', status: 'ok', detail: 'Segmint sets COMMIT_WAIT = FORCE_WAIT for its sessions' }];
+    const check = 'durability';
+    if (this.#forcesWait) return [{ check, status: 'ok', detail: `Segmint sets ${WAIT_FOR_COMMITS} for its sessions` }];
+    const detail = 'Sessions may not set COMMIT_WAIT, so the server decides whether a commit waits for the disk';
+    const mend = "See that the server's COMMIT_WAIT is not NOWAIT. By default, commits wait";
+    return [{ check, status: 'warning', detail, mend }];
   }
 
   close(): Promise<void> {
     return this.#pool.close();
   }
-}
 
-async function connect(options: ConnectionAttributes, settings: readonly string[]): Promise<Connection> {
-  const connection = await oracledb.getConnection(options);
-  // An UPDATE waits for a row lock without end, unless the client interrupts it.
-  connection.callTimeout = 2000;
-  try {
-    for (const setting of settings) await connection.execute(`ALTER SESSION SET ${setting}`);
-    return connection;
-  } catch (error) {
-    connection.close().catch(() => {});
-    throw error;
+  async #connect(options: ConnectionAttributes, settings: readonly string[]): Promise<Connection> {
+    const connection = await oracledb.getConnection(options);
+    // An UPDATE waits for a row lock without end, unless the client interrupts it.
+    connection.callTimeout = 2000;
+    try {
+      await connection.execute(`ALTER SESSION SET ${WAIT_FOR_COMMITS}`).catch((error) => {
+        if (!SETTING_REFUSED.includes(error.code)) throw error;
+        this.#forcesWait = false;
+      });
+      for (const setting of settings) await connection.execute(`ALTER SESSION SET ${setting}`);
+      return connection;
+    } catch (error) {
+      connection.close().catch(() => {});
+      throw error;
+    }
   }
 }
 

@@ -18,10 +18,21 @@ export function postgresOptions(url: URL): ClientConfig {
   return {
     ...address,
     host,
-    options: parameters.get('options') ?? undefined,
     application_name: parameters.get('application_name') ?? 'segmint',
     ssl: tlsOptions(host, parameters),
   };
+}
+
+/** The settings in `options`, where a backslash makes a space part of a word. */
+export function postgresSettings(url: URL): [string, string][] {
+  const words = url.searchParams.get('options')?.match(/(?:\\.|\S)+/g) ?? [];
+  return words.flatMap((word, at) => {
+    if (word === '-c') return [];
+    const text = (words[at - 1] === '-c' ? `-c${word}` : word).replace(/\\(.)/g, '$1');
+    const [, name, value = ''] = /^-[-c]([\w.-]+)=(.*)$/.exec(text) ?? [];
+    if (!name) throw badUrl('takes options such as -cname=value');
+    return [[name.replaceAll('-', '_'), value]];
+  });
 }
 
 function tlsOptions(host: string, parameters: URLSearchParams): ConnectionOptions | false | undefined {

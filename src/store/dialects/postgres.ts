@@ -10,7 +10,8 @@ import {
   type Parameter,
   type Session,
 } from '../dialect.js';
-import { postgresOptions } from './postgres-options.js';
+import { postgresOptions, postgresSettings } from './postgres-options.js';
+import { statementWriter } from './postgres-statement.js';
 
 const ERROR_KINDS: Record<string, ErrorKind> = {
   '23505': 'duplicate', // a key; also the catalog's, when two nodes create one table
@@ -24,11 +25,6 @@ const ERROR_KINDS: Record<string, ErrorKind> = {
   '3D000': 'refused', // no such database
   '3F000': 'refused', // no such schema
 };
-
-// The server's defaults could acknowledge a lease before it is on disk, or fail a lost swap instead of matching no
-// row. The lock wait ends statements that this side has given up on.
-const SET_UP_SQL = `SET lock_timeout = '2s'; SET default_transaction_isolation = 'read committed';
-  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
 // Recovery from one backend's crash keeps the postmaster, but resets the statistics. A table that is dropped or
 // truncated gets a new file, and a database copied from a template a new OID.
@@ -47,10 +43,11 @@ export class PostgresDialect implements Dialect {
   readonly readOnlySql = "current_setting('transaction_read_only')::boolean::int";
   readonly #pool: pg.Pool;
   readonly #sockets = new Set<Socket>();
-  readonly #prepared = new WeakSet<pg.PoolClient>();
+  readonly #write: ReturnType<typeof statementWriter>;
 
   constructor(url: URL) {
     this.location = describeUrl(url);
+    this.#write = statementWriter(postgresSettings(url));
     this.#pool = new pg.Pool({
       ...postgresOptions(url),
       max: MAX_CONNECTIONS,
@@ -67,7 +64,7 @@ export class PostgresDialect implements Dialect {
     if (signal.aborted) client.release();
     signal.throwIfAborted();
     try {
-      const result = await abortable(this.#prepare(client).then(work), signal);
+      const result = await abortable(work(this.#sessionOn(client)), signal);
       client.release();
       return result;
     } catch (error) {
@@ -117,13 +114,11 @@ export class PostgresDialect implements Dialect {
     return socket;
   }
 
-  async #prepare(client: pg.PoolClient): Promise<Session> {
-    if (!this.#prepared.has(client)) await client.query(SET_UP_SQL);
-    this.#prepared.add(client);
-    const query = (sql: string, parameters: readonly Parameter[] = []): Promise<pg.QueryResult> => {
-      let position = 0;
-      const text = parameters.length > 0 ? sql.replaceAll('?', () => `$${++position}`) : sql;
-      return client.query(text, [...parameters]);
+  #sessionOn(client: pg.PoolClient): Session {
+    const query = async (sql: string, parameters: readonly Parameter[] = []): Promise<pg.QueryResult> => {
+      // A text of several statements gives a result for each.
+      const results = await client.query(this.#write(sql, parameters));
+      return [results].flat().at(-1) ?? results;
     };
     return {
       rows: async (sql, parameters) => (await query(sql, parameters)).rows,

@@ -1,0 +1,36 @@
+import { hasCode } from '../errors.js';
+
+const DENIED = ['ER_DBACCESS_DENIED_ERROR', 'ER_TABLEACCESS_DENIED_ERROR', 'ER_SPECIFIC_ACCESS_DENIED_ERROR'];
+/** MySQL's answer to XA RECOVER without the right. MariaDB asks for none. */
+const RECOVERY_DENIED = 'ER_XAER_RMERR';
+
+/**
+ * Trying a right takes roles and wildcards into account, as reading SHOW GRANTS would not. The server checks rights
+ * first, and then finds a mistake in each statement that would write, so nothing is changed.
+ */
+const TRIALS = {
+  SELECT: 'SELECT absent FROM segmint_decisions',
+  INSERT: 'INSERT INTO segmint_decisions (absent) VALUES (0)',
+  UPDATE: 'UPDATE segmint_decisions SET absent = 0',
+  DELETE: 'DELETE FROM segmint_absent LIMIT 0',
+  CREATE: 'CREATE TABLE segmint_absent (twice INT, twice INT)',
+  DROP: 'DROP VIEW segmint_absent',
+  'CREATE TEMPORARY TABLES': 'CREATE TEMPORARY TABLE segmint_absent (twice INT, twice INT)',
+  XA_RECOVER_ADMIN: 'XA RECOVER',
+};
+
+export type Right = keyof typeof TRIALS;
+
+/** Which of the rights that a router uses the account lacks. Those that an outage keeps it from trying are left out. */
+export async function missingRights(run: (sql: string) => Promise<unknown>): Promise<Right[]> {
+  const missing: Right[] = [];
+  for (const [right, sql] of Object.entries(TRIALS) as [Right, string][]) {
+    try {
+      await run(sql);
+    } catch (error) {
+      if (hasCode(error, 'SEGMINT_UNAVAILABLE')) break;
+      if ([...DENIED, RECOVERY_DENIED].includes((error as { code: string }).code)) missing.push(right);
+    }
+  }
+  return missing;
+}
