@@ -1,3 +1,5 @@
+import { isMariaDb } from '../support/mysql.ts';
+
 const words = ['', 'a', 'A', 'a ', 'á', 'ab', 'Ab', 'b', 'B', 'z', "o'k", 'a\\b', '10', '9'];
 const wide = [...words, '订单', '😀'];
 const bytes = [[], [0], [97], [65], [97, 0], [97, 32], [255, 254], [39, 92]].map((each) => Buffer.from(each));
@@ -38,7 +40,7 @@ export const columnTypes = [
   ['text', 'TEXT', wide],
   ['collated', 'VARCHAR(20) COLLATE utf8mb4_bin', wide],
   ['collated', 'VARCHAR(20) COLLATE utf8mb4_unicode_ci', words],
-  ['collated', 'VARCHAR(20) COLLATE utf8mb4_general_nopad_ci', words],
+  ['collated', `VARCHAR(20) COLLATE ${isMariaDb ? 'utf8mb4_general_nopad_ci' : 'utf8mb4_0900_as_ci'}`, words],
   ['collated', 'VARCHAR(20) COLLATE latin1_swedish_ci', words],
   ['collated', 'VARCHAR(20) COLLATE utf16_general_ci', words],
   ['collated', 'MEDIUMTEXT COLLATE utf8mb4_bin', wide],
@@ -49,8 +51,15 @@ export const columnTypes = [
   ['other', "SET('z', 'a', 'm')", ['', 'z', 'a', 'z,a', 'a,m']],
   ['opaque', 'JSON', ['{"a": 1}', '[1, "é"]', 'null', '"😀"']],
   ['opaque', 'POINT', [1, 2].map((x) => ({ toSqlString: () => `POINT(${x}, 0.1)` }))],
-  ['other', 'UUID', ['123e4567-e89b-12d3-a456-426655440000', '023e4567-e89b-12d3-a456-526655440000']],
-  ['other', 'INET6', ['::1', '2001:db8::ff', '::ffff:1.2.3.4']],
+  ...(isMariaDb
+    ? [
+        ['other', 'UUID', ['123e4567-e89b-12d3-a456-426655440000', '023e4567-e89b-12d3-a456-526655440000']],
+        ['other', 'INET6', ['::1', '2001:db8::ff', '::ffff:1.2.3.4']],
+      ]
+    : [
+        ['collated', 'VARCHAR(20) COLLATE utf8mb4_0900_bin', wide],
+        ['collated', 'CHAR(4) COLLATE utf8mb4_general_ci', words],
+      ]),
 ].map(([family, type, values]) => ({ family, type, values }));
 
 const keyTypes = [

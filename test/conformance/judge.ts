@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import mysql from 'mysql2';
 import { parse } from '../../src/router/sql/parse.ts';
+import { isMariaDb } from '../support/mysql.ts';
 
 const show = (value) => JSON.stringify(value)?.slice(0, 400);
 const wrong = (what, found, wanted) => ({
@@ -90,7 +91,8 @@ async function compareRows(rig, statement, found, wanted) {
   // On MariaDB it depends on the plan whether a grouped BIT becomes a number or CHAR a VARCHAR, and which size of BLOB is reported.
   const widened = statement.folds ? { BIT: 'LONGLONG', STRING: 'VAR_STRING' } : {};
   const typeName = (type) => widened[mysql.Types[type]] ?? mysql.Types[type].replace(/\w+_BLOB/, 'BLOB');
-  const describe = ({ fields }) => fields.map(({ name, columnType }) => `${name}: ${typeName(columnType)}`);
+  const describe = ({ fields }) =>
+    fields.map(({ name, columnType }, at) => `${name}: ${sizedByPlan(wanted.fields[at]) && sizes.includes(columnType) ? 'integer' : typeName(columnType)}`);
   if (found.fields && !isDeepStrictEqual(describe(found), describe(wanted)))
     return wrong('columns', describe(found), describe(wanted));
   if (found.rows.length !== wanted.rows.length) return wrong('row count', found.rows.length, wanted.rows.length);
@@ -110,8 +112,17 @@ async function compareRows(rig, statement, found, wanted) {
   return at < 0 ? right : wrong(`row ${at}`, found.rows[at], wanted.rows[at]);
 }
 
+const sizes = [mysql.Types.LONG, mysql.Types.LONGLONG, mysql.Types.YEAR];
+
+/** MySQL makes an INT of a short computed BIGINT or YEAR whenever its plan passes it through a temporary table. */
+function sizedByPlan(field) {
+  return !isMariaDb && field?.orgTable === '' && field.columnLength < 11 && sizes.includes(field.columnType);
+}
+
 /** A sum of doubles depends on the order of adding. */
-function settled(value, { columnType }, { folds }) {
+function settled(value, field, { folds }) {
+  const { columnType } = field;
+  if (sizedByPlan(field) && value !== null && !Buffer.isBuffer(value)) return String(value);
   if (folds && Buffer.isBuffer(value) && [mysql.Types.BIT, mysql.Types.LONGLONG].includes(columnType))
     return String(BigInt(`0x${value.toString('hex')}`));
   if (columnType === mysql.Types.DOUBLE && typeof value === 'number') return Number(value.toPrecision(11));

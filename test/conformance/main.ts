@@ -45,7 +45,7 @@ async function check(layout, servers) {
     }
   }
   return Object.entries(tallies).map(([kind, { right = 0, wrong = 0, refused = 0, invalid = 0 }]) => {
-    const failed = wrong > 0 || right < 0.98 * (right + refused);
+    const failed = wrong > 0 || right < 0.99 * (right + refused);
     if (failed) process.exitCode = 1;
     return `${failed ? 'FAIL' : 'ok  '} ${layout}, ${kind}: ${right} right, ${wrong} wrong, ${refused} refused, ${invalid} rejected by both`;
   });

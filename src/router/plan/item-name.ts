@@ -1,3 +1,4 @@
+import { renamesInCte } from '../../mysql/select-habits.js';
 import type { Call } from '../execute/call.js';
 import type { Dml, QueryBody, SelectItem } from '../sql/ast.js';
 import type { Statement } from '../sql/parse.js';
@@ -6,7 +7,6 @@ import { type Edit, splice } from '../sql/splice.js';
 import { findAll, unwrap } from '../sql/walk.js';
 
 const maxAliasLength = 255;
-const maxColumnNameLength = 64;
 
 /** For an item with no alias, whose text will change: the alias that keeps the name MySQL would have given it. */
 export function keepName(call: Call, statement: Statement<Dml>, item: SelectItem): Edit {
@@ -14,7 +14,7 @@ export function keepName(call: Call, statement: Statement<Dml>, item: SelectItem
   const text = expr.kind === 'column' ? expr.name : splice(statement, item, [], call.binary ? undefined : call.values);
   // Names are utf8mb3.
   const name = text.replace(/[\u{10000}-\u{10ffff}]/gu, '?').slice(0, maxAliasLength);
-  const position = name.length > maxColumnNameLength ? positionInCte(statement.root, item) : undefined;
+  const position = renamesInCte(call.layout.firstSource.facts?.flavor, name) ? positionInCte(statement.root, item) : undefined;
   return { start: item.end, end: item.end, text: ` AS ${quoteName(position ? `Name_exp_${position}` : name)}` };
 }
 

@@ -1,13 +1,14 @@
 import { refuse } from '../errors.js';
 import type { Call } from '../execute/call.js';
 import type { Node } from '../layout/table.js';
-import type { Column, Dml, SelectItem, Span } from '../sql/ast.js';
+import type { Column, Dml, Query, SelectItem, Span } from '../sql/ast.js';
 import type { Statement } from '../sql/parse.js';
 import { quoteName } from '../sql/quote.js';
 import type { Edit } from '../sql/splice.js';
 import { findAll, isInside, unwrap } from '../sql/walk.js';
 import type { Analysis, Ref } from './analysis.js';
 import { keepName } from './item-name.js';
+import { locksOf, lockSql } from './lock.js';
 
 /** Makes the edits that point a statement's tables at physical ones, and keep every name that the caller sees. */
 export class Rewriter {
@@ -17,6 +18,8 @@ export class Rewriter {
   readonly #namedByText: SelectItem[];
   /** The qualified columns whose qualifier must change. */
   readonly #qualified: [Column, Ref][];
+  /** The queries whose lock names its tables. */
+  readonly #lockingByName: Query[];
 
   constructor(statement: Statement<Dml>, analysis: Analysis) {
     this.#statement = statement;
@@ -29,9 +32,11 @@ export class Rewriter {
       ...this.#qualified.map(([column]) => column),
     ];
     const changes = (span: Span): boolean => changing.some((each) => isInside(each, span));
-    // Its columns are named by their text too, and can take no alias.
-    if (findAll(statement.root, 'values').some(({ rows }) => changes(rows[0]!)))
+    // Without ROW, its columns are named by their text too, and can take no alias.
+    const firstRows = findAll(statement.root, 'values').flatMap(({ rows }) => rows.slice(0, 1));
+    if (firstRows.some((row) => statement.sql[row.start] === '(' && changes(row)))
       refuse('a subquery in the first row of a VALUES table; write that row as a SELECT');
+    this.#lockingByName = findAll(statement.root, 'query').filter(({ lock }) => lock?.clauses.some(({ tables }) => tables));
     this.#namedByText = findAll(statement.root, 'select')
       .flatMap(({ items }) => items)
       .concat(statement.root.kind === 'query' ? [] : statement.root.returning)
@@ -44,7 +49,7 @@ export class Rewriter {
     for (const [ref, place] of places) {
       if (ref.table.listed || typeof place === 'string') edits.push(...this.#tableEdits(ref, place));
     }
-    edits.push(...this.#ownRowsEdits(places));
+    edits.push(...this.#ownRowsEdits(places), ...this.#lockEdits(places));
     for (const [column, ref] of this.#qualified) {
       const place = places.get(ref);
       const name = typeof place === 'object' && this.#takesNoAlias(ref) ? place.table : ref.alias;
@@ -72,10 +77,20 @@ export class Rewriter {
     if (!place.ownRows || writtenRefs(root, this.#analysis).includes(ref)) return [{ start, end, text }];
 
     // A lock does not reach into a derived table.
-    const locking = findAll(root, 'query').filter((query) => query.lock && isInside(ref.node, query));
-    const span = locking.at(-1)?.lock;
-    const lock = span ? ` ${sql.slice(span.start, span.end)}` : '';
+    const lock = lockSql(locksOf(root, ref.node), (name) => name === ref.alias);
     return [{ start, end, text: `(SELECT * FROM ${text} WHERE ${place.ownRows(alias)}${lock}) AS ${alias}` }];
+  }
+
+  /** OF can't name a derived table or a copy. Whatever stands for a table takes its locks itself. */
+  #lockEdits(places: ReadonlyMap<Ref, Node | string>): Edit[] {
+    const replaced = this.#analysis.refs.filter((ref) => {
+      const place = places.get(ref);
+      return ref.table.schema && (typeof place !== 'object' || place.ownRows);
+    });
+    return this.#lockingByName.flatMap(({ lock, body }) => {
+      const isReal = (name: string): boolean => !replaced.some(({ owner, alias }) => owner === body && alias === name);
+      return lock ? { start: lock.start, end: lock.end, text: lockSql(lock.clauses, isReal) } : [];
+    });
   }
 
   /** Keeps an UPDATE or DELETE off the rows that a reshard has moved out of the tables that it changes. */

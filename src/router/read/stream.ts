@@ -11,7 +11,7 @@ import { planSelect } from './plan-select.js';
 import { batches } from './run/batches.js';
 import { Finish } from './run/finish.js';
 import { planMerge } from './run/merge.js';
-import { lenient, nodesOf } from './run/send.js';
+import { asStep, nodesOf } from './run/send.js';
 import { streamFinish } from './run/stream-finish.js';
 import { streamMerge } from './run/stream-merge.js';
 import { bySource, canInline } from './split/relation.js';
@@ -43,7 +43,7 @@ async function* streamBatches(call: Call, prepared: Prepared<Query>): AsyncGener
   ) {
     return yield* holding(call, nodes, (links) => streamMerge(call, merge, links));
   }
-  if (finish.shipped.length === 0) return yield* streamOne(call, await lenient(call, finish.command()));
+  if (finish.shipped.length === 0) return yield* streamOne(call, await asStep(call, finish.command()));
   yield* holding(call, [], () => streamFinish(call, finish));
 }
 

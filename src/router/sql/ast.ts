@@ -151,7 +151,7 @@ export interface SetOperation extends Span {
   readonly right: QueryBody;
 }
 
-/** `VALUES (1, 2), (3, 4)` as a query. */
+/** `VALUES ROW(1, 2), ROW(3, 4)` as a query. MariaDB leaves out ROW. */
 export interface ValuesBody extends Span {
   readonly kind: 'values';
   readonly rows: readonly Row[];
@@ -177,8 +177,16 @@ export interface Query extends Span {
   readonly body: QueryBody;
   readonly orderBy: readonly Ordering[];
   readonly limit: Limit | undefined;
-  /** The whole FOR UPDATE, FOR SHARE or LOCK IN SHARE MODE clause. */
-  readonly lock: Span | undefined;
+  readonly lock: (Span & { readonly clauses: readonly LockClause[] }) | undefined;
+}
+
+export interface LockClause {
+  /** FOR UPDATE, FOR SHARE or LOCK IN SHARE MODE. */
+  readonly strength: string;
+  /** The names after OF. */
+  readonly tables: readonly string[] | undefined;
+  /** NOWAIT, SKIP LOCKED, WAIT and its seconds, or empty. */
+  readonly wait: string;
 }
 
 export interface Row extends Span {

@@ -7,15 +7,16 @@ const keywordFirst = words('EXTRACT TIMESTAMPADD TIMESTAMPDIFF GET_FORMAT');
 const trimSides = words('BOTH LEADING TRAILING');
 const separators = words(', FROM FOR IN');
 /** After these comes a type, a character set or an option, up to the closing parenthesis. */
-const tails = words('AS USING RETURNING LEVEL NULL ABSENT');
+const tails = words('AS USING RETURNING LEVEL NULL ABSENT AT DEFAULT ERROR');
 const frameStarts = words('PARTITION ORDER ROWS RANGE GROUPS');
 
 /** Parses what follows a function's name. */
 export function parseCall(cursor: Cursor, start: number, name: string): FunctionCall {
-  const inside = cursor.at('(')
+  const inside: Arguments = cursor.at('(')
     ? cursor.parenthesized(() => parseArguments(cursor, name))
     : { args: [], distinct: false, orderBy: [] };
   if (name === 'MATCH') {
+    if (inside.args.length === 0) inside.args.push(...cursor.list(() => parseColumn(cursor)));
     cursor.expect('AGAINST');
     cursor.parenthesized(() => {
       inside.args.push(parseExpression(cursor, operandLevel));
@@ -23,6 +24,7 @@ export function parseCall(cursor: Cursor, start: number, name: string): Function
     });
   }
   if (cursor.take('WITHIN', 'GROUP')) inside.orderBy = cursor.parenthesized(() => parseOrderBy(cursor));
+  if (name === 'NTH_VALUE') cursor.take('FROM', 'FIRST');
   cursor.take('RESPECT', 'NULLS');
   const over = cursor.take('OVER') ? parseWindow(cursor) : undefined;
   return { kind: 'call', name, ...inside, over, ...cursor.from(start) };

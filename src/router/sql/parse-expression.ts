@@ -48,7 +48,7 @@ export function parseExpression(cursor: Cursor, minLevel = 0): Expr {
       const level = levelOf.get(key);
       if (level === undefined || level < minLevel) return left;
       if (key === 'SOUNDS' || key === 'MEMBER') {
-        if (!cursor.take(key, key === 'SOUNDS' ? 'LIKE' : 'OF')) return left;
+        if (!cursor.take(key, key === 'SOUNDS' ? 'LIKE' : 'OF') && !(cursor.at('MEMBER', '(') && cursor.next())) return left;
       } else cursor.expect(...(negated ? ['NOT', key] : [key]));
 
       let operator = (negated ? 'NOT ' : '') + (synonyms[key] ?? key);
@@ -114,6 +114,7 @@ export function parseConstant(cursor: Cursor): Expr | undefined {
   const isPrefix = stringPrefix.test(key) && (key !== 'N' || following.start === start + 1);
   if (isPrefix && (following.kind === 'string' || following.kind === 'bits' || following.key === '?')) {
     cursor.next();
+    while (/^[_N]/.test(key) && cursor.peek().kind === 'string' && cursor.peek(1).kind === 'string') cursor.next();
     return literal();
   }
   return undefined;
@@ -146,7 +147,7 @@ function parsePrimary(cursor: Cursor): Expr {
     if (unit.test(cursor.peek().key)) cursor.next();
     return operation(cursor, start, 'INTERVAL', [amount]);
   }
-  if (kind === 'word' && key !== 'SELECT' && (opens || bareFunctions.has(key))) {
+  if (kind === 'word' && key !== 'SELECT' && (opens || key === 'MATCH' || bareFunctions.has(key))) {
     return parseCall(cursor, start, cursor.next().key);
   }
   if (cursor.take('DEFAULT')) return operation(cursor, start, 'DEFAULT', []);

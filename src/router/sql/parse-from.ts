@@ -80,7 +80,13 @@ function parseFactor(cursor: Cursor): From {
     const columns = cursor.at('(') ? parseNames(cursor) : undefined;
     return { kind: 'derived', query, alias, columns, ...cursor.from(start) };
   }
-  if (cursor.at('(')) return cursor.parenthesized(() => parseFrom(cursor));
+  // The span takes in the parentheses, since MySQL allows none around a derived table that may replace it.
+  if (cursor.at('(')) return { ...cursor.parenthesized(() => parseFrom(cursor)), ...cursor.from(start) };
+  if (cursor.take('{', 'OJ')) {
+    const join = cursor.nested(() => parseJoins(cursor));
+    cursor.expect('}');
+    return { ...join, ...cursor.from(start) };
+  }
   if (cursor.at('JSON_TABLE', '(')) {
     cursor.next();
     const args = cursor.parenthesized(() => {

@@ -1,9 +1,9 @@
 import { refuse } from '../errors.js';
-import type { Limit, Literal, Ordering, Param, Query, QueryBody, Row, SelectItem, Span, With } from './ast.js';
+import type { Limit, Literal, LockClause, Ordering, Param, Query, QueryBody, Row, SelectItem, With } from './ast.js';
 import { type Cursor, words } from './cursor.js';
 import { parseWindow } from './parse-call.js';
 import { parseConstant, parseExpression } from './parse-expression.js';
-import { parseAlias, parseFrom, parseNames } from './parse-from.js';
+import { parseAlias, parseFrom, parseNames, parseTableName } from './parse-from.js';
 
 const queryStarts = words('SELECT WITH');
 const afterOperand = words(') UNION INTERSECT EXCEPT ORDER LIMIT');
@@ -16,7 +16,7 @@ export function atQuery(cursor: Cursor): boolean {
   let opened = 0;
   while (cursor.peek(opened).key === '(') opened++;
   const { key } = cursor.peek(opened);
-  const isValues = key === 'VALUES' && opened === 1 && cursor.peek(2).key === 'ROW';
+  const isValues = key === 'VALUES' && cursor.peek(opened + 1).key === 'ROW';
   if (opened === 0 || !(queryStarts.has(key) || isValues)) return false;
   for (let ahead = opened, depth = opened; opened > 1 && cursor.peek(ahead).kind !== 'end'; ahead++) {
     const { key } = cursor.peek(ahead);
@@ -83,8 +83,9 @@ function parseOperand(cursor: Cursor): QueryBody {
   if (cursor.at('INTO')) refuse('SELECT ... INTO');
   const from = cursor.take('FROM') && !cursor.take('DUAL') ? parseFrom(cursor) : undefined;
   const where = cursor.take('WHERE') ? parseExpression(cursor) : undefined;
-  const groupBy = parseOrderBy(cursor, 'GROUP');
-  const rollup = cursor.take('WITH', 'ROLLUP');
+  const listsRollup = cursor.at('GROUP', 'BY', 'ROLLUP', '(') && cursor.take('GROUP', 'BY', 'ROLLUP');
+  const groupBy = listsRollup ? cursor.parenthesized(() => parseOrderings(cursor)) : parseOrderBy(cursor, 'GROUP');
+  const rollup = listsRollup || cursor.take('WITH', 'ROLLUP');
   const having = cursor.take('HAVING') ? parseExpression(cursor) : undefined;
   const windows = !cursor.take('WINDOW')
     ? []
@@ -113,7 +114,10 @@ export function parseRows(cursor: Cursor): Row[] {
 }
 
 export function parseOrderBy(cursor: Cursor, keyword = 'ORDER'): Ordering[] {
-  if (!cursor.take(keyword, 'BY')) return [];
+  return cursor.take(keyword, 'BY') ? parseOrderings(cursor) : [];
+}
+
+function parseOrderings(cursor: Cursor): Ordering[] {
   return cursor.list(() => {
     const expr = parseExpression(cursor);
     return { expr, descending: !cursor.take('ASC') && cursor.take('DESC'), ...cursor.from(expr.start) };
@@ -143,13 +147,15 @@ export function parseLimit(cursor: Cursor): Limit | undefined {
   return { count, offset, withTies: !cursor.take('ONLY') && cursor.take('WITH', 'TIES'), ...cursor.from(start) };
 }
 
-function parseLock(cursor: Cursor): Span | undefined {
+function parseLock(cursor: Cursor): Query['lock'] {
   const { start } = cursor;
-  if (!(cursor.take('FOR', 'UPDATE') || cursor.take('FOR', 'SHARE') || cursor.take('LOCK', 'IN', 'SHARE', 'MODE'))) {
-    return undefined;
+  const takeOne = (...phrases: string[]): string | undefined => phrases.find((each) => cursor.take(...each.split(' ')));
+  const clauses: LockClause[] = [];
+  for (let strength; (strength = takeOne('FOR UPDATE', 'FOR SHARE', 'LOCK IN SHARE MODE')); ) {
+    const tables = cursor.take('OF') ? cursor.list(() => parseTableName(cursor).name.value) : undefined;
+    const waits = cursor.peek(1).kind === 'number' && cursor.take('WAIT');
+    const wait = waits ? `WAIT ${cursor.next().value}` : (takeOne('NOWAIT', 'SKIP LOCKED') ?? '');
+    clauses.push({ strength, tables, wait });
   }
-  if (cursor.take('OF')) cursor.list(() => cursor.name());
-  if (cursor.take('WAIT')) parseConstant(cursor);
-  else if (!cursor.take('NOWAIT')) cursor.take('SKIP', 'LOCKED');
-  return cursor.from(start);
+  return clauses.length > 0 ? { clauses, ...cursor.from(start) } : undefined;
 }

@@ -21,12 +21,16 @@ export interface Statement<Root = Dml | Control | Admin> {
 
 const adminVerbs = words('CREATE ALTER DROP TRUNCATE RENAME SHOW DESCRIBE DESC EXPLAIN ANALYZE OPTIMIZE CHECK');
 const queryStarts = words('SELECT VALUES (');
+const dmlStarts = words('SELECT VALUES ( TABLE WITH INSERT REPLACE UPDATE DELETE');
 
 export function parse(sql: string): Statement {
   const markers: Span[] = [];
   const tokens = tokenize(sql, markers);
   if (markers.length > 0) return parse(withoutMarkers(sql, markers));
   if (tokens.length === 1) throw mysqlError('ER_EMPTY_QUERY', 'Query was empty');
+  const shorthands = dmlStarts.has(tokens[0]!.key) ? tokens.filter(({ key }) => key === 'TABLE') : [];
+  // `TABLE t` is short for `SELECT * FROM t`.
+  if (shorthands.length > 0) return parse(around(sql, shorthands).join('SELECT * FROM'));
   const cursor = new Cursor(sql, tokens);
   const root = parseControl(cursor) ?? parseAdmin(cursor, tokens) ?? parseDml(cursor);
   if (!cursor.at(';') && cursor.peek().kind !== 'end') cursor.fail();
@@ -37,8 +41,12 @@ export function parse(sql: string): Statement {
 
 /** A space is left only where two tokens would touch, since a column may be named by this text. */
 function withoutMarkers(sql: string, markers: readonly Span[]): string {
-  const parts = [0, ...markers.map(({ end }) => end)].map((from, at) => sql.slice(from, markers[at]?.start));
-  return parts.reduce((text, part) => text + (/\s/.test(text.slice(-1) + part.slice(0, 1)) ? '' : ' ') + part);
+  return around(sql, markers).reduce((text, part) => text + (/\s/.test(text.slice(-1) + part.slice(0, 1)) ? '' : ' ') + part);
+}
+
+/** The pieces of text before, between and after the spans. */
+function around(sql: string, spans: readonly Span[]): string[] {
+  return [0, ...spans.map(({ end }) => end)].map((from, at) => sql.slice(from, spans[at]?.start));
 }
 
 function parseAdmin(cursor: Cursor, tokens: readonly Token[]): Admin | undefined {

@@ -1,16 +1,22 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
+import { createRouter } from '../../../src/router/index.ts';
 import { collect, judge } from '../../conformance/judge.ts';
 import { openRig } from '../../conformance/rig.ts';
-import { refusal, startServers } from '../../support/router.ts';
+import { isMariaDb } from '../../support/mysql.ts';
+import { memoryIds, refusal, startServers } from '../../support/router.ts';
 import { openShop } from './shop.ts';
 
 const servers = await startServers(t, 2);
+// A line that starts with a server's name is for that server alone.
 const statements = readFileSync(new URL('statements.sql', import.meta.url), 'utf8')
   .trim()
-  .split('\n');
+  .split('\n')
+  .filter((line) => !line.startsWith(isMariaDb ? 'mysql: ' : 'mariadb: '))
+  .map((line) => line.replace(/^\w+: /, ''));
 const shop = await openShop(t, servers);
 const { db, unsplit } = shop;
+const lockRefused = { errno: isMariaDb ? 1205 : 3572 };
 
 const agrees = async (t, rig, sql, more = {}) =>
   t.strictSame(await judge(rig, { sql, ...more }), { verdict: 'right' }, `${more.via ?? 'query'}: ${sql}`);
@@ -198,9 +204,64 @@ await t.test('a transaction reads its own writes, and locks what it selects', as
   t.same((await db.query(sql))[0], [{ n: 0 }]);
   const [locked] = await connection.query('SELECT user_id FROM users ORDER BY name LIMIT 4 FOR UPDATE');
   for (const { user_id } of locked) {
-    await t.rejects(db.query('SELECT 1 FROM users WHERE user_id = ? FOR UPDATE NOWAIT', [user_id]), { errno: 1205 });
+    await t.rejects(db.query('SELECT 1 FROM users WHERE user_id = ? FOR UPDATE NOWAIT', [user_id]), lockRefused);
   }
   await connection.end();
+});
+
+await t.test('a CTE that is used twice has the same rows each time', async (t) => {
+  const sql = 'WITH c AS (SELECT id, RAND() r FROM orders) SELECT COUNT(*) FROM c JOIN c d USING (id, r)';
+  if (!isMariaDb) await t.rejects(db.query(sql), refusal(/CTE used twice.*RAND/));
+  const twice = 'WITH c AS (SELECT id, ? AS n FROM orders WHERE id < ?) SELECT * FROM c JOIN c d USING (id) WHERE id > ?';
+  for (const via of ['query', 'execute']) await agrees(t, shop, twice, { via, params: ['x', 9, 4] });
+});
+
+await t.test('large documents are sorted, and columns keep their types', async (t) => {
+  const rows = [1, 2, 3, 4, 5].map((k) => [k, k % 2, 'a', JSON.stringify(`${k}`.repeat(400_000)), '2020-01-02']);
+  const ddl = ['CREATE TABLE t (k INT PRIMARY KEY, paid BOOLEAN, s VARCHAR(600), j JSON, ts TIMESTAMP NULL)'];
+  const fixture = { ddl, tables: { t: { columns: ['k', 'paid', 's', 'j', 'ts'], rows } } };
+  const rig = await openRig(servers, fixture, { t: { shardKey: 'k', shards: 4 } });
+  t.teardown(rig.close);
+  for (const via of ['query', 'stream']) await agrees(t, rig, 'SELECT j FROM t ORDER BY k LIMIT 2', { via });
+  await agrees(t, rig, 'SELECT j FROM t WHERE k IN (SELECT paid + 1 FROM t) LIMIT 9');
+  await agrees(t, rig, 'SELECT j FROM t LIMIT 2');
+  await agrees(t, rig, 'SELECT s FROM t');
+  if (!isMariaDb) await agrees(t, rig, "SELECT CAST(ts AT TIME ZONE '+00:00' AS DATETIME) FROM t ORDER BY s");
+  for (const rest of ['', 'ORDER BY k', 'GROUP BY paid'])
+    t.equal((await rig.db.query(`SELECT paid FROM t ${rest}`))[1][0].columnLength, 1, 'drivers see a boolean');
+});
+
+if (!isMariaDb) {
+  await t.test('hints reach the shards', async (t) => {
+    const slow = 'FROM orders WHERE LENGTH(SHA2(REPEAT(note, 1000000), 512)) > 0';
+    for (const rest of [`id ${slow}`, `COUNT(*) ${slow}`, `RANK() OVER (ORDER BY id) ${slow}`])
+      await t.rejects(db.query(`SELECT /*+ MAX_EXECUTION_TIME(20) */ ${rest}`), { code: 'ER_QUERY_TIMEOUT' });
+    const { steps } = await db.explain('SELECT /*+ NO_INDEX(o by_user) */ COUNT(*) FROM orders o');
+    t.match(steps[0].sql, /NO_INDEX\(o by_user\)/);
+  });
+
+  await t.test('FOR UPDATE OF locks the tables that it names', async (t) => {
+    for (const other of ['users x USING (user_id)', 'shops x USING (shop_id)']) {
+      await db.transaction(async (tx) => {
+        await tx.query(`SELECT id FROM orders o JOIN ${other} FOR UPDATE OF o`);
+        await t.rejects(db.query('SELECT id FROM orders FOR SHARE NOWAIT'), lockRefused);
+        await t.resolves(db.query(`SELECT * FROM ${other.split(' ')[0]} FOR UPDATE NOWAIT`));
+      });
+    }
+  });
+}
+
+await t.test('servers that demand keys can gather', async (t) => {
+  const demand = (on) =>
+    Promise.all(servers.map((server) => server.query(`SET GLOBAL sql_safe_updates = ${on}, GLOBAL ${keyed} = ${on}`)));
+  const keyed = isMariaDb ? 'innodb_force_primary_key' : 'sql_require_primary_key';
+  await demand('ON');
+  t.teardown(() => demand('OFF'));
+  const strict = { ...shop, db: await createRouter({ config: shop.config, ids: memoryIds() }) };
+  t.teardown(() => strict.db.end());
+  await agrees(t, strict, 'SELECT COUNT(*) FROM orders');
+  await agrees(t, strict, 'SELECT GROUP_CONCAT(id) FROM orders WHERE total > 70 AND RAND() < 2');
+  await t.rejects(strict.db.query('SELECT _rowid FROM orders ORDER BY note'), { code: 'ER_BAD_FIELD_ERROR' });
 });
 
 await t.test('many wide reads at once share two connections', async (t) => {

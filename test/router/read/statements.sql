@@ -2,8 +2,8 @@ SELECT * FROM orders LIMIT 7, 5
 SELECT *, secret FROM orders ORDER BY id LIMIT 3
 SELECT o.*, o.secret, s.title FROM orders o JOIN shops s USING (shop_id) ORDER BY id LIMIT 3
 SELECT id FROM orders ORDER BY id LIMIT 230, 18446744073709551615
-SELECT id FROM orders ORDER BY id OFFSET 5 ROWS FETCH FIRST 3 ROWS ONLY
-SELECT placed FROM orders ORDER BY placed FETCH FIRST 3 ROWS WITH TIES
+mariadb: SELECT id FROM orders ORDER BY id OFFSET 5 ROWS FETCH FIRST 3 ROWS ONLY
+mariadb: SELECT placed FROM orders ORDER BY placed FETCH FIRST 3 ROWS WITH TIES
 SELECT id AS total, total AS id FROM orders ORDER BY id, total LIMIT 5
 SELECT id AS total, total AS id FROM orders ORDER BY id + 0, orders.id LIMIT 5
 SELECT id, -total AS total FROM orders ORDER BY -total, id LIMIT 5
@@ -25,17 +25,18 @@ SELECT DISTINCT BINARY note FROM orders
 SELECT DISTINCT COUNT(*) FROM orders GROUP BY user_id ORDER BY 1 DESC LIMIT 3
 SELECT DISTINCT 1 FROM orders
 SELECT COUNT(DISTINCT note), COUNT(DISTINCT shop_id, status), COUNT(DISTINCT BINARY note), COUNT(DISTINCT 1) FROM orders
-SELECT AVG(total), AVG(id), AVG(DISTINCT shop_id), SUM(DISTINCT total), AVG(total) * 1000000, ROUND(AVG(id), 7) FROM orders
+mariadb: SELECT AVG(total) * 1000000 FROM orders
+SELECT AVG(total), AVG(id), AVG(DISTINCT shop_id), SUM(DISTINCT total), ROUND(AVG(id), 7) FROM orders
 SELECT SUM(total / 7), AVG(total / 3), MAX(total / 7) * 7, SUM(total) / COUNT(*) FROM orders
 SELECT status, SUM(total / 7), AVG(id) * 100000 FROM orders GROUP BY status
 SELECT SUM(status), SUM(note), SUM(placed), AVG(placed), SUM(id > 7), SUM(NULL), SUM(1), SUM(1.5), MAX(1), MIN('a'), COUNT(NULL), AVG(NULL) FROM orders
 SELECT MIN(status), MAX(status), MIN(placed), MAX(note), MAX(CONCAT(note, id)), MIN(placed + INTERVAL 1 DAY), MAX(-id), MAX(id) - MIN(id) FROM orders
 SELECT STD(total), VARIANCE(id), STDDEV_SAMP(total), BIT_XOR(id), BIT_AND(id), BIT_OR(note) FROM orders
-SELECT COUNT(*), SUM(total), AVG(total), MIN(note), BIT_AND(id), BIT_OR(id), id, GROUP_CONCAT(id) FROM orders WHERE id < 0
-SELECT COUNT(*), SUM(total), AVG(total), MIN(note), BIT_AND(id), id FROM orders WHERE id < 0
-SELECT id, note, COUNT(*) FROM orders WHERE id > 237
-SELECT * FROM orders GROUP BY shop_id
-SELECT shop_id FROM orders GROUP BY shop_id DESC LIMIT 2
+SELECT /*+ SET_VAR(sql_mode = '') */ COUNT(*), SUM(total), AVG(total), MIN(note), BIT_AND(id), BIT_OR(id), id, GROUP_CONCAT(id) FROM orders WHERE id < 0
+SELECT /*+ SET_VAR(sql_mode = '') */ COUNT(*), SUM(total), AVG(total), MIN(note), BIT_AND(id), id FROM orders WHERE id < 0
+SELECT /*+ SET_VAR(sql_mode = '') */ id, note, COUNT(*) FROM orders WHERE id > 237
+SELECT /*+ SET_VAR(sql_mode = '') */ * FROM orders GROUP BY shop_id
+mariadb: SELECT shop_id FROM orders GROUP BY shop_id DESC LIMIT 2
 SELECT user_id, COUNT(*) FROM orders GROUP BY user_id LIMIT 3, 4
 SELECT YEAR(placed) AS placed, COUNT(*) FROM orders GROUP BY placed ORDER BY 1, 2
 SELECT YEAR(placed) AS y, MONTH(placed) m, SUM(total) FROM orders GROUP BY y, m HAVING y > 2020 AND SUM(total) > 300
@@ -48,16 +49,16 @@ SELECT total / 7 AS part, COUNT(*) FROM orders GROUP BY part ORDER BY part LIMIT
 SELECT shop_id, status, COUNT(*), AVG(total), MAX(placed) FROM orders GROUP BY shop_id, status WITH ROLLUP
 SELECT IFNULL(status, 'all'), COUNT(DISTINCT user_id) FROM orders GROUP BY status WITH ROLLUP LIMIT 2, 5
 SELECT 1 FROM orders HAVING COUNT(*) > 200
-SELECT 1 FROM orders ORDER BY COUNT(*)
-SELECT shop_id, GROUP_CONCAT(id ORDER BY id), JSON_ARRAYAGG(total ORDER BY id) FROM orders GROUP BY shop_id
+mariadb: SELECT 1 FROM orders ORDER BY COUNT(*)
+mariadb: SELECT shop_id, GROUP_CONCAT(id ORDER BY id), JSON_ARRAYAGG(total ORDER BY id) FROM orders GROUP BY shop_id
 SELECT GROUP_CONCAT(id), JSON_ARRAYAGG(total) FROM orders WHERE total > 70
-SELECT user_id, GROUP_CONCAT(DISTINCT shop_id ORDER BY 1 DESC SEPARATOR '|' LIMIT 2) FROM orders GROUP BY user_id
+mariadb: SELECT user_id, GROUP_CONCAT(DISTINCT shop_id ORDER BY 1 DESC SEPARATOR '|' LIMIT 2) FROM orders GROUP BY user_id
 SELECT GROUP_CONCAT(DISTINCT status ORDER BY status), GROUP_CONCAT(DISTINCT user_id ORDER BY user_id DESC) FROM orders
 SELECT JSON_OBJECTAGG(user_id, name) FROM users
 SELECT prefs, JSON_EXTRACT(prefs, '$.tags'), JSON_OBJECT('p', prefs) FROM users ORDER BY name LIMIT 3
 SELECT u.user_id, t.tag FROM users u, JSON_TABLE(u.prefs, '$.tags[*]' COLUMNS (tag INT PATH '$')) t ORDER BY 1, 2
 SELECT id, ROW_NUMBER() OVER (ORDER BY total, id), LAG(total) OVER w, SUM(total) OVER (w ROWS 2 PRECEDING) FROM orders WINDOW w AS (PARTITION BY shop_id ORDER BY id) ORDER BY id LIMIT 20
-SELECT id, COUNT(*) OVER (), NTILE(4) OVER (ORDER BY id), MEDIAN(total) OVER (PARTITION BY status) FROM orders ORDER BY id LIMIT 3
+mariadb: SELECT id, COUNT(*) OVER (), NTILE(4) OVER (ORDER BY id), MEDIAN(total) OVER (PARTITION BY status) FROM orders ORDER BY id LIMIT 3
 SELECT shop_id, SUM(total), SUM(SUM(total)) OVER (ORDER BY shop_id), RANK() OVER (ORDER BY COUNT(*)) FROM orders GROUP BY shop_id
 SELECT user_id, RANK() OVER (ORDER BY SUM(total)) r FROM orders GROUP BY user_id ORDER BY user_id LIMIT 3
 SELECT * FROM (SELECT id, user_id, ROW_NUMBER() OVER (PARTITION BY user_id ORDER BY total DESC, id) n FROM orders) t WHERE n <= 2
@@ -134,9 +135,9 @@ SELECT shop_id, FLOOR(AVG(total)) FROM orders GROUP BY shop_id
 SELECT +o.id, SUM(note = '😀') FROM orders o JOIN users u ON u.user_id = o.user_id GROUP BY o.id ORDER BY 1 LIMIT 2
 WITH t AS (SELECT SUM(note = 'gift' AND total > 10 AND shop_id IS NOT NULL AND placed > '2020-01-01') FROM orders) SELECT * FROM t
 SELECT COUNT(*) /*! + 1 */ FROM orders
-SELECT SQL_CALC_FOUND_ROWS id FROM orders WHERE placed > {d '2022-01-01'} ORDER BY id FETCH FIRST ROW ONLY
+mariadb: SELECT SQL_CALC_FOUND_ROWS id FROM orders WHERE placed > {d '2022-01-01'} ORDER BY id FETCH FIRST ROW ONLY
 SELECT COUNT(*) FROM users u JOIN orders o RIGHT JOIN items i ON i.user_id = o.user_id AND o.user_id = 3 ON u.user_id = i.user_id
-WITH RECURSIVE n AS (SELECT 1 i UNION SELECT user_id FROM users, n WHERE boss = i) CYCLE i RESTRICT SELECT COUNT(*) FROM n
+mariadb: WITH RECURSIVE n AS (SELECT 1 i UNION SELECT user_id FROM users, n WHERE boss = i) CYCLE i RESTRICT SELECT COUNT(*) FROM n
 SELECT SUM(id) FROM (SELECT id FROM orders WHERE total < 30 LIMIT 5) t
 SELECT GROUP_CONCAT(id) FROM (SELECT id, total FROM orders WHERE total > 70) t
 SELECT GROUP_CONCAT(id) FROM orders WHERE total > 70 AND RAND() < 2
@@ -154,3 +155,39 @@ SELECT shop_id, (SELECT title FROM shops WHERE shop_id = COUNT(*) % 7) FROM orde
 SELECT shop_id, (SELECT COUNT(*) FROM items WHERE order_id < COUNT(*) AND part = o.shop_id) FROM orders o GROUP BY shop_id
 SELECT shop_id, (SELECT COUNT(*) FROM items JOIN parts ON items.part = parts.part AND order_id < SUM(1) + o.shop_id) FROM orders o GROUP BY shop_id
 SELECT shop_id, (SELECT MAX(item_id) FROM items WHERE item_id < (SELECT 5 FROM DUAL WHERE COUNT(*) > 30)) FROM orders GROUP BY shop_id
+WITH c AS (SELECT id, total FROM orders) SELECT a.id FROM c a JOIN c b ON a.id = b.id + 1
+WITH c AS (SELECT id, status FROM orders), d AS (SELECT c.id FROM c JOIN c e USING (status) WHERE c.id = e.id + 1) SELECT COUNT(*), (SELECT MAX(id) FROM d), (SELECT MIN(id) FROM c) FROM d
+WITH RECURSIVE up AS (SELECT user_id, boss FROM users WHERE user_id > 27 UNION SELECT u.user_id, u.boss FROM users u JOIN up ON u.user_id = up.boss) SELECT user_id FROM up UNION ALL SELECT boss FROM up
+WITH c (n) AS (WITH d AS (SELECT id FROM orders JOIN shops USING (shop_id)) SELECT id FROM d WHERE id - 1 IN (SELECT id FROM d)) SELECT GROUP_CONCAT(n ORDER BY n) FROM c WHERE n + 1 IN (SELECT n FROM c)
+mysql: SELECT (WITH c AS (SELECT id FROM orders WHERE shop_id = s.shop_id) SELECT COUNT(*) FROM c, c d WHERE c.id < d.id) FROM shops s
+WITH c AS (SELECT user_id, name FROM users) SELECT user_id, name, COUNT(*) FROM c GROUP BY user_id
+SELECT user_id, name, COUNT(*) FROM (SELECT user_id, name FROM users) d GROUP BY user_id
+SELECT id FROM (orders JOIN users ON orders.user_id = users.user_id)
+mysql: SELECT id, title FROM ((orders), (shops)) WHERE orders.shop_id = shops.shop_id
+SELECT id, title FROM { OJ orders LEFT OUTER JOIN shops ON orders.shop_id = shops.shop_id }
+SELECT DISTINCT prefs FROM users
+mysql: SELECT id FROM orders FOR UPDATE OF orders
+mysql: SELECT id, name FROM orders o JOIN users u USING (user_id) ORDER BY name, id LIMIT 3 FOR UPDATE OF o NOWAIT FOR SHARE OF u
+mysql: SELECT id, title FROM orders o JOIN shops s USING (shop_id) FOR SHARE OF s SKIP LOCKED
+mysql: TABLE shops
+mysql: TABLE orders ORDER BY total, id LIMIT 3 OFFSET 2
+mysql: SELECT * FROM (TABLE shops) s WHERE (shop_id, title, land) IN (TABLE shops) UNION ALL TABLE shops
+mysql: VALUES ROW((SELECT COUNT(*) FROM orders), 2), ROW(3, 4)
+mysql: SELECT id, b FROM orders JOIN (VALUES ROW(1, 'x'), ROW(2, 'y')) v (a, b) ON a = id
+mysql: SELECT id FROM orders WHERE id IN ((VALUES ROW(1)) UNION (VALUES ROW(2)))
+mysql: VALUES ROW(1) UNION SELECT shop_id FROM orders GROUP BY shop_id
+mysql: SELECT name, top.id FROM users u, LATERAL (SELECT id FROM orders o WHERE o.user_id = u.user_id ORDER BY total, id LIMIT 2) top
+mysql: SELECT title, n FROM shops s LEFT JOIN LATERAL (SELECT COUNT(*) n FROM orders WHERE shop_id = s.shop_id) c ON TRUE
+mysql: SELECT user_id FROM users WHERE 1 MEMBER OF (prefs->'$.tags')
+mysql: SELECT JSON_VALUE(prefs, '$.tags[0]' RETURNING UNSIGNED), JSON_VALUE(prefs, '$.no' DEFAULT 'x' ON EMPTY ERROR ON ERROR), prefs->>'$.tags[1]' FROM users
+mysql: SELECT shop_id, status, GROUPING(shop_id, status), SUM(total) FROM orders GROUP BY ROLLUP (shop_id, status)
+mysql: SELECT user_id, COUNT(*) FROM orders GROUP BY user_id WITH ROLLUP HAVING GROUPING(user_id) OR user_id < 3 ORDER BY GROUPING(user_id) DESC, user_id
+mysql: SELECT id, NTH_VALUE(total, 2) FROM FIRST RESPECT NULLS OVER (ORDER BY placed, id), SUM(total) OVER (ORDER BY placed RANGE INTERVAL 1 DAY PRECEDING) FROM orders
+mysql: (SELECT user_id FROM users EXCEPT ALL SELECT user_id FROM orders) INTERSECT DISTINCT (SELECT user_id FROM users ORDER BY 1 DESC LIMIT 9)
+mysql: ((SELECT id FROM orders ORDER BY id LIMIT 9) ORDER BY id DESC LIMIT 5) ORDER BY id LIMIT 2
+mysql: SELECT /*+ MAX_EXECUTION_TIME(9000) INDEX(o by_user) */ user_id, COUNT(DISTINCT note) FROM orders o GROUP BY user_id
+mysql: SELECT /*+ SET_VAR(div_precision_increment = 9) */ SUM(total / 7), COUNT(*) FROM orders WHERE id / 7 > 0.14286
+mysql: SELECT /*+ SET_VAR(sql_mode = '') */ shop_id, COUNT(note) FROM orders GROUP BY shop_id
+SELECT id FROM orders WHERE MATCH note AGAINST ('+rush' IN BOOLEAN MODE)
+mysql: SELECT _utf8mb4'a' 'b', id FROM orders WHERE 1 MEMBER ('[1]')
+mysql: SELECT ANY_VALUE(shop_id) > -1 OR TRUE, CAST(MAX(id) AS YEAR), CAST(MIN(id) AS FLOAT) FROM orders

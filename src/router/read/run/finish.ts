@@ -1,16 +1,19 @@
+import { reopensTemporaryTables } from '../../../mysql/temporary-tables.js';
 import { refuse } from '../../errors.js';
 import type { Call, Command, Result } from '../../execute/call.js';
 import type { Node } from '../../layout/table.js';
 import type { Ref } from '../../plan/analysis.js';
 import type { Expr } from '../../sql/ast.js';
+import type { Edit } from '../../sql/splice.js';
 import { findAll, unwrap } from '../../sql/walk.js';
+import { CteCopies } from '../split/cte-copies.js';
 import { canInline, inline, type Relation, type RelationColumn } from '../split/relation.js';
 import { sortedBy } from '../split/row-order.js';
 import type { Split, Splitter } from '../split/splitter.js';
 import { refuseStoredFunctions } from '../stored-functions.js';
 import { type Gathered, gatherRest, gatherSmall, keyCondition } from './gather.js';
 import { Scratch, scratchName } from './scratch.js';
-import { lenient, nodesOf } from './send.js';
+import { asStep, hasLongRows, nodesOf, type ReadCommand } from './send.js';
 
 /** One source runs the rest of a statement: over its own rows where it can, and over copies of the others. */
 export class Finish {
@@ -19,6 +22,7 @@ export class Finish {
   readonly #call: Call;
   readonly #splitter: Splitter;
   readonly #split: Split;
+  #cteCopies: CteCopies | undefined;
 
   /** `apart` keeps it off the transaction's connection, even when one source holds every row. */
   constructor(call: Call, splitter: Splitter, split: Split, apart = false) {
@@ -40,12 +44,12 @@ export class Finish {
   }
 
   /** The last step, once the shipped and `gathered` relations are in their temporary tables. */
-  command(gathered: Gathered = new Map()): Command {
+  command(gathered: Gathered = new Map()): ReadCommand {
     const copied = [...this.shipped, ...gathered.keys()];
     const { home, relations } = this.#split;
     const inPlace = new Map<Ref, Node>();
-    const edits = relations.flatMap((relation, at) => {
-      if (copied.includes(relation)) return relation.edits(this.#call, scratchName(at));
+    const edits = (copy: number): Edit[] => relations.flatMap((relation, at) => {
+      if (copied.includes(relation)) return relation.edits(this.#call, scratchName(at, copy));
       if (relation.branches.length > 1 || relation.byKey) {
         const union = inline(relation, relation.branches, keyCondition(relation, gathered));
         return relation.edits(this.#call, sortedBy(relation.order ?? [], union, 'segmint_rows'));
@@ -58,14 +62,15 @@ export class Finish {
       source: home,
       nodes,
       mayWrite: this.#splitter.mayWrite,
-      ...this.#splitter.rest(this.#call, edits, inPlace),
+      sortsLongRows: relations.some(hasLongRows),
+      ...this.#splitter.rest(this.#call, edits, inPlace, this.#cteCopies),
     };
   }
 
   async run(): Promise<Result> {
     const call = this.#call;
     const gathered = await this.gatherSmall();
-    if (this.shipped.length + gathered.size === 0) return call.read(await lenient(call, this.command()), call.options);
+    if (this.shipped.length + gathered.size === 0) return call.read(await asStep(call, this.command()), call.options);
     await gatherRest(call, this.shipped, gathered);
     const scratch = await this.open('scratch');
     try {
@@ -87,20 +92,19 @@ export class Finish {
 
   async open(lane: 'scratch' | 'held'): Promise<Scratch> {
     if (this.#call.transaction) await refuseStoredFunctions(this.#call);
-    return new Scratch(await this.#call.runtime.sources.get(this.#split.home).acquire(lane), this.#joinedColumns());
-  }
-
-  tableOf(relation: Relation): string {
-    return scratchName(this.#split.relations.indexOf(relation));
+    const source = this.#call.runtime.sources.get(this.#split.home);
+    if (!source.facts || !reopensTemporaryTables(source.facts.flavor))
+      this.#cteCopies = new CteCopies(this.#splitter.prepared.analysis);
+    return new Scratch(await source.acquire(lane), this.#split.relations, this.#joinedColumns());
   }
 
   /** Copies what was gathered, and gives the last step. */
   async fill(scratch: Scratch, gathered: Gathered): Promise<Command> {
-    for (const [relation, shipment] of gathered) await scratch.add(this.tableOf(relation), relation, shipment);
-    await scratch.seal();
+    for (const [relation, shipment] of gathered) await scratch.add(relation, shipment);
+    await scratch.seal(({ span }) => this.#cteCopies?.countAt(span) ?? 1);
     const command = this.command(gathered);
     for (const node of command.nodes) this.#call.touched.add(node);
-    return lenient(this.#call, command);
+    return asStep(this.#call, command);
   }
 
   /** Which columns get an index. Without one, a join of copies would compare every pair of rows. */

@@ -1,4 +1,4 @@
-import type { Call, Command, Result } from '../../execute/call.js';
+import type { Call, Result } from '../../execute/call.js';
 import { callsAny, clockFunctions } from '../../sql/functions.js';
 import type { Edit } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
@@ -10,7 +10,7 @@ import type { Split, Splitter } from '../split/splitter.js';
 import { ByteBudget, leastValueBytes, refuseBytes } from './byte-budget.js';
 import { compareRows, type MergeKey, mergeKeyOf, parseKeys } from './merge-key.js';
 import { castOf, hiddenPrefix, rowShaper, withHiddenColumns } from './row-shape.js';
-import { nodesOf, readAll } from './send.js';
+import { hasLongRows, nodesOf, readAll, type ReadCommand } from './send.js';
 
 /** A statement whose rows are those that it gives on each part of the shards, put in order. */
 export interface Merge {
@@ -21,7 +21,7 @@ export interface Merge {
   readonly start: number;
   readonly end: number;
   /** The statement over some branches of one source, with the keys as its last columns. */
-  command(branches: readonly Branch[], maxRows?: number): Command;
+  command(branches: readonly Branch[], maxRows?: number): ReadCommand;
 }
 
 const keysByPushdown = new WeakMap<Pushdown, MergeKey[] | undefined>();
@@ -48,7 +48,7 @@ export function planMerge(call: Call, splitter: Splitter, { top, relations }: Sp
   const { start, end = Infinity } = bounds;
   const limitAt = root.lock?.start ?? root.end;
   const limit = root.limit ?? { start: limitAt, end: limitAt };
-  const command = (branches: readonly Branch[], maxRows = Infinity): Command => {
+  const command = (branches: readonly Branch[], maxRows = Infinity): ReadCommand => {
     const edits: Edit[] = relation.edits(call, inline(relation, branches));
     const hidden = keys.map(
       ({ term, sql }, at) =>
@@ -60,13 +60,13 @@ export function planMerge(call: Call, splitter: Splitter, { top, relations }: Sp
       { start: itemsEnd, end: itemsEnd, text: hidden.join('') },
       { start: limit.start, end: limit.end, text: count === Infinity ? '' : ` LIMIT ${count} ` },
     );
-    return { source: branches[0]!.source, nodes: nodesOf(branches), ...splitter.rest(call, edits) };
+    return { source: branches[0]!.source, nodes: nodesOf(branches), sortsLongRows: hasLongRows(relation), ...splitter.rest(call, () => edits) };
   };
   return { relation, keys, width: top.block.outputs.length, start, end, command };
 }
 
 /** One for each source, or for each branch where a union would change a type or hide the order of locks. */
-export function mergeCommands({ runtime }: Call, { relation, width, command }: Merge): Command[] {
+export function mergeCommands({ runtime }: Call, { relation, width, command }: Merge): ReadCommand[] {
   // So many rows pass the limit on bytes whatever they hold.
   const maxRows = Math.floor(runtime.maxGatheredBytes / (width * leastValueBytes)) + 1;
   return bySource(relation.branches).flatMap((branches) =>

@@ -1,4 +1,6 @@
 import mysql from 'mysql2';
+import { withSettings } from '../../../mysql/statement-settings.js';
+import { numberingKey } from '../../../mysql/temporary-tables.js';
 import { keyTypeOf } from '../../layout/key-type.js';
 import { typeOf } from '../../layout/schema.js';
 import type { Link } from '../../pool/link.js';
@@ -6,6 +8,7 @@ import { quoteName } from '../../sql/quote.js';
 import { isLong } from '../split/reduction.js';
 import type { Relation, RelationColumn } from '../split/relation.js';
 import { formOf, literalOf } from './exact-value.js';
+import { hasLongRows } from './send.js';
 import type { Shipment } from './shipment.js';
 
 const batchLength = 2 ** 19;
@@ -15,30 +18,29 @@ const enter = `SET @segmint_mode = @@sql_mode, @segmint_zone = @@time_zone,
   sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES', time_zone = '+00:00';`;
 const leave = 'SET sql_mode = @segmint_mode, time_zone = @segmint_zone';
 
-export function scratchName(index: number): string {
-  return `segmint_rows_${index}`;
+export function scratchName(index: number, copy: number | 'unsorted'): string {
+  return `segmint_rows_${index}${copy === 0 ? '' : `_${copy}`}`;
 }
 
 /** Temporary tables on one connection, with the types and collations of the columns that they copy. */
 export class Scratch {
   readonly link: Link;
+  readonly #relations: readonly Relation[];
   readonly #isJoined: (column: RelationColumn) => boolean;
   readonly #tables = new Set<string>();
   #pending = enter;
-  #sorting = '';
   #filled = false;
 
-  constructor(link: Link, isJoined: (column: RelationColumn) => boolean) {
+  constructor(link: Link, relations: readonly Relation[], isJoined: (column: RelationColumn) => boolean) {
     this.link = link;
+    this.#relations = relations;
     this.#isJoined = isJoined;
   }
 
-  async add(table: string, { columns, order = [] }: Relation, { rows, fields }: Shipment): Promise<void> {
-    if (!this.#tables.has(table)) {
-      this.#create(table, columns, fields);
-      // Unlike a sorted derived table, this gives the rows in that order through an index too.
-      if (order.length > 0) this.#sorting += `ALTER TABLE ${table} ORDER BY ${order.join(', ')};`;
-    }
+  async add(relation: Relation, { rows, fields }: Shipment): Promise<void> {
+    const { columns } = relation;
+    const table = this.#loadedTable(relation);
+    if (!this.#tables.has(table)) this.#create(table, columns, fields);
     const forms = columns.map(({ type }) => formOf(type));
     const names = columns.map(({ name }) => quoteName(name)).join(', ');
     // A lax session stores a wrong ENUM value as number 0, which only IGNORE lets in again.
@@ -54,9 +56,24 @@ export class Scratch {
     }
   }
 
-  /** After this the connection is ready for the statement. */
-  async seal(): Promise<void> {
-    this.#pending += this.#sorting + leave;
+  /** Sorts and copies the tables. After this the connection is ready for the statement. */
+  async seal(copiesOf: (relation: Relation) => number): Promise<void> {
+    for (const [index, relation] of this.#relations.entries()) {
+      const loaded = this.#loadedTable(relation);
+      const names = relation.columns.map(({ name }) => quoteName(name)).join(', ');
+      // Unlike a sorted derived table, this gives the rows in that order through an index too.
+      const order = relation.order?.length ? ` ORDER BY ${relation.order.join(', ')}` : '';
+      for (let copy = order ? 0 : 1; this.#tables.has(loaded) && copy < copiesOf(relation); copy++) {
+        const table = scratchName(index, copy);
+        const select = `SELECT ${names} FROM ${loaded}${order}`;
+        const insert = `INSERT INTO ${table} (${names}) ${select}`;
+        const settings = { sortsLongRows: hasLongRows(relation) };
+        this.#tables.add(table);
+        this.#pending += `CREATE TEMPORARY TABLE ${table} LIKE ${loaded};
+          ${withSettings(this.link.source.facts!.flavor, insert, settings, () => 'INSERT'.length)};`;
+      }
+    }
+    this.#pending += leave;
     await this.#flush();
     this.#filled = true;
   }
@@ -76,12 +93,17 @@ export class Scratch {
     await this.link.query(sql);
   }
 
+  #loadedTable(relation: Relation): string {
+    return scratchName(this.#relations.indexOf(relation), relation.order?.length ? 'unsorted' : 0);
+  }
+
   #create(table: string, columns: readonly RelationColumn[], fields: Shipment['fields']): void {
     const indexes = columns
       .filter((column) => column.type && keyTypeOf(column.type) && this.#isJoined(column))
       .slice(0, maxIndexes);
     const definitions = [
       ...columns.map((column, at) => `${quoteName(column.name)} ${definitionOf(column, fields[at]!)}`),
+      numberingKey,
       ...indexes.map(({ name, type }) => `KEY (${quoteName(name)}${isLong(type!) ? '(191)' : ''})`),
     ];
     this.#tables.add(table);

@@ -1,8 +1,17 @@
+import { withSettings } from '../../../mysql/statement-settings.js';
 import type { Call, Command } from '../../execute/call.js';
 import { settle } from '../../execute/settle.js';
 import { type Answer, asText, type RowOptions } from '../../pool/link.js';
 import type { Source } from '../../pool/source.js';
-import type { Branch } from '../split/relation.js';
+import type { Query } from '../../sql/ast.js';
+import { parse } from '../../sql/parse.js';
+import { findAll } from '../../sql/walk.js';
+import { statementHints } from '../split/hints.js';
+import type { Branch, Relation } from '../split/relation.js';
+
+export interface ReadCommand extends Command {
+  readonly sortsLongRows?: boolean;
+}
 
 const sqlModes = new WeakMap<Source, string>();
 
@@ -10,6 +19,10 @@ export function nodesOf(branches: readonly Branch[]): Command['nodes'] {
   const nodes = new Set<Command['nodes'][number]>();
   for (const branch of branches) for (const node of branch.nodes.values()) nodes.add(node);
   return [...nodes];
+}
+
+export function hasLongRows({ columns }: Relation): boolean {
+  return columns.some(({ type }) => type && /json|text|blob|geom|line|polygon|multi|vector/.test(type.dataType));
 }
 
 export async function sqlModeOf(call: Call, name: string, nodes: Command['nodes'] = []): Promise<string> {
@@ -22,30 +35,38 @@ export async function sqlModeOf(call: Call, name: string, nodes: Command['nodes'
 }
 
 /**
- * Turns ONLY_FULL_GROUP_BY off for one command. Shards give a row of each group, and gathered rows have no keys to
- * show which columns depend on which. `checkGrouping` has applied the mode to the whole statement.
+ * Gives one step of a statement the hints that hold for all of it, and turns ONLY_FULL_GROUP_BY off. Shards give a row
+ * of each group, and gathered rows have no keys to show which columns depend on which. `checkGrouping` has applied the
+ * mode to the whole statement.
  */
-export async function lenient(call: Call, command: Command): Promise<Command> {
+export async function asStep(call: Call, command: ReadCommand): Promise<Command> {
   const source = call.runtime.sources.get(command.source);
-  const sqlMode = sqlModes.get(source) ?? (await sqlModeOf(call, command.source, command.nodes));
-  if (!sqlMode.includes('ONLY_FULL_GROUP_BY')) return command;
-  const setting = `sql_mode = '${sqlMode.replace(/ONLY_FULL_GROUP_BY,?|,?\bANSI\b/g, '')}'`;
-  const sql =
-    source.facts!.flavor.product === 'mariadb'
-      ? `SET STATEMENT ${setting} FOR ${command.sql}`
-      : command.sql.replace(/^[(\s]*SELECT\b/i, `$& /*+ SET_VAR(${setting}) */`);
-  return { ...command, sql };
+  const mode = sqlModes.get(source) ?? (await sqlModeOf(call, command.source, command.nodes));
+  const lenient = (text: string): string => text.replace(/ONLY_FULL_GROUP_BY,?|,?\bANSI\b/gi, '');
+  const settings = {
+    sqlMode: mode.includes('ONLY_FULL_GROUP_BY') ? lenient(mode) : undefined,
+    sortsLongRows: command.sortsLongRows,
+    hints: lenient(statementHints(call.statement).join(' ')),
+  };
+  return { ...command, sql: withSettings(source.facts!.flavor, command.sql, settings, endOfSelectKeyword) };
+}
+
+function endOfSelectKeyword(sql: string): number {
+  const leading = /^[(\s]*SELECT\b/i.exec(sql);
+  if (leading) return leading[0].length;
+  const root = parse(sql).root as Query;
+  return findAll([root.body, root], 'select')[0]!.start + 'SELECT'.length;
 }
 
 /** Locking reads go one after another, by source, so that two of them never wait for each other. */
 export async function readAll<Rows>(
   call: Call,
-  commands: readonly Command[],
+  commands: readonly ReadCommand[],
   options: RowOptions | undefined,
   locks: boolean,
 ): Promise<Answer<Rows>[]> {
-  const read = async (command: Command): Promise<Answer<Rows>> =>
-    call.read<Rows>(await lenient(call, command), options);
+  const read = async (command: ReadCommand): Promise<Answer<Rows>> =>
+    call.read<Rows>(await asStep(call, command), options);
   if (!locks) return settle(commands.map(read));
   const answers: Answer<Rows>[] = [];
   const order = [...commands.entries()].sort(

@@ -1,9 +1,9 @@
 import type mysql from 'mysql2';
-import type { Call, Command } from '../../execute/call.js';
+import type { Call } from '../../execute/call.js';
 import { asBytes, type RowOptions } from '../../pool/link.js';
 import { bySource, type Relation, type RelationColumn, unionOf } from '../split/relation.js';
 import { exactSql, secondsSql } from './exact-value.js';
-import { nodesOf } from './send.js';
+import { hasLongRows, nodesOf, type ReadCommand } from './send.js';
 
 export type RawRow = (Buffer | null)[];
 
@@ -26,7 +26,7 @@ function shippedSql({ type, sql }: RelationColumn): string {
 }
 
 /** What each source is sent for a relation's rows. Each gives one row more than `maxRows` if it has them. */
-export function shipCommands(relation: Relation, maxRows: number, condition?: string): Command[] {
+export function shipCommands(relation: Relation, maxRows: number, condition?: string): ReadCommand[] {
   const list = relation.columns.map((column, at) => `${shippedSql(column)} AS segmint_value_${at}`).join(', ');
   const limit = maxRows === Infinity ? '' : ` LIMIT ${maxRows + 1}`;
   return bySource(relation.branches)
@@ -35,6 +35,6 @@ export function shipCommands(relation: Relation, maxRows: number, condition?: st
       const union = unionOf(branches, list, condition);
       // After a lone SELECT in parentheses, MariaDB lets a LIMIT replace the inner one.
       const sql = branches.length === 1 && limit ? `SELECT * FROM ${union} AS segmint_rows${limit}` : union + limit;
-      return { source: branches[0]!.source, nodes: nodesOf(branches), sql };
+      return { source: branches[0]!.source, nodes: nodesOf(branches), sql, sortsLongRows: hasLongRows(relation) };
     });
 }

@@ -2,7 +2,7 @@ import type { Call } from '../../execute/call.js';
 import { batches } from './batches.js';
 import type { Finish } from './finish.js';
 import { keyCondition } from './gather.js';
-import { lenient } from './send.js';
+import { asStep } from './send.js';
 import { rawRows, type RawRow, shipCommands } from './shipment.js';
 
 /**
@@ -16,7 +16,7 @@ export async function* streamFinish(call: Call, finish: Finish): AsyncGenerator<
   for (const relation of finish.shipped.filter((each) => !gathered.has(each))) {
     for (const command of shipCommands(relation, Infinity, keyCondition(relation, gathered))) {
       const source = runtime.sources.get(command.source);
-      copies.push({ relation, source, command: await lenient(call, command), held: await transaction?.link(source) });
+      copies.push({ relation, source, command: await asStep(call, command), held: await transaction?.link(source) });
     }
   }
   const scratch = await finish.open(transaction ? 'scratch' : 'held');
@@ -25,7 +25,7 @@ export async function* streamFinish(call: Call, finish: Finish): AsyncGenerator<
       const link = held ?? (await source.acquire('statement'));
       try {
         for await (const batch of batches<RawRow>(link, command, rawRows(call)))
-          await scratch.add(finish.tableOf(relation), relation, batch);
+          await scratch.add(relation, batch);
       } finally {
         if (!held) link.release();
       }

@@ -6,12 +6,12 @@ import { type Batch, batches } from './batches.js';
 import { compareRows, parseKeys } from './merge-key.js';
 import type { Merge } from './merge.js';
 import { rowShaper, withHiddenColumns } from './row-shape.js';
-import { lenient } from './send.js';
+import { asStep } from './send.js';
 
 /** Rows in no order come shard after shard, so that no server has to hold them first. */
 async function* concatenated(call: Call, merge: Merge, links: ReadonlyMap<string, Link>): AsyncGenerator<unknown[]> {
   for (const branch of merge.relation.branches) {
-    const command = await lenient(call, merge.command([branch]));
+    const command = await asStep(call, merge.command([branch]));
     for await (const { rows } of batches(links.get(branch.source)!, command, call.options)) yield rows;
   }
 }
@@ -20,7 +20,7 @@ async function* concatenated(call: Call, merge: Merge, links: ReadonlyMap<string
 async function* interleaved(call: Call, merge: Merge, links: ReadonlyMap<string, Link>): AsyncGenerator<unknown[]> {
   const { keys } = merge;
   const commands = await settle(
-    bySource(merge.relation.branches).map((branches) => lenient(call, merge.command(branches))),
+    bySource(merge.relation.branches).map((branches) => asStep(call, merge.command(branches))),
   );
   const inputs = commands.map((command) => ({
     batches: batches<unknown[]>(links.get(command.source)!, command, withHiddenColumns(call, false)),

@@ -2,14 +2,15 @@ import type { Call } from '../../execute/call.js';
 import { keyTypeOf } from '../../layout/key-type.js';
 import type { ColumnSchema } from '../../layout/schema.js';
 import type { Ref } from '../../plan/analysis.js';
+import { locksOf, lockSql } from '../../plan/lock.js';
 import type { Prepared } from '../../plan/plan.js';
 import type { Query, Select } from '../../sql/ast.js';
 import { quoteName, sameName } from '../../sql/quote.js';
 import { findAll } from '../../sql/walk.js';
 import { isStar } from './block.js';
 import { isOptional } from './from-clause.js';
+import { hintedSelect } from './hints.js';
 import { linkedColumns } from './links.js';
-import { lockOf } from './lock.js';
 import { isList } from './portable.js';
 import { columnSql, placeholderColumn, type Relation } from './relation.js';
 import { showsRowOrder } from './row-order.js';
@@ -41,7 +42,9 @@ export function planGatheredTable(
     keyTypeOf(column.type) ? linkedColumns(analysis, column.origin).map((other) => ({ column, other })) : [],
   );
   const filter = tableFilter(analysis, ref);
-  const lock = lockOf(statement, ref.owner);
+  const locks = locksOf(statement.root, ref.owner);
+  const lockFor = (isReal: boolean): string => lockSql(locks, (name) => isReal && name === ref.alias);
+  const head = hintedSelect(statement, ref.owner);
   const { start, end } = ref.node;
   const qualifiers = [...analysis.owners].flatMap(([column, owner]) =>
     owner === ref && column.schema ? { start: column.start, end: column.table!.end, text: alias } : [],
@@ -55,7 +58,7 @@ export function planGatheredTable(
       const from = call.text(ref.node, rewriter.edits(call, nodes));
       const select = (list: string, condition?: string): string => {
         const where = [own, condition].filter(Boolean).join(' AND ');
-        return `SELECT ${list} FROM ${from}${where && ` WHERE ${where}`}${lock}`;
+        return `${head} ${list} FROM ${from}${where && ` WHERE ${where}`}${lockFor(!node.ownRows)}`;
       };
       return { source: node.source, shard, nodes, select };
     });
@@ -63,7 +66,8 @@ export function planGatheredTable(
       columns: columns.length > 0 ? columns : [placeholderColumn],
       branches,
       narrowed: filter !== undefined,
-      locks: lock !== '',
+      locks: lockFor(true) !== '',
+      span: ref.node,
       links,
       order: order.map(({ name }) => quoteName(name)),
       retyped: loosened,

@@ -1,15 +1,18 @@
 import type { AstNode, Query } from '../../sql/ast.js';
+import type { Statement } from '../../sql/parse.js';
 import type { Edit } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
+import { hintCommentOf } from './hints.js';
 import { contains, isAggregate } from './portable.js';
 
 /**
  * When MariaDB groups through a temporary table, `COUNT(*) IN (SELECT ...)` tests a stale value. One table may group by
  * an index instead, but gathered rows have none. So these edits make such a SELECT group by sorting.
  */
-export function groupBySorting(root: Query): Edit[] {
-  return findAll(root, 'select').flatMap(({ start, groupBy, items, having }) => {
-    const at = start + 'SELECT'.length;
+export function groupBySorting(statement: Statement<Query>): Edit[] {
+  return findAll(statement.root, 'select').flatMap((select) => {
+    const { groupBy, items, having } = select;
+    const at = hintCommentOf(statement, select).end;
     return groupBy.length > 0 && contains([items, having], looksUpAggregate)
       ? { start: at, end: at, text: ' SQL_BIG_RESULT ' }
       : [];

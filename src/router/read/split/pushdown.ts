@@ -1,15 +1,16 @@
 import type { Call } from '../../execute/call.js';
 import { isSameColumn, type Ref, type Resolved } from '../../plan/analysis.js';
+import { locksOf, lockSql } from '../../plan/lock.js';
 import type { Prepared } from '../../plan/plan.js';
-import type { Column, Query, Span } from '../../sql/ast.js';
+import type { Column, LockClause, Query, Span } from '../../sql/ast.js';
 import { quoteName, sameName } from '../../sql/quote.js';
 import type { Edit } from '../../sql/splice.js';
 import { walk } from '../../sql/walk.js';
 import { type Block, isStar } from './block.js';
 import type { Placement } from './colocation.js';
 import { isOptional } from './from-clause.js';
+import { hintedSelect } from './hints.js';
 import { findKeyList, type KeyList, splitKeyList } from './key-list.js';
-import { lockOf } from './lock.js';
 import type { Reader } from './readers.js';
 import { planReduction, type Reduction, reductionSql } from './reduction.js';
 import { columnSql, placeholderColumn, type Relation, type RelationColumn } from './relation.js';
@@ -25,7 +26,7 @@ export class Pushdown {
   readonly #alias: string;
   readonly #copies: (RelationColumn & { origin: Resolved })[];
   readonly #columnEdits: Edit[];
-  readonly #lock: string;
+  readonly #locks: readonly LockClause[];
   readonly #storedOrder: Resolved[];
 
   constructor(prepared: Prepared<Query>, block: Block, anchor: Ref, reader: Reader) {
@@ -35,7 +36,7 @@ export class Pushdown {
     const { groupBy, top, partials } = (this.#reduction = planReduction(block, anchor, reader));
     this.#keyList = top && !groupBy ? findKeyList(block, top) : undefined;
     this.#alias = quoteName(block.tables.length === 1 ? block.tables[0]!.alias : `segmint_join_${block.select.start}`);
-    this.#lock = lockOf(prepared.statement, block.select);
+    this.#locks = locksOf(prepared.statement.root, block.select);
 
     const names: Column[] = [];
     walk(block.clauses, (node) => {
@@ -80,7 +81,7 @@ export class Pushdown {
   }
 
   async relation(call: Call, { targets }: Placement, rowsPerKey?: number): Promise<Relation> {
-    const { rewriter } = this.#prepared;
+    const { statement, rewriter } = this.#prepared;
     const { from, where } = this.block.select;
     const common = rewriter.edits(call, new Map());
 
@@ -97,16 +98,18 @@ export class Pushdown {
     const reduction = perKey
       ? { partials: [], top: [{ column: keyList.subject, descending: top![0]!.descending }, ...top!] }
       : this.#reduction;
-    const tail = reductionSql(call, this.block, reduction, common, perKey && rowsPerKey) + this.#lock;
+    const tail = reductionSql(call, this.block, reduction, common, perKey && rowsPerKey);
+    const head = hintedSelect(statement, this.block.select);
     const branches = targets.flatMap((target) => {
       const edits = rewriter.edits(call, target.nodes);
       const tables = call.text(from!, edits);
+      const lock = lockSql(this.#locks, (name) => this.block.tables.some((ref) => ref.alias === name && !target.nodes.get(ref)?.ownRows));
       const variants = perKey?.get(target.shard)!.map((text) => [...edits, replace(keyList!.condition, text)]) ?? [
         edits,
       ];
       return variants.map((all) => {
-        const rest = ` FROM ${tables}${where ? ` WHERE ${call.text(where, all)}` : ''}${tail}`;
-        return { ...target, select: (list: string) => `SELECT ${list}${rest}` };
+        const rest = ` FROM ${tables}${where ? ` WHERE ${call.text(where, all)}` : ''}${tail}${lock}`;
+        return { ...target, select: (list: string) => `${head} ${list}${rest}` };
       });
     });
 
@@ -129,7 +132,8 @@ export class Pushdown {
       columns: columns.length > 0 ? columns : [placeholderColumn],
       branches,
       narrowed: where !== undefined || this.#reduction.top !== undefined,
-      locks: this.#lock !== '',
+      locks: this.#locks.length > 0,
+      span: from!,
       links: [],
       byKey: perKey !== undefined,
       edits: (_, place) => [replace(from!, ` ${sorted(place)} AS ${this.#alias} `), ...edits],

@@ -1,3 +1,4 @@
+import { hasRowsSql } from '../../../mysql/select-habits.js';
 import type { Call } from '../../execute/call.js';
 import type { ColumnSchema } from '../../layout/schema.js';
 import { isSameColumn, type Ref } from '../../plan/analysis.js';
@@ -138,7 +139,7 @@ export function reductionSql(
     sql += ` GROUP BY ${[...groupBy.map(sqlOf), ...digests].join(', ')}`;
   }
   // An empty shard would give a row of NULLs.
-  if (groupBy?.length === 0) sql += ' HAVING COUNT(*) > 0';
+  if (groupBy?.length === 0) sql += ` HAVING ${hasRowsSql}`;
   if (having) sql += ` HAVING ${sqlOf(having)}`;
   const bounds = top && boundsOf(call, block.query!.limit);
   if (!top || bounds?.end === undefined) return groupBy?.length ? `${sql} ORDER BY NULL` : sql;

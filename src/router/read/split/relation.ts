@@ -1,7 +1,9 @@
+import { survivesUnion } from '../../../mysql/select-habits.js';
 import type { Call } from '../../execute/call.js';
 import type { ColumnSchema } from '../../layout/schema.js';
 import type { Resolved } from '../../plan/analysis.js';
 import type { Target } from '../../plan/routes.js';
+import type { Span } from '../../sql/ast.js';
 import { quoteName } from '../../sql/quote.js';
 import type { Edit } from '../../sql/splice.js';
 
@@ -13,6 +15,8 @@ export interface Relation {
   /** Whether a condition or a limit narrows it. */
   readonly narrowed: boolean;
   readonly locks: boolean;
+  /** Where it stands in the statement. */
+  readonly span: Span;
   /** Whether its branches read an index better than the statement would, even on one shard. */
   readonly byKey?: boolean;
   /** The quoted names of the columns by which its rows must be sorted first, if any. */
@@ -49,20 +53,14 @@ export function columnSql({ ref, column }: Resolved): string {
   return `${quoteName(ref.alias)}.${quoteName(column.name)}`;
 }
 
-const survivesUnion =
-  /^((tiny|small|medium|big)?int|decimal|double|float|date|datetime|timestamp|time|(var)?(char|binary)|(tiny|medium|long)?(text|blob))$/;
-
-/** From a UNION, MariaDB reads a negative TIME with no fraction as a large positive DOUBLE. */
-const changedByUnion = /zerofill|^time$/;
-
-/** Whether a derived table of the branches has the columns' own types. UNION makes text of ENUM, SET and JSON. */
+/** Whether a derived table of the branches has the columns' own types. */
 export function canInline({ columns }: Relation, branches: readonly Branch[]): boolean {
   return columns.every(({ type }) => {
     if (!type) return true;
     if (type.invisible) return false;
     return (
       branches.length === 1 ||
-      (survivesUnion.test(type.dataType) && !changedByUnion.test(type.columnType) && !mayBeJson(type))
+      (survivesUnion(type.columnType) && !mayBeJson(type))
     );
   });
 }

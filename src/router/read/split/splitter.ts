@@ -12,6 +12,7 @@ import { checkGrouping } from '../check-grouping.js';
 import { unknownCalls } from '../stored-functions.js';
 import { isStar } from './block.js';
 import { shardsToRead } from './colocation.js';
+import type { CteCopies } from './cte-copies.js';
 import { planGatheredTable } from './gathered-table.js';
 import { groupBySorting } from './group-by-sorting.js';
 import { isBuiltIn } from './portable.js';
@@ -55,7 +56,7 @@ export class Splitter {
     this.#needsFirstSource =
       this.#foreign.length > 0 || findAll(root, 'variable').length > 0 || !calls.every(isBuiltIn);
     this.#tableBound = calls.filter(({ name }) => name === 'MATCH' || name === 'DEFAULT');
-    this.#hints = groupBySorting(root);
+    this.#hints = groupBySorting(prepared.statement);
     this.#unnamed = findAll(root, 'select').flatMap(({ items }) =>
       items.filter(({ alias, expr }) => !alias && !isStar(expr)),
     );
@@ -104,21 +105,31 @@ export class Splitter {
     return { home, relations, top, foreign: this.#foreign };
   }
 
-  /** The statement with `edits` made, its other tables read from `inPlace`, and its columns named as before. */
+  /**
+   * The statement with `edits` made, its other tables read from `inPlace`, and its columns named as before. With
+   * `copies`, the edits are asked for each copy of a CTE.
+   */
   rest(
     call: Call,
-    edits: readonly Edit[],
+    edits: (copy: number) => readonly Edit[],
     inPlace: ReadonlyMap<Ref, Node> = new Map(),
+    copies?: CteCopies,
   ): Pick<Command, 'sql' | 'values'> {
+    const { statement } = this.prepared;
+    const editsOf = (copy: number, more: Edit[] = []): Edit[] => this.#completed(call, [...edits(copy), ...more], inPlace);
+    const all = copies?.needed ? copies.edits(editsOf, (span, each) => call.text(span, each)) : editsOf(0);
+    if (!call.binary) return { sql: call.text(statement.root, all) };
+    const kept = statement.params.filter((param) => !all.some((edit) => isInside(param, edit)));
+    return { sql: splice(statement, statement.root, all), values: kept.map(({ index }) => call.values[index]!) };
+  }
+
+  #completed(call: Call, edits: readonly Edit[], inPlace: ReadonlyMap<Ref, Node>): Edit[] {
     const { statement, rewriter } = this.prepared;
     const replacements = [...edits, ...rewriter.edits(call, inPlace).filter(({ start, end }) => end > start)];
     const changes = replacements.filter(({ start, end }) => end > start);
     const names = this.#unnamed
       .filter((item) => [...changes, ...this.#hints, ...this.#respelled].some((span) => isInside(span, item)))
       .map((item) => keepName(call, statement, item));
-    const all = [...names, ...this.#hints, ...replacements];
-    if (!call.binary) return { sql: call.text(statement.root, all) };
-    const kept = statement.params.filter((param) => !changes.some((edit) => isInside(param, edit)));
-    return { sql: splice(statement, statement.root, all), values: kept.map(({ index }) => call.values[index]!) };
+    return [...names, ...this.#hints, ...replacements];
   }
 }

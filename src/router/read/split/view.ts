@@ -1,11 +1,11 @@
 import type { ColumnSchema } from '../../layout/schema.js';
 import { isSameColumn, type Ref } from '../../plan/analysis.js';
+import { locksOf } from '../../plan/lock.js';
 import type { Prepared } from '../../plan/plan.js';
 import type { Query, Select } from '../../sql/ast.js';
 import { findAll } from '../../sql/walk.js';
 import { Block, isStar, nameOf } from './block.js';
 import { isOptional } from './from-clause.js';
-import { lockOf } from './lock.js';
 import { isSimple } from './portable.js';
 import { showsRowOrder } from './row-order.js';
 
@@ -53,7 +53,7 @@ export function viewOf(prepared: Prepared<Query>, select: Select, query: Query |
 function plainBlock({ analysis, statement }: Prepared<Query>, query: Query): Block | undefined {
   const { body } = query;
   if (body.kind !== 'select' || body.distinct || body.having || !isSimple(body.items)) return undefined;
-  if (query.with || query.orderBy.length > 0 || query.limit || lockOf(statement, body)) return undefined;
+  if (query.with || query.orderBy.length > 0 || query.limit || locksOf(statement.root, body)[0]) return undefined;
   const block = Block.of(analysis, body, query);
   return block?.grouped ? undefined : block;
 }

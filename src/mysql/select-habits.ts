@@ -1,0 +1,25 @@
+import type { Flavor } from './flavor.js';
+
+const plainTypes =
+  /^((tiny|small|medium|big)?int|decimal|double|float|date|datetime|timestamp|time|(var)?(char|binary)|(tiny|medium|long)?(text|blob))\b/;
+const longestUnionVarchar = 512;
+
+/**
+ * Whether a column keeps its type and values through a UNION on both servers. ENUM, SET and JSON become text, MySQL
+ * makes a BLOB of a long VARCHAR, and widens the TINYINT(1) that drivers take for a boolean. MariaDB reads a negative
+ * TIME with no fraction as a large positive DOUBLE.
+ */
+export function survivesUnion(columnType: string): boolean {
+  const length = Number(/^var\w+\((\d+)/.exec(columnType)?.[1] ?? 0);
+  return plainTypes.test(columnType) && !/zerofill|^time$|^tinyint\(1\)/.test(columnType) && length <= longestUnionVarchar;
+}
+
+/** Whether a group has rows. Where every aggregate is a COUNT, MySQL starts threads for each table, however small. */
+export const hasRowsSql = 'BIT_OR(1)';
+
+const maxColumnNameLength = 64;
+
+/** Whether a CTE's column that its text would give this name is called `Name_exp_<position>` instead. */
+export function renamesInCte(flavor: Flavor | undefined, name: string): boolean {
+  return flavor?.product === 'mariadb' && name.length > maxColumnNameLength;
+}

@@ -1,0 +1,31 @@
+import type { Flavor } from './flavor.js';
+
+/** What holds for one SELECT, and leaves its session as it was. */
+export interface StatementSettings {
+  readonly sqlMode?: string | undefined;
+  /** Whether it may sort rows that hold documents or other long values. */
+  readonly sortsLongRows?: boolean | undefined;
+  /** Optimizer hints, without the comment around them. */
+  readonly hints?: string | undefined;
+}
+
+/** MySQL sorts a document along with its row, and fails if they don't fit. It takes the memory only as it needs it. */
+const longRowsSortBytes = 2 ** 28;
+
+/** `hintsAt` finds the end of the statement's own SELECT keyword. */
+export function withSettings(
+  { product }: Flavor,
+  sql: string,
+  { sqlMode, sortsLongRows, hints }: StatementSettings,
+  hintsAt: (sql: string) => number,
+): string {
+  const mode = sqlMode !== undefined && `sql_mode = '${sqlMode}'`;
+  if (product === 'mariadb') return mode ? `SET STATEMENT ${mode} FOR ${sql}` : sql;
+  const variables = [mode, sortsLongRows && `sort_buffer_size = ${longRowsSortBytes}`];
+  const added = [hints, ...variables.map((each) => each && `SET_VAR(${each})`)].filter(Boolean).join(' ');
+  if (!added) return sql;
+  const at = hintsAt(sql);
+  // Only the first hint comment counts, so one that is there is joined.
+  const rest = sql.slice(at).replace(/^(\s*\/\*\+)?/, (opening) => (opening ? ' ' : ' */'));
+  return `${sql.slice(0, at)} /*+ ${added}${rest}`;
+}
