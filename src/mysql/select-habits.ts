@@ -11,11 +11,18 @@ const longestUnionVarchar = 512;
  */
 export function survivesUnion(columnType: string): boolean {
   const length = Number(/^var\w+\((\d+)/.exec(columnType)?.[1] ?? 0);
-  return plainTypes.test(columnType) && !/zerofill|^time$|^tinyint\(1\)/.test(columnType) && length <= longestUnionVarchar;
+  return (
+    plainTypes.test(columnType) && !/zerofill|^time$|^tinyint\(1\)/.test(columnType) && length <= longestUnionVarchar
+  );
 }
 
 /** Whether a group has rows. Where every aggregate is a COUNT, MySQL starts threads for each table, however small. */
 export const hasRowsSql = 'BIT_OR(1)';
+
+/** Whether a column that is named by its text keeps the spaces after a last word. mysql2 asks for IGNORE_SPACE. */
+export function namesKeepSpaces(flavor: Flavor | undefined, driverFlags: readonly string[] = []): boolean {
+  return flavor?.product === 'mysql' && !driverFlags.includes('-IGNORE_SPACE');
+}
 
 const maxColumnNameLength = 64;
 

@@ -12,6 +12,9 @@ export interface StatementSettings {
 /** MySQL sorts a document along with its row, and fails if they don't fit. It takes the memory only as it needs it. */
 const longRowsSortBytes = 2 ** 28;
 
+/** MySQL can't read an empty string in a hint. */
+const emptyMode = /sql_mode\s*=\s*''/gi;
+
 /** `hintsAt` finds the end of the statement's own SELECT keyword. */
 export function withSettings(
   { product }: Flavor,
@@ -27,5 +30,5 @@ export function withSettings(
   const at = hintsAt(sql);
   // Only the first hint comment counts, so one that is there is joined.
   const rest = sql.slice(at).replace(/^(\s*\/\*\+)?/, (opening) => (opening ? ' ' : ' */'));
-  return `${sql.slice(0, at)} /*+ ${added}${rest}`;
+  return `${sql.slice(0, at)} /*+ ${added.replace(emptyMode, 'sql_mode = 0')}${rest}`;
 }

@@ -92,7 +92,10 @@ async function compareRows(rig, statement, found, wanted) {
   const widened = statement.folds ? { BIT: 'LONGLONG', STRING: 'VAR_STRING' } : {};
   const typeName = (type) => widened[mysql.Types[type]] ?? mysql.Types[type].replace(/\w+_BLOB/, 'BLOB');
   const describe = ({ fields }) =>
-    fields.map(({ name, columnType }, at) => `${name}: ${sizedByPlan(wanted.fields[at]) && sizes.includes(columnType) ? 'integer' : typeName(columnType)}`);
+    fields.map(
+      ({ name, columnType }, at) =>
+        `${name}: ${sizedByPlan(wanted.fields[at]) && sizes.includes(columnType) ? 'integer' : typeName(columnType)}`,
+    );
   if (found.fields && !isDeepStrictEqual(describe(found), describe(wanted)))
     return wrong('columns', describe(found), describe(wanted));
   if (found.rows.length !== wanted.rows.length) return wrong('row count', found.rows.length, wanted.rows.length);
@@ -114,9 +117,9 @@ async function compareRows(rig, statement, found, wanted) {
 
 const sizes = [mysql.Types.LONG, mysql.Types.LONGLONG, mysql.Types.YEAR];
 
-/** MySQL makes an INT of a short computed BIGINT or YEAR whenever its plan passes it through a temporary table. */
+/** On MySQL a short computed integer is an INT, a BIGINT or a YEAR by whether the plan passes it through a temporary table. */
 function sizedByPlan(field) {
-  return !isMariaDb && field?.orgTable === '' && field.columnLength < 11 && sizes.includes(field.columnType);
+  return !isMariaDb && field?.orgTable === '' && field.columnLength <= 11 && sizes.includes(field.columnType);
 }
 
 /** A sum of doubles depends on the order of adding. */

@@ -1,9 +1,10 @@
-import { renamesInCte } from '../../mysql/select-habits.js';
+import { namesKeepSpaces, renamesInCte } from '../../mysql/select-habits.js';
 import type { Call } from '../execute/call.js';
 import type { Dml, QueryBody, SelectItem } from '../sql/ast.js';
 import type { Statement } from '../sql/parse.js';
 import { quoteName } from '../sql/quote.js';
 import { type Edit, splice } from '../sql/splice.js';
+import { tokenize } from '../sql/tokenize.js';
 import { findAll, unwrap } from '../sql/walk.js';
 
 const maxAliasLength = 255;
@@ -11,11 +12,25 @@ const maxAliasLength = 255;
 /** For an item with no alias, whose text will change: the alias that keeps the name MySQL would have given it. */
 export function keepName(call: Call, statement: Statement<Dml>, item: SelectItem): Edit {
   const expr = unwrap(item.expr);
-  const text = expr.kind === 'column' ? expr.name : splice(statement, item, [], call.binary ? undefined : call.values);
+  const { root, sql } = statement;
+  const flavor = call.layout.firstSource.facts?.flavor;
+  const spaced =
+    namesKeepSpaces(flavor, call.runtime.options.driver?.flags) &&
+    /\w/.test(sql.charAt(item.end - 1)) &&
+    root.kind === 'query' &&
+    namingItems(root).includes(item) &&
+    tokenize(sql.slice(item.start, item.end)).at(-2)?.kind === 'word';
+  const span = { start: item.start, end: spaced ? endOfName(statement, item) : item.end };
+  const text = expr.kind === 'column' ? expr.name : splice(statement, span, [], call.binary ? undefined : call.values);
   // Names are utf8mb3.
   const name = text.replace(/[\u{10000}-\u{10ffff}]/gu, '?').slice(0, maxAliasLength);
-  const position = renamesInCte(call.layout.firstSource.facts?.flavor, name) ? positionInCte(statement.root, item) : undefined;
+  const position = renamesInCte(flavor, name) ? positionInCte(statement.root, item) : undefined;
   return { start: item.end, end: item.end, text: ` AS ${quoteName(position ? `Name_exp_${position}` : name)}` };
+}
+
+/** Where more items can follow this one, and leave its name as it is. */
+export function endOfName({ sql, root }: Statement<Dml>, item: SelectItem): number {
+  return root.end - sql.slice(item.end, root.end).trimStart().length;
 }
 
 function positionInCte(root: Dml, item: SelectItem): number | undefined {

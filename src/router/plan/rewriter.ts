@@ -36,7 +36,9 @@ export class Rewriter {
     const firstRows = findAll(statement.root, 'values').flatMap(({ rows }) => rows.slice(0, 1));
     if (firstRows.some((row) => statement.sql[row.start] === '(' && changes(row)))
       refuse('a subquery in the first row of a VALUES table; write that row as a SELECT');
-    this.#lockingByName = findAll(statement.root, 'query').filter(({ lock }) => lock?.clauses.some(({ tables }) => tables));
+    this.#lockingByName = findAll(statement.root, 'query').filter(({ lock }) =>
+      lock?.clauses.some(({ tables }) => tables),
+    );
     this.#namedByText = findAll(statement.root, 'select')
       .flatMap(({ items }) => items)
       .concat(statement.root.kind === 'query' ? [] : statement.root.returning)

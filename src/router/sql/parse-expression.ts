@@ -48,7 +48,8 @@ export function parseExpression(cursor: Cursor, minLevel = 0): Expr {
       const level = levelOf.get(key);
       if (level === undefined || level < minLevel) return left;
       if (key === 'SOUNDS' || key === 'MEMBER') {
-        if (!cursor.take(key, key === 'SOUNDS' ? 'LIKE' : 'OF') && !(cursor.at('MEMBER', '(') && cursor.next())) return left;
+        if (!cursor.take(key, key === 'SOUNDS' ? 'LIKE' : 'OF') && !(cursor.at('MEMBER', '(') && cursor.next()))
+          return left;
       } else cursor.expect(...(negated ? ['NOT', key] : [key]));
 
       let operator = (negated ? 'NOT ' : '') + (synonyms[key] ?? key);

@@ -151,7 +151,7 @@ function parseLock(cursor: Cursor): Query['lock'] {
   const { start } = cursor;
   const takeOne = (...phrases: string[]): string | undefined => phrases.find((each) => cursor.take(...each.split(' ')));
   const clauses: LockClause[] = [];
-  for (let strength; (strength = takeOne('FOR UPDATE', 'FOR SHARE', 'LOCK IN SHARE MODE')); ) {
+  for (let strength; (strength = takeOne('FOR UPDATE', 'FOR SHARE', 'LOCK IN SHARE MODE'));) {
     const tables = cursor.take('OF') ? cursor.list(() => parseTableName(cursor).name.value) : undefined;
     const waits = cursor.peek(1).kind === 'number' && cursor.take('WAIT');
     const wait = waits ? `WAIT ${cursor.next().value}` : (takeOne('NOWAIT', 'SKIP LOCKED') ?? '');

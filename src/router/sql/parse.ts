@@ -41,7 +41,9 @@ export function parse(sql: string): Statement {
 
 /** A space is left only where two tokens would touch, since a column may be named by this text. */
 function withoutMarkers(sql: string, markers: readonly Span[]): string {
-  return around(sql, markers).reduce((text, part) => text + (/\s/.test(text.slice(-1) + part.slice(0, 1)) ? '' : ' ') + part);
+  return around(sql, markers).reduce(
+    (text, part) => text + (/\s/.test(text.slice(-1) + part.slice(0, 1)) ? '' : ' ') + part,
+  );
 }
 
 /** The pieces of text before, between and after the spans. */

@@ -151,9 +151,10 @@ await t.test('a list of keys is read key by key', async (t) => {
     return counters.flat().reduce((sum, { Value }) => sum + Number(Value), 0);
   };
   // By `g`, each of four shards gives two rows, which are read again from the union and after the sort.
+  // MySQL also counts the read that finds the end.
   for (const [column, list, skipped, size, most] of [
     ['k', keys, 2000, 20, keys.length * 21],
-    ['g', [7], 120, 1, 4 * 2 * 3],
+    ['g', [7], 120, 1, 4 * 2 * 3 + 1],
   ]) {
     const sql = `SELECT * FROM t WHERE ${column} IN (?) ORDER BY at DESC`;
     const { cursor } = await rig.db.page(sql, [list], { size: skipped });

@@ -212,7 +212,8 @@ await t.test('a transaction reads its own writes, and locks what it selects', as
 await t.test('a CTE that is used twice has the same rows each time', async (t) => {
   const sql = 'WITH c AS (SELECT id, RAND() r FROM orders) SELECT COUNT(*) FROM c JOIN c d USING (id, r)';
   if (!isMariaDb) await t.rejects(db.query(sql), refusal(/CTE used twice.*RAND/));
-  const twice = 'WITH c AS (SELECT id, ? AS n FROM orders WHERE id < ?) SELECT * FROM c JOIN c d USING (id) WHERE id > ?';
+  const twice =
+    'WITH c AS (SELECT id, ? AS n FROM orders WHERE id < ?) SELECT * FROM c JOIN c d USING (id) WHERE id > ?';
   for (const via of ['query', 'execute']) await agrees(t, shop, twice, { via, params: ['x', 9, 4] });
 });
 
@@ -244,7 +245,7 @@ if (!isMariaDb) {
     for (const other of ['users x USING (user_id)', 'shops x USING (shop_id)']) {
       await db.transaction(async (tx) => {
         await tx.query(`SELECT id FROM orders o JOIN ${other} FOR UPDATE OF o`);
-        await t.rejects(db.query('SELECT id FROM orders FOR SHARE NOWAIT'), lockRefused);
+        await t.rejects(db.query('SELECT total FROM orders FOR SHARE NOWAIT'), lockRefused);
         await t.resolves(db.query(`SELECT * FROM ${other.split(' ')[0]} FOR UPDATE NOWAIT`));
       });
     }

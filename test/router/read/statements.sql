@@ -32,10 +32,10 @@ SELECT status, SUM(total / 7), AVG(id) * 100000 FROM orders GROUP BY status
 SELECT SUM(status), SUM(note), SUM(placed), AVG(placed), SUM(id > 7), SUM(NULL), SUM(1), SUM(1.5), MAX(1), MIN('a'), COUNT(NULL), AVG(NULL) FROM orders
 SELECT MIN(status), MAX(status), MIN(placed), MAX(note), MAX(CONCAT(note, id)), MIN(placed + INTERVAL 1 DAY), MAX(-id), MAX(id) - MIN(id) FROM orders
 SELECT STD(total), VARIANCE(id), STDDEV_SAMP(total), BIT_XOR(id), BIT_AND(id), BIT_OR(note) FROM orders
-SELECT /*+ SET_VAR(sql_mode = '') */ COUNT(*), SUM(total), AVG(total), MIN(note), BIT_AND(id), BIT_OR(id), id, GROUP_CONCAT(id) FROM orders WHERE id < 0
-SELECT /*+ SET_VAR(sql_mode = '') */ COUNT(*), SUM(total), AVG(total), MIN(note), BIT_AND(id), id FROM orders WHERE id < 0
-SELECT /*+ SET_VAR(sql_mode = '') */ id, note, COUNT(*) FROM orders WHERE id > 237
-SELECT /*+ SET_VAR(sql_mode = '') */ * FROM orders GROUP BY shop_id
+SELECT /*+ SET_VAR(sql_mode = 0) */ COUNT(*), SUM(total), AVG(total), MIN(note), BIT_AND(id), BIT_OR(id), id, GROUP_CONCAT(id) FROM orders WHERE id < 0
+SELECT /*+ SET_VAR(sql_mode = 0) */ COUNT(*), SUM(total), AVG(total), MIN(note), BIT_AND(id), id FROM orders WHERE id < 0
+SELECT /*+ SET_VAR(sql_mode = 0) */ id, note, COUNT(*) FROM orders WHERE id > 237
+SELECT /*+ SET_VAR(sql_mode = 0) */ * FROM orders GROUP BY shop_id
 mariadb: SELECT shop_id FROM orders GROUP BY shop_id DESC LIMIT 2
 SELECT user_id, COUNT(*) FROM orders GROUP BY user_id LIMIT 3, 4
 SELECT YEAR(placed) AS placed, COUNT(*) FROM orders GROUP BY placed ORDER BY 1, 2
@@ -187,7 +187,10 @@ mysql: (SELECT user_id FROM users EXCEPT ALL SELECT user_id FROM orders) INTERSE
 mysql: ((SELECT id FROM orders ORDER BY id LIMIT 9) ORDER BY id DESC LIMIT 5) ORDER BY id LIMIT 2
 mysql: SELECT /*+ MAX_EXECUTION_TIME(9000) INDEX(o by_user) */ user_id, COUNT(DISTINCT note) FROM orders o GROUP BY user_id
 mysql: SELECT /*+ SET_VAR(div_precision_increment = 9) */ SUM(total / 7), COUNT(*) FROM orders WHERE id / 7 > 0.14286
-mysql: SELECT /*+ SET_VAR(sql_mode = '') */ shop_id, COUNT(note) FROM orders GROUP BY shop_id
+mysql: SELECT /*+ SET_VAR(sql_mode = 0) */ shop_id, COUNT(note) FROM orders GROUP BY shop_id
 SELECT id FROM orders WHERE MATCH note AGAINST ('+rush' IN BOOLEAN MODE)
 mysql: SELECT _utf8mb4'a' 'b', id FROM orders WHERE 1 MEMBER ('[1]')
 mysql: SELECT ANY_VALUE(shop_id) > -1 OR TRUE, CAST(MAX(id) AS YEAR), CAST(MIN(id) AS FLOAT) FROM orders
+SELECT SUM(total) IS NULL  , SUM(id) + COUNT(*) IS TRUE FROM orders
+SELECT shop_id, MAX(id) + shop_id , MAX(id) + orders.shop_id FROM orders GROUP BY shop_id
+SELECT id, note IS NULL FROM orders ORDER BY id LIMIT 3

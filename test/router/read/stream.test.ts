@@ -15,10 +15,9 @@ const { db, direct } = await openRouter(
 await db.query('CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL, name VARCHAR(10) NOT NULL)');
 for (const shard of [0, 1, 2, 3]) {
   const ids = Array.from({ length: count / 4 }, (_, at) => at * 4 + shard);
-  await direct['ab'[shard % 2]](
-    `INSERT INTO t_${shard} VALUES ?`,
-    [ids.map((id) => [id, count - id, String(id).padStart(6, '0')])],
-  );
+  await direct['ab'[shard % 2]](`INSERT INTO t_${shard} VALUES ?`, [
+    ids.map((id) => [id, count - id, String(id).padStart(6, '0')]),
+  ]);
 }
 /** Far more than the sockets' buffers hold. */
 const wide = ['', 'ORDER BY n', 'ORDER BY name'].map((order) => `SELECT id, REPEAT('x', 16000) FROM t ${order}`);

@@ -1,5 +1,6 @@
 import type mysql from 'mysql2';
 import type { Call } from '../../execute/call.js';
+import { endOfName } from '../../plan/item-name.js';
 import type { Prepared } from '../../plan/plan.js';
 import { planFor } from '../../plan/planner.js';
 import type { Query } from '../../sql/ast.js';
@@ -100,7 +101,7 @@ export class PageQuery {
     const { select, query } = this.#block;
     const { where, items } = select;
     const insert = (at: number, text: string): Edit => ({ start: at, end: at, text });
-    const { end } = items.at(-1)!;
+    const end = endOfName(this.#call.statement as Statement<Query>, items.at(-1)!);
     const edits = [insert(end, this.keys.map((key, at) => `, ${key.selected} AS ${hiddenPrefix}${at} `).join(''))];
     if (only) edits.push({ start: items[0]!.start, end, text: ` ${only}` });
     if (edit) edits.push(edit);

@@ -48,15 +48,16 @@ export class Finish {
     const copied = [...this.shipped, ...gathered.keys()];
     const { home, relations } = this.#split;
     const inPlace = new Map<Ref, Node>();
-    const edits = (copy: number): Edit[] => relations.flatMap((relation, at) => {
-      if (copied.includes(relation)) return relation.edits(this.#call, scratchName(at, copy));
-      if (relation.branches.length > 1 || relation.byKey) {
-        const union = inline(relation, relation.branches, keyCondition(relation, gathered));
-        return relation.edits(this.#call, sortedBy(relation.order ?? [], union, 'segmint_rows'));
-      }
-      for (const [ref, node] of relation.branches[0]!.nodes) inPlace.set(ref, node);
-      return [];
-    });
+    const edits = (copy: number): Edit[] =>
+      relations.flatMap((relation, at) => {
+        if (copied.includes(relation)) return relation.edits(this.#call, scratchName(at, copy));
+        if (relation.branches.length > 1 || relation.byKey) {
+          const union = inline(relation, relation.branches, keyCondition(relation, gathered));
+          return relation.edits(this.#call, sortedBy(relation.order ?? [], union, 'segmint_rows'));
+        }
+        for (const [ref, node] of relation.branches[0]!.nodes) inPlace.set(ref, node);
+        return [];
+      });
     const nodes = nodesOf(relations.flatMap((relation) => (copied.includes(relation) ? [] : relation.branches)));
     return {
       source: home,

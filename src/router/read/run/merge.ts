@@ -1,4 +1,5 @@
 import type { Call, Result } from '../../execute/call.js';
+import { endOfName } from '../../plan/item-name.js';
 import { callsAny, clockFunctions } from '../../sql/functions.js';
 import type { Edit } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
@@ -54,13 +55,18 @@ export function planMerge(call: Call, splitter: Splitter, { top, relations }: Sp
       ({ term, sql }, at) =>
         `, ${sql(term.column ? top.outerSql(term.column) : call.text(term.expr, edits))} AS ${hiddenPrefix}key_${at} `,
     );
-    const itemsEnd = top.block.select.items.at(-1)!.end;
+    const itemsEnd = endOfName(splitter.prepared.statement, top.block.select.items.at(-1)!);
     const count = Math.min(end, maxRows);
     edits.push(
       { start: itemsEnd, end: itemsEnd, text: hidden.join('') },
       { start: limit.start, end: limit.end, text: count === Infinity ? '' : ` LIMIT ${count} ` },
     );
-    return { source: branches[0]!.source, nodes: nodesOf(branches), sortsLongRows: hasLongRows(relation), ...splitter.rest(call, () => edits) };
+    return {
+      source: branches[0]!.source,
+      nodes: nodesOf(branches),
+      sortsLongRows: hasLongRows(relation),
+      ...splitter.rest(call, () => edits),
+    };
   };
   return { relation, keys, width: top.block.outputs.length, start, end, command };
 }

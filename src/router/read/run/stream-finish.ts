@@ -24,8 +24,7 @@ export async function* streamFinish(call: Call, finish: Finish): AsyncGenerator<
     for (const { relation, source, command, held } of copies) {
       const link = held ?? (await source.acquire('statement'));
       try {
-        for await (const batch of batches<RawRow>(link, command, rawRows(call)))
-          await scratch.add(relation, batch);
+        for await (const batch of batches<RawRow>(link, command, rawRows(call))) await scratch.add(relation, batch);
       } finally {
         if (!held) link.release();
       }

@@ -103,7 +103,9 @@ export class Pushdown {
     const branches = targets.flatMap((target) => {
       const edits = rewriter.edits(call, target.nodes);
       const tables = call.text(from!, edits);
-      const lock = lockSql(this.#locks, (name) => this.block.tables.some((ref) => ref.alias === name && !target.nodes.get(ref)?.ownRows));
+      const lock = lockSql(this.#locks, (name) =>
+        this.block.tables.some((ref) => ref.alias === name && !target.nodes.get(ref)?.ownRows),
+      );
       const variants = perKey?.get(target.shard)!.map((text) => [...edits, replace(keyList!.condition, text)]) ?? [
         edits,
       ];

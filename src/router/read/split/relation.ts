@@ -58,10 +58,7 @@ export function canInline({ columns }: Relation, branches: readonly Branch[]): b
   return columns.every(({ type }) => {
     if (!type) return true;
     if (type.invisible) return false;
-    return (
-      branches.length === 1 ||
-      (survivesUnion(type.columnType) && !mayBeJson(type))
-    );
+    return branches.length === 1 || (survivesUnion(type.columnType) && !mayBeJson(type));
   });
 }
 

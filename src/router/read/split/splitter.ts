@@ -116,7 +116,8 @@ export class Splitter {
     copies?: CteCopies,
   ): Pick<Command, 'sql' | 'values'> {
     const { statement } = this.prepared;
-    const editsOf = (copy: number, more: Edit[] = []): Edit[] => this.#completed(call, [...edits(copy), ...more], inPlace);
+    const editsOf = (copy: number, more: Edit[] = []): Edit[] =>
+      this.#completed(call, [...edits(copy), ...more], inPlace);
     const all = copies?.needed ? copies.edits(editsOf, (span, each) => call.text(span, each)) : editsOf(0);
     if (!call.binary) return { sql: call.text(statement.root, all) };
     const kept = statement.params.filter((param) => !all.some((edit) => isInside(param, edit)));
