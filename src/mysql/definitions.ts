@@ -16,9 +16,14 @@ export function defaultAsSql({ product }: Flavor, printed: string | null, extra:
   return isUtf8(bytes) && bytes.toString('latin1') === expression ? bytes.toString() : expression;
 }
 
-/** Whether that SQL may give another value. An emoji is printed as "?", and bytes are cut short or replaced. */
+/** Whether a default's SQL may give another value. An emoji is printed as "?", and bytes are cut short or replaced. */
 export function mayBeMisprinted(defaultSql: string, dataType: string): boolean {
   return defaultSql.includes('?') || (dataType.endsWith('binary') && /^'[^']/.test(defaultSql));
+}
+
+/** A column's collation, from `information_schema`. MySQL gives none for an ENUM or SET of bytes. */
+export function collationOf(dataType: string, printed: string | null): string | null {
+  return printed ?? (/^(enum|set)$/.test(dataType) ? 'binary' : null);
 }
 
 /**

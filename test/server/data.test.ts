@@ -22,7 +22,7 @@ await node.call('PUT', '/v1/tags/order', { start: '9007199254740993' });
 const post = (body) => node.call('POST', '/v1/sql', body);
 const sql = async (sql, params) => (await post({ sql, params })).body;
 await sql(
-  "CREATE TABLE o (id BIGINT PRIMARY KEY, user_id INT, note TEXT DEFAULT 'none', raw BLOB, at DATETIME(6), UNIQUE (user_id, at))",
+  "CREATE TABLE o (id BIGINT PRIMARY KEY, user_id INT, note TEXT DEFAULT ('none'), raw BLOB, at DATETIME(6), UNIQUE (user_id, at))",
 );
 
 t.test('rows go in, and come back exactly', async (t) => {

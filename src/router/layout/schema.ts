@@ -1,4 +1,4 @@
-import { defaultAsSql } from '../../mysql/definitions.js';
+import { collationOf, defaultAsSql } from '../../mysql/definitions.js';
 import type { Source } from '../pool/source.js';
 import { quoteName, quoteValue, sameName } from '../sql/quote.js';
 import { exactType } from './unprintable.js';
@@ -87,7 +87,7 @@ export async function readSchema(source: Source, table: string): Promise<TableSc
     name: row.name!,
     dataType: row.dataType!.toLowerCase(),
     columnType: row.columnType!,
-    collation: row.collation_ ?? null,
+    collation: collationOf(row.dataType!, row.collation_ ?? null),
     nullable: row.nullable === 'YES',
     default: defaultAsSql(source.facts!.flavor, row.default_ ?? null, row.extra!),
     autoIncrement: /auto_increment/i.test(row.extra!),

@@ -62,6 +62,6 @@ function nodeOn(source: string, { table }: Ref): Node | undefined {
 }
 
 /** For a table that is only on other sources. */
-function standIn({ table }: Ref): string {
-  return `(SELECT ${table.schema!.columns.map(({ name }) => `NULL AS ${quoteName(name)}`).join(', ')})`;
+export function standIn({ table }: Ref): string {
+  return `(SELECT ${table.schema?.columns.map(({ name }) => `NULL AS ${quoteName(name)}`).join(', ') ?? 'NULL'})`;
 }

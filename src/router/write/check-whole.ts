@@ -3,13 +3,14 @@ import { explainAsTable, isSafeWithLimit } from '../../mysql/safe-updates.js';
 import { checkOnly } from '../../mysql/write-checks.js';
 import { isMysqlError, mysqlError } from '../errors.js';
 import type { Call } from '../execute/call.js';
+import type { Node } from '../layout/table.js';
 import type { Ref } from '../plan/analysis.js';
 import type { Prepared } from '../plan/plan.js';
 import { writtenRefs } from '../plan/rewriter.js';
 import { asText } from '../pool/link.js';
+import { standIn } from '../read/check-grouping.js';
 import { unknownCalls } from '../read/stored-functions.js';
 import type { Change, Insert } from '../sql/ast.js';
-import { quoteName } from '../sql/quote.js';
 
 const certainErrors = [
   'ER_UPDATE_TABLE_USED',
@@ -21,18 +22,26 @@ const certainErrors = [
 
 /**
  * No server sees the whole of a write that runs in steps, so none would refuse it as it does for one table. This shows
- * the statement to `source`, over one shard of each table, and changes no row. Once it has passed, it is not shown again.
+ * the statement to one source, over one shard of each table, and changes no row.
  */
-export function planWholeCheck(prepared: Prepared<Change | Insert>): (call: Call, source: string) => Promise<void> {
+export function planWholeCheck(prepared: Prepared<Change | Insert>): (call: Call) => Promise<void> {
   const { statement, analysis, rewriter } = prepared;
   const { root } = statement;
-  const nodeOn = (source: string, { table }: Ref) => table.nodes.find((node) => node.source === source);
   let passed = false;
-  return async (call, source) => {
+  return async (call) => {
     if (passed) return;
+    // The shards that hold the statement's rows come first, since a plan over others may stop at finding none.
+    const routes = await prepared.route(call.values);
+    const routed = (ref: Ref): Node[] => routes.get(ref)!.map((shard) => ref.table.nodes[shard]!);
+    const sources = routed(writtenRefs(root, analysis)[0]!).map((node) => node.source);
+    const source =
+      sources.find((name) => analysis.refs.every((ref) => routed(ref).some((node) => node.source === name))) ??
+      sources[0]!;
+    const nodeOf = (ref: Ref): Node | undefined =>
+      [...routed(ref), ...ref.table.nodes].find((node) => node.source === source);
     const places = new Map(
       analysis.refs.map((ref) => {
-        const node = nodeOn(source, ref);
+        const node = nodeOf(ref);
         return [ref, node ? { source, table: node.table } : standIn(ref)];
       }),
     );
@@ -40,17 +49,19 @@ export function planWholeCheck(prepared: Prepared<Change | Insert>): (call: Call
     // The first answer from a source also tells its flavor.
     const [settings] = await ask(call, source, 'SELECT @@sql_safe_updates + 0 AS safe');
     const { flavor } = call.runtime.sources.get(source).facts!;
+    const mustBeSafe = root.kind !== 'insert' && settings?.safe === '1';
     try {
       await ask(call, source, checkOnly(flavor, sql, unknownCalls(root).length > 0));
-      if (root.kind !== 'insert' && settings?.safe === '1')
+      if (mustBeSafe)
         await checkSafe(prepared as Prepared<Change>, flavor, () => ask(call, source, explainAsTable(flavor, sql)));
     } catch (error) {
       const { sqlState } = error as { sqlState?: string };
       // A stand-in has no types or keys, and one shard's values are not the table's: either may cause an error.
-      const mayBeOurs = /^2[12]/.test(sqlState ?? '') || analysis.refs.some((ref) => !nodeOn(source, ref));
+      const mayBeOurs = /^2[12]/.test(sqlState ?? '') || analysis.refs.some((ref) => !nodeOf(ref));
       if (!sqlState || !mayBeOurs || isMysqlError(error, ...certainErrors)) throw error;
     }
-    passed = true;
+    // Whether it is safe depends on its values.
+    passed = !mustBeSafe;
   };
 }
 
@@ -79,9 +90,4 @@ async function checkSafe(
 async function ask(call: Call, source: string, sql: string): Promise<Record<string, string>[]> {
   const options = { ...asText, rowsAsArray: false };
   return (await call.read<Record<string, string>[]>({ source, nodes: [], sql }, options))[0];
-}
-
-/** For a table that is only on other sources. */
-function standIn({ table }: Ref): string {
-  return `(SELECT ${table.schema?.columns.map(({ name }) => `NULL AS ${quoteName(name)}`).join(', ') ?? 'NULL'})`;
 }

@@ -98,9 +98,8 @@ export function planInsertFromSelect(prepared: Prepared<Insert>): Plan {
   const clock = usesClock(root, [table]);
   return {
     async run(call) {
-      const { source } = table.nodes[0]!;
-      await checkWhole(call, source);
-      return clock ? withOneClock(call, source, insert) : atomically(call, insert);
+      await checkWhole(call);
+      return clock ? withOneClock(call, table.nodes[0]!.source, insert) : atomically(call, insert);
     },
     explain: async (call) => ({ ...(await call.explain(selectSql(call))), plan: 'select the rows, then insert them' }),
   };

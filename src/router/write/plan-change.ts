@@ -111,15 +111,15 @@ export class ChangePlan implements Plan {
       return combine(await sendWrites(current, writes, { clock: this.#clock }));
     };
     const writes = this.#asItStands(call, routes, shards);
-    const { source } = this.#anchor.table.nodes[routes.get(this.#anchor)![0]!]!;
     // A server that is given two shards of one table takes them for two tables.
-    if (!writes || this.#readsWritten) await this.#checkWhole(call, source);
+    if (!writes || this.#readsWritten) await this.#checkWhole(call);
     if (writes) return send(call, writes, shards.length > 0);
     const byKeys = this.#keyed();
     const change = async (inner: Call): Promise<Result> => {
       const found = await byKeys.writes(inner);
       return found.length > 0 ? send(inner, found, true) : send(inner, [byKeys.writeOfNoRow(inner)], false);
     };
+    const { source } = this.#anchor.table.nodes[routes.get(this.#anchor)![0]!]!;
     return this.#clock ? withOneClock(call, source, change) : atomically(call, change);
   }
 
