@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { ADMIN_TOKEN } from '../support/node.ts';
-import { eventually, launchScript, root } from '../support/processes.ts';
+import { eventually, launchScript, root, Missing } from '../support/processes.ts';
 
 export const readYaml = (path) => parse(readFileSync(join(root, path), 'utf8'), { merge: true });
 
@@ -38,4 +38,7 @@ export async function startPod({ address, databaseUrl, extraEnv = [] }) {
 }
 
 /** Loopback addresses that no other test run has, so that the manifest's own ports are free on them. */
-export const podAddress = (number) => `127.${1 + ((process.pid >> 8) % 250)}.${process.pid % 256}.${number}`;
+export function podAddress(number) {
+  if (process.platform !== 'linux') throw new Missing('no loopback address but 127.0.0.1');
+  return `127.${1 + ((process.pid >> 8) % 250)}.${process.pid % 256}.${number}`;
+}

@@ -4,12 +4,12 @@ import t from 'tap';
 import { segmint } from '../../src/server/index.ts';
 import { startShardedNodes } from '../ops/sharded-node.ts';
 import { ADMIN_TOKEN } from '../support/node.ts';
-import { run, scratchFolder } from '../support/processes.ts';
+import { need, scratchFolder } from '../support/processes.ts';
 
 const MARKUP_NAME = '<img src=x>';
 
 t.test('in Chromium', async (t) => {
-  const executablePath = (await run('sh', ['-c', 'command -v chromium || command -v chromium-browser'])).stdout.trim();
+  const executablePath = need('chromium', 'chromium-browser');
   const [{ database, nodes }, browser] = await Promise.all([startShardedNodes(t), chromium.launch({ executablePath })]);
   t.teardown(() => browser.close());
   const [node, other] = nodes;

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import oracledb from 'oracledb';
-import { launch, root } from './processes.ts';
+import { launch, need, root } from './processes.ts';
 
 const ORACLE_CODES = { 23505: 'ORA-00001', 42101: 'ORA-00955', 42102: 'ORA-00942', 42104: 'ORA-00942' };
 
@@ -38,7 +38,7 @@ export async function startH2() {
     '-XX:TieredStopAtLevel=1',
     '-Duser.timezone=Asia/Kolkata',
     '-cp',
-    '/usr/share/java/h2.jar',
+    need('h2.jar', '/usr/share/java/h2.jar'),
     bridge,
   ]);
   const waiting = [];

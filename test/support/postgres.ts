@@ -1,10 +1,8 @@
-import { chownSync, readdirSync, writeFileSync } from 'node:fs';
+import { chownSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
 import { eventually, freePort, launch, run, scratchFolder } from './processes.ts';
 
-const VERSIONS = '/usr/lib/postgresql';
-const bin = join(VERSIONS, String(Math.max(...readdirSync(VERSIONS).map(Number))), 'bin');
 /** PostgreSQL refuses to run as root, so root starts it as `nobody`. */
 const owner = process.getuid() === 0 ? { uid: 65_534, gid: 65_534 } : {};
 
@@ -20,7 +18,7 @@ export async function startPostgres({ settings = {}, replicaOf = undefined } = {
   const dataDir = join(folder, 'data');
   const port = await freePort();
   const options = { ...owner, cwd: folder, env: { HOME: folder } };
-  const tool = (name, ...args) => run(join(bin, name), args, options);
+  const tool = (name, ...args) => run(name, args, options);
   if (replicaOf) await tool('pg_basebackup', '-d', replicaOf.url(), '-D', dataDir, '-R', '-N', '-c', 'fast');
   else await tool('initdb', '-D', dataDir, '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync');
 
@@ -59,7 +57,7 @@ export async function startPostgres({ settings = {}, replicaOf = undefined } = {
     },
     async start() {
       const flags = Object.entries(allSettings).map(([name, value]) => `--${name}=${value}`);
-      server.process = launch(join(bin, 'postgres'), ['-D', dataDir, ...flags], options);
+      server.process = launch('postgres', ['-D', dataDir, ...flags], options);
       await eventually(() => server.query('SELECT 1'));
     },
     /** SIGQUIT ends every process at once, with no checkpoint. Unlike SIGKILL, it leaves no shared memory behind. */

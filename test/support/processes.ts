@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { SEARCH_PATH } from '../../scripts/programs.js';
+import { findProgram, SEARCH_PATH } from '../../scripts/programs.js';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
 
@@ -18,6 +18,18 @@ process.on('exit', () => {
   for (const folder of folders) rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
 });
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+
+/** This machine lacks something. See skip-missing.ts for what becomes of the test. */
+export class Missing extends Error {
+  name = 'Missing';
+}
+
+/** The path of the first of these programs or files that is there. */
+export function need(...names) {
+  const path = names.map(findProgram).find(Boolean);
+  if (!path) throw new Missing(`no ${names[0]}`);
+  return path;
+}
 
 /** A folder that is removed when this process exits. */
 export function scratchFolder() {
@@ -59,8 +71,9 @@ export async function eventually(check, timeoutMs = 60_000) {
 
 /** Starts a program that is killed when this process exits. `exited` gives its code, stdout and stderr. */
 export function launch(command, args, { env = {}, ...options } = {}) {
+  const program = command.includes('/') || env.PATH ? command : need(command);
   // `env -u` sheds the loader that tap puts into every child, which slows Node's start.
-  const child = spawn('env', ['-u', 'NODE_OPTIONS', command, ...args], {
+  const child = spawn('env', ['-u', 'NODE_OPTIONS', program, ...args], {
     ...options,
     env: { ...process.env, PATH: SEARCH_PATH, ...env },
   });
@@ -82,7 +95,7 @@ export function launch(command, args, { env = {}, ...options } = {}) {
 /** Starts a TypeScript file, named from the repository's root, in a Node process of its own. */
 export function launchScript(path, args = [], options = {}) {
   // `npm test` has just built the source, and the build starts three times as fast.
-  if (process.env.npm_lifecycle_event === 'test' && path.startsWith('src/')) {
+  if (process.env.npm_lifecycle_event?.startsWith('test') && path.startsWith('src/')) {
     return launch(process.execPath, [join(root, path.replace(/^src(.*)ts$/, 'dist$1js')), ...args], options);
   }
   return launch(process.execPath, ['--import', import.meta.resolve('tsx'), join(root, path), ...args], options);
