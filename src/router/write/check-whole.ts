@@ -37,8 +37,10 @@ export function planWholeCheck(prepared: Prepared<Change | Insert>): (call: Call
     const source =
       sources.find((name) => analysis.refs.every((ref) => routed(ref).some((node) => node.source === name))) ??
       sources[0]!;
-    const nodeOf = (ref: Ref): Node | undefined =>
-      [...routed(ref), ...ref.table.nodes].find((node) => node.source === source);
+    const nodeOf = ({ table }: Ref): Node | undefined => {
+      const uses = analysis.refs.filter((ref) => ref.table === table);
+      return [...uses.flatMap(routed), ...table.nodes].find((node) => node.source === source);
+    };
     const places = new Map(
       analysis.refs.map((ref) => {
         const node = nodeOf(ref);
