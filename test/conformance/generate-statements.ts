@@ -1,4 +1,5 @@
 import mysql from 'mysql2';
+import { isMariaDb } from '../support/mysql.ts';
 import { generateValue } from './generate-tables.ts';
 
 /** Makes statements whose answers are fixed, but for ties in the outermost ORDER BY and texts that compare equal. */
@@ -107,12 +108,14 @@ export function statementMaker(random, tables) {
       () => `SUM(${named(scope, 'n')} * ${named(scope, 'id')})`,
       () => `${pick(['MIN', 'MAX'])}(${named(scope, 'n')} - ${named(scope, 'id')})`,
     );
+  // When MariaDB groups by an index, MIN and MAX of a BIT give its decimal digits as the bits.
+  const withoutBits = ({ columns }) => ({ columns: columns.filter(({ type }) => !(isMariaDb && /^BIT/.test(type))) });
   const aggregate = (scope) =>
     oneOf(
       () => exactAggregate(scope),
       () => exactAggregate(scope),
       () =>
-        `${pick(['MIN', 'MAX'])}(${pick([column(scope).sql, `LEFT(${column(scope, /text|number|time/).sql}, 4)`])})`,
+        `${pick(['MIN', 'MAX'])}(${pick([column(withoutBits(scope)).sql, `LEFT(${column(scope, /text|number|time/).sql}, 4)`])})`,
       () => `${pick(['SUM', 'AVG'])}(${column(scope, /float|number/).sql})`,
       () => `${pick(['BIT_OR', 'BIT_AND', 'BIT_XOR', 'VAR_POP'])}(${named(scope, 'n')})`,
       () => `GROUP_CONCAT(${pick(['', 'DISTINCT '])}${scope.keys[0]} ORDER BY ${scope.keys[0]})`,
@@ -153,8 +156,10 @@ export function statementMaker(random, tables) {
       ? ` HAVING ${pick(['total', exactAggregate(scope)])} ${pick(['>', '<='])} ${below(4)}`
       : '';
     // In the totals, MariaDB forgets DISTINCT when the groups are unique, can list nothing from an outer join, and
-    // keeps the last value of an expression over a derived table.
+    // keeps the last value of an expression over a derived table. When MySQL sees that no row can match, it computes
+    // a grouped expression from NULLs, where the totals should have NULL itself.
     const misleads =
+      (!isMariaDb && groups.some((group) => /^COALESCE|^CASE|IS NULL$/.test(group))) ||
       (scope.from.includes('(SELECT') && groups.some((group) => !/^\w+\.\w+$/.test(group))) ||
       (/DISTINCT/.test(items + having) && groups.some((group) => group.endsWith('.id'))) ||
       (items.includes('GROUP_CONCAT') && scope.from.includes('RIGHT JOIN'));

@@ -91,11 +91,11 @@ async function compareRows(rig, statement, found, wanted) {
   // On MariaDB it depends on the plan whether a grouped BIT becomes a number or CHAR a VARCHAR, and which size of BLOB is reported.
   const widened = statement.folds ? { BIT: 'LONGLONG', STRING: 'VAR_STRING' } : {};
   const typeName = (type) => widened[mysql.Types[type]] ?? mysql.Types[type].replace(/\w+_BLOB/, 'BLOB');
+  const isSized = (at) =>
+    sizedByPlan(wanted.fields[at]) ||
+    (isMariaDb && statement.folds && [found, wanted].some(({ fields }) => fields[at]?.columnType === mysql.Types.BIT));
   const describe = ({ fields }) =>
-    fields.map(
-      ({ name, columnType }, at) =>
-        `${name}: ${sizedByPlan(wanted.fields[at]) && sizes.includes(columnType) ? 'integer' : typeName(columnType)}`,
-    );
+    fields.map(({ name, columnType }, at) => `${name}: ${isSized(at) && [...sizes, mysql.Types.BIT].includes(columnType) ? 'integer' : typeName(columnType)}`);
   if (found.fields && !isDeepStrictEqual(describe(found), describe(wanted)))
     return wrong('columns', describe(found), describe(wanted));
   if (found.rows.length !== wanted.rows.length) return wrong('row count', found.rows.length, wanted.rows.length);

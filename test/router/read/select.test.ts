@@ -93,7 +93,7 @@ await t.test('times act as the same numbers', async (t) => {
   await agrees(t, rig, "SELECT SUM(fine) FROM t UNION ALL SELECT 'text'");
 });
 
-await t.test('a star leaves out a shared column that is invisible on the left', async (t) => {
+await t.test('a star treats an invisible shared column as the server does', async (t) => {
   const ddl = ['CREATE TABLE a (k INT INVISIBLE, x INT)', 'CREATE TABLE b (k INT, y INT)'];
   const rule = { shardKey: 'k', shards: 2 };
   const rig = await openRig(servers, { ddl, tables: {} }, { a: rule, b: rule });

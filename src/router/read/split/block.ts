@@ -41,6 +41,10 @@ export class Block {
     const known = tables.length > 0 && tables.every((ref) => ref?.table.schema);
     const stars = select.items.flatMap(({ expr }) => (isStar(expr) && expr.table ? expr : []));
     if (!known || !stars.every((star) => tables.includes(analysis.owners.get(star)))) return undefined;
+    // MySQL and MariaDB differ on whether a star shows an invisible column that USING names.
+    const shared = findAll(select.from, 'join').flatMap(({ using }) => using ?? []);
+    const hidden = shared.some((name) => tables.some((ref) => columnOf(ref?.table.schema, name)?.invisible));
+    if (hidden && select.items.some(({ expr }) => isStar(expr))) return undefined;
     const expand = (star: Column): Resolved[] => starColumns(analysis, analysis.owners.get(star)?.node ?? select.from!);
     return new Block(analysis, select, query, tables as Ref[], expand);
   }
