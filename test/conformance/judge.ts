@@ -95,7 +95,10 @@ async function compareRows(rig, statement, found, wanted) {
     sizedByPlan(wanted.fields[at]) ||
     (isMariaDb && statement.folds && [found, wanted].some(({ fields }) => fields[at]?.columnType === mysql.Types.BIT));
   const describe = ({ fields }) =>
-    fields.map(({ name, columnType }, at) => `${name}: ${isSized(at) && [...sizes, mysql.Types.BIT].includes(columnType) ? 'integer' : typeName(columnType)}`);
+    fields.map(
+      ({ name, columnType }, at) =>
+        `${name}: ${isSized(at) && [...sizes, mysql.Types.BIT].includes(columnType) ? 'integer' : typeName(columnType)}`,
+    );
   if (found.fields && !isDeepStrictEqual(describe(found), describe(wanted)))
     return wrong('columns', describe(found), describe(wanted));
   if (found.rows.length !== wanted.rows.length) return wrong('row count', found.rows.length, wanted.rows.length);
@@ -144,8 +147,8 @@ function folded(text) {
  * for every row with ties broken upwards, then downwards: a tie ends where both have given the same rows.
  */
 async function allowedRows({ unsplit }, { sql, params = [], via }, width, texts) {
-  const text = mysql.format(sql, params);
-  const { body, orderBy, limit, lock, end } = parse(text).root;
+  const { sql: text, root } = parse(mysql.format(sql, params));
+  const { body, orderBy, limit, lock, end } = root;
   const head = text.slice(0, orderBy.at(-1)?.end ?? limit?.start ?? lock?.start ?? end);
   const run = async (query) =>
     texts((await unsplit[via === 'execute' ? via : 'query']({ sql: query, rowsAsArray: true }))[0]);

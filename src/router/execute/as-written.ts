@@ -1,6 +1,9 @@
 import mysql from 'mysql2';
+import type { Flavor } from '../../mysql/flavor.js';
+import { padsDateParams } from '../../mysql/select-habits.js';
 import { isAggregate } from '../read/split/portable.js';
 import type { Value } from '../sql/ast.js';
+import { DateTime } from '../sql/date-time.js';
 import type { Statement } from '../sql/parse.js';
 import { walk } from '../sql/walk.js';
 
@@ -12,11 +15,12 @@ const computedByStatement = new WeakMap<Statement, Set<number>>();
  * mysql2 sends a number as a DOUBLE and a bigint as a string, which sets the type of what is computed from them,
  * and how a fraction is rounded.
  */
-export function asWritten(statement: Statement, values: readonly Value[]): Value[] {
+export function asWritten(statement: Statement, values: readonly Value[], flavor: Flavor | undefined): Value[] {
   const computed = computedParams(statement);
   return values.map((value, index) => {
     if (statement.params[index]!.inLimit)
       return typeof value === 'string' && /^\d+$/.test(value) ? BigInt(value) : value;
+    if (value instanceof DateTime && padsDateParams(flavor)) return value.padded();
     if (typeof value === 'number' && (computed.has(index) || !Number.isSafeInteger(value)))
       return mysql.raw(value.toExponential()) as unknown as Value;
     return typeof value === 'bigint' && computed.has(index) ? String(value) : value;

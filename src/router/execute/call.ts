@@ -74,7 +74,9 @@ export class Call implements CallParts {
 
   /** The parameters as they must be written into SQL to keep their meaning. */
   get writtenValues(): readonly Value[] {
-    return this.binary ? (this.#written ??= asWritten(this.statement, this.values)) : this.values;
+    return this.binary
+      ? (this.#written ??= asWritten(this.statement, this.values, this.layout.firstSource.facts?.flavor))
+      : this.values;
   }
 
   /** A part of the statement, with its parameters written in and the edits made. */

@@ -194,3 +194,15 @@ mysql: SELECT ANY_VALUE(shop_id) > -1 OR TRUE, CAST(MAX(id) AS YEAR), CAST(MIN(i
 SELECT SUM(total) IS NULL  , SUM(id) + COUNT(*) IS TRUE FROM orders
 SELECT shop_id, MAX(id) + shop_id , MAX(id) + orders.shop_id FROM orders GROUP BY shop_id
 SELECT id, note IS NULL FROM orders ORDER BY id LIMIT 3
+mysql: SELECT prefs, COUNT(*) FROM users GROUP BY prefs
+mysql: SELECT id FROM orders WHERE note IN (SELECT name FROM users)
+mysql: (WITH c AS (SELECT id, note FROM orders) SELECT id, note FROM c GROUP BY id)
+mysql: /* a */ ( /* b */ SELECT id, note FROM orders GROUP BY id)
+mysql: WITH c AS (TABLE shops) SELECT * FROM c WHERE shop_id > ALL (SELECT shop_id - 3 FROM c) FOR UPDATE
+mysql: WITH c AS (SELECT id, RAND() < 2 r FROM orders) TABLE c ORDER BY id LIMIT 2
+mysql: SELECT /*+ QB_NAME(a) JOIN_ORDER(s, o) NO_MERGE(d) */ o.id FROM orders o JOIN shops s USING (shop_id) JOIN (SELECT id FROM orders) d USING (id)
+mysql: SELECT * FROM orders o WHERE id IN (SELECT /*+ SEMIJOIN(FIRSTMATCH) */ order_id FROM items FOR SHARE OF items) FOR UPDATE OF o
+mysql: (SELECT id FROM orders FOR UPDATE OF orders) UNION (SELECT shop_id FROM shops FOR SHARE OF shops)
+mysql: SELECT id FROM orders o JOIN lands l ON land = 'de' JOIN parts p ON part = 1 FOR UPDATE OF p
+mysql: SELECT d.id FROM (SELECT id FROM orders) d JOIN parts p ON part = 1 FOR UPDATE OF p
+mysql: SELECT * FROM (SELECT id, user_id FROM orders) d (a, b) WHERE a < 4
