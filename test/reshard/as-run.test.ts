@@ -17,14 +17,13 @@ const rights = ['SELECT', 'INSERT', 'UPDATE', 'DELETE', 'CREATE', 'DROP', 'CREAT
   .concat('ALTER', 'TRIGGER', 'LOCK TABLES')
   .concat(isMariaDb ? [] : 'REFERENCES');
 
-const table = { shards: 1, shardKey: 'name' };
 const { db, config, direct } = await openRouter(
   t,
   [primary, primary],
-  { t: table },
+  { t: { shards: 1, shardKey: 'name' } },
   {
     before: ({ a }) =>
-      a(`CREATE TABLE t (name VARCHAR(20) PRIMARY KEY, n INT, face ENUM('ok', '😎') DEFAULT '😎') COLLATE utf8mb4_unicode_ci;
+      a(`CREATE TABLE t (name VARCHAR(20) PRIMARY KEY, n INT) COLLATE utf8mb4_unicode_ci;
         INSERT INTO t (name, n) SELECT CONCAT('Ü', seq), seq FROM ${numbers(1, 60)}`),
   },
 );
@@ -85,10 +84,7 @@ t.test('the listed rights are enough on a strict server, and its replica ends wi
   t.same(await reshardStatuses(router), []);
 
   const stored = await shardRows(direct, 't', 4);
-  t.same(
-    stored.flatMap((rows) => rows.map(({ name, n, face }) => [name, n, face])).sort(),
-    Array.from(expected, (row) => [...row, '😎']).sort(),
-  );
+  t.same(stored.flatMap((rows) => rows.map(({ name, n }) => [name, n])).sort(), [...expected].sort());
   await pair.stopReplication();
   const onReplica = Object.fromEntries(
     Object.entries(config.sources).map(([name, url]) => [

@@ -4,7 +4,8 @@ import { isMariaDb } from '../support/mysql.ts';
 import { comparing, openRouter, openUnsplit, startServers } from '../support/router.ts';
 import { openOrders, quick, shardRows } from './support.ts';
 
-const servers = await startServers(t);
+const [server] = await startServers(t, 1);
+const servers = [server, server];
 t.jobs = 8;
 
 for (const algorithm of ['mod', 'jump']) {

@@ -1,5 +1,12 @@
 import t from 'tap';
-import { cleanUpReshard, finishReshard, startReshard, switchReads, verifyReshard } from '../../src/reshard/index.ts';
+import {
+  cleanUpReshard,
+  finishReshard,
+  reshardStatuses,
+  startReshard,
+  switchReads,
+  verifyReshard,
+} from '../../src/reshard/index.ts';
 import { isMariaDb } from '../support/mysql.ts';
 import { eventually } from '../support/processes.ts';
 import { openRouter, startServers } from '../support/router.ts';
@@ -97,11 +104,11 @@ t.test('a change made past the routers stops the finish, and a cleanup never cas
 });
 
 t.test('a second runner is refused while the first is alive', async (t) => {
-  const { admin, db } = await openOrders(t, servers, { rows: 120 });
+  const { admin, db } = await openOrders(t, servers, { rows: 80 });
   const lines = [];
   const first = startReshard(admin, 't_order', { shards: 2, rate: 20, onProgress: (line) => lines.push(line) });
-  await eventually(() => lines.length > 0);
+  await eventually(async () => (await reshardStatuses(admin)).length > 0);
   await t.rejects(startReshard(db, 't_order', { shards: 2 }), { message: /Another process is running/ });
   t.match(await first, { verified: true });
-  t.match(lines.join('\n'), /Copied \d+ of 120 rows, \d+ rows\/s, \d+ s left/);
+  t.match(lines.join('\n'), /Copied \d+ of 80 rows, \d+ rows\/s, \d+ s left/);
 });
