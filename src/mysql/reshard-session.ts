@@ -7,3 +7,11 @@ export function canTryTableLocks({ product }: Flavor): boolean {
 
 /** For the end of a SET. By default MySQL's information_schema gives sizes that are up to a day old. MariaDB skips this. */
 export const andFreshStatistics = '/*!80003 , information_schema_stats_expiry = 0 */';
+
+/**
+ * A trigger's test that its writer has not set a variable to 1. IS NULL won't do: MySQL shares a parsed trigger between
+ * connections, and once it has run with the variable set, it takes a missing one for 0.
+ */
+export function isUnset(variable: string): string {
+  return `NOT (${variable} <=> 1)`;
+}

@@ -1,3 +1,4 @@
+import { isUnset } from '../mysql/reshard-session.js';
 import type { IndexSchema } from '../router/layout/schema.js';
 import type { Node } from '../router/layout/table.js';
 import { fenceRows, staleState } from '../router/phases/fences.js';
@@ -66,7 +67,7 @@ function define({ state, mark }: Job, shard: number, bodies: Record<string, stri
   return new Map(
     Object.entries(bodies).map(([event, body]) => {
       const name = `segmint_${state.job}_${shard}_${event.toLowerCase().replace(' ', '_')}`;
-      return [name, `CREATE TRIGGER ${name} ${event} ON ${table} FOR EACH ROW IF ${mark} IS NULL THEN ${body} END IF`];
+      return [name, `CREATE TRIGGER ${name} ${event} ON ${table} FOR EACH ROW IF ${isUnset(mark)} THEN ${body} END IF`];
     }),
   );
 }

@@ -4,7 +4,8 @@ import { isMariaDb } from '../support/mysql.ts';
 import { comparing, openRouter, openUnsplit, startServers } from '../support/router.ts';
 import { openOrders, quick, shardRows } from './support.ts';
 
-const [server] = await startServers(t, 1);
+// With one cache, every connection runs the same parsed copy of a trigger.
+const [server] = await startServers(t, 1, { args: ['--table-open-cache-instances=1'] });
 const servers = [server, server];
 t.jobs = 8;
 
@@ -95,3 +96,20 @@ for (const algorithm of ['mod', 'jump']) {
     await t.rejects(direct.a('DELETE IGNORE FROM t_0'), { message: /has been resharded/ });
   });
 }
+
+t.test("a router's write does not open an old table to the writers that follow it", async (t) => {
+  const { db, direct } = await openOrders(t, servers, { shards: 2 });
+  await startReshard(db, 't_order', { shards: 4, ...quick });
+  await finishReshard(db, 't_order', quick);
+  for (const write of [
+    (table, id) => `INSERT INTO ${table} (id, user_id) VALUES (${1000 + id}, 4)`,
+    (table, id) => `UPDATE ${table} SET amount = 1 WHERE user_id = ${id}`,
+    (table, id) => `DELETE FROM ${table} WHERE user_id = ${id}`,
+  ]) {
+    for (const id of [8, 16]) {
+      t.match(await db.query(write('t_order', id)), [{ affectedRows: 1 }]);
+      const sql = write('t_order_0', id + 4);
+      await t.rejects(direct.a(sql), { message: /has been resharded/ }, sql);
+    }
+  }
+});
