@@ -4,7 +4,7 @@ import { reshardStatus, startReshard, verifyReshard } from '../../src/reshard/in
 import { isMariaDb } from '../support/mysql.ts';
 import { numbers } from '../support/numbers.ts';
 import { eventually } from '../support/processes.ts';
-import { openRouter, refusal, startServers } from '../support/router.ts';
+import { openRouter, startServers } from '../support/router.ts';
 import { quick, reshardFully, shardRows } from './support.ts';
 
 const [server] = await startServers(t, 1, { args: ['--default-time-zone=+05:30'] });
