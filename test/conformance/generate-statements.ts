@@ -15,6 +15,8 @@ export function statementMaker(random, tables) {
   const number = (scope) => column(scope, /number/).sql;
   const named = (scope, name) => pick(scope.columns.filter((each) => each.name === name)).sql;
   const literal = ({ values }) => mysql.escape(pick(values));
+  // Under some plans, MySQL reads a quoted bound past 2^63 as a negative number.
+  const bound = (subject) => literal(subject).replace(/^'(184\d{17})'$/, '$1');
 
   const scalar = (scope) =>
     chance(65)
@@ -36,7 +38,7 @@ export function statementMaker(random, tables) {
     return oneOf(
       () => `${subject.sql} ${pick(['=', '<>', '<', '>=', '<=>'])} ${literal(subject)}`,
       () => `${subject.sql} ${pick(['IN', 'IN', 'NOT IN'])} (${times(1, 4, () => literal(subject)).join(', ')})`,
-      () => `${subject.sql} BETWEEN ${literal(subject)} AND ${literal(subject)}`,
+      () => `${subject.sql} BETWEEN ${bound(subject)} AND ${bound(subject)}`,
       () => `${column(scope, /./).sql} IS ${pick(['', 'NOT '])}NULL`,
       () => `${number(scope)} ${pick(['<', '=', '>='])} ${number(scope)}`,
     );

@@ -118,9 +118,9 @@ async function compareRows(rig, statement, found, wanted) {
   return at < 0 ? right : wrong(`row ${at}`, found.rows[at], wanted.rows[at]);
 }
 
-const sizes = [mysql.Types.LONG, mysql.Types.LONGLONG, mysql.Types.YEAR];
+const sizes = ['TINY', 'SHORT', 'INT24', 'LONG', 'LONGLONG', 'YEAR'].map((name) => mysql.Types[name]);
 
-/** On MySQL a short computed integer is an INT, a BIGINT or a YEAR by whether the plan passes it through a temporary table. */
+/** On MySQL the size of a short computed integer depends on whether the plan passes it through a temporary table. */
 function sizedByPlan(field) {
   return !isMariaDb && field?.orgTable === '' && field.columnLength <= 11 && sizes.includes(field.columnType);
 }
