@@ -13,7 +13,9 @@ await run('openssl', [
 ]);
 // Server defaults that a careless client would trip over.
 const hostile = ['--autocommit=0', '--sql-mode=ANSI,NO_BACKSLASH_ESCAPES', '--default-time-zone=+05:30'];
-const server = await startMysql({ args: [...hostile, `--ssl-key=${key}`, `--ssl-cert=${cert}`] });
+const server = await startMysql({
+  args: [...hostile, '--tls-version=TLSv1.2,TLSv1.3', `--ssl-key=${key}`, `--ssl-cert=${cert}`],
+});
 t.teardown(() => server.stop());
 
 const url = await server.createDatabase('contract');
