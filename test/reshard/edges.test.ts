@@ -6,6 +6,7 @@ import { Runner } from '../../src/reshard/runner.ts';
 import { createTriggers, guards } from '../../src/reshard/triggers.ts';
 import { Targets } from '../../src/router/phases/targets.ts';
 import { sleep } from '../../src/waiting.ts';
+import { isMariaDb } from '../support/mysql.ts';
 import { startProxy } from '../support/proxy.ts';
 import { openRouter, startServers } from '../support/router.ts';
 import { objectsOf, openOrders, ordersDefinition, quick, shardRows } from './support.ts';
@@ -73,7 +74,7 @@ for (const [what, partitioning, source, sql, laterMs] of [
     'a subpartition',
     'PARTITION BY RANGE (id) SUBPARTITION BY KEY (id) SUBPARTITIONS 2 (PARTITION low VALUES LESS THAN (9), PARTITION high VALUES LESS THAN MAXVALUE)',
     'a',
-    'ALTER TABLE t_order_2 TRUNCATE PARTITION highsp1',
+    `ALTER TABLE t_order_2 TRUNCATE PARTITION ${isMariaDb ? 'high' : 'highsp1'}`,
     0,
   ],
 ]) {
