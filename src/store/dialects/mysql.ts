@@ -8,6 +8,7 @@ import { type Dialect, type ErrorKind, type Finding, MAX_CONNECTIONS, type Row, 
 
 /** Creation times are whole seconds, so a table must outlive its second before a later copy can be told from it. */
 const SETTLE_SECONDS = 1.25;
+const MAX_BOOT_READINGS = 5;
 
 const ERROR_KINDS: Record<string, ErrorKind> = {
   ER_DUP_ENTRY: 'duplicate',
@@ -124,11 +125,14 @@ export class MysqlDialect implements Dialect {
     const known = this.#boots.get(sql);
     if (known?.connection === connection) return known.boot;
     const second = async (): Promise<number> => Number((await sql.rows('SELECT UNIX_TIMESTAMP() AS now'))[0]!.now);
-    const before = await second();
-    const [uptime] = await sql.rows("SHOW GLOBAL STATUS LIKE 'Uptime'");
-    if ((await second()) !== before) throw new Error('its clock ticked while its uptime was read');
-    const boot = before - Number(uptime!.Value);
-    this.#boots.set(sql, { connection, boot });
-    return boot;
+    for (let reading = 0; reading < MAX_BOOT_READINGS; reading++) {
+      const before = await second();
+      const [uptime] = await sql.rows("SHOW GLOBAL STATUS LIKE 'Uptime'");
+      if ((await second()) !== before) continue;
+      const boot = before - Number(uptime!.Value);
+      this.#boots.set(sql, { connection, boot });
+      return boot;
+    }
+    throw new Error('its clock ticked each time that its uptime was read');
   }
 }
