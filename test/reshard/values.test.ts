@@ -4,7 +4,7 @@ import { reshardStatus, startReshard, verifyReshard } from '../../src/reshard/in
 import { isMariaDb } from '../support/mysql.ts';
 import { numbers } from '../support/numbers.ts';
 import { eventually } from '../support/processes.ts';
-import { openRouter, startServers } from '../support/router.ts';
+import { openRouter, refusal, startServers } from '../support/router.ts';
 import { quick, reshardFully, shardRows } from './support.ts';
 
 const [server] = await startServers(t, 1, { args: ['--default-time-zone=+05:30'] });
@@ -120,13 +120,17 @@ t.test('members and defaults that the server prints as "?" survive a reshard, DD
   t.same(twin, model);
 });
 
-t.test('a default that the server may have misprinted is written exactly', async (t) => {
+t.test('a default that the server may have misprinted is written exactly, or not at all', async (t) => {
   const tables = { t: { shards: 2, shardKey: 'k' }, copied: { broadcast: true } };
   const { db } = await openRouter(t, servers, tables);
   await db.query("CREATE TABLE t (k VARCHAR(9) DEFAULT '😀', n INT) CHARSET utf8mb4");
   await db.query("CREATE TABLE copied (n INT, v VARCHAR(50) DEFAULT (CONCAT('😀', UUID()))) CHARSET utf8mb4");
-  for (const table of ['t', 'copied']) await db.query(`INSERT INTO ${table} (n) VALUES (1)`);
-  t.match((await db.query("SELECT k, v FROM t, copied WHERE k = '😀'"))[0], [{ k: '😀', v: /^😀[\da-f-]{36}$/u }]);
+  await db.query('INSERT INTO t (n) VALUES (1)');
+  t.same((await db.query("SELECT k FROM t WHERE k = '😀'"))[0], [{ k: '😀' }]);
+  const inserted = db.query('INSERT INTO copied (n) VALUES (1)');
+  if (isMariaDb) return t.rejects(inserted, refusal(/the default of v/));
+  await inserted;
+  t.match((await db.query('SELECT v FROM copied'))[0], [{ v: /^😀[\da-f-]{36}$/u }]);
 });
 
 t.test('a target whose members differ, yet print alike, fails verification', async (t) => {

@@ -1,3 +1,4 @@
+import { refuse } from '../errors.js';
 import type { Source } from '../pool/source.js';
 import { quoteName } from '../sql/quote.js';
 
@@ -23,6 +24,9 @@ export async function exactDefaults(
   count = 1,
 ): Promise<string[]> {
   const values = await storeInCopy(source, table, column.name, Array(count).fill('DEFAULT').join('),('));
+  // A copy of a column may lose a default that is an expression.
+  if (values.some((hex) => hex === null))
+    refuse(`the default of ${column.name}, which the server may not print exactly; give the column a value`);
   return values.map((hex) => `_${column.collation?.split('_')[0] ?? 'binary'} x'${hex}'`);
 }
 
