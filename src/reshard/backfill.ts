@@ -1,5 +1,5 @@
-import type { Job } from '../router/phases/job.js';
-import { Mirror } from '../router/phases/mirror.js';
+import type { Job } from '../router/fencing/job.js';
+import { Mirror } from '../router/fencing/mirror.js';
 import { sizeOf } from './estimate.js';
 import { Pace, type PaceOptions } from './pace.js';
 import { readProgress, saveProgress } from './progress.js';

@@ -1,11 +1,11 @@
 import { messageOf } from '../errors.js';
-import type { Router } from '../router/api/router.js';
-import { fenceRows } from '../router/phases/fences.js';
-import { Hold } from '../router/phases/hold.js';
-import type { Job } from '../router/phases/job.js';
-import type { Identity } from '../router/phases/row-format.js';
-import { writerLock } from '../router/phases/writer-marks.js';
-import { quoteName } from '../router/sql/quote.js';
+import { quoteName } from '../mysql/quote.js';
+import { fenceRows } from '../router/fencing/fences.js';
+import { Hold } from '../router/fencing/hold.js';
+import type { Job } from '../router/fencing/job.js';
+import type { Identity } from '../router/fencing/row-format.js';
+import { writerLock } from '../router/fencing/writer-marks.js';
+import type { Router } from '../router/library/router.js';
 import { conflict, type RunOptions } from './context.js';
 import { retire, retiredName } from './finish.js';
 import { checkAttachments } from './intact.js';

@@ -1,9 +1,9 @@
-import { settle } from '../router/execute/settle.js';
-import type { Node } from '../router/layout/table.js';
-import { Hold } from '../router/phases/hold.js';
-import type { Job } from '../router/phases/job.js';
-import type { Identity } from '../router/phases/row-format.js';
-import { quoteName } from '../router/sql/quote.js';
+import { quoteName } from '../mysql/quote.js';
+import type { Node } from '../router/catalog/table.js';
+import { Hold } from '../router/fencing/hold.js';
+import type { Job } from '../router/fencing/job.js';
+import type { Identity } from '../router/fencing/row-format.js';
+import { settle } from '../settle.js';
 
 export interface Mismatch {
   /** A row is `misplaced` when its shard key belongs in another table, or nowhere. */

@@ -1,8 +1,8 @@
 import { SegmintError } from '../errors.js';
-import type { Table } from '../router/layout/table.js';
-import { type Job, jobOf } from '../router/phases/job.js';
-import type { ReshardState } from '../router/phases/reshard-state.js';
-import type { Runtime } from '../router/runtime.js';
+import type { ReshardState } from '../router/catalog/reshard-state.js';
+import type { Table } from '../router/catalog/table.js';
+import { type Job, jobOf } from '../router/fencing/job.js';
+import type { Runtime } from '../router/session/runtime.js';
 
 export interface RunOptions {
   /** Told what is being done, or waited for, in a line for people. */

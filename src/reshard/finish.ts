@@ -1,8 +1,8 @@
-import type { Router } from '../router/api/router.js';
-import { readDefinition } from '../router/ddl/definition.js';
-import { reopenAbandoned } from '../router/phases/fences.js';
-import type { Job } from '../router/phases/job.js';
-import { quoteName } from '../router/sql/quote.js';
+import { readDefinition } from '../mysql/definition.js';
+import { quoteName } from '../mysql/quote.js';
+import { reopenAbandoned } from '../router/fencing/fences.js';
+import type { Job } from '../router/fencing/job.js';
+import type { Router } from '../router/library/router.js';
 import { sleep } from '../waiting.js';
 import { conflict, type RunOptions } from './context.js';
 import { checkQueue, cutOver } from './cutover.js';

@@ -1,7 +1,7 @@
+import { quoteValue } from '../mysql/quote.js';
 import { canTryTableLocks } from '../mysql/reshard-session.js';
-import { Hold, isBusy } from '../router/phases/hold.js';
-import type { Job } from '../router/phases/job.js';
-import { quoteValue } from '../router/sql/quote.js';
+import { Hold, isBusy } from '../router/fencing/hold.js';
+import type { Job } from '../router/fencing/job.js';
 import { sleep } from '../waiting.js';
 
 /** The longest that a runner which stalls can hold applications up. */

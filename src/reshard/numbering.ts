@@ -1,10 +1,10 @@
 import { SegmintError } from '../errors.js';
 import { autoIncrementIn } from '../mysql/auto-increment.js';
-import { keyTypeOf } from '../router/layout/key-type.js';
-import { columnOf } from '../router/layout/schema.js';
-import type { Job } from '../router/phases/job.js';
-import { quoteName } from '../router/sql/quote.js';
-import { drawsIds } from '../router/write/row-ids.js';
+import { quoteName } from '../mysql/quote.js';
+import { columnOf } from '../mysql/schema.js';
+import { keyTypeOf } from '../router/catalog/key-type.js';
+import { drawsIds } from '../router/execute/row-ids.js';
+import type { Job } from '../router/fencing/job.js';
 
 /** What a finish needs of the ID store. */
 export interface TagStore {

@@ -1,7 +1,7 @@
-import { readDefinition } from '../router/ddl/definition.js';
-import { typeOf } from '../router/layout/schema.js';
-import type { Job } from '../router/phases/job.js';
-import { quoteName } from '../router/sql/quote.js';
+import { readDefinition } from '../mysql/definition.js';
+import { quoteName } from '../mysql/quote.js';
+import { typeOf } from '../mysql/schema.js';
+import type { Job } from '../router/fencing/job.js';
 import { Gate } from './gate.js';
 import type { Runner } from './runner.js';
 

@@ -1,8 +1,8 @@
-import { Hold, isBusy } from '../router/phases/hold.js';
-import type { Job } from '../router/phases/job.js';
-import { isNewerThanSnapshot } from '../router/phases/snapshots.js';
-import type { Source } from '../router/pool/source.js';
-import { quoteName, quoteValue } from '../router/sql/quote.js';
+import { quoteName, quoteValue } from '../mysql/quote.js';
+import type { Source } from '../router/backend/source.js';
+import { Hold, isBusy } from '../router/fencing/hold.js';
+import type { Job } from '../router/fencing/job.js';
+import { isNewerThanSnapshot } from '../router/fencing/snapshots.js';
 import { Tampered } from './intact.js';
 
 /** A snapshot keeps the server from purging, so each is soon replaced by the next. */

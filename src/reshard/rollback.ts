@@ -1,11 +1,11 @@
 import { hasCode } from '../errors.js';
-import type { Router } from '../router/api/router.js';
-import { nodeName } from '../router/layout/table.js';
-import { createFences, fenceRows, reopenAbandoned } from '../router/phases/fences.js';
-import { groupBy } from '../router/phases/group-by.js';
-import type { Job } from '../router/phases/job.js';
-import type { Source } from '../router/pool/source.js';
-import { quoteName } from '../router/sql/quote.js';
+import { groupBy } from '../group-by.js';
+import { quoteName } from '../mysql/quote.js';
+import type { Source } from '../router/backend/source.js';
+import { nodeName } from '../router/catalog/table.js';
+import { createFences, fenceRows, reopenAbandoned } from '../router/fencing/fences.js';
+import type { Job } from '../router/fencing/job.js';
+import type { Router } from '../router/library/router.js';
 import { changeState, currentJob, expectPhase, type RunOptions } from './context.js';
 import { dropPins } from './pins.js';
 import { Runner } from './runner.js';

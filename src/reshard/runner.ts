@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { hasCode, messageOf } from '../errors.js';
-import { leaseMs } from '../router/phases/freshness.js';
-import { Hold, isBusy } from '../router/phases/hold.js';
-import { type Job, jobOf } from '../router/phases/job.js';
-import type { Phase, ReshardState } from '../router/phases/reshard-state.js';
-import type { Source } from '../router/pool/source.js';
-import type { Runtime } from '../router/runtime.js';
-import { quoteValue } from '../router/sql/quote.js';
+import { quoteValue } from '../mysql/quote.js';
+import type { Source } from '../router/backend/source.js';
+import type { Phase, ReshardState } from '../router/catalog/reshard-state.js';
+import { leaseMs } from '../router/fencing/freshness.js';
+import { Hold, isBusy } from '../router/fencing/hold.js';
+import { type Job, jobOf } from '../router/fencing/job.js';
+import type { Runtime } from '../router/session/runtime.js';
 import { sleep } from '../waiting.js';
 import { changeState, conflict, currentTable, expectPhase, type RunOptions } from './context.js';
 

@@ -1,5 +1,5 @@
-import type { Router } from '../router/api/router.js';
-import type { Job } from '../router/phases/job.js';
+import type { Job } from '../router/fencing/job.js';
+import type { Router } from '../router/library/router.js';
 import { backfill } from './backfill.js';
 import { conflict, currentTable, expectPhase, type RunOptions } from './context.js';
 import { type Estimate, estimate } from './estimate.js';

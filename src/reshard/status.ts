@@ -1,7 +1,7 @@
-import type { Router } from '../router/api/router.js';
-import { type Job, jobOf } from '../router/phases/job.js';
-import { RepairQueue } from '../router/phases/repair-queue.js';
-import type { Phase } from '../router/phases/reshard-state.js';
+import type { Phase } from '../router/catalog/reshard-state.js';
+import { type Job, jobOf } from '../router/fencing/job.js';
+import { RepairQueue } from '../router/fencing/repair-queue.js';
+import type { Router } from '../router/library/router.js';
 import { withDeadline } from '../waiting.js';
 import { currentTable } from './context.js';
 import { secondsLeft } from './pace.js';

@@ -1,11 +1,11 @@
+import { quoteName, quoteValue, sameName } from '../mysql/quote.js';
 import { isUnset } from '../mysql/reshard-session.js';
-import type { IndexSchema } from '../router/layout/schema.js';
-import type { Node } from '../router/layout/table.js';
-import { fenceRows, staleState } from '../router/phases/fences.js';
-import type { Job } from '../router/phases/job.js';
-import { RepairQueue } from '../router/phases/repair-queue.js';
-import type { Source } from '../router/pool/source.js';
-import { quoteName, quoteValue, sameName } from '../router/sql/quote.js';
+import type { IndexSchema } from '../mysql/schema.js';
+import type { Source } from '../router/backend/source.js';
+import type { Node } from '../router/catalog/table.js';
+import { fenceRows, staleState } from '../router/fencing/fences.js';
+import type { Job } from '../router/fencing/job.js';
+import { RepairQueue } from '../router/fencing/repair-queue.js';
 import { Gate } from './gate.js';
 import type { Runner } from './runner.js';
 

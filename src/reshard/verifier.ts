@@ -1,9 +1,9 @@
-import { nodeName } from '../router/layout/table.js';
-import { Hold } from '../router/phases/hold.js';
-import type { Job } from '../router/phases/job.js';
-import { Mirror } from '../router/phases/mirror.js';
-import type { Identity } from '../router/phases/row-format.js';
-import { Targets } from '../router/phases/targets.js';
+import { nodeName } from '../router/catalog/table.js';
+import { Hold } from '../router/fencing/hold.js';
+import type { Job } from '../router/fencing/job.js';
+import { Mirror } from '../router/fencing/mirror.js';
+import type { Identity } from '../router/fencing/row-format.js';
+import { Targets } from '../router/fencing/targets.js';
 import { Comparison, type Mismatch } from './comparison.js';
 import { Pace, type PaceOptions } from './pace.js';
 import { readProgress, saveProgress } from './progress.js';

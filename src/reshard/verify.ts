@@ -1,6 +1,6 @@
 import { SegmintError } from '../errors.js';
-import type { Router } from '../router/api/router.js';
-import type { Job } from '../router/phases/job.js';
+import type { Job } from '../router/fencing/job.js';
+import type { Router } from '../router/library/router.js';
 import { changeState, currentJob, expectPhase, type RunOptions } from './context.js';
 import { checkIntact, Tampered } from './intact.js';
 import type { PaceOptions } from './pace.js';

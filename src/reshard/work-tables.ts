@@ -1,9 +1,9 @@
-import { exactDefinition, readDefinition, withConstraintsFor } from '../router/ddl/definition.js';
-import { charsetOf, typeOf } from '../router/layout/schema.js';
-import { createFences } from '../router/phases/fences.js';
-import type { Job } from '../router/phases/job.js';
-import { RepairQueue } from '../router/phases/repair-queue.js';
-import { quoteName, quoteValue } from '../router/sql/quote.js';
+import { exactDefinition, readDefinition, withConstraintsFor } from '../mysql/definition.js';
+import { quoteName, quoteValue } from '../mysql/quote.js';
+import { charsetOf, typeOf } from '../mysql/schema.js';
+import { createFences } from '../router/fencing/fences.js';
+import type { Job } from '../router/fencing/job.js';
+import { RepairQueue } from '../router/fencing/repair-queue.js';
 import type { Runner } from './runner.js';
 
 /** Makes the fences, the queues and the new tables. */

@@ -1,12 +1,12 @@
 export { type ErrorCode, SegmintError } from '../errors.js';
 export type { Ids } from '../ids.js';
-export type { CallbackConnection, CallbackPool } from './api/callback-pool.js';
-export type { Connection, PreparedStatement } from './api/connection.js';
-export type { Queryable, Sql } from './api/queryable.js';
-export { createRouter, type PoolEvent, type Router } from './api/router.js';
+export type { CallbackConnection, CallbackPool } from './library/callback-pool.js';
+export type { Connection, PreparedStatement } from './library/connection.js';
+export type { Queryable, Sql } from './library/queryable.js';
+export { createRouter, type PoolEvent, type Router } from './library/router.js';
 export type { WriteHeader } from './execute/header.js';
-export type { ShardSettings, TableSettings } from './layout/check-shard-file.js';
+export type { ShardSettings, TableSettings } from './catalog/check-shard-file.js';
 export type { ExplainedStep, Explanation } from './plan/plan.js';
 export type { Page, PageOptions } from './read/page.js';
-export type { RouterOptions, StatementEvent } from './runtime.js';
+export type { RouterOptions, StatementEvent } from './session/runtime.js';
 export type { TransactionOptions } from './sql/parse-control.js';

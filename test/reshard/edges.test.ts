@@ -4,7 +4,7 @@ import { changeState, currentJob } from '../../src/reshard/context.ts';
 import { cutOver } from '../../src/reshard/cutover.ts';
 import { Runner } from '../../src/reshard/runner.ts';
 import { createTriggers, guards } from '../../src/reshard/triggers.ts';
-import { Targets } from '../../src/router/phases/targets.ts';
+import { Targets } from '../../src/router/fencing/targets.ts';
 import { sleep } from '../../src/waiting.ts';
 import { isMariaDb } from '../support/mysql.ts';
 import { startProxy } from '../support/proxy.ts';

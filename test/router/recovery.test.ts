@@ -1,5 +1,5 @@
 import t from 'tap';
-import { decisionPrefix, xidOf } from '../../src/router/execute/decision.ts';
+import { decisionPrefix, xidOf } from '../../src/router/transaction/decision.ts';
 import { isMariaDb } from '../support/mysql.ts';
 import { eventually, launchScript } from '../support/processes.ts';
 import { afterStep, commitSteps, transfer } from '../support/router-steps.ts';

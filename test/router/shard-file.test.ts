@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import t from 'tap';
-import { place } from '../../src/router/layout/placement.ts';
-import { loadShardFile } from '../../src/router/layout/shard-file.ts';
+import { place } from '../../src/router/catalog/placement.ts';
+import { loadShardFile } from '../../src/router/catalog/shard-file.ts';
 import { scratchFolder } from '../support/processes.ts';
 
 const path = join(scratchFolder(), 'shards.yaml');

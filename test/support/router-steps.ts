@@ -1,4 +1,4 @@
-import { Link } from '../../src/router/pool/link.ts';
+import { Link } from '../../src/router/backend/link.ts';
 
 /** The steps of a commit on two sources, each with whether the transaction must stand once that step is done. */
 export const commitSteps = [

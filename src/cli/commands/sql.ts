@@ -16,7 +16,7 @@ export function addSql(program: Command): void {
       if (!config)
         throw new SegmintError('SEGMINT_BAD_CONFIG', 'Name the shard file with --shard-file or SEGMINT_SHARD_FILE');
       const { createRouter } = await import('../../router/index.js');
-      const { exactValues } = await import('../../router/pool/source.js');
+      const { exactValues } = await import('../../router/backend/source.js');
       const run = async (ids?: Ids): Promise<void> => {
         const db = await createRouter({
           config,

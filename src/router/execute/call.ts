@@ -1,15 +1,15 @@
 import { hasCode, SegmintError } from '../../errors.js';
-import type { Layout } from '../layout/layout.js';
-import { type Node, nodeName } from '../layout/table.js';
+import type { Answer, RowOptions } from '../backend/link.js';
+import type { Layout } from '../catalog/layout.js';
+import { type Node, nodeName } from '../catalog/table.js';
 import type { Explanation, Plan } from '../plan/plan.js';
-import { planFor } from '../plan/planner.js';
-import type { Answer, RowOptions } from '../pool/link.js';
-import type { Runtime } from '../runtime.js';
+import { planFor } from '../route/planner.js';
+import type { Runtime } from '../session/runtime.js';
 import type { Dml, Span, Value } from '../sql/ast.js';
+import { asWritten } from '../sql/parameters-as-text.js';
 import type { Statement } from '../sql/parse.js';
 import { type Edit, splice } from '../sql/splice.js';
-import { asWritten } from './as-written.js';
-import type { Transaction } from './transaction.js';
+import type { Transaction } from '../transaction/transaction.js';
 
 /** SQL for one source. */
 export interface Command {

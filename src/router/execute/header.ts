@@ -1,5 +1,5 @@
 import type mysql from 'mysql2';
-import type { Answer } from '../pool/link.js';
+import type { Answer } from '../backend/link.js';
 import type { Result } from './call.js';
 
 /** What a write gives. `insertId` is a number while that is exact, and a string past 2^53. */

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isMysqlError } from '../errors.js';
-import type { Table } from '../layout/table.js';
-import type { Answer } from '../pool/link.js';
-import type { Source } from '../pool/source.js';
+import { isMysqlError } from '../../mysql/errors.js';
+import type { Answer } from '../backend/link.js';
+import type { Source } from '../backend/source.js';
+import type { Table } from '../catalog/table.js';
+import { Transaction } from '../transaction/transaction.js';
 import { type Call, type Command, namingShards } from './call.js';
-import { Transaction } from './transaction.js';
 
 /** A command that changes rows. */
 export interface Write extends Command {

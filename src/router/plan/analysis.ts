@@ -1,10 +1,10 @@
-import { refuse } from '../errors.js';
-import type { Layout } from '../layout/layout.js';
-import { columnOf, type ColumnSchema } from '../layout/schema.js';
-import type { Table } from '../layout/table.js';
+import { refuse } from '../../mysql/errors.js';
+import { sameName } from '../../mysql/quote.js';
+import { columnOf, type ColumnSchema } from '../../mysql/schema.js';
+import type { Layout } from '../catalog/layout.js';
+import type { Table } from '../catalog/table.js';
 import type { AstNode, Change, Column, Cte, Dml, Expr, From, Join, Query, Select, TableRef, With } from '../sql/ast.js';
 import { connectionFunctions } from '../sql/functions.js';
-import { sameName } from '../sql/quote.js';
 import { findAll, walk } from '../sql/walk.js';
 import { holderOf, lookUp, opaque, type Scope } from './scope.js';
 

@@ -1,8 +1,8 @@
+import { quoteName } from '../../mysql/quote.js';
 import { namesKeepSpaces, renamesInCte } from '../../mysql/select-habits.js';
 import type { Call } from '../execute/call.js';
 import type { Dml, QueryBody, SelectItem } from '../sql/ast.js';
 import type { Statement } from '../sql/parse.js';
-import { quoteName } from '../sql/quote.js';
 import { type Edit, splice } from '../sql/splice.js';
 import { tokenize } from '../sql/tokenize.js';
 import { findAll, unwrap } from '../sql/walk.js';

@@ -1,5 +1,5 @@
+import { quoteName } from '../../mysql/quote.js';
 import type { AstNode, LockClause, Span } from '../sql/ast.js';
-import { quoteName } from '../sql/quote.js';
 import { findAll, isInside } from '../sql/walk.js';
 
 /** The lock clauses for the tables of one SELECT. An outer query's lock covers its subqueries. */

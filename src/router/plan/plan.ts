@@ -1,5 +1,5 @@
+import type { Layout } from '../catalog/layout.js';
 import type { Call, Command, Result } from '../execute/call.js';
-import type { Layout } from '../layout/layout.js';
 import type { Dml, Value } from '../sql/ast.js';
 import type { Statement } from '../sql/parse.js';
 import type { Analysis } from './analysis.js';

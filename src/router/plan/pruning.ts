@@ -1,9 +1,9 @@
-import { type KeyType, keyTypeOf } from '../layout/key-type.js';
-import type { Key } from '../layout/placement.js';
-import type { ColumnSchema } from '../layout/schema.js';
-import { placedAlike } from '../layout/table.js';
+import { DateTime } from '../../mysql/date-time.js';
+import type { ColumnSchema } from '../../mysql/schema.js';
+import { type KeyType, keyTypeOf } from '../catalog/key-type.js';
+import type { Key } from '../catalog/placement.js';
+import { placedAlike } from '../catalog/table.js';
 import type { Expr, Value } from '../sql/ast.js';
-import { DateTime } from '../sql/date-time.js';
 import { conjuncts, unwrap } from '../sql/walk.js';
 import { type Analysis, isSameColumn, type Ref, type Resolved } from './analysis.js';
 

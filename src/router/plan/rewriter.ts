@@ -1,9 +1,9 @@
-import { refuse } from '../errors.js';
+import { refuse } from '../../mysql/errors.js';
+import { quoteName } from '../../mysql/quote.js';
+import type { Node } from '../catalog/table.js';
 import type { Call } from '../execute/call.js';
-import type { Node } from '../layout/table.js';
 import type { Column, Dml, Query, SelectItem, Span } from '../sql/ast.js';
 import type { Statement } from '../sql/parse.js';
-import { quoteName } from '../sql/quote.js';
 import type { Edit } from '../sql/splice.js';
 import { findAll, isInside, unwrap } from '../sql/walk.js';
 import type { Analysis, Ref } from './analysis.js';

@@ -1,6 +1,6 @@
-import type { Key } from '../layout/placement.js';
-import type { ShardKey } from '../layout/shard-key.js';
-import type { Node } from '../layout/table.js';
+import type { Key } from '../catalog/placement.js';
+import type { ShardKey } from '../catalog/shard-key.js';
+import type { Node } from '../catalog/table.js';
 import type { Value } from '../sql/ast.js';
 import type { Analysis, Ref } from './analysis.js';
 import { type Constraint, constraintOf, matchedKey } from './pruning.js';

@@ -1,6 +1,6 @@
-import { columnOf } from '../layout/schema.js';
+import { sameName } from '../../mysql/quote.js';
+import { columnOf } from '../../mysql/schema.js';
 import type { Column, From } from '../sql/ast.js';
-import { sameName } from '../sql/quote.js';
 import type { Ref } from './analysis.js';
 
 /** What a name can mean at one place in a statement. */

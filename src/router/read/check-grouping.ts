@@ -1,14 +1,14 @@
+import { quoteName, quoteValue } from '../../mysql/quote.js';
+import type { Node } from '../catalog/table.js';
 import type { Call } from '../execute/call.js';
-import type { Node } from '../layout/table.js';
 import type { Ref } from '../plan/analysis.js';
 import type { Prepared } from '../plan/plan.js';
 import type { Routes } from '../plan/routes.js';
 import type { Query } from '../sql/ast.js';
-import { quoteName, quoteValue } from '../sql/quote.js';
+import { contains, isAggregate } from '../sql/portable.js';
 import { splice } from '../sql/splice.js';
 import { findAll } from '../sql/walk.js';
 import { sqlModeOf } from './run/send.js';
-import { contains, isAggregate } from './split/portable.js';
 
 /** What ONLY_FULL_GROUP_BY raises. The last four are MySQL 8's. */
 const groupingErrnos = [1055, 1140, 1463, 3029, 3065, 3087, 3088];

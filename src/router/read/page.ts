@@ -1,5 +1,5 @@
 import { SegmintError } from '../../errors.js';
-import { refuse } from '../errors.js';
+import { refuse } from '../../mysql/errors.js';
 import type { Call } from '../execute/call.js';
 import type { Prepared } from '../plan/plan.js';
 import type { Query } from '../sql/ast.js';

@@ -1,10 +1,10 @@
-import { refuse } from '../errors.js';
+import { refuse } from '../../mysql/errors.js';
+import { quoteValue } from '../../mysql/quote.js';
 import type { Call } from '../execute/call.js';
 import { words } from '../sql/cursor.js';
 import { volatileFunctions } from '../sql/functions.js';
-import { quoteValue } from '../sql/quote.js';
+import { isBuiltIn } from '../sql/portable.js';
 import { findAll } from '../sql/walk.js';
-import { isBuiltIn } from './split/portable.js';
 
 const keywordCalls = words('VALUES VALUE DEFAULT MATCH LAST_INSERT_ID');
 

@@ -1,9 +1,9 @@
+import { settle } from '../../settle.js';
+import type { Link } from '../backend/link.js';
 import { type Call, type Command, namingShards } from '../execute/call.js';
-import { settle } from '../execute/settle.js';
 import type { Prepared } from '../plan/plan.js';
 import { singleTarget } from '../plan/routes.js';
 import { targetCommand } from '../plan/target-command.js';
-import type { Link } from '../pool/link.js';
 import type { Query } from '../sql/ast.js';
 import { findAll } from '../sql/walk.js';
 import { splitterOf } from './plan-across.js';

@@ -1,4 +1,4 @@
-import type { DateTime } from './date-time.js';
+import type { DateTime } from '../../mysql/date-time.js';
 
 /** Offsets into the statement's text. Shard SQL is spliced from that text, never printed from the tree. */
 export interface Span {

@@ -1,10 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import mysql from 'mysql2';
 import { SegmintError } from '../../errors.js';
+import { DateTime } from '../../mysql/date-time.js';
+import { commaList } from '../../mysql/quote.js';
 import type { Value } from './ast.js';
-import { DateTime } from './date-time.js';
 import { parse, type Statement } from './parse.js';
-import { commaList } from './quote.js';
 import { tokenize } from './tokenize.js';
 
 export interface Bound {

@@ -1,4 +1,4 @@
-import { refuse } from '../errors.js';
+import { refuse } from '../../mysql/errors.js';
 import { type Cursor, words } from './cursor.js';
 
 export interface TransactionOptions {

@@ -1,4 +1,4 @@
-import { mysqlError, refuse } from '../errors.js';
+import { mysqlError, refuse } from '../../mysql/errors.js';
 import type { Dml, Param, Span } from './ast.js';
 import { Cursor, words } from './cursor.js';
 import { type Control, parseControl } from './parse-control.js';

@@ -1,6 +1,6 @@
+import { quoteValue } from '../../mysql/quote.js';
 import type { Span, Value } from './ast.js';
 import type { Statement } from './parse.js';
-import { quoteValue } from './quote.js';
 
 /** Replaces a span of the statement's text. An empty span inserts. */
 export interface Edit extends Span {

@@ -1,4 +1,4 @@
-import { mysqlError, refuse } from '../errors.js';
+import { mysqlError, refuse } from '../../mysql/errors.js';
 import type { Span } from './ast.js';
 
 export interface Token extends Span {

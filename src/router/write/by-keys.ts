@@ -1,4 +1,4 @@
-import { refuse } from '../errors.js';
+import { refuse } from '../../mysql/errors.js';
 import type { Call } from '../execute/call.js';
 import type { Write } from '../execute/write.js';
 import type { Ref } from '../plan/analysis.js';

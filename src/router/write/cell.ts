@@ -1,6 +1,6 @@
 import mysql from 'mysql2';
+import { quoteValue } from '../../mysql/quote.js';
 import type { Value } from '../sql/ast.js';
-import { quoteValue } from '../sql/quote.js';
 
 /** A value that MySQL gave, with SQL that gives it again exactly. */
 export interface Cell {

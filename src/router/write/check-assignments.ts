@@ -1,12 +1,12 @@
-import { refuse } from '../errors.js';
+import { refuse } from '../../mysql/errors.js';
+import { sameName } from '../../mysql/quote.js';
+import { columnOf } from '../../mysql/schema.js';
+import { callerMaySetId } from '../catalog/check-table.js';
+import { keyTypeOf } from '../catalog/key-type.js';
 import type { Call } from '../execute/call.js';
-import { callerMaySetId } from '../layout/check-table.js';
-import { keyTypeOf } from '../layout/key-type.js';
-import { columnOf } from '../layout/schema.js';
 import type { Analysis, Ref } from '../plan/analysis.js';
 import { constantOf, constraintOf } from '../plan/pruning.js';
 import type { Assignment, Expr } from '../sql/ast.js';
-import { sameName } from '../sql/quote.js';
 import { unwrap } from '../sql/walk.js';
 import { spellingsMayClash } from './check-spellings.js';
 import { valuesOf } from './find-by-id.js';

@@ -1,9 +1,9 @@
-import { mysqlError, refuse } from '../errors.js';
+import { mysqlError, refuse } from '../../mysql/errors.js';
+import { quoteName, sameName } from '../../mysql/quote.js';
+import { asText } from '../backend/link.js';
+import type { Table } from '../catalog/table.js';
 import type { Call } from '../execute/call.js';
-import type { Table } from '../layout/table.js';
-import { asText } from '../pool/link.js';
 import type { Insert } from '../sql/ast.js';
-import { quoteName, sameName } from '../sql/quote.js';
 import { mayDropRows } from './insert-syntax.js';
 
 /** java-string puts 'abc' and 'ABC' on two shards, where a unique key that calls them equal can't see both. */

@@ -1,13 +1,13 @@
+import { isMysqlError, mysqlError } from '../../mysql/errors.js';
 import type { Flavor } from '../../mysql/flavor.js';
 import { explainAsTable, isSafeWithLimit } from '../../mysql/safe-updates.js';
 import { checkOnly } from '../../mysql/write-checks.js';
-import { isMysqlError, mysqlError } from '../errors.js';
+import { asText } from '../backend/link.js';
+import type { Node } from '../catalog/table.js';
 import type { Call } from '../execute/call.js';
-import type { Node } from '../layout/table.js';
 import type { Ref } from '../plan/analysis.js';
 import type { Prepared } from '../plan/plan.js';
 import { writtenRefs } from '../plan/rewriter.js';
-import { asText } from '../pool/link.js';
 import { standIn } from '../read/check-grouping.js';
 import { unknownCalls } from '../read/stored-functions.js';
 import type { Change, Insert } from '../sql/ast.js';

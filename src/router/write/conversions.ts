@@ -1,9 +1,9 @@
-import { refuse } from '../errors.js';
-import type { ColumnSchema } from '../layout/schema.js';
+import { refuse } from '../../mysql/errors.js';
+import { sameName } from '../../mysql/quote.js';
+import type { ColumnSchema } from '../../mysql/schema.js';
 import type { Prepared } from '../plan/plan.js';
 import type { Expr } from '../sql/ast.js';
 import { words } from '../sql/cursor.js';
-import { sameName } from '../sql/quote.js';
 import { findAll, unwrap } from '../sql/walk.js';
 import type { Cell } from './cell.js';
 

@@ -1,10 +1,10 @@
 import { SegmintError } from '../../errors.js';
-import { refuse } from '../errors.js';
+import { refuse } from '../../mysql/errors.js';
+import { columnOf, type ColumnSchema } from '../../mysql/schema.js';
+import type { Answer } from '../backend/link.js';
+import type { Table } from '../catalog/table.js';
 import type { WriteHeader } from '../execute/header.js';
 import type { Write } from '../execute/write.js';
-import { columnOf, type ColumnSchema } from '../layout/schema.js';
-import type { Table } from '../layout/table.js';
-import type { Answer } from '../pool/link.js';
 import { unknownCalls } from '../read/stored-functions.js';
 import type { Assignment } from '../sql/ast.js';
 import { words } from '../sql/cursor.js';

@@ -1,11 +1,11 @@
-import { type Call, type Command } from '../execute/call.js';
-import { settle } from '../execute/settle.js';
-import { columnOf } from '../layout/schema.js';
+import { quoteName, quoteValue } from '../../mysql/quote.js';
+import { columnOf } from '../../mysql/schema.js';
+import { settle } from '../../settle.js';
+import { asText } from '../backend/link.js';
+import type { Call, Command } from '../execute/call.js';
 import type { Analysis, Ref } from '../plan/analysis.js';
 import { constantOf, type Constraint, constraintOf } from '../plan/pruning.js';
-import { asText } from '../pool/link.js';
 import type { Value } from '../sql/ast.js';
-import { quoteName, quoteValue } from '../sql/quote.js';
 
 export interface IdLookup {
   /** The lookups among `shards`, one for each source; or none, when the IDs are not plain values this time. */

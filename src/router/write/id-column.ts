@@ -1,14 +1,14 @@
 import { SegmintError } from '../../errors.js';
-import { refuse } from '../errors.js';
-import { callerMaySetId } from '../layout/check-table.js';
-import { type KeyType, keyTypeOf } from '../layout/key-type.js';
-import { columnOf } from '../layout/schema.js';
-import type { Table } from '../layout/table.js';
+import { refuse } from '../../mysql/errors.js';
+import { columnOf } from '../../mysql/schema.js';
+import { callerMaySetId } from '../catalog/check-table.js';
+import { type KeyType, keyTypeOf } from '../catalog/key-type.js';
+import type { Table } from '../catalog/table.js';
+import type { Draw } from '../execute/row-ids.js';
 import { constantOf } from '../plan/pruning.js';
 import type { Value } from '../sql/ast.js';
 import { isBlank } from './insert-syntax.js';
 import type { NewRow } from './new-row.js';
-import type { Draw } from './row-ids.js';
 
 /** The column of an INSERT that the router fills with IDs. */
 export class IdColumn {

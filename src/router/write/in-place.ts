@@ -1,4 +1,4 @@
-import type { Node } from '../layout/table.js';
+import type { Node } from '../catalog/table.js';
 import type { Analysis, Ref } from '../plan/analysis.js';
 import { follows } from '../plan/pruning.js';
 import type { Routes, Target } from '../plan/routes.js';

@@ -1,12 +1,12 @@
-import { refuse } from '../errors.js';
+import { refuse } from '../../mysql/errors.js';
+import { sameName } from '../../mysql/quote.js';
+import { columnOf } from '../../mysql/schema.js';
 import type { Call, Result } from '../execute/call.js';
 import { combine } from '../execute/header.js';
 import { atomically } from '../execute/write.js';
-import { columnOf } from '../layout/schema.js';
 import type { Plan, Prepared } from '../plan/plan.js';
 import type { Column, Expr, Insert } from '../sql/ast.js';
 import { callsAny, volatileFunctions } from '../sql/functions.js';
-import { sameName } from '../sql/quote.js';
 import { findAll, walk } from '../sql/walk.js';
 import { Conversions } from './conversions.js';
 import { mayDiffer, takesVolatileDefault } from './copies.js';

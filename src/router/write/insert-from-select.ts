@@ -1,13 +1,13 @@
-import { refuse } from '../errors.js';
+import { refuse } from '../../mysql/errors.js';
+import { quoteName } from '../../mysql/quote.js';
+import { columnOf } from '../../mysql/schema.js';
 import type { Call, Result } from '../execute/call.js';
 import { combine } from '../execute/header.js';
 import { atomically } from '../execute/write.js';
-import { columnOf } from '../layout/schema.js';
 import type { Analysis } from '../plan/analysis.js';
 import type { Plan, Prepared } from '../plan/plan.js';
-import { isAggregate, outermost } from '../read/split/portable.js';
 import type { Column, From, Insert, Query, QueryBody, Select, SelectItem } from '../sql/ast.js';
-import { quoteName } from '../sql/quote.js';
+import { isAggregate, outermost } from '../sql/portable.js';
 import type { Edit } from '../sql/splice.js';
 import { findAll, isInside } from '../sql/walk.js';
 import type { Cell } from './cell.js';

@@ -1,6 +1,6 @@
+import type { Answer } from '../backend/link.js';
 import type { Call, Result } from '../execute/call.js';
 import { combine, type WriteHeader } from '../execute/header.js';
-import type { Answer } from '../pool/link.js';
 import type { Insert } from '../sql/ast.js';
 import { mayDropRows } from './insert-syntax.js';
 import { byShard, type NewRow } from './new-row.js';

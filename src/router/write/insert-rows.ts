@@ -1,8 +1,9 @@
+import type { Table } from '../catalog/table.js';
 import type { Call, Result } from '../execute/call.js';
+import type { Draw } from '../execute/row-ids.js';
 import { atomically, type Write } from '../execute/write.js';
-import type { Table } from '../layout/table.js';
 import type { Ref } from '../plan/analysis.js';
-import { type Explanation, explained, type Plan, type Prepared } from '../plan/plan.js';
+import { explained, type Explanation, type Plan, type Prepared } from '../plan/plan.js';
 import type { Expr, Insert, Span } from '../sql/ast.js';
 import { checkRowsStay, keyAssignments, planIdCheck } from './check-assignments.js';
 import { checkSpellings, spellingsMayClash } from './check-spellings.js';
@@ -13,7 +14,6 @@ import { byShard, type NewRow } from './new-row.js';
 import { NewRows } from './new-rows.js';
 import { numberOnFirstCopy } from './number-on-first-copy.js';
 import { usesClock, withOneClock } from './one-clock.js';
-import type { Draw } from './row-ids.js';
 import { sendWrites } from './send-writes.js';
 import { StoredIds } from './stored-ids.js';
 

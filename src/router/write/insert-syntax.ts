@@ -1,9 +1,9 @@
-import { mysqlError } from '../errors.js';
-import { columnOf } from '../layout/schema.js';
-import type { Table } from '../layout/table.js';
+import { mysqlError } from '../../mysql/errors.js';
+import { sameName } from '../../mysql/quote.js';
+import { columnOf } from '../../mysql/schema.js';
+import type { Table } from '../catalog/table.js';
 import { constantOf } from '../plan/pruning.js';
 import type { Expr, Insert, Value } from '../sql/ast.js';
-import { sameName } from '../sql/quote.js';
 import { isDefault } from '../sql/walk.js';
 
 /** Whether a row that was sent may not be there afterwards. */

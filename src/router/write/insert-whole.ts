@@ -1,3 +1,4 @@
+import { sameName } from '../../mysql/quote.js';
 import type { Call } from '../execute/call.js';
 import { combine, type WriteHeader } from '../execute/header.js';
 import { type Write, write } from '../execute/write.js';
@@ -6,7 +7,6 @@ import { constantOf } from '../plan/pruning.js';
 import { singleTarget } from '../plan/routes.js';
 import { targetCommand } from '../plan/target-command.js';
 import type { Insert, Value } from '../sql/ast.js';
-import { sameName } from '../sql/quote.js';
 import { isBlank, mayDropRows } from './insert-syntax.js';
 
 /** An unsplit table that MySQL numbers takes the statement as it is, unless it reads rows from elsewhere. */

@@ -1,12 +1,12 @@
-import { mysqlError, refuse } from '../errors.js';
+import { mysqlError, refuse } from '../../mysql/errors.js';
+import { quoteName, sameName } from '../../mysql/quote.js';
+import { columnOf } from '../../mysql/schema.js';
 import type { Call } from '../execute/call.js';
 import type { Write } from '../execute/write.js';
-import { columnOf } from '../layout/schema.js';
 import type { Ref } from '../plan/analysis.js';
 import type { Prepared } from '../plan/plan.js';
 import type { Assignment, Change } from '../sql/ast.js';
 import { callsAny, volatileFunctions } from '../sql/functions.js';
-import { quoteName, sameName } from '../sql/quote.js';
 import type { Edit } from '../sql/splice.js';
 import { findAll } from '../sql/walk.js';
 import type { Cell } from './cell.js';

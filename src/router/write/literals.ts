@@ -1,7 +1,7 @@
 import mysql from 'mysql2';
-import { refuse } from '../errors.js';
+import { refuse } from '../../mysql/errors.js';
+import type { Answer } from '../backend/link.js';
 import type { Call } from '../execute/call.js';
-import type { Answer } from '../pool/link.js';
 import { ByteBudget } from '../read/run/byte-budget.js';
 import { sqlModeOf } from '../read/run/send.js';
 import type { Dml } from '../sql/ast.js';

@@ -1,12 +1,13 @@
-import { refuse } from '../errors.js';
+import { refuse } from '../../mysql/errors.js';
+import { quoteName, quoteValue, sameName } from '../../mysql/quote.js';
+import { columnOf, type ColumnSchema } from '../../mysql/schema.js';
+import { readInteger } from '../catalog/key-type.js';
+import type { Table } from '../catalog/table.js';
 import type { Call } from '../execute/call.js';
-import { readInteger } from '../layout/key-type.js';
-import { columnOf, type ColumnSchema } from '../layout/schema.js';
-import type { Table } from '../layout/table.js';
+import { type Draw, drawsIds } from '../execute/row-ids.js';
 import { constantOf } from '../plan/pruning.js';
 import type { Insert, Value } from '../sql/ast.js';
 import { callsAny, clockFunctions } from '../sql/functions.js';
-import { quoteName, quoteValue, sameName } from '../sql/quote.js';
 import { isDefault } from '../sql/walk.js';
 import { hasVolatileDefault } from './copies.js';
 import { IdColumn } from './id-column.js';
@@ -15,7 +16,6 @@ import { evaluate } from './literals.js';
 import { type NewRow, setCell } from './new-row.js';
 import { hasClockDefault } from './one-clock.js';
 import { defaultsSql, placeRows } from './place-rows.js';
-import { type Draw, drawsIds } from './row-ids.js';
 
 interface Placed {
   readonly column: ColumnSchema;

@@ -1,7 +1,7 @@
+import type { Answer } from '../backend/link.js';
 import type { Call } from '../execute/call.js';
 import type { WriteHeader } from '../execute/header.js';
 import { type Write, write } from '../execute/write.js';
-import type { Answer } from '../pool/link.js';
 import type { Insert } from '../sql/ast.js';
 import { withoutCopies } from './copies.js';
 import { mayDropRows } from './insert-syntax.js';

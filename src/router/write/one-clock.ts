@@ -1,8 +1,8 @@
+import type { ColumnSchema } from '../../mysql/schema.js';
+import { asText } from '../backend/link.js';
+import type { Table } from '../catalog/table.js';
 import type { Call } from '../execute/call.js';
 import { atomically } from '../execute/write.js';
-import type { ColumnSchema } from '../layout/schema.js';
-import type { Table } from '../layout/table.js';
-import { asText } from '../pool/link.js';
 import type { Dml } from '../sql/ast.js';
 import { callsAny, clockFunctions } from '../sql/functions.js';
 

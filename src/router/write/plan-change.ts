@@ -1,10 +1,10 @@
-import { mysqlError, refuse } from '../errors.js';
+import { mysqlError, refuse } from '../../mysql/errors.js';
+import { callerMaySetId } from '../catalog/check-table.js';
 import type { Call, Command, Result } from '../execute/call.js';
 import { combine, type WriteHeader } from '../execute/header.js';
 import { atomically, type Write } from '../execute/write.js';
-import { callerMaySetId } from '../layout/check-table.js';
 import type { Ref } from '../plan/analysis.js';
-import { type Explanation, explained, type Plan, type Prepared } from '../plan/plan.js';
+import { explained, type Explanation, type Plan, type Prepared } from '../plan/plan.js';
 import { writtenRefs } from '../plan/rewriter.js';
 import { type Routes, singleTarget } from '../plan/routes.js';
 import { targetCommand } from '../plan/target-command.js';

@@ -1,5 +1,6 @@
+import { mysqlError, refuse } from '../../mysql/errors.js';
 import { insertMayReadItself } from '../../mysql/write-checks.js';
-import { mysqlError, refuse } from '../errors.js';
+import { drawsIds } from '../execute/row-ids.js';
 import type { Plan, Prepared } from '../plan/plan.js';
 import type { Insert } from '../sql/ast.js';
 import { findAll } from '../sql/walk.js';
@@ -8,7 +9,6 @@ import { partsToEvaluate, planEvaluatedInsert } from './insert-evaluated.js';
 import { planInsertFromSelect } from './insert-from-select.js';
 import { InsertRows } from './insert-rows.js';
 import { planWholeInsert } from './insert-whole.js';
-import { drawsIds } from './row-ids.js';
 
 export function planInsert(prepared: Prepared<Insert>): Plan {
   const { table } = prepared.analysis.refs[0]!;

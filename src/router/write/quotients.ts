@@ -1,9 +1,9 @@
-import { refuse } from '../errors.js';
-import type { ColumnSchema } from '../layout/schema.js';
+import { refuse } from '../../mysql/errors.js';
+import type { ColumnSchema } from '../../mysql/schema.js';
 import type { Prepared } from '../plan/plan.js';
-import { contains, isAggregate } from '../read/split/portable.js';
 import type { AstNode, Query, SelectItem } from '../sql/ast.js';
 import { words } from '../sql/cursor.js';
+import { contains, isAggregate } from '../sql/portable.js';
 import { findAll, unwrap, walk } from '../sql/walk.js';
 import type { Cell } from './cell.js';
 

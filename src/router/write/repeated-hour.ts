@@ -1,7 +1,7 @@
 import mysql from 'mysql2';
-import { refuse } from '../errors.js';
+import { refuse } from '../../mysql/errors.js';
+import { type Answer, asText } from '../backend/link.js';
 import type { Call } from '../execute/call.js';
-import { type Answer, asText } from '../pool/link.js';
 
 /** Refuses a TIMESTAMP in the hour that the session's zone repeats each autumn, where a literal could mean two instants. */
 export async function refuseRepeatedHour(call: Call, [rows, fields]: Answer<(Buffer | null)[][]>): Promise<void> {

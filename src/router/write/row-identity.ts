@@ -1,6 +1,6 @@
-import { charsetOf, columnOf, type ColumnSchema } from '../layout/schema.js';
-import type { Table } from '../layout/table.js';
-import { quoteName, sameName } from '../sql/quote.js';
+import { quoteName, sameName } from '../../mysql/quote.js';
+import { charsetOf, columnOf, type ColumnSchema } from '../../mysql/schema.js';
+import type { Table } from '../catalog/table.js';
 import type { Cell } from './cell.js';
 
 /** How a statement names rows that it has read. */

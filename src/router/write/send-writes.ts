@@ -1,6 +1,6 @@
+import type { Answer } from '../backend/link.js';
 import type { Call } from '../execute/call.js';
 import { atomically, type Write, write } from '../execute/write.js';
-import type { Answer } from '../pool/link.js';
 import { withoutCopies } from './copies.js';
 import { withOneClock } from './one-clock.js';
 

@@ -1,10 +1,10 @@
 import { SegmintError } from '../../errors.js';
+import { quoteName, quoteValue } from '../../mysql/quote.js';
+import { asText } from '../backend/link.js';
+import { callerMaySetId } from '../catalog/check-table.js';
+import type { Table } from '../catalog/table.js';
 import type { Call } from '../execute/call.js';
-import { callerMaySetId } from '../layout/check-table.js';
-import type { Table } from '../layout/table.js';
-import { asText } from '../pool/link.js';
 import type { Insert } from '../sql/ast.js';
-import { quoteName, quoteValue } from '../sql/quote.js';
 import type { IdColumn } from './id-column.js';
 import { mayDropRows } from './insert-syntax.js';
 import { byShard, type NewRow } from './new-row.js';

@@ -1,10 +1,10 @@
+import { quoteName } from '../../mysql/quote.js';
 import { withoutSafeUpdates } from '../../mysql/safe-updates.js';
 import type { Call } from '../execute/call.js';
 import type { Write } from '../execute/write.js';
 import type { Ref } from '../plan/analysis.js';
 import type { Prepared } from '../plan/plan.js';
 import type { Assignment, Change, Span } from '../sql/ast.js';
-import { quoteName } from '../sql/quote.js';
 import type { Edit } from '../sql/splice.js';
 import { findAll } from '../sql/walk.js';
 import { mayDiffer } from './copies.js';

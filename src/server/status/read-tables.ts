@@ -1,7 +1,7 @@
 import { type ReshardStatus, reshardStatuses } from '../../reshard/status.js';
 import type { Router } from '../../router/index.js';
-import { nodeName } from '../../router/layout/table.js';
-import type { Source } from '../../router/pool/source.js';
+import { nodeName } from '../../router/catalog/table.js';
+import type { Source } from '../../router/backend/source.js';
 
 interface Size {
   readonly rows: number;

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { SegmintError } from '../../../errors.js';
+import { quoteValue } from '../../../mysql/quote.js';
 import type { Call } from '../../execute/call.js';
-import { quoteValue } from '../../sql/quote.js';
 import { type Form, isPlainText } from '../run/exact-value.js';
 
 /** One sort value of a row. `seconds` is a TIMESTAMP near a change of the clocks, where its text is ambiguous. */

@@ -1,4 +1,4 @@
-import { quoteName, sameName } from '../../sql/quote.js';
+import { quoteName, sameName } from '../../../mysql/quote.js';
 import type { Edit } from '../../sql/splice.js';
 import type { Block } from '../split/block.js';
 

@@ -1,11 +1,11 @@
 import type mysql from 'mysql2';
+import { quoteValue } from '../../../mysql/quote.js';
 import type { Call } from '../../execute/call.js';
 import { endOfName } from '../../plan/item-name.js';
 import type { Prepared } from '../../plan/plan.js';
-import { planFor } from '../../plan/planner.js';
+import { planFor } from '../../route/planner.js';
 import type { Query } from '../../sql/ast.js';
 import { parse, type Statement } from '../../sql/parse.js';
-import { quoteValue } from '../../sql/quote.js';
 import type { Edit } from '../../sql/splice.js';
 import { planAcross } from '../plan-across.js';
 import { formOf } from '../run/exact-value.js';
@@ -13,8 +13,8 @@ import { hiddenPrefix, withHiddenColumns } from '../run/row-shape.js';
 import type { Block } from '../split/block.js';
 import { findKeyList, type KeyList } from '../split/key-list.js';
 import { columnSql } from '../split/relation.js';
-import { indexHint } from './index-hint.js';
 import type { SortValue } from './cursor.js';
+import { indexHint } from './index-hint.js';
 import { afterSql, SortKey, upToSql } from './sort-key.js';
 
 export interface Found {

@@ -1,13 +1,13 @@
 import mysql from 'mysql2';
-import { refuse } from '../../errors.js';
+import { refuse } from '../../../mysql/errors.js';
+import type { ColumnSchema } from '../../../mysql/schema.js';
 import type { Call } from '../../execute/call.js';
-import type { ColumnSchema } from '../../layout/schema.js';
 import { isSameColumn } from '../../plan/analysis.js';
+import { callsAny, clockFunctions } from '../../sql/functions.js';
+import { contains } from '../../sql/portable.js';
 import { exactSql, formOf, isPlainText, literalOf, secondsSql } from '../run/exact-value.js';
 import { type Block, type SortTerm, termSql } from '../split/block.js';
 import { isOptional } from '../split/from-clause.js';
-import { contains } from '../split/portable.js';
-import { callsAny, clockFunctions } from '../../sql/functions.js';
 import type { SortValue } from './cursor.js';
 
 /** MySQL sorts by no more than the first 1,024 bytes. */

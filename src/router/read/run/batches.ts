@@ -1,6 +1,6 @@
 import type mysql from 'mysql2';
+import { isConnectionLost, type Link, type RowOptions } from '../../backend/link.js';
 import { type Command, namingShards } from '../../execute/call.js';
-import { isConnectionLost, type Link, type RowOptions } from '../../pool/link.js';
 
 export interface Batch<Row> {
   readonly rows: Row[];

@@ -1,5 +1,5 @@
 import { invariant } from '../../../errors.js';
-import { charsetOf, type ColumnSchema } from '../../layout/schema.js';
+import { charsetOf, type ColumnSchema } from '../../../mysql/schema.js';
 import { mayBeJson } from '../split/relation.js';
 
 export type Form = 'number' | 'time' | 'bytes' | { readonly charset: string };

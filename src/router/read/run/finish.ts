@@ -1,7 +1,7 @@
+import { refuse } from '../../../mysql/errors.js';
 import { reopensTemporaryTables } from '../../../mysql/temporary-tables.js';
-import { refuse } from '../../errors.js';
+import type { Node } from '../../catalog/table.js';
 import type { Call, Command, Result } from '../../execute/call.js';
-import type { Node } from '../../layout/table.js';
 import type { Ref } from '../../plan/analysis.js';
 import type { Expr } from '../../sql/ast.js';
 import type { Edit } from '../../sql/splice.js';

@@ -1,11 +1,11 @@
-import { refuse } from '../../errors.js';
+import { refuse } from '../../../mysql/errors.js';
 import type { Call } from '../../execute/call.js';
 import { isSameColumn } from '../../plan/analysis.js';
 import type { Relation, RelationColumn } from '../split/relation.js';
 import { ByteBudget, refuseBytes } from './byte-budget.js';
 import { formOf, literalOf } from './exact-value.js';
 import { readAll } from './send.js';
-import { rawRows, type RawRow, shipCommands, type Shipment } from './shipment.js';
+import { type RawRow, rawRows, shipCommands, type Shipment } from './shipment.js';
 
 export type Gathered = Map<Relation, Shipment>;
 

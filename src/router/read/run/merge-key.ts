@@ -1,4 +1,4 @@
-import type { ColumnSchema } from '../../layout/schema.js';
+import type { ColumnSchema } from '../../../mysql/schema.js';
 import type { Block, SortTerm } from '../split/block.js';
 import { isLong } from '../split/reduction.js';
 import { exactSql, secondsSql } from './exact-value.js';

@@ -1,9 +1,9 @@
 import type { Call, Result } from '../../execute/call.js';
 import { endOfName } from '../../plan/item-name.js';
 import { callsAny, clockFunctions } from '../../sql/functions.js';
+import { isPortable } from '../../sql/portable.js';
 import type { Edit } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
-import { isPortable } from '../split/portable.js';
 import type { Pushdown } from '../split/pushdown.js';
 import { boundsOf } from '../split/reduction.js';
 import { type Branch, bySource, canInline, inline, type Relation } from '../split/relation.js';

@@ -1,6 +1,6 @@
 import type mysql from 'mysql2';
+import type { RowOptions } from '../../backend/link.js';
 import type { Call } from '../../execute/call.js';
-import type { RowOptions } from '../../pool/link.js';
 
 /** Starts the name of each column that the router adds to a result for itself. */
 export const hiddenPrefix = 'segmint_hidden_';

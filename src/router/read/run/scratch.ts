@@ -1,10 +1,10 @@
 import mysql from 'mysql2';
+import { quoteName } from '../../../mysql/quote.js';
+import { typeOf } from '../../../mysql/schema.js';
 import { withSettings } from '../../../mysql/statement-settings.js';
 import { numberingKey } from '../../../mysql/temporary-tables.js';
-import { keyTypeOf } from '../../layout/key-type.js';
-import { typeOf } from '../../layout/schema.js';
-import type { Link } from '../../pool/link.js';
-import { quoteName } from '../../sql/quote.js';
+import type { Link } from '../../backend/link.js';
+import { keyTypeOf } from '../../catalog/key-type.js';
 import { isLong } from '../split/reduction.js';
 import type { Relation, RelationColumn } from '../split/relation.js';
 import { formOf, literalOf } from './exact-value.js';

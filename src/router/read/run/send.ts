@@ -1,8 +1,8 @@
 import { withSettings } from '../../../mysql/statement-settings.js';
+import { settle } from '../../../settle.js';
+import { type Answer, asText, type RowOptions } from '../../backend/link.js';
+import type { Source } from '../../backend/source.js';
 import type { Call, Command } from '../../execute/call.js';
-import { settle } from '../../execute/settle.js';
-import { type Answer, asText, type RowOptions } from '../../pool/link.js';
-import type { Source } from '../../pool/source.js';
 import type { Query } from '../../sql/ast.js';
 import { parse } from '../../sql/parse.js';
 import { findAll } from '../../sql/walk.js';

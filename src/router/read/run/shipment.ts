@@ -1,6 +1,6 @@
 import type mysql from 'mysql2';
+import { asBytes, type RowOptions } from '../../backend/link.js';
 import type { Call } from '../../execute/call.js';
-import { asBytes, type RowOptions } from '../../pool/link.js';
 import { bySource, type Relation, type RelationColumn, unionOf } from '../split/relation.js';
 import { exactSql, secondsSql } from './exact-value.js';
 import { hasLongRows, nodesOf, type ReadCommand } from './send.js';

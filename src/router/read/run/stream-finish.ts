@@ -3,7 +3,7 @@ import { batches } from './batches.js';
 import type { Finish } from './finish.js';
 import { keyCondition } from './gather.js';
 import { asStep } from './send.js';
-import { rawRows, type RawRow, shipCommands } from './shipment.js';
+import { type RawRow, rawRows, shipCommands } from './shipment.js';
 
 /**
  * Copies rows to the finishing source batch by batch, so that no limit on gathered rows applies, and streams its

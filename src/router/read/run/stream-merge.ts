@@ -1,6 +1,6 @@
+import { settle } from '../../../settle.js';
+import type { Link } from '../../backend/link.js';
 import type { Call } from '../../execute/call.js';
-import { settle } from '../../execute/settle.js';
-import type { Link } from '../../pool/link.js';
 import { bySource } from '../split/relation.js';
 import { type Batch, batches } from './batches.js';
 import { compareRows, parseKeys } from './merge-key.js';

@@ -1,12 +1,12 @@
+import { sameName } from '../../../mysql/quote.js';
+import { columnOf } from '../../../mysql/schema.js';
 import type { Call } from '../../execute/call.js';
-import { columnOf } from '../../layout/schema.js';
 import { type Analysis, isSameColumn, type Ref, type Resolved } from '../../plan/analysis.js';
 import type { Column, Expr, FunctionCall, Ordering, Query, Select, SelectItem } from '../../sql/ast.js';
-import { sameName } from '../../sql/quote.js';
+import { contains, isAggregate, isSimple, outermost } from '../../sql/portable.js';
 import type { Edit } from '../../sql/splice.js';
 import { findAll, unwrap } from '../../sql/walk.js';
 import { factorsOf, starColumns } from './from-clause.js';
-import { contains, isAggregate, isSimple, outermost } from './portable.js';
 import { columnSql } from './relation.js';
 
 /** An expression that means the same without the select list: a real column, or text with its aliases replaced. */

@@ -1,4 +1,4 @@
-import { type Node, placedAlike } from '../../layout/table.js';
+import { type Node, placedAlike } from '../../catalog/table.js';
 import { isSameColumn, type Ref, type Resolved } from '../../plan/analysis.js';
 import { follows } from '../../plan/pruning.js';
 import type { Routes, Target } from '../../plan/routes.js';

@@ -1,8 +1,8 @@
-import { refuse } from '../../errors.js';
+import { refuse } from '../../../mysql/errors.js';
+import { quoteName } from '../../../mysql/quote.js';
 import type { Analysis } from '../../plan/analysis.js';
 import type { Cte, Span, TableRef } from '../../sql/ast.js';
 import { callsAny, volatileFunctions } from '../../sql/functions.js';
-import { quoteName } from '../../sql/quote.js';
 import type { Edit } from '../../sql/splice.js';
 import { isInside } from '../../sql/walk.js';
 

@@ -1,6 +1,6 @@
+import { sameName } from '../../../mysql/quote.js';
 import type { Analysis, Ref, Resolved } from '../../plan/analysis.js';
 import type { From } from '../../sql/ast.js';
-import { sameName } from '../../sql/quote.js';
 
 export function factorsOf(from: From): From[] {
   return from.kind === 'join' ? [...factorsOf(from.left), ...factorsOf(from.right)] : [from];

@@ -1,9 +1,9 @@
 import type { AstNode, Query } from '../../sql/ast.js';
 import type { Statement } from '../../sql/parse.js';
+import { contains, isAggregate } from '../../sql/portable.js';
 import type { Edit } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
 import { hintCommentOf } from './hints.js';
-import { contains, isAggregate } from './portable.js';
 
 /**
  * When MariaDB groups through a temporary table, `COUNT(*) IN (SELECT ...)` tests a stale value. One table may group by

@@ -1,10 +1,10 @@
+import { quoteValue, sameName } from '../../../mysql/quote.js';
+import { keyTypeOf } from '../../catalog/key-type.js';
+import type { Key } from '../../catalog/placement.js';
 import type { Call } from '../../execute/call.js';
-import { keyTypeOf } from '../../layout/key-type.js';
-import type { Key } from '../../layout/placement.js';
 import type { Resolved } from '../../plan/analysis.js';
 import { constantOf, matchedKey } from '../../plan/pruning.js';
 import type { Operation } from '../../sql/ast.js';
-import { quoteValue, sameName } from '../../sql/quote.js';
 import { conjuncts, unwrap } from '../../sql/walk.js';
 import { type Block, isConstant, type SortTerm } from './block.js';
 import { columnSql } from './relation.js';

@@ -1,10 +1,10 @@
 import { type Analysis, isSameColumn, type Resolved } from '../../plan/analysis.js';
 import { comparable, equalColumns } from '../../plan/pruning.js';
 import type { Expr, Select } from '../../sql/ast.js';
+import { contains, isAggregate } from '../../sql/portable.js';
 import { conjuncts, findAll, isInside, unwrap } from '../../sql/walk.js';
 import { Block } from './block.js';
 import { factorsOf } from './from-clause.js';
-import { contains, isAggregate } from './portable.js';
 
 /** The columns of other tables in which a row's value of `target` must occur, for the row to matter. */
 export function linkedColumns(analysis: Analysis, target: Resolved): Resolved[] {

@@ -1,8 +1,8 @@
-import type { ColumnSchema } from '../../layout/schema.js';
+import type { ColumnSchema } from '../../../mysql/schema.js';
 import type { AstNode, Expr, FunctionCall, Operation } from '../../sql/ast.js';
+import { contains } from '../../sql/portable.js';
 import { findAll, isInside, unwrap } from '../../sql/walk.js';
 import { type Block, isConstant, isStar, type Term } from './block.js';
-import { contains } from './portable.js';
 
 /** An aggregate that each shard computes a part of. */
 export interface Partial {

@@ -1,11 +1,11 @@
+import { sameName } from '../../../mysql/quote.js';
 import { isSameColumn, type Ref } from '../../plan/analysis.js';
 import type { Prepared } from '../../plan/plan.js';
 import type { AstNode, Expr, Query, Select } from '../../sql/ast.js';
-import { sameName } from '../../sql/quote.js';
+import { isAggregate, isPortable, outermost } from '../../sql/portable.js';
 import { conjuncts, findAll, isInside, unwrap } from '../../sql/walk.js';
 import { Block } from './block.js';
 import { planColocation } from './colocation.js';
-import { isAggregate, isPortable, outermost } from './portable.js';
 import { Pushdown } from './pushdown.js';
 import { subqueryReaders } from './readers.js';
 import { viewOf } from './view.js';

@@ -1,9 +1,9 @@
+import { quoteName, sameName } from '../../../mysql/quote.js';
 import type { Call } from '../../execute/call.js';
 import { isSameColumn, type Ref, type Resolved } from '../../plan/analysis.js';
 import { locksOf, lockSql } from '../../plan/lock.js';
 import type { Prepared } from '../../plan/plan.js';
 import type { Column, LockClause, Query, Span } from '../../sql/ast.js';
-import { quoteName, sameName } from '../../sql/quote.js';
 import type { Edit } from '../../sql/splice.js';
 import { walk } from '../../sql/walk.js';
 import { type Block, isStar } from './block.js';

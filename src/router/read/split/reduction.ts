@@ -1,14 +1,14 @@
+import type { ColumnSchema } from '../../../mysql/schema.js';
 import { hasRowsSql } from '../../../mysql/select-habits.js';
 import type { Call } from '../../execute/call.js';
-import type { ColumnSchema } from '../../layout/schema.js';
 import { isSameColumn, type Ref } from '../../plan/analysis.js';
 import { constantOf } from '../../plan/pruning.js';
 import type { Expr, Limit } from '../../sql/ast.js';
+import { contains, isAggregate, isPortable, outermost } from '../../sql/portable.js';
 import type { Edit } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
 import { type Block, type SortTerm, type Term, termSql, withoutConstants } from './block.js';
 import { type Partial, splitAggregates } from './partial-aggregates.js';
-import { contains, isAggregate, isPortable, outermost } from './portable.js';
 import type { Reader } from './readers.js';
 import { columnSql } from './relation.js';
 

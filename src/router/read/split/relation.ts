@@ -1,10 +1,10 @@
+import { quoteName } from '../../../mysql/quote.js';
+import type { ColumnSchema } from '../../../mysql/schema.js';
 import { survivesUnion } from '../../../mysql/select-habits.js';
 import type { Call } from '../../execute/call.js';
-import type { ColumnSchema } from '../../layout/schema.js';
 import type { Resolved } from '../../plan/analysis.js';
 import type { Target } from '../../plan/routes.js';
 import type { Span } from '../../sql/ast.js';
-import { quoteName } from '../../sql/quote.js';
 import type { Edit } from '../../sql/splice.js';
 
 /** Rows that the shards give, and that the rest of the statement reads as one table. */

@@ -1,8 +1,8 @@
-import type { ColumnSchema } from '../../layout/schema.js';
+import { sameName } from '../../../mysql/quote.js';
+import type { ColumnSchema } from '../../../mysql/schema.js';
 import type { AstNode, Expr, Ordering, Query, Select } from '../../sql/ast.js';
-import { sameName } from '../../sql/quote.js';
+import { contains, isAggregate, isList, outermost } from '../../sql/portable.js';
 import { unwrap } from '../../sql/walk.js';
-import { contains, isAggregate, isList, outermost } from './portable.js';
 
 /**
  * Whether the order in which rows with these columns are met may show in a statement's values: in which row stands for

@@ -1,8 +1,8 @@
 import type { Analysis, Ref } from '../../plan/analysis.js';
 import type { Expr, Span } from '../../sql/ast.js';
+import { contains, isAggregate, isSimple } from '../../sql/portable.js';
 import { findAll, unwrap } from '../../sql/walk.js';
 import { isOptional } from './from-clause.js';
-import { contains, isAggregate, isSimple } from './portable.js';
 
 export type Filter = (text: (span: Span) => string) => string;
 

@@ -1,12 +1,12 @@
-import type { ColumnSchema } from '../../layout/schema.js';
+import type { ColumnSchema } from '../../../mysql/schema.js';
 import { isSameColumn, type Ref } from '../../plan/analysis.js';
 import { locksOf } from '../../plan/lock.js';
 import type { Prepared } from '../../plan/plan.js';
 import type { Query, Select } from '../../sql/ast.js';
+import { isSimple } from '../../sql/portable.js';
 import { findAll } from '../../sql/walk.js';
 import { Block, isStar, nameOf } from './block.js';
 import { isOptional } from './from-clause.js';
-import { isSimple } from './portable.js';
 import { showsRowOrder } from './row-order.js';
 
 /** A SELECT over one derived table that only filters and joins, as ORMs write to count or page a query. */

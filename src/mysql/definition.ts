@@ -1,0 +1,78 @@
+import type { Source } from '../router/backend/source.js';
+import { withPlainCollations } from './definitions.js';
+import { isMysqlError } from './errors.js';
+import { quoteName } from './quote.js';
+import { type ColumnSchema, readSchema } from './schema.js';
+import { exactDefaults, printedString } from './unprintable.js';
+
+/** A physical table's CREATE TABLE from its first parenthesis on, without its counter. Undefined if it does not exist. */
+export async function readDefinition(source: Source, table: string): Promise<string | undefined> {
+  try {
+    const [row] = await source.control<Record<string, string>[]>(`SHOW CREATE TABLE ${quoteName(table)}`);
+    const text = row!['Create Table'] ?? '';
+    return text.slice(text.indexOf('(\n')).replace(/^(\).*? ENGINE=\w+) AUTO_INCREMENT=\d+/m, '$1');
+  } catch (error) {
+    if (isMysqlError(error, 'ER_NO_SUCH_TABLE')) return undefined;
+    throw error;
+  }
+}
+
+const string = printedString.source;
+const memberList = new RegExp(`^(enum|set)\\((${string},?)+\\)`);
+const textDefault = new RegExp(`^([^']*? DEFAULT )(${string})`);
+
+/** A table's printed definition, made fit to create from: with the members and defaults that the server can't print. */
+export async function exactDefinition(source: Source, table: string, printed: string): Promise<string> {
+  if (!mayHaveLost(printed)) return printed;
+  const lines = printed.split('\n');
+  for (const column of (await readSchema(source, table))?.columns ?? []) {
+    const name = `  ${quoteName(column.name)} `;
+    const at = lines.findIndex((line) => line.startsWith(name));
+    if (at >= 0) lines[at] = name + (await exactColumn(source, table, column, lines[at]!.slice(name.length)));
+  }
+  return lines.join('\n');
+}
+
+/** `printed` is what follows the column's name. */
+async function exactColumn(source: Source, table: string, column: ColumnSchema, printed: string): Promise<string> {
+  const members = memberList.exec(printed)?.[0] ?? '';
+  const exactMembers = mayHaveLost(members) ? column.columnType : members;
+  // In an expression, each byte of an emoji may be printed as "?".
+  const expression = column.default ?? '';
+  const rest = printed.slice(members.length).replace(expression.replace(/[^\0-\uffff]/gu, '????'), () => expression);
+  const [whole = '', before = '', value = ''] = textDefault.exec(rest) ?? [];
+  // A TEXT's default is kept as an expression, and those are printed whole.
+  if (!mayHaveLost(value) || /text|blob/.test(column.dataType)) return exactMembers + rest;
+  const [exact] = await exactDefaults(source, table, column);
+  return `${exactMembers}${before}${exact}${rest.slice(whole.length)}`;
+}
+
+function mayHaveLost(printed: string): boolean {
+  return /[?\ufffd]/.test(printed);
+}
+
+/** A definition without the names that differ from shard to shard. */
+export function shapeOf(definition: string): string {
+  const lines = withPlainCollations(definition)
+    .replace(/CONSTRAINT `[^`]*`|REFERENCES `[^`]*`/g, '')
+    .split('\n');
+  const isKey = (line: string): boolean => /^\s+(FOREIGN KEY|KEY|CHECK)/.test(line);
+  const keys = lines
+    .filter(isKey)
+    .map((line) => line.replace(/__\w+`|,$/g, ''))
+    .sort();
+  return [...lines.filter((line) => !isKey(line)), ...keys].join('\n');
+}
+
+/** The name of a table's constraint on one shard. Some constraint names must be unique in a whole database. */
+export function constraintName(name: string, suffix: string | number): string {
+  return `${name.slice(0, 48)}__${suffix}`;
+}
+
+/** A definition whose constraints are named for another table. */
+export function withConstraintsFor(definition: string, suffix: string | number): string {
+  return definition.replace(
+    /CONSTRAINT `([^`]*?)(__\w+)?`/g,
+    (_, name: string) => `CONSTRAINT \`${constraintName(name, suffix)}\``,
+  );
+}

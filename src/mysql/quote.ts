@@ -1,0 +1,24 @@
+import mysql from 'mysql2';
+import type { Value } from '../router/sql/ast.js';
+import { DateTime } from './date-time.js';
+
+export function quoteName(name: string): string {
+  return mysql.escapeId(name, true);
+}
+
+export function quoteValue(value: Value): string {
+  if (typeof value === 'number' || typeof value === 'bigint') return String(value);
+  return value instanceof DateTime ? `TIMESTAMP '${value.text}'` : mysql.escape(value);
+}
+
+/** Column names ignore letter case. */
+export function sameName(a: string | undefined, b: string | undefined): boolean {
+  return a !== undefined && b !== undefined && (a === b || a.toLowerCase() === b.toLowerCase());
+}
+
+/** For the rows of a bulk insert, where `map` and `join` on each short list would cost more. */
+export function commaList<T>(items: readonly T[], text: (item: T) => string, comma = ','): string {
+  let list = '';
+  for (let index = 0; index < items.length; index++) list += (index > 0 ? comma : '') + text(items[index]!);
+  return list;
+}

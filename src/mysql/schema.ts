@@ -1,0 +1,128 @@
+import type { Source } from '../router/backend/source.js';
+import { collationOf, defaultAsSql } from './definitions.js';
+import { quoteName, quoteValue, sameName } from './quote.js';
+import { exactType } from './unprintable.js';
+
+export interface ColumnSchema {
+  readonly name: string;
+  /** Lower case, such as `bigint`. */
+  readonly dataType: string;
+  /** As in DDL, such as `decimal(10,2) unsigned`. */
+  readonly columnType: string;
+  readonly collation: string | null;
+  readonly nullable: boolean;
+  /** As SQL, in which a text constant is quoted. Ask `mayBeMisprinted` before storing it. */
+  readonly default: string | null;
+  readonly autoIncrement: boolean;
+  readonly generated: boolean;
+  readonly invisible: boolean;
+  /** ON UPDATE CURRENT_TIMESTAMP. */
+  readonly stampedOnUpdate: boolean;
+}
+
+export interface IndexSchema {
+  readonly name: string;
+  readonly unique: boolean;
+  /** The name is empty for an expression. */
+  readonly parts: readonly { readonly column: string; readonly prefix: boolean }[];
+}
+
+export interface ForeignKey {
+  readonly name: string;
+  readonly columns: readonly string[];
+  /** A physical table; with its schema when that is another. */
+  readonly parent: string;
+  readonly parentColumns: readonly string[];
+  /** Whether a change to the parent can change these columns. */
+  readonly rewrites: boolean;
+  /** Whether it can make them NULL. */
+  readonly setsNull: boolean;
+}
+
+export interface TableSchema {
+  readonly columns: readonly ColumnSchema[];
+  readonly indexes: readonly IndexSchema[];
+  /** Empty without one. */
+  readonly primaryKey: readonly ColumnSchema[];
+  readonly foreignKeys: readonly ForeignKey[];
+  /** Null for a view. */
+  readonly engine: string | null;
+}
+
+export function columnOf(schema: TableSchema | undefined, name: string | undefined): ColumnSchema | undefined {
+  return schema?.columns.find((column) => sameName(column.name, name));
+}
+
+export function charsetOf({ collation, dataType }: ColumnSchema): string | undefined {
+  return dataType === 'json' ? 'utf8mb4' : collation?.split('_')[0];
+}
+
+/** The type, as in DDL, of a column that can hold this one's values and compares them alike. */
+export function typeOf({ columnType, collation }: ColumnSchema): string {
+  return collation ? `${columnType} COLLATE ${collation}` : columnType;
+}
+
+/** Reads one physical table's definition. Undefined when it does not exist. */
+export async function readSchema(source: Source, table: string): Promise<TableSchema | undefined> {
+  const here = `WHERE table_schema = DATABASE() AND table_name = ${quoteValue(table)}`;
+  const [tables, columnRows, indexRows, keyRows, rewriting] = await source.control<Record<string, string>[][]>(`
+    SELECT engine AS engine FROM information_schema.tables ${here};
+    SELECT column_name AS name, data_type AS dataType, column_type AS columnType, collation_name AS collation_,
+      is_nullable AS nullable, column_default AS default_, extra AS extra
+      FROM information_schema.columns ${here} ORDER BY ordinal_position;
+    SELECT index_name AS name, non_unique AS repeats, column_name AS column_, sub_part AS prefix
+      FROM information_schema.statistics ${here} ORDER BY index_name, seq_in_index;
+    SELECT constraint_name AS name, column_name AS column_, referenced_column_name AS parentColumn,
+      CONCAT_WS('.', NULLIF(referenced_table_schema, DATABASE()), referenced_table_name) AS parent
+      FROM information_schema.key_column_usage ${here} AND referenced_table_name IS NOT NULL
+      ORDER BY constraint_name, ordinal_position;
+    SELECT constraint_name AS name, 'SET NULL' IN (update_rule, delete_rule) AS setsNull
+    FROM information_schema.referential_constraints
+      WHERE constraint_schema = DATABASE() AND table_name = ${quoteValue(table)}
+      AND (update_rule IN ('CASCADE', 'SET NULL') OR delete_rule = 'SET NULL')`);
+  if (!tables?.[0] || !columnRows?.length) return undefined;
+
+  for (const row of columnRows) row.columnType = await exactType(source, table, row.name!, row.columnType!);
+  const columns = columnRows.map((row): ColumnSchema => ({
+    name: row.name!,
+    dataType: row.dataType!.toLowerCase(),
+    columnType: row.columnType!,
+    collation: collationOf(row.dataType!, row.collation_ ?? null),
+    nullable: row.nullable === 'YES',
+    default: defaultAsSql(source.facts!.flavor, row.default_ ?? null, row.extra!),
+    autoIncrement: /auto_increment/i.test(row.extra!),
+    generated: /(virtual|stored) generated/i.test(row.extra!),
+    invisible: /invisible/i.test(row.extra!),
+    stampedOnUpdate: /on update/i.test(row.extra!),
+  }));
+  const indexes = byName(indexRows!).map(([name, rows]) => ({
+    name,
+    unique: Number(rows[0]!.repeats) === 0,
+    parts: rows.map((row) => ({ column: row.column_ ?? '', prefix: row.prefix !== null })),
+  }));
+  const foreignKeys = byName(keyRows!).map(([name, rows]) => ({
+    name,
+    columns: rows.map((row) => row.column_!),
+    parent: rows[0]!.parent!,
+    parentColumns: rows.map((row) => row.parentColumn!),
+    rewrites: rewriting!.some((row) => row.name === name),
+    setsNull: rewriting!.some((row) => row.name === name && Number(row.setsNull) === 1),
+  }));
+  const primary = indexes.find(({ name }) => name === 'PRIMARY')?.parts ?? [];
+  const primaryKey = primary.map((part) => columns.find(({ name }) => sameName(name, part.column))!);
+  return { columns, indexes, primaryKey, foreignKeys, engine: tables[0].engine ?? null };
+}
+
+function byName(rows: Record<string, string>[]): [string, Record<string, string>[]][] {
+  return [...new Set(rows.map((row) => row.name!))].map((name) => [name, rows.filter((row) => row.name === name)]);
+}
+
+/** The names of a source's tables and views. */
+export async function listTables(source: Source): Promise<Set<string>> {
+  const rows = await source.control<Record<string, string>[]>('SHOW TABLES');
+  return new Set(rows.map((row) => Object.values(row)[0]!));
+}
+
+export async function holdsRows(source: Source, table: string): Promise<boolean> {
+  return (await source.control<unknown[]>(`SELECT 1 FROM ${quoteName(table)} LIMIT 1`)).length > 0;
+}

@@ -1,0 +1,42 @@
+import type { Source } from '../router/backend/source.js';
+import { refuse } from './errors.js';
+import { quoteName } from './quote.js';
+
+// The server describes a table in utf8mb3, with "?" for anything else, such as an emoji. A copy of a column keeps it.
+
+/** A string as the server prints it in a definition. */
+export const printedString = /'(?:[^'\\]|''|\\.)*'/g;
+
+/** A column's type with an ENUM's or SET's true members. */
+export async function exactType(source: Source, table: string, column: string, printed: string): Promise<string> {
+  if (!printed.includes('?')) return printed;
+  const kind = printed.slice(0, printed.indexOf('('));
+  const numbers = printed.match(printedString)!.map((_, at) => (kind === 'set' ? 1n << BigInt(at) : at + 1));
+  const members = await storeInCopy(source, table, column, numbers.join('),('));
+  return `${kind}(${members.map((hex) => `x'${hex}'`).join()})`;
+}
+
+/** What a text or binary column's default gives for `count` rows, as SQL. */
+export async function exactDefaults(
+  source: Source,
+  table: string,
+  column: { name: string; collation: string | null },
+  count = 1,
+): Promise<string[]> {
+  const values = await storeInCopy(source, table, column.name, Array(count).fill('DEFAULT').join('),('));
+  // A copy of a column may lose a default that is an expression.
+  if (values.some((hex) => hex === null))
+    refuse(`the default of ${column.name}, which the server may not print exactly; give the column a value`);
+  return values.map((hex) => `_${column.collation?.split('_')[0] ?? 'binary'} x'${hex}'`);
+}
+
+async function storeInCopy(source: Source, table: string, column: string, values: string): Promise<string[]> {
+  const [copy, name] = ['segmint_column', quoteName(column)];
+  const results = await source.control<{ hex: string }[][]>(`DROP TEMPORARY TABLE IF EXISTS ${copy};
+    CREATE TEMPORARY TABLE ${copy} (segmint_row INT AUTO_INCREMENT PRIMARY KEY)
+      SELECT ${name} FROM ${quoteName(table)} LIMIT 0;
+    INSERT INTO ${copy} (${name}) VALUES (${values});
+    SELECT HEX(CONCAT(${name})) AS hex FROM ${copy} ORDER BY segmint_row;
+    DROP TEMPORARY TABLE ${copy}`);
+  return results[3]!.map(({ hex }) => hex);
+}

@@ -1,0 +1,170 @@
+import { isDeepStrictEqual } from 'node:util';
+import { hasCode, messageOf, SegmintError } from '../../errors.js';
+import { sameName } from '../../mysql/quote.js';
+import { holdsRows, listTables, readSchema } from '../../mysql/schema.js';
+import type { Runtime } from '../session/runtime.js';
+import type { ShardFile } from './check-shard-file.js';
+import { checkTable } from './check-table.js';
+import { buildTable, Layout } from './layout.js';
+import { Records } from './records.js';
+import { loadShardFile } from './shard-file.js';
+import { nodeName, type Table, type TableRecord, type TableRule } from './table.js';
+
+/** Keeps the current layout: the recorded one, with the shard file standing in for tables that do not exist yet. */
+export class Catalog {
+  layout: Layout;
+  file: ShardFile;
+  readonly records: Records;
+  readonly #runtime: Runtime;
+  /** When the refresh that last confirmed `layout` began. */
+  #confirmed = { monotonicMs: -Infinity, wallMs: -Infinity };
+  #running: Promise<unknown> = Promise.resolve();
+  #queued: Promise<Layout> | undefined;
+  #thorough = false;
+
+  constructor(runtime: Runtime, file: ShardFile) {
+    this.#runtime = runtime;
+    this.file = file;
+    this.records = new Records(runtime.sources.first);
+    this.layout = new Layout([], runtime.sources.first);
+  }
+
+  /**
+   * Gives a layout read after this call began. A thorough refresh also reads every definition again, and records the
+   * listed tables that have come to exist.
+   */
+  refresh({ thorough = false } = {}): Promise<Layout> {
+    this.#thorough ||= thorough;
+    this.#queued ??= this.#running.then(() => {
+      const wanted = this.#thorough;
+      this.#queued = undefined;
+      this.#thorough = false;
+      return this.#load(wanted);
+    });
+    this.#running = this.#queued.catch(() => {});
+    return this.#queued;
+  }
+
+  /** Loads the first layout, and refuses one that is not safe to use. */
+  async open(): Promise<void> {
+    const tables = [...(await this.refresh({ thorough: true })).tables.values()];
+    for (const table of tables) {
+      checkTable(table, tables);
+      const rule = this.file.tables.get(table.name);
+      const difference = rule && table.version > 0 && differenceOf(rule, table);
+      if (difference)
+        this.#runtime.warn(
+          `The shard file disagrees with the recorded layout of ${table.name} on ${difference}. The record decides.`,
+        );
+      if (!rule)
+        this.#runtime.warn(`The shard file lacks ${table.name}, which has a recorded layout. The record decides.`);
+      await this.#runtime.rowIds.check(table).catch((error) => {
+        // The check is made again before the table's first ID.
+        if (!hasCode(error, 'SEGMINT_UNAVAILABLE')) throw error;
+        this.#runtime.warn(messageOf(error));
+      });
+    }
+  }
+
+  /** Splitting or copying by decree would hide the rows of the table that has the name now. */
+  async refuseToHideRows(rule: TableRule): Promise<void> {
+    const { first } = this.#runtime.sources;
+    if (rule.nodes.some((node) => node.source === first.name && node.table === rule.name)) return;
+    if ((await readSchema(first, rule.name)) && (await holdsRows(first, rule.name))) {
+      throw new SegmintError(
+        'SEGMINT_BAD_CONFIG',
+        `The unsplit table ${first.name}.${rule.name} holds rows, which a split layout would hide. Set shards: 1, then run segmint reshard.`,
+      );
+    }
+  }
+
+  /** By both clocks, since the monotonic one stands still while the machine is suspended. */
+  get unconfirmedMs(): number {
+    return Math.max(performance.now() - this.#confirmed.monotonicMs, Date.now() - this.#confirmed.wallMs);
+  }
+
+  async #load(thorough: boolean): Promise<Layout> {
+    const started = { monotonicMs: performance.now(), wallMs: Date.now() };
+    let records = await this.records.readAll();
+    const unrecorded = (): TableRule[] => [...this.file.tables.values()].filter(({ name }) => !records.has(name));
+    if (thorough && (await this.#recordExisting(unrecorded()))) records = await this.records.readAll();
+
+    const known = this.layout.tables;
+    const tables = await Promise.all(
+      [...records.values(), ...unrecorded().map((rule) => ({ ...rule, version: 0 }))].map(async (record) => {
+        const table = known.get(record.name);
+        if (table?.version !== record.version) return this.#build(record);
+        return thorough && (await this.#wasRedefined(table)) ? this.#build(record) : table;
+      }),
+    );
+    const changed = tables.length !== known.size || tables.some((table) => table !== known.get(table.name));
+    if (changed || (thorough && (await this.layout.unlistedChanged())))
+      this.layout = new Layout(tables, this.#runtime.sources.first);
+    this.#confirmed = started;
+    return this.layout;
+  }
+
+  /** Whether its definition was changed past the routers. While its source is down, the known one stays. */
+  async #wasRedefined({ nodes: [node], schema, version }: Table): Promise<boolean> {
+    if (version === 0) return false;
+    return readSchema(this.#runtime.sources.get(node!.source), node!.table).then(
+      (now) => !isDeepStrictEqual(now, schema),
+      (error) => (hasCode(error, 'SEGMINT_UNAVAILABLE') ? false : Promise.reject(error)),
+    );
+  }
+
+  async #build(record: TableRecord): Promise<Table> {
+    const { sources, phases } = this.#runtime;
+    if (record.nodes.some(({ source }) => !sources.has(source))) await this.learnSources();
+    const first = record.nodes[0]!;
+    const schema = record.version > 0 ? await readSchema(sources.get(first.source), first.table) : undefined;
+    // The file may change its mind on what it accepts, since that moves no rows.
+    const acceptUnique = this.file.tables.get(record.name)?.acceptUnique ?? record.acceptUnique;
+    return phases.shape(buildTable({ ...record, acceptUnique }, schema, sources.first));
+  }
+
+  /** Reads the shard file again, for sources added since. */
+  async learnSources(): Promise<void> {
+    this.#runtime.sources.add((await loadShardFile(this.#runtime.options.config)).sources);
+  }
+
+  async #recordExisting(rules: TableRule[]): Promise<boolean> {
+    const { sources, rowIds } = this.#runtime;
+    const listings = new Map<string, Set<string>>();
+    const exists = async ({ nodes }: TableRule): Promise<boolean> => {
+      for (const { source, table } of nodes) {
+        if (!listings.has(source)) listings.set(source, await listTables(sources.get(source)));
+        if (!listings.get(source)!.has(table)) return false;
+      }
+      return true;
+    };
+    const found: Table[] = [];
+    for (const rule of rules) {
+      await this.refuseToHideRows(rule);
+      if (await exists(rule)) found.push(await this.#build({ ...rule, version: 1 }));
+    }
+    if (found.length === 0) return false;
+    const recorded = await Promise.all(
+      [...(await this.records.readAll()).values()].map((record) => this.#build(record)),
+    );
+    for (const table of found) checkTable(table, [...found, ...recorded]);
+    for (const table of found) {
+      await this.records.add({
+        ...table,
+        algorithm: table.key?.algorithm ?? table.algorithm,
+        ...(await rowIds.firstUse(table)),
+      });
+    }
+    return true;
+  }
+}
+
+function differenceOf(rule: TableRule, record: TableRecord): string | undefined {
+  if (!isDeepStrictEqual(rule.nodes.map(nodeName), record.nodes.map(nodeName))) {
+    return `its shards (${rule.nodes.length} in the file, ${record.nodes.length} recorded) or their sources`;
+  }
+  if (!sameName(rule.shardKey ?? '', record.shardKey ?? '')) return `shardKey (recorded: ${record.shardKey})`;
+  if (rule.algorithm && rule.algorithm !== record.algorithm) return `algorithm (recorded: ${record.algorithm})`;
+  if (JSON.stringify(rule.id) !== JSON.stringify(record.id)) return `id (recorded: ${JSON.stringify(record.id)})`;
+  return undefined;
+}

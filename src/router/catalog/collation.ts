@@ -1,0 +1,74 @@
+import { LRUCache } from 'lru-cache';
+import { quoteValue } from '../../mysql/quote.js';
+import type { Source } from '../backend/source.js';
+
+const printable = Array.from({ length: 95 }, (_, index) => String.fromCharCode(32 + index));
+const batchSize = 1000;
+
+/** Gives strings that a collation calls equal one weight, so that they share a shard. Only the server knows which. */
+export class Collation {
+  readonly #source: Source;
+  readonly #name: string;
+  readonly #known = new LRUCache<string, string>({ max: 50_000 });
+  #ascii: Promise<{ space: string; weights: string[] | undefined }> | undefined;
+
+  constructor(source: Source, name: string) {
+    this.#source = source;
+    this.#name = name;
+  }
+
+  /** Weights in hexadecimal, without those of trailing spaces. */
+  async weigh(texts: readonly string[]): Promise<string[]> {
+    const { space, weights } = await (this.#ascii ??= this.#learnAscii());
+    const found = new Map<string, string | undefined>();
+    for (const text of texts) {
+      const local = weights && /^[ -~]*$/.test(text);
+      found.set(
+        text,
+        local ? Array.from(text, (char) => weights[char.charCodeAt(0) - 32]).join('') : this.#known.get(text),
+      );
+    }
+    const unknown = [...found.keys()].filter((text) => found.get(text) === undefined);
+    for (const [index, weight] of (await this.#ask(unknown)).entries()) {
+      found.set(unknown[index]!, weight);
+      this.#known.set(unknown[index]!, weight);
+    }
+    return texts.map((text) => {
+      let weight = found.get(text)!;
+      while (space && weight.endsWith(space)) weight = weight.slice(0, -space.length);
+      return weight;
+    });
+  }
+
+  /** ASCII can be weighed here, unless the collation has several levels or reads two letters as one. */
+  async #learnAscii(): Promise<{ space: string; weights: string[] | undefined }> {
+    try {
+      const pairs = printable.map((first) => printable.map((second) => first + second).join(''));
+      const answers = await this.#ask([...printable, ...pairs]);
+      const weights = answers.splice(0, printable.length);
+      const additive = weights.every(
+        (first, index) => answers[index] === weights.map((second) => first + second).join(''),
+      );
+      return { space: weights[0]!, weights: additive ? weights : undefined };
+    } catch (error) {
+      this.#ascii = undefined;
+      throw error;
+    }
+  }
+
+  async #ask(texts: readonly string[]): Promise<string[]> {
+    const charset = this.#name.split('_')[0];
+    const weights: string[] = [];
+    for (let at = 0; at < texts.length; at += batchSize) {
+      const items = texts
+        .slice(at, at + batchSize)
+        .map(
+          (text, index) =>
+            `HEX(WEIGHT_STRING(CONVERT(${quoteValue(text)} USING ${charset}) COLLATE ${this.#name})) AS w${index}`,
+        );
+      const [row] = await this.#source.control<Record<string, string>[]>(`SELECT ${items.join(', ')}`);
+      weights.push(...Object.values(row!));
+    }
+    return weights;
+  }
+}

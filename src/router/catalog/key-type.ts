@@ -1,0 +1,95 @@
+import type { ColumnSchema } from '../../mysql/schema.js';
+import type { Value } from '../sql/ast.js';
+import type { Key } from './placement.js';
+
+export interface KeyType {
+  /** Columns of one family compare as their keys do. */
+  readonly family: string;
+  /** The key that equals a value, or undefined when only MySQL can tell. */
+  read(value: Value): Key | undefined;
+  /** Whether the column stores the key unchanged, rather than clamp or cut it. */
+  fits(key: Key): boolean;
+}
+
+const integerBits: Record<string, number> = { tinyint: 8, smallint: 16, mediumint: 24, int: 32, bigint: 64 };
+
+/** Undefined for a type that can't be a shard key. */
+export function keyTypeOf({ dataType, columnType, collation }: ColumnSchema): KeyType | undefined {
+  const [size = 0, scale = 0] = (/\(([\d,]+)\)/.exec(columnType)?.[1]?.split(',') ?? []).map(Number);
+  const unsigned = columnType.includes('unsigned');
+  const bits = integerBits[dataType];
+  if (bits || (dataType === 'decimal' && scale === 0)) {
+    const end = bits ? 2n ** BigInt(unsigned ? bits : bits - 1) : 10n ** BigInt(size);
+    const min = unsigned ? 0n : bits ? -end : 1n - end;
+    // Comparing a number with a bigint is slow, and a key that is a number is far from any bound that these round.
+    const [low, high] = [Number(min), Number(end)];
+    const fits = (key: Key): boolean =>
+      typeof key === 'number' ? key >= low && key < high : (key as bigint) >= min && (key as bigint) < end;
+    return { family: 'integer', read: readInteger, fits };
+  }
+  const matching = (
+    family: string,
+    pattern: RegExp,
+    form: (match: RegExpExecArray) => string | undefined,
+  ): KeyType => ({
+    family,
+    read: (value) => {
+      const match = typeof value === 'string' ? pattern.exec(value) : null;
+      return match ? form(match) : undefined;
+    },
+    fits: () => true,
+  });
+  switch (dataType) {
+    case 'char':
+    case 'varchar':
+      return {
+        family: `text ${collation}`,
+        read: (value) => (typeof value === 'string' ? withoutPadding(Buffer.from(value).toString()) : undefined),
+        fits: (key) => (key as string).length <= size || [...(key as string)].length <= size,
+      };
+    case 'binary':
+    case 'varbinary':
+      return {
+        family: 'binary',
+        // BINARY pads with zero bytes, so they take no part in placing.
+        read: (value) =>
+          typeof value === 'string' || Buffer.isBuffer(value) ? withoutZeros(Buffer.from(value)) : undefined,
+        fits: (key) => (key as Buffer).length <= size,
+      };
+    case 'uuid':
+      return matching('uuid', /^[\da-f]{8}(-?[\da-f]{4}){4}[\da-f]{8}$/i, ([text]) =>
+        text.replaceAll('-', '').toLowerCase(),
+      );
+    case 'date':
+    case 'datetime':
+      // A time is placed by its day, so rounding it changes nothing, except in the day's last second.
+      return matching(
+        'date',
+        /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d:\d\d)(?:\.(\d*))?)?$/,
+        ([, day, time = '00:00:00', fraction = '']) => {
+          const real = new Date(`${day}T${time}Z`).toJSON()?.startsWith(day!);
+          return real && !(time === '23:59:59' && /^[5-9]/.test(fraction) && fraction.length > size) ? day : undefined;
+        },
+      );
+    default:
+      return undefined;
+  }
+}
+
+export function readInteger(value: Value): number | bigint | undefined {
+  if (typeof value === 'number') return Number.isSafeInteger(value) ? value + 0 : undefined;
+  if (typeof value === 'boolean') return Number(value);
+  if (typeof value === 'bigint') return value;
+  const digits = typeof value === 'string' ? /^ *([+-]?\d{1,65})(?:\.0*)? *$/.exec(value)?.[1] : undefined;
+  return digits === undefined ? undefined : BigInt(digits);
+}
+
+function withoutPadding(text: string): string {
+  let end = text.length;
+  while (text[end - 1] === ' ') end--;
+  return text.slice(0, end);
+}
+
+function withoutZeros(bytes: Buffer): Buffer {
+  return bytes.subarray(0, bytes.findLastIndex((byte) => byte !== 0) + 1);
+}

@@ -1,0 +1,65 @@
+import { isDeepStrictEqual } from 'node:util';
+import { LRUCache } from 'lru-cache';
+import { listTables, readSchema, type TableSchema } from '../../mysql/schema.js';
+import type { Source } from '../backend/source.js';
+import { ShardKey } from './shard-key.js';
+import { isSplit, type Table, type TableRecord } from './table.js';
+
+/** Where every table is, at one moment. Immutable; plans are cached for each layout and go when it does. */
+export class Layout {
+  /** The listed tables. */
+  readonly tables: ReadonlyMap<string, Table>;
+  readonly firstSource: Source;
+  readonly #unlisted = new Map<string, Table>();
+  /** Mostly the names of CTEs. */
+  readonly #missing = new LRUCache<string, true>({ max: 1000 });
+
+  constructor(tables: Iterable<Table>, firstSource: Source) {
+    this.tables = new Map(Array.from(tables, (table) => [table.name, table]));
+    this.firstSource = firstSource;
+  }
+
+  /** The same layout with some tables placed otherwise. Keep the result, or its plans are made again each time. */
+  with(...tables: Table[]): Layout {
+    return new Layout([...this.tables.values(), ...tables], this.firstSource);
+  }
+
+  /** Whether a name with this qualifier is in the database that the router presents. */
+  isOwnSchema(schema: string | undefined): boolean {
+    return schema === undefined || schema === this.firstSource.database;
+  }
+
+  /** Any table by name. One that is not listed lives whole on the first source. */
+  async table(name: string, schemaName?: string): Promise<Table> {
+    const own = this.isOwnSchema(schemaName);
+    const known = own ? (this.tables.get(name) ?? this.#unlisted.get(name)) : undefined;
+    if (known) return known;
+    if (own && this.#missing.has(name)) return this.unlisted(name, undefined);
+    const table = this.unlisted(name, own ? await readSchema(this.firstSource, name) : undefined);
+    if (table.schema) this.#unlisted.set(name, table);
+    else if (own) this.#missing.set(name, true);
+    return table;
+  }
+
+  /** Whether a table that is not listed has been made, changed or dropped since it was looked up. */
+  async unlistedChanged(): Promise<boolean> {
+    for (const [name, { schema }] of this.#unlisted) {
+      if (!isDeepStrictEqual(await readSchema(this.firstSource, name), schema)) return true;
+    }
+    return this.#missing.size > 0 && [...(await listTables(this.firstSource))].some((name) => this.#missing.has(name));
+  }
+
+  unlisted(name: string, schema: TableSchema | undefined): Table {
+    const nodes = [{ source: this.firstSource.name, table: name }];
+    return {
+      ...buildTable({ name, broadcast: false, nodes, acceptUnique: [], version: 0 }, schema, this.firstSource),
+      listed: false,
+    };
+  }
+}
+
+export function buildTable(record: TableRecord, schema: TableSchema | undefined, source: Source): Table {
+  const kind = isSplit(record) ? 'split' : record.nodes.length > 1 ? 'broadcast' : 'whole';
+  const key = kind === 'split' && schema ? new ShardKey(record, schema, source) : undefined;
+  return { ...record, kind, listed: true, schema, key };
+}

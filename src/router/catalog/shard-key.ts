@@ -1,0 +1,46 @@
+import { refuse } from '../../mysql/errors.js';
+import { columnOf, type ColumnSchema, type TableSchema } from '../../mysql/schema.js';
+import type { Source } from '../backend/source.js';
+import { Collation } from './collation.js';
+import { type KeyType, keyTypeOf } from './key-type.js';
+import { type Algorithm, type Key, place } from './placement.js';
+import type { TableRule } from './table.js';
+
+/** Says which shard a value of a split table's key belongs to. */
+export class ShardKey {
+  readonly column: ColumnSchema;
+  readonly type: KeyType;
+  readonly algorithm: Algorithm;
+  /** Whether keys that MySQL calls equal always share a shard. If not, a key can neither prune nor join in place. */
+  readonly exact: boolean;
+  /** Two keys with one signature place equal values alike. */
+  readonly signature: string;
+  readonly #shards: number;
+  readonly #collation: Collation | undefined;
+
+  /** Refuses a column that the rule's algorithm can't place. `source` is asked how a collation compares. */
+  constructor(rule: TableRule, schema: TableSchema, source: Source) {
+    const named = `the shard key ${rule.name}.${rule.shardKey}`;
+    this.column = columnOf(schema, rule.shardKey) ?? refuse(`${named}, which is not a column`);
+    const { columnType, collation, generated, stampedOnUpdate } = this.column;
+    if (generated || stampedOnUpdate) refuse(`${named}, whose value the server computes`);
+    this.type = keyTypeOf(this.column) ?? refuse(`${named} of type ${columnType}`);
+    const integer = this.type.family === 'integer';
+    const text = this.type.family.startsWith('text');
+    this.algorithm = rule.algorithm ?? (integer ? 'mod' : 'jump');
+    if (!integer && this.algorithm !== 'jump' && !(text && this.algorithm === 'java-string')) {
+      refuse(`the algorithm ${this.algorithm} for ${named} of type ${columnType}`);
+    }
+    const folds = text && !collation!.endsWith('_bin');
+    this.exact = !(folds && this.algorithm === 'java-string');
+    this.signature = `${this.algorithm} ${this.type.family}`;
+    this.#shards = rule.nodes.length;
+    this.#collation = folds && this.exact ? new Collation(source, collation!) : undefined;
+  }
+
+  /** The shard of each key from `type.read`. */
+  async shardsOf(keys: readonly Key[]): Promise<number[]> {
+    const placed = this.#collation ? await this.#collation.weigh(keys as string[]) : keys;
+    return placed.map((key) => place(this.algorithm, key, this.#shards));
+  }
+}

@@ -1,0 +1,70 @@
+import type { TableSchema } from '../../mysql/schema.js';
+import type { Algorithm } from './placement.js';
+import type { ReshardState } from './reshard-state.js';
+import type { ShardKey } from './shard-key.js';
+
+/** One physical table. */
+export interface Node {
+  readonly source: string;
+  readonly table: string;
+  /** Set while the table also holds rows that are not its own: gives the SQL condition that its own rows meet. */
+  readonly ownRows?: ((quotedQualifier: string) => string) | undefined;
+}
+
+export interface IdRule {
+  readonly column: string;
+  /** Undefined for snowflakes. */
+  readonly tag?: string | undefined;
+}
+
+/** What the shard file says of a table. */
+export interface TableRule {
+  readonly name: string;
+  readonly broadcast: boolean;
+  /** In shard order. One node means unsplit; a broadcast table has one for each copy. */
+  readonly nodes: readonly Node[];
+  readonly shardKey?: string | undefined;
+  readonly algorithm?: Algorithm | undefined;
+  readonly id?: IdRule | undefined;
+  readonly acceptUnique: readonly string[];
+}
+
+/** What the first source keeps of a table. It, not the file, decides where rows go. */
+export interface TableRecord extends TableRule {
+  /** Rises with every change to the record or to the table's definition. */
+  readonly version: number;
+  /** The identity of the store that the table's IDs come from. */
+  readonly storeId?: string | undefined;
+  /** No ID below this may be given to a row, in decimal. */
+  readonly idFloor?: string | undefined;
+  readonly reshard?: ReshardState | undefined;
+}
+
+/** A table as statements see it. Immutable. */
+export interface Table extends TableRecord {
+  /** `whole` is unsplit, whether the shard file lists it or not. */
+  readonly kind: 'split' | 'whole' | 'broadcast';
+  readonly listed: boolean;
+  /** Undefined when the table does not exist, or is in another schema. */
+  readonly schema: TableSchema | undefined;
+  /** Set for a split table that exists. */
+  readonly key: ShardKey | undefined;
+}
+
+export function nodeName(node: Node): string {
+  return `${node.source}.${node.table}`;
+}
+
+export function isSplit(rule: TableRule): boolean {
+  return !rule.broadcast && rule.nodes.length > 1;
+}
+
+/** Whether equal shard keys of the two tables are always in shards of the same number, on the same source. */
+export function placedAlike(a: Table, b: Table): boolean {
+  return (
+    a.key?.exact === true &&
+    a.key.signature === b.key?.signature &&
+    a.nodes.length === b.nodes.length &&
+    a.nodes.every((node, shard) => node.source === b.nodes[shard]!.source)
+  );
+}

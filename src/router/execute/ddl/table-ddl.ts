@@ -1,0 +1,192 @@
+import { randomBytes } from 'node:crypto';
+import { exactDefinition, readDefinition, shapeOf, withConstraintsFor } from '../../../mysql/definition.js';
+import { isMysqlError, mysqlError, refuse } from '../../../mysql/errors.js';
+import { quoteName } from '../../../mysql/quote.js';
+import { holdsRows, readSchema } from '../../../mysql/schema.js';
+import type { Source } from '../../backend/source.js';
+import { checkTable } from '../../catalog/check-table.js';
+import { buildTable } from '../../catalog/layout.js';
+import type { Node, Table } from '../../catalog/table.js';
+import { shardEdits } from '../../plan/ddl/shard-edits.js';
+import type { Ddl } from '../../sql/parse-ddl.js';
+import type { Admin } from '../../sql/parse.js';
+import { type Call, namingShards, type Result } from '../call.js';
+import { combine, header } from '../header.js';
+import { checkAlteration } from './check-alteration.js';
+import { fenceDropped, outwaitDropped } from './dropped-layouts.js';
+
+/** What a statement would make of a table. */
+interface Outcome {
+  readonly table: Table;
+  readonly shape: string;
+}
+
+/**
+ * Applies one statement to every shard of one table. It is first tried on an empty copy, so that MySQL says what it
+ * would make, and shards that already look like that are skipped: a statement that failed midway can be run again.
+ */
+export class TableDdl {
+  readonly #call: Call;
+  readonly #root: Admin;
+  readonly #ddl: Ddl;
+  readonly #table: Table;
+  #likeDefinition: string | undefined;
+
+  constructor(call: Call, root: Admin, ddl: Ddl, table: Table) {
+    this.#call = call;
+    this.#root = root;
+    this.#ddl = ddl;
+    this.#table = table;
+  }
+
+  async run(): Promise<Result> {
+    const { action, lenient } = this.#ddl;
+    const { name, nodes, version } = this.#table;
+    const { catalog, sources } = this.#call.runtime;
+    const definitions = await Promise.all(
+      nodes.map((node) =>
+        readDefinition(this.#source(node), node.table).catch((error) => Promise.reject(namingShards(error, [node]))),
+      ),
+    );
+    let shards = nodes.map((_, shard) => shard);
+    if (action === 'create') shards = await this.#toCreate(definitions);
+    else if (action === 'drop') shards = shards.filter((shard) => definitions[shard] !== undefined);
+    else if (definitions.includes(undefined)) {
+      if (lenient) return header();
+      throw mysqlError('ER_NO_SUCH_TABLE', `Table '${name}' doesn't exist, or lacks some of its shards`);
+    } else if (action === 'alter') shards = await this.#toAlter(definitions as string[]);
+
+    const results: Result[] = [];
+    try {
+      // The first shard goes last, since routers read the table's definition from it.
+      for (const shard of shards.toReversed()) {
+        const node = nodes[shard]!;
+        results.unshift(
+          await this.#source(node)
+            .query(this.#sql(shard, node.table, shard), this.#call.options)
+            .catch((error) => Promise.reject(namingShards(error, [node]))),
+        );
+      }
+      if (action === 'drop' && version > 0) {
+        await fenceDropped(sources, this.#table);
+        await catalog.records.remove(name);
+      }
+    } finally {
+      if ((action === 'alter' || action === 'create') && version > 0) await catalog.records.touch(name);
+    }
+    if (action === 'drop' && shards.length === 0 && !lenient)
+      throw mysqlError('ER_BAD_TABLE_ERROR', `Unknown table '${name}'`);
+    if (action === 'create') await catalog.refresh({ thorough: true });
+    return combine(results);
+  }
+
+  async #toCreate(definitions: (string | undefined)[]): Promise<number[]> {
+    const { like, lenient } = this.#ddl;
+    const missing = definitions.flatMap((definition, shard) => (definition === undefined ? [shard] : []));
+    const exists = mysqlError('ER_TABLE_EXISTS_ERROR', `Table '${this.#table.name}' already exists`);
+    if (missing.length === 0) return lenient ? [] : Promise.reject(exists);
+    if (like) {
+      const [node] = (await this.#call.layout.table(like.name.value)).nodes;
+      const definition = like.schema
+        ? refuse('CREATE TABLE ... LIKE a qualified name')
+        : await readDefinition(this.#source(node!), node!.table);
+      if (!definition) throw mysqlError('ER_NO_SUCH_TABLE', `Table '${like.name.value}' doesn't exist`);
+      const model = await exactDefinition(this.#source(node!), node!.table, definition);
+      this.#likeDefinition = model.replace(/,\n {2}CONSTRAINT `[^`]*` FOREIGN KEY .*?(?=,?\n)/g, '');
+    }
+    const { nodes } = this.#table;
+    const outcomes: Outcome[] = [];
+    for (const source of new Set(nodes.map((node) => node.source))) {
+      const shard = nodes.findIndex((node) => node.source === source);
+      outcomes.push(await this.#tryOut(shard, undefined));
+    }
+    const shapes = new Set(outcomes.map(({ shape }) => shape));
+    const collations = new Set([...shapes].map((shape) => /^\).*?(CHARSET=\w+( COLLATE=\w+)?)/m.exec(shape)?.[1]));
+    if (collations.size > 1)
+      refuse(`${this.#table.name} on sources with different default collations; name one with COLLATE`);
+    if (definitions.some((definition) => definition !== undefined && !shapes.has(shapeOf(definition)))) throw exists;
+    const copies = this.#table.kind === 'broadcast' ? nodes.filter((_, copy) => !missing.includes(copy)) : [];
+    for (const node of copies) {
+      if (await holdsRows(this.#source(node), node.table))
+        refuse(`empty copies of ${this.#table.name}, which holds rows on ${node.source}`);
+    }
+    await outwaitDropped(this.#call.runtime.sources, outcomes[0]!.table);
+    return missing;
+  }
+
+  async #toAlter(definitions: string[]): Promise<number[]> {
+    const shapes = definitions.map(shapeOf);
+    const outcomes = new Map<string, { after?: string; error?: unknown }>();
+    for (const shape of new Set(shapes)) {
+      const shard = shapes.indexOf(shape);
+      outcomes.set(
+        shape,
+        await this.#tryOut(shard, definitions[shard]).then(
+          (outcome) => ({ after: outcome.shape }),
+          (error) => ({ error }),
+        ),
+      );
+    }
+    const isDone = (shape: string): boolean =>
+      [...outcomes].some(([before, { after }]) => before !== shape && after === shape);
+    for (const [shape, { error }] of outcomes) if (error && !isDone(shape)) throw error;
+    return shapes.flatMap((shape, shard) => (isDone(shape) ? [] : [shard]));
+  }
+
+  /** Runs the statement on a scratch table beside a shard, and refuses an outcome that is not safe. */
+  async #tryOut(shard: number, definition: string | undefined): Promise<Outcome> {
+    const table = this.#table;
+    const source = this.#source(table.nodes[shard]!);
+    const suffix = randomBytes(6).toString('hex');
+    const probe = `segmint_probe_${suffix}`;
+    try {
+      const model = definition && (await exactDefinition(source, table.nodes[shard]!.table, definition));
+      const first = model ? await this.#createProbe(source, probe, withConstraintsFor(model, suffix)) : '';
+      await source.query(this.#sql(shard, probe, suffix).replace(quoteName(probe), `$&${first}`));
+      const schema = (await readSchema(source, probe))!;
+      const foreignKeys = schema.foreignKeys.map((key) => ({
+        ...key,
+        name: key.name.replace(`__${suffix}`, '').replace(probe, table.name),
+        parent: key.parent === probe ? table.nodes[shard]!.table : key.parent,
+      }));
+      const outcome = buildTable(table, { ...schema, foreignKeys }, source);
+      if (definition) await checkAlteration(this.#call.runtime.sources, table, outcome, this.#ddl.removed);
+      checkTable(
+        outcome,
+        [...this.#call.layout.tables.values()].filter(({ name }) => name !== table.name),
+        source.name,
+      );
+      return { table: outcome, shape: shapeOf((await readDefinition(source, probe))!) };
+    } catch (error) {
+      if (error instanceof Error) error.message = error.message.replaceAll(probe, table.name);
+      throw error;
+    } finally {
+      await source.control(`DROP TABLE IF EXISTS ${probe}`);
+    }
+  }
+
+  /** Gives what the ALTER must do first: where tables need a primary key, a copy of an older table borrows one. */
+  async #createProbe(source: Source, probe: string, definition: string): Promise<string> {
+    try {
+      await source.control(`CREATE TABLE ${probe} ${definition}`);
+      return '';
+    } catch (error) {
+      if (!isMysqlError(error, 'ER_TABLE_WITHOUT_PK') || this.#root.tokens[0]!.key !== 'ALTER') throw error;
+      await source.control(`CREATE TABLE ${probe} (segmint_key INT PRIMARY KEY, ${definition.slice(1)}`);
+      return ' DROP segmint_key,';
+    }
+  }
+
+  #sql(shard: number, physical: string, suffix: string | number): string {
+    if (this.#likeDefinition)
+      return `CREATE TABLE ${quoteName(physical)} ${withConstraintsFor(this.#likeDefinition, suffix)}`;
+    return this.#call.text(
+      this.#root,
+      shardEdits(this.#ddl, this.#call.layout, { table: this.#table, shard, physical, suffix }),
+    );
+  }
+
+  #source(node: Node): Source {
+    return this.#call.runtime.sources.get(node.source);
+  }
+}

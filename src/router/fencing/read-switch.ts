@@ -1,0 +1,82 @@
+import { hasCode } from '../../errors.js';
+import { quoteValue } from '../../mysql/quote.js';
+import { columnOf } from '../../mysql/schema.js';
+import { asText } from '../backend/link.js';
+import type { Layout } from '../catalog/layout.js';
+import type { Call } from '../execute/call.js';
+import type { Prepared } from '../plan/plan.js';
+import { constraintOf } from '../plan/pruning.js';
+import { unknownCalls } from '../read/stored-functions.js';
+import { planFor } from '../route/planner.js';
+import type { Query } from '../sql/ast.js';
+import type { Statement } from '../sql/parse.js';
+import { valuesOf } from '../write/find-by-id.js';
+import { fenceRows } from './fences.js';
+import { type Job, jobOf } from './job.js';
+import { RepairQueue } from './repair-queue.js';
+
+/** A longer queue is taken to hold every key. */
+const entriesExamined = 1000;
+const restAfterOutageMs = 2000;
+
+/**
+ * Sends a share of reads to the new layout. Such an answer counts only if no repair of its rows was queued or made
+ * from before the read until after it, so it is the answer that the old layout would have given.
+ */
+export class ReadSwitch {
+  readonly #layouts = new WeakMap<Layout, Map<Job, Layout>>();
+  #restUntilMs = 0;
+
+  /** Undefined when the old layout must answer. */
+  async attempt<T>(call: Call, run: (call: Call) => Promise<T>): Promise<{ result: T } | undefined> {
+    const statement = call.statement as Statement<Query>;
+    if (call.transaction || statement.root.lock || performance.now() < this.#restUntilMs) return undefined;
+    // A stored function may write, and so must not run on both layouts.
+    if (unknownCalls(statement.root).length > 0) return undefined;
+    const { prepared } = await planFor(statement, call.layout);
+    const roll = Math.random() * 100;
+    const ref = prepared.analysis.refs.find(
+      ({ table: { reshard } }) => reshard?.phase === 'verified' && roll < reshard.readPercent,
+    );
+    const job = ref && jobOf(call.runtime, ref.table);
+    if (!job || job.unknownSource) return undefined;
+    try {
+      const stamp = await stampReader(call, prepared, job);
+      const before = await stamp();
+      if (before === undefined) return undefined;
+      const result = await run(call.with({ layout: this.#layoutFor(call.layout, job) }));
+      if ((await stamp()) === before) return { result };
+    } catch (error) {
+      // A mistake in the statement will show again on the old layout.
+      if (hasCode(error, 'SEGMINT_UNAVAILABLE')) this.#restUntilMs = performance.now() + restAfterOutageMs;
+    }
+    call.touched.clear();
+    return undefined;
+  }
+
+  #layoutFor(layout: Layout, job: Job): Layout {
+    if (!this.#layouts.has(layout)) this.#layouts.set(layout, new Map());
+    const switched = this.#layouts.get(layout)!;
+    if (!switched.has(job)) switched.set(job, layout.with(job.after));
+    return switched.get(job)!;
+  }
+}
+
+/** Gives a function that reads the old sources' counts of drains, or undefined while the statement's rows await repair. */
+async function stampReader(call: Call, prepared: Prepared, job: Job): Promise<() => Promise<string | undefined>> {
+  const routes = [...(await prepared.route(call.values))].filter(([ref]) => ref.table === job.table);
+  const shards = [...new Set(routes.flatMap(([, route]) => route))];
+  const column = columnOf(job.table.schema, job.state.to.shardKey)!;
+  const constraint = routes.length === 1 && constraintOf(prepared.analysis, { ref: routes[0]![0], column });
+  const keys = constraint ? valuesOf(constraint, call.values) : undefined;
+  const queue = new RepairQueue(job);
+  const byKey = keys?.length && !keys.includes(null) ? ` AND shard_key IN (${keys.map(quoteValue).join(',')})` : '';
+  const sql = `SELECT counter FROM segmint_fences WHERE ${fenceRows(job, 'drains')} AND closed_at = 0 AND (
+    SELECT COUNT(*) < ${entriesExamined} AND IFNULL(SUM(shard IN (${shards.join(',')})${byKey}), 0) = 0
+    FROM (SELECT shard, ${queue.parts[job.format.keyAt]} AS shard_key FROM ${queue.name} LIMIT ${entriesExamined}) AS queued)`;
+  const sources = job.sources(shards.map((shard) => job.state.from[shard]!));
+  return async () => {
+    const answers = await Promise.all(sources.map((source) => source.query<string[][]>(sql, asText)));
+    return answers.every(([rows]) => rows.length > 0) ? answers.map(([rows]) => rows[0]![0]).join() : undefined;
+  };
+}

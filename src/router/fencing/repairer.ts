@@ -1,0 +1,92 @@
+import { hostname } from 'node:os';
+import { hasCode, messageOf } from '../../errors.js';
+import { quoteValue } from '../../mysql/quote.js';
+import { isFinished } from '../catalog/reshard-state.js';
+import type { Runtime } from '../session/runtime.js';
+import { reopenAbandoned } from './fences.js';
+import { isBusy } from './hold.js';
+import { type Job, jobOf } from './job.js';
+import { Mirror, repairsPerBatch } from './mirror.js';
+
+/** Writes that come this close together are repaired as one batch. */
+const gatherMs = 50;
+/** For what other writers queued. */
+const pollMs = 500;
+
+/** A router's half of the dual write: it empties the repair queues in the background, whoever filled them. */
+export class Repairer {
+  readonly #runtime: Runtime;
+  #timer: NodeJS.Timeout | undefined;
+  #round: Promise<void> | undefined;
+  #urgent = false;
+  #closed = false;
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
+
+  /** Starts a round soon. Rounds then go on for as long as any table is being resharded. */
+  wake(): void {
+    if (this.#urgent) return;
+    this.#urgent = true;
+    if (!this.#round) this.#schedule(gatherMs);
+  }
+
+  close(): void {
+    this.#closed = true;
+    clearTimeout(this.#timer);
+  }
+
+  #schedule(delayMs: number): void {
+    clearTimeout(this.#timer);
+    if (!this.#closed) this.#timer = setTimeout(() => void (this.#round = this.#run()), delayMs).unref();
+  }
+
+  async #run(): Promise<void> {
+    const runtime = this.#runtime;
+    const tables = [...runtime.catalog.layout.tables.values()].filter(
+      ({ reshard, schema }) => reshard && schema && !isFinished(reshard),
+    );
+    this.#urgent = false;
+    const delaysMs = await Promise.all(
+      tables.map(async (table) => this.#serve(jobOf(runtime, table)).catch(() => pollMs)),
+    );
+    this.#round = undefined;
+    if (this.#urgent || tables.length > 0) this.#schedule(Math.min(this.#urgent ? gatherMs : pollMs, ...delaysMs));
+  }
+
+  /** Gives the time until the job needs another round. */
+  async #serve(job: Job): Promise<number> {
+    const { phase } = job.state;
+    if (phase === 'finishing') await reopenAbandoned(job, job.oldSources);
+    if (job.unknownSource) await this.#learnSource(job);
+    if (job.unknownSource || phase === 'preparing' || phase === 'rolling-back') return pollMs;
+    let delayMs = pollMs;
+    for (const source of job.oldSources) {
+      const count = await new Mirror(job).drain(source, { wait: false }).catch((error) => {
+        if (isBusy(error)) delayMs = Math.min(delayMs, 2 * gatherMs);
+        else if (
+          !hasCode(error, 'SEGMINT_UNAVAILABLE', 'SEGMINT_CLOSED') &&
+          job.table === this.#runtime.catalog.layout.tables.get(job.table.name)
+        )
+          this.#runtime.warn(`Repairs of ${job.table.name} stay queued: ${messageOf(error)}`);
+        return 0;
+      });
+      if (count === repairsPerBatch) delayMs = 0;
+    }
+    return delayMs;
+  }
+
+  /** A router that can't reach the new layout says so where the runner looks before it finishes. */
+  async #learnSource(job: Job): Promise<void> {
+    const { catalog, sources } = this.#runtime;
+    await catalog.learnSources().catch(() => {});
+    if (!job.unknownSource) return;
+    const problem = `lacks source ${job.unknownSource} in its shard file`;
+    this.#runtime.warn(`The reshard of ${job.table.name} can't finish while this router ${problem}`);
+    await sources.first.control(
+      `UPDATE segmint_reshards SET objection = ${quoteValue(`A router (process ${process.pid} on ${hostname()}) ${problem}`)},
+        objected_at = UTC_TIMESTAMP(3) WHERE job = '${job.state.job}'`,
+    );
+  }
+}

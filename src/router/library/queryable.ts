@@ -1,0 +1,50 @@
+import mysql from 'mysql2';
+import type { Explanation } from '../plan/plan.js';
+import type { Page, PageOptions } from '../read/page.js';
+import type { Request, Session } from '../session/session.js';
+
+/** A statement, alone or with mysql2's options such as `rowsAsArray` and `typeCast`. */
+export type Sql = string | mysql.QueryOptions;
+
+export function requestOf(sql: Sql, params: unknown, method: Request['method'] = 'query'): Request {
+  if (typeof sql !== 'object' || sql === null) return { sql, params, options: undefined, method };
+  const { sql: text, values, ...options } = sql;
+  return { sql: text, params: params ?? values, options, method };
+}
+
+/** What the router and its connections both offer. */
+export abstract class Queryable {
+  readonly escape = mysql.escape;
+  readonly escapeId = mysql.escapeId;
+  readonly format = mysql.format;
+
+  /** @internal Runs `work` when it is its turn. */
+  protected abstract use<T>(work: (session: Session) => Promise<T>): Promise<T>;
+
+  /** As in mysql2: arrays expand into lists, and objects after SET into assignments. */
+  query<T = mysql.QueryResult>(sql: Sql, params?: unknown): Promise<[T, mysql.FieldPacket[]]> {
+    return this.use((session) => session.run(requestOf(sql, params))) as Promise<[T, mysql.FieldPacket[]]>;
+  }
+
+  /** As in mysql2: each parameter is one value. */
+  execute<T = mysql.QueryResult>(sql: Sql, params?: unknown): Promise<[T, mysql.FieldPacket[]]> {
+    return this.use((session) => session.run(requestOf(sql, params, 'execute'))) as Promise<[T, mysql.FieldPacket[]]>;
+  }
+
+  /** One page of a SELECT, in its ORDER BY. Pass the cursor back for the next. */
+  page<Row = mysql.RowDataPacket>(sql: Sql, params: unknown, options: PageOptions): Promise<Page<Row>> {
+    return this.use((session) => session.page(requestOf(sql, params), options)) as Promise<Page<Row>>;
+  }
+
+  /** A SELECT's rows, in bounded memory. Leaving the loop early frees the connections. */
+  abstract stream<Row = mysql.RowDataPacket>(sql: Sql, params?: unknown): AsyncGenerator<Row>;
+
+  /** How a statement would run, and what each source would be sent. Changes nothing. */
+  explain(sql: Sql, params?: unknown): Promise<Explanation> {
+    return this.use((session) => session.explain(requestOf(sql, params)));
+  }
+
+  async ping(): Promise<void> {
+    await this.query('SELECT 1');
+  }
+}

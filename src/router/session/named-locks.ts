@@ -1,0 +1,49 @@
+import type { Link } from '../backend/link.js';
+import type { Source } from '../backend/source.js';
+import type { Call, Result } from '../execute/call.js';
+import { unknownCalls } from '../read/stored-functions.js';
+import { words } from '../sql/cursor.js';
+import type { Statement } from '../sql/parse.js';
+import { findAll } from '../sql/walk.js';
+
+const lockFunctions = words('GET_LOCK RELEASE_LOCK RELEASE_ALL_LOCKS');
+const mentionsLock = /_lock/i;
+
+/** Whether it is a SELECT that takes or frees named locks, and needs nothing else from its connection. */
+export function usesOnlyLocks({ sql, root }: Statement): boolean {
+  if (root.kind !== 'query' || !mentionsLock.test(sql)) return false;
+  const calls = unknownCalls(root);
+  return calls.length > 0 && calls.every((name) => lockFunctions.has(name)) && findAll(root, 'table').length === 0;
+}
+
+/** A logical connection's named locks. They are held by a real connection to the first source, kept until `release`. */
+export class NamedLocks {
+  readonly #link: Link;
+
+  static async open(source: Source): Promise<NamedLocks> {
+    return new NamedLocks(await source.acquire('locks'));
+  }
+
+  private constructor(link: Link) {
+    this.#link = link;
+  }
+
+  run(call: Call): Promise<Result> {
+    const { sql } = call.statement;
+    return call.binary
+      ? this.#link.query(sql, call.options, call.values)
+      : this.#link.query(call.text({ start: 0, end: sql.length }), call.options);
+  }
+
+  async ping(): Promise<void> {
+    await this.#link.query('DO 1');
+  }
+
+  /** Never fails. */
+  release(): Promise<void> {
+    return this.#link.query('DO RELEASE_ALL_LOCKS()').then(
+      () => this.#link.release(),
+      () => this.#link.destroy(),
+    );
+  }
+}

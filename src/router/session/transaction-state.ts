@@ -1,0 +1,61 @@
+import { refuse } from '../../mysql/errors.js';
+import type { Control, TransactionOptions } from '../sql/parse-control.js';
+import { Transaction } from '../transaction/transaction.js';
+import type { Runtime } from './runtime.js';
+
+/** A connection's open transaction, and the settings for its next, as BEGIN, COMMIT and SET leave them. */
+export class TransactionState {
+  current: Transaction | undefined;
+  readonly #runtime: Runtime;
+  #defaults: TransactionOptions = {};
+  #next: TransactionOptions = {};
+  #autocommit = true;
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
+
+  beginUnlessAutocommit(): void {
+    if (!this.#autocommit && !this.current) this.#begin({});
+  }
+
+  async apply(control: Control): Promise<void> {
+    switch (control.action) {
+      case 'begin':
+        await this.end('commit');
+        this.#begin(control.options);
+        if (control.options.snapshot) await this.current!.joinAll();
+        break;
+      case 'commit':
+      case 'rollback':
+        await this.end(control.action);
+        break;
+      case 'set-next':
+        if (this.current) refuse('SET TRANSACTION inside a transaction');
+        this.#next = { ...this.#next, ...control.options };
+        break;
+      case 'set-session':
+        this.#defaults = { ...this.#defaults, ...control.options };
+        break;
+      case 'autocommit':
+        if (control.on && !this.#autocommit) await this.end('commit');
+        this.#autocommit = control.on;
+        break;
+      case 'nothing':
+        break;
+      default:
+        await (this.current ?? new Transaction(this.#runtime)).savepoint(control.action, control.name);
+    }
+  }
+
+  #begin(options: TransactionOptions): void {
+    this.current = new Transaction(this.#runtime, { ...this.#defaults, ...this.#next, ...options });
+    this.#next = {};
+  }
+
+  async end(how: 'commit' | 'rollback'): Promise<void> {
+    const transaction = this.current;
+    this.current = undefined;
+    await transaction?.[how]();
+  }
+}

@@ -1,0 +1,73 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { isMysqlError } from '../../mysql/errors.js';
+import { quoteValue } from '../../mysql/quote.js';
+import type { Source } from '../backend/source.js';
+import type { Branch } from './branch.js';
+
+/** Marks a branch as Segmint's, and gives the version of its identifier. */
+export const xidFormat = 0x53470001;
+
+const createDecisions = `CREATE TABLE IF NOT EXISTS segmint_decisions (
+  id VARBINARY(64) PRIMARY KEY, sources TEXT NOT NULL
+) ENGINE = InnoDB`;
+const marks = new WeakMap<Source, string>();
+
+/** The row, on a transaction's first source, whose commit decides its branches on the others. */
+export class Decision {
+  /** The decider's mark, then the time, so that old decisions sort first. */
+  readonly id: string;
+  #recorded: string | undefined;
+
+  constructor(decider: Source) {
+    const random = randomUUID();
+    this.id = decisionPrefix(decider, Date.now()) + random.slice(0, 8) + random.slice(-12);
+  }
+
+  isRecorded(others: readonly Branch[]): boolean {
+    return this.#recorded === namesOf(others);
+  }
+
+  /** Writes the row in the decider's transaction. It names the sources whose branches will be prepared. */
+  async record(decider: Branch, others: readonly Branch[]): Promise<void> {
+    const names = namesOf(others);
+    const verb = this.#recorded ? 'REPLACE' : 'INSERT';
+    await withDecisions(decider, `${verb} INTO segmint_decisions VALUES ('${this.id}', ${quoteValue(names)})`);
+    this.#recorded = names;
+  }
+}
+
+function namesOf(branches: readonly Branch[]): string {
+  return JSON.stringify(branches.map(({ link }) => link.source.name));
+}
+
+export function decisionPrefix(decider: Source, timeMs: number): string {
+  return markOf(decider) + timeMs.toString(16).padStart(12, '0');
+}
+
+export function xidOf(decisionId: string, source: Source): string {
+  return `'${decisionId}', '${markOf(source)}', ${xidFormat}`;
+}
+
+/** XA identifiers are shared by a whole server, so they say which of its databases they mean. */
+export function markOf(source: Source): string {
+  if (!marks.has(source))
+    marks.set(source, createHash('sha256').update(`${source.name}/${source.database}`).digest('hex').slice(0, 16));
+  return marks.get(source)!;
+}
+
+/** Fails while the coordinator still holds the decision. */
+export async function wasCommitted(decider: Source, id: string): Promise<boolean> {
+  const rows = await decider.control<unknown[]>(
+    `SELECT 1 FROM segmint_decisions WHERE id = ${quoteValue(id)} FOR UPDATE NOWAIT`,
+  );
+  return rows.length > 0;
+}
+
+/** Runs SQL on the table of decisions, which is made on first use. */
+export function withDecisions(branch: Branch, sql: string): Promise<unknown> {
+  return branch.query(sql).catch(async (error) => {
+    if (!isMysqlError(error, 'ER_NO_SUCH_TABLE')) throw error;
+    await branch.link.source.control(createDecisions);
+    return branch.query(sql);
+  });
+}
