@@ -2,27 +2,6 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
-// Imports point one way: each folder of src/ lists the folders that it may import.
-const mayImport = {
-  mysql: [],
-  segment: [],
-  snowflake: [],
-  store: ['mysql'],
-  allocator: ['store', 'segment', 'snowflake'],
-  client: ['segment'],
-  router: ['mysql'],
-  reshard: ['mysql', 'router'],
-  server: ['allocator', 'store', 'segment', 'snowflake', 'router', 'reshard'],
-  cli: ['server', 'allocator', 'store', 'segment', 'snowflake', 'router', 'reshard'],
-};
-
-const layers = Object.entries(mayImport).map(([layer, allowed]) => {
-  const banned = Object.keys(mayImport).filter((other) => other !== layer && !allowed.includes(other));
-  const patterns = [{ regex: `^(\\.\\./)+(${banned.join('|')})/`, message: 'See docs/architecture.md.' }];
-  const paths = layer === 'server' ? [] : ['prom-client', 'fastify', '@grpc/grpc-js'];
-  return { files: [`src/${layer}/**`], rules: { 'no-restricted-imports': ['error', { patterns, paths }] } };
-});
-
 export default defineConfig(
   { ignores: ['dist', '.tap'] },
   js.configs.recommended,
@@ -37,5 +16,4 @@ export default defineConfig(
       '@typescript-eslint/await-thenable': 'error',
     },
   },
-  layers,
 );

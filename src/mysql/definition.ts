@@ -1,4 +1,4 @@
-import type { Source } from '../router/backend/source.js';
+import type { Database } from './database.js';
 import { withPlainCollations } from './definitions.js';
 import { isMysqlError } from './errors.js';
 import { quoteName } from './quote.js';
@@ -6,7 +6,7 @@ import { type ColumnSchema, readSchema } from './schema.js';
 import { exactDefaults, printedString } from './unprintable.js';
 
 /** A physical table's CREATE TABLE from its first parenthesis on, without its counter. Undefined if it does not exist. */
-export async function readDefinition(source: Source, table: string): Promise<string | undefined> {
+export async function readDefinition(source: Database, table: string): Promise<string | undefined> {
   try {
     const [row] = await source.control<Record<string, string>[]>(`SHOW CREATE TABLE ${quoteName(table)}`);
     const text = row!['Create Table'] ?? '';
@@ -22,7 +22,7 @@ const memberList = new RegExp(`^(enum|set)\\((${string},?)+\\)`);
 const textDefault = new RegExp(`^([^']*? DEFAULT )(${string})`);
 
 /** A table's printed definition, made fit to create from: with the members and defaults that the server can't print. */
-export async function exactDefinition(source: Source, table: string, printed: string): Promise<string> {
+export async function exactDefinition(source: Database, table: string, printed: string): Promise<string> {
   if (!mayHaveLost(printed)) return printed;
   const lines = printed.split('\n');
   for (const column of (await readSchema(source, table))?.columns ?? []) {
@@ -34,7 +34,7 @@ export async function exactDefinition(source: Source, table: string, printed: st
 }
 
 /** `printed` is what follows the column's name. */
-async function exactColumn(source: Source, table: string, column: ColumnSchema, printed: string): Promise<string> {
+async function exactColumn(source: Database, table: string, column: ColumnSchema, printed: string): Promise<string> {
   const members = memberList.exec(printed)?.[0] ?? '';
   const exactMembers = mayHaveLost(members) ? column.columnType : members;
   // In an expression, each byte of an emoji may be printed as "?".

@@ -1,10 +1,3 @@
-import { SegmintError } from '../errors.js';
-
-/** Refuses a statement that could not be run exactly. Call it before anything has changed, or inside `atomically`. */
-export function refuse(construct: string): never {
-  throw new SegmintError('SEGMINT_UNSUPPORTED_SQL', `Not supported: ${construct}`);
-}
-
 const errnos = {
   ER_TABLE_EXISTS_ERROR: [1050, '42S01'],
   ER_BAD_TABLE_ERROR: [1051, '42S02'],
@@ -25,6 +18,8 @@ const errnos = {
   ER_XAER_NOTA: [1397, 'XAE04'],
   ER_XA_RBROLLBACK: [1402, 'XA100'],
   ER_DATA_TOO_LONG: [1406, '22001'],
+  ER_ROW_IS_REFERENCED_2: [1451, '23000'],
+  ER_NO_REFERENCED_ROW_2: [1452, '23000'],
   ER_TABLE_WITHOUT_PK: [3750, 'HY000'],
 } as const;
 

@@ -1,6 +1,8 @@
 import mysql from 'mysql2';
-import type { Value } from '../router/sql/ast.js';
 import { DateTime } from './date-time.js';
+
+/** What a parameter may hold once bound. Under `query`, dates have become strings. */
+export type Value = null | boolean | number | bigint | string | Buffer | DateTime;
 
 export function quoteName(name: string): string {
   return mysql.escapeId(name, true);

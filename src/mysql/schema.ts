@@ -1,4 +1,4 @@
-import type { Source } from '../router/backend/source.js';
+import type { Database } from './database.js';
 import { collationOf, defaultAsSql } from './definitions.js';
 import { quoteName, quoteValue, sameName } from './quote.js';
 import { exactType } from './unprintable.js';
@@ -63,7 +63,7 @@ export function typeOf({ columnType, collation }: ColumnSchema): string {
 }
 
 /** Reads one physical table's definition. Undefined when it does not exist. */
-export async function readSchema(source: Source, table: string): Promise<TableSchema | undefined> {
+export async function readSchema(source: Database, table: string): Promise<TableSchema | undefined> {
   const here = `WHERE table_schema = DATABASE() AND table_name = ${quoteValue(table)}`;
   const [tables, columnRows, indexRows, keyRows, rewriting] = await source.control<Record<string, string>[][]>(`
     SELECT engine AS engine FROM information_schema.tables ${here};
@@ -89,7 +89,7 @@ export async function readSchema(source: Source, table: string): Promise<TableSc
     columnType: row.columnType!,
     collation: collationOf(row.dataType!, row.collation_ ?? null),
     nullable: row.nullable === 'YES',
-    default: defaultAsSql(source.facts!.flavor, row.default_ ?? null, row.extra!),
+    default: defaultAsSql(source.flavor, row.default_ ?? null, row.extra!),
     autoIncrement: /auto_increment/i.test(row.extra!),
     generated: /(virtual|stored) generated/i.test(row.extra!),
     invisible: /invisible/i.test(row.extra!),
@@ -118,11 +118,11 @@ function byName(rows: Record<string, string>[]): [string, Record<string, string>
 }
 
 /** The names of a source's tables and views. */
-export async function listTables(source: Source): Promise<Set<string>> {
+export async function listTables(source: Database): Promise<Set<string>> {
   const rows = await source.control<Record<string, string>[]>('SHOW TABLES');
   return new Set(rows.map((row) => Object.values(row)[0]!));
 }
 
-export async function holdsRows(source: Source, table: string): Promise<boolean> {
+export async function holdsRows(source: Database, table: string): Promise<boolean> {
   return (await source.control<unknown[]>(`SELECT 1 FROM ${quoteName(table)} LIMIT 1`)).length > 0;
 }

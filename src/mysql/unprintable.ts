@@ -1,5 +1,5 @@
-import type { Source } from '../router/backend/source.js';
-import { refuse } from './errors.js';
+import { refuse } from '../router/refuse.js';
+import type { Database } from './database.js';
 import { quoteName } from './quote.js';
 
 // The server describes a table in utf8mb3, with "?" for anything else, such as an emoji. A copy of a column keeps it.
@@ -8,7 +8,7 @@ import { quoteName } from './quote.js';
 export const printedString = /'(?:[^'\\]|''|\\.)*'/g;
 
 /** A column's type with an ENUM's or SET's true members. */
-export async function exactType(source: Source, table: string, column: string, printed: string): Promise<string> {
+export async function exactType(source: Database, table: string, column: string, printed: string): Promise<string> {
   if (!printed.includes('?')) return printed;
   const kind = printed.slice(0, printed.indexOf('('));
   const numbers = printed.match(printedString)!.map((_, at) => (kind === 'set' ? 1n << BigInt(at) : at + 1));
@@ -18,7 +18,7 @@ export async function exactType(source: Source, table: string, column: string, p
 
 /** What a text or binary column's default gives for `count` rows, as SQL. */
 export async function exactDefaults(
-  source: Source,
+  source: Database,
   table: string,
   column: { name: string; collation: string | null },
   count = 1,
@@ -30,7 +30,7 @@ export async function exactDefaults(
   return values.map((hex) => `_${column.collation?.split('_')[0] ?? 'binary'} x'${hex}'`);
 }
 
-async function storeInCopy(source: Source, table: string, column: string, values: string): Promise<string[]> {
+async function storeInCopy(source: Database, table: string, column: string, values: string): Promise<string[]> {
   const [copy, name] = ['segmint_column', quoteName(column)];
   const results = await source.control<{ hex: string }[][]>(`DROP TEMPORARY TABLE IF EXISTS ${copy};
     CREATE TEMPORARY TABLE ${copy} (segmint_row INT AUTO_INCREMENT PRIMARY KEY)

@@ -1,8 +1,8 @@
 import { SegmintError } from '../errors.js';
 import type { ReshardState } from '../router/catalog/reshard-state.js';
 import type { Table } from '../router/catalog/table.js';
+import type { Cluster } from '../router/fencing/cluster.js';
 import { type Job, jobOf } from '../router/fencing/job.js';
-import type { Runtime } from '../router/session/runtime.js';
 
 export interface RunOptions {
   /** Told what is being done, or waited for, in a line for people. */
@@ -16,14 +16,14 @@ export function conflict(message: string): SegmintError {
 }
 
 /** A listed table, as it is recorded now. */
-export async function currentTable(runtime: Runtime, name: string): Promise<Table> {
+export async function currentTable(runtime: Cluster, name: string): Promise<Table> {
   const table = (await runtime.catalog.refresh()).tables.get(name);
   if (table?.schema) return table;
   const problem = table ? 'does not exist' : 'is not in the shard file; list an unsplit table with shards: 1';
   throw new SegmintError('SEGMINT_NOT_FOUND', `The table ${name} ${problem}`);
 }
 
-export async function currentJob(runtime: Runtime, name: string): Promise<Job> {
+export async function currentJob(runtime: Cluster, name: string): Promise<Job> {
   const table = await currentTable(runtime, name);
   if (!table.reshard) throw conflict(`${name} is not being resharded`);
   return jobOf(runtime, table);
@@ -36,7 +36,7 @@ const maxRivals = 20;
  * allow it. Gives the table as it then is.
  */
 export async function changeState(
-  { runtime, table: { name }, state: { job } }: Job,
+  { cluster: runtime, table: { name }, state: { job } }: Job,
   change: (state: ReshardState) => Partial<ReshardState> | undefined,
 ): Promise<Table> {
   for (let attempt = 0; attempt < maxRivals; attempt++) {

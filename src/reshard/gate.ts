@@ -23,7 +23,7 @@ export class Gate {
 
   /** Later rounds allow a little longer, for a machine on which no transaction is short. */
   static async close<T>(job: Job, round: number, work: (gate: Gate) => Promise<T>): Promise<T> {
-    const hold = await Hold.open(job.runtime.sources.first);
+    const hold = await Hold.open(job.cluster.sources.first);
     try {
       const [row] = await hold.begin(
         stallSeconds,
@@ -58,7 +58,7 @@ export class Gate {
   /** Runs SQL that needs a whole table. A server that can only queue for it is not asked while transactions are ending. */
   async lockTable(hold: Hold, sql: string): Promise<void> {
     const waitMs = this.#pollUntilMs - performance.now();
-    if (waitMs > 0 && !canTryTableLocks(hold.link.source.facts!.flavor)) await sleep(waitMs);
+    if (waitMs > 0 && !canTryTableLocks(hold.link.source.flavor)) await sleep(waitMs);
     await this.lock(hold, sql);
   }
 

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { hasCode, SegmintError } from '../errors.js';
 import { readDefinition, shapeOf } from '../mysql/definition.js';
-import { refuse } from '../mysql/errors.js';
 import { quoteValue } from '../mysql/quote.js';
 import { readSchema, type TableSchema } from '../mysql/schema.js';
 import { type Node, nodeName } from '../router/catalog/table.js';
 import type { Job } from '../router/fencing/job.js';
+import { refuse } from '../router/refuse.js';
 import { conflict } from './context.js';
 import { listTriggers, type Triggers } from './triggers.js';
 

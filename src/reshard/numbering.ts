@@ -2,8 +2,9 @@ import { SegmintError } from '../errors.js';
 import { autoIncrementIn } from '../mysql/auto-increment.js';
 import { quoteName } from '../mysql/quote.js';
 import { columnOf } from '../mysql/schema.js';
+import { highestStoredId } from '../router/catalog/highest-stored-id.js';
 import { keyTypeOf } from '../router/catalog/key-type.js';
-import { drawsIds } from '../router/execute/row-ids.js';
+import { drawsIds } from '../router/catalog/table.js';
 import type { Job } from '../router/fencing/job.js';
 
 /** What a finish needs of the ID store. */
@@ -28,13 +29,13 @@ export async function hasPassed(job: Job, idFloor: string | undefined): Promise<
 
 /** AUTO_INCREMENT is ahead of the rows once the newest are deleted. */
 async function firstUnusedId(job: Job): Promise<bigint> {
-  const { table, state, runtime } = job;
+  const { table, state, cluster } = job;
   const node = state.from[0]!;
   const [row] = await job
     .sourceOf(node)
     .control<Record<string, string>[]>(`SHOW CREATE TABLE ${quoteName(node.table)}`);
   const counter = autoIncrementIn(row!['Create Table']!);
-  const highest = (await runtime.rowIds.highestStored({ ...table, id: state.to.id })) ?? 0n;
+  const highest = (await highestStoredId(cluster.sources, { ...table, id: state.to.id })) ?? 0n;
   return counter > highest ? counter : highest + 1n;
 }
 

@@ -1,6 +1,5 @@
 import { messageOf, SegmintError } from '../errors.js';
 import { readDefinition } from '../mysql/definition.js';
-import { refuse } from '../mysql/errors.js';
 import { quoteName, sameName } from '../mysql/quote.js';
 import { holdsRows } from '../mysql/schema.js';
 import type { Source } from '../router/backend/source.js';
@@ -8,13 +7,14 @@ import { checkTable } from '../router/catalog/check-table.js';
 import { type Node, nodeName } from '../router/catalog/table.js';
 import { Hold } from '../router/fencing/hold.js';
 import type { Job } from '../router/fencing/job.js';
+import { refuse } from '../router/refuse.js';
 import { conflict } from './context.js';
 import { checkAttachments, checkDefinitions } from './intact.js';
 import { keysHeldByMovedRows } from './triggers.js';
 
 /** Refuses, by name, a job that could not be carried through. */
 export async function checkNewJob(job: Job): Promise<void> {
-  const { table, after, state, runtime } = job;
+  const { table, after, state, cluster } = job;
   const { name, schema } = table;
   await checkAttachments(job, state.from);
   if (schema!.indexes.some((index) => index.name === 'PRIMARY' && index.parts.some(({ prefix }) => prefix))) {
@@ -30,7 +30,7 @@ export async function checkNewJob(job: Job): Promise<void> {
       `splitting ${name} while AUTO_INCREMENT numbers it; add id: { column: ${counter.name}, tag: ... } to the shard file`,
     );
   }
-  const others = [...runtime.catalog.layout.tables.values()].filter((other) => other.name !== name);
+  const others = [...cluster.catalog.layout.tables.values()].filter((other) => other.name !== name);
   checkTable(after, others);
 
   const key = after.key!.column;
@@ -53,7 +53,7 @@ export async function checkNewJob(job: Job): Promise<void> {
   }
   await checkAttachments(job, existing);
   await checkDefinitions(job, [...state.from, ...existing]);
-  for (const source of new Set([runtime.sources.first, ...job.sources()])) await checkRights(job, source);
+  for (const source of new Set([cluster.sources.first, ...job.sources()])) await checkRights(job, source);
 }
 
 /** The errors of a trial that a setting of the server causes, rather than a missing right. */

@@ -55,7 +55,7 @@ async function stopDualWrite(runner: Runner, job: Job): Promise<void> {
 
 /** Gives the tables that it had to leave. */
 async function dropTargets(runner: Runner, job: Job, giveUpAtMs: number): Promise<string[]> {
-  const { sources } = job.runtime;
+  const { sources } = job.cluster;
   const left: string[] = [];
   for (const [name, nodes] of groupBy(job.targets, ({ source }) => source)) {
     try {

@@ -115,7 +115,7 @@ export class Verifier {
   }
 
   async #describe(identity: Identity): Promise<Difference['row']> {
-    const [values] = await Hold.once(this.#job.runtime.sources.first, `SELECT ${identity}`);
+    const [values] = await Hold.once(this.#job.cluster.sources.first, `SELECT ${identity}`);
     const text = (value: unknown): string | null =>
       Buffer.isBuffer(value) ? `0x${value.toString('hex')}` : (value?.toString() ?? null);
     return Object.fromEntries(this.#job.format.identityColumns.map(({ name }, at) => [name, text(values![at])]));

@@ -99,7 +99,7 @@ for (const [what, partitioning, source, sql, laterMs] of [
 t.test('a finish that fails after closing the fences opens them again, with no router to help', async (t) => {
   const { db, admin, direct } = await openOrders(t, servers, { shards: 2 });
   await startReshard(admin, 't_order', { shards: 4, ...quick });
-  for (const router of [db, admin]) router.runtime.phases.close();
+  for (const router of [db, admin]) router.runtime.fencing.close();
   await direct.a(`CREATE TRIGGER fails BEFORE UPDATE ON segmint_layouts FOR EACH ROW
     IF NEW.record LIKE '%"finished"%' THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'not published'; END IF`);
   await t.rejects(finishReshard(admin, 't_order', quick), { message: 'not published' });
@@ -206,7 +206,7 @@ t.test('a locking read from an old snapshot does not miss a row in its subquery'
   const { db, admin } = await openOrders(t, servers, { shards: 2 });
   await db.query('CREATE TABLE t_other (id BIGINT)');
   await startReshard(admin, 't_order', { shards: 4, ...quick });
-  for (const router of [db, admin]) router.runtime.phases.close();
+  for (const router of [db, admin]) router.runtime.fencing.close();
   await db.query('INSERT INTO t_order (id, user_id) VALUES (202, 202)');
   const connection = await db.getConnection();
   await connection.query('BEGIN');

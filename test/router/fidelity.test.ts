@@ -196,9 +196,7 @@ t.test('gathering is limited in bytes', async (t) => {
   t.strictSame(streamed, (await unsplit.query(joined))[0]);
 });
 
-const sendsIntegers = !isMariaDb && 'on MySQL, mysql2 sends a whole number as an integer where the server expects one';
-
-t.test('execute computes with a number as a DOUBLE', async (t) => {
+t.test('execute computes with a parameter as a prepared statement does', async (t) => {
   const { db, unsplit } = await setUp(t);
   for (const sql of [
     'SELECT SUM(n * ?) FROM o',
@@ -206,9 +204,10 @@ t.test('execute computes with a number as a DOUBLE', async (t) => {
     'SELECT u, SUM(n * ?) AS total FROM o GROUP BY u ORDER BY total, u LIMIT 2',
     'SELECT id FROM o WHERE n * ? = 0.3 ORDER BY id',
   ]) {
-    for (const value of [...(sendsIntegers ? [] : [2]), -0.5, 0.1, 3n]) {
+    for (const value of [2, -0.5, 0.1, 3n, '4']) {
       const params = sql.match(/\?/g).map(() => value);
-      const answers = await Promise.all([db, unsplit].map((pool) => pool.execute(sql, params)));
+      // Once a prepared statement has been given a DOUBLE, MySQL keeps that type for it. So each value has its own.
+      const answers = await Promise.all([db, unsplit].map((pool) => pool.execute(`/* ${value} */ ${sql}`, params)));
       const [found, wanted] = answers.map(([rows, fields]) => [
         // Doubles are added in another order.
         JSON.stringify(rows, (_, each) => (typeof each === 'number' ? Number(each.toPrecision(12)) : each)),
@@ -219,7 +218,7 @@ t.test('execute computes with a number as a DOUBLE', async (t) => {
   }
 });
 
-t.test('execute stores a number as a DOUBLE', { todo: sendsIntegers }, async (t) => {
+t.test('execute stores a parameter as a prepared statement does', async (t) => {
   const { db, unsplit } = await setUp(t);
   const executing = (pool) => ({ query: (sql, params) => pool.execute(sql, params) });
   const same = comparing(t, executing(db), executing(unsplit), ['o', 'p', 'copied']);
@@ -228,6 +227,25 @@ t.test('execute stores a number as a DOUBLE', { todo: sendsIntegers }, async (t)
   await same('INSERT INTO p (id) VALUES (1), (2) ON DUPLICATE KEY UPDATE f = ? / 3, n = ?', [2, 4.5]);
   await same('INSERT INTO copied VALUES (1, ?)', [0.5]);
   await same('UPDATE o SET n = ?, s = ? ORDER BY id LIMIT 3', [6.5, 1e-7]);
+});
+
+t.test('execute adds to a BIGINT or a DECIMAL as exactly as on one table', async (t) => {
+  const { db } = await openRouter(t, [server, server], { big: { shardKey: 'k', shards: 4 } });
+  const unsplit = await openUnsplit(t, server);
+  const executing = (pool) => ({ query: (sql, params) => pool.execute(sql, params) });
+  const same = comparing(t, executing(db), executing(unsplit), ['big']);
+  await same('CREATE TABLE big (k INT PRIMARY KEY, n BIGINT, d DECIMAL(30, 2))');
+  await same(
+    'INSERT INTO big SELECT k, 9007199254740993, 9007199254740993.25 FROM (SELECT 1 k UNION SELECT 2 UNION SELECT 3) x',
+  );
+  for (const value of [2, 2n, '2']) {
+    const fresh = `/* ${typeof value} */`;
+    await same(`${fresh} UPDATE big SET n = n + ?`, [value]);
+    await same(`${fresh} UPDATE big SET d = d + ?`, [value]);
+    await same(`${fresh} UPDATE big SET n = ? + n ORDER BY k LIMIT 2`, [value]);
+    await same(`${fresh} SELECT k FROM big WHERE n + ? > 9007199254740996 ORDER BY k`, [value]);
+    await same(`${fresh} SELECT SUM(n + ?) AS a, MAX(n - ?) AS b, SUM(d + ?) AS c FROM big`, [value, value, value]);
+  }
 });
 
 t.test("gathered rows are not touched by the pool's typeCast", async (t) => {

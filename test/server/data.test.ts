@@ -156,3 +156,24 @@ t.test('segmint sql', async (t) => {
   t.equal(explained.stdout, 'Plan: single shard\nb: DELETE FROM `o_3` WHERE user_id = 7\n');
   t.match(failed, { code: 1, stderr: /changing the shard key/ });
 });
+
+t.test('columns that share a name all come back', async (t) => {
+  await sql('INSERT INTO o (user_id) VALUES (77)');
+  const query = 'SELECT 1 AS n, 2 AS n_1, 3 AS n, user_id AS n FROM o WHERE user_id = 77';
+  const rows = [{ n_2: 1, n_1: 2, n_3: 3, n: 77 }];
+  t.same(await sql(query), { rows });
+  t.same((await post({ sql: query, page: { size: 5 } })).body, { rows, cursor: null });
+  t.same(JSON.parse((await segmint(['sql', '--json', query], env)).stdout), { rows });
+});
+
+t.test('a hint can change no setting', async (t) => {
+  for (const statement of [
+    'INSERT /*+ SET_VAR(foreign_key_checks=OFF) */ INTO o (user_id) VALUES (78)',
+    'SELECT 1 FROM o WHERE id IN (SELECT /*+ BKA(o)\n set_var (sql_mode = "") */ id FROM o)',
+    'DELETE /*+ RESOURCE_GROUP(fast) */ FROM o WHERE user_id = 78',
+  ])
+    t.match(await post({ sql: statement }), { status: 403, body: { detail: /hint/ } }, statement);
+  t.same(await sql("SELECT /*+ MAX_EXECUTION_TIME(9000) */ '/*+ SET_VAR(a=1) */' AS text"), {
+    rows: [{ text: '/*+ SET_VAR(a=1) */' }],
+  });
+});

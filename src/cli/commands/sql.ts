@@ -38,10 +38,10 @@ async function explain(db: Router, sql: string, settings: Reporting): Promise<vo
 }
 
 async function query(db: Router, sql: string, settings: Reporting): Promise<void> {
-  const [result] = await db.query<WriteHeader | object[]>(sql);
+  const [result, fields] = await db.query<WriteHeader | unknown[][]>({ sql, rowsAsArray: true });
   if (Array.isArray(result)) {
-    const { toJsonRow } = await import('../../server/data/json-values.js');
-    const rows = result.map(toJsonRow);
+    const { toJsonRows } = await import('../../server/data/json-values.js');
+    const rows = toJsonRows(result, fields);
     return report(settings, { rows }, rows.length > 0 ? formatTable(rows.map(readable)) : 'No rows');
   }
   const { affectedRows, insertIds: ids = [] } = result;

@@ -1,5 +1,6 @@
 import type mysql from 'mysql2';
-import type { Value } from '../sql/ast.js';
+import { type ParameterType, parameterTypeOf } from '../../mysql/parameter-type.js';
+import type { Value } from '../../mysql/quote.js';
 import type { Source } from './source.js';
 import { watchWarnings } from './warnings.js';
 
@@ -7,6 +8,8 @@ import { watchWarnings } from './warnings.js';
 export interface RowOptions extends Omit<mysql.QueryOptions, 'sql' | 'values'> {
   /** The router's own: a list that is given the query's first warning. */
   warnings?: string[] | undefined;
+  /** The router's own: the session's LAST_INSERT_ID, for SQL that sets it. */
+  lastInsertId?: { value: string } | undefined;
 }
 export type Answer<Rows = unknown> = [Rows, mysql.FieldPacket[]];
 
@@ -37,18 +40,13 @@ export class Link {
 
   /** With `values`, runs as a prepared statement. A lost connection gives SEGMINT_UNAVAILABLE, naming the source. */
   query<Rows = unknown>(sql: string, options?: RowOptions, values?: readonly Value[]): Promise<Answer<Rows>> {
-    return new Promise((resolve, reject) => {
-      if (this.#done) return reject(this.source.unavailable(new Error('the connection is closed')));
-      this.busySinceMs ??= performance.now();
-      this.#waiting.add(reject);
+    const carried = options?.lastInsertId;
+    if (carried)
+      return this.#queryCarrying(carried, () => this.query(sql, { ...options, lastInsertId: undefined }, values));
+    return this.#send<Answer<Rows>>((settled) => {
       const callback = (error: mysql.QueryError | null, rows: unknown, fields: mysql.FieldPacket[]): void => {
-        this.#waiting.delete(reject);
-        if (this.#waiting.size === 0) this.busySinceMs = undefined;
         const answer: Answer<Rows> = [rows as Rows, fields];
-        if (!error) return resolve(noteWarning ? noteWarning().then(() => answer) : answer);
-        if (!isConnectionLost(error)) return reject(error);
-        this.destroy();
-        reject(this.source.unavailable(error));
+        settled(error, !error && noteWarning ? noteWarning().then(() => answer) : answer);
       };
       // mysql2 is faster with a string, which its types take apart from options.
       const request = (options ? { ...options, sql } : sql) as string;
@@ -57,6 +55,20 @@ export class Link {
         : this.raw.query(request, callback);
       const noteWarning = options?.warnings && watchWarnings(this, sent, options.warnings);
     });
+  }
+
+  /** Prepares a statement, and runs nothing. A mistake in it gives no types, and is left for its run to report. */
+  parameterTypes(sql: string): Promise<ParameterType[]> {
+    return this.#send((settled) =>
+      this.raw.prepare(sql, (error, prepared) => {
+        if (error) return settled(isConnectionLost(error) ? error : null, []);
+        this.raw.unprepare(sql);
+        settled(
+          null,
+          (prepared as typeof prepared & { parameters: mysql.FieldPacket[] }).parameters.map(parameterTypeOf),
+        );
+      }),
+    );
   }
 
   release(): void {
@@ -69,6 +81,31 @@ export class Link {
     this.raw.destroy();
     (this.raw as unknown as { stream: { destroy(): void } }).stream.destroy();
     for (const reject of this.#waiting) reject(this.source.unavailable(cause));
+  }
+
+  /** Lends the connection a session's LAST_INSERT_ID for one statement, and takes back what that leaves. */
+  async #queryCarrying<Rows>(carried: { value: string }, query: () => Promise<Answer<Rows>>): Promise<Answer<Rows>> {
+    await this.query(`DO LAST_INSERT_ID(${carried.value})`);
+    const answer = await query();
+    const [[row]] = await this.query<string[][]>('SELECT LAST_INSERT_ID()', asText);
+    carried.value = row?.[0] ?? carried.value;
+    return answer;
+  }
+
+  #send<T>(start: (settled: (error: mysql.QueryError | null, answer: T | Promise<T>) => void) => void): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (this.#done) return reject(this.source.unavailable(new Error('the connection is closed')));
+      this.busySinceMs ??= performance.now();
+      this.#waiting.add(reject);
+      start((error, answer) => {
+        this.#waiting.delete(reject);
+        if (this.#waiting.size === 0) this.busySinceMs = undefined;
+        if (!error) return resolve(answer);
+        if (!isConnectionLost(error)) return reject(error);
+        this.destroy();
+        reject(this.source.unavailable(error));
+      });
+    });
   }
 
   #finish(): boolean {

@@ -1,9 +1,11 @@
+import { createHash } from 'node:crypto';
 import type { EventEmitter } from 'node:events';
 import mysql from 'mysql2';
-import { hasCode, messageOf, SegmintError } from '../../errors.js';
+import { hasCode, invariant, messageOf, SegmintError } from '../../errors.js';
 import { mysqlOptions } from '../../mysql/connection-options.js';
+import type { Flavor } from '../../mysql/flavor.js';
+import type { Value } from '../../mysql/quote.js';
 import { SharedServer } from '../../mysql/shared-server.js';
-import type { Value } from '../sql/ast.js';
 import { type Answer, Link, type RowOptions } from './link.js';
 import { offerSession, type ServerFacts, setUpSession } from './set-up-session.js';
 import { Watchdog } from './watchdog.js';
@@ -39,6 +41,8 @@ export const exactValues = { supportBigNumbers: true, bigNumberStrings: true, da
 export class Source {
   readonly name: string;
   readonly database: string;
+  /** Stands for it in XA identifiers, which all the databases of a server share. */
+  readonly mark: string;
   /** Known once any connection has been made. */
   facts: ServerFacts | undefined;
   readonly #first: Source | undefined;
@@ -61,9 +65,17 @@ export class Source {
     this.#location = this.#address.socketPath ?? `${new URL(url).hostname}:${this.#address.port}`;
     const neighbor = earlier.find((source) => source.#location === this.#location);
     this.#server = neighbor ? neighbor.#server : new SharedServer(onFull, driver.idleTimeout);
+    this.mark = createHash('sha256').update(`${name}/${this.database}`).digest('hex').slice(0, 16);
     this.#driver = driver;
     this.#events = events;
     this.#watchdog = new Watchdog(name, () => this.#answers());
+  }
+
+  /** Until this one has answered, the first source's. That one is asked before any statement is taken. */
+  get flavor(): Flavor {
+    const flavor = this.facts?.flavor ?? this.#first?.flavor;
+    invariant(flavor, 'the first source has answered');
+    return flavor;
   }
 
   get connectionsInUse(): number {

@@ -1,32 +1,53 @@
 import { isDeepStrictEqual } from 'node:util';
-import { hasCode, messageOf, SegmintError } from '../../errors.js';
+import { hasCode, SegmintError } from '../../errors.js';
+import type { Database } from '../../mysql/database.js';
 import { sameName } from '../../mysql/quote.js';
 import { holdsRows, listTables, readSchema } from '../../mysql/schema.js';
-import type { Runtime } from '../session/runtime.js';
-import type { ShardFile } from './check-shard-file.js';
+import type { ShardFile, ShardSettings } from './check-shard-file.js';
 import { checkTable } from './check-table.js';
 import { buildTable, Layout } from './layout.js';
 import { Records } from './records.js';
 import { loadShardFile } from './shard-file.js';
 import { nodeName, type Table, type TableRecord, type TableRule } from './table.js';
 
+/** What the catalog needs from the layers that are built on it. */
+export interface CatalogHooks {
+  /** Adjusts a table each time that its record is loaded. */
+  shape(table: Table): Promise<Table>;
+  /** What to record of the IDs of a table that is new to the router. */
+  firstUse(table: Table): Promise<Pick<TableRecord, 'storeId' | 'idFloor'>>;
+  warn(message: string): void;
+}
+
+interface Databases {
+  readonly first: Database;
+  has(name: string): boolean;
+  get(name: string): Database;
+  add(urls: ReadonlyMap<string, string>): void;
+}
+
 /** Keeps the current layout: the recorded one, with the shard file standing in for tables that do not exist yet. */
 export class Catalog {
   layout: Layout;
-  file: ShardFile;
+  readonly file: ShardFile;
   readonly records: Records;
-  readonly #runtime: Runtime;
+  readonly #config: string | ShardSettings;
+  readonly #sources: Databases;
+  readonly #hooks: CatalogHooks;
   /** When the refresh that last confirmed `layout` began. */
   #confirmed = { monotonicMs: -Infinity, wallMs: -Infinity };
   #running: Promise<unknown> = Promise.resolve();
   #queued: Promise<Layout> | undefined;
   #thorough = false;
 
-  constructor(runtime: Runtime, file: ShardFile) {
-    this.#runtime = runtime;
+  /** `file` is what `config` held at the start. */
+  constructor(config: string | ShardSettings, file: ShardFile, sources: Databases, hooks: CatalogHooks) {
+    this.#config = config;
+    this.#sources = sources;
+    this.#hooks = hooks;
     this.file = file;
-    this.records = new Records(runtime.sources.first);
-    this.layout = new Layout([], runtime.sources.first);
+    this.records = new Records(sources.first);
+    this.layout = new Layout([], sources.first);
   }
 
   /**
@@ -53,22 +74,17 @@ export class Catalog {
       const rule = this.file.tables.get(table.name);
       const difference = rule && table.version > 0 && differenceOf(rule, table);
       if (difference)
-        this.#runtime.warn(
+        this.#hooks.warn(
           `The shard file disagrees with the recorded layout of ${table.name} on ${difference}. The record decides.`,
         );
       if (!rule)
-        this.#runtime.warn(`The shard file lacks ${table.name}, which has a recorded layout. The record decides.`);
-      await this.#runtime.rowIds.check(table).catch((error) => {
-        // The check is made again before the table's first ID.
-        if (!hasCode(error, 'SEGMINT_UNAVAILABLE')) throw error;
-        this.#runtime.warn(messageOf(error));
-      });
+        this.#hooks.warn(`The shard file lacks ${table.name}, which has a recorded layout. The record decides.`);
     }
   }
 
   /** Splitting or copying by decree would hide the rows of the table that has the name now. */
   async refuseToHideRows(rule: TableRule): Promise<void> {
-    const { first } = this.#runtime.sources;
+    const { first } = this.#sources;
     if (rule.nodes.some((node) => node.source === first.name && node.table === rule.name)) return;
     if ((await readSchema(first, rule.name)) && (await holdsRows(first, rule.name))) {
       throw new SegmintError(
@@ -99,7 +115,7 @@ export class Catalog {
     );
     const changed = tables.length !== known.size || tables.some((table) => table !== known.get(table.name));
     if (changed || (thorough && (await this.layout.unlistedChanged())))
-      this.layout = new Layout(tables, this.#runtime.sources.first);
+      this.layout = new Layout(tables, this.#sources.first);
     this.#confirmed = started;
     return this.layout;
   }
@@ -107,29 +123,29 @@ export class Catalog {
   /** Whether its definition was changed past the routers. While its source is down, the known one stays. */
   async #wasRedefined({ nodes: [node], schema, version }: Table): Promise<boolean> {
     if (version === 0) return false;
-    return readSchema(this.#runtime.sources.get(node!.source), node!.table).then(
+    return readSchema(this.#sources.get(node!.source), node!.table).then(
       (now) => !isDeepStrictEqual(now, schema),
       (error) => (hasCode(error, 'SEGMINT_UNAVAILABLE') ? false : Promise.reject(error)),
     );
   }
 
   async #build(record: TableRecord): Promise<Table> {
-    const { sources, phases } = this.#runtime;
+    const sources = this.#sources;
     if (record.nodes.some(({ source }) => !sources.has(source))) await this.learnSources();
     const first = record.nodes[0]!;
     const schema = record.version > 0 ? await readSchema(sources.get(first.source), first.table) : undefined;
     // The file may change its mind on what it accepts, since that moves no rows.
     const acceptUnique = this.file.tables.get(record.name)?.acceptUnique ?? record.acceptUnique;
-    return phases.shape(buildTable({ ...record, acceptUnique }, schema, sources.first));
+    return this.#hooks.shape(buildTable({ ...record, acceptUnique }, schema, sources.first));
   }
 
   /** Reads the shard file again, for sources added since. */
   async learnSources(): Promise<void> {
-    this.#runtime.sources.add((await loadShardFile(this.#runtime.options.config)).sources);
+    this.#sources.add((await loadShardFile(this.#config)).sources);
   }
 
   async #recordExisting(rules: TableRule[]): Promise<boolean> {
-    const { sources, rowIds } = this.#runtime;
+    const sources = this.#sources;
     const listings = new Map<string, Set<string>>();
     const exists = async ({ nodes }: TableRule): Promise<boolean> => {
       for (const { source, table } of nodes) {
@@ -152,7 +168,7 @@ export class Catalog {
       await this.records.add({
         ...table,
         algorithm: table.key?.algorithm ?? table.algorithm,
-        ...(await rowIds.firstUse(table)),
+        ...(await this.#hooks.firstUse(table)),
       });
     }
     return true;

@@ -1,6 +1,6 @@
-import { refuse } from '../../mysql/errors.js';
 import { sameName } from '../../mysql/quote.js';
 import { columnOf, type ForeignKey, type IndexSchema } from '../../mysql/schema.js';
+import { refuse } from '../refuse.js';
 import { keyTypeOf } from './key-type.js';
 import { placedAlike, type Table } from './table.js';
 

@@ -1,18 +1,18 @@
 import { LRUCache } from 'lru-cache';
+import type { Database } from '../../mysql/database.js';
 import { quoteValue } from '../../mysql/quote.js';
-import type { Source } from '../backend/source.js';
 
 const printable = Array.from({ length: 95 }, (_, index) => String.fromCharCode(32 + index));
 const batchSize = 1000;
 
 /** Gives strings that a collation calls equal one weight, so that they share a shard. Only the server knows which. */
 export class Collation {
-  readonly #source: Source;
+  readonly #source: Database;
   readonly #name: string;
   readonly #known = new LRUCache<string, string>({ max: 50_000 });
   #ascii: Promise<{ space: string; weights: string[] | undefined }> | undefined;
 
-  constructor(source: Source, name: string) {
+  constructor(source: Database, name: string) {
     this.#source = source;
     this.#name = name;
   }

@@ -1,5 +1,5 @@
+import type { Value } from '../../mysql/quote.js';
 import type { ColumnSchema } from '../../mysql/schema.js';
-import type { Value } from '../sql/ast.js';
 import type { Key } from './placement.js';
 
 export interface KeyType {

@@ -1,20 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
+import type { Database } from '../../mysql/database.js';
 import { listTables, readSchema, type TableSchema } from '../../mysql/schema.js';
-import type { Source } from '../backend/source.js';
 import { ShardKey } from './shard-key.js';
-import { isSplit, type Table, type TableRecord } from './table.js';
+import { isSplit, type Node, nodeName, type Table, type TableRecord } from './table.js';
 
 /** Where every table is, at one moment. Immutable; plans are cached for each layout and go when it does. */
 export class Layout {
   /** The listed tables. */
   readonly tables: ReadonlyMap<string, Table>;
-  readonly firstSource: Source;
+  readonly firstSource: Database;
+  #owners: ReadonlyMap<string, Table> | undefined;
   readonly #unlisted = new Map<string, Table>();
   /** Mostly the names of CTEs. */
   readonly #missing = new LRUCache<string, true>({ max: 1000 });
 
-  constructor(tables: Iterable<Table>, firstSource: Source) {
+  constructor(tables: Iterable<Table>, firstSource: Database) {
     this.tables = new Map(Array.from(tables, (table) => [table.name, table]));
     this.firstSource = firstSource;
   }
@@ -22,6 +23,14 @@ export class Layout {
   /** The same layout with some tables placed otherwise. Keep the result, or its plans are made again each time. */
   with(...tables: Table[]): Layout {
     return new Layout([...this.tables.values(), ...tables], this.firstSource);
+  }
+
+  /** The listed table that a physical one belongs to. */
+  ownerOf(node: Node): Table | undefined {
+    this.#owners ??= new Map(
+      [...this.tables.values()].flatMap((table) => table.nodes.map((each) => [nodeName(each), table])),
+    );
+    return this.#owners.get(nodeName(node));
   }
 
   /** Whether a name with this qualifier is in the database that the router presents. */
@@ -34,8 +43,12 @@ export class Layout {
     const own = this.isOwnSchema(schemaName);
     const known = own ? (this.tables.get(name) ?? this.#unlisted.get(name)) : undefined;
     if (known) return known;
-    if (own && this.#missing.has(name)) return this.unlisted(name, undefined);
-    const table = this.unlisted(name, own ? await readSchema(this.firstSource, name) : undefined);
+    if (own && this.#missing.has(name)) return unlistedTable(name, undefined, this.firstSource.name);
+    const table = unlistedTable(
+      name,
+      own ? await readSchema(this.firstSource, name) : undefined,
+      this.firstSource.name,
+    );
     if (table.schema) this.#unlisted.set(name, table);
     else if (own) this.#missing.set(name, true);
     return table;
@@ -48,17 +61,15 @@ export class Layout {
     }
     return this.#missing.size > 0 && [...(await listTables(this.firstSource))].some((name) => this.#missing.has(name));
   }
-
-  unlisted(name: string, schema: TableSchema | undefined): Table {
-    const nodes = [{ source: this.firstSource.name, table: name }];
-    return {
-      ...buildTable({ name, broadcast: false, nodes, acceptUnique: [], version: 0 }, schema, this.firstSource),
-      listed: false,
-    };
-  }
 }
 
-export function buildTable(record: TableRecord, schema: TableSchema | undefined, source: Source): Table {
+/** A table that the shard file does not list. */
+export function unlistedTable(name: string, schema: TableSchema | undefined, source: string): Table {
+  const record = { name, broadcast: false, nodes: [{ source, table: name }], acceptUnique: [], version: 0 };
+  return { ...record, kind: 'whole', listed: false, schema, key: undefined };
+}
+
+export function buildTable(record: TableRecord, schema: TableSchema | undefined, source: Database): Table {
   const kind = isSplit(record) ? 'split' : record.nodes.length > 1 ? 'broadcast' : 'whole';
   const key = kind === 'split' && schema ? new ShardKey(record, schema, source) : undefined;
   return { ...record, kind, listed: true, schema, key };

@@ -1,16 +1,16 @@
 import { SegmintError } from '../../errors.js';
+import type { Database } from '../../mysql/database.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
-import type { Source } from '../backend/source.js';
 import type { TableRecord } from './table.js';
 
 const format = 1;
 
 /** The recorded layouts, in the table `segmint_layouts` of the first source. */
 export class Records {
-  readonly #source: Source;
+  readonly #source: Database;
 
-  constructor(source: Source) {
+  constructor(source: Database) {
     this.#source = source;
   }
 

@@ -1,6 +1,6 @@
-import { refuse } from '../../mysql/errors.js';
+import type { Database } from '../../mysql/database.js';
 import { columnOf, type ColumnSchema, type TableSchema } from '../../mysql/schema.js';
-import type { Source } from '../backend/source.js';
+import { refuse } from '../refuse.js';
 import { Collation } from './collation.js';
 import { type KeyType, keyTypeOf } from './key-type.js';
 import { type Algorithm, type Key, place } from './placement.js';
@@ -19,7 +19,7 @@ export class ShardKey {
   readonly #collation: Collation | undefined;
 
   /** Refuses a column that the rule's algorithm can't place. `source` is asked how a collation compares. */
-  constructor(rule: TableRule, schema: TableSchema, source: Source) {
+  constructor(rule: TableRule, schema: TableSchema, source: Database) {
     const named = `the shard key ${rule.name}.${rule.shardKey}`;
     this.column = columnOf(schema, rule.shardKey) ?? refuse(`${named}, which is not a column`);
     const { columnType, collation, generated, stampedOnUpdate } = this.column;

@@ -1,4 +1,5 @@
-import type { TableSchema } from '../../mysql/schema.js';
+import { invariant } from '../../errors.js';
+import { columnOf, type TableSchema } from '../../mysql/schema.js';
 import type { Algorithm } from './placement.js';
 import type { ReshardState } from './reshard-state.js';
 import type { ShardKey } from './shard-key.js';
@@ -67,4 +68,17 @@ export function placedAlike(a: Table, b: Table): boolean {
     a.nodes.length === b.nodes.length &&
     a.nodes.every((node, shard) => node.source === b.nodes[shard]!.source)
   );
+}
+
+/** Whether the router numbers the table's rows. While it is unsplit and AUTO_INCREMENT, MySQL does. */
+export function drawsIds(table: Table): boolean {
+  const column = columnOf(table.schema, table.id?.column);
+  return column !== undefined && !(table.kind === 'whole' && column.autoIncrement);
+}
+
+/** A shard, or a copy, that is known to exist. */
+export function nodeAt({ nodes }: Pick<TableRule, 'nodes'>, shard: number): Node {
+  const node = nodes[shard];
+  invariant(node, 'a shard that is routed to exists');
+  return node;
 }

@@ -1,6 +1,5 @@
 import type mysql from 'mysql2';
 import type { Answer } from '../backend/link.js';
-import type { Result } from './call.js';
 
 /** What a write gives. `insertId` is a number while that is exact, and a string past 2^53. */
 export interface WriteHeader extends mysql.ResultSetHeader {
@@ -8,7 +7,7 @@ export interface WriteHeader extends mysql.ResultSetHeader {
   insertIds: string[];
 }
 
-export function header(fields: Partial<WriteHeader> = {}): Result {
+export function header(fields: Partial<WriteHeader> = {}): Answer {
   const empty = {
     fieldCount: 0,
     affectedRows: 0,
@@ -22,7 +21,7 @@ export function header(fields: Partial<WriteHeader> = {}): Result {
 }
 
 /** Adds up the shards' answers: their counts, or the rows of RETURNING. */
-export function combine(answers: readonly Answer[]): Result {
+export function combine(answers: readonly Answer[]): Answer {
   const [first] = answers;
   if (!first) return header();
   if (Array.isArray(first[0])) return [answers.flatMap(([rows]) => rows), first[1]];

@@ -1,21 +1,14 @@
 import { SegmintError } from '../../errors.js';
 import type { Ids, Sequence } from '../../ids.js';
-import { quoteName } from '../../mysql/quote.js';
-import { columnOf } from '../../mysql/schema.js';
-import { keyTypeOf } from '../catalog/key-type.js';
-import type { Table, TableRecord } from '../catalog/table.js';
-import type { Runtime } from '../session/runtime.js';
+import type { Sources } from '../backend/sources.js';
+import { highestStoredId } from '../catalog/highest-stored-id.js';
+import type { Records } from '../catalog/records.js';
+import { drawsIds, type Table, type TableRecord } from '../catalog/table.js';
 
 export type Draw = (count: number) => Promise<bigint[]>;
 
 const maxDraw = 100_000;
 const maxRedraws = 3;
-
-/** Whether the router numbers the table's rows. While it is unsplit and AUTO_INCREMENT, MySQL does. */
-export function drawsIds(table: Table): boolean {
-  const column = columnOf(table.schema, table.id?.column);
-  return column !== undefined && !(table.kind === 'whole' && column.autoIncrement);
-}
 
 /** Libraries count up from `insertId`, as MySQL lets them. So IDs that straddle two blocks are dropped for others. */
 async function consecutive(sequence: Sequence, count: number): Promise<bigint[]> {
@@ -31,14 +24,18 @@ async function consecutive(sequence: Sequence, count: number): Promise<bigint[]>
 
 /** Draws IDs for new rows, once it is sure that they can't repeat those that a table holds. */
 export class RowIds {
-  readonly #runtime: Runtime;
+  readonly #supplier: Ids | undefined;
+  readonly #sources: Sources;
+  readonly #records: Records;
   readonly #draws = new Map<string, { version: number; draw: Promise<Draw> }>();
 
   /** Tables that were there at open, whose stored IDs are still to be compared with their tag. */
   readonly #unchecked = new Set<string>();
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
+  constructor(supplier: Ids | undefined, sources: Sources, records: Records) {
+    this.#supplier = supplier;
+    this.#sources = sources;
+    this.#records = records;
   }
 
   /** What to record of a table that is new to the router. Blocks leased before now may lie below its rows' IDs. */
@@ -46,14 +43,14 @@ export class RowIds {
     if (!drawsIds(table)) return {};
     const highest = await this.#checkCounter(table);
     return {
-      storeId: await this.#runtime.options.ids?.storeId(),
+      storeId: await this.#supplier?.storeId(),
       idFloor: highest === undefined ? undefined : String(highest + 1n),
     };
   }
 
   /** The check at open. If it fails, it is made again before the table's first ID. */
   async check(table: Table): Promise<void> {
-    if (!drawsIds(table) || !this.#runtime.options.ids) return;
+    if (!drawsIds(table) || !this.#supplier) return;
     this.#unchecked.add(table.name);
     await this.#drawFor(table);
   }
@@ -65,27 +62,8 @@ export class RowIds {
     return ids;
   }
 
-  /** The highest ID in any of the table's shards. */
-  async highestStored(table: Table): Promise<bigint | undefined> {
-    const column = columnOf(table.schema, table.id!.column)!;
-    const value =
-      keyTypeOf(column)?.family === 'integer' ? quoteName(column.name) : `CAST(${quoteName(column.name)} AS UNSIGNED)`;
-    let highest: bigint | undefined;
-    for (const source of new Set(table.nodes.map((node) => node.source))) {
-      const parts = table.nodes
-        .filter((node) => node.source === source)
-        .map((node) => `SELECT MAX(${value}) AS id FROM ${quoteName(node.table)}`);
-      for (const { id } of await this.#runtime.sources
-        .get(source)
-        .control<{ id: string | null }[]>(parts.join(' UNION ALL '))) {
-        if (id !== null && (highest === undefined || BigInt(id) > highest)) highest = BigInt(id);
-      }
-    }
-    return highest;
-  }
-
   #ids(table: Table): Ids {
-    const { ids } = this.#runtime.options;
+    const ids = this.#supplier;
     if (!ids)
       throw new SegmintError(
         'SEGMINT_BAD_CONFIG',
@@ -110,7 +88,7 @@ export class RowIds {
       const message = `The IDs of ${table.name} come from store ${table.storeId}, but this router draws from store ${storeId}`;
       throw new SegmintError('SEGMINT_STORE_MISMATCH', message);
     }
-    if (table.storeId === undefined) await this.#runtime.catalog.records.replace({ ...table, storeId });
+    if (table.storeId === undefined) await this.#records.replace({ ...table, storeId });
     const { tag } = table.id!;
     if (tag === undefined) return (count) => ids.nextSnowflakes(count);
     if (this.#unchecked.has(table.name)) await this.#checkCounter(table);
@@ -126,7 +104,7 @@ export class RowIds {
   /** The rows are read first, since the counter only rises. */
   async #checkCounter(table: Table): Promise<bigint | undefined> {
     const { column, tag } = table.id!;
-    const highest = tag === undefined ? undefined : await this.highestStored(table);
+    const highest = tag === undefined ? undefined : await highestStoredId(this.#sources, table);
     if (highest === undefined) return undefined;
     const counter = await this.#ids(table).counter(tag!);
     if (counter > highest) return highest;

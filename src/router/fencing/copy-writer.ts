@@ -1,3 +1,4 @@
+import { bundles } from '../../bundles.js';
 import { groupBy } from '../../group-by.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { quoteName } from '../../mysql/quote.js';
@@ -49,8 +50,12 @@ export class CopyWriter {
   /** Puts rows in place of their copies. An upsert could hit another row through a second unique key. */
   async put(images: readonly Image[]): Promise<Refused[]> {
     const refused: Refused[] = [];
-    const inserts = byTable(images).flatMap((rows) => bundles(rows, lengthOf));
-    for (const bundle of bundles(inserts, (rows) => rows.reduce((sum, row) => sum + lengthOf(row), 0))) {
+    const inserts = byTable(images).flatMap((rows) => bundles(rows, lengthOf, statementLength));
+    for (const bundle of bundles(
+      inserts,
+      (rows) => rows.reduce((sum, row) => sum + lengthOf(row), 0),
+      statementLength,
+    )) {
       const metDuplicate = await this.#insert(bundle);
       for (const rows of metDuplicate ? bundle : []) refused.push(...(await this.#replace(rows)));
     }
@@ -116,19 +121,4 @@ function byTable<Row extends Copy>(rows: readonly Row[]): Row[][] {
 
 function lengthOf({ literals }: Image): number {
   return literals?.length ?? Infinity;
-}
-
-/** Runs of items that are short enough to send at once. A longer item is alone. */
-function bundles<Item>(items: readonly Item[], sizeOf: (item: Item) => number): Item[][] {
-  const all: Item[][] = [];
-  let length = Infinity;
-  for (const item of items) {
-    const size = sizeOf(item);
-    if ((length += size) > statementLength) {
-      all.push([]);
-      length = size;
-    }
-    all.at(-1)!.push(item);
-  }
-  return all;
 }

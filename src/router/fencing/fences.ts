@@ -64,7 +64,7 @@ export async function reopenAbandoned(
 }
 
 async function reopenOn(job: Job, source: Source, beforeOpening?: () => Promise<unknown>): Promise<void> {
-  const { catalog } = job.runtime;
+  const { catalog } = job.cluster;
   const [row] = await source.control<{ version: string }[]>(
     `SELECT closed_at AS version FROM segmint_fences WHERE ${fenceRows(job)} AND closed_at > 0`,
   );

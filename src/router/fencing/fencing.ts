@@ -1,14 +1,13 @@
-import { refuse } from '../../mysql/errors.js';
+import type mysql from 'mysql2';
 import type { Link } from '../backend/link.js';
 import type { Layout } from '../catalog/layout.js';
 import { isFinished } from '../catalog/reshard-state.js';
 import type { Table } from '../catalog/table.js';
-import type { Call, Result } from '../execute/call.js';
-import type { WriteHeader } from '../execute/header.js';
-import type { Write } from '../execute/write.js';
-import type { Runtime } from '../session/runtime.js';
-import type { Dml } from '../sql/ast.js';
-import { keepLocks, readsRows } from './delay-cutover.js';
+import type { Write } from '../plan/command.js';
+import type { Planners } from '../route/planners.js';
+import type { Attempt } from './attempt.js';
+import type { Cluster } from './cluster.js';
+import { delayCutover, readsRows } from './delay-cutover.js';
 import { staleState } from './fences.js';
 import { checkFences, leaseMs } from './freshness.js';
 import { GateWait } from './gate-wait.js';
@@ -26,86 +25,84 @@ interface Summary {
   readonly marking: boolean;
 }
 
-export function createPhases(runtime: Runtime): Phases {
-  return new Phases(runtime);
-}
-
 /** What a reshard changes in the running of a statement. docs/resharding-design.md gives the reasoning. */
-export class Phases {
-  readonly #runtime: Runtime;
+export class Fencing {
+  readonly #cluster: Cluster;
   readonly #repairer: Repairer;
-  readonly #readSwitch = new ReadSwitch();
+  readonly #readSwitch: ReadSwitch;
   readonly #gate: GateWait;
   readonly #marks = new WriterMarks();
   #summary: Summary | undefined;
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
-    this.#repairer = new Repairer(runtime);
-    this.#gate = new GateWait(runtime);
+  constructor(cluster: Cluster, planners: Planners) {
+    this.#readSwitch = new ReadSwitch(cluster, planners);
+    this.#cluster = cluster;
+    this.#repairer = new Repairer(cluster);
+    this.#gate = new GateWait(cluster);
   }
 
   /** Adjusts a table each time that its record is loaded. */
   async shape(table: Table): Promise<Table> {
     if (!table.reshard || !table.schema) return table;
-    const job = new Job(this.#runtime, table);
-    if (job.unknownSource) await this.#runtime.catalog.learnSources().catch(() => {});
+    const job = new Job(this.#cluster, table);
+    if (job.unknownSource) await this.#cluster.catalog.learnSources().catch(() => {});
     this.#repairer.wake();
     return table.reshard.phase === 'finished' ? job.after : table;
   }
 
   /** Whether the statement must go through `run`. */
-  concerns({ layout, transaction }: Call): boolean {
+  concerns({ layout, transaction }: Attempt): boolean {
     return this.#known.moving.length > 0 || (transaction?.firstLayout ?? layout) !== layout;
   }
 
-  /** Whether no reshard can have finished since the call's layout was read. If not, `checkRead` must ask. */
-  trusts({ layout }: Call): boolean {
-    return layout === this.#known.layout && !this.#known.finishing && this.#runtime.catalog.unconfirmedMs < leaseMs;
+  /** Whether no reshard can have finished since the attempt's layout was read. If not, `checkRead` must ask. */
+  trusts({ layout }: Attempt): boolean {
+    return layout === this.#known.layout && !this.#known.finishing && this.#cluster.catalog.unconfirmedMs < leaseMs;
   }
 
   /** Holds the statement back while the runner takes a lock, and gives it the layout to go on with. */
-  enter(call: Call, retrying: boolean): Promise<Call> {
-    return this.#gate.pass(call, this.#known.moving, retrying);
+  enter(attempt: Attempt, retrying: boolean): Promise<Layout> {
+    return this.#gate.pass(attempt, this.#known.moving, retrying);
   }
 
   /** Runs a statement that a reshard concerns. A `repeatable` read may be tried on the new layout first. */
-  async run<T>(call: Call, repeatable: boolean, run: (call: Call) => Promise<T>): Promise<T> {
-    const root = call.statement.root as Dml;
-    const { transaction, layout } = call;
+  async run<T>(attempt: Attempt, repeatable: boolean, run: (layout: Layout) => Promise<T>): Promise<T> {
+    const root = attempt.bound.statement.root;
+    const { transaction, layout } = attempt;
     const reading = root.kind === 'query';
-    const write = (): Promise<T> => run(call).finally(() => this.#repairer.wake());
+    const write = (): Promise<T> => run(layout).finally(() => this.#repairer.wake());
     if (!transaction) {
       if (!reading) return write();
-      const switched = repeatable && (await this.#readSwitch.attempt(call, run));
-      return switched ? switched.result : run(call);
+      const switched = repeatable && (await this.#readSwitch.read(attempt, run));
+      return switched ? switched.result : run(layout);
     }
     const first = transaction.firstLayout ?? layout;
-    const result = await (reading ? run(call.with({ layout: layoutForSnapshot(call, first) })) : write());
+    const result = await (reading ? run(layoutForSnapshot(layout, first)) : write());
     const reads = reading || readsRows(root);
-    if (reads && first !== layout) await checkSnapshot(call, first);
+    if (reads && first !== layout) await checkSnapshot(attempt, transaction, first);
     // A write that matched nothing has locked gaps, and fired no trigger.
-    if (reads || !changedRows(call, result)) await keepLocks(call);
+    if (reads || !changedRows(attempt, result)) await delayCutover(this.#cluster, attempt, transaction);
     return result;
   }
 
-  /** Throws if a table that the call used has moved on. */
-  async checkRead(call: Call): Promise<void> {
-    if (!this.trusts(call)) await checkFences(call, [...call.touched]);
+  /** Throws if a table that the attempt used has moved on. */
+  async checkRead(attempt: Attempt): Promise<void> {
+    if (!this.trusts(attempt)) await checkFences(this.#cluster, attempt.layout, [...attempt.touched]);
   }
 
   /** The same, once a statement has given its result. */
-  async checkResult(call: Call, result: unknown): Promise<void> {
-    if (!changedRows(call, result)) return this.checkRead(call);
+  async checkResult(attempt: Attempt, result: unknown): Promise<void> {
+    if (!changedRows(attempt, result)) return this.checkRead(attempt);
     // Alone, a write that changed rows got past the triggers, and so came in time.
-    if (!call.transaction) return;
-    await this.checkRead(call).catch((error) =>
-      this.isStale(error) ? abortTransaction(call, 'A table') : Promise.reject(error),
+    const { transaction } = attempt;
+    if (!transaction) return;
+    await this.checkRead(attempt).catch((error) =>
+      this.isStale(error) ? abortTransaction(transaction, 'A table') : Promise.reject(error),
     );
   }
 
   /** Whether a lone write must be checked before it commits: no trigger guards the shards that it only reads. */
-  guards({ transaction, layout }: Call, { nodes, changes }: Write): boolean {
+  guards({ transaction, layout }: Attempt, { nodes, changes }: Write): boolean {
     return !transaction && nodes.length > changes.length && layout.tables.size > 0;
   }
 
@@ -115,18 +112,18 @@ export class Phases {
   }
 
   /** Whether a write outside a transaction may be sent at once, without `makeReady`. */
-  isReady(call: Call, link: Link): boolean {
-    return !this.needsMarks && this.trusts(call) && this.#marks.hasWritten(link);
+  isReady(attempt: Attempt, link: Link): boolean {
+    return !this.needsMarks && this.trusts(attempt) && this.#marks.hasWritten(link);
   }
 
   /**
    * Readies a connection for a write, and checks the layout last. Cleanup closes the writers' connections that have
    * been idle since the cutover, so a process that was paused after this check can't write once the triggers are gone.
    */
-  async makeReady(call: Call, writes: readonly Write[], link: Link): Promise<void> {
-    await this.#marks.send(link, writes, { autocommit: !call.transaction });
+  async makeReady(attempt: Attempt, writes: readonly Write[], link: Link): Promise<void> {
+    await this.#marks.send(link, writes, { autocommit: !attempt.transaction });
     const nodes = writes.flatMap((write) => write.nodes);
-    if (!this.trusts(call)) await checkFences(call, nodes);
+    if (!this.trusts(attempt)) await checkFences(this.#cluster, attempt.layout, nodes);
   }
 
   /** Whether an error means that the layout was stale and nothing changed. */
@@ -134,16 +131,12 @@ export class Phases {
     return (error as { sqlState?: string } | undefined)?.sqlState === staleState;
   }
 
-  checkDdl(table: Table): void {
-    if (table.reshard) refuse(`DDL on ${table.name} during its reshard; run segmint reshard cleanup or rollback first`);
-  }
-
   close(): void {
     this.#repairer.close();
   }
 
   get #known(): Summary {
-    const { layout } = this.#runtime.catalog;
+    const { layout } = this.#cluster.catalog;
     if (this.#summary?.layout === layout) return this.#summary;
     const moving = [...layout.tables.values()].filter(({ reshard }) => reshard);
     if (moving.length > 0) this.#repairer.wake();
@@ -153,8 +146,8 @@ export class Phases {
   }
 }
 
-function changedRows({ statement }: Call, result: unknown): boolean {
-  if (statement.root.kind === 'query') return false;
-  const [outcome] = [result].flat() as Result;
-  return !!(Array.isArray(outcome) ? outcome.length : (outcome as WriteHeader | undefined)?.affectedRows);
+function changedRows({ bound }: Attempt, result: unknown): boolean {
+  if (bound.statement.root.kind === 'query') return false;
+  const [outcome] = [result].flat() as unknown[];
+  return !!(Array.isArray(outcome) ? outcome.length : (outcome as mysql.ResultSetHeader | undefined)?.affectedRows);
 }

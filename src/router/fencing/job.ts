@@ -1,11 +1,10 @@
-import { quoteName } from '../../mysql/quote.js';
+import { quoteName, type Value } from '../../mysql/quote.js';
 import type { Source } from '../backend/source.js';
 import { buildTable } from '../catalog/layout.js';
 import type { Key } from '../catalog/placement.js';
 import type { ReshardState } from '../catalog/reshard-state.js';
 import type { Node, Table } from '../catalog/table.js';
-import type { Runtime } from '../session/runtime.js';
-import type { Value } from '../sql/ast.js';
+import type { Cluster } from './cluster.js';
 import { RowFormat } from './row-format.js';
 
 /**
@@ -13,7 +12,7 @@ import { RowFormat } from './row-format.js';
  * and rows leave them only for new ones.
  */
 export class Job {
-  readonly runtime: Runtime;
+  readonly cluster: Cluster;
   readonly table: Table;
   readonly state: ReshardState;
   /** How many old tables are also the new layout's first shards. */
@@ -27,9 +26,9 @@ export class Job {
   readonly mark: string;
   readonly #before: Table;
 
-  constructor(runtime: Runtime, table: Table, state = table.reshard!) {
+  constructor(cluster: Cluster, table: Table, state = table.reshard!) {
     const { from, to } = state;
-    this.runtime = runtime;
+    this.cluster = cluster;
     this.table = table;
     this.state = state;
     this.kept = from.length > 1 ? from.length : 0;
@@ -38,8 +37,8 @@ export class Job {
     const nodes = to.nodes.map((node, shard) =>
       shard < this.kept ? { ...node, ownRows: (qualifier: string) => this.#ownRows(shard, qualifier) } : node,
     );
-    this.after = buildTable({ ...table, ...to, nodes }, table.schema, runtime.sources.first);
-    this.#before = buildTable({ ...table, ...to, nodes: from }, table.schema, runtime.sources.first);
+    this.after = buildTable({ ...table, ...to, nodes }, table.schema, cluster.sources.first);
+    this.#before = buildTable({ ...table, ...to, nodes: from }, table.schema, cluster.sources.first);
     this.format = new RowFormat(table.schema!, this.after.key!.column);
   }
 
@@ -55,7 +54,7 @@ export class Job {
 
   /** The sources of some nodes, in order of name, which is the order to lock them in. By default, all of the job's. */
   sources(nodes = this.nodes): Source[] {
-    return [...new Set(nodes.map(({ source }) => source))].sort().map((name) => this.runtime.sources.get(name));
+    return [...new Set(nodes.map(({ source }) => source))].sort().map((name) => this.cluster.sources.get(name));
   }
 
   /** Where the old tables are, with their triggers and queues. */
@@ -64,12 +63,12 @@ export class Job {
   }
 
   sourceOf(node: Node): Source {
-    return this.runtime.sources.get(node.source);
+    return this.cluster.sources.get(node.source);
   }
 
   /** A source of the new layout that this router's shard file lacks. */
   get unknownSource(): string | undefined {
-    return this.targets.find(({ source }) => !this.runtime.sources.has(source))?.source;
+    return this.targets.find(({ source }) => !this.cluster.sources.has(source))?.source;
   }
 
   /** The new shards that an old one gives rows to. */
@@ -109,7 +108,7 @@ export function markOf({ job }: ReshardState): string {
 const jobs = new WeakMap<Table, Job>();
 
 /** The job of a table that is being resharded. */
-export function jobOf(runtime: Runtime, table: Table): Job {
-  if (!jobs.has(table)) jobs.set(table, new Job(runtime, table));
+export function jobOf(cluster: Cluster, table: Table): Job {
+  if (!jobs.has(table)) jobs.set(table, new Job(cluster, table));
   return jobs.get(table)!;
 }

@@ -3,14 +3,15 @@ import { quoteValue } from '../../mysql/quote.js';
 import { columnOf } from '../../mysql/schema.js';
 import { asText } from '../backend/link.js';
 import type { Layout } from '../catalog/layout.js';
-import type { Call } from '../execute/call.js';
-import type { Prepared } from '../plan/plan.js';
-import { constraintOf } from '../plan/pruning.js';
-import { unknownCalls } from '../read/stored-functions.js';
-import { planFor } from '../route/planner.js';
-import type { Query } from '../sql/ast.js';
-import type { Statement } from '../sql/parse.js';
-import { valuesOf } from '../write/find-by-id.js';
+import type { StatementPlanner } from '../plan/plan.js';
+import { constraintOf, valuesOf } from '../plan/pruning.js';
+import { findRoutes } from '../route/find-routes.js';
+import type { Planners } from '../route/planners.js';
+import type { Constants } from '../sql/bound.js';
+import { setsLastInsertId } from '../sql/functions.js';
+import { unknownCalls } from '../sql/portable.js';
+import type { Attempt } from './attempt.js';
+import type { Cluster } from './cluster.js';
 import { fenceRows } from './fences.js';
 import { type Job, jobOf } from './job.js';
 import { RepairQueue } from './repair-queue.js';
@@ -25,32 +26,40 @@ const restAfterOutageMs = 2000;
  */
 export class ReadSwitch {
   readonly #layouts = new WeakMap<Layout, Map<Job, Layout>>();
+  readonly #cluster: Cluster;
+  readonly #planners: Planners;
   #restUntilMs = 0;
 
+  constructor(cluster: Cluster, planners: Planners) {
+    this.#cluster = cluster;
+    this.#planners = planners;
+  }
+
   /** Undefined when the old layout must answer. */
-  async attempt<T>(call: Call, run: (call: Call) => Promise<T>): Promise<{ result: T } | undefined> {
-    const statement = call.statement as Statement<Query>;
-    if (call.transaction || statement.root.lock || performance.now() < this.#restUntilMs) return undefined;
+  async read<T>(attempt: Attempt, run: (layout: Layout) => Promise<T>): Promise<{ result: T } | undefined> {
+    const { bound } = attempt;
+    if (!bound.is('query') || bound.statement.root.lock || performance.now() < this.#restUntilMs) return undefined;
     // A stored function may write, and so must not run on both layouts.
-    if (unknownCalls(statement.root).length > 0) return undefined;
-    const { prepared } = await planFor(statement, call.layout);
+    if (unknownCalls(bound.statement.root).length > 0 || setsLastInsertId(bound.statement.root)) return undefined;
+    const planner = await this.#planners.plannerOf(bound.statement, attempt.layout);
+    const { prepared } = planner;
     const roll = Math.random() * 100;
     const ref = prepared.analysis.refs.find(
       ({ table: { reshard } }) => reshard?.phase === 'verified' && roll < reshard.readPercent,
     );
-    const job = ref && jobOf(call.runtime, ref.table);
+    const job = ref && jobOf(this.#cluster, ref.table);
     if (!job || job.unknownSource) return undefined;
     try {
-      const stamp = await stampReader(call, prepared, job);
+      const stamp = await stampReader(planner, bound.values, job);
       const before = await stamp();
       if (before === undefined) return undefined;
-      const result = await run(call.with({ layout: this.#layoutFor(call.layout, job) }));
+      const result = await run(this.#layoutFor(attempt.layout, job));
       if ((await stamp()) === before) return { result };
     } catch (error) {
       // A mistake in the statement will show again on the old layout.
       if (hasCode(error, 'SEGMINT_UNAVAILABLE')) this.#restUntilMs = performance.now() + restAfterOutageMs;
     }
-    call.touched.clear();
+    attempt.touched.clear();
     return undefined;
   }
 
@@ -63,12 +72,16 @@ export class ReadSwitch {
 }
 
 /** Gives a function that reads the old sources' counts of drains, or undefined while the statement's rows await repair. */
-async function stampReader(call: Call, prepared: Prepared, job: Job): Promise<() => Promise<string | undefined>> {
-  const routes = [...(await prepared.route(call.values))].filter(([ref]) => ref.table === job.table);
+async function stampReader(
+  { prepared, routing }: StatementPlanner,
+  values: Constants,
+  job: Job,
+): Promise<() => Promise<string | undefined>> {
+  const routes = [...(await findRoutes(routing, values))].filter(([ref]) => ref.table === job.table);
   const shards = [...new Set(routes.flatMap(([, route]) => route))];
   const column = columnOf(job.table.schema, job.state.to.shardKey)!;
   const constraint = routes.length === 1 && constraintOf(prepared.analysis, { ref: routes[0]![0], column });
-  const keys = constraint ? valuesOf(constraint, call.values) : undefined;
+  const keys = constraint ? valuesOf(constraint, values) : undefined;
   const queue = new RepairQueue(job);
   const byKey = keys?.length && !keys.includes(null) ? ` AND shard_key IN (${keys.map(quoteValue).join(',')})` : '';
   const sql = `SELECT counter FROM segmint_fences WHERE ${fenceRows(job, 'drains')} AND closed_at = 0 AND (

@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { hasCode, messageOf } from '../../errors.js';
 import { quoteValue } from '../../mysql/quote.js';
 import { isFinished } from '../catalog/reshard-state.js';
-import type { Runtime } from '../session/runtime.js';
+import type { Cluster } from './cluster.js';
 import { reopenAbandoned } from './fences.js';
 import { isBusy } from './hold.js';
 import { type Job, jobOf } from './job.js';
@@ -15,14 +15,14 @@ const pollMs = 500;
 
 /** A router's half of the dual write: it empties the repair queues in the background, whoever filled them. */
 export class Repairer {
-  readonly #runtime: Runtime;
+  readonly #cluster: Cluster;
   #timer: NodeJS.Timeout | undefined;
   #round: Promise<void> | undefined;
   #urgent = false;
   #closed = false;
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
   }
 
   /** Starts a round soon. Rounds then go on for as long as any table is being resharded. */
@@ -43,13 +43,13 @@ export class Repairer {
   }
 
   async #run(): Promise<void> {
-    const runtime = this.#runtime;
-    const tables = [...runtime.catalog.layout.tables.values()].filter(
+    const cluster = this.#cluster;
+    const tables = [...cluster.catalog.layout.tables.values()].filter(
       ({ reshard, schema }) => reshard && schema && !isFinished(reshard),
     );
     this.#urgent = false;
     const delaysMs = await Promise.all(
-      tables.map(async (table) => this.#serve(jobOf(runtime, table)).catch(() => pollMs)),
+      tables.map(async (table) => this.#serve(jobOf(cluster, table)).catch(() => pollMs)),
     );
     this.#round = undefined;
     if (this.#urgent || tables.length > 0) this.#schedule(Math.min(this.#urgent ? gatherMs : pollMs, ...delaysMs));
@@ -67,9 +67,9 @@ export class Repairer {
         if (isBusy(error)) delayMs = Math.min(delayMs, 2 * gatherMs);
         else if (
           !hasCode(error, 'SEGMINT_UNAVAILABLE', 'SEGMINT_CLOSED') &&
-          job.table === this.#runtime.catalog.layout.tables.get(job.table.name)
+          job.table === this.#cluster.catalog.layout.tables.get(job.table.name)
         )
-          this.#runtime.warn(`Repairs of ${job.table.name} stay queued: ${messageOf(error)}`);
+          this.#cluster.warn(`Repairs of ${job.table.name} stay queued: ${messageOf(error)}`);
         return 0;
       });
       if (count === repairsPerBatch) delayMs = 0;
@@ -79,11 +79,11 @@ export class Repairer {
 
   /** A router that can't reach the new layout says so where the runner looks before it finishes. */
   async #learnSource(job: Job): Promise<void> {
-    const { catalog, sources } = this.#runtime;
+    const { catalog, sources } = this.#cluster;
     await catalog.learnSources().catch(() => {});
     if (!job.unknownSource) return;
     const problem = `lacks source ${job.unknownSource} in its shard file`;
-    this.#runtime.warn(`The reshard of ${job.table.name} can't finish while this router ${problem}`);
+    this.#cluster.warn(`The reshard of ${job.table.name} can't finish while this router ${problem}`);
     await sources.first.control(
       `UPDATE segmint_reshards SET objection = ${quoteValue(`A router (process ${process.pid} on ${hostname()}) ${problem}`)},
         objected_at = UTC_TIMESTAMP(3) WHERE job = '${job.state.job}'`,

@@ -2,13 +2,12 @@ import { mysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
 import { asText } from '../backend/link.js';
 import type { Layout } from '../catalog/layout.js';
-import type { Call } from '../execute/call.js';
-import type { Dml } from '../sql/ast.js';
 import { findAll } from '../sql/walk.js';
-import { ownerOf } from './freshness.js';
+import type { Transaction } from '../transaction/transaction.js';
+import type { Attempt } from './attempt.js';
 
 /** The layout for a transaction's read: its snapshot may still hold the old rows that a cleanup has since removed. */
-export function layoutForSnapshot({ layout }: Call, first: Layout): Layout {
+export function layoutForSnapshot(layout: Layout, first: Layout): Layout {
   const cleaned = [...first.tables.values()].filter(({ name, nodes }) => {
     const now = layout.tables.get(name)?.nodes;
     return nodes[0]!.ownRows && now?.length === nodes.length && !now[0]!.ownRows;
@@ -17,13 +16,13 @@ export function layoutForSnapshot({ layout }: Call, first: Layout): Layout {
 }
 
 /** Fails a read of the new layout through a snapshot that was taken before its last rows arrived. */
-export async function checkSnapshot(call: Call, first: Layout): Promise<void> {
-  const root = call.statement.root as Dml;
+export async function checkSnapshot(attempt: Attempt, transaction: Transaction, first: Layout): Promise<void> {
+  const root = attempt.bound.statement.root;
   // A query's lock does not reach its subqueries, nor the other branches of a UNION.
   const locks = root.kind !== 'query' || (root.lock && findAll(root, 'select').length === 1);
   const checked = new Set<string>();
-  for (const node of [...call.touched]) {
-    const table = ownerOf(call.layout, node);
+  for (const node of [...attempt.touched]) {
+    const table = attempt.layout.ownerOf(node);
     const before = table && first.tables.get(table.name);
     if (table?.kind !== 'split' || (before ? before.nodes.length === table.nodes.length : !table.reshard)) continue;
     if (table.reshard && !before && table.nodes.length === table.reshard.from.length) continue;
@@ -32,8 +31,8 @@ export async function checkSnapshot(call: Call, first: Layout): Promise<void> {
     if (checked.has(`${node.source} ${table.name}`)) continue;
     checked.add(`${node.source} ${table.name}`);
     const sql = `SELECT 1 FROM segmint_fences WHERE job = ${quoteValue(table.reshard?.job ?? '')} AND closed_at > 0`;
-    const [rows] = await call.read<unknown[]>({ source: node.source, nodes: [], sql }, asText);
-    if (rows.length === 0 || table.reshard!.phase !== 'finished') await abortTransaction(call, table.name);
+    const [rows] = await transaction.query<unknown[]>(node.source, sql, asText);
+    if (rows.length === 0 || table.reshard!.phase !== 'finished') await abortTransaction(transaction, table.name);
   }
 }
 
@@ -43,7 +42,7 @@ export function isNewerThanSnapshot(error: unknown): boolean {
 }
 
 /** Ends the transaction as a deadlock does, which applications already know to retry. */
-export async function abortTransaction({ transaction }: Call, table: string): Promise<never> {
+export async function abortTransaction(transaction: Transaction, table: string): Promise<never> {
   const message = `${table} was resharded during the transaction; try restarting transaction`;
-  return transaction!.abort(mysqlError('ER_LOCK_DEADLOCK', message));
+  return transaction.abort(mysqlError('ER_LOCK_DEADLOCK', message));
 }

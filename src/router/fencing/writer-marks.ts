@@ -1,6 +1,6 @@
 import type { Link } from '../backend/link.js';
 import { isFinished } from '../catalog/reshard-state.js';
-import type { Write } from '../execute/write.js';
+import type { Write } from '../plan/command.js';
 import { markOf } from './job.js';
 
 /** The prefix, before its ID, of the user lock that shows a connection to be one of a router's writers. */

@@ -5,6 +5,7 @@ import { Session } from '../session/session.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
 import { CallbackConnection } from './callback-pool.js';
 import { Queryable, requestOf, type Sql } from './queryable.js';
+import { streamRows } from './sinks.js';
 
 export interface PreparedStatement {
   execute<T = mysql.QueryResult>(params?: unknown): Promise<[T, mysql.FieldPacket[]]>;
@@ -38,10 +39,12 @@ export class Connection extends Queryable {
   }
 
   async *stream<Row = mysql.RowDataPacket>(sql: Sql, params?: unknown): AsyncGenerator<Row> {
-    const rows = await this.use(async (session) => session.stream(requestOf(sql, params)));
+    const [request, options] = requestOf(sql, params);
+    // It waits for its turn, but does not keep it, so that the loop can run other statements.
+    const rows = await this.use(async (session) => streamRows<Row>(options, (sink) => session.run(request, sink)));
     this.#streams.add(rows);
     try {
-      yield* rows as AsyncGenerator<Row>;
+      yield* rows;
       if (!this.#streams.has(rows))
         throw new SegmintError('SEGMINT_CLOSED', 'The connection was released before its stream ended');
     } finally {

@@ -1,15 +1,22 @@
 import mysql from 'mysql2';
-import type { Explanation } from '../plan/plan.js';
+import type { Answer, RowOptions } from '../backend/link.js';
+import type { Explanation } from '../plan/explanation.js';
 import type { Page, PageOptions } from '../read/page.js';
 import type { Request, Session } from '../session/session.js';
+import { WholeResult } from './sinks.js';
 
 /** A statement, alone or with mysql2's options such as `rowsAsArray` and `typeCast`. */
 export type Sql = string | mysql.QueryOptions;
 
-export function requestOf(sql: Sql, params: unknown, method: Request['method'] = 'query'): Request {
-  if (typeof sql !== 'object' || sql === null) return { sql, params, options: undefined, method };
-  const { sql: text, values, ...options } = sql;
-  return { sql: text, params: params ?? values, options, method };
+/** A call's statement, and how its rows are to be decoded. */
+export function requestOf(
+  sql: Sql,
+  params: unknown,
+  method: Request['method'] = 'query',
+): [Request, RowOptions | undefined] {
+  if (typeof sql !== 'object' || sql === null) return [{ sql, params, method }, undefined];
+  const { sql: text, values, namedPlaceholders, ...options } = sql;
+  return [{ sql: text, params: params ?? values, method, namedPlaceholders }, options];
 }
 
 /** What the router and its connections both offer. */
@@ -23,17 +30,17 @@ export abstract class Queryable {
 
   /** As in mysql2: arrays expand into lists, and objects after SET into assignments. */
   query<T = mysql.QueryResult>(sql: Sql, params?: unknown): Promise<[T, mysql.FieldPacket[]]> {
-    return this.use((session) => session.run(requestOf(sql, params))) as Promise<[T, mysql.FieldPacket[]]>;
+    return this.#run(sql, params, 'query') as Promise<[T, mysql.FieldPacket[]]>;
   }
 
   /** As in mysql2: each parameter is one value. */
   execute<T = mysql.QueryResult>(sql: Sql, params?: unknown): Promise<[T, mysql.FieldPacket[]]> {
-    return this.use((session) => session.run(requestOf(sql, params, 'execute'))) as Promise<[T, mysql.FieldPacket[]]>;
+    return this.#run(sql, params, 'execute') as Promise<[T, mysql.FieldPacket[]]>;
   }
 
   /** One page of a SELECT, in its ORDER BY. Pass the cursor back for the next. */
   page<Row = mysql.RowDataPacket>(sql: Sql, params: unknown, options: PageOptions): Promise<Page<Row>> {
-    return this.use((session) => session.page(requestOf(sql, params), options)) as Promise<Page<Row>>;
+    return this.use((session) => session.page(...requestOf(sql, params), options)) as Promise<Page<Row>>;
   }
 
   /** A SELECT's rows, in bounded memory. Leaving the loop early frees the connections. */
@@ -41,10 +48,17 @@ export abstract class Queryable {
 
   /** How a statement would run, and what each source would be sent. Changes nothing. */
   explain(sql: Sql, params?: unknown): Promise<Explanation> {
-    return this.use((session) => session.explain(requestOf(sql, params)));
+    return this.use((session) => session.explain(requestOf(sql, params)[0]));
   }
 
   async ping(): Promise<void> {
     await this.query('SELECT 1');
+  }
+
+  async #run(sql: Sql, params: unknown, method: Request['method']): Promise<Answer> {
+    const [request, options] = requestOf(sql, params, method);
+    const sink = new WholeResult(options);
+    await this.use((session) => session.run(request, sink));
+    return sink.answer;
   }
 }

@@ -1,10 +1,12 @@
 import type mysql from 'mysql2';
-import { type RouterOptions, Runtime } from '../session/runtime.js';
+import type { RouterOptions } from '../session/router-options.js';
+import { Runtime } from '../session/runtime.js';
 import { Session } from '../session/session.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
 import { CallbackPool } from './callback-pool.js';
 import { Connection } from './connection.js';
 import { Queryable, requestOf, type Sql } from './queryable.js';
+import { streamRows } from './sinks.js';
 
 export type PoolEvent = 'connection' | 'acquire' | 'release' | 'enqueue';
 
@@ -39,7 +41,8 @@ export class Router extends Queryable {
   }
 
   stream<Row = mysql.RowDataPacket>(sql: Sql, params?: unknown): AsyncGenerator<Row> {
-    return this.#session.stream(requestOf(sql, params)) as AsyncGenerator<Row>;
+    const [request, options] = requestOf(sql, params);
+    return streamRows(options, (sink) => this.#session.run(request, sink));
   }
 
   async getConnection(): Promise<Connection> {

@@ -1,10 +1,9 @@
-import { refuse } from '../../mysql/errors.js';
 import { sameName } from '../../mysql/quote.js';
 import { columnOf, type ColumnSchema } from '../../mysql/schema.js';
-import type { Layout } from '../catalog/layout.js';
 import type { Table } from '../catalog/table.js';
+import { refuse } from '../refuse.js';
 import type { AstNode, Change, Column, Cte, Dml, Expr, From, Join, Query, Select, TableRef, With } from '../sql/ast.js';
-import { connectionFunctions } from '../sql/functions.js';
+import { connectionFunctions, setsLastInsertId } from '../sql/functions.js';
 import { findAll, walk } from '../sql/walk.js';
 import { holderOf, lookUp, opaque, type Scope } from './scope.js';
 
@@ -45,22 +44,13 @@ export class Analysis {
   readonly #refs = new Map<From, Ref>();
   readonly #tables: ReadonlyMap<TableRef, Table>;
 
-  static async of(root: Dml, layout: Layout): Promise<Analysis> {
-    for (const { name, args } of findAll(root, 'call')) {
-      if (
-        connectionFunctions.has(name) ||
-        (name === 'LAST_INSERT_ID' && (args.length === 0 || root.kind === 'query'))
-      ) {
-        refuse(`${name}(), since each statement may use another connection`);
-      }
-    }
-    const tables = new Map<TableRef, Table>();
-    for (const node of findAll(root, 'table'))
-      tables.set(node, await layout.table(node.name.value, node.schema?.value));
-    return new Analysis(root, tables);
-  }
-
-  private constructor(root: Dml, tables: ReadonlyMap<TableRef, Table>) {
+  /** `tables` has what each of the statement's table names would mean, were it not a CTE's. */
+  constructor(root: Dml, tables: ReadonlyMap<TableRef, Table>) {
+    const bound = findAll(root, 'call').find(
+      ({ name, args }) =>
+        connectionFunctions.has(name) || (name === 'LAST_INSERT_ID' && args.length === 0 && !setsLastInsertId(root)),
+    );
+    if (bound) refuse(`${bound.name}(), since each statement may use another connection`);
     this.root = root;
     this.#tables = tables;
     if (root.kind === 'query') this.#query(root, undefined, new Map());

@@ -1,27 +1,32 @@
 import { quoteName } from '../../mysql/quote.js';
 import { namesKeepSpaces, renamesInCte } from '../../mysql/select-habits.js';
-import type { Call } from '../execute/call.js';
 import type { Dml, QueryBody, SelectItem } from '../sql/ast.js';
+import type { Bound } from '../sql/bound.js';
 import type { Statement } from '../sql/parse.js';
-import { type Edit, splice } from '../sql/splice.js';
+import type { Edit } from '../sql/splice.js';
 import { tokenize } from '../sql/tokenize.js';
 import { findAll, unwrap } from '../sql/walk.js';
+import type { Surroundings } from './surroundings.js';
 
 const maxAliasLength = 255;
 
 /** For an item with no alias, whose text will change: the alias that keeps the name MySQL would have given it. */
-export function keepName(call: Call, statement: Statement<Dml>, item: SelectItem): Edit {
+export function keepName(
+  bound: Bound,
+  statement: Statement<Dml>,
+  item: SelectItem,
+  { flavor, driverFlags }: Surroundings,
+): Edit {
   const expr = unwrap(item.expr);
   const { root, sql } = statement;
-  const flavor = call.layout.firstSource.facts?.flavor;
   const spaced =
-    namesKeepSpaces(flavor, call.runtime.options.driver?.flags) &&
+    namesKeepSpaces(flavor, driverFlags) &&
     /\w/.test(sql.charAt(item.end - 1)) &&
     root.kind === 'query' &&
     namingItems(root).includes(item) &&
     tokenize(sql.slice(item.start, item.end)).at(-2)?.kind === 'word';
   const span = { start: item.start, end: spaced ? endOfName(statement, item) : item.end };
-  const text = expr.kind === 'column' ? expr.name : splice(statement, span, [], call.binary ? undefined : call.values);
+  const text = expr.kind === 'column' ? expr.name : bound.sendable(span).sql;
   // Names are utf8mb3.
   const name = text.replace(/[\u{10000}-\u{10ffff}]/gu, '?').slice(0, maxAliasLength);
   const position = renamesInCte(flavor, name) ? positionInCte(statement.root, item) : undefined;

@@ -1,44 +1,47 @@
-import type { Layout } from '../catalog/layout.js';
-import type { Call, Command, Result } from '../execute/call.js';
-import type { Dml, Value } from '../sql/ast.js';
+import { mysqlError } from '../../mysql/errors.js';
+import type { Table } from '../catalog/table.js';
+import type { Dml, TableRef } from '../sql/ast.js';
+import type { Bound } from '../sql/bound.js';
 import type { Statement } from '../sql/parse.js';
-import type { Analysis } from './analysis.js';
-import type { Rewriter } from './rewriter.js';
-import type { Routes } from './routes.js';
+import { Analysis } from './analysis.js';
+import type { Prepared } from './prepared.js';
+import { Rewriter } from './rewriter.js';
+import { type Routes, type Routing, routingOf } from './routes.js';
+import type { ReadOptions, ReadPlan } from './select/read-plan.js';
+import { selectPlanner } from './select/select-planner.js';
+import type { Surroundings } from './surroundings.js';
+import type { WritePlan } from './write/write-plan.js';
+import { writePlanner } from './write/write-planner.js';
 
-export interface Explanation {
-  /** A short name for the way that the statement runs, such as `single shard`. */
-  readonly plan: string;
-  /** What each source is sent, in order. */
-  readonly steps: readonly ExplainedStep[];
+/** How to run one call of a statement: plain data, which one executor runs and `explain` prints. */
+export type Plan = ReadPlan | WritePlan;
+
+/** The half of planning that is kept for a statement and its layout. All of it is pure. */
+export interface StatementPlanner {
+  readonly prepared: Prepared;
+  readonly routing: readonly Routing[];
+  /** The other half, for one call. `routes` are where its values lead. */
+  plan(bound: Bound, routes: Routes, options: ReadOptions): Plan;
 }
 
-export interface ExplainedStep {
-  readonly source: string;
-  /** The physical tables. */
-  readonly tables: readonly string[];
-  readonly sql: string;
+export function statementPlanner(
+  statement: Statement<Dml>,
+  tables: ReadonlyMap<TableRef, Table>,
+  surroundings: Surroundings,
+): StatementPlanner {
+  const { root } = statement;
+  const analysis = new Analysis(root, tables);
+  const missing = analysis.refs.find(({ table }) => table.listed && !table.schema);
+  if (missing)
+    throw mysqlError('ER_NO_SUCH_TABLE', `Table '${missing.table.name}' doesn't exist, or lacks some of its shards`);
+  const prepared = { statement, analysis, rewriter: new Rewriter(statement, analysis, surroundings), ...surroundings };
+  const plan =
+    root.kind === 'query'
+      ? selectPlanner({ ...prepared, statement: { ...statement, root } })
+      : writePlanner({ ...prepared, statement: { ...statement, root } });
+  return { prepared, routing: routingOf(analysis), plan };
 }
 
-/** How to run one statement under one layout, whatever its parameters. */
-export interface Plan {
-  run(call: Call): Promise<Result>;
-  /** Changes nothing and draws no IDs. */
-  explain(call: Call): Promise<Explanation>;
-}
-
-/** What every plan starts from. It is made once for each statement and layout. */
-export interface Prepared<Root extends Dml = Dml> {
-  readonly statement: Statement<Root>;
-  readonly layout: Layout;
-  readonly analysis: Analysis;
-  readonly rewriter: Rewriter;
-  route(values: readonly Value[]): Promise<Routes>;
-}
-
-export function explained(plan: string, commands: readonly Command[]): Explanation {
-  return {
-    plan,
-    steps: commands.map(({ source, nodes, sql }) => ({ source, tables: nodes.map(({ table }) => table), sql })),
-  };
+export function isReadPlan(plan: Plan): plan is ReadPlan {
+  return plan.kind === 'read';
 }

@@ -1,32 +1,21 @@
 import { DateTime } from '../../mysql/date-time.js';
+import type { Value } from '../../mysql/quote.js';
 import type { ColumnSchema } from '../../mysql/schema.js';
 import { type KeyType, keyTypeOf } from '../catalog/key-type.js';
 import type { Key } from '../catalog/placement.js';
-import { placedAlike } from '../catalog/table.js';
-import type { Expr, Value } from '../sql/ast.js';
+import type { Expr } from '../sql/ast.js';
+import type { Constants } from '../sql/bound.js';
+import { constantOf } from '../sql/constant-of.js';
 import { conjuncts, unwrap } from '../sql/walk.js';
-import { type Analysis, isSameColumn, type Ref, type Resolved } from './analysis.js';
+import { type Analysis, isSameColumn, type Resolved } from './analysis.js';
 
 /** The values that a column must have for its row to matter. Undefined stands for any value. */
 export type Constraint =
   | { readonly kind: 'values'; readonly values: readonly Expr[] }
   | { readonly kind: 'and' | 'or'; readonly parts: readonly Constraint[] };
 
-/** A literal's or parameter's value, or undefined for any other expression. A date is given as its text. */
-export function constantOf(expr: Expr, values: readonly Value[]): Value | undefined {
-  if (expr.kind === 'param') {
-    const value = values[expr.index];
-    return value instanceof DateTime ? value.text : value;
-  }
-  if (expr.kind === 'literal') return expr.value;
-  if (expr.kind !== 'operation' || expr.operands.length !== 1) return undefined;
-  const inner = constantOf(expr.operands[0]!, values);
-  if (expr.operator === '()') return inner;
-  return expr.operator === '-' && (typeof inner === 'number' || typeof inner === 'bigint') ? -inner : undefined;
-}
-
 /** The key of the rows whose column equals `expr`, or undefined when only MySQL can tell. */
-export function matchedKey(type: KeyType, expr: Expr, values: readonly Value[]): Key | undefined {
+export function matchedKey(type: KeyType, expr: Expr, values: Constants): Key | undefined {
   const inner = unwrap(expr);
   // Beside a date a text is read as one, so many texts match.
   if (inner.kind === 'param' && values[inner.index] instanceof DateTime && type.family !== 'date') return undefined;
@@ -39,13 +28,6 @@ export function constraintOf(analysis: Analysis, target: Resolved): Constraint |
     column.ref.conditions.flatMap((condition) => demand(analysis, condition, column) ?? []),
   );
   return parts.length > 1 ? { kind: 'and', parts } : parts[0];
-}
-
-/** Whether each row of `ref` that matters is in the same shard as the row of `anchor` that it goes with. */
-export function follows(analysis: Analysis, ref: Ref, anchor: Ref): boolean {
-  if (!placedAlike(ref.table, anchor.table)) return false;
-  const key = { ref: anchor, column: anchor.table.key!.column };
-  return equalColumns(analysis, { ref, column: ref.table.key!.column }).some((other) => isSameColumn(other, key));
 }
 
 export function comparable(a: ColumnSchema, b: ColumnSchema): boolean {
@@ -93,4 +75,16 @@ function demand(analysis: Analysis, wrapped: Expr, target: Resolved): Constraint
   const [subject, ...rest] = operands as [Expr, ...Expr[]];
   if (operator === 'IN') return among(subject, rest);
   return operator === '=' || operator === '<=>' ? (among(subject, rest) ?? among(rest[0]!, [subject])) : undefined;
+}
+
+/** Values that include every one that the constraint allows, or undefined when some are not constants. */
+export function valuesOf(constraint: Constraint, params: Constants): Value[] | undefined {
+  const parts =
+    constraint.kind === 'values'
+      ? constraint.values
+          .map((expr) => constantOf(expr, params))
+          .map((value) => (value === undefined ? undefined : [value]))
+      : constraint.parts.map((part) => valuesOf(part, params));
+  if (constraint.kind === 'and') return parts.find((part) => part !== undefined);
+  return parts.includes(undefined) ? undefined : (parts as Value[][]).flat();
 }

@@ -1,19 +1,21 @@
-import { refuse } from '../../mysql/errors.js';
 import { quoteName } from '../../mysql/quote.js';
 import type { Node } from '../catalog/table.js';
-import type { Call } from '../execute/call.js';
+import { refuse } from '../refuse.js';
 import type { Column, Dml, Query, SelectItem, Span } from '../sql/ast.js';
+import type { Bound } from '../sql/bound.js';
 import type { Statement } from '../sql/parse.js';
 import type { Edit } from '../sql/splice.js';
 import { findAll, isInside, unwrap } from '../sql/walk.js';
 import type { Analysis, Ref } from './analysis.js';
 import { keepName } from './item-name.js';
 import { locksOf, lockSql } from './lock.js';
+import type { Surroundings } from './surroundings.js';
 
 /** Makes the edits that point a statement's tables at physical ones, and keep every name that the caller sees. */
 export class Rewriter {
   readonly #statement: Statement<Dml>;
   readonly #analysis: Analysis;
+  readonly #surroundings: Surroundings;
   /** Items that MySQL names by their text, where that text will change. */
   readonly #namedByText: SelectItem[];
   /** The qualified columns whose qualifier must change. */
@@ -21,7 +23,8 @@ export class Rewriter {
   /** The queries whose lock names its tables. */
   readonly #lockingByName: Query[];
 
-  constructor(statement: Statement<Dml>, analysis: Analysis) {
+  constructor(statement: Statement<Dml>, analysis: Analysis, surroundings: Surroundings) {
+    this.#surroundings = surroundings;
     this.#statement = statement;
     this.#analysis = analysis;
     this.#qualified = [...analysis.owners].filter(
@@ -46,7 +49,7 @@ export class Rewriter {
   }
 
   /** Each table is replaced by its node, or by a derived table or temporary table given as SQL. Others stay. */
-  edits(call: Call, places: ReadonlyMap<Ref, Node | string>): Edit[] {
+  edits(bound: Bound, places: ReadonlyMap<Ref, Node | string>): Edit[] {
     const edits: Edit[] = [];
     for (const [ref, place] of places) {
       if (ref.table.listed || typeof place === 'string') edits.push(...this.#tableEdits(ref, place));
@@ -57,7 +60,7 @@ export class Rewriter {
       const name = typeof place === 'object' && this.#takesNoAlias(ref) ? place.table : ref.alias;
       edits.push({ start: column.start, end: column.table!.end, text: quoteName(name) });
     }
-    for (const item of this.#namedByText) edits.push(keepName(call, this.#statement, item));
+    for (const item of this.#namedByText) edits.push(keepName(bound, this.#statement, item, this.#surroundings));
     return edits;
   }
 

@@ -1,12 +1,10 @@
-import { quoteName, quoteValue } from '../../mysql/quote.js';
-import type { Node } from '../catalog/table.js';
+import { quoteValue } from '../../mysql/quote.js';
 import type { Call } from '../execute/call.js';
-import type { Ref } from '../plan/analysis.js';
-import type { Prepared } from '../plan/plan.js';
+import type { Prepared } from '../plan/prepared.js';
 import type { Routes } from '../plan/routes.js';
+import { planTrial } from '../plan/trial.js';
 import type { Query } from '../sql/ast.js';
 import { contains, isAggregate } from '../sql/portable.js';
-import { splice } from '../sql/splice.js';
 import { findAll } from '../sql/walk.js';
 import { sqlModeOf } from './run/send.js';
 
@@ -27,7 +25,7 @@ export async function checkGrouping(
 ): Promise<void> {
   const known = call.binary ? passed.binary : passed.text;
   if (known.has(prepared)) return;
-  const { statement, analysis, rewriter } = prepared;
+  const { statement, analysis } = prepared;
   const { root } = statement;
   const selects = findAll(root, 'select');
   const groups =
@@ -38,10 +36,8 @@ export async function checkGrouping(
     .filter(({ source }) => source === home);
   if (!groups || !(await sqlModeOf(call, home, nodes)).includes('ONLY_FULL_GROUP_BY')) return void known.add(prepared);
 
-  const holdsAll = (name: string): boolean => analysis.refs.every((ref) => nodeOn(name, ref));
-  const source = [home, call.layout.firstSource.name].find(holdsAll) ?? home;
-  const places = new Map(analysis.refs.map((ref) => [ref, nodeOn(source, ref) ?? standIn(ref)]));
-  const sql = splice(statement, root, rewriter.edits(call, places), call.binary ? undefined : call.values);
+  const { source, edits } = planTrial(call.bound, prepared, routes);
+  const { sql } = call.bound.sendable(root, edits);
   try {
     // Each connection keeps one statement of this name at most.
     await call.read({ source, nodes: [], sql: `PREPARE segmint_grouping FROM ${quoteValue(sql)}` });
@@ -53,15 +49,4 @@ export async function checkGrouping(
   }
   // Whether `n + ?` is the grouped `n + ?` depends on the values.
   if (call.binary || !selects.some(({ groupBy }) => findAll(groupBy, 'param').length > 0)) known.add(prepared);
-}
-
-/** The bare table, since MySQL 8 judges by its keys. */
-function nodeOn(source: string, { table }: Ref): Node | undefined {
-  const node = table.nodes.find((each) => each.source === source);
-  return node && { source, table: node.table };
-}
-
-/** For a table that is only on other sources. */
-export function standIn({ table }: Ref): string {
-  return `(SELECT ${table.schema?.columns.map(({ name }) => `NULL AS ${quoteName(name)}`).join(', ') ?? 'NULL'})`;
 }

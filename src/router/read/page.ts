@@ -1,7 +1,8 @@
+import type mysql from 'mysql2';
 import { SegmintError } from '../../errors.js';
-import { refuse } from '../../mysql/errors.js';
 import type { Call } from '../execute/call.js';
-import type { Prepared } from '../plan/plan.js';
+import type { Prepared } from '../plan/prepared.js';
+import { refuse } from '../refuse.js';
 import type { Query } from '../sql/ast.js';
 import { readCursor, writeCursor } from './page/cursor.js';
 import { PageQuery } from './page/page-query.js';
@@ -17,6 +18,7 @@ export interface PageOptions {
 
 export interface Page<Row> {
   rows: Row[];
+  fields: mysql.FieldPacket[];
   /** Null after the last page. */
   cursor: string | null;
 }
@@ -34,6 +36,7 @@ export async function page(call: Call, prepared: Prepared<Query>, options: PageO
   const { rows, fields, values } = await query.read(size + 1, after);
   return {
     rows: rows.slice(0, size).map(rowShaper(call, fields)),
+    fields,
     cursor: rows.length > size ? writeCursor(call, values[size - 1]!) : null,
   };
 }

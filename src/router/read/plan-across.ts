@@ -1,5 +1,7 @@
-import type { Call, Result } from '../execute/call.js';
-import { explained, type Plan, type Prepared } from '../plan/plan.js';
+import type { Answer } from '../backend/link.js';
+import type { Call, LegacyPlan } from '../execute/call.js';
+import { explained } from '../plan/explanation.js';
+import type { Prepared } from '../plan/prepared.js';
 import type { Routes } from '../plan/routes.js';
 import type { Query } from '../sql/ast.js';
 import { Finish } from './run/finish.js';
@@ -21,11 +23,11 @@ export async function planAcross(
   prepared: Prepared<Query>,
   routes: Routes,
   rowsPerKey?: number,
-): Promise<Plan> {
+): Promise<LegacyPlan> {
   const splitter = splitterOf(prepared);
   const split = await splitter.split(call, routes, rowsPerKey);
   const finish = new Finish(call, splitter, split);
-  const named = (result: Result): Result => (split.top?.nameTables(result[1]), result);
+  const named = (result: Answer): Answer => (split.top?.nameTables(result[1]), result);
   const merge = finish.shipped.length > 0 ? planMerge(call, splitter, split) : undefined;
   if (merge)
     return {
@@ -38,7 +40,7 @@ export async function planAcross(
     run: () => finish.run().then(named),
     explain: async () =>
       explained(name, [
-        ...finish.shipped.flatMap((relation) => shipCommands(relation, call.runtime.maxGatheredRows)),
+        ...finish.shipped.flatMap((relation) => shipCommands(relation, call.execution.limits.maxGatheredRows)),
         finish.command(),
       ]),
   };

@@ -1,9 +1,10 @@
 import { settle } from '../../settle.js';
 import type { Link } from '../backend/link.js';
-import { type Call, type Command, namingShards } from '../execute/call.js';
-import type { Prepared } from '../plan/plan.js';
-import { singleTarget } from '../plan/routes.js';
-import { targetCommand } from '../plan/target-command.js';
+import type { Call } from '../execute/call.js';
+import { namingShards } from '../execute/naming-shards.js';
+import { singleTarget } from '../plan/colocation.js';
+import { type Command, commandFor } from '../plan/command.js';
+import type { Prepared } from '../plan/prepared.js';
 import type { Query } from '../sql/ast.js';
 import { findAll } from '../sql/walk.js';
 import { splitterOf } from './plan-across.js';
@@ -17,9 +18,9 @@ import { streamMerge } from './run/stream-merge.js';
 import { bySource, canInline } from './split/relation.js';
 
 /** A SELECT's rows, a batch at a time. */
-async function* streamBatches(call: Call, prepared: Prepared<Query>): AsyncGenerator<unknown[]> {
-  const routes = await prepared.route(call.values);
-  const target = singleTarget(routes, call.layout.firstSource.name);
+export async function* streamBatches(call: Call, prepared: Prepared<Query>): AsyncGenerator<unknown[]> {
+  const routes = await call.route(prepared);
+  const target = singleTarget(routes, call.shards.sources.first.name);
   const splitter = splitterOf(prepared);
   // Locks must be taken in order, and what needs the real table can't leave the transaction's connection.
   if (
@@ -28,11 +29,11 @@ async function* streamBatches(call: Call, prepared: Prepared<Query>): AsyncGener
   ) {
     return yield (await planSelect(prepared).run(call))[0] as unknown[];
   }
-  if (target && !call.transaction) return yield* streamOne(call, targetCommand(call, prepared, target));
+  if (target && !call.transaction) return yield* streamOne(call, commandFor(call.bound, prepared, target));
 
   const split = await splitter.split(call, routes);
   const nodes = nodesOf(split.relations.flatMap(({ branches }) => branches));
-  for (const node of nodes) call.touched.add(node);
+  for (const node of nodes) call.shards.touched.add(node);
   const finish = new Finish(call, splitter, split, true);
   if (call.transaction) return yield* streamFinish(call, finish);
 
@@ -45,10 +46,6 @@ async function* streamBatches(call: Call, prepared: Prepared<Query>): AsyncGener
   }
   if (finish.shipped.length === 0) return yield* streamOne(call, await asStep(call, finish.command()));
   yield* holding(call, [], () => streamFinish(call, finish));
-}
-
-export async function* stream(call: Call, prepared: Prepared<Query>): AsyncGenerator<unknown> {
-  for await (const rows of streamBatches(call, prepared)) for (const row of rows) yield row;
 }
 
 function streamOne(call: Call, command: Command): AsyncGenerator<unknown[]> {
@@ -64,7 +61,7 @@ async function* holding(
   nodes: Command['nodes'],
   use: (links: ReadonlyMap<string, Link>) => AsyncGenerator<unknown[]>,
 ): AsyncGenerator<unknown[]> {
-  const { sources } = call.runtime;
+  const { sources } = call.shards;
   const links = new Map<string, Link>();
   const connect = async (name: string): Promise<void> => {
     try {
@@ -76,7 +73,7 @@ async function* holding(
       );
     }
   };
-  for (const node of nodes) call.touched.add(node);
+  for (const node of nodes) call.shards.touched.add(node);
   const leave = await sources.admit();
   try {
     await settle([...new Set(nodes.map(({ source }) => source))].map(connect));

@@ -4,7 +4,7 @@ import { type Edit, splice } from '../sql/splice.js';
 import { findAll } from '../sql/walk.js';
 
 /** The statement's text with a connection's own value in place of LAST_INSERT_ID(), which no one shard knows. */
-export function withLastInsertId(statement: Statement, id: number | string): string {
+export function withLastInsertId(statement: Statement, id: string): string {
   const { root, sql } = statement;
   const calls = findAll(root, 'call').filter(({ name, args }) => name === 'LAST_INSERT_ID' && args.length === 0);
   const edits: Edit[] = calls.map(({ start, end }) => ({ start, end, text: `(${id} | 0)` }));

@@ -1,13 +1,14 @@
 import { SegmintError } from '../../errors.js';
-import { refuse } from '../../mysql/errors.js';
-import type { Call } from '../execute/call.js';
+import type { Sources } from '../backend/sources.js';
+import type { Layout } from '../catalog/layout.js';
 import { Analysis } from '../plan/analysis.js';
-import { cachedPlan } from '../route/planner.js';
+import { refuse } from '../refuse.js';
+import { tablesOf } from '../route/planners.js';
 import type { Dml, TableRef } from '../sql/ast.js';
 import { words } from '../sql/cursor.js';
 import { parseDdl } from '../sql/parse-ddl.js';
 import type { Admin, Statement } from '../sql/parse.js';
-import { type Token, tokenize } from '../sql/tokenize.js';
+import { tokenize } from '../sql/tokenize.js';
 
 /** These reach files, sequences and other sessions, or exist to hold a connection. */
 const barredFunctions = words(`LOAD_FILE NEXTVAL SETVAL LASTVAL SLEEP BENCHMARK GET_LOCK IS_USED_LOCK IS_FREE_LOCK
@@ -15,9 +16,9 @@ const barredFunctions = words(`LOAD_FILE NEXTVAL SETVAL LASTVAL SLEEP BENCHMARK 
 const namesMaxAgeMs = 1000;
 
 /** Keeps statements to the shard file's tables, for callers who have no database account of their own. */
-export class Confinement {
-  /** The names that each allowed statement calls. */
-  readonly #calls = new WeakMap<Statement, string[]>();
+export class ListedTablesOnly {
+  /** The names in each statement, which its text alone decides. */
+  readonly #names = new WeakMap<Statement, { calls: string[]; tables: TableRef[]; ctes: TableRef[] }>();
   /** A stored function runs with its author's rights, on any table. */
   readonly #routines = new KnownNames(
     `SELECT routine_name AS name FROM information_schema.routines WHERE routine_schema = DATABASE() AND routine_type = 'FUNCTION'`,
@@ -26,19 +27,27 @@ export class Confinement {
     'SELECT table_name AS name FROM information_schema.tables WHERE table_schema = DATABASE()',
   );
 
-  async check(call: Call): Promise<void> {
-    const { statement, layout } = call;
+  readonly #sources: Sources;
+
+  constructor(sources: Sources) {
+    this.#sources = sources;
+  }
+
+  async check(statement: Statement, layout: Layout, inTransaction: boolean): Promise<void> {
     if (statement.root.kind === 'control') refuse('transaction statements and SET here');
-    if (statement.root.kind === 'admin' && call.transaction) refuse('DDL in a transaction, which it would commit');
-    const calls = this.#calls.get(statement) ?? calledNames(tokenize(statement.sql), statement.root.kind === 'admin');
-    this.#calls.set(statement, calls);
-    const routines = calls.length > 0 ? await this.#routines.read(call) : undefined;
-    const barred = calls.find((name) => barredFunctions.has(name) || routines!.has(name));
+    if (statement.root.kind === 'admin' && inTransaction) refuse('DDL in a transaction, which it would commit');
+    const names = this.#names.get(statement) ?? {
+      calls: calledNames(statement),
+      ...(await namesOf(statement, layout)),
+    };
+    this.#names.set(statement, names);
+    const { calls, tables, ctes } = names;
+    const routines = calls.length > 0 ? await this.#routines.read(this.#sources) : undefined;
+    const barred = calls.find((name) => barredFunctions.has(name) || routines?.has(name));
     if (barred) forbid(`${barred}()`);
-    const { tables, ctes } = await namesOf(call);
     // MariaDB sometimes takes a CTE's name for the table's, such as inside a nested WITH.
     for (const { name } of ctes) {
-      if (!layout.tables.has(name.value) && (await this.#tables.read(call)).has(name.value.toUpperCase()))
+      if (!layout.tables.has(name.value) && (await this.#tables.read(this.#sources)).has(name.value.toUpperCase()))
         forbid(`the table ${name.value}; give the CTE another name`);
     }
     for (const { schema, name } of tables) {
@@ -58,11 +67,11 @@ class KnownNames {
     this.#sql = sql;
   }
 
-  read({ runtime }: Call): Promise<Set<string>> {
+  read(sources: Sources): Promise<Set<string>> {
     if (performance.now() - this.#readAtMs < namesMaxAgeMs) return this.#names;
     this.#readAtMs = performance.now();
     // A source that is down runs nothing, and must not stop statements for the others.
-    const lists = runtime.sources.all.map((source) => source.control<{ name: string }[]>(this.#sql).catch(() => []));
+    const lists = sources.all.map((source) => source.control<{ name: string }[]>(this.#sql).catch(() => []));
     return (this.#names = Promise.all([this.#names, ...lists]).then(
       ([before, ...rows]) => new Set([...before, ...rows.flat().map(({ name }) => name.toUpperCase())]),
     ));
@@ -74,7 +83,14 @@ function forbid(what: string): never {
 }
 
 /** Goes by tokens, so that nothing depends on what the parser passes over. */
-function calledNames(tokens: readonly Token[], isDdl: boolean): string[] {
+function calledNames({ sql, root }: Statement): string[] {
+  const tokens = tokenize(sql);
+  const isDdl = root.kind === 'admin';
+  // A hint can change a setting for its statement, which SET may not do here.
+  for (const [at, { start }] of tokens.entries()) {
+    const hint = /\/\*\+[^]*?\b(SET_VAR|RESOURCE_GROUP)\b/i.exec(sql.slice(tokens[at - 1]?.end ?? 0, start))?.[1];
+    if (hint) forbid(`the hint ${hint}`);
+  }
   return tokens.flatMap(({ kind, key, value }, at) => {
     const [next, afterNext] = [tokens[at + 1], tokens[at + 2]];
     if (kind === 'variable') forbid(value);
@@ -88,10 +104,10 @@ function calledNames(tokens: readonly Token[], isDdl: boolean): string[] {
   });
 }
 
-async function namesOf({ statement, layout }: Call): Promise<{ tables: TableRef[]; ctes: TableRef[] }> {
+async function namesOf(statement: Statement, layout: Layout): Promise<{ tables: TableRef[]; ctes: TableRef[] }> {
   if (statement.root.kind !== 'admin') {
-    const analysis =
-      cachedPlan(statement, layout)?.prepared.analysis ?? (await Analysis.of(statement.root as Dml, layout));
+    const root = statement.root as Dml;
+    const analysis = new Analysis(root, await tablesOf(root, layout));
     return { tables: analysis.refs.map(({ node }) => node), ctes: [...analysis.ctes.keys()] };
   }
   const { tokens } = statement.root;

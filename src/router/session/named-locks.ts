@@ -1,9 +1,9 @@
-import type { Link } from '../backend/link.js';
+import type { Answer, Link, RowOptions } from '../backend/link.js';
 import type { Source } from '../backend/source.js';
-import type { Call, Result } from '../execute/call.js';
-import { unknownCalls } from '../read/stored-functions.js';
+import type { Bound } from '../sql/bound.js';
 import { words } from '../sql/cursor.js';
 import type { Statement } from '../sql/parse.js';
+import { unknownCalls } from '../sql/portable.js';
 import { findAll } from '../sql/walk.js';
 
 const lockFunctions = words('GET_LOCK RELEASE_LOCK RELEASE_ALL_LOCKS');
@@ -28,11 +28,9 @@ export class NamedLocks {
     this.#link = link;
   }
 
-  run(call: Call): Promise<Result> {
-    const { sql } = call.statement;
-    return call.binary
-      ? this.#link.query(sql, call.options, call.values)
-      : this.#link.query(call.text({ start: 0, end: sql.length }), call.options);
+  run(bound: Bound, options: RowOptions | undefined): Promise<Answer> {
+    const { sql, values } = bound.sendable({ start: 0, end: bound.statement.sql.length });
+    return this.#link.query(sql, options, values);
   }
 
   async ping(): Promise<void> {

@@ -1,29 +1,37 @@
 import { isMysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
-import type { Call } from '../execute/call.js';
+import type { Source } from '../backend/source.js';
+import type { Shards } from '../execute/shards.js';
+import type { Bound } from '../sql/bound.js';
 import { UnreadableSql } from '../sql/cursor.js';
 import type { Runtime } from './runtime.js';
 
-/** Makes a statement's call and checks it, keeps the router open while it runs, and reports it. */
-export async function observe<T>(runtime: Runtime, makeCall: () => Call, run: (call: Call) => Promise<T>): Promise<T> {
+/** What is learnt of a statement while it runs. */
+export interface Observed {
+  bound?: Bound;
+  /** Its latest try. */
+  shards?: Shards;
+}
+
+/** Keeps the router open while a statement runs, and reports it. */
+export async function observe<T>(runtime: Runtime, run: (observed: Observed) => Promise<T>): Promise<T> {
   const { onStatement } = runtime.options;
   const startedAtMs = onStatement ? performance.now() : 0;
-  let call: Call | undefined;
+  const observed: Observed = {};
   let error: unknown;
   runtime.enter();
   try {
-    call = makeCall();
-    if (runtime.confinement) await runtime.confinement.check(call);
-    return await run(call);
+    return await run(observed);
   } catch (caught) {
-    error = caught instanceof UnreadableSql && !runtime.confinement ? await asSyntaxError(runtime, caught) : caught;
+    const unclear = caught instanceof UnreadableSql && !runtime.listedTablesOnly;
+    error = unclear ? await asSyntaxError(runtime.sources.first, caught) : caught;
     throw error;
   } finally {
     runtime.leave();
-    const kind = call?.statement.root.kind ?? 'unparsed';
+    const kind = observed.bound?.statement.root.kind ?? 'unparsed';
     onStatement?.({
       kind: kind === 'query' ? 'select' : kind,
-      shards: call?.touched.size ?? 0,
+      shards: observed.shards?.touched.size ?? 0,
       durationMs: performance.now() - startedAtMs,
       error,
     });
@@ -31,8 +39,8 @@ export async function observe<T>(runtime: Runtime, makeCall: () => Call, run: (c
 }
 
 /** Preparing runs nothing, and tells a mistake from syntax that only the router lacks. */
-function asSyntaxError({ sources }: Runtime, refusal: UnreadableSql): Promise<unknown> {
-  return sources.first
+function asSyntaxError(source: Source, refusal: UnreadableSql): Promise<unknown> {
+  return source
     .control(`PREPARE segmint_syntax FROM ${quoteValue(refusal.sql)}; DEALLOCATE PREPARE segmint_syntax`)
     .then(
       () => refusal,

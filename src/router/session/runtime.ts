@@ -1,64 +1,40 @@
 import { EventEmitter } from 'node:events';
 import type mysql from 'mysql2';
-import { SegmintError } from '../../errors.js';
-import type { Ids } from '../../ids.js';
+import { hasCode, messageOf, SegmintError } from '../../errors.js';
 import { checkRights } from '../backend/check-rights.js';
 import { Sources } from '../backend/sources.js';
 import { Catalog } from '../catalog/catalog.js';
-import type { ShardFile, ShardSettings } from '../catalog/check-shard-file.js';
+import type { ShardFile } from '../catalog/check-shard-file.js';
 import { loadShardFile } from '../catalog/shard-file.js';
+import type { Limits } from '../execute/execution.js';
+import type { ExecutorSetting } from '../execute/executor.js';
 import { RowIds } from '../execute/row-ids.js';
-import { createPhases, type Phases } from '../fencing/fencing.js';
+import type { Cluster } from '../fencing/cluster.js';
+import { Fencing } from '../fencing/fencing.js';
+import { Planners } from '../route/planners.js';
 import { Binder } from '../sql/binder.js';
+import type { Coordinator } from '../transaction/coordinator.js';
 import { Recovery } from '../transaction/recovery.js';
-import { Confinement } from './listed-tables-only.js';
-
-export interface RouterOptions {
-  /** A shard file's path, or the same settings as an object. */
-  config: string | ShardSettings;
-  /** Where generated IDs come from: a client or an allocator. The router does not close it. */
-  ids?: Ids | undefined;
-  /** mysql2's own pool options, for every source. */
-  driver?: mysql.PoolOptions | undefined;
-  /** Refuses whatever reaches beyond the shard file's tables: other tables and schemas, files, stored functions. */
-  listedTablesOnly?: boolean | undefined;
-  /** How many rows one statement may gather from the shards. Default 100,000. */
-  maxGatheredRows?: number | undefined;
-  /** How many bytes of values those rows may hold. Default 256 MiB. */
-  maxGatheredBytes?: number | undefined;
-  /** How long a lock wait may last when it could be part of a deadlock across sources. Default 2. */
-  crossSourceLockWaitSeconds?: number | undefined;
-  /** How often the recorded layout is read, and abandoned commits are finished. Default 1,000. */
-  refreshIntervalMs?: number | undefined;
-  /** Told of what is wrong but safe, such as a shard file that disagrees with the record. Default `process.emitWarning`. */
-  onWarning?: ((message: string) => void) | undefined;
-  /** For the reshard command, which commits nothing across sources and so needs no right to recover that. */
-  reshardOnly?: boolean | undefined;
-  /** Told of every statement when it ends. */
-  onStatement?: ((event: StatementEvent) => void) | undefined;
-}
-
-export interface StatementEvent {
-  readonly kind: 'select' | 'insert' | 'update' | 'delete' | 'control' | 'admin' | 'unparsed';
-  /** How many physical tables it used. */
-  readonly shards: number;
-  readonly durationMs: number;
-  readonly error: unknown;
-}
+import { ListedTablesOnly } from './listed-tables-only.js';
+import type { RouterOptions } from './router-options.js';
 
 const drainLimitMs = 30_000;
 const ticksPerThoroughRefresh = 10;
 
 /** The parts that all of a router's statements share. */
-export class Runtime {
+export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly options: RouterOptions;
+  readonly driver: mysql.PoolOptions;
+  readonly limits: Limits;
+  readonly crossSourceLockWaitSeconds: number;
   readonly sources: Sources;
   readonly binder: Binder;
   readonly catalog: Catalog;
-  readonly phases: Phases;
-  readonly confinement: Confinement | undefined;
-  readonly rowIds = new RowIds(this);
-  readonly recovery = new Recovery(this);
+  readonly planners: Planners;
+  readonly fencing: Fencing;
+  readonly ids: RowIds;
+  readonly recovery: Recovery;
+  readonly listedTablesOnly: ListedTablesOnly | undefined;
   /** The events of the pools that run the caller's statements. */
   readonly poolEvents = new EventEmitter();
   readonly warnings: string[] = [];
@@ -71,6 +47,13 @@ export class Runtime {
     const runtime = new Runtime(options, await loadShardFile(options.config));
     try {
       await runtime.catalog.open();
+      for (const table of runtime.catalog.layout.tables.values()) {
+        await runtime.ids.check(table).catch((error) => {
+          // The check is made again before the table's first ID.
+          if (!hasCode(error, 'SEGMINT_UNAVAILABLE')) throw error;
+          runtime.warn(messageOf(error));
+        });
+      }
       const checked = checkRights(runtime.sources.all, !options.reshardOnly, (message) => runtime.warn(message));
       await Promise.all([checked, runtime.recovery.run()]);
     } catch (error) {
@@ -88,19 +71,23 @@ export class Runtime {
 
   private constructor(options: RouterOptions, file: ShardFile) {
     this.options = options;
-    this.confinement = options.listedTablesOnly ? new Confinement() : undefined;
-    this.sources = new Sources(file.sources, { driver: options.driver ?? {}, events: this.poolEvents });
-    this.binder = new Binder(options.driver ?? {});
-    this.catalog = new Catalog(this, file);
-    this.phases = createPhases(this);
-  }
-
-  get maxGatheredRows(): number {
-    return this.options.maxGatheredRows ?? 100_000;
-  }
-
-  get maxGatheredBytes(): number {
-    return this.options.maxGatheredBytes ?? 256 * 2 ** 20;
+    this.driver = options.driver ?? {};
+    const { maxGatheredRows = 100_000, maxGatheredBytes = 256 * 2 ** 20 } = options;
+    this.limits = { maxGatheredRows, maxGatheredBytes };
+    this.crossSourceLockWaitSeconds = options.crossSourceLockWaitSeconds ?? 2;
+    this.sources = new Sources(file.sources, { driver: this.driver, events: this.poolEvents });
+    this.binder = new Binder(this.driver);
+    this.planners = new Planners(this.driver.flags);
+    const warn = (message: string): void => this.warn(message);
+    this.catalog = new Catalog(options.config, file, this.sources, {
+      shape: (table) => this.fencing.shape(table),
+      firstUse: (table) => this.ids.firstUse(table),
+      warn,
+    });
+    this.fencing = new Fencing(this, this.planners);
+    this.ids = new RowIds(options.ids, this.sources, this.catalog.records);
+    this.recovery = new Recovery(this.sources, warn);
+    this.listedTablesOnly = options.listedTablesOnly ? new ListedTablesOnly(this.sources) : undefined;
   }
 
   warn(message: string): void {
@@ -132,7 +119,7 @@ export class Runtime {
         setTimeout(resolve, drainLimitMs).unref();
       });
     }
-    this.phases.close();
+    this.fencing.close();
     await this.sources.close();
   }
 }

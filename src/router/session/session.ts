@@ -1,18 +1,23 @@
-import { refuse } from '../../mysql/errors.js';
-import type { RowOptions } from '../backend/link.js';
-import type { Node } from '../catalog/table.js';
-import { Call, type Result } from '../execute/call.js';
-import { runAdmin } from '../execute/ddl/run-admin.js';
+import { invariant } from '../../errors.js';
+import type { Answer, RowOptions } from '../backend/link.js';
+import { runDdl } from '../execute/ddl/run-ddl.js';
+import type { Executor } from '../execute/executor.js';
 import { header, type WriteHeader } from '../execute/header.js';
-import type { Explanation, Prepared } from '../plan/plan.js';
-import { type Page, page, type PageOptions } from '../read/page.js';
-import { stream } from '../read/stream.js';
-import type { Planned } from '../route/planner.js';
-import type { Query } from '../sql/ast.js';
+import { readPage, streamRead } from '../execute/read/run-read.js';
+import { Shards } from '../execute/shards.js';
+import type { Explanation } from '../plan/explanation.js';
+import { isReadPlan } from '../plan/plan.js';
+import type { ReadOptions, ReadPlan } from '../plan/select/read-plan.js';
+import type { Page, PageOptions } from '../read/page.js';
+import { refuse } from '../refuse.js';
+import type { Dml, Query } from '../sql/ast.js';
+import type { Bound } from '../sql/bound.js';
+import { setsLastInsertId } from '../sql/functions.js';
 import type { Control } from '../sql/parse-control.js';
 import { withLastInsertId } from './last-insert-id.js';
 import { NamedLocks, usesOnlyLocks } from './named-locks.js';
-import { observe } from './observe.js';
+import { observe, type Observed } from './observe.js';
+import type { ResultSink } from './result-sink.js';
 import { runStatement } from './run-statement.js';
 import type { Runtime } from './runtime.js';
 import { TransactionState } from './transaction-state.js';
@@ -20,88 +25,61 @@ import { TransactionState } from './transaction-state.js';
 export interface Request {
   readonly sql: string;
   readonly params: unknown;
-  readonly options: RowOptions | undefined;
   readonly method: 'query' | 'execute';
+  readonly namedPlaceholders?: boolean | undefined;
 }
 
 const mentionsLastInsertId = /last_insert_id/i;
 
-/** The state of one logical connection. The pool's own session has none, and so runs statements side by side. */
+/** One caller's state: statements come in, and results go to a sink. */
 export class Session {
   readonly #runtime: Runtime;
   readonly #shared: boolean;
   readonly #state: TransactionState;
+  readonly #lastInsertId = { value: '0' };
   #locks: NamedLocks | undefined;
-  #lastInsertId: number | string = 0;
-  #generatedId = false;
 
+  /** The pool's own session is `shared`. It keeps no state, and so runs statements side by side. */
   constructor(runtime: Runtime, { shared }: { shared: boolean }) {
     this.#runtime = runtime;
     this.#shared = shared;
     this.#state = new TransactionState(runtime);
   }
 
-  run(request: Request): Promise<Result> {
-    return this.#observe(request, async (call) => {
-      const { root } = call.statement;
-      if (root.kind === 'control') return this.#control(root);
-      if (root.kind === 'admin') return runAdmin(call, root, () => this.#state.end('commit'));
-      if (usesOnlyLocks(call.statement)) {
-        if (this.#shared) refuse('named locks on the pool; use getConnection()');
-        return (this.#locks ??= await NamedLocks.open(this.#runtime.sources.first)).run(call);
-      }
-      this.#generatedId = false;
-      const result = await runStatement(call, runPlan);
-      const { insertId } = result[0] as WriteHeader;
-      const isOwn = insertId && !this.#shared && (this.#generatedId || mentionsLastInsertId.test(request.sql));
-      if (isOwn) this.#lastInsertId = insertId;
-      return result;
+  async run(request: Request, sink: ResultSink): Promise<void> {
+    if (sink.takesBatches) return this.#stream(request, sink);
+    const [result, fields] = await observe(this.#runtime, async (observed) => {
+      const bound = (observed.bound = this.#bind(request));
+      if (this.#runtime.listedTablesOnly || this.#locks) await this.#admit(bound);
+      if (bound.isDml() && !usesOnlyLocks(bound.statement)) return this.#runDml(bound, observed, sink.options);
+      return this.#runOther(bound, sink.options);
     });
+    if (Array.isArray(result)) await sink.rows(result, fields);
+    else sink.ok(result as WriteHeader);
   }
 
   async explain(request: Request): Promise<Explanation> {
-    const call = this.#call(request).with({ binary: false });
-    await this.#runtime.confinement?.check(call);
-    const { kind } = call.statement.root;
-    if (kind === 'control' || kind === 'admin') refuse('explaining anything but SELECT, INSERT, UPDATE and DELETE');
-    return runStatement(call, (current, { plan }) => plan.explain(current));
+    const bound = this.#bind(request);
+    await this.#admit(bound);
+    if (!bound.isDml()) refuse('explaining anything but SELECT, INSERT, UPDATE and DELETE');
+    return this.#execute(bound, {}, async (executor) => executor.explain(await executor.plan(bound)));
   }
 
-  page(request: Request, options: PageOptions): Promise<Page<unknown>> {
-    return this.#observe(request, (call) =>
-      runStatement(selectOnly(call, 'page'), (current, { prepared }) =>
-        page(current, prepared as Prepared<Query>, options),
-      ),
-    );
-  }
-
-  async *stream(request: Request): AsyncGenerator<unknown> {
-    let rows: AsyncIterator<unknown> | undefined;
-    try {
-      // Until the first row has gone to the caller, a stale layout can still be put right.
-      const [call, first] = await this.#observe(request, (bound) =>
-        runStatement(
-          selectOnly(bound, 'stream'),
-          async (current, { prepared }) => {
-            await rows?.return?.();
-            rows = stream(current, prepared as Prepared<Query>)[Symbol.asyncIterator]();
-            return [current, await rows.next()] as const;
-          },
-          { repeatable: false },
-        ),
+  page(request: Request, options: RowOptions | undefined, wanted: PageOptions): Promise<Page<unknown>> {
+    return observe(this.#runtime, async (observed) => {
+      // A cursor is tied to the statement's own text, so its literals stay in it.
+      const bound = await this.#admitSelect(this.#bind(request, 'bind'), observed, 'page');
+      return this.#execute(bound, observed, async (executor) =>
+        readPage(await planRead(executor, bound, options), executor, options, wanted),
       );
-      for (let next = first; !next.done; next = await rows!.next()) yield next.value;
-      await this.#runtime.phases.checkRead?.(call);
-    } finally {
-      await rows?.return?.();
-    }
+    });
   }
 
   /** Begins or commits as the statement would, keeping the router open until that is done. */
   async steer(control: Control): Promise<void> {
     this.#runtime.enter();
     try {
-      if (this.#locks) await this.#checkLocks();
+      await this.#checkLocks();
       await this.#state.apply(control);
     } finally {
       this.#runtime.leave();
@@ -118,47 +96,90 @@ export class Session {
     await this.#locks?.release();
   }
 
-  async #control(control: Control): Promise<Result> {
-    if (this.#shared && control.action !== 'nothing')
-      refuse('transaction statements on the pool; use transaction() or getConnection()');
-    await this.#state.apply(control);
-    return header();
-  }
-
-  #call({ sql, params, options, method }: Request): Call {
-    const runtime = this.#runtime;
-    const bound = runtime.binder.bind(sql, params, method, options?.namedPlaceholders);
-    const { values } = bound;
-    const statement =
-      !this.#shared && mentionsLastInsertId.test(sql)
-        ? runtime.binder.parse(withLastInsertId(bound.statement, this.#lastInsertId))
-        : bound.statement;
-    const { root } = statement;
-    if (root.kind !== 'control' || root.action === 'savepoint') this.#state.beginUnlessAutocommit();
-    if (options?.namedPlaceholders) options = { ...options, namedPlaceholders: false };
-    const { layout } = runtime.catalog;
-    return new Call({
-      runtime,
-      layout,
-      statement,
-      values,
-      options,
-      binary: method === 'execute',
-      transaction: this.#state.current,
-      touched: new Set<Node>(),
-      onGeneratedId: this.#shared ? undefined : () => (this.#generatedId = true),
+  #runDml(bound: Bound<Dml>, observed: Observed, options: RowOptions | undefined): Promise<Answer> {
+    return this.#execute(bound, observed, async (executor) => {
+      const answer = await executor.run(await executor.plan(bound, readOptions(executor, options)), options);
+      const { insertId } = answer[0] as WriteHeader;
+      if (executor.generatedId && insertId) this.#lastInsertId.value = String(insertId);
+      return answer;
     });
   }
 
-  #observe<T>(request: Request, run: (call: Call) => Promise<T>): Promise<T> {
-    const checked = this.#locks ? (call: Call) => this.#checkLocks().then(() => run(call)) : run;
-    return observe(this.#runtime, () => this.#call(request), checked);
+  async #runOther(bound: Bound, options: RowOptions | undefined): Promise<Answer> {
+    if (bound.is('admin')) return runDdl(this.#runtime, bound, options, () => this.#state.end('commit'));
+    if (bound.is('control')) {
+      const { root } = bound.statement;
+      if (this.#shared && root.action !== 'nothing')
+        refuse('transaction statements on the pool; use transaction() or getConnection()');
+      await this.#state.apply(root);
+      return header();
+    }
+    if (this.#shared) refuse('named locks on the pool; use getConnection()');
+    return (this.#locks ??= await NamedLocks.open(this.#runtime.sources.first)).run(bound, options);
+  }
+
+  async #stream(request: Request, sink: ResultSink): Promise<void> {
+    let batches: AsyncGenerator<unknown[]> | undefined;
+    try {
+      // Until the first batch has gone to the sink, a stale layout can still be put right.
+      const [shards, rest, first] = await observe(this.#runtime, async (observed) => {
+        const bound = await this.#admitSelect(this.#bind(request), observed, 'stream');
+        const begin = async (
+          executor: Executor,
+        ): Promise<[Shards, AsyncGenerator<unknown[]>, IteratorResult<unknown[]>]> => {
+          await batches?.return(undefined);
+          batches = streamRead(await planRead(executor, bound, sink.options), executor, sink.options);
+          return [executor.shards, batches, await batches.next()];
+        };
+        return this.#execute(bound, observed, begin, { repeatable: false });
+      });
+      for (let next = first; !next.done; next = await rest.next())
+        if ((await sink.rows(next.value, [])) === false) return;
+      await this.#runtime.fencing.checkRead(shards);
+    } finally {
+      await batches?.return(undefined);
+    }
+  }
+
+  #execute<T>(bound: Bound<Dml>, observed: Observed, work: (executor: Executor) => Promise<T>, how = {}): Promise<T> {
+    const runtime = this.#runtime;
+    const sets = mentionsLastInsertId.test(bound.statement.sql) && setsLastInsertId(bound.statement.root);
+    const state = {
+      transaction: this.#state.current,
+      lastInsertId: sets ? (this.#shared ? { value: '0' } : this.#lastInsertId) : undefined,
+    };
+    return runStatement(
+      runtime,
+      () => (observed.shards = new Shards(runtime, runtime.fencing, bound, state)),
+      work,
+      how,
+    );
+  }
+
+  #bind({ sql, params, method, namedPlaceholders }: Request, how: 'bind' | 'bindSharing' = 'bindSharing'): Bound {
+    const { binder } = this.#runtime;
+    const bound = binder[how](sql, params, method, namedPlaceholders);
+    const { statement } = bound;
+    if (statement.root.kind !== 'control' || statement.root.action === 'savepoint') this.#state.beginUnlessAutocommit();
+    if (this.#shared || !mentionsLastInsertId.test(sql) || setsLastInsertId(statement.root)) return bound;
+    return bound.with(binder.statements.parse(withLastInsertId(statement, this.#lastInsertId.value)));
+  }
+
+  async #admit(bound: Bound): Promise<void> {
+    const { listedTablesOnly, catalog } = this.#runtime;
+    await listedTablesOnly?.check(bound.statement, catalog.layout, this.#state.current !== undefined);
+    await this.#checkLocks();
+  }
+
+  async #admitSelect(bound: Bound, observed: Observed, method: string): Promise<Bound<Query>> {
+    await this.#admit((observed.bound = bound));
+    return bound.is('query') ? bound : refuse(`${method}() of anything but a SELECT`);
   }
 
   /** Once its locks are lost, a logical connection is as dead as the real one that held them. */
   async #checkLocks(): Promise<void> {
     try {
-      await this.#locks!.ping();
+      await this.#locks?.ping();
     } catch (error) {
       await this.rollback();
       throw error;
@@ -166,10 +187,12 @@ export class Session {
   }
 }
 
-function runPlan(call: Call, { plan }: Planned): Promise<Result> {
-  return plan.run(call);
+function readOptions({ driver }: Executor, options: RowOptions | undefined): ReadOptions {
+  return { nestTables: Boolean(options?.nestTables ?? driver.nestTables) };
 }
 
-function selectOnly(call: Call, method: string): Call {
-  return call.statement.root.kind === 'query' ? call : refuse(`${method}() of anything but a SELECT`);
+async function planRead(executor: Executor, bound: Bound<Query>, options: RowOptions | undefined): Promise<ReadPlan> {
+  const plan = await executor.plan(bound, readOptions(executor, options));
+  invariant(isReadPlan(plan), 'a SELECT has the plan of a read');
+  return plan;
 }

@@ -1,18 +1,18 @@
-import { refuse } from '../../mysql/errors.js';
+import { refuse } from '../refuse.js';
 import type { Control, TransactionOptions } from '../sql/parse-control.js';
+import type { Coordinator } from '../transaction/coordinator.js';
 import { Transaction } from '../transaction/transaction.js';
-import type { Runtime } from './runtime.js';
 
 /** A connection's open transaction, and the settings for its next, as BEGIN, COMMIT and SET leave them. */
 export class TransactionState {
   current: Transaction | undefined;
-  readonly #runtime: Runtime;
+  readonly #coordinator: Coordinator;
   #defaults: TransactionOptions = {};
   #next: TransactionOptions = {};
   #autocommit = true;
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
+  constructor(coordinator: Coordinator) {
+    this.#coordinator = coordinator;
   }
 
   beginUnlessAutocommit(): void {
@@ -44,12 +44,12 @@ export class TransactionState {
       case 'nothing':
         break;
       default:
-        await (this.current ?? new Transaction(this.#runtime)).savepoint(control.action, control.name);
+        await (this.current ?? new Transaction(this.#coordinator)).savepoint(control.action, control.name);
     }
   }
 
   #begin(options: TransactionOptions): void {
-    this.current = new Transaction(this.#runtime, { ...this.#defaults, ...this.#next, ...options });
+    this.current = new Transaction(this.#coordinator, { ...this.#defaults, ...this.#next, ...options });
     this.#next = {};
   }
 

@@ -1,4 +1,4 @@
-import type { DateTime } from '../../mysql/date-time.js';
+import type { Value } from '../../mysql/quote.js';
 
 /** Offsets into the statement's text. Shard SQL is spliced from that text, never printed from the tree. */
 export interface Span {
@@ -9,9 +9,6 @@ export interface Span {
 export interface Name extends Span {
   readonly value: string;
 }
-
-/** What a parameter may hold once bound. Under `query`, dates have become strings. */
-export type Value = null | boolean | number | bigint | string | Buffer | DateTime;
 
 export interface Literal extends Span {
   readonly kind: 'literal';

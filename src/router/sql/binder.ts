@@ -1,26 +1,18 @@
-import { LRUCache } from 'lru-cache';
 import mysql from 'mysql2';
 import { SegmintError } from '../../errors.js';
 import { DateTime } from '../../mysql/date-time.js';
-import { commaList } from '../../mysql/quote.js';
-import type { Value } from './ast.js';
-import { parse, type Statement } from './parse.js';
+import { commaList, type Value } from '../../mysql/quote.js';
+import { Bound } from './bound.js';
+import { boundForExecute } from './parameters-as-text.js';
+import type { Statement } from './parse.js';
+import { StatementCache } from './statement-cache.js';
 import { tokenize } from './tokenize.js';
-
-export interface Bound {
-  readonly statement: Statement;
-  readonly values: readonly Value[];
-}
 
 type Method = 'query' | 'execute';
 
-const maxSqlLength = 64 * 2 ** 20;
-const cacheLimits = { max: 5000, maxSize: 2 ** 21, maxEntrySize: 2 ** 18 };
-const sizeCalculation = (_: unknown, sql: string): number => sql.length + 1;
-
 /** Turns SQL and parameters, in any form that mysql2 takes, into a parsed statement and one plain value for each `?`. */
 export class Binder {
-  readonly #statements = new LRUCache<string, Statement>({ ...cacheLimits, sizeCalculation });
+  readonly statements = new StatementCache();
   readonly #driver: mysql.PoolOptions;
 
   constructor(driver: mysql.PoolOptions) {
@@ -36,19 +28,19 @@ export class Binder {
     let list: unknown[] = params === undefined || params === null ? [] : Array.isArray(params) ? params : [params];
     if (method === 'execute') list = list.map(asOneValue);
     else if (list.length > 0 && (sql.includes('??') || !list.every(isPlain))) [sql, list] = this.#expand(sql, list);
-    const statement = this.parse(sql);
-    const wanted = statement.params.length;
-    if (list.length < wanted || (method === 'execute' && list.length > wanted)) {
-      throw invalid(`The statement has ${wanted} placeholders but ${list.length} parameters`);
-    }
-    return { statement, values: list.map((value) => this.#toValue(value, method)) };
+    const statement = this.statements.parse(sql);
+    checkCount(statement, list.length, method);
+    const values = list.map((value) => this.#toValue(value, method));
+    return method === 'execute' ? boundForExecute(statement, values) : Bound.of(statement, values);
   }
 
-  parse(sql: string): Statement {
-    if (sql.length > maxSqlLength) throw new SegmintError('SEGMINT_TOO_LARGE', 'A statement may hold at most 64 MiB');
-    let statement = this.#statements.get(sql);
-    if (!statement) this.#statements.set(sql, (statement = parse(sql)));
-    return statement;
+  /** Like `bind`, except that a query with no parameters shares its statement with those of other literals. */
+  bindSharing(sql: string, params: unknown, method: Method, named?: boolean): Bound {
+    const bare = params === undefined || (Array.isArray(params) && params.length === 0);
+    if (!bare || method === 'execute' || typeof sql !== 'string') return this.bind(sql, params, method, named);
+    const bound = this.statements.bindLiterals(sql);
+    checkCount(bound.statement, bound.values.length, method);
+    return bound;
   }
 
   /** Lists become more placeholders, so that the statement's shape can be cached. The rest is left to mysql2. */
@@ -86,6 +78,11 @@ export class Binder {
 
 function invalid(message: string): SegmintError {
   return new SegmintError('SEGMINT_INVALID_ARGUMENT', message);
+}
+
+function checkCount({ params }: Statement, given: number, method: Method): void {
+  if (given < params.length || (method === 'execute' && given > params.length))
+    throw invalid(`The statement has ${params.length} placeholders but ${given} parameters`);
 }
 
 function isPlain(value: unknown): boolean {

@@ -15,3 +15,8 @@ export const volatileFunctions = words(`RAND UUID UUID_SHORT SYS_GUID RANDOM_BYT
 export function callsAny(root: object | undefined, names: ReadonlySet<string>): boolean {
   return findAll(root, 'call').some(({ name }) => names.has(name));
 }
+
+/** Whether it calls LAST_INSERT_ID with a value, which later calls on its connection then give. */
+export function setsLastInsertId(root: object | undefined): boolean {
+  return findAll(root, 'call').some(({ name, args }) => name === 'LAST_INSERT_ID' && args.length > 0);
+}

@@ -1,4 +1,4 @@
-import { refuse } from '../../mysql/errors.js';
+import { refuse } from '../refuse.js';
 import { type Cursor, words } from './cursor.js';
 
 export interface TransactionOptions {

@@ -1,4 +1,4 @@
-import { refuse } from '../../mysql/errors.js';
+import { refuse } from '../refuse.js';
 import type { Column, Expr, Name, Operation, Subquery } from './ast.js';
 import { type Cursor, words } from './cursor.js';
 import { parseCall } from './parse-call.js';

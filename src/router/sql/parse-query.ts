@@ -1,4 +1,4 @@
-import { refuse } from '../../mysql/errors.js';
+import { refuse } from '../refuse.js';
 import type { Limit, Literal, LockClause, Ordering, Param, Query, QueryBody, Row, SelectItem, With } from './ast.js';
 import { type Cursor, words } from './cursor.js';
 import { parseWindow } from './parse-call.js';

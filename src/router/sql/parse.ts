@@ -1,4 +1,5 @@
-import { mysqlError, refuse } from '../../mysql/errors.js';
+import { mysqlError } from '../../mysql/errors.js';
+import { refuse } from '../refuse.js';
 import type { Dml, Param, Span } from './ast.js';
 import { Cursor, words } from './cursor.js';
 import { type Control, parseControl } from './parse-control.js';
@@ -12,7 +13,9 @@ export interface Admin extends Span {
   readonly tokens: readonly Token[];
 }
 
-export interface Statement<Root = Dml | Control | Admin> {
+export type StatementRoot = Dml | Control | Admin;
+
+export interface Statement<Root = StatementRoot> {
   readonly sql: string;
   readonly root: Root;
   /** Every `?`, in order. */

@@ -1,7 +1,7 @@
 import type { AstNode, FunctionCall } from './ast.js';
 import { words } from './cursor.js';
-import { clockFunctions } from './functions.js';
-import { walk } from './walk.js';
+import { clockFunctions, volatileFunctions } from './functions.js';
+import { findAll, walk } from './walk.js';
 
 const aggregates = words(`COUNT SUM AVG MIN MAX BIT_AND BIT_OR BIT_XOR GROUP_CONCAT JSON_ARRAYAGG JSON_OBJECTAGG STD
   STDDEV STDDEV_POP STDDEV_SAMP VARIANCE VAR_POP VAR_SAMP ST_COLLECT`);
@@ -59,4 +59,13 @@ export function outermost<T extends AstNode>(root: object, test: (node: AstNode)
   const found: T[] = [];
   walk(root, (node) => (test(node) ? !found.push(node) : node.kind !== 'query'));
   return found;
+}
+
+const keywordCalls = words('VALUES VALUE DEFAULT MATCH LAST_INSERT_ID');
+
+/** The called names that the router does not know. Each may be a stored function, which can read and write tables. */
+export function unknownCalls(root: object | undefined): string[] {
+  return findAll(root, 'call').flatMap((call) =>
+    isBuiltIn(call) || volatileFunctions.has(call.name) || keywordCalls.has(call.name) ? [] : call.name,
+  );
 }

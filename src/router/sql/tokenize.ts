@@ -1,4 +1,5 @@
-import { mysqlError, refuse } from '../../mysql/errors.js';
+import { mysqlError } from '../../mysql/errors.js';
+import { refuse } from '../refuse.js';
 import type { Span } from './ast.js';
 
 export interface Token extends Span {
@@ -44,7 +45,7 @@ export function tokenize(sql: string, markers: Span[] = []): Token[] {
   };
   const next = (start: number): Token => {
     const char = sql[start]!;
-    if (char === "'" || char === '"' || char === '`') return quoted(sql, start, char);
+    if (char === "'" || char === '"' || char === '`') return readQuoted(sql, start, char);
     // In `t.1a` the dot separates two names, though `.1` could start a number.
     const previous = tokens.at(-1);
     const touching = previous?.end === start;
@@ -83,7 +84,7 @@ function upper(word: string): string {
   return /^[\w$]+$/.test(word) ? word.toUpperCase() : word;
 }
 
-function quoted(sql: string, start: number, quote: string): Token {
+export function readQuoted(sql: string, start: number, quote: string): Token {
   let value = '';
   let from = start + 1;
   for (let at = from; at < sql.length; at++) {

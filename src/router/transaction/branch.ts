@@ -1,6 +1,6 @@
 import { isMysqlError } from '../../mysql/errors.js';
+import type { Value } from '../../mysql/quote.js';
 import type { Answer, Link, RowOptions } from '../backend/link.js';
-import type { Value } from '../sql/ast.js';
 
 const inTransactionFlag = 1;
 

@@ -1,14 +1,14 @@
 import type { Source } from '../backend/source.js';
-import type { Runtime } from '../session/runtime.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
 import { Branch } from './branch.js';
+import type { Coordinator } from './coordinator.js';
 import { Decision, xidOf } from './decision.js';
 import { commitAcross, type Parties } from './two-phase.js';
 
 /** The branches of one transaction. A source joins when it is first used, and they all end together. */
 export class Branches {
   readonly open: Branch[] = [];
-  readonly #runtime: Runtime;
+  readonly #coordinator: Coordinator;
   readonly #options: TransactionOptions;
   readonly #onJoin: (branch: Branch) => void;
   readonly #joining = new Map<Source, Promise<Branch>>();
@@ -16,8 +16,8 @@ export class Branches {
   #decider: Source | undefined;
   #decision: Decision | undefined;
 
-  constructor(runtime: Runtime, options: TransactionOptions, onJoin: (branch: Branch) => void) {
-    this.#runtime = runtime;
+  constructor(coordinator: Coordinator, options: TransactionOptions, onJoin: (branch: Branch) => void) {
+    this.#coordinator = coordinator;
     this.#options = options;
     this.#onJoin = onJoin;
   }
@@ -36,7 +36,7 @@ export class Branches {
     const variable = 'innodb_lock_wait_timeout';
     if (this.#joining.size === 1 || branch.has(variable)) return;
     if ([...this.#joining.keys()].some(({ name }) => name > branch.link.source.name))
-      branch.defer(branch.set(variable, this.#runtime.options.crossSourceLockWaitSeconds ?? 2));
+      branch.defer(branch.set(variable, this.#coordinator.crossSourceLockWaitSeconds));
   }
 
   /** If `source` is the decider, takes the commit's first step now. No rollback to a savepoint may follow. */
@@ -49,7 +49,7 @@ export class Branches {
   /** Commits those that wrote. The rest keep their locks until `rollback`. */
   async commit(): Promise<void> {
     const writers = this.open.filter(({ wrote }) => wrote);
-    if (writers.length > 1) await commitAcross(this.#runtime.recovery, this.#decision!, this.#parties());
+    if (writers.length > 1) await commitAcross(this.#coordinator.recovery, this.#decision!, this.#parties());
     else await writers[0]?.commitAlone();
   }
 
@@ -75,7 +75,7 @@ export class Branches {
   async #join(source: Source): Promise<Branch> {
     const decider = (this.#decider ??= source);
     const xid = source === decider ? undefined : xidOf((this.#decision ??= new Decision(decider)).id, source);
-    await (this.#admission ??= this.#runtime.sources.admit());
+    await (this.#admission ??= this.#coordinator.sources.admit());
     const branch = new Branch(await source.acquire('held'), xid);
     const { isolation, readOnly } = this.#options;
     const traits = [isolation && `ISOLATION LEVEL ${isolation}`, readOnly && 'READ ONLY'].filter(Boolean).join(', ');

@@ -10,7 +10,6 @@ export const xidFormat = 0x53470001;
 const createDecisions = `CREATE TABLE IF NOT EXISTS segmint_decisions (
   id VARBINARY(64) PRIMARY KEY, sources TEXT NOT NULL
 ) ENGINE = InnoDB`;
-const marks = new WeakMap<Source, string>();
 
 /** The row, on a transaction's first source, whose commit decides its branches on the others. */
 export class Decision {
@@ -41,18 +40,11 @@ function namesOf(branches: readonly Branch[]): string {
 }
 
 export function decisionPrefix(decider: Source, timeMs: number): string {
-  return markOf(decider) + timeMs.toString(16).padStart(12, '0');
+  return decider.mark + timeMs.toString(16).padStart(12, '0');
 }
 
 export function xidOf(decisionId: string, source: Source): string {
-  return `'${decisionId}', '${markOf(source)}', ${xidFormat}`;
-}
-
-/** XA identifiers are shared by a whole server, so they say which of its databases they mean. */
-export function markOf(source: Source): string {
-  if (!marks.has(source))
-    marks.set(source, createHash('sha256').update(`${source.name}/${source.database}`).digest('hex').slice(0, 16));
-  return marks.get(source)!;
+  return `'${decisionId}', '${source.mark}', ${xidFormat}`;
 }
 
 /** Fails while the coordinator still holds the decision. */

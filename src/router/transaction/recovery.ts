@@ -2,8 +2,8 @@ import { hasCode, messageOf } from '../../errors.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
 import type { Source } from '../backend/source.js';
-import type { Runtime } from '../session/runtime.js';
-import { decisionPrefix, markOf, wasCommitted, xidFormat, xidOf } from './decision.js';
+import type { Sources } from '../backend/sources.js';
+import { decisionPrefix, wasCommitted, xidFormat, xidOf } from './decision.js';
 
 const sweepSize = 10_000;
 /** A source that crashes may forget its last commits, and show those branches as prepared again. */
@@ -11,14 +11,16 @@ const keepMs = 60_000;
 
 /** Finishes the prepared branches that any router has left behind, and deletes decisions that nothing needs. */
 export class Recovery {
-  readonly #runtime: Runtime;
+  readonly #sources: Sources;
+  readonly #warn: (message: string) => void;
   readonly #running = new Map<Source, Promise<void>>();
   readonly #warned = new Set<Source>();
   readonly #unread = new Set<Source>();
   readonly #firstSeenAtMs = new Map<Source, Map<string, number>>();
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
+  constructor(sources: Sources, warn: (message: string) => void) {
+    this.#sources = sources;
+    this.#warn = warn;
   }
 
   /** How long the oldest branch that is still prepared has been seen so. 0 if there is none, NaN if that is unknown. */
@@ -30,7 +32,7 @@ export class Recovery {
 
   /** One pass over every source. It never fails: what it can't finish is left for the next. */
   async run(): Promise<void> {
-    const { all } = this.#runtime.sources;
+    const { all } = this.#sources;
     if (all.length > 1) await Promise.all(all.map((source) => this.#running.get(source) ?? this.#start(source)));
   }
 
@@ -40,7 +42,7 @@ export class Recovery {
       .catch((error) => {
         if (hasCode(error, 'SEGMINT_UNAVAILABLE', 'SEGMINT_CLOSED') || this.#warned.has(source)) return;
         this.#warned.add(source);
-        this.#runtime.warn(`Transactions on source ${source.name} can't be recovered: ${messageOf(error)}`);
+        this.#warn(`Transactions on source ${source.name} can't be recovered: ${messageOf(error)}`);
       })
       .finally(() => this.#running.delete(source));
     this.#running.set(source, running);
@@ -56,7 +58,7 @@ export class Recovery {
     const known = this.#firstSeenAtMs.get(source);
     this.#firstSeenAtMs.set(source, new Map(ids.map((id) => [id, known?.get(id) ?? performance.now()])));
     for (const id of ids) {
-      const decider = this.#runtime.sources.all.find((each) => id.startsWith(markOf(each)));
+      const decider = this.#sources.all.find((each) => id.startsWith(each.mark));
       const committed = decider && (await wasCommitted(decider, id).catch(() => undefined));
       if (committed === undefined) continue;
       await source.control(`XA ${committed ? 'COMMIT' : 'ROLLBACK'} ${xidOf(id, source)}`).catch((error) => {
@@ -68,8 +70,8 @@ export class Recovery {
 
   /** A decision is visible only after its branches were prepared, so one whose branches are gone is done with. */
   async #sweep(decider: Source): Promise<void> {
-    const { sources } = this.#runtime;
-    const old = `id BETWEEN '${markOf(decider)}' AND '${decisionPrefix(decider, Date.now() - keepMs)}'`;
+    const sources = this.#sources;
+    const old = `id BETWEEN '${decider.mark}' AND '${decisionPrefix(decider, Date.now() - keepMs)}'`;
     const decisions = await decider
       .control<{ id: Buffer; sources: string }[]>(
         `SELECT id, sources FROM segmint_decisions WHERE ${old} LIMIT ${sweepSize}`,
@@ -96,7 +98,7 @@ export class Recovery {
 /** The decision IDs of the branches that are prepared on a source. */
 async function preparedOn(source: Source): Promise<string[]> {
   const rows = await source.control<{ formatID: string; data: Buffer | string }[]>('XA RECOVER');
-  const mark = markOf(source);
+  const mark = source.mark;
   return rows
     .filter(({ formatID }) => Number(formatID) === xidFormat)
     .map(({ data }) => data.toString())

@@ -1,15 +1,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { mysqlError } from '../../mysql/errors.js';
-import { quoteName, sameName } from '../../mysql/quote.js';
+import { quoteName, sameName, type Value } from '../../mysql/quote.js';
 import { settle } from '../../settle.js';
 import type { Answer, Link, RowOptions } from '../backend/link.js';
-import type { Source } from '../backend/source.js';
 import type { Layout } from '../catalog/layout.js';
-import type { Runtime } from '../session/runtime.js';
-import type { Value } from '../sql/ast.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
 import type { Branch } from './branch.js';
 import { Branches } from './branches.js';
+import type { Coordinator } from './coordinator.js';
 import { withDecisions } from './decision.js';
 
 const ended = new Error('The transaction has ended');
@@ -21,7 +19,9 @@ export class Transaction {
   readonly oneStatement: boolean;
   /** The layout when it first used a source. No snapshot of it is older. */
   firstLayout: Layout | undefined;
-  readonly #runtime: Runtime;
+  /** The reads of a reshard's fences that it has made, and need not repeat. */
+  readonly fencesRead = new Set<string>();
+  readonly #coordinator: Coordinator;
   readonly #readOnly: boolean;
   readonly #branches: Branches;
   #savepoints: string[] = [];
@@ -32,18 +32,18 @@ export class Transaction {
   /** Why it was rolled back. Everything but a rollback then fails with this, so no later statement commits alone. */
   #failure: unknown;
 
-  constructor(runtime: Runtime, options: TransactionOptions & { oneStatement?: boolean } = {}) {
-    this.#runtime = runtime;
+  constructor(coordinator: Coordinator, options: TransactionOptions & { oneStatement?: boolean } = {}) {
+    this.#coordinator = coordinator;
     this.#readOnly = options.readOnly ?? false;
     this.oneStatement = options.oneStatement ?? false;
-    this.#branches = new Branches(runtime, options, (branch) => {
+    this.#branches = new Branches(coordinator, options, (branch) => {
       for (const name of this.#savepoints) branch.defer(`SAVEPOINT ${quoteName(name)}`);
       if (this.#stoppedAt) branch.defer(branch.set('timestamp', this.#stoppedAt));
     });
   }
 
   /** The transaction's connection to a source, for reading a stream from. Don't release it. */
-  async link(source: Source): Promise<Link> {
+  async link(source: string): Promise<Link> {
     const branch = await this.#branch(source);
     this.#branches.limitLockWait(branch);
     await branch.flush().catch((error) => this.abort(error));
@@ -53,19 +53,19 @@ export class Transaction {
   /** Starts on every source now, each with its snapshot. */
   async joinAll(): Promise<void> {
     // An XA branch takes its snapshot at its first read of a table.
-    const read = async (source: Source): Promise<unknown> =>
+    const read = async (source: string): Promise<unknown> =>
       withDecisions(await this.#branch(source), 'SELECT 1 FROM segmint_decisions LIMIT 1');
-    await settle(this.#runtime.sources.all.map(read)).catch((error) => this.abort(error));
+    await settle(this.#coordinator.sources.all.map(({ name }) => read(name))).catch((error) => this.abort(error));
   }
 
   /** Runs `work` for several sources at the same time. */
-  async together(sources: readonly Source[], work: (source: Source) => Promise<void>): Promise<void> {
+  async together(sources: readonly string[], work: (source: string) => Promise<void>): Promise<void> {
     await settle(sources.map((source) => this.#branch(source)));
-    const run = async (source: Source, turn: number): Promise<void> => {
+    const run = async (source: string, turn: number): Promise<void> => {
       // The first source starts while the SQL for the rest is being made, and so has time to spare at the end.
       if (turn > 0) await nextTurn();
       await work(source);
-      if (this.oneStatement && !this.#failure) await this.#branches.beginCommit(source);
+      if (this.oneStatement && !this.#failure) await this.#branches.beginCommit(this.#coordinator.sources.get(source));
     };
     await settle(sources.map(run));
   }
@@ -75,7 +75,7 @@ export class Transaction {
   }
 
   async query<Rows = unknown>(
-    source: Source,
+    source: string,
     sql: string,
     options?: RowOptions,
     values?: readonly Value[],
@@ -85,7 +85,7 @@ export class Transaction {
 
   /** Like `query`, for SQL that changes rows. */
   async write<Rows = unknown>(
-    source: Source,
+    source: string,
     sql: string,
     options?: RowOptions,
     values?: readonly Value[],
@@ -175,9 +175,9 @@ export class Transaction {
     }
   }
 
-  #branch(source: Source): Promise<Branch> {
+  #branch(source: string): Promise<Branch> {
     if (this.#failure) return Promise.reject(this.#failure);
-    this.firstLayout ??= this.#runtime.catalog.layout;
-    return this.#branches.on(source).catch((error) => this.abort(error));
+    this.firstLayout ??= this.#coordinator.catalog.layout;
+    return this.#branches.on(this.#coordinator.sources.get(source)).catch((error) => this.abort(error));
   }
 }

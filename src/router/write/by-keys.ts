@@ -1,8 +1,8 @@
-import { refuse } from '../../mysql/errors.js';
 import type { Call } from '../execute/call.js';
-import type { Write } from '../execute/write.js';
 import type { Ref } from '../plan/analysis.js';
-import type { Prepared } from '../plan/plan.js';
+import type { Write } from '../plan/command.js';
+import type { Prepared } from '../plan/prepared.js';
+import { refuse } from '../refuse.js';
 import type { Change } from '../sql/ast.js';
 import type { Edit } from '../sql/splice.js';
 import { findAll } from '../sql/walk.js';

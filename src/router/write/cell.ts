@@ -1,6 +1,5 @@
 import mysql from 'mysql2';
-import { quoteValue } from '../../mysql/quote.js';
-import type { Value } from '../sql/ast.js';
+import { quoteValue, type Value } from '../../mysql/quote.js';
 
 /** A value that MySQL gave, with SQL that gives it again exactly. */
 export interface Cell {

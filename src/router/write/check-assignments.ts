@@ -1,15 +1,15 @@
-import { refuse } from '../../mysql/errors.js';
 import { sameName } from '../../mysql/quote.js';
 import { columnOf } from '../../mysql/schema.js';
 import { callerMaySetId } from '../catalog/check-table.js';
 import { keyTypeOf } from '../catalog/key-type.js';
 import type { Call } from '../execute/call.js';
 import type { Analysis, Ref } from '../plan/analysis.js';
-import { constantOf, constraintOf } from '../plan/pruning.js';
+import { constraintOf, valuesOf } from '../plan/pruning.js';
+import { refuse } from '../refuse.js';
 import type { Assignment, Expr } from '../sql/ast.js';
+import { constantOf } from '../sql/constant-of.js';
 import { unwrap } from '../sql/walk.js';
 import { spellingsMayClash } from './check-spellings.js';
-import { valuesOf } from './find-by-id.js';
 import { storedKey } from './place-rows.js';
 
 /** The values assigned to a column, less those that keep it. */

@@ -1,8 +1,9 @@
-import { mysqlError, refuse } from '../../mysql/errors.js';
+import { mysqlError } from '../../mysql/errors.js';
 import { quoteName, sameName } from '../../mysql/quote.js';
 import { asText } from '../backend/link.js';
 import type { Table } from '../catalog/table.js';
 import type { Call } from '../execute/call.js';
+import { refuse } from '../refuse.js';
 import type { Insert } from '../sql/ast.js';
 import { mayDropRows } from './insert-syntax.js';
 

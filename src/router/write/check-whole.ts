@@ -3,14 +3,12 @@ import type { Flavor } from '../../mysql/flavor.js';
 import { explainAsTable, isSafeWithLimit } from '../../mysql/safe-updates.js';
 import { checkOnly } from '../../mysql/write-checks.js';
 import { asText } from '../backend/link.js';
-import type { Node } from '../catalog/table.js';
 import type { Call } from '../execute/call.js';
-import type { Ref } from '../plan/analysis.js';
-import type { Prepared } from '../plan/plan.js';
+import type { Prepared } from '../plan/prepared.js';
 import { writtenRefs } from '../plan/rewriter.js';
-import { standIn } from '../read/check-grouping.js';
-import { unknownCalls } from '../read/stored-functions.js';
+import { planTrial } from '../plan/trial.js';
 import type { Change, Insert } from '../sql/ast.js';
+import { unknownCalls } from '../sql/portable.js';
 
 const certainErrors = [
   'ER_UPDATE_TABLE_USED',
@@ -25,32 +23,21 @@ const certainErrors = [
  * the statement to one source, over one shard of each table, and changes no row.
  */
 export function planWholeCheck(prepared: Prepared<Change | Insert>): (call: Call) => Promise<void> {
-  const { statement, analysis, rewriter } = prepared;
+  const { statement, analysis } = prepared;
   const { root } = statement;
   let passed = false;
   return async (call) => {
     if (passed) return;
-    // The shards that hold the statement's rows come first, since a plan over others may stop at finding none.
-    const routes = await prepared.route(call.values);
-    const routed = (ref: Ref): Node[] => routes.get(ref)!.map((shard) => ref.table.nodes[shard]!);
-    const sources = routed(writtenRefs(root, analysis)[0]!).map((node) => node.source);
-    const source =
-      sources.find((name) => analysis.refs.every((ref) => routed(ref).some((node) => node.source === name))) ??
-      sources[0]!;
-    const nodeOf = ({ table }: Ref): Node | undefined => {
-      const uses = analysis.refs.filter((ref) => ref.table === table);
-      return [...uses.flatMap(routed), ...table.nodes].find((node) => node.source === source);
-    };
-    const places = new Map(
-      analysis.refs.map((ref) => {
-        const node = nodeOf(ref);
-        return [ref, node ? { source, table: node.table } : standIn(ref)];
-      }),
+    const { source, edits, hasStandIn } = planTrial(
+      call.bound,
+      prepared,
+      await call.route(prepared),
+      writtenRefs(root, analysis)[0],
     );
-    const sql = call.text(root, rewriter.edits(call, places));
+    const sql = call.text(root, edits);
     // The first answer from a source also tells its flavor.
     const [settings] = await ask(call, source, 'SELECT @@sql_safe_updates + 0 AS safe');
-    const { flavor } = call.runtime.sources.get(source).facts!;
+    const { flavor } = call.shards.sources.get(source).facts!;
     const mustBeSafe = root.kind !== 'insert' && settings?.safe === '1';
     try {
       await ask(call, source, checkOnly(flavor, sql, unknownCalls(root).length > 0));
@@ -59,7 +46,7 @@ export function planWholeCheck(prepared: Prepared<Change | Insert>): (call: Call
     } catch (error) {
       const { sqlState } = error as { sqlState?: string };
       // A stand-in has no types or keys, and one shard's values are not the table's: either may cause an error.
-      const mayBeOurs = /^2[12]/.test(sqlState ?? '') || analysis.refs.some((ref) => !nodeOf(ref));
+      const mayBeOurs = /^2[12]/.test(sqlState ?? '') || hasStandIn;
       if (!sqlState || !mayBeOurs || isMysqlError(error, ...certainErrors)) throw error;
     }
     // Whether it is safe depends on its values.

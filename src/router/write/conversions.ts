@@ -1,7 +1,7 @@
-import { refuse } from '../../mysql/errors.js';
 import { sameName } from '../../mysql/quote.js';
 import type { ColumnSchema } from '../../mysql/schema.js';
-import type { Prepared } from '../plan/plan.js';
+import type { Prepared } from '../plan/prepared.js';
+import { refuse } from '../refuse.js';
 import type { Expr } from '../sql/ast.js';
 import { words } from '../sql/cursor.js';
 import { findAll, unwrap } from '../sql/walk.js';

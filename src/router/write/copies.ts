@@ -1,18 +1,18 @@
 import { SegmintError } from '../../errors.js';
-import { refuse } from '../../mysql/errors.js';
-import { columnOf, type ColumnSchema } from '../../mysql/schema.js';
+import { columnOf } from '../../mysql/schema.js';
 import type { Answer } from '../backend/link.js';
 import type { Table } from '../catalog/table.js';
 import type { WriteHeader } from '../execute/header.js';
-import type { Write } from '../execute/write.js';
-import { unknownCalls } from '../read/stored-functions.js';
+import { hasVolatileDefault } from '../plan/column-defaults.js';
+import type { Write } from '../plan/command.js';
+import { refuse } from '../refuse.js';
 import type { Assignment } from '../sql/ast.js';
 import { words } from '../sql/cursor.js';
 import { callsAny, volatileFunctions } from '../sql/functions.js';
+import { unknownCalls } from '../sql/portable.js';
 import { findAll, isDefault } from '../sql/walk.js';
 
 const orderSensitive = words('GROUP_CONCAT JSON_ARRAYAGG JSON_OBJECTAGG');
-const volatileCall = new RegExp(`\\b(${[...volatileFunctions].join('|')})\\(`, 'i');
 
 /** Whether two servers with the same rows and the same clock could work it out differently. */
 export function mayDiffer(root: object | undefined): boolean {
@@ -23,10 +23,6 @@ export function mayDiffer(root: object | undefined): boolean {
     findAll(root, 'call').some(({ over, name }) => over !== undefined || orderSensitive.has(name)) ||
     findAll(root, 'query').some(({ limit }) => limit !== undefined)
   );
-}
-
-export function hasVolatileDefault(column: ColumnSchema): boolean {
-  return !column.default?.startsWith("'") && volatileCall.test(column.default ?? '');
 }
 
 export function takesVolatileDefault(table: Table, { column, value }: Assignment): boolean {

@@ -2,10 +2,10 @@ import { quoteName, quoteValue } from '../../mysql/quote.js';
 import { columnOf } from '../../mysql/schema.js';
 import { settle } from '../../settle.js';
 import { asText } from '../backend/link.js';
-import type { Call, Command } from '../execute/call.js';
+import type { Call } from '../execute/call.js';
 import type { Analysis, Ref } from '../plan/analysis.js';
-import { constantOf, type Constraint, constraintOf } from '../plan/pruning.js';
-import type { Value } from '../sql/ast.js';
+import type { Command } from '../plan/command.js';
+import { constraintOf, valuesOf } from '../plan/pruning.js';
 
 export interface IdLookup {
   /** The lookups among `shards`, one for each source; or none, when the IDs are not plain values this time. */
@@ -34,25 +34,12 @@ export function planIdLookup(analysis: Analysis, ref: Ref): IdLookup | undefined
     },
     // A write sees the latest rows and its transaction's own. The transaction's snapshot may be older than both.
     async run(call, commands) {
-      const outside = call.with({ transaction: undefined });
       const own = commands.filter(({ source }) => call.transaction?.hasWrittenTo(source));
       const answers = await settle([
-        ...commands.map((command) => outside.read<string[][]>(command, asText)),
+        ...commands.map((command) => call.shards.readCommitted<string[][]>(command, asText)),
         ...own.map((command) => call.read<string[][]>(command, asText)),
       ]);
       return [...new Set(answers.flatMap(([rows]) => rows.map(([shard]) => Number(shard))))].sort((a, b) => a - b);
     },
   };
-}
-
-/** Values that include every one that the constraint allows, or undefined when some are not constants. */
-export function valuesOf(constraint: Constraint, params: readonly Value[]): Value[] | undefined {
-  const parts =
-    constraint.kind === 'values'
-      ? constraint.values
-          .map((expr) => constantOf(expr, params))
-          .map((value) => (value === undefined ? undefined : [value]))
-      : constraint.parts.map((part) => valuesOf(part, params));
-  if (constraint.kind === 'and') return parts.find((part) => part !== undefined);
-  return parts.includes(undefined) ? undefined : (parts as Value[][]).flat();
 }

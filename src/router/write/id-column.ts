@@ -1,12 +1,13 @@
 import { SegmintError } from '../../errors.js';
-import { refuse } from '../../mysql/errors.js';
+import type { Value } from '../../mysql/quote.js';
 import { columnOf } from '../../mysql/schema.js';
 import { callerMaySetId } from '../catalog/check-table.js';
 import { type KeyType, keyTypeOf } from '../catalog/key-type.js';
 import type { Table } from '../catalog/table.js';
 import type { Draw } from '../execute/row-ids.js';
-import { constantOf } from '../plan/pruning.js';
-import type { Value } from '../sql/ast.js';
+import { refuse } from '../refuse.js';
+import type { Constants } from '../sql/bound.js';
+import { constantOf } from '../sql/constant-of.js';
 import { isBlank } from './insert-syntax.js';
 import type { NewRow } from './new-row.js';
 
@@ -27,7 +28,7 @@ export class IdColumn {
   }
 
   /** Gives an ID to each row that asks for one, and notes the IDs that were supplied. */
-  async fill(rows: readonly NewRow[], values: readonly Value[], draw: Draw): Promise<void> {
+  async fill(rows: readonly NewRow[], values: Constants, draw: Draw): Promise<void> {
     const blank = rows.filter((row) => {
       const expr = row.written[this.at];
       if (isBlank(expr, values, this.#zeroIsBlank)) return true;

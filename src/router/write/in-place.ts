@@ -1,12 +1,6 @@
-import type { Node } from '../catalog/table.js';
 import type { Analysis, Ref } from '../plan/analysis.js';
-import { follows } from '../plan/pruning.js';
-import type { Routes, Target } from '../plan/routes.js';
-
-export interface ShardTarget extends Target {
-  /** The anchor's shard, or its copy. */
-  readonly shard: number;
-}
+import { follows, type ShardTarget, shardTargets } from '../plan/colocation.js';
+import type { Routes } from '../plan/routes.js';
 
 /**
  * Prepares to run a statement once for each shard, or copy, of `anchor`. That is exact when every other table has
@@ -27,24 +21,6 @@ export function planInPlace(
   const possible =
     written.every((ref) => alongside.has(ref)) && analysis.refs.every((ref) => alongside.has(ref) || steady(ref));
 
-  return (routes, shards) => {
-    if (!possible) return undefined;
-    const targets: ShardTarget[] = [];
-    for (const shard of shards) {
-      const { source } = anchor.table.nodes[shard]!;
-      const nodes = new Map<Ref, Node>();
-      for (const [ref, route] of routes) {
-        const candidates = alongside.has(ref)
-          ? [shard]
-          : ref.table.kind === 'broadcast' || route.length === 1
-            ? route
-            : [];
-        const node = candidates.map((each) => ref.table.nodes[each]!).find((each) => each.source === source);
-        if (!node) return undefined;
-        nodes.set(ref, node);
-      }
-      targets.push({ source, nodes, shard });
-    }
-    return targets;
-  };
+  const joined = { anchor, together: [...alongside], refs: analysis.refs };
+  return (routes, shards) => (possible ? shardTargets(joined, shards, routes) : undefined);
 }

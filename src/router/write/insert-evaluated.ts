@@ -1,10 +1,10 @@
-import { refuse } from '../../mysql/errors.js';
 import { sameName } from '../../mysql/quote.js';
 import { columnOf } from '../../mysql/schema.js';
-import type { Call, Result } from '../execute/call.js';
+import type { Answer } from '../backend/link.js';
+import { atomically, type Call, type LegacyPlan, withOneClock } from '../execute/call.js';
 import { combine } from '../execute/header.js';
-import { atomically } from '../execute/write.js';
-import type { Plan, Prepared } from '../plan/plan.js';
+import type { Prepared } from '../plan/prepared.js';
+import { refuse } from '../refuse.js';
 import type { Column, Expr, Insert } from '../sql/ast.js';
 import { callsAny, volatileFunctions } from '../sql/functions.js';
 import { findAll, walk } from '../sql/walk.js';
@@ -13,7 +13,7 @@ import { mayDiffer, takesVolatileDefault } from './copies.js';
 import { columnsOf } from './insert-syntax.js';
 import { evaluate } from './literals.js';
 import { lockingEdits } from './locking-reads.js';
-import { usesClock, withOneClock } from './one-clock.js';
+import { usesClock } from './one-clock.js';
 import { divides, holdsText, refuseQuotientAsText } from './quotients.js';
 
 /** The parts of an INSERT that its shards can't work out, or that its copies would work out differently. */
@@ -48,7 +48,7 @@ export function partsToEvaluate({ statement, analysis }: Prepared<Insert>): Expr
 }
 
 /** Works those parts out first, and then runs the INSERT with their values. */
-export function planEvaluatedInsert(prepared: Prepared<Insert>, parts: readonly Expr[]): Plan {
+export function planEvaluatedInsert(prepared: Prepared<Insert>, parts: readonly Expr[]): LegacyPlan {
   const { root } = prepared.statement;
   const locks = lockingEdits(root);
   const head = { start: root.start, end: root.rows[0]!.start };
@@ -65,8 +65,8 @@ export function planEvaluatedInsert(prepared: Prepared<Insert>, parts: readonly 
   for (const { values } of root.rows) for (const [at, value] of values.entries()) place(names[at], value);
   for (const { column, value } of root.onDuplicate) place(column.name, value);
 
-  const insert = async (call: Call): Promise<Result> => {
-    const results: Result[] = [];
+  const insert = async (call: Call): Promise<Answer> => {
+    const results: Answer[] = [];
     for (const rows of groups) {
       const spans = [head, { start: rows[0]!.start, end: rows.at(-1)!.end }, tail];
       const here = parts.filter(({ start }) => spans.some((span) => start >= span.start && start < span.end));
@@ -87,7 +87,7 @@ export function planEvaluatedInsert(prepared: Prepared<Insert>, parts: readonly 
   };
   const clock = usesClock(root, [table]);
   return {
-    run: (call) => (clock ? withOneClock(call, call.layout.firstSource.name, insert) : atomically(call, insert)),
+    run: (call) => (clock ? withOneClock(call, call.shards.sources.first.name, insert) : atomically(call, insert)),
     explain: async (call) => ({
       plan: 'work out the values, then insert them',
       steps: (await call.explain(`SELECT ${parts.map((part) => call.text(part, locks)).join(', ')}`)).steps,

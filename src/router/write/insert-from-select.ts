@@ -1,11 +1,11 @@
-import { refuse } from '../../mysql/errors.js';
 import { quoteName } from '../../mysql/quote.js';
 import { columnOf } from '../../mysql/schema.js';
-import type { Call, Result } from '../execute/call.js';
+import type { Answer } from '../backend/link.js';
+import { atomically, type Call, type LegacyPlan, withOneClock } from '../execute/call.js';
 import { combine } from '../execute/header.js';
-import { atomically } from '../execute/write.js';
 import type { Analysis } from '../plan/analysis.js';
-import type { Plan, Prepared } from '../plan/plan.js';
+import type { Prepared } from '../plan/prepared.js';
+import { refuse } from '../refuse.js';
 import type { Column, From, Insert, Query, QueryBody, Select, SelectItem } from '../sql/ast.js';
 import { isAggregate, outermost } from '../sql/portable.js';
 import type { Edit } from '../sql/splice.js';
@@ -16,13 +16,13 @@ import { Conversions } from './conversions.js';
 import { columnsOf, unevenRow } from './insert-syntax.js';
 import { mayDivide, selectCells, type Widen } from './literals.js';
 import { lockingEdits } from './locking-reads.js';
-import { usesClock, withOneClock } from './one-clock.js';
+import { usesClock } from './one-clock.js';
 import { holdsText, Quotients, refuseQuotientAsText } from './quotients.js';
 
 const batchLength = 2 ** 20;
 
 /** INSERT ... SELECT: reads the rows under a shared lock, and inserts them as values, so each gets its ID and its shard. */
-export function planInsertFromSelect(prepared: Prepared<Insert>): Plan {
+export function planInsertFromSelect(prepared: Prepared<Insert>): LegacyPlan {
   const { statement, analysis } = prepared;
   const { root } = statement;
   const query = root.query!;
@@ -57,7 +57,7 @@ export function planInsertFromSelect(prepared: Prepared<Insert>): Plan {
   };
 
   const checkWhole = planWholeCheck(prepared);
-  const insert = async (call: Call): Promise<Result> => {
+  const insert = async (call: Call): Promise<Answer> => {
     const { rows, width, hidesDigits } = await selectCells(call, (widen) => selectSql(call, widen), {
       quotients: borrowsQuotient || items.some(({ expr }) => mayDivide(call.text(expr))),
       borrowed: borrowsQuotient,
@@ -89,7 +89,7 @@ export function planInsertFromSelect(prepared: Prepared<Insert>): Plan {
       else batches.push({ values, tail });
     }
     const head = call.text({ start: root.start, end: query.start });
-    const results: Result[] = [];
+    const results: Answer[] = [];
     for (const { values, tail } of batches)
       results.push(await call.run(`${head} VALUES ${values}${tail}`, call.options));
     return combine(results);

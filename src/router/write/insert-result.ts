@@ -1,5 +1,5 @@
 import type { Answer } from '../backend/link.js';
-import type { Call, Result } from '../execute/call.js';
+import type { Call } from '../execute/call.js';
 import { combine, type WriteHeader } from '../execute/header.js';
 import type { Insert } from '../sql/ast.js';
 import { mayDropRows } from './insert-syntax.js';
@@ -11,7 +11,7 @@ export function insertResult(
   root: Insert,
   answers: readonly Answer[],
   { rows, stored }: { rows: readonly NewRow[]; stored: readonly NewRow[] },
-): Result {
+): Answer {
   if (root.returning.length > 0) return answers.length > 1 ? inRowOrder(answers, rows) : answers[0]!;
   const result = combine(answers);
   const header = result[0] as WriteHeader;
@@ -21,7 +21,7 @@ export function insertResult(
   }
   header.insertIds = stored.map(({ id }) => id).filter((id) => id !== undefined);
   const firstGenerated = stored.find(({ generated }) => generated)?.id;
-  if (firstGenerated !== undefined) call.onGeneratedId?.();
+  if (firstGenerated !== undefined) call.execution.generatedId = true;
   const first = firstGenerated ?? (mayDropRows(root) ? undefined : header.insertIds.at(-1));
   if (first !== undefined) header.insertId = (Number.isSafeInteger(Number(first)) ? Number(first) : first) as number;
   // A shard reports the last ID that it was given, stored or not.
@@ -29,7 +29,7 @@ export function insertResult(
   return result;
 }
 
-function inRowOrder(answers: readonly Answer[], rows: readonly NewRow[]): Result {
+function inRowOrder(answers: readonly Answer[], rows: readonly NewRow[]): Answer {
   const queues = new Map(byShard(rows).map(([shard], index) => [shard, (answers[index]![0] as unknown[]).values()]));
   return [rows.map(({ shard }) => queues.get(shard)!.next().value), answers[0]![1]];
 }

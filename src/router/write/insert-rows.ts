@@ -1,9 +1,11 @@
+import type { Answer } from '../backend/link.js';
 import type { Table } from '../catalog/table.js';
-import type { Call, Result } from '../execute/call.js';
+import { atomically, type Call, type LegacyPlan, withOneClock } from '../execute/call.js';
 import type { Draw } from '../execute/row-ids.js';
-import { atomically, type Write } from '../execute/write.js';
 import type { Ref } from '../plan/analysis.js';
-import { explained, type Explanation, type Plan, type Prepared } from '../plan/plan.js';
+import type { Write } from '../plan/command.js';
+import { explained, type Explanation } from '../plan/explanation.js';
+import type { Prepared } from '../plan/prepared.js';
 import type { Expr, Insert, Span } from '../sql/ast.js';
 import { checkRowsStay, keyAssignments, planIdCheck } from './check-assignments.js';
 import { checkSpellings, spellingsMayClash } from './check-spellings.js';
@@ -13,14 +15,14 @@ import { LateWrite } from './late-write.js';
 import { byShard, type NewRow } from './new-row.js';
 import { NewRows } from './new-rows.js';
 import { numberOnFirstCopy } from './number-on-first-copy.js';
-import { usesClock, withOneClock } from './one-clock.js';
+import { usesClock } from './one-clock.js';
 import { sendWrites } from './send-writes.js';
 import { StoredIds } from './stored-ids.js';
 
 const exampleIds: Draw = async (count) => Array.from({ length: count }, (_, index) => BigInt(index + 1));
 
 /** INSERT or REPLACE of values: gives the rows their IDs, and sends each to its shard, or to every copy. */
-export class InsertRows implements Plan {
+export class InsertRows implements LegacyPlan {
   readonly #prepared: Prepared<Insert>;
   readonly #root: Insert;
   readonly #ref: Ref;
@@ -52,9 +54,9 @@ export class InsertRows implements Plan {
     this.#storedIds = id && this.#meetsRows ? new StoredIds(root, table, id) : undefined;
   }
 
-  run(call: Call): Promise<Result> {
+  run(call: Call): Promise<Answer> {
     return this.#newRows.keyUsesClock
-      ? withOneClock(call, call.layout.firstSource.name, (inner) => this.#insert(inner))
+      ? withOneClock(call, call.shards.sources.first.name, (inner) => this.#insert(inner))
       : this.#insert(call);
   }
 
@@ -66,19 +68,19 @@ export class InsertRows implements Plan {
     return explained(rows.some(({ generated }) => generated) ? `${plan}, with example IDs` : plan, writes);
   }
 
-  async #insert(call: Call): Promise<Result> {
+  async #insert(call: Call): Promise<Answer> {
     const table = this.#table;
-    const rows = await this.#newRows.build(call, (count) => call.runtime.rowIds.draw(table, count));
+    const rows = await this.#newRows.build(call, (count) => call.execution.ids.draw(table, count));
     if (this.#newKeys.length > 0) await this.#checkRowsStay(call, rows);
     if (rows.some(({ numberAt }) => numberAt !== undefined)) {
-      const number = (inner: Call): Promise<Result> => this.#numberOnFirstCopy(inner, rows);
+      const number = (inner: Call): Promise<Answer> => this.#numberOnFirstCopy(inner, rows);
       return this.#clock ? withOneClock(call, table.nodes[0]!.source, number) : atomically(call, number);
     }
     const checksAfter = (this.#storedIds && mayDropRows(this.#root)) || spellingsMayClash(table);
     return checksAfter ? atomically(call, (inner) => this.#send(inner, rows)) : this.#send(call, rows);
   }
 
-  async #send(call: Call, rows: readonly NewRow[]): Promise<Result> {
+  async #send(call: Call, rows: readonly NewRow[]): Promise<Answer> {
     const root = this.#root;
     const table = this.#table;
     const parallel = table.kind === 'split' && !this.#meetsRows && rows.every(({ generated }) => generated);
@@ -92,7 +94,7 @@ export class InsertRows implements Plan {
     return insertResult(call, root, answers, { rows, stored });
   }
 
-  async #numberOnFirstCopy(call: Call, unnumbered: readonly NewRow[]): Promise<Result> {
+  async #numberOnFirstCopy(call: Call, unnumbered: readonly NewRow[]): Promise<Answer> {
     // Another attempt must start from rows that have no numbers.
     const rows = unnumbered.map((row) => ({ ...row, workedOut: row.workedOut?.slice() }));
     const answers = await numberOnFirstCopy(call, this.#root, rows, (group) => this.#writes(call, group));
@@ -113,7 +115,7 @@ export class InsertRows implements Plan {
   #sql(call: Call, shard: number, rows: readonly NewRow[]): string {
     const { start, rowsEnd, end, table: named } = this.#root;
     const text = (span: Span): string =>
-      call.text(span, this.#prepared.rewriter.edits(call, new Map([[this.#ref, this.#table.nodes[shard]!]])));
+      call.text(span, this.#prepared.rewriter.edits(call.bound, new Map([[this.#ref, this.#table.nodes[shard]!]])));
     const head = (this.#heads[shard] ??= `${text({ start, end: named.end })} ${this.#newRows.columnsSql} VALUES `);
     const tail = end > rowsEnd ? text({ start: rowsEnd, end }) : '';
     return head + this.#newRows.valuesSql(call, rows) + this.#newRows.aliasSql + tail;

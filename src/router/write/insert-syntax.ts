@@ -2,8 +2,9 @@ import { mysqlError } from '../../mysql/errors.js';
 import { sameName } from '../../mysql/quote.js';
 import { columnOf } from '../../mysql/schema.js';
 import type { Table } from '../catalog/table.js';
-import { constantOf } from '../plan/pruning.js';
-import type { Expr, Insert, Value } from '../sql/ast.js';
+import type { Expr, Insert } from '../sql/ast.js';
+import type { Constants } from '../sql/bound.js';
+import { constantOf } from '../sql/constant-of.js';
 import { isDefault } from '../sql/walk.js';
 
 /** Whether a row that was sent may not be there afterwards. */
@@ -12,7 +13,7 @@ export function mayDropRows(root: Insert): boolean {
 }
 
 /** Whether a value asks for the next number. */
-export function isBlank(expr: Expr | undefined, values: readonly Value[], zeroToo: boolean): boolean {
+export function isBlank(expr: Expr | undefined, values: Constants, zeroToo: boolean): boolean {
   if (!expr || isDefault(expr)) return true;
   const value = constantOf(expr, values);
   return value === null || (zeroToo && value !== undefined && Number(value) === 0);

@@ -1,24 +1,24 @@
-import { sameName } from '../../mysql/quote.js';
-import type { Call } from '../execute/call.js';
+import { sameName, type Value } from '../../mysql/quote.js';
+import { type Call, type LegacyPlan, write } from '../execute/call.js';
 import { combine, type WriteHeader } from '../execute/header.js';
-import { type Write, write } from '../execute/write.js';
-import { explained, type Plan, type Prepared } from '../plan/plan.js';
-import { constantOf } from '../plan/pruning.js';
-import { singleTarget } from '../plan/routes.js';
-import { targetCommand } from '../plan/target-command.js';
-import type { Insert, Value } from '../sql/ast.js';
+import { singleTarget } from '../plan/colocation.js';
+import { commandFor, type Write } from '../plan/command.js';
+import { explained } from '../plan/explanation.js';
+import type { Prepared } from '../plan/prepared.js';
+import type { Insert } from '../sql/ast.js';
+import { constantOf } from '../sql/constant-of.js';
 import { isBlank, mayDropRows } from './insert-syntax.js';
 
 /** An unsplit table that MySQL numbers takes the statement as it is, unless it reads rows from elsewhere. */
-export function planWholeInsert(prepared: Prepared<Insert>, otherwise: () => Plan): Plan {
+export function planWholeInsert(prepared: Prepared<Insert>, otherwise: () => LegacyPlan): LegacyPlan {
   const { root } = prepared.statement;
   const { table } = prepared.analysis.refs[0]!;
   const { source } = table.nodes[0]!;
   const auto = table.schema?.columns.find(({ autoIncrement }) => autoIncrement);
   const autoAt = (root.columns ?? table.schema?.columns ?? []).findIndex(({ name }) => sameName(name, auto?.name));
   const writesFor = async (call: Call): Promise<Write[] | undefined> => {
-    const target = singleTarget(await prepared.route(call.values), source);
-    return target && [{ ...targetCommand(call, prepared, target), changes: [{ table, shard: 0 }] }];
+    const target = singleTarget(await call.route(prepared), source);
+    return target && [{ ...commandFor(call.bound, prepared, target), changes: [{ table, shard: 0 }] }];
   };
   return {
     async explain(call) {
@@ -32,8 +32,8 @@ export function planWholeInsert(prepared: Prepared<Insert>, otherwise: () => Pla
       const header = result[0] as WriteHeader;
       if (!header.insertId) return result;
       const blank = root.rows.map((row) => isBlank(row.values[autoAt], call.values, true));
-      if (blank.includes(true) || autoAt < 0) call.onGeneratedId?.();
-      const step = call.runtime.sources.get(source).facts!.autoIncrementStep;
+      if (blank.includes(true) || autoAt < 0) call.execution.generatedId = true;
+      const step = call.shards.sources.get(source).facts!.autoIncrementStep;
       const given = root.rows.map((row, index) => (blank[index] ? null : constantOf(row.values[autoAt]!, call.values)));
       header.insertIds =
         mayDropRows(root) || root.query ? [String(header.insertId)] : idsOf(given, BigInt(header.insertId), step);

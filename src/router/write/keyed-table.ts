@@ -1,10 +1,11 @@
-import { mysqlError, refuse } from '../../mysql/errors.js';
+import { mysqlError } from '../../mysql/errors.js';
 import { quoteName, sameName } from '../../mysql/quote.js';
 import { columnOf } from '../../mysql/schema.js';
 import type { Call } from '../execute/call.js';
-import type { Write } from '../execute/write.js';
 import type { Ref } from '../plan/analysis.js';
-import type { Prepared } from '../plan/plan.js';
+import type { Write } from '../plan/command.js';
+import type { Prepared } from '../plan/prepared.js';
+import { refuse } from '../refuse.js';
 import type { Assignment, Change } from '../sql/ast.js';
 import { callsAny, volatileFunctions } from '../sql/functions.js';
 import type { Edit } from '../sql/splice.js';

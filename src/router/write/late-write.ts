@@ -1,5 +1,5 @@
 import type { Node, Table } from '../catalog/table.js';
-import type { Write } from '../execute/write.js';
+import type { Write } from '../plan/command.js';
 
 /** A write to one shard whose SQL is made when it is needed, so that other shards' can be on their way first. */
 export class LateWrite implements Write {

@@ -1,9 +1,9 @@
 import mysql from 'mysql2';
-import { refuse } from '../../mysql/errors.js';
 import type { Answer } from '../backend/link.js';
 import type { Call } from '../execute/call.js';
 import { ByteBudget } from '../read/run/byte-budget.js';
 import { sqlModeOf } from '../read/run/send.js';
+import { refuse } from '../refuse.js';
 import type { Dml } from '../sql/ast.js';
 import { type Cell, cellOf } from './cell.js';
 import { refuseRepeatedHour } from './repeated-hour.js';
@@ -52,7 +52,7 @@ export async function selectCells(
     };
     [rows, fields] = await selectBytes(call, queryOf(widen), false);
   }
-  const limit = call.runtime.maxGatheredRows;
+  const limit = call.execution.limits.maxGatheredRows;
   if (rows.length > limit)
     refuse(`a write that must first gather over ${limit} rows; do it in parts, or raise maxGatheredRows`);
   await refuseRepeatedHour(call, [rows, fields]);
@@ -68,13 +68,13 @@ export async function selectCells(
 }
 
 async function selectBytes(call: Call, sql: string, stored: boolean): Promise<Answer<(Buffer | null)[][]>> {
-  const limit = call.runtime.maxGatheredBytes;
+  const limit = call.execution.limits.maxGatheredBytes;
   const budget = new ByteBudget(limit);
   const root = call.statement.root as Dml;
   const warnings: string[] | undefined = stored && root.kind !== 'query' && !root.ignore ? [] : undefined;
   const answer = await call.run<(Buffer | null)[][]>(sql, { ...budget.options, warnings });
   // What only warns in a SELECT, such as a division by zero or a GROUP_CONCAT cut short, fails a strict write.
-  if (warnings?.[0] && (await sqlModeOf(call, call.layout.firstSource.name)).includes('STRICT'))
+  if (warnings?.[0] && (await sqlModeOf(call, call.shards.sources.first.name)).includes('STRICT'))
     refuse(`a write across shards, in strict mode and without IGNORE, whose values give a warning: ${warnings[0]}`);
   if (budget.exceeded)
     refuse(`a write that must first gather over ${limit} bytes; do it in parts, or raise maxGatheredBytes`);

@@ -1,20 +1,20 @@
-import { refuse } from '../../mysql/errors.js';
-import { quoteName, quoteValue, sameName } from '../../mysql/quote.js';
+import { quoteName, sameName } from '../../mysql/quote.js';
 import { columnOf, type ColumnSchema } from '../../mysql/schema.js';
 import { readInteger } from '../catalog/key-type.js';
-import type { Table } from '../catalog/table.js';
+import { drawsIds, type Table } from '../catalog/table.js';
 import type { Call } from '../execute/call.js';
-import { type Draw, drawsIds } from '../execute/row-ids.js';
-import { constantOf } from '../plan/pruning.js';
-import type { Insert, Value } from '../sql/ast.js';
+import type { Draw } from '../execute/row-ids.js';
+import { hasClockDefault, hasVolatileDefault } from '../plan/column-defaults.js';
+import { refuse } from '../refuse.js';
+import type { Insert } from '../sql/ast.js';
+import type { Constants } from '../sql/bound.js';
+import { constantOf } from '../sql/constant-of.js';
 import { callsAny, clockFunctions } from '../sql/functions.js';
 import { isDefault } from '../sql/walk.js';
-import { hasVolatileDefault } from './copies.js';
 import { IdColumn } from './id-column.js';
 import { columnsOf, isBlank, unevenRow } from './insert-syntax.js';
 import { evaluate } from './literals.js';
 import { type NewRow, setCell } from './new-row.js';
-import { hasClockDefault } from './one-clock.js';
 import { defaultsSql, placeRows } from './place-rows.js';
 
 interface Placed {
@@ -113,11 +113,11 @@ export class NewRows {
     const workedOut = row.workedOut?.[at];
     if (workedOut !== undefined) return workedOut;
     const expr = row.written[at]!;
-    return expr.kind === 'param' ? quoteValue(call.writtenValues[expr.index]!) : call.text(expr);
+    return expr.kind === 'param' ? call.bound.valueSql(expr.index) : call.text(expr);
   }
 
   /** Keeps shards and copies from choosing numbers by themselves. */
-  #checkAutoIncrement(rows: readonly NewRow[], values: readonly Value[], { column, at }: Placed): void {
+  #checkAutoIncrement(rows: readonly NewRow[], values: Constants, { column, at }: Placed): void {
     const { kind, name } = this.#table;
     for (const row of rows) {
       if (!isBlank(row.written[at], values, true)) {

@@ -1,7 +1,7 @@
 import type { Answer } from '../backend/link.js';
-import type { Call } from '../execute/call.js';
+import { type Call, write } from '../execute/call.js';
 import type { WriteHeader } from '../execute/header.js';
-import { type Write, write } from '../execute/write.js';
+import type { Write } from '../plan/command.js';
 import type { Insert } from '../sql/ast.js';
 import { withoutCopies } from './copies.js';
 import { mayDropRows } from './insert-syntax.js';
@@ -21,7 +21,7 @@ export async function numberOnFirstCopy(
     const [first] = writesOf(group);
     const [answer] = await write(call, [first!]);
     const { insertId, affectedRows } = answer![0] as WriteHeader;
-    const step = call.runtime.sources.get(first!.source).facts!.autoIncrementStep;
+    const step = call.shards.sources.get(first!.source).facts!.autoIncrementStep;
     const wasNumbered = insertId && (root.replace || together || affectedRows === 1);
     for (const [index, row] of wasNumbered ? group.entries() : []) {
       if (row.numberAt === undefined) continue;

@@ -1,17 +1,19 @@
 import { mayBeMisprinted } from '../../mysql/definitions.js';
-import { mysqlError, refuse } from '../../mysql/errors.js';
-import { quoteValue } from '../../mysql/quote.js';
+import { mysqlError } from '../../mysql/errors.js';
+import { quoteValue, type Value } from '../../mysql/quote.js';
 import type { ColumnSchema } from '../../mysql/schema.js';
 import { exactDefaults } from '../../mysql/unprintable.js';
 import type { Key } from '../catalog/placement.js';
 import type { Table } from '../catalog/table.js';
 import type { Call } from '../execute/call.js';
-import { constantOf } from '../plan/pruning.js';
-import type { Expr, Value } from '../sql/ast.js';
+import { hasClockDefault } from '../plan/column-defaults.js';
+import { refuse } from '../refuse.js';
+import type { Expr } from '../sql/ast.js';
+import { constantOf } from '../sql/constant-of.js';
+import { parse } from '../sql/parse.js';
 import { findAll, isDefault } from '../sql/walk.js';
 import { evaluate, mayDivide } from './literals.js';
 import { type NewRow, setCell } from './new-row.js';
-import { hasClockDefault } from './one-clock.js';
 import { divides, holdsText, refuseQuotientAsText } from './quotients.js';
 
 /**
@@ -64,7 +66,7 @@ export async function defaultsSql(call: Call, table: Table, column: ColumnSchema
   // The copy is on another connection, which has its own clock.
   if (hasClockDefault(column)) refuse(`${named}, which the server may not print exactly; give the column a value`);
   const { source, table: physical } = table.nodes[0]!;
-  return exactDefaults(call.runtime.sources.get(source), physical, column, count);
+  return exactDefaults(call.shards.sources.get(source), physical, column, count);
 }
 
 function keySql(call: Call, table: Table, expr: Expr): string {
@@ -97,9 +99,7 @@ async function evaluateKeys(call: Call, table: Table, expressions: readonly stri
   const { type, column } = table.key!;
   const cast = { binary: 'BINARY', date: column.columnType }[type.family] ?? 'CHAR';
   if (holdsText(column)) {
-    const quotients = expressions.filter(
-      (sql) => mayDivide(sql) && divides(call.runtime.binder.parse(`SELECT ${sql}`).root),
-    );
+    const quotients = expressions.filter((sql) => mayDivide(sql) && divides(parse(`SELECT ${sql}`).root));
     refuseQuotientAsText(column, await evaluate(call, quotients));
   }
   const cells = await evaluate(

@@ -1,13 +1,16 @@
-import { mysqlError, refuse } from '../../mysql/errors.js';
+import { mysqlError } from '../../mysql/errors.js';
+import type { Answer } from '../backend/link.js';
 import { callerMaySetId } from '../catalog/check-table.js';
-import type { Call, Command, Result } from '../execute/call.js';
+import { atomically, type Call, type LegacyPlan, withOneClock } from '../execute/call.js';
 import { combine, type WriteHeader } from '../execute/header.js';
-import { atomically, type Write } from '../execute/write.js';
 import type { Ref } from '../plan/analysis.js';
-import { explained, type Explanation, type Plan, type Prepared } from '../plan/plan.js';
+import { singleTarget } from '../plan/colocation.js';
+import { type Command, commandFor, type Write } from '../plan/command.js';
+import { explained, type Explanation } from '../plan/explanation.js';
+import type { Prepared } from '../plan/prepared.js';
 import { writtenRefs } from '../plan/rewriter.js';
-import { type Routes, singleTarget } from '../plan/routes.js';
-import { targetCommand } from '../plan/target-command.js';
+import type { Routes } from '../plan/routes.js';
+import { refuse } from '../refuse.js';
 import type { Change, Expr } from '../sql/ast.js';
 import { callsAny, volatileFunctions } from '../sql/functions.js';
 import { findAll } from '../sql/walk.js';
@@ -17,12 +20,12 @@ import { planWholeCheck } from './check-whole.js';
 import { mayDiffer, refuseIgnoreInCopies, takesVolatileDefault } from './copies.js';
 import { type IdLookup, planIdLookup } from './find-by-id.js';
 import { planInPlace } from './in-place.js';
-import { usesClock, withOneClock } from './one-clock.js';
+import { usesClock } from './one-clock.js';
 import { sendWrites } from './send-writes.js';
 import { alwaysSafe } from './write-by-key.js';
 
 /** An UPDATE or DELETE: as it stands on the shards where that is exact, and otherwise by the keys of its rows. */
-export class ChangePlan implements Plan {
+export class ChangePlan implements LegacyPlan {
   readonly #prepared: Prepared<Change>;
   readonly #written: Ref[];
   readonly #anchor: Ref;
@@ -71,9 +74,9 @@ export class ChangePlan implements Plan {
     );
   }
 
-  async run(call: Call): Promise<Result> {
+  async run(call: Call): Promise<Answer> {
     for (const check of this.#idChecks) check(call);
-    const routes = await this.#prepared.route(call.values);
+    const routes = await call.route(this.#prepared);
     const lookups = this.#lookups(call, routes);
     if (lookups.length === 0) return this.#runOn(call, routes, routes.get(this.#anchor)!);
     const shards = await this.#idLookup!.run(call, lookups);
@@ -87,7 +90,7 @@ export class ChangePlan implements Plan {
 
   async explain(call: Call): Promise<Explanation> {
     for (const check of this.#idChecks) check(call);
-    const routes = await this.#prepared.route(call.values);
+    const routes = await call.route(this.#prepared);
     const lookups = this.#lookups(call, routes);
     const shards = lookups.length > 0 ? await this.#idLookup!.run(call, lookups) : routes.get(this.#anchor)!;
     const writes = this.#asItStands(call, routes, shards);
@@ -105,8 +108,8 @@ export class ChangePlan implements Plan {
     return (shards.length > 1 && this.#idLookup?.commands(call, shards)) || [];
   }
 
-  async #runOn(call: Call, routes: Routes, shards: readonly number[]): Promise<Result> {
-    const send = async (current: Call, writes: Write[], meetsRows: boolean): Promise<Result> => {
+  async #runOn(call: Call, routes: Routes, shards: readonly number[]): Promise<Answer> {
+    const send = async (current: Call, writes: Write[], meetsRows: boolean): Promise<Answer> => {
       if (meetsRows && this.#newKeys.some((keys) => keys.length > 0)) await this.#checkRowsStay(current, writes);
       return combine(await sendWrites(current, writes, { clock: this.#clock }));
     };
@@ -115,7 +118,7 @@ export class ChangePlan implements Plan {
     if (!writes || this.#readsWritten) await this.#checkWhole(call);
     if (writes) return send(call, writes, shards.length > 0);
     const byKeys = this.#keyed();
-    const change = async (inner: Call): Promise<Result> => {
+    const change = async (inner: Call): Promise<Answer> => {
       const found = await byKeys.writes(inner);
       return found.length > 0 ? send(inner, found, true) : send(inner, [byKeys.writeOfNoRow(inner)], false);
     };
@@ -127,17 +130,17 @@ export class ChangePlan implements Plan {
   #asItStands(call: Call, routes: Routes, shards: readonly number[]): Write[] | undefined {
     const prepared = this.#prepared;
     const { root } = prepared.statement;
-    const single = !this.#broadcasts && singleTarget(routes, call.layout.firstSource.name);
+    const single = !this.#broadcasts && singleTarget(routes, call.shards.sources.first.name);
     if (single) {
       const changes = this.#written.map((ref) => ({ table: ref.table, shard: routes.get(ref)![0]! }));
-      return [{ ...targetCommand(call, prepared, single), changes }];
+      return [{ ...commandFor(call.bound, prepared, single), changes }];
     }
     if (this.#countsRows)
       refuse('ROWNUM() or a seeded RAND() in a write to several shards, which would each count anew');
     if (shards.length === 0) return this.#meetingNoRow(call, routes);
     if (shards.length > 1 && (root.limit || (root.orderBy.length > 0 && root.returning.length > 0))) return undefined;
     return this.#inPlace?.(routes, shards)?.map((target) => ({
-      ...targetCommand(call, prepared, target, shards.length > 1 ? [] : undefined),
+      ...commandFor(call.bound, prepared, target, shards.length > 1 ? [] : undefined),
       changes: this.#written.map(({ table }) => ({ table, shard: target.shard })),
     }));
   }
@@ -152,7 +155,7 @@ export class ChangePlan implements Plan {
       { start: where.end, end: where.end, text: ')' },
     ];
     const changes = [{ table: this.#anchor.table, shard: target.shard }];
-    return [alwaysSafe(call, { ...targetCommand(call, this.#prepared, target, edits), changes })];
+    return [alwaysSafe(call, { ...commandFor(call.bound, this.#prepared, target, edits), changes })];
   }
 
   #keyed(): ByKeys {

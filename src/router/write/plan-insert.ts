@@ -1,7 +1,9 @@
-import { mysqlError, refuse } from '../../mysql/errors.js';
+import { mysqlError } from '../../mysql/errors.js';
 import { insertMayReadItself } from '../../mysql/write-checks.js';
-import { drawsIds } from '../execute/row-ids.js';
-import type { Plan, Prepared } from '../plan/plan.js';
+import { drawsIds } from '../catalog/table.js';
+import type { LegacyPlan } from '../execute/call.js';
+import type { Prepared } from '../plan/prepared.js';
+import { refuse } from '../refuse.js';
 import type { Insert } from '../sql/ast.js';
 import { findAll } from '../sql/walk.js';
 import { refuseIgnoreInCopies } from './copies.js';
@@ -10,14 +12,14 @@ import { planInsertFromSelect } from './insert-from-select.js';
 import { InsertRows } from './insert-rows.js';
 import { planWholeInsert } from './insert-whole.js';
 
-export function planInsert(prepared: Prepared<Insert>): Plan {
+export function planInsert(prepared: Prepared<Insert>): LegacyPlan {
   const { table } = prepared.analysis.refs[0]!;
   return table.kind === 'whole' && !drawsIds(table)
     ? planWholeInsert(prepared, () => planRouted(prepared))
     : planRouted(prepared);
 }
 
-function planRouted(prepared: Prepared<Insert>): Plan {
+function planRouted(prepared: Prepared<Insert>): LegacyPlan {
   const { root } = prepared.statement;
   const { table } = prepared.analysis.refs[0]!;
   if (!table.schema) throw mysqlError('ER_NO_SUCH_TABLE', `Table '${table.name}' doesn't exist`);
@@ -31,7 +33,7 @@ function planRouted(prepared: Prepared<Insert>): Plan {
     throw mysqlError('ER_NONUNIQ_TABLE', `Not unique table/alias: '${table.name}'`);
   const stored = findAll([findAll(values, 'derived'), findAll(values, 'query').map((query) => query.with)], 'table');
   const underOwnName = ownUses.some((node) => (node.alias ?? node.name).value === table.name && !stored.includes(node));
-  if (underOwnName && !insertMayReadItself(prepared.layout.firstSource.facts!.flavor))
+  if (underOwnName && !insertMayReadItself(prepared.flavor))
     throw mysqlError(
       'ER_UPDATE_TABLE_USED',
       `You can't specify target table '${table.name}' for update in FROM clause`,

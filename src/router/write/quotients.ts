@@ -1,6 +1,6 @@
-import { refuse } from '../../mysql/errors.js';
 import type { ColumnSchema } from '../../mysql/schema.js';
-import type { Prepared } from '../plan/plan.js';
+import type { Prepared } from '../plan/prepared.js';
+import { refuse } from '../refuse.js';
 import type { AstNode, Query, SelectItem } from '../sql/ast.js';
 import { words } from '../sql/cursor.js';
 import { contains, isAggregate } from '../sql/portable.js';

@@ -1,7 +1,7 @@
 import mysql from 'mysql2';
-import { refuse } from '../../mysql/errors.js';
 import { type Answer, asText } from '../backend/link.js';
 import type { Call } from '../execute/call.js';
+import { refuse } from '../refuse.js';
 
 /** Refuses a TIMESTAMP in the hour that the session's zone repeats each autumn, where a literal could mean two instants. */
 export async function refuseRepeatedHour(call: Call, [rows, fields]: Answer<(Buffer | null)[][]>): Promise<void> {
@@ -16,9 +16,9 @@ export async function refuseRepeatedHour(call: Call, [rows, fields]: Answer<(Buf
   const twins = [-3600, -1800, 1800, 3600].map((seconds) => `FROM_UNIXTIME(UNIX_TIMESTAMP(t) + ${seconds})`);
   const sql = `SELECT t FROM JSON_TABLE('${JSON.stringify([...quarters])}', '$[*]' COLUMNS (t DATETIME PATH '$')) quarters
     WHERE t IN (${twins.join()}) LIMIT 1`;
-  const [node] = call.touched;
+  const [node] = call.shards.touched;
   const [[found]] = await call.read<string[][]>(
-    { source: node?.source ?? call.layout.firstSource.name, nodes: [], sql },
+    { source: node?.source ?? call.shards.sources.first.name, nodes: [], sql },
     asText,
   );
   if (found)

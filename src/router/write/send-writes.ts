@@ -1,8 +1,7 @@
 import type { Answer } from '../backend/link.js';
-import type { Call } from '../execute/call.js';
-import { atomically, type Write, write } from '../execute/write.js';
+import { atomically, type Call, withOneClock, write } from '../execute/call.js';
+import type { Write } from '../plan/command.js';
 import { withoutCopies } from './copies.js';
-import { withOneClock } from './one-clock.js';
 
 /** Sends the parts of one statement, and gives one answer for each but the further copies of a broadcast table. */
 export function sendWrites(

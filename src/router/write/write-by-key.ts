@@ -1,9 +1,9 @@
 import { quoteName } from '../../mysql/quote.js';
 import { withoutSafeUpdates } from '../../mysql/safe-updates.js';
 import type { Call } from '../execute/call.js';
-import type { Write } from '../execute/write.js';
 import type { Ref } from '../plan/analysis.js';
-import type { Prepared } from '../plan/plan.js';
+import type { Write } from '../plan/command.js';
+import type { Prepared } from '../plan/prepared.js';
 import type { Assignment, Change, Span } from '../sql/ast.js';
 import type { Edit } from '../sql/splice.js';
 import { findAll } from '../sql/walk.js';
@@ -55,7 +55,7 @@ export function writeByKey(
 }
 
 /** `sql_safe_updates` is for the caller's conditions, not for those that the router puts in their place. */
-export function alwaysSafe({ runtime, layout }: Call, write: Write): Write {
-  const { flavor } = runtime.sources.get(write.source).facts ?? layout.firstSource.facts!;
+export function alwaysSafe({ shards }: Call, write: Write): Write {
+  const { flavor } = shards.sources.get(write.source);
   return { ...write, sql: withoutSafeUpdates(flavor, write.sql) };
 }

@@ -1,8 +1,9 @@
 import { Type } from '@fastify/type-provider-typebox';
 import { SegmintError } from '../../errors.js';
+import { isMysqlError } from '../../mysql/errors.js';
 import { problemResponse, sendProblem, toFailure } from '../problem.js';
 import type { Routes } from '../service.js';
-import { toJsonRow, toParam } from './json-values.js';
+import { toJsonRows, toParam } from './json-values.js';
 
 const bodyLimit = 16 * 2 ** 20;
 const closed = { additionalProperties: false };
@@ -25,7 +26,13 @@ const Result = Type.Partial(
 const Answer = Type.Object({ ...Result.properties, results: Type.Optional(Type.Array(Result)) });
 
 /** Duplicates, foreign keys, lock waits and deadlocks. */
-const conflictErrnos = [1062, 1451, 1452, 1205, 1213];
+const conflicts = [
+  'ER_DUP_ENTRY',
+  'ER_ROW_IS_REFERENCED_2',
+  'ER_NO_REFERENCED_ROW_2',
+  'ER_LOCK_WAIT_TIMEOUT',
+  'ER_LOCK_DEADLOCK',
+] as const;
 
 export const dataRoutes: Routes = async (app, { service }) => {
   const { router } = service;
@@ -39,7 +46,7 @@ export const dataRoutes: Routes = async (app, { service }) => {
   });
   app.setErrorHandler((error: Error & { code?: string; errno?: number; sqlState?: string }, _request, reply) => {
     if (!error.sqlState) throw error;
-    const kind = conflictErrnos.includes(error.errno!) ? 'SEGMINT_CONFLICT' : 'SEGMINT_INVALID_ARGUMENT';
+    const kind = isMysqlError(error, ...conflicts) ? 'SEGMINT_CONFLICT' : 'SEGMINT_INVALID_ARGUMENT';
     const failure = toFailure(new SegmintError(kind, error.message), service);
     sendProblem(reply, failure, { code: error.code ?? `ER_${error.errno}`, errno: error.errno });
   });
@@ -78,8 +85,12 @@ export const dataRoutes: Routes = async (app, { service }) => {
       if (statements || sql === undefined)
         throw new SegmintError('SEGMINT_INVALID_ARGUMENT', 'Send either "sql", or "statements" alone');
       if (!page) return runSql(router, router, { sql, params });
-      const { rows, cursor } = await router.page(sql, params.map(toParam), page);
-      return { rows: rows.map(toJsonRow), cursor };
+      const { rows, fields, cursor } = await router.page<unknown[]>(
+        { sql, rowsAsArray: true },
+        params.map(toParam),
+        page,
+      );
+      return { rows: toJsonRows(rows, fields), cursor };
     },
   );
 };

@@ -15,10 +15,24 @@ function unrounded(value: unknown): unknown {
   );
 }
 
-/** Gives a row's bytes as base64, in place. */
-export function toJsonRow<Row extends object>(row: Row): Row {
-  for (const [name, value] of Object.entries(row)) {
-    if (Buffer.isBuffer(value)) Object.assign(row, { [name]: value.toString('base64') });
-  }
-  return row;
+/** Rows that came as arrays, as objects with bytes in base64. */
+export function toJsonRows(rows: readonly unknown[][], fields: readonly { name: string }[]): object[] {
+  const keys = distinctKeys(fields.map(({ name }) => name));
+  const entry = (value: unknown, at: number): unknown[] => [
+    keys[at],
+    Buffer.isBuffer(value) ? value.toString('base64') : value,
+  ];
+  return rows.map((row) => Object.fromEntries(row.map(entry)));
+}
+
+/** Of columns that share a name, the last keeps it, as in mysql2. The others get the lowest free suffix, from `_1`. */
+function distinctKeys(names: readonly string[]): string[] {
+  const taken = new Set(names);
+  return names.map((name, at) => {
+    if (names.lastIndexOf(name) === at) return name;
+    let number = 1;
+    while (taken.has(`${name}_${number}`)) number++;
+    taken.add(`${name}_${number}`);
+    return `${name}_${number}`;
+  });
 }

@@ -1,6 +1,6 @@
 import { Counter, Histogram } from 'prom-client';
-import { createRouter, type Router } from '../../router/index.js';
 import { exactValues } from '../../router/backend/source.js';
+import { createRouter, type Router } from '../../router/index.js';
 import { publish } from '../publish.js';
 import type { Service } from '../service.js';
 

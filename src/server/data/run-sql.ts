@@ -1,9 +1,8 @@
 import { SegmintError } from '../../errors.js';
 import type { Queryable, Router, WriteHeader } from '../../router/index.js';
-import { constantOf } from '../../router/plan/pruning.js';
-import type { Value } from '../../router/sql/ast.js';
-import type { Bound } from '../../router/sql/binder.js';
-import { toJsonRow, toParam } from './json-values.js';
+import type { Bound, Constants } from '../../router/sql/bound.js';
+import { constantOf } from '../../router/sql/constant-of.js';
+import { toJsonRows, toParam } from './json-values.js';
 
 export interface SqlRequest {
   sql: string;
@@ -17,12 +16,13 @@ const MAX_CELLS = 2_000_000;
 
 export async function runSql(router: Router, db: Queryable, { sql, params = [] }: SqlRequest): Promise<SqlAnswer> {
   const bound = router.runtime.binder.bind(sql, params.map(toParam), 'query');
-  const [result] = await db.query<WriteHeader | object[]>(...limited(bound));
+  const [text, values] = limited(bound);
+  const [result, fields] = await db.query<WriteHeader | unknown[][]>({ sql: text, rowsAsArray: true }, values);
   if (!Array.isArray(result)) return { affectedRows: result.affectedRows, ids: result.insertIds ?? [] };
   if (bound.statement.root.kind === 'query' && result.length > MAX_ROWS) {
     throw new SegmintError('SEGMINT_TOO_LARGE', `The result has over ${MAX_ROWS} rows. Use "page"`);
   }
-  return { rows: result.map(toJsonRow) };
+  return { rows: toJsonRows(result, fields) };
 }
 
 /** Runs statements as one transaction. Their results share one limit, since all are held until the last is done. */
@@ -41,13 +41,13 @@ export function runTransaction(router: Router, statements: SqlRequest[]): Promis
 }
 
 /** Makes a careless SELECT stop just past the limit, rather than fill the node's memory. */
-function limited({ statement: { sql, root }, values }: Bound): [string, readonly Value[]] {
+function limited({ statement: { sql, root }, values }: Bound): [string, Constants] {
   if (root.kind !== 'query') return [sql, values];
   let query = root;
   while (!query.limit && query.body.kind === 'query') query = query.body;
   const { limit, lock, end } = query;
   const count = limit?.count;
-  const put = (from: number, to: number, text: string): [string, readonly Value[]] => [
+  const put = (from: number, to: number, text: string): [string, Constants] => [
     sql.slice(0, from) + text + sql.slice(to),
     values,
   ];

@@ -80,11 +80,11 @@ for (const last of ['finish', 'cleanup']) {
   t.test(`a write that was paused just before it was sent, until after the ${last}, is not lost`, async (t) => {
     const { admin, open, direct } = await openOrders(t, servers, { shards: 2 });
     const writer = await open(asleep);
-    const { phases } = writer.runtime;
-    const { makeReady } = phases;
+    const { fencing } = writer.runtime;
+    const { makeReady } = fencing;
     let wake;
-    phases.makeReady = async (...args) => {
-      await makeReady.apply(phases, args);
+    fencing.makeReady = async (...args) => {
+      await makeReady.apply(fencing, args);
       if (!wake) await new Promise((resolve) => (wake = resolve));
     };
     const acknowledged = writer.query('INSERT INTO t_order (id, user_id) VALUES (302, 302)').then(
@@ -199,7 +199,7 @@ t.test('routers open the fences of a runner that died before it published', asyn
   const announced = await dieAfterClosing();
   await add(db);
   t.notOk(await admin.runtime.catalog.records.replace(announced), 'that runner can no longer publish');
-  for (const router of [db, admin]) router.runtime.phases.close();
+  for (const router of [db, admin]) router.runtime.fencing.close();
   await dieAfterClosing();
   await t.rejects(db.transaction(add), { errno: 1213 }, 'a transaction gives up its lock on the fence');
   await db.transaction(add);

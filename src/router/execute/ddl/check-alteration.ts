@@ -1,10 +1,9 @@
-import { refuse } from '../../../mysql/errors.js';
 import { sameName } from '../../../mysql/quote.js';
 import { columnOf, holdsRows } from '../../../mysql/schema.js';
 import type { Sources } from '../../backend/sources.js';
 import type { Table } from '../../catalog/table.js';
-import { hasVolatileDefault } from '../../write/copies.js';
-import { hasClockDefault } from '../../write/one-clock.js';
+import { hasClockDefault, hasVolatileDefault } from '../../plan/column-defaults.js';
+import { refuse } from '../../refuse.js';
 
 /** Refuses an ALTER that would misplace the rows that are there, or that each shard would fill in its own way. */
 export async function checkAlteration(

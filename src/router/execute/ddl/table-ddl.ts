@@ -1,17 +1,21 @@
 import { randomBytes } from 'node:crypto';
 import { exactDefinition, readDefinition, shapeOf, withConstraintsFor } from '../../../mysql/definition.js';
-import { isMysqlError, mysqlError, refuse } from '../../../mysql/errors.js';
+import { isMysqlError, mysqlError } from '../../../mysql/errors.js';
 import { quoteName } from '../../../mysql/quote.js';
 import { holdsRows, readSchema } from '../../../mysql/schema.js';
+import type { Answer, RowOptions } from '../../backend/link.js';
 import type { Source } from '../../backend/source.js';
 import { checkTable } from '../../catalog/check-table.js';
-import { buildTable } from '../../catalog/layout.js';
+import { buildTable, type Layout } from '../../catalog/layout.js';
 import type { Node, Table } from '../../catalog/table.js';
+import type { Cluster } from '../../fencing/cluster.js';
 import { shardEdits } from '../../plan/ddl/shard-edits.js';
+import { refuse } from '../../refuse.js';
+import type { Bound } from '../../sql/bound.js';
 import type { Ddl } from '../../sql/parse-ddl.js';
 import type { Admin } from '../../sql/parse.js';
-import { type Call, namingShards, type Result } from '../call.js';
 import { combine, header } from '../header.js';
+import { namingShards } from '../naming-shards.js';
 import { checkAlteration } from './check-alteration.js';
 import { fenceDropped, outwaitDropped } from './dropped-layouts.js';
 
@@ -26,23 +30,29 @@ interface Outcome {
  * would make, and shards that already look like that are skipped: a statement that failed midway can be run again.
  */
 export class TableDdl {
-  readonly #call: Call;
-  readonly #root: Admin;
+  readonly #cluster: Cluster;
+  readonly #layout: Layout;
+  readonly #bound: Bound<Admin>;
   readonly #ddl: Ddl;
   readonly #table: Table;
   #likeDefinition: string | undefined;
 
-  constructor(call: Call, root: Admin, ddl: Ddl, table: Table) {
-    this.#call = call;
-    this.#root = root;
+  constructor(
+    cluster: Cluster,
+    layout: Layout,
+    { bound, ddl, table }: { bound: Bound<Admin>; ddl: Ddl; table: Table },
+  ) {
+    this.#cluster = cluster;
+    this.#layout = layout;
+    this.#bound = bound;
     this.#ddl = ddl;
     this.#table = table;
   }
 
-  async run(): Promise<Result> {
+  async run(options: RowOptions | undefined): Promise<Answer> {
     const { action, lenient } = this.#ddl;
     const { name, nodes, version } = this.#table;
-    const { catalog, sources } = this.#call.runtime;
+    const { catalog, sources } = this.#cluster;
     const definitions = await Promise.all(
       nodes.map((node) =>
         readDefinition(this.#source(node), node.table).catch((error) => Promise.reject(namingShards(error, [node]))),
@@ -56,14 +66,14 @@ export class TableDdl {
       throw mysqlError('ER_NO_SUCH_TABLE', `Table '${name}' doesn't exist, or lacks some of its shards`);
     } else if (action === 'alter') shards = await this.#toAlter(definitions as string[]);
 
-    const results: Result[] = [];
+    const results: Answer[] = [];
     try {
       // The first shard goes last, since routers read the table's definition from it.
       for (const shard of shards.toReversed()) {
         const node = nodes[shard]!;
         results.unshift(
           await this.#source(node)
-            .query(this.#sql(shard, node.table, shard), this.#call.options)
+            .query(this.#sql(shard, node.table, shard), options)
             .catch((error) => Promise.reject(namingShards(error, [node]))),
         );
       }
@@ -86,7 +96,7 @@ export class TableDdl {
     const exists = mysqlError('ER_TABLE_EXISTS_ERROR', `Table '${this.#table.name}' already exists`);
     if (missing.length === 0) return lenient ? [] : Promise.reject(exists);
     if (like) {
-      const [node] = (await this.#call.layout.table(like.name.value)).nodes;
+      const [node] = (await this.#layout.table(like.name.value)).nodes;
       const definition = like.schema
         ? refuse('CREATE TABLE ... LIKE a qualified name')
         : await readDefinition(this.#source(node!), node!.table);
@@ -110,7 +120,7 @@ export class TableDdl {
       if (await holdsRows(this.#source(node), node.table))
         refuse(`empty copies of ${this.#table.name}, which holds rows on ${node.source}`);
     }
-    await outwaitDropped(this.#call.runtime.sources, outcomes[0]!.table);
+    await outwaitDropped(this.#cluster.sources, outcomes[0]!.table);
     return missing;
   }
 
@@ -150,10 +160,10 @@ export class TableDdl {
         parent: key.parent === probe ? table.nodes[shard]!.table : key.parent,
       }));
       const outcome = buildTable(table, { ...schema, foreignKeys }, source);
-      if (definition) await checkAlteration(this.#call.runtime.sources, table, outcome, this.#ddl.removed);
+      if (definition) await checkAlteration(this.#cluster.sources, table, outcome, this.#ddl.removed);
       checkTable(
         outcome,
-        [...this.#call.layout.tables.values()].filter(({ name }) => name !== table.name),
+        [...this.#layout.tables.values()].filter(({ name }) => name !== table.name),
         source.name,
       );
       return { table: outcome, shape: shapeOf((await readDefinition(source, probe))!) };
@@ -171,7 +181,8 @@ export class TableDdl {
       await source.control(`CREATE TABLE ${probe} ${definition}`);
       return '';
     } catch (error) {
-      if (!isMysqlError(error, 'ER_TABLE_WITHOUT_PK') || this.#root.tokens[0]!.key !== 'ALTER') throw error;
+      if (!isMysqlError(error, 'ER_TABLE_WITHOUT_PK') || this.#bound.statement.root.tokens[0]!.key !== 'ALTER')
+        throw error;
       await source.control(`CREATE TABLE ${probe} (segmint_key INT PRIMARY KEY, ${definition.slice(1)}`);
       return ' DROP segmint_key,';
     }
@@ -180,13 +191,13 @@ export class TableDdl {
   #sql(shard: number, physical: string, suffix: string | number): string {
     if (this.#likeDefinition)
       return `CREATE TABLE ${quoteName(physical)} ${withConstraintsFor(this.#likeDefinition, suffix)}`;
-    return this.#call.text(
-      this.#root,
-      shardEdits(this.#ddl, this.#call.layout, { table: this.#table, shard, physical, suffix }),
+    return this.#bound.text(
+      this.#bound.statement.root,
+      shardEdits(this.#ddl, this.#layout, { table: this.#table, shard, physical, suffix }),
     );
   }
 
   #source(node: Node): Source {
-    return this.#call.runtime.sources.get(node.source);
+    return this.#cluster.sources.get(node.source);
   }
 }

@@ -1,8 +1,8 @@
 import { constraintName } from '../../../mysql/definition.js';
-import { refuse } from '../../../mysql/errors.js';
 import { quoteName, sameName } from '../../../mysql/quote.js';
 import type { Layout } from '../../catalog/layout.js';
 import type { Table } from '../../catalog/table.js';
+import { refuse } from '../../refuse.js';
 import type { Span } from '../../sql/ast.js';
 import type { Ddl } from '../../sql/parse-ddl.js';
 import type { Edit } from '../../sql/splice.js';

@@ -17,7 +17,7 @@ const maxLength = 2 ** 16;
 
 /** Not a secret, so that any router can go on from it: a made-up cursor only picks another place in the same rows. */
 function checksum({ statement, values }: Call, body: Buffer): Buffer {
-  const query = JSON.stringify([version, statement.sql, values.map(quoteValue)]);
+  const query = JSON.stringify([version, statement.sql, values.map((value) => quoteValue(value ?? null))]);
   return createHash('sha256').update(query).update(body).digest().subarray(0, checkLength);
 }
 

@@ -1,10 +1,10 @@
 import type mysql from 'mysql2';
 import { quoteValue } from '../../../mysql/quote.js';
-import type { Call } from '../../execute/call.js';
+import { Call } from '../../execute/call.js';
 import { endOfName } from '../../plan/item-name.js';
-import type { Prepared } from '../../plan/plan.js';
-import { planFor } from '../../route/planner.js';
+import type { ReadPlan } from '../../plan/select/read-plan.js';
 import type { Query } from '../../sql/ast.js';
+import { Bound } from '../../sql/bound.js';
 import { parse, type Statement } from '../../sql/parse.js';
 import type { Edit } from '../../sql/splice.js';
 import { planAcross } from '../plan-across.js';
@@ -82,13 +82,11 @@ export class PageQuery {
     const outer = this.#call;
     // Each page's SQL is new, so it stays out of the cache of statements.
     const statement = parse(this.#sql(count, conditions, only, edit)) as Statement<Query>;
-    const call = outer.with({ statement, values: [], options: withHiddenColumns(outer, true) });
-    const { prepared, plan } = await planFor(statement, call.layout);
+    const call = new Call(outer.execution, Bound.of(statement), withHiddenColumns(outer, true));
+    const { prepared, legacy: plan } = (await outer.execution.plan(Bound.of(statement))) as ReadPlan;
     // A list of keys is read key by key, even on one shard.
     const byKey = this.#keyList && (conditions.length > 0 || this.#keyList.condition.operands.length > 2);
-    const chosen = byKey
-      ? await planAcross(call, prepared as Prepared<Query>, await prepared.route([]), rowsPerKey)
-      : plan;
+    const chosen = byKey ? await planAcross(call, prepared, await call.route(prepared), rowsPerKey) : plan;
     const [rows, all] = (await chosen.run(call)) as [unknown[][], mysql.FieldPacket[]];
     const width = all.length - keys.length;
     const values = rows.map((row) =>

@@ -1,8 +1,8 @@
 import mysql from 'mysql2';
-import { refuse } from '../../../mysql/errors.js';
 import type { ColumnSchema } from '../../../mysql/schema.js';
 import type { Call } from '../../execute/call.js';
 import { isSameColumn } from '../../plan/analysis.js';
+import { refuse } from '../../refuse.js';
 import { callsAny, clockFunctions } from '../../sql/functions.js';
 import { contains } from '../../sql/portable.js';
 import { exactSql, formOf, isPlainText, literalOf, secondsSql } from '../run/exact-value.js';

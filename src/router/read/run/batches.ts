@@ -1,6 +1,7 @@
 import type mysql from 'mysql2';
 import { isConnectionLost, type Link, type RowOptions } from '../../backend/link.js';
-import { type Command, namingShards } from '../../execute/call.js';
+import { namingShards } from '../../execute/naming-shards.js';
+import type { Command } from '../../plan/command.js';
 
 export interface Batch<Row> {
   readonly rows: Row[];

@@ -1,6 +1,6 @@
 import type mysql from 'mysql2';
-import { refuse } from '../../../mysql/errors.js';
 import { asBytes, type RowOptions } from '../../backend/link.js';
+import { refuse } from '../../refuse.js';
 
 /** What a value costs once it is part of a row object, however short it is. */
 export const leastValueBytes = 32;

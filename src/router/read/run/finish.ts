@@ -1,8 +1,10 @@
-import { refuse } from '../../../mysql/errors.js';
 import { reopensTemporaryTables } from '../../../mysql/temporary-tables.js';
+import type { Answer } from '../../backend/link.js';
 import type { Node } from '../../catalog/table.js';
-import type { Call, Command, Result } from '../../execute/call.js';
+import type { Call } from '../../execute/call.js';
 import type { Ref } from '../../plan/analysis.js';
+import type { Command } from '../../plan/command.js';
+import { refuse } from '../../refuse.js';
 import type { Expr } from '../../sql/ast.js';
 import type { Edit } from '../../sql/splice.js';
 import { findAll, unwrap } from '../../sql/walk.js';
@@ -68,7 +70,7 @@ export class Finish {
     };
   }
 
-  async run(): Promise<Result> {
+  async run(): Promise<Answer> {
     const call = this.#call;
     const gathered = await this.gatherSmall();
     if (this.shipped.length + gathered.size === 0) return call.read(await asStep(call, this.command()), call.options);
@@ -76,9 +78,11 @@ export class Finish {
     const scratch = await this.open('scratch');
     try {
       const { sql, values } = await this.fill(scratch, gathered);
-      return await scratch.link.query(sql, call.options, values).finally(() => {
-        if (values && !scratch.link.done) scratch.link.raw.unprepare({ ...call.options, sql } as unknown as string);
-      });
+      return await call.shards
+        .readOn(scratch.link, { source: '', nodes: [], sql, values }, call.options)
+        .finally(() => {
+          if (values && !scratch.link.done) scratch.link.raw.unprepare({ ...call.options, sql } as unknown as string);
+        });
     } finally {
       void scratch.release();
     }
@@ -93,7 +97,7 @@ export class Finish {
 
   async open(lane: 'scratch' | 'held'): Promise<Scratch> {
     if (this.#call.transaction) await refuseStoredFunctions(this.#call);
-    const source = this.#call.runtime.sources.get(this.#split.home);
+    const source = this.#call.shards.sources.get(this.#split.home);
     if (!source.facts || !reopensTemporaryTables(source.facts.flavor))
       this.#cteCopies = new CteCopies(this.#splitter.prepared.analysis);
     return new Scratch(await source.acquire(lane), this.#split.relations, this.#joinedColumns());
@@ -104,7 +108,7 @@ export class Finish {
     for (const [relation, shipment] of gathered) await scratch.add(relation, shipment);
     await scratch.seal(({ span }) => this.#cteCopies?.countAt(span) ?? 1);
     const command = this.command(gathered);
-    for (const node of command.nodes) this.#call.touched.add(node);
+    for (const node of command.nodes) this.#call.shards.touched.add(node);
     return asStep(this.#call, command);
   }
 

@@ -1,6 +1,6 @@
-import { refuse } from '../../../mysql/errors.js';
 import type { Call } from '../../execute/call.js';
 import { isSameColumn } from '../../plan/analysis.js';
+import { refuse } from '../../refuse.js';
 import type { Relation, RelationColumn } from '../split/relation.js';
 import { ByteBudget, refuseBytes } from './byte-budget.js';
 import { formOf, literalOf } from './exact-value.js';
@@ -36,7 +36,7 @@ export async function gatherSmall(
 ): Promise<Gathered> {
   const gathered: Gathered = new Map();
   const untried = new Set(relations.some(({ locks }) => locks) ? [] : relations);
-  const maxRows = Math.min(maxKeys, call.runtime.maxGatheredRows);
+  const maxRows = Math.min(maxKeys, call.execution.limits.maxGatheredRows);
   const supplies = ({ columns }: Relation): boolean =>
     users.some(
       (user) =>
@@ -56,7 +56,7 @@ export async function gatherSmall(
 
 /** Adds the relations that are still missing, within the limits on gathering. */
 export async function gatherRest(call: Call, shipped: readonly Relation[], gathered: Gathered): Promise<void> {
-  const { maxGatheredRows, maxGatheredBytes } = call.runtime;
+  const { maxGatheredRows, maxGatheredBytes } = call.execution.limits;
   const missing = shipped.filter((relation) => !gathered.has(relation));
   const shipments = await fetch(call, missing, gathered, maxGatheredRows);
   if (!shipments) refuseBytes(maxGatheredBytes);
@@ -76,7 +76,7 @@ async function fetch(
   maxRows: number,
 ): Promise<Shipment[] | undefined> {
   const commands = relations.map((relation) => shipCommands(relation, maxRows, keyCondition(relation, gathered)));
-  const roomBytes = call.runtime.maxGatheredBytes - bytesOf(gathered);
+  const roomBytes = call.execution.limits.maxGatheredBytes - bytesOf(gathered);
   const budget = new ByteBudget(roomBytes);
   // Counting slows the driver, so it is left out where the columns' types keep the rows within the limit.
   const mostBytes = sum(

@@ -1,4 +1,5 @@
-import type { Call, Result } from '../../execute/call.js';
+import type { Answer } from '../../backend/link.js';
+import type { Call } from '../../execute/call.js';
 import { endOfName } from '../../plan/item-name.js';
 import { callsAny, clockFunctions } from '../../sql/functions.js';
 import { isPortable } from '../../sql/portable.js';
@@ -72,9 +73,9 @@ export function planMerge(call: Call, splitter: Splitter, { top, relations }: Sp
 }
 
 /** One for each source, or for each branch where a union would change a type or hide the order of locks. */
-export function mergeCommands({ runtime }: Call, { relation, width, command }: Merge): ReadCommand[] {
+export function mergeCommands({ execution }: Call, { relation, width, command }: Merge): ReadCommand[] {
   // So many rows pass the limit on bytes whatever they hold.
-  const maxRows = Math.floor(runtime.maxGatheredBytes / (width * leastValueBytes)) + 1;
+  const maxRows = Math.floor(execution.limits.maxGatheredBytes / (width * leastValueBytes)) + 1;
   return bySource(relation.branches).flatMap((branches) =>
     canInline(relation, branches) && !relation.locks
       ? command(branches, maxRows)
@@ -82,16 +83,16 @@ export function mergeCommands({ runtime }: Call, { relation, width, command }: M
   );
 }
 
-export async function runMerge(call: Call, merge: Merge): Promise<Result> {
+export async function runMerge(call: Call, merge: Merge): Promise<Answer> {
   const { keys, start, end, relation } = merge;
   const options = keys.length > 0 ? withHiddenColumns(call, false) : call.options;
-  const budget = new ByteBudget(call.runtime.maxGatheredBytes);
+  const budget = new ByteBudget(call.execution.limits.maxGatheredBytes);
   const cast = castOf(call, options);
   const counted = cast ? { ...options, typeCast: budget.counting(cast) } : options;
   const answers = await readAll<unknown[][]>(call, mergeCommands(call, merge), counted, relation.locks);
   const rows = ([] as unknown[][]).concat(...answers.map(([part]) => part));
   if (!cast) budget.countAfterwards(rows, merge.width);
-  if (budget.exceeded) refuseBytes(call.runtime.maxGatheredBytes);
+  if (budget.exceeded) refuseBytes(call.execution.limits.maxGatheredBytes);
   if (keys.length === 0) return [rows.slice(start, end), answers[0]![1]];
   parseKeys(keys, rows);
   rows.sort((a, b) => compareRows(keys, a, b));

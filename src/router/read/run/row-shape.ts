@@ -6,8 +6,8 @@ import type { Call } from '../../execute/call.js';
 export const hiddenPrefix = 'segmint_hidden_';
 
 /** The `typeCast` that mysql2 uses for a query with these options. A function wins over a boolean. */
-export function castOf({ runtime }: Call, options: RowOptions | undefined): mysql.TypeCast {
-  const casts = [options?.typeCast, runtime.options.driver?.typeCast];
+export function castOf({ execution }: Call, options: RowOptions | undefined): mysql.TypeCast {
+  const casts = [options?.typeCast, execution.driver.typeCast];
   return casts.find((each) => typeof each === 'function') ?? casts[0] ?? casts[1] ?? true;
 }
 
@@ -23,7 +23,7 @@ export function withHiddenColumns(call: Call, asBytes: boolean): RowOptions {
 
 /** Gives such a row the shape that the caller asked for, as mysql2 would. */
 export function rowShaper(call: Call, fields: readonly mysql.FieldPacket[]): (values: unknown[]) => unknown {
-  const { nestTables, rowsAsArray } = { ...call.runtime.options.driver, ...call.options };
+  const { nestTables, rowsAsArray } = { ...call.execution.driver, ...call.options };
   if (rowsAsArray && !nestTables) return (values) => values.slice(0, fields.length);
   const names = fields.map(({ table, name }) => (typeof nestTables === 'string' ? table + nestTables + name : name));
   const tables = fields.map(({ table }) => table);

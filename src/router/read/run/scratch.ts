@@ -70,7 +70,7 @@ export class Scratch {
         const settings = { sortsLongRows: hasLongRows(relation) };
         this.#tables.add(table);
         this.#pending += `CREATE TEMPORARY TABLE ${table} LIKE ${loaded};
-          ${withSettings(this.link.source.facts!.flavor, insert, settings, () => 'INSERT'.length)};`;
+          ${withSettings(this.link.source.flavor, insert, settings, () => 'INSERT'.length)};`;
       }
     }
     this.#pending += leave;

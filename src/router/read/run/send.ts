@@ -2,7 +2,8 @@ import { withSettings } from '../../../mysql/statement-settings.js';
 import { settle } from '../../../settle.js';
 import { type Answer, asText, type RowOptions } from '../../backend/link.js';
 import type { Source } from '../../backend/source.js';
-import type { Call, Command } from '../../execute/call.js';
+import type { Call } from '../../execute/call.js';
+import type { Command } from '../../plan/command.js';
 import type { Query } from '../../sql/ast.js';
 import { parse } from '../../sql/parse.js';
 import { findAll } from '../../sql/walk.js';
@@ -26,7 +27,7 @@ export function hasLongRows({ columns }: Relation): boolean {
 }
 
 export async function sqlModeOf(call: Call, name: string, nodes: Command['nodes'] = []): Promise<string> {
-  const source = call.runtime.sources.get(name);
+  const source = call.shards.sources.get(name);
   if (!sqlModes.has(source)) {
     const [rows] = await call.read<string[][]>({ source: name, nodes, sql: 'SELECT @@sql_mode' }, asText);
     sqlModes.set(source, rows[0]![0]!);
@@ -40,7 +41,7 @@ export async function sqlModeOf(call: Call, name: string, nodes: Command['nodes'
  * mode to the whole statement.
  */
 export async function asStep(call: Call, command: ReadCommand): Promise<Command> {
-  const source = call.runtime.sources.get(command.source);
+  const source = call.shards.sources.get(command.source);
   const mode = sqlModes.get(source) ?? (await sqlModeOf(call, command.source, command.nodes));
   const lenient = (text: string): string => text.replace(/ONLY_FULL_GROUP_BY,?|,?\bANSI\b/gi, '');
   const settings = {
@@ -48,7 +49,7 @@ export async function asStep(call: Call, command: ReadCommand): Promise<Command>
     sortsLongRows: command.sortsLongRows,
     hints: lenient(statementHints(call.statement).join(' ')),
   };
-  return { ...command, sql: withSettings(source.facts!.flavor, command.sql, settings, endOfSelectKeyword) };
+  return { ...command, sql: withSettings(source.flavor, command.sql, settings, endOfSelectKeyword) };
 }
 
 function endOfSelectKeyword(sql: string): number {

@@ -14,8 +14,8 @@ export interface Shipment {
 }
 
 /** Options that give a `RawRow`. In mysql2, only another function overrides a pool's `typeCast` function. */
-export function rawRows({ runtime }: Call): RowOptions {
-  const typeCast = typeof runtime.options.driver?.typeCast === 'function' && asBytes.typeCast!;
+export function rawRows({ execution }: Call): RowOptions {
+  const typeCast = typeof execution.driver.typeCast === 'function' && asBytes.typeCast!;
   return { ...asBytes, typeCast };
 }
 

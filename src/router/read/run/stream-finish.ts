@@ -10,13 +10,18 @@ import { type RawRow, rawRows, shipCommands } from './shipment.js';
  * answer. A transaction's own connections are free again before the first row comes.
  */
 export async function* streamFinish(call: Call, finish: Finish): AsyncGenerator<unknown[]> {
-  const { transaction, runtime } = call;
+  const { transaction, shards } = call;
   const gathered = await finish.gatherSmall();
   const copies = [];
   for (const relation of finish.shipped.filter((each) => !gathered.has(each))) {
     for (const command of shipCommands(relation, Infinity, keyCondition(relation, gathered))) {
-      const source = runtime.sources.get(command.source);
-      copies.push({ relation, source, command: await asStep(call, command), held: await transaction?.link(source) });
+      const source = shards.sources.get(command.source);
+      copies.push({
+        relation,
+        source,
+        command: await asStep(call, command),
+        held: await transaction?.link(source.name),
+      });
     }
   }
   const scratch = await finish.open(transaction ? 'scratch' : 'held');

@@ -1,7 +1,7 @@
-import { type Node, placedAlike } from '../../catalog/table.js';
+import { placedAlike } from '../../catalog/table.js';
 import { isSameColumn, type Ref, type Resolved } from '../../plan/analysis.js';
-import { follows } from '../../plan/pruning.js';
-import type { Routes, Target } from '../../plan/routes.js';
+import { follows, shardTargets, type Target } from '../../plan/colocation.js';
+import type { Routes } from '../../plan/routes.js';
 import { conjuncts, findAll, unwrap } from '../../sql/walk.js';
 import { Block } from './block.js';
 import { isOptional } from './from-clause.js';
@@ -28,16 +28,8 @@ export function planColocation(
 
   return (routes, home) => {
     for (const { anchor, together } of choices) {
-      const targets = shardsToRead(anchor, routes, home).map((shard) => {
-        const { source } = anchor.table.nodes[shard]!;
-        const nodes = new Map<Ref, Node>();
-        for (const ref of refs) {
-          const node = together.includes(ref) ? ref.table.nodes[shard] : wholeOn(source, ref, routes);
-          if (node) nodes.set(ref, node);
-        }
-        return { source, shard, nodes };
-      });
-      if (targets.every(({ nodes }) => nodes.size === refs.length)) return { anchor, targets };
+      const targets = shardTargets({ anchor, together, refs }, shardsToRead(anchor, routes, home), routes);
+      if (targets) return { anchor, targets };
     }
     return undefined;
   };
@@ -48,14 +40,6 @@ export function shardsToRead(ref: Ref, routes: Routes, home: string): readonly n
   if (ref.table.kind !== 'broadcast') return routes.get(ref)!;
   const copy = ref.table.nodes.findIndex(({ source }) => source === home);
   return [Math.max(0, copy)];
-}
-
-/** The node on `source` that holds every row of the table that matters. */
-function wholeOn(source: string, ref: Ref, routes: Routes): Node | undefined {
-  const nodes = routes.get(ref)!.map((shard) => ref.table.nodes[shard]!);
-  return ref.table.kind === 'broadcast' || nodes.length === 1
-    ? nodes.find((node) => node.source === source)
-    : undefined;
 }
 
 /** The tables `t` of conditions like `anchor.key IN (SELECT t.key FROM t ...)`, whose matches are on the same shard. */

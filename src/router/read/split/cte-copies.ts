@@ -1,6 +1,6 @@
-import { refuse } from '../../../mysql/errors.js';
 import { quoteName } from '../../../mysql/quote.js';
 import type { Analysis } from '../../plan/analysis.js';
+import { refuse } from '../../refuse.js';
 import type { Cte, Span, TableRef } from '../../sql/ast.js';
 import { callsAny, volatileFunctions } from '../../sql/functions.js';
 import type { Edit } from '../../sql/splice.js';

@@ -4,7 +4,7 @@ import { keyTypeOf } from '../../catalog/key-type.js';
 import type { Call } from '../../execute/call.js';
 import type { Ref } from '../../plan/analysis.js';
 import { locksOf, lockSql } from '../../plan/lock.js';
-import type { Prepared } from '../../plan/plan.js';
+import type { Prepared } from '../../plan/prepared.js';
 import type { Query, Select } from '../../sql/ast.js';
 import { isList } from '../../sql/portable.js';
 import { findAll } from '../../sql/walk.js';
@@ -55,7 +55,7 @@ export function planGatheredTable(
     const branches = shards.map((shard) => {
       const node = ref.table.nodes[shard]!;
       const nodes = new Map([[ref, node]]);
-      const from = call.text(ref.node, rewriter.edits(call, nodes));
+      const from = call.text(ref.node, rewriter.edits(call.bound, nodes));
       const select = (list: string, condition?: string): string => {
         const where = [own, condition].filter(Boolean).join(' AND ');
         return `${head} ${list} FROM ${from}${where && ` WHERE ${where}`}${lockFor(!node.ownRows)}`;

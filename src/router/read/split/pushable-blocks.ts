@@ -1,6 +1,6 @@
 import { sameName } from '../../../mysql/quote.js';
 import { isSameColumn, type Ref } from '../../plan/analysis.js';
-import type { Prepared } from '../../plan/plan.js';
+import type { Prepared } from '../../plan/prepared.js';
 import type { AstNode, Expr, Query, Select } from '../../sql/ast.js';
 import { isAggregate, isPortable, outermost } from '../../sql/portable.js';
 import { conjuncts, findAll, isInside, unwrap } from '../../sql/walk.js';

@@ -2,7 +2,7 @@ import { quoteName, sameName } from '../../../mysql/quote.js';
 import type { Call } from '../../execute/call.js';
 import { isSameColumn, type Ref, type Resolved } from '../../plan/analysis.js';
 import { locksOf, lockSql } from '../../plan/lock.js';
-import type { Prepared } from '../../plan/plan.js';
+import type { Prepared } from '../../plan/prepared.js';
 import type { Column, LockClause, Query, Span } from '../../sql/ast.js';
 import type { Edit } from '../../sql/splice.js';
 import { walk } from '../../sql/walk.js';
@@ -83,7 +83,7 @@ export class Pushdown {
   async relation(call: Call, { targets }: Placement, rowsPerKey?: number): Promise<Relation> {
     const { statement, rewriter } = this.#prepared;
     const { from, where } = this.block.select;
-    const common = rewriter.edits(call, new Map());
+    const common = rewriter.edits(call.bound, new Map());
 
     const keyList = this.#keyList;
     const perKey =
@@ -101,7 +101,7 @@ export class Pushdown {
     const tail = reductionSql(call, this.block, reduction, common, perKey && rowsPerKey);
     const head = hintedSelect(statement, this.block.select);
     const branches = targets.flatMap((target) => {
-      const edits = rewriter.edits(call, target.nodes);
+      const edits = rewriter.edits(call.bound, target.nodes);
       const tables = call.text(from!, edits);
       const lock = lockSql(this.#locks, (name) =>
         this.block.tables.some((ref) => ref.alias === name && !target.nodes.get(ref)?.ownRows),

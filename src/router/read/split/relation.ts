@@ -3,7 +3,7 @@ import type { ColumnSchema } from '../../../mysql/schema.js';
 import { survivesUnion } from '../../../mysql/select-habits.js';
 import type { Call } from '../../execute/call.js';
 import type { Resolved } from '../../plan/analysis.js';
-import type { Target } from '../../plan/routes.js';
+import type { Target } from '../../plan/colocation.js';
 import type { Span } from '../../sql/ast.js';
 import type { Edit } from '../../sql/splice.js';
 

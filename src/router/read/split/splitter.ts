@@ -1,16 +1,16 @@
-import { refuse } from '../../../mysql/errors.js';
 import type { Node } from '../../catalog/table.js';
-import type { Call, Command } from '../../execute/call.js';
+import type { Call } from '../../execute/call.js';
 import type { Ref } from '../../plan/analysis.js';
+import type { Command } from '../../plan/command.js';
 import { keepName } from '../../plan/item-name.js';
-import type { Prepared } from '../../plan/plan.js';
+import type { Prepared } from '../../plan/prepared.js';
 import type { Routes } from '../../plan/routes.js';
+import { refuse } from '../../refuse.js';
 import type { FunctionCall, Query, SelectItem } from '../../sql/ast.js';
-import { isBuiltIn } from '../../sql/portable.js';
-import { type Edit, splice } from '../../sql/splice.js';
+import { isBuiltIn, unknownCalls } from '../../sql/portable.js';
+import type { Edit } from '../../sql/splice.js';
 import { findAll, isInside, unwrap } from '../../sql/walk.js';
 import { checkGrouping } from '../check-grouping.js';
-import { unknownCalls } from '../stored-functions.js';
 import { isStar } from './block.js';
 import { shardsToRead } from './colocation.js';
 import type { CteCopies } from './cte-copies.js';
@@ -74,9 +74,9 @@ export class Splitter {
   async split(call: Call, routes: Routes, rowsPerKey?: number): Promise<Split> {
     const { analysis, statement } = this.prepared;
     const placed = this.#needsFirstSource ? undefined : analysis.refs.find(({ table }) => table.kind !== 'broadcast');
-    const home = placed?.table.nodes[routes.get(placed)![0]!]!.source ?? call.layout.firstSource.name;
+    const home = placed?.table.nodes[routes.get(placed)![0]!]!.source ?? call.shards.sources.first.name;
     await checkGrouping(call, this.prepared, home, routes);
-    const nested = call.options?.nestTables ?? call.runtime.options.driver?.nestTables;
+    const nested = call.options?.nestTables ?? call.execution.driver.nestTables;
     const covered = new Set(this.#foreign);
     const relations: Relation[] = [];
     let top: Pushdown | undefined;
@@ -119,18 +119,16 @@ export class Splitter {
     const editsOf = (copy: number, more: Edit[] = []): Edit[] =>
       this.#completed(call, [...edits(copy), ...more], inPlace);
     const all = copies?.needed ? copies.edits(editsOf, (span, each) => call.text(span, each)) : editsOf(0);
-    if (!call.binary) return { sql: call.text(statement.root, all) };
-    const kept = statement.params.filter((param) => !all.some((edit) => isInside(param, edit)));
-    return { sql: splice(statement, statement.root, all), values: kept.map(({ index }) => call.values[index]!) };
+    return call.bound.sendable(statement.root, all);
   }
 
   #completed(call: Call, edits: readonly Edit[], inPlace: ReadonlyMap<Ref, Node>): Edit[] {
     const { statement, rewriter } = this.prepared;
-    const replacements = [...edits, ...rewriter.edits(call, inPlace).filter(({ start, end }) => end > start)];
+    const replacements = [...edits, ...rewriter.edits(call.bound, inPlace).filter(({ start, end }) => end > start)];
     const changes = replacements.filter(({ start, end }) => end > start);
     const names = this.#unnamed
       .filter((item) => [...changes, ...this.#hints, ...this.#respelled].some((span) => isInside(span, item)))
-      .map((item) => keepName(call, statement, item));
+      .map((item) => keepName(call.bound, statement, item, this.prepared));
     return [...names, ...this.#hints, ...replacements];
   }
 }

@@ -1,7 +1,8 @@
 import type { ColumnSchema } from '../../../mysql/schema.js';
+import { unlistedTable } from '../../catalog/layout.js';
 import { isSameColumn, type Ref } from '../../plan/analysis.js';
 import { locksOf } from '../../plan/lock.js';
-import type { Prepared } from '../../plan/plan.js';
+import type { Prepared } from '../../plan/prepared.js';
 import type { Query, Select } from '../../sql/ast.js';
 import { isSimple } from '../../sql/portable.js';
 import { findAll } from '../../sql/walk.js';
@@ -39,7 +40,7 @@ export function viewOf(prepared: Prepared<Query>, select: Select, query: Query |
   const schema = { columns, primaryKey: keyed ? keys : [], indexes: [], foreignKeys: [], engine: null };
   const ref: Ref = {
     node: { kind: 'table', name: from.alias, start: from.start, end: from.end },
-    table: prepared.layout.unlisted(from.alias.value, schema),
+    table: unlistedTable(from.alias.value, schema, prepared.firstSource),
     alias: from.alias.value,
     owner: select,
     conditions: [],

@@ -1,0 +1,31 @@
+import type mysql from 'mysql2';
+import type { Answer, RowOptions } from '../backend/link.js';
+import type { Explanation } from '../plan/explanation.js';
+import type { Plan } from '../plan/plan.js';
+import type { ReadOptions } from '../plan/select/read-plan.js';
+import type { Dml } from '../sql/ast.js';
+import type { Bound } from '../sql/bound.js';
+import type { RowIds } from './row-ids.js';
+import type { Shards } from './shards.js';
+
+/** How much one statement may gather from the shards. */
+export interface Limits {
+  readonly maxGatheredRows: number;
+  readonly maxGatheredBytes: number;
+}
+
+/** What the steps of a plan work with. A step's helpers take only the parts that they use. */
+export interface Execution {
+  readonly shards: Shards;
+  readonly limits: Limits;
+  readonly ids: RowIds;
+  /** The caller's options for mysql2, which say how rows are decoded unless a query has its own. */
+  readonly driver: mysql.PoolOptions;
+  /** Set by a step when the statement has generated its `insertId`, rather than been given it. */
+  generatedId: boolean;
+  /** Plans other SQL over the logical tables, for a step that needs its answer. */
+  plan(sql: string | Bound<Dml>, options?: ReadOptions): Promise<Plan>;
+  /** Runs a plan under the statement's layout and in its transaction. `options` say how rows are decoded. */
+  run<Rows = unknown>(plan: Plan, options?: RowOptions): Promise<Answer<Rows>>;
+  explain(plan: Plan): Promise<Explanation>;
+}

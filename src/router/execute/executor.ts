@@ -1,0 +1,60 @@
+import type mysql from 'mysql2';
+import { invariant } from '../../errors.js';
+import type { Answer, RowOptions } from '../backend/link.js';
+import type { Layout } from '../catalog/layout.js';
+import type { Explanation } from '../plan/explanation.js';
+import { isReadPlan, type Plan } from '../plan/plan.js';
+import type { ReadOptions } from '../plan/select/read-plan.js';
+import type { Planners } from '../route/planners.js';
+import type { Dml } from '../sql/ast.js';
+import type { Binder } from '../sql/binder.js';
+import { Bound } from '../sql/bound.js';
+import type { Execution, Limits } from './execution.js';
+import { explainRead, runRead } from './read/run-read.js';
+import type { RowIds } from './row-ids.js';
+import type { Shards } from './shards.js';
+import { explainWrite, runWrite } from './write/run-write.js';
+
+/** What all of a router's executors share. */
+export interface ExecutorSetting {
+  readonly limits: Limits;
+  readonly ids: RowIds;
+  readonly driver: mysql.PoolOptions;
+  readonly planners: Planners;
+  readonly binder: Binder;
+}
+
+/** Runs plans, for one try at one statement. */
+export class Executor implements Execution {
+  readonly shards: Shards;
+  readonly limits: Limits;
+  readonly ids: RowIds;
+  readonly driver: mysql.PoolOptions;
+  generatedId = false;
+  readonly #setting: ExecutorSetting;
+  readonly #layout: Layout;
+
+  /** During a reshard, a read's `layout` may be another than the one that its try began under. */
+  constructor(setting: ExecutorSetting, shards: Shards, layout: Layout) {
+    this.shards = shards;
+    this.limits = setting.limits;
+    this.ids = setting.ids;
+    this.driver = setting.driver;
+    this.#setting = setting;
+    this.#layout = layout;
+  }
+
+  plan(sql: string | Bound<Dml>, options: ReadOptions = {}): Promise<Plan> {
+    const bound = typeof sql === 'string' ? Bound.of(this.#setting.binder.statements.parse(sql)) : sql;
+    invariant(bound.isDml(), 'a step asks only for reads and writes');
+    return this.#setting.planners.plan(bound, this.#layout, options, (command) => this.shards.parameterTypes(command));
+  }
+
+  run<Rows = unknown>(plan: Plan, options?: RowOptions): Promise<Answer<Rows>> {
+    return (isReadPlan(plan) ? runRead(plan, this, options) : runWrite(plan, this, options)) as Promise<Answer<Rows>>;
+  }
+
+  explain(plan: Plan): Promise<Explanation> {
+    return isReadPlan(plan) ? explainRead(plan, this) : explainWrite(plan, this);
+  }
+}

@@ -1,0 +1,185 @@
+import { bundles } from '../../bundles.js';
+import { groupBy } from '../../group-by.js';
+import { isMysqlError } from '../../mysql/errors.js';
+import type { ParameterType } from '../../mysql/parameter-type.js';
+import { retry, type RetryPolicy } from '../../retry.js';
+import { type Answer, asText, type Link, type RowOptions } from '../backend/link.js';
+import type { Sources } from '../backend/sources.js';
+import type { Layout } from '../catalog/layout.js';
+import type { Node } from '../catalog/table.js';
+import type { Attempt } from '../fencing/attempt.js';
+import type { Fencing } from '../fencing/fencing.js';
+import type { Command, Write } from '../plan/command.js';
+import type { Dml } from '../sql/ast.js';
+import type { Bound } from '../sql/bound.js';
+import type { Coordinator } from '../transaction/coordinator.js';
+import { Transaction } from '../transaction/transaction.js';
+import { namingShards } from './naming-shards.js';
+
+/** Characters sent at once. Far below the smallest usual `max_allowed_packet`. */
+const batchLength = 2 ** 20;
+
+/** A statement's many steps make deadlocks that one table would not have, and nothing is lost by trying again. */
+const afterDeadlock: RetryPolicy = {
+  maxAttempts: 20,
+  withinMs: 5000,
+  pauseMs: (attempt) => Math.random() * Math.min(2 ** attempt, 200),
+  when: (error) => isMysqlError(error, 'ER_LOCK_DEADLOCK', 'ER_LOCK_WAIT_TIMEOUT'),
+};
+
+/** What a statement takes from its session. */
+export interface SessionState {
+  readonly transaction: Transaction | undefined;
+  /** Set for a statement that calls LAST_INSERT_ID with a value. It travels with each command that names the function. */
+  readonly lastInsertId: { value: string } | undefined;
+}
+
+/** Sends the commands of one try at a statement: in its transaction, and past a reshard's fences. */
+export class Shards implements Attempt {
+  readonly bound: Bound<Dml>;
+  readonly sources: Sources;
+  readonly touched = new Set<Node>();
+  layout: Layout;
+  /** The caller's, or inside `atomically` one that was opened for the statement. */
+  transaction: Transaction | undefined;
+  readonly #coordinator: Coordinator;
+  readonly #fencing: Fencing;
+  readonly #lastInsertId: SessionState['lastInsertId'];
+
+  constructor(coordinator: Coordinator, fencing: Fencing, bound: Bound<Dml>, session: SessionState) {
+    this.bound = bound;
+    this.sources = coordinator.sources;
+    this.layout = coordinator.catalog.layout;
+    this.transaction = session.transaction;
+    this.#coordinator = coordinator;
+    this.#fencing = fencing;
+    this.#lastInsertId = session.lastInsertId;
+  }
+
+  /** Sends a command that changes nothing: in the transaction if there is one, or else on any free connection. */
+  read<Rows = unknown>(command: Command, options?: RowOptions): Promise<Answer<Rows>> {
+    const { transaction } = this;
+    if (!transaction) return this.readCommitted(command, options);
+    const { source, sql, values, mayWrite } = command;
+    return this.#using(
+      command.nodes,
+      transaction[mayWrite ? 'write' : 'query'](source, sql, this.#carry(sql, options), values),
+    );
+  }
+
+  /** Reads the latest committed rows, which a transaction's snapshot may be older than. */
+  readCommitted<Rows = unknown>({ source, nodes, sql, values }: Command, options?: RowOptions): Promise<Answer<Rows>> {
+    return this.#using(nodes, this.sources.get(source).query(sql, this.#carry(sql, options), values));
+  }
+
+  /** Sends a command on a connection that the step holds itself. */
+  readOn<Rows = unknown>(link: Link, { nodes, sql, values }: Command, options?: RowOptions): Promise<Answer<Rows>> {
+    return this.#using(nodes, link.query(sql, this.#carry(sql, options), values));
+  }
+
+  /** Another connection would wait behind any DDL that waits for the transaction, so the transaction's own is asked. */
+  async parameterTypes({ source, sql }: Command): Promise<ParameterType[]> {
+    if (this.transaction) return (await this.transaction.link(source)).parameterTypes(sql);
+    const link = await this.sources.get(source).acquire('statement');
+    return link.parameterTypes(sql).finally(() => link.release());
+  }
+
+  /**
+   * The one way that rows change: all of the writes, or none. Sources are visited in order of name, so that two
+   * statements can't deadlock across them, unless `parallel` says that the writes seldom wait for locks.
+   */
+  async write(writes: readonly Write[], options?: RowOptions, { parallel = false } = {}): Promise<Answer[]> {
+    const [first] = writes;
+    if (first && writes.length === 1 && !this.transaction && !this.#fencing.guards(this, first))
+      return [await this.#using(first.nodes, this.#writeAlone(first, options))];
+    const all = async (transaction: Transaction): Promise<Answer[]> => {
+      const answers: Answer[] = [];
+      const bySource = groupBy([...writes.entries()], ([, { source }]) => source);
+      const send = async (source: string): Promise<void> => {
+        for (const batch of batches(bySource.get(source) ?? [])) {
+          const sent = batch.map(([, write]) => write);
+          const nodes = sent.flatMap((write) => write.nodes);
+          const given = await this.#using(nodes, this.#writeIn(transaction, source, sent, options));
+          for (const [at, [place]] of batch.entries()) answers[place] = given[at] as Answer;
+        }
+      };
+      const sources = [...bySource.keys()].sort();
+      if (parallel) await transaction.together(sources, send);
+      else for (const source of sources) await send(source);
+      return answers;
+    };
+    // One statement on one server undoes itself when it fails.
+    return this.transaction && writes.length === 1 ? all(this.transaction) : this.atomically(all);
+  }
+
+  /** Runs the steps of the statement so that a failure undoes them all, and nothing that came before them. */
+  atomically<T>(steps: (transaction: Transaction) => Promise<T>): Promise<T> {
+    const open = this.transaction;
+    if (open) return open.statement(() => steps(open));
+    return retry(afterDeadlock, async () => {
+      const transaction = (this.transaction = new Transaction(this.#coordinator, { oneStatement: true }));
+      try {
+        const result = await steps(transaction);
+        await this.#fencing.checkRead(this);
+        await transaction.commit();
+        return result;
+      } finally {
+        this.transaction = undefined;
+        await transaction.rollback();
+      }
+    });
+  }
+
+  /** Like `atomically`, with every source's clock stopped at the time of `source`: NOW() has one value in a statement. */
+  atOneInstant<T>(source: string, steps: () => Promise<T>): Promise<T> {
+    return this.atomically(async (transaction) => {
+      if (transaction.clockIsStopped) return steps();
+      // NOW() is local time, which names two instants when clocks go back.
+      const [[row]] = await transaction.query<string[][]>(source, 'SELECT CAST(@@timestamp AS DECIMAL(20, 6))', asText);
+      transaction.setClock(row?.[0]);
+      try {
+        return await steps();
+      } finally {
+        if (!transaction.oneStatement) transaction.setClock(undefined);
+      }
+    });
+  }
+
+  async #writeAlone(write: Write, options: RowOptions | undefined): Promise<Answer> {
+    const link = await this.sources.get(write.source).acquire('statement');
+    try {
+      if (!this.#fencing.isReady(this, link)) await this.#fencing.makeReady(this, [write], link);
+      return await link.query(write.sql, this.#carry(write.sql, options), write.values);
+    } finally {
+      link.release();
+    }
+  }
+
+  async #writeIn(transaction: Transaction, source: string, batch: Write[], options?: RowOptions): Promise<Answer[]> {
+    if (this.#fencing.needsMarks) await this.#fencing.makeReady(this, batch, await transaction.link(source));
+    const sql = batch.map((write) => write.sql).join(';');
+    const answer = await transaction.write<unknown[]>(source, sql, this.#carry(sql, options), batch[0]?.values);
+    if (batch.length === 1) return [answer];
+    const [results, fields] = answer;
+    return results.map((rows, index) => [rows, (fields as unknown as Answer[1][] | undefined)?.[index]] as Answer);
+  }
+
+  async #using<T>(nodes: readonly Node[], sent: Promise<T>): Promise<T> {
+    for (const node of nodes) this.touched.add(node);
+    try {
+      return await sent;
+    } catch (error) {
+      throw namingShards(error, nodes);
+    }
+  }
+
+  #carry(sql: string, options: RowOptions | undefined): RowOptions | undefined {
+    const lastInsertId = this.#lastInsertId;
+    return lastInsertId && /last_insert_id/i.test(sql) ? { ...options, lastInsertId } : options;
+  }
+}
+
+/** A prepared statement goes alone. */
+function batches(writes: readonly [number, Write][]): [number, Write][][] {
+  return bundles(writes, ([, { values, sql }]) => (values ? Infinity : sql.length), batchLength);
+}

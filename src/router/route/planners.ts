@@ -1,0 +1,57 @@
+import type { Layout } from '../catalog/layout.js';
+import type { Table } from '../catalog/table.js';
+import { type Plan, type StatementPlanner, statementPlanner } from '../plan/plan.js';
+import type { ReadOptions } from '../plan/select/read-plan.js';
+import type { Dml, TableRef } from '../sql/ast.js';
+import type { Bound } from '../sql/bound.js';
+import { boundForExecute, type ComputedParameters } from '../sql/parameters-as-text.js';
+import type { Statement } from '../sql/parse.js';
+import { findAll } from '../sql/walk.js';
+import { findRoutes } from './find-routes.js';
+import { type AskParameterTypes, readParameterTypes } from './parameter-types.js';
+
+/** Gives pure planning what it must know of the databases, and keeps what it works out. */
+export class Planners {
+  readonly #driverFlags: readonly string[] | undefined;
+  /** An entry lives as long as its layout is in use and its statement is in the cache of statements. */
+  readonly #known = new WeakMap<Layout, WeakMap<Statement, Entry>>();
+
+  constructor(driverFlags: readonly string[] | undefined) {
+    this.#driverFlags = driverFlags;
+  }
+
+  async plan(bound: Bound<Dml>, layout: Layout, options: ReadOptions, ask: AskParameterTypes): Promise<Plan> {
+    const { statement, parameters } = bound;
+    const entry = this.#known.get(layout)?.get(statement) ?? (await this.#add(statement, layout));
+    const { planner } = entry;
+    const routes = await findRoutes(planner.routing, bound.values);
+    if (!parameters) return planner.plan(bound, routes, options);
+    entry.computed ??= await readParameterTypes(ask, bound, planner.prepared, routes);
+    const server = { flavor: planner.prepared.flavor, computed: entry.computed };
+    return planner.plan(boundForExecute(statement, parameters, server), routes, options);
+  }
+
+  async plannerOf(statement: Statement<Dml>, layout: Layout): Promise<StatementPlanner> {
+    return (this.#known.get(layout)?.get(statement) ?? (await this.#add(statement, layout))).planner;
+  }
+
+  async #add(statement: Statement<Dml>, layout: Layout): Promise<Entry> {
+    const { name: firstSource, flavor } = layout.firstSource;
+    const surroundings = { firstSource, flavor, driverFlags: this.#driverFlags };
+    const planner = statementPlanner(statement, await tablesOf(statement.root, layout), surroundings);
+    const entry = { planner };
+    this.#known.set(layout, (this.#known.get(layout) ?? new WeakMap()).set(statement, entry));
+    return entry;
+  }
+}
+
+interface Entry {
+  readonly planner: StatementPlanner;
+  computed?: ComputedParameters;
+}
+
+export async function tablesOf(root: Dml, layout: Layout): Promise<Map<TableRef, Table>> {
+  const tables = new Map<TableRef, Table>();
+  for (const node of findAll(root, 'table')) tables.set(node, await layout.table(node.name.value, node.schema?.value));
+  return tables;
+}

@@ -1,0 +1,39 @@
+import { LRUCache } from 'lru-cache';
+import { SegmintError } from '../../errors.js';
+import { Bound } from './bound.js';
+import { movableLiterals, scanLiterals, valueOfLiteral, withLiteralsReplaced } from './literals.js';
+import { parse, type Statement } from './parse.js';
+
+const maxSqlLength = 64 * 2 ** 20;
+const maxCachedLength = 2 ** 18;
+const limits = { max: 5000, maxSize: 2 ** 21, maxEntrySize: maxCachedLength + 1 };
+const sizeCalculation = (_: unknown, key: string): number => key.length + 1;
+
+/** Parses each statement once. Plans are kept for as long as their statement is here. */
+export class StatementCache {
+  readonly #statements = new LRUCache<string, Statement>({ ...limits, sizeCalculation });
+  /** For each shape of SQL, which of its literals may become placeholders. */
+  readonly #shapes = new LRUCache<string, readonly boolean[]>({ ...limits, sizeCalculation });
+
+  parse(sql: string): Statement {
+    if (sql.length > maxSqlLength) throw new SegmintError('SEGMINT_TOO_LARGE', 'A statement may hold at most 64 MiB');
+    let statement = this.#statements.get(sql);
+    if (!statement) this.#statements.set(sql, (statement = parse(sql)));
+    return statement;
+  }
+
+  /**
+   * Gives SQL that differs only in its literals one statement, and so one plan. The literals become its values, and are
+   * written back as they were spelled, so a source is sent just what it would be without this.
+   */
+  bindLiterals(sql: string): Bound {
+    if (sql.length > maxCachedLength) return Bound.of(this.parse(sql));
+    const literals = scanLiterals(sql);
+    const shape = withLiteralsReplaced(sql, literals, ({ isString }) => (isString ? "''" : '0'));
+    let movable = this.#shapes.get(shape);
+    if (!movable) this.#shapes.set(shape, (movable = movableLiterals(sql, literals)));
+    const moved = literals.filter((_, at) => movable[at]);
+    const statement = this.parse(withLiteralsReplaced(sql, moved, () => '?'));
+    return new Bound(statement, moved.map(valueOfLiteral), (index) => moved[index]?.text ?? 'NULL');
+  }
+}
