@@ -58,7 +58,7 @@ export class Gate {
   /** Runs SQL that needs a whole table. A server that can only queue for it is not asked while transactions are ending. */
   async lockTable(hold: Hold, sql: string): Promise<void> {
     const waitMs = this.#pollUntilMs - performance.now();
-    if (waitMs > 0 && !canTryTableLocks(hold.link.source.flavor)) await sleep(waitMs);
+    if (waitMs > 0 && !canTryTableLocks(hold.flavor)) await sleep(waitMs);
     await this.lock(hold, sql);
   }
 

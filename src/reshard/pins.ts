@@ -20,7 +20,7 @@ export async function createPins(runner: Runner, job: Job): Promise<void> {
   // No foreign key can refer to these.
   if (engine !== 'InnoDB' || /^\W*\d* ?PARTITION BY /m.test(definition!)) return;
   const columns = primaryKey.map((column) => `${quoteName(column.name)} ${typeOf(column)}`);
-  const key = job.format.order;
+  const key = primaryKey.map(({ name }) => quoteName(name)).join(', ');
   await alterEach(
     runner,
     job,

@@ -5,6 +5,7 @@ import { isMariaDb } from '../support/mysql.ts';
 import { numbers } from '../support/numbers.ts';
 import { eventually } from '../support/processes.ts';
 import { openRouter, refusal, startServers } from '../support/router.ts';
+import { jsonColumns, laxSession, storedSql, valueSamples } from '../mysql/value-samples.ts';
 import { quick, reshardFully, shardRows } from './support.ts';
 
 const [server] = await startServers(t, 1, { args: ['--default-time-zone=+05:30'] });
@@ -90,6 +91,52 @@ t.test(
     }
   },
 );
+
+t.test(
+  'random values of every type are stored alike after a backfill or a dual write, in small rows and large',
+  async (t) => {
+    const count = 60;
+    const samples = valueSamples.map(({ values }) => fc.sample(values, { seed: 2, numRuns: count }));
+    const rows = Array.from(
+      { length: count },
+      (_, k) => `(${k}, REPEAT('x', ${k % 4 ? 1 : 20_000}), ${samples.map((each) => each[k])})`,
+    );
+    const insert = (some) => `SET ${laxSession}; INSERT IGNORE INTO t VALUES ${some}`;
+    const create = `SET ${laxSession}; ${jsonColumns};
+    CREATE TABLE t (k INT PRIMARY KEY, filler TEXT, ${valueSamples.map(({ type }, at) => `c${at} ${type} NULL`)})`;
+    const before = ({ a }) => a(`${create}; ${insert(rows.slice(0, count / 2))}`);
+    const { direct, db } = await openRouter(t, servers, { t: { shards: 1, shardKey: 'k' } }, { before });
+    t.match(await startReshard(db, 't', { shards: 2, ...quick }), { verified: true, rows: count / 2 });
+    await direct.a(insert(rows.slice(count / 2)));
+    t.match(await verifyReshard(db, 't', quick), { verified: true, rows: count });
+    const stored = `k, ${valueSamples.map(({ type }, at) => `${storedSql(type, `c${at}`)} AS c${at}`)}`;
+    const copies = (await shardRows(direct, 't', 2, stored)).flat().sort((a, b) => a.k - b.k);
+    t.strictSame(copies, await direct.a(`SELECT ${stored} FROM t ORDER BY k`));
+  },
+);
+
+const skip = isMariaDb && 'MariaDB stores JSON as text';
+t.test('a copy whose JSON members have lost their types is found, and repaired', { skip }, async (t) => {
+  const before = ({ a }) =>
+    a(`CREATE TABLE t (k INT PRIMARY KEY, j JSON); INSERT INTO t VALUES (0, JSON_OBJECT('d', DATE '2020-01-02')),
+      (2, JSON_OBJECT('p', 19.90)), (4, JSON_ARRAY(1.5)), (6, CAST(CAST(1 AS UNSIGNED) AS JSON)), (8, '[1.5]')`);
+  const { direct, db } = await openRouter(t, servers, { t: { shards: 1, shardKey: 'k' } }, { before });
+  t.match(await startReshard(db, 't', { shards: 2, ...quick }), { verified: true });
+  await direct.a('DELETE FROM t_0; INSERT INTO t_0 SELECT k, CAST(j AS CHAR) FROM t');
+  t.match(await verifyReshard(db, 't', { ...quick, repair: true }), { verified: true, repaired: 4 });
+});
+
+t.test('a document that no SQL can write again is named, and holds up no other row', { skip }, async (t) => {
+  const before = ({ a }) =>
+    a(`CREATE TABLE t (k INT PRIMARY KEY, b BIT(64), j JSON); INSERT INTO t VALUES (0, ~0, '1'), (2, 0, '2');
+      UPDATE t SET j = JSON_ARRAY(COALESCE(b)) WHERE k = 0`);
+  const { direct, db } = await openRouter(t, servers, { t: { shards: 1, shardKey: 'k' } }, { before });
+  t.match(await startReshard(db, 't', { shards: 2, ...quick }), {
+    differenceCount: 1,
+    differences: [{ kind: 'missing', row: { k: '0' }, problem: /no SQL can write/ }],
+  });
+  t.same(await direct.a('SELECT k FROM t_0'), [{ k: 2 }]);
+});
 
 t.test('members and defaults that the server prints as "?" survive a reshard, DDL and a gathered read', async (t) => {
   const definition = `(k INT, e ENUM('ok', '😀', '😎', 'it''s \\\\?') NOT NULL DEFAULT '😎', s SET('😀', 'a', '👍') DEFAULT 'a,👍',

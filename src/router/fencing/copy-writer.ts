@@ -1,5 +1,6 @@
 import { bundles } from '../../bundles.js';
-import { groupBy } from '../../group-by.js';
+import { hasCode, messageOf } from '../../errors.js';
+import { groupBy, type NonEmpty } from '../../group-by.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { quoteName } from '../../mysql/quote.js';
 import { Hold } from './hold.js';
@@ -17,11 +18,19 @@ export interface Image extends Copy {
   readonly shard: number;
   /** Null for a large row, which is read when its turn comes. */
   readonly literals: string | null;
+  readonly documents: readonly (Buffer | null)[];
 }
 
-/** A row that another row's unique key kept out, with the server's words. */
+/** A row that another row's unique key kept out, or that has a document which can't be written. */
 export interface Refused extends Image {
   readonly problem: string;
+}
+
+interface Insertion {
+  readonly image: Image;
+  /** What goes in VALUES. Null for a row that is sent alone. */
+  readonly values: string | null;
+  readonly home: number;
 }
 
 const statementLength = 2 ** 20;
@@ -42,7 +51,7 @@ export class CopyWriter {
     const deletes = byTable(copies).flatMap((rows) =>
       this.#job.format
         .matching(rows.map(({ identity }) => identity))
-        .map((condition) => `DELETE FROM ${this.#tableOf(rows[0]!)} WHERE ${condition}`),
+        .map((condition) => `DELETE FROM ${this.#tableOf(rows[0])} WHERE ${condition}`),
     );
     await this.#hold.query(deletes.join(';'));
   }
@@ -50,75 +59,85 @@ export class CopyWriter {
   /** Puts rows in place of their copies. An upsert could hit another row through a second unique key. */
   async put(images: readonly Image[]): Promise<Refused[]> {
     const refused: Refused[] = [];
-    const inserts = byTable(images).flatMap((rows) => bundles(rows, lengthOf, statementLength));
+    const all = images.map((image) => ({ image, home: image.home, values: this.#valuesOf(image) }));
+    const inserts = byTable(all).flatMap((rows) => bundles(rows, lengthOf, statementLength));
     for (const bundle of bundles(
       inserts,
       (rows) => rows.reduce((sum, row) => sum + lengthOf(row), 0),
       statementLength,
     )) {
-      const metDuplicate = await this.#insert(bundle);
-      for (const rows of metDuplicate ? bundle : []) refused.push(...(await this.#replace(rows)));
+      const problem = await this.#insert(bundle);
+      for (const rows of problem ? bundle : []) refused.push(...(await this.#replace(rows)));
     }
     return refused;
   }
 
-  async #replace(rows: readonly Image[]): Promise<Refused[]> {
-    await this.remove(rows);
+  #valuesOf({ literals, documents }: Image): string | null {
+    try {
+      return this.#job.format.valuesOf(literals, documents, this.#hold.flavor);
+    } catch (error) {
+      // It fails again when it is sent alone, and so holds up no other row.
+      if (isUnwritable(error)) return null;
+      throw error;
+    }
+  }
+
+  async #replace(rows: NonEmpty<Insertion>): Promise<Refused[]> {
+    await this.remove(rows.map(({ image }) => image));
     if (rows.length > 1 && !(await this.#insert([rows]))) return [];
     const refused: Refused[] = [];
     for (const row of rows) {
       const problem = await this.#insert([[row]]);
-      if (problem) refused.push({ ...row, problem });
+      if (problem) refused.push({ ...row.image, problem });
     }
     return refused;
   }
 
-  /** Sends one INSERT for each list of rows. Gives the server's message if a duplicate key stopped them. */
-  async #insert(lists: readonly (readonly Image[])[]): Promise<string | undefined> {
+  /** Sends one INSERT for each list of rows. Gives the reason if a row was kept out. */
+  async #insert(lists: NonEmpty<NonEmpty<Insertion>>): Promise<string | undefined> {
     this.#onProgress();
-    const first = lists[0]![0]!;
-    const inline = (rows: readonly Image[]): string =>
-      this.#insertion(rows[0]!, rows.map(({ literals }) => literals).join('),('));
+    const [[first]] = lists;
+    const inline = (rows: NonEmpty<Insertion>): string =>
+      this.#insertion(rows[0], rows.map(({ values }) => values).join('),('));
     try {
-      await (first.literals === null ? this.#insertLarge(first) : this.#hold.query(lists.map(inline).join(';')));
+      await (first.values === null ? this.#insertAlone(first.image) : this.#hold.query(lists.map(inline).join(';')));
       return undefined;
     } catch (error) {
-      if (!isMysqlError(error, 'ER_DUP_ENTRY')) throw error;
-      return (error as Error).message;
+      if (!isMysqlError(error, 'ER_DUP_ENTRY') && !isUnwritable(error)) throw error;
+      return messageOf(error);
     }
   }
 
-  async #insertLarge(image: Image): Promise<void> {
+  async #insertAlone(image: Image): Promise<void> {
     const { format, state } = this.#job;
     const node = state.from[image.shard]!;
-    const [row] = await Hold.once(
+    const [row] = await Hold.once<(Buffer | null)[][]>(
       this.#job.sourceOf(node),
-      `SELECT ${format.large.items} FROM ${quoteName(node.table)} WHERE ${format.matching([image.identity])[0]}`,
+      `SELECT ${format.largeItems} FROM ${quoteName(node.table)} WHERE ${format.matching([image.identity])[0]}`,
+      { typeCast: false },
     );
     if (!row) return;
-    const [values, bytes] = format.large.values(row);
-    const sql = this.#insertion(image, values);
-    const { link } = this.#hold;
-    try {
-      await this.#hold.query(sql, bytes);
-    } finally {
-      if (!link.done) link.raw.unprepare({ sql, rowsAsArray: true } as never);
-    }
+    const [values, parameters] = format.largeValuesOf(row, this.#hold.flavor);
+    await this.#hold.execute(this.#insertion(image, values), parameters);
   }
 
-  #insertion(row: Copy, values: string): string {
+  #insertion(row: Pick<Copy, 'home'>, values: string): string {
     return `INSERT INTO ${this.#tableOf(row)} (${this.#job.format.columns}) VALUES (${values})`;
   }
 
-  #tableOf({ home }: Copy): string {
+  #tableOf({ home }: Pick<Copy, 'home'>): string {
     return quoteName(this.#job.state.to.nodes[home]!.table);
   }
 }
 
-function byTable<Row extends Copy>(rows: readonly Row[]): Row[][] {
+function isUnwritable(error: unknown): boolean {
+  return hasCode(error, 'SEGMINT_TOO_LARGE', 'SEGMINT_UNSUPPORTED_SQL');
+}
+
+function byTable<Row extends Pick<Copy, 'home'>>(rows: readonly Row[]): NonEmpty<Row>[] {
   return [...groupBy(rows, ({ home }) => home).values()];
 }
 
-function lengthOf({ literals }: Image): number {
-  return literals?.length ?? Infinity;
+function lengthOf({ values }: Insertion): number {
+  return values?.length ?? Infinity;
 }

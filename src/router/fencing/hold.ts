@@ -1,4 +1,4 @@
-import type { Value } from '../../mysql/quote.js';
+import type { Flavor } from '../../mysql/flavor.js';
 import { andFreshStatistics } from '../../mysql/reshard-session.js';
 import type { Link } from '../backend/link.js';
 import type { Source } from '../backend/source.js';
@@ -20,10 +20,10 @@ export class Hold {
     return hold;
   }
 
-  /** Runs SQL on a connection of its own. */
-  static async once<Rows = unknown[][]>(source: Source, sql: string): Promise<Rows> {
+  /** Runs SQL on a connection of its own. Without `typeCast`, values are the server's own bytes. */
+  static async once<Rows = unknown[][]>(source: Source, sql: string, options?: { typeCast: boolean }): Promise<Rows> {
     const hold = await Hold.open(source);
-    const rows = await hold.#orClose<Rows>(sql);
+    const rows = await hold.#orClose<Rows>(sql, options);
     hold.link.release();
     return rows;
   }
@@ -32,8 +32,21 @@ export class Hold {
     this.link = link;
   }
 
-  async query<Rows = unknown[][]>(sql: string, values?: readonly Value[]): Promise<Rows> {
-    return (await this.link.query<Rows>(sql, { rowsAsArray: true }, values))[0];
+  get flavor(): Flavor {
+    return this.link.source.flavor;
+  }
+
+  async query<Rows = unknown[][]>(sql: string, { typeCast = true } = {}): Promise<Rows> {
+    return (await this.link.query<Rows>(sql, { rowsAsArray: true, typeCast }))[0];
+  }
+
+  /** Runs SQL as a prepared statement, which is then closed. */
+  async execute(sql: string, parameters: readonly Buffer[]): Promise<void> {
+    try {
+      await this.link.query(sql, undefined, parameters);
+    } finally {
+      if (!this.link.done) this.link.raw.unprepare(sql);
+    }
   }
 
   /** Starts a transaction with `sql`. If this process then goes silent, the server ends it and frees its locks. */
@@ -57,8 +70,8 @@ export class Hold {
     this.link.release();
   }
 
-  #orClose<Rows>(sql: string): Promise<Rows> {
-    return this.query<Rows>(sql).catch((error) => {
+  #orClose<Rows>(sql: string, options?: { typeCast: boolean }): Promise<Rows> {
+    return this.query<Rows>(sql, options).catch((error) => {
       this.link.destroy();
       throw error;
     });

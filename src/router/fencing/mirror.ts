@@ -15,7 +15,7 @@ interface Read {
   readonly condition: string;
 }
 
-type Row = [identity: Identity, key: unknown, literals: string | null];
+type Row = [identity: Identity, key: unknown, literals: string | null, ...documents: (Buffer | null)[]];
 
 /** Makes the new tables match the old. It takes no lock on an old row, so no application ever waits for it. */
 export class Mirror {
@@ -81,7 +81,7 @@ export class Mirror {
   async #transfer(targets: Targets, source: Source, reads: Read[], repairs: readonly Repair[] = []): Promise<Row[][]> {
     const job = this.#job;
     const { format, state, movedKeys } = job;
-    const items = `${format.identity}, ${quoteName(state.to.shardKey)}, ${format.literals}`;
+    const items = `${format.identity}, ${quoteName(state.to.shardKey)}, ${format.items}`;
     const selects = reads.map(
       ({ shard, condition }) => `SELECT ${items} FROM ${quoteName(state.from[shard]!.table)} WHERE ${condition}`,
     );
@@ -96,11 +96,11 @@ export class Mirror {
         shard,
         rows.map(([, key]) => key),
       );
-      for (const [at, [identity, , literals]] of rows.entries()) {
+      for (const [at, [identity, , literals, ...documents]] of rows.entries()) {
         const home = homes[at];
         if (home === undefined)
           failures.push({ shard, identity, problem: 'its shard key does not belong in that table' });
-        else if (home >= job.kept) images.push({ shard, identity, home, literals });
+        else if (home >= job.kept) images.push({ shard, identity, home, literals, documents });
       }
     }
     failures.push(...(await targets.put(images)));

@@ -4,7 +4,7 @@ import type { Source } from '../backend/source.js';
 import { fenceRows } from './fences.js';
 import { Hold } from './hold.js';
 import type { Job } from './job.js';
-import { type Identity, literalOf } from './row-format.js';
+import type { Identity } from './row-format.js';
 
 /** A row of an old shard whose copy may be out of date. */
 export interface Repair {
@@ -35,8 +35,7 @@ export class RepairQueue {
     this.#job = job;
     this.name = `segmint_queue_${job.state.job}`;
     this.parts = job.format.identityColumns.map((_, at) => `part_${at}`);
-    const literals = job.format.identityColumns.map((column, at) => literalOf(column, this.parts[at]));
-    this.#identity = `CONCAT_WS(',', ${literals.join(', ')})`;
+    this.#identity = job.format.identityIn(this.parts);
   }
 
   get definition(): string {

@@ -1,71 +1,110 @@
+import { invariant } from '../../errors.js';
+import type { Flavor } from '../../mysql/flavor.js';
 import { quoteName } from '../../mysql/quote.js';
-import { charsetOf, type ColumnSchema, type TableSchema } from '../../mysql/schema.js';
+import type { ColumnSchema, TableSchema } from '../../mysql/schema.js';
+import { type Codec, codecOf, literalOf } from '../../mysql/values/index.js';
 
-/** A row's primary key and shard key as SQL literals, joined by commas, which no literal contains. */
+/**
+ * A row's primary key and shard key as SQL literals, joined by commas, which no literal contains. A backfill stores one
+ * as its checkpoint.
+ */
 export type Identity = string;
+
+interface Column {
+  readonly name: string;
+  readonly nullable: boolean;
+  readonly codec: Codec;
+}
 
 /** Rows with more bytes than this travel one at a time as binary parameters, since hexadecimal doubles them. */
 const inlineBytes = 16_384;
+/** Columns that hold no more than this don't count towards that. */
+const smallBytes = 100;
 const identitiesPerStatement = 200;
-const integer = /^(tiny|small|medium|big)?int$/;
-const unbounded = /blob|text|json|geom|point|linestring|polygon|vector/;
 
-/** Has the server write a table's rows as exact SQL literals, so that no value is ever converted here. */
+/** The SQL by which one table's rows are named, copied and compared. For speed, the server writes most literals itself. */
 export class RowFormat {
   /** The primary key, then the shard key unless it is a part of that. */
   readonly identityColumns: readonly ColumnSchema[];
+  /** Where the shard key is among those. */
   readonly keyAt: number;
   readonly identity: string;
+  /** For ORDER BY, in the order that `between` follows. */
   readonly order: string;
   /** The columns that can be inserted. */
   readonly columns: string;
-  /** Their literals, or NULL for a large row. */
-  readonly literals: string;
-  /** Select items for a large row, and the VALUES that take them back as parameters. */
-  readonly large: { readonly items: string; values(row: readonly unknown[]): [sql: string, bytes: Buffer[]] };
+  /** Select items for `valuesOf`. They are NULL for a large row. */
+  readonly items: string;
+  /** Select items for `largeValuesOf`. */
+  readonly largeItems: string;
   /** A hash of every column. */
   readonly digest: string;
   readonly #primaryKey: readonly string[];
+  readonly #stored: readonly Column[];
+  /** The last of those, which are JSON, so that the server can't write their literals. */
+  readonly #unrendered: readonly Column[];
 
   constructor({ columns, primaryKey }: TableSchema, shardKey: ColumnSchema) {
-    const stored = columns.filter(({ generated }) => !generated);
-    const joined = (parts: string[]): string => `CONCAT_WS(',', ${parts.join(', ')})`;
     this.identityColumns = [...new Set([...primaryKey, shardKey])];
     this.keyAt = this.identityColumns.indexOf(shardKey);
-    this.identity = joined(this.identityColumns.map((column) => literalOf(column)));
-    this.#primaryKey = primaryKey.map(nameOf);
+    this.identity = this.identityIn();
+    this.#primaryKey = this.#subjects().slice(0, primaryKey.length);
     this.order = this.#primaryKey.join(', ');
-    this.columns = stored.map(nameOf).join(', ');
 
-    const size = ['0', ...stored.filter(holdsBytes).map((column) => `IFNULL(LENGTH(${nameOf(column)}), 0)`)];
-    this.literals = `IF(${size.join(' + ')} > ${inlineBytes}, NULL, ${joined(stored.map((each) => literalOf(each)))})`;
-    this.large = {
-      items: stored.map((each) => (holdsBytes(each) ? `CAST(${nameOf(each)} AS BINARY)` : literalOf(each))).join(', '),
-      values: (row) => [
-        stored.map((column, at) => (holdsBytes(column) ? parameterOf(column) : row[at])).join(', '),
-        row.filter((_, at) => holdsBytes(stored[at]!)) as Buffer[],
-      ],
-    };
-    const hashed = (column: ColumnSchema): string[] => {
-      const hash = `IFNULL(SHA2(${nameOf(column)}, 256), 'NULL')`;
-      // A member is copied by its number, which must also mean the same text there.
-      if (/^(enum|set)$/.test(column.dataType)) return [literalOf(column), hash];
-      return [unbounded.test(column.dataType) ? hash : literalOf(column)];
-    };
-    this.digest = `SHA2(${joined(columns.flatMap(hashed))}, 224)`;
+    const stored = columns.filter(({ generated }) => !generated).map(columnOf);
+    this.#unrendered = stored.filter(({ codec }) => !codec.render);
+    this.#stored = [...stored.filter(({ codec }) => codec.render), ...this.#unrendered];
+    this.columns = this.#stored.map(({ name }) => name).join(', ');
+
+    const sizes = stored
+      .filter(({ codec }) => codec.maxBytes > smallBytes)
+      .map(({ name }) => `IFNULL(LENGTH(${name}), 0)`);
+    const literals = stored.flatMap((each) => (each.codec.render ? orNull(each, each.codec.render(each.name)) : []));
+    this.items = [joined(literals), ...this.#unrendered.map(selected)]
+      .map((item) => `IF(${['0', ...sizes].join(' + ')} > ${inlineBytes}, NULL, ${item})`)
+      .join(', ');
+    this.largeItems = this.#stored.map(selected).join(', ');
+    this.digest = `SHA2(${joined(columns.map(columnOf).map((each) => orNull(each, each.codec.digest(each.name))))}, 224)`;
+  }
+
+  /** SQL for a row's identity, in a table where its columns may have other `names`. */
+  identityIn(names?: readonly string[]): string {
+    return joined(
+      this.identityColumns.map((schema, at) => {
+        const { codec, name, nullable } = columnOf(schema);
+        invariant(codec.renderKey, 'a key has a literal');
+        return orNull({ nullable }, codec.renderKey(names?.[at] ?? name));
+      }),
+    );
+  }
+
+  /** What goes in a row of VALUES, from what `items` gave. Null for a large row. */
+  valuesOf(literals: string | null, documents: readonly (Buffer | null)[], flavor: Flavor): string | null {
+    return this.#unrendered.reduce(
+      (values, { codec }, at) => values && `${values},${literalOf(codec, documents[at] ?? null, flavor)}`,
+      literals,
+    );
+  }
+
+  /** The same from the bytes that `largeItems` gave, for a prepared statement. */
+  largeValuesOf(row: readonly (Buffer | null)[], flavor: Flavor): [sql: string, parameters: Buffer[]] {
+    const parameters: Buffer[] = [];
+    const values = this.#stored.map(({ codec }, at) => literalOf(codec, row[at] ?? null, flavor, parameters));
+    return [values.join(', '), parameters];
   }
 
   /** Conditions that together find these rows, each short enough for one statement. */
-  matching(identities: readonly Identity[], names = this.identityColumns.map(nameOf)): string[] {
-    const integers = this.identityColumns.every(({ dataType }) => integer.test(dataType));
+  matching(identities: readonly Identity[], names?: readonly string[]): string[] {
+    const subjects = this.#subjects(names);
+    const integers = this.identityColumns.every(({ dataType }) => /^(tiny|small|medium|big)?int$/.test(dataType));
     const conditions: string[] = [];
     for (let at = 0; at < identities.length; at += identitiesPerStatement) {
       const rows = identities.slice(at, at + identitiesPerStatement).map((identity) => identity.split(','));
       // IN costs half as much, but finds no NULL, has its own rules for other types, and with one row may use no index.
       conditions.push(
         integers && rows.length > 1 && !rows.some((row) => row.includes('NULL'))
-          ? `(${names.join(',')}) IN ((${rows.join('),(')}))`
-          : rows.map((row) => names.map((name, part) => `${name}<=>${row[part]}`).join(' AND ')).join(' OR '),
+          ? `(${subjects.join(',')}) IN ((${rows.join('),(')}))`
+          : rows.map((row) => subjects.map((sql, part) => `${sql}<=>${row[part]}`).join(' AND ')).join(' OR '),
       );
     }
     return conditions;
@@ -85,30 +124,28 @@ export class RowFormat {
     };
     return [after && bound(after, '>', '>'), last && bound(last, '<', '<=')].filter(Boolean).join(' AND ') || 'TRUE';
   }
+
+  /** What the parts of an identity are compared with. */
+  #subjects(names?: readonly string[]): string[] {
+    return this.identityColumns.map(columnOf).map(({ codec, name }, at) => {
+      const sql = names?.[at] ?? name;
+      return codec.subject?.(sql) ?? sql;
+    });
+  }
 }
 
-/** SQL that gives a column's value as a literal. `value` stands in for a column of another name. */
-export function literalOf(column: ColumnSchema, value = nameOf(column)): string {
-  const { dataType } = column;
-  const charset = charsetOf(column);
-  let text = `CONCAT('''', ${value}, '''')`;
-  if (integer.test(dataType) || /^(decimal|year)$/.test(dataType)) text = value;
-  else if (/^(bit|enum|set)$/.test(dataType)) text = `CAST(${value} AS UNSIGNED)`;
-  // A FLOAT prints six digits, and as a DOUBLE all of them.
-  else if (/^(float|double)$/.test(dataType)) text = `CONCAT('''', ${value} * 1e0, '''')`;
-  else if (holdsBytes(column)) text = `CONCAT('${charset ? `_${charset} ` : ''}X''', HEX(${value}), '''')`;
-  return column.nullable ? `IFNULL(CONCAT(${text}), 'NULL')` : `CONCAT(${text})`;
+function columnOf(schema: ColumnSchema): Column {
+  return { name: quoteName(schema.name), nullable: schema.nullable, codec: codecOf(schema) };
 }
 
-function parameterOf(column: ColumnSchema): string {
-  const charset = charsetOf(column);
-  return charset ? `CONVERT(CAST(? AS BINARY) USING ${charset})` : 'CAST(? AS BINARY)';
+function selected({ codec, name }: Column): string {
+  return codec.select(name);
 }
 
-function holdsBytes({ dataType }: ColumnSchema): boolean {
-  return unbounded.test(dataType) || /char|binary/.test(dataType);
+function orNull({ nullable }: Pick<Column, 'nullable'>, sql: string): string {
+  return nullable ? `IFNULL(${sql}, 'NULL')` : sql;
 }
 
-function nameOf({ name }: ColumnSchema): string {
-  return quoteName(name);
+function joined(parts: readonly string[]): string {
+  return `CONCAT_WS(',', ${parts.join(', ')})`;
 }
