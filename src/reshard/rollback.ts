@@ -6,11 +6,11 @@ import { nodeName } from '../router/catalog/table.js';
 import { createFences, fenceRows, reopenAbandoned } from '../router/fencing/fences.js';
 import type { Job } from '../router/fencing/job.js';
 import type { Router } from '../router/library/router.js';
-import { changeState, currentJob, expectPhase, type RunOptions } from './context.js';
-import { dropPins } from './pins.js';
-import { Runner } from './runner.js';
-import { dropTriggers } from './triggers.js';
-import { dropWorkTables } from './work-tables.js';
+import { changeState, currentJob, expectPhase, type RunOptions } from './job/state.js';
+import { dropPins } from './copy/prevent-truncate.js';
+import { Runner } from './job/runner.js';
+import { dropTriggers } from './copy/triggers.js';
+import { dropWorkTables } from './copy/work-tables.js';
 
 export interface RollbackResult {
   /** The new tables, as `source.table`, whose source could not be reached. Nothing uses them any more. */

@@ -1,17 +1,17 @@
 import type { Job } from '../router/fencing/job.js';
 import type { Router } from '../router/library/router.js';
-import { backfill } from './backfill.js';
-import { conflict, currentTable, expectPhase, type RunOptions } from './context.js';
-import { type Estimate, estimate } from './estimate.js';
-import type { PaceOptions } from './pace.js';
-import { createPins } from './pins.js';
-import { grants, planJob, type Wish } from './plan-job.js';
-import { createProgress, saveProgress } from './progress.js';
-import { checkNewJob } from './refusals.js';
-import { Runner } from './runner.js';
-import { captures, createTriggers } from './triggers.js';
-import { verifyJob, type VerifyResult } from './verify.js';
-import { createTables } from './work-tables.js';
+import { backfill } from './copy/backfill.js';
+import { conflict, currentTable, expectPhase, type RunOptions } from './job/state.js';
+import { type Estimate, estimate } from './plan/estimate.js';
+import type { PaceOptions } from './job/pace.js';
+import { createPins } from './copy/prevent-truncate.js';
+import { grants, planJob, type Wish } from './plan/plan-job.js';
+import { createProgress, saveProgress } from './job/progress.js';
+import { checkNewJob } from './plan/check-new-job.js';
+import { Runner } from './job/runner.js';
+import { captures, createTriggers } from './copy/triggers.js';
+import { verifyJob, type VerifyResult } from './verify/verify.js';
+import { createTables } from './copy/work-tables.js';
 
 export type StartOptions = Wish & RunOptions & PaceOptions;
 

@@ -3,9 +3,9 @@ import { type Job, jobOf } from '../router/fencing/job.js';
 import { RepairQueue } from '../router/fencing/repair-queue.js';
 import type { Router } from '../router/library/router.js';
 import { withDeadline } from '../waiting.js';
-import { currentTable } from './context.js';
-import { secondsLeft } from './pace.js';
-import { readProgress } from './progress.js';
+import { currentTable } from './job/state.js';
+import { secondsLeft } from './job/pace.js';
+import { readProgress } from './job/progress.js';
 
 export interface ReshardStatus {
   readonly table: string;

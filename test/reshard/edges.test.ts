@@ -1,10 +1,10 @@
 import t from 'tap';
 import { finishReshard, reshardStatuses, rollBackReshard, startReshard, switchReads } from '../../src/reshard/index.ts';
-import { changeState, currentJob } from '../../src/reshard/context.ts';
-import { cutOver } from '../../src/reshard/cutover.ts';
-import { Runner } from '../../src/reshard/runner.ts';
-import { createTriggers, guards } from '../../src/reshard/triggers.ts';
-import { Targets } from '../../src/router/fencing/targets.ts';
+import { changeState, currentJob } from '../../src/reshard/job/state.ts';
+import { cutOver } from '../../src/reshard/cutover/cutover.ts';
+import { Runner } from '../../src/reshard/job/runner.ts';
+import { createTriggers, guards } from '../../src/reshard/copy/triggers.ts';
+import { Targets } from '../../src/router/fencing/copy-lock.ts';
 import { sleep } from '../../src/waiting.ts';
 import { isMariaDb } from '../support/mysql.ts';
 import { startProxy } from '../support/proxy.ts';

@@ -3,9 +3,9 @@ import { hasCode, messageOf } from '../../errors.js';
 import { groupBy, type NonEmpty } from '../../group-by.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { quoteName } from '../../mysql/quote.js';
-import { Hold } from './hold.js';
+import { Hold } from '../../mysql/reshard-connection.js';
 import type { Job } from './job.js';
-import type { Identity } from './row-format.js';
+import type { Identity } from '../../mysql/row-format.js';
 
 export interface Copy {
   readonly identity: Identity;

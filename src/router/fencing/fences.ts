@@ -3,7 +3,7 @@ import { isMysqlError } from '../../mysql/errors.js';
 import { settle } from '../../settle.js';
 import type { Source } from '../backend/source.js';
 import { isFinished } from '../catalog/reshard-state.js';
-import { Hold } from './hold.js';
+import { Hold } from '../../mysql/reshard-connection.js';
 import type { Job } from './job.js';
 
 /**

@@ -5,7 +5,7 @@ import type { Key } from '../catalog/placement.js';
 import type { ReshardState } from '../catalog/reshard-state.js';
 import type { Node, Table } from '../catalog/table.js';
 import type { Cluster } from './cluster.js';
-import { RowFormat } from './row-format.js';
+import { RowFormat } from '../../mysql/row-format.js';
 
 /**
  * One reshard, as of one version of its table's record. An unsplit table moves whole. A split one keeps its tables,

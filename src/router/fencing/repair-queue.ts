@@ -2,9 +2,9 @@ import { quoteValue } from '../../mysql/quote.js';
 import { typeOf } from '../../mysql/schema.js';
 import type { Source } from '../backend/source.js';
 import { fenceRows } from './fences.js';
-import { Hold } from './hold.js';
+import { Hold } from '../../mysql/reshard-connection.js';
 import type { Job } from './job.js';
-import type { Identity } from './row-format.js';
+import type { Identity } from '../../mysql/row-format.js';
 
 /** A row of an old shard whose copy may be out of date. */
 export interface Repair {

@@ -4,9 +4,9 @@ import { quoteValue } from '../../mysql/quote.js';
 import { isFinished } from '../catalog/reshard-state.js';
 import type { Cluster } from './cluster.js';
 import { reopenAbandoned } from './fences.js';
-import { isBusy } from './hold.js';
+import { isBusy } from '../../mysql/reshard-connection.js';
 import { type Job, jobOf } from './job.js';
-import { Mirror, repairsPerBatch } from './mirror.js';
+import { Mirror, repairsPerBatch } from './copier.js';
 
 /** Writes that come this close together are repaired as one batch. */
 const gatherMs = 50;

@@ -8,10 +8,10 @@ import {
   startReshard,
   switchReads,
 } from '../../../src/reshard/index.ts';
-import { Runner } from '../../../src/reshard/runner.ts';
-import { createTriggers, guards } from '../../../src/reshard/triggers.ts';
+import { Runner } from '../../../src/reshard/job/runner.ts';
+import { createTriggers, guards } from '../../../src/reshard/copy/triggers.ts';
 import { jobOf } from '../../../src/router/fencing/job.ts';
-import { Targets } from '../../../src/router/fencing/targets.ts';
+import { Targets } from '../../../src/router/fencing/copy-lock.ts';
 import { sleep } from '../../../src/waiting.ts';
 import { openOrders, quick, reshardFully, shardRows } from '../../reshard/support.ts';
 import { eventually } from '../../support/processes.ts';

@@ -1,7 +1,7 @@
-import type { Flavor } from '../../mysql/flavor.js';
-import { andFreshStatistics } from '../../mysql/reshard-session.js';
-import type { Link } from '../backend/link.js';
-import type { Source } from '../backend/source.js';
+import type { Flavor } from './flavor.js';
+import { andFreshStatistics } from './reshard-session.js';
+import type { Link } from '../router/backend/link.js';
+import type { Source } from '../router/backend/source.js';
 
 const usualWaits = 'wait_timeout = DEFAULT, lock_wait_timeout = 10, innodb_lock_wait_timeout = 10';
 /** Stores whatever a table can hold, such as ID 0 or a zero date, and takes no gap locks that writers would meet. */

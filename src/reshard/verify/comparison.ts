@@ -1,9 +1,9 @@
-import { quoteName } from '../mysql/quote.js';
-import type { Node } from '../router/catalog/table.js';
-import { Hold } from '../router/fencing/hold.js';
-import type { Job } from '../router/fencing/job.js';
-import type { Identity } from '../router/fencing/row-format.js';
-import { settle } from '../settle.js';
+import { quoteName } from '../../mysql/quote.js';
+import type { Node } from '../../router/catalog/table.js';
+import { Hold } from '../../mysql/reshard-connection.js';
+import type { Job } from '../../router/fencing/job.js';
+import type { Identity } from '../../mysql/row-format.js';
+import { settle } from '../../settle.js';
 
 export interface Mismatch {
   /** A row is `misplaced` when its shard key belongs in another table, or nowhere. */

@@ -1,9 +1,9 @@
-import { quoteName, quoteValue } from '../mysql/quote.js';
-import type { Source } from '../router/backend/source.js';
-import { Hold, isBusy } from '../router/fencing/hold.js';
-import type { Job } from '../router/fencing/job.js';
-import { isNewerThanSnapshot } from '../router/fencing/snapshots.js';
-import { Tampered } from './intact.js';
+import { quoteName, quoteValue } from '../../mysql/quote.js';
+import type { Source } from '../../router/backend/source.js';
+import { Hold, isBusy } from '../../mysql/reshard-connection.js';
+import type { Job } from '../../router/fencing/job.js';
+import { isNewerThanSnapshot } from '../../router/fencing/snapshots.js';
+import { Tampered } from '../verify/check-tampering.js';
 
 /** A snapshot keeps the server from purging, so each is soon replaced by the next. */
 const renewMs = 3000;

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
-import { hasCode, SegmintError } from '../errors.js';
-import { readDefinition, shapeOf } from '../mysql/definition.js';
-import { quoteValue } from '../mysql/quote.js';
-import { readSchema, type TableSchema } from '../mysql/schema.js';
-import { type Node, nodeName } from '../router/catalog/table.js';
-import type { Job } from '../router/fencing/job.js';
-import { refuse } from '../router/refuse.js';
-import { conflict } from './context.js';
-import { listTriggers, type Triggers } from './triggers.js';
+import { hasCode, SegmintError } from '../../errors.js';
+import { readDefinition, shapeOf } from '../../mysql/definition.js';
+import { quoteValue } from '../../mysql/quote.js';
+import { readSchema, type TableSchema } from '../../mysql/schema.js';
+import { type Node, nodeName } from '../../router/catalog/table.js';
+import type { Job } from '../../router/fencing/job.js';
+import { refuse } from '../../router/refuse.js';
+import { conflict } from '../job/state.js';
+import { listTriggers, type Triggers } from '../copy/triggers.js';
 
 /** Something was changed past the routers, so the copies can no longer be taken as verified. */
 export class Tampered extends SegmintError {

@@ -1,8 +1,8 @@
-import { SegmintError } from '../errors.js';
-import type { ReshardState } from '../router/catalog/reshard-state.js';
-import type { Table } from '../router/catalog/table.js';
-import type { Cluster } from '../router/fencing/cluster.js';
-import { type Job, jobOf } from '../router/fencing/job.js';
+import { SegmintError } from '../../errors.js';
+import type { ReshardState } from '../../router/catalog/reshard-state.js';
+import type { Table } from '../../router/catalog/table.js';
+import type { Cluster } from '../../router/fencing/cluster.js';
+import { type Job, jobOf } from '../../router/fencing/job.js';
 
 export interface RunOptions {
   /** Told what is being done, or waited for, in a line for people. */

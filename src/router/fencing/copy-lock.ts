@@ -3,7 +3,7 @@ import { groupBy } from '../../group-by.js';
 import { settle } from '../../settle.js';
 import { type Copy, CopyWriter, type Image, type Refused } from './copy-writer.js';
 import { fenceRows } from './fences.js';
-import { Hold } from './hold.js';
+import { Hold } from '../../mysql/reshard-connection.js';
 import type { Job } from './job.js';
 
 const silenceSeconds = 5;

@@ -1,19 +1,19 @@
-import { readDefinition } from '../mysql/definition.js';
-import { quoteName } from '../mysql/quote.js';
-import { reopenAbandoned } from '../router/fencing/fences.js';
-import type { Job } from '../router/fencing/job.js';
-import type { Router } from '../router/library/router.js';
-import { sleep } from '../waiting.js';
-import { conflict, type RunOptions } from './context.js';
+import { readDefinition } from '../../mysql/definition.js';
+import { quoteName } from '../../mysql/quote.js';
+import { reopenAbandoned } from '../../router/fencing/fences.js';
+import type { Job } from '../../router/fencing/job.js';
+import type { Router } from '../../router/library/router.js';
+import { sleep } from '../../waiting.js';
+import { conflict, type RunOptions } from '../job/state.js';
 import { checkQueue, cutOver } from './cutover.js';
-import { checkIntact, Tampered } from './intact.js';
+import { checkIntact, Tampered } from '../verify/check-tampering.js';
 import { movesNumbering, reserveIds, type TagStore } from './numbering.js';
-import type { PaceOptions } from './pace.js';
-import { readProgress, saveProgress } from './progress.js';
+import type { PaceOptions } from '../job/pace.js';
+import { readProgress, saveProgress } from '../job/progress.js';
 import { RebuildWatch } from './rebuild-watch.js';
-import { isPassing, Runner } from './runner.js';
-import { allTriggers, createTriggers, guards } from './triggers.js';
-import { unverified, verifyJob } from './verify.js';
+import { isPassing, Runner } from '../job/runner.js';
+import { allTriggers, createTriggers, guards } from '../copy/triggers.js';
+import { unverified, verifyJob } from '../verify/verify.js';
 
 export interface FinishOptions extends RunOptions, PaceOptions {
   /** Needed for an unsplit table whose IDs are to come from a tag. */

@@ -2,11 +2,11 @@ import { groupBy } from '../../group-by.js';
 import { quoteName } from '../../mysql/quote.js';
 import type { Source } from '../backend/source.js';
 import type { Copy, Image } from './copy-writer.js';
-import { Hold } from './hold.js';
+import { Hold } from '../../mysql/reshard-connection.js';
 import type { Job } from './job.js';
 import { type Repair, RepairQueue } from './repair-queue.js';
-import type { Identity } from './row-format.js';
-import { Targets } from './targets.js';
+import type { Identity } from '../../mysql/row-format.js';
+import { Targets } from './copy-lock.js';
 
 export const repairsPerBatch = 1000;
 

@@ -1,8 +1,8 @@
-import { quoteValue } from '../mysql/quote.js';
-import { canTryTableLocks } from '../mysql/reshard-session.js';
-import { Hold, isBusy } from '../router/fencing/hold.js';
-import type { Job } from '../router/fencing/job.js';
-import { sleep } from '../waiting.js';
+import { quoteValue } from '../../mysql/quote.js';
+import { canTryTableLocks } from '../../mysql/reshard-session.js';
+import { Hold, isBusy } from '../../mysql/reshard-connection.js';
+import type { Job } from '../../router/fencing/job.js';
+import { sleep } from '../../waiting.js';
 
 /** The longest that a runner which stalls can hold applications up. */
 export const stallSeconds = 2;

@@ -1,13 +1,13 @@
-import { quoteName, quoteValue, sameName } from '../mysql/quote.js';
-import { isUnset } from '../mysql/reshard-session.js';
-import type { IndexSchema } from '../mysql/schema.js';
-import type { Source } from '../router/backend/source.js';
-import type { Node } from '../router/catalog/table.js';
-import { fenceRows, staleState } from '../router/fencing/fences.js';
-import type { Job } from '../router/fencing/job.js';
-import { RepairQueue } from '../router/fencing/repair-queue.js';
-import { Gate } from './gate.js';
-import type { Runner } from './runner.js';
+import { quoteName, quoteValue, sameName } from '../../mysql/quote.js';
+import { isUnset } from '../../mysql/reshard-session.js';
+import type { IndexSchema } from '../../mysql/schema.js';
+import type { Source } from '../../router/backend/source.js';
+import type { Node } from '../../router/catalog/table.js';
+import { fenceRows, staleState } from '../../router/fencing/fences.js';
+import type { Job } from '../../router/fencing/job.js';
+import { RepairQueue } from '../../router/fencing/repair-queue.js';
+import { Gate } from '../job/gate.js';
+import type { Runner } from '../job/runner.js';
 
 /** Some of an old shard's triggers: the SQL that creates each, by its name. */
 export type Triggers = (job: Job, shard: number) => Map<string, string>;

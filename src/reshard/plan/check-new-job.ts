@@ -1,16 +1,16 @@
-import { messageOf, SegmintError } from '../errors.js';
-import { readDefinition } from '../mysql/definition.js';
-import { quoteName, sameName } from '../mysql/quote.js';
-import { holdsRows } from '../mysql/schema.js';
-import type { Source } from '../router/backend/source.js';
-import { checkTable } from '../router/catalog/check-table.js';
-import { type Node, nodeName } from '../router/catalog/table.js';
-import { Hold } from '../router/fencing/hold.js';
-import type { Job } from '../router/fencing/job.js';
-import { refuse } from '../router/refuse.js';
-import { conflict } from './context.js';
-import { checkAttachments, checkDefinitions } from './intact.js';
-import { keysHeldByMovedRows } from './triggers.js';
+import { messageOf, SegmintError } from '../../errors.js';
+import { readDefinition } from '../../mysql/definition.js';
+import { quoteName, sameName } from '../../mysql/quote.js';
+import { holdsRows } from '../../mysql/schema.js';
+import type { Source } from '../../router/backend/source.js';
+import { checkTable } from '../../router/catalog/check-table.js';
+import { type Node, nodeName } from '../../router/catalog/table.js';
+import { Hold } from '../../mysql/reshard-connection.js';
+import type { Job } from '../../router/fencing/job.js';
+import { refuse } from '../../router/refuse.js';
+import { conflict } from '../job/state.js';
+import { checkAttachments, checkDefinitions } from '../verify/check-tampering.js';
+import { keysHeldByMovedRows } from '../copy/triggers.js';
 
 /** Refuses, by name, a job that could not be carried through. */
 export async function checkNewJob(job: Job): Promise<void> {

@@ -1,14 +1,14 @@
 import { randomBytes } from 'node:crypto';
-import { SegmintError } from '../errors.js';
-import { sameName } from '../mysql/quote.js';
-import { maxShards } from '../router/catalog/check-shard-file.js';
-import { type Algorithm, algorithms } from '../router/catalog/placement.js';
-import { ShardKey } from '../router/catalog/shard-key.js';
-import type { Node, Table } from '../router/catalog/table.js';
-import { Job } from '../router/fencing/job.js';
-import { refuse } from '../router/refuse.js';
-import type { Runtime } from '../router/session/runtime.js';
-import { digestColumns } from './intact.js';
+import { SegmintError } from '../../errors.js';
+import { sameName } from '../../mysql/quote.js';
+import { maxShards } from '../../router/catalog/check-shard-file.js';
+import { type Algorithm, algorithms } from '../../router/catalog/placement.js';
+import { ShardKey } from '../../router/catalog/shard-key.js';
+import type { Node, Table } from '../../router/catalog/table.js';
+import { Job } from '../../router/fencing/job.js';
+import { refuse } from '../../router/refuse.js';
+import type { Runtime } from '../../router/session/runtime.js';
+import { digestColumns } from '../verify/check-tampering.js';
 
 export interface Wish {
   shards: number;

@@ -1,11 +1,11 @@
-import { SegmintError } from '../errors.js';
-import type { Job } from '../router/fencing/job.js';
-import type { Router } from '../router/library/router.js';
-import { changeState, currentJob, expectPhase, type RunOptions } from './context.js';
-import { checkIntact, Tampered } from './intact.js';
-import type { PaceOptions } from './pace.js';
-import { Runner } from './runner.js';
-import { captures } from './triggers.js';
+import { SegmintError } from '../../errors.js';
+import type { Job } from '../../router/fencing/job.js';
+import type { Router } from '../../router/library/router.js';
+import { changeState, currentJob, expectPhase, type RunOptions } from '../job/state.js';
+import { checkIntact, Tampered } from './check-tampering.js';
+import type { PaceOptions } from '../job/pace.js';
+import { Runner } from '../job/runner.js';
+import { captures } from '../copy/triggers.js';
 import { type Verification, Verifier } from './verifier.js';
 
 export interface VerifyOptions extends RunOptions, PaceOptions {

@@ -1,4 +1,4 @@
-import { sleep } from '../waiting.js';
+import { sleep } from '../../waiting.js';
 
 const defaultRowsPerSecond = 20_000;
 const reportEveryMs = 1000;

@@ -1,11 +1,11 @@
-import { SegmintError } from '../errors.js';
-import { autoIncrementIn } from '../mysql/auto-increment.js';
-import { quoteName } from '../mysql/quote.js';
-import { columnOf } from '../mysql/schema.js';
-import { highestStoredId } from '../router/catalog/highest-stored-id.js';
-import { keyTypeOf } from '../router/catalog/key-type.js';
-import { drawsIds } from '../router/catalog/table.js';
-import type { Job } from '../router/fencing/job.js';
+import { SegmintError } from '../../errors.js';
+import { autoIncrementIn } from '../../mysql/auto-increment.js';
+import { quoteName } from '../../mysql/quote.js';
+import { columnOf } from '../../mysql/schema.js';
+import { highestStoredId } from '../../router/catalog/highest-stored-id.js';
+import { keyTypeOf } from '../../router/catalog/key-type.js';
+import { drawsIds } from '../../router/catalog/table.js';
+import type { Job } from '../../router/fencing/job.js';
 
 /** What a finish needs of the ID store. */
 export interface TagStore {

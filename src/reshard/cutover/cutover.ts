@@ -1,14 +1,14 @@
-import { mysqlError } from '../mysql/errors.js';
-import type { Source } from '../router/backend/source.js';
-import { replacementSql } from '../router/catalog/records.js';
-import type { TableRecord } from '../router/catalog/table.js';
-import { fenceRows, reopenAbandoned } from '../router/fencing/fences.js';
-import { Hold } from '../router/fencing/hold.js';
-import type { Job } from '../router/fencing/job.js';
-import { Mirror, repairsPerBatch } from '../router/fencing/mirror.js';
-import { settle } from '../settle.js';
-import { conflict } from './context.js';
-import { Gate, stallSeconds } from './gate.js';
+import { mysqlError } from '../../mysql/errors.js';
+import type { Source } from '../../router/backend/source.js';
+import { replacementSql } from '../../router/catalog/records.js';
+import type { TableRecord } from '../../router/catalog/table.js';
+import { fenceRows, reopenAbandoned } from '../../router/fencing/fences.js';
+import { Hold } from '../../mysql/reshard-connection.js';
+import type { Job } from '../../router/fencing/job.js';
+import { Mirror, repairsPerBatch } from '../../router/fencing/copier.js';
+import { settle } from '../../settle.js';
+import { conflict } from '../job/state.js';
+import { Gate, stallSeconds } from '../job/gate.js';
 import { hasPassed } from './numbering.js';
 import type { RebuildWatch } from './rebuild-watch.js';
 

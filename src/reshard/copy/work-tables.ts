@@ -1,10 +1,10 @@
-import { exactDefinition, readDefinition, withConstraintsFor } from '../mysql/definition.js';
-import { quoteName, quoteValue } from '../mysql/quote.js';
-import { charsetOf, typeOf } from '../mysql/schema.js';
-import { createFences } from '../router/fencing/fences.js';
-import type { Job } from '../router/fencing/job.js';
-import { RepairQueue } from '../router/fencing/repair-queue.js';
-import type { Runner } from './runner.js';
+import { exactDefinition, readDefinition, withConstraintsFor } from '../../mysql/definition.js';
+import { quoteName, quoteValue } from '../../mysql/quote.js';
+import { charsetOf, typeOf } from '../../mysql/schema.js';
+import { createFences } from '../../router/fencing/fences.js';
+import type { Job } from '../../router/fencing/job.js';
+import { RepairQueue } from '../../router/fencing/repair-queue.js';
+import type { Runner } from '../job/runner.js';
 
 /** Makes the fences, the queues and the new tables. */
 export async function createTables(runner: Runner, job: Job): Promise<void> {

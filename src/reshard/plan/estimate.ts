@@ -1,7 +1,7 @@
-import { quoteName, quoteValue } from '../mysql/quote.js';
-import { type Node, nodeName } from '../router/catalog/table.js';
-import { Hold } from '../router/fencing/hold.js';
-import type { Job } from '../router/fencing/job.js';
+import { quoteName, quoteValue } from '../../mysql/quote.js';
+import { type Node, nodeName } from '../../router/catalog/table.js';
+import { Hold } from '../../mysql/reshard-connection.js';
+import type { Job } from '../../router/fencing/job.js';
 
 /** What a job would do. Past a sample of each shard, the figures are estimates. */
 export interface Estimate {

@@ -1,13 +1,13 @@
-import { nodeName } from '../router/catalog/table.js';
-import { Hold } from '../router/fencing/hold.js';
-import type { Job } from '../router/fencing/job.js';
-import { Mirror } from '../router/fencing/mirror.js';
-import type { Identity } from '../router/fencing/row-format.js';
-import { Targets } from '../router/fencing/targets.js';
+import { nodeName } from '../../router/catalog/table.js';
+import { Hold } from '../../mysql/reshard-connection.js';
+import type { Job } from '../../router/fencing/job.js';
+import { Mirror } from '../../router/fencing/copier.js';
+import type { Identity } from '../../mysql/row-format.js';
+import { Targets } from '../../router/fencing/copy-lock.js';
 import { Comparison, type Mismatch } from './comparison.js';
-import { Pace, type PaceOptions } from './pace.js';
-import { readProgress, saveProgress } from './progress.js';
-import type { Runner } from './runner.js';
+import { Pace, type PaceOptions } from '../job/pace.js';
+import { readProgress, saveProgress } from '../job/progress.js';
+import type { Runner } from '../job/runner.js';
 
 export interface Difference {
   readonly kind: Mismatch['kind'];

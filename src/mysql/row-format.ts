@@ -1,8 +1,8 @@
-import { invariant } from '../../errors.js';
-import type { Flavor } from '../../mysql/flavor.js';
-import { quoteName } from '../../mysql/quote.js';
-import type { ColumnSchema, TableSchema } from '../../mysql/schema.js';
-import { type Codec, codecOf, literalOf } from '../../mysql/values/index.js';
+import { invariant } from '../errors.js';
+import type { Flavor } from './flavor.js';
+import { quoteName } from './quote.js';
+import type { ColumnSchema, TableSchema } from './schema.js';
+import { type Codec, codecOf, literalOf } from './values/index.js';
 
 /**
  * A row's primary key and shard key as SQL literals, joined by commas, which no literal contains. A backfill stores one

@@ -1,9 +1,9 @@
-import type { Job } from '../router/fencing/job.js';
-import { Mirror } from '../router/fencing/mirror.js';
-import { sizeOf } from './estimate.js';
-import { Pace, type PaceOptions } from './pace.js';
-import { readProgress, saveProgress } from './progress.js';
-import type { Runner } from './runner.js';
+import type { Job } from '../../router/fencing/job.js';
+import { Mirror } from '../../router/fencing/copier.js';
+import { sizeOf } from '../plan/estimate.js';
+import { Pace, type PaceOptions } from '../job/pace.js';
+import { readProgress, saveProgress } from '../job/progress.js';
+import type { Runner } from '../job/runner.js';
 
 const catchUpEveryMs = 250;
 

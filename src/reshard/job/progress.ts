@@ -1,6 +1,6 @@
-import { quoteValue } from '../mysql/quote.js';
-import type { Job } from '../router/fencing/job.js';
-import type { Identity } from '../router/fencing/row-format.js';
+import { quoteValue } from '../../mysql/quote.js';
+import type { Job } from '../../router/fencing/job.js';
+import type { Identity } from '../../mysql/row-format.js';
 
 /** How far a job's backfill is. It is kept apart from the record, whose every change makes routers reload the table. */
 export interface Progress {

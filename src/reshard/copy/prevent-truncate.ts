@@ -1,9 +1,9 @@
-import { readDefinition } from '../mysql/definition.js';
-import { quoteName } from '../mysql/quote.js';
-import { typeOf } from '../mysql/schema.js';
-import type { Job } from '../router/fencing/job.js';
-import { Gate } from './gate.js';
-import type { Runner } from './runner.js';
+import { readDefinition } from '../../mysql/definition.js';
+import { quoteName } from '../../mysql/quote.js';
+import { typeOf } from '../../mysql/schema.js';
+import type { Job } from '../../router/fencing/job.js';
+import { Gate } from '../job/gate.js';
+import type { Runner } from '../job/runner.js';
 
 /**
  * A pin is an empty table whose foreign key refers to an old shard. It makes the server reject a TRUNCATE or DROP of

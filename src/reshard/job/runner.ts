@@ -1,14 +1,14 @@
 import { createHash } from 'node:crypto';
-import { hasCode, messageOf } from '../errors.js';
-import { quoteValue } from '../mysql/quote.js';
-import type { Source } from '../router/backend/source.js';
-import type { Phase, ReshardState } from '../router/catalog/reshard-state.js';
-import { leaseMs } from '../router/fencing/freshness.js';
-import { Hold, isBusy } from '../router/fencing/hold.js';
-import { type Job, jobOf } from '../router/fencing/job.js';
-import type { Runtime } from '../router/session/runtime.js';
-import { sleep } from '../waiting.js';
-import { changeState, conflict, currentTable, expectPhase, type RunOptions } from './context.js';
+import { hasCode, messageOf } from '../../errors.js';
+import { quoteValue } from '../../mysql/quote.js';
+import type { Source } from '../../router/backend/source.js';
+import type { Phase, ReshardState } from '../../router/catalog/reshard-state.js';
+import { leaseMs } from '../../router/fencing/freshness.js';
+import { Hold, isBusy } from '../../mysql/reshard-connection.js';
+import { type Job, jobOf } from '../../router/fencing/job.js';
+import type { Runtime } from '../../router/session/runtime.js';
+import { sleep } from '../../waiting.js';
+import { changeState, conflict, currentTable, expectPhase, type RunOptions } from './state.js';
 
 /** A runner that is silent this long loses its connections, and so the job. */
 const silenceSeconds = 5;
