@@ -2,6 +2,7 @@ import { fileURLToPath } from 'node:url';
 import mysql from 'mysql2/promise';
 import { createRouter } from '../../dist/router/index.js';
 import { startMysql } from '../../test/support/mysql.ts';
+import { numbers } from '../../test/support/numbers.ts';
 import { run } from '../../test/support/processes.ts';
 import { alternate, report } from '../report.ts';
 
@@ -27,9 +28,10 @@ const timeMs = async (work, ms = 400) => 1000 / (await rate(work, { ms }));
 const server = await startMysql({ args: ['--innodb-buffer-pool-size=1G'], redoLog: '512M' });
 try {
   const [even, odd] = [await server.createDatabase('even'), await server.createDatabase('odd')];
-  const shardRows = (shard) => `seq_${shard}_to_${rows - 1}_step_16`;
+  const shardRows = (shard) => `all_rows WHERE seq % 16 = ${shard}`;
+  await server.query(`CREATE TABLE all_rows (PRIMARY KEY (seq)) SELECT seq FROM ${numbers(0, rows - 1)}`, [], 'even');
   await Promise.all([
-    server.query(fill('unsplit', `seq_0_to_${rows - 1}`), [], 'even'),
+    server.query(fill('unsplit', 'all_rows'), [], 'even'),
     server.query(shards.map((shard) => fill(`t_order_${shard}`, shardRows(shard))).join(''), [], 'even'),
   ]);
   const tables = { t_order: { shardKey: 'user_id', shards: 16, acceptUnique: ['PRIMARY'] } };

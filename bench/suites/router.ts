@@ -2,6 +2,7 @@ import mysql from 'mysql2/promise';
 import { createAllocator } from '../../dist/index.js';
 import { createRouter } from '../../dist/router/index.js';
 import { startMysql } from '../../test/support/mysql.ts';
+import { numbers } from '../../test/support/numbers.ts';
 import { alternate, report } from '../report.ts';
 
 const users = 100_000;
@@ -23,6 +24,9 @@ const sequence = await ids.sequence('order');
 const table = (shards) => ({ shardKey: 'user_id', shards, id: { column: 'id', tag: 'order' } });
 const db = await createRouter({ config: { sources: { a, b }, tables: { t16: table(16), t128: table(128) } }, ids });
 
+await Promise.all(
+  pools.map((pool) => pool.query(`CREATE TABLE all_rows (PRIMARY KEY (seq)) SELECT seq FROM ${numbers(1, rows)}`)),
+);
 for (const [shards, count] of [
   [16, rows],
   [128, rows / 10],
@@ -31,7 +35,7 @@ for (const [shards, count] of [
     `CREATE TABLE t${shards} (id BIGINT PRIMARY KEY, user_id INT NOT NULL, amount INT NOT NULL, note VARCHAR(40), KEY (user_id))`,
   );
   const fill = (shard) =>
-    `INSERT INTO t${shards}_${shard} SELECT seq, seq % ${users}, 0, 'a short note' FROM seq_1_to_${count} WHERE seq % ${users} % ${shards} = ${shard}`;
+    `INSERT INTO t${shards}_${shard} SELECT seq, seq % ${users}, 0, 'a short note' FROM all_rows WHERE seq <= ${count} AND seq % ${users} % ${shards} = ${shard}`;
   await Promise.all(Array.from({ length: shards }, (_, shard) => pools[shard % 2].query(fill(shard))));
 }
 
@@ -66,6 +70,13 @@ for (const method of ['query', 'execute']) {
     { atLeast: 0.9 },
   );
 }
+
+await compare(
+  'point read, with literals',
+  (id) => db.query(`SELECT * FROM t16 WHERE user_id = ${id % users} AND id = ${id}`),
+  (id) => poolOf(id).query(`SELECT * FROM t16_${id % 16} WHERE user_id = ${id % users} AND id = ${id}`),
+  { atLeast: 0.9 },
+);
 
 const insert = (id) =>
   db.query('INSERT INTO t16 (user_id, amount, note) VALUES (?, ?, ?)', [id % users, 5, 'a short note']);

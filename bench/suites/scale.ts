@@ -4,6 +4,7 @@ import mysql from 'mysql2/promise';
 import { createAllocator } from '../../dist/index.js';
 import { createRouter } from '../../dist/router/index.js';
 import { startMysql } from '../../test/support/mysql.ts';
+import { numbers } from '../../test/support/numbers.ts';
 import { root, run, scratchFolder } from '../../test/support/processes.ts';
 import { alternate, report } from '../report.ts';
 import { startBuiltNode, wrk } from '../support/http.ts';
@@ -27,12 +28,15 @@ const ids = await createAllocator({ databaseUrl });
 await ids.createTag('order', { start: ROWS + 1 });
 const db = await createRouter({ config, ids });
 const pools = [a, b].map((uri) => mysql.createPool({ uri }));
+await Promise.all(
+  pools.map((pool) => pool.query(`CREATE TABLE all_rows (PRIMARY KEY (seq)) SELECT seq FROM ${numbers(1, ROWS)}`)),
+);
 for (const [name, shards] of Object.entries(shardCounts)) {
   await db.query(
     `CREATE TABLE ${name} (id BIGINT PRIMARY KEY, user_id INT NOT NULL, amount INT, note MEDIUMTEXT, KEY (user_id))`,
   );
   const fill = (shard) =>
-    `INSERT INTO ${name}_${shard} SELECT seq, seq, seq, 'a note' FROM seq_1_to_${ROWS} WHERE seq % ${shards} = ${shard}`;
+    `INSERT INTO ${name}_${shard} SELECT seq, seq, seq, 'a note' FROM all_rows WHERE seq % ${shards} = ${shard}`;
   if (name !== 'written')
     await Promise.all(Array.from({ length: shards }, (_, shard) => pools[shard % 2].query(fill(shard))));
 }

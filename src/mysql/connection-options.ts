@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import type { ConnectionOptions, SslOptions } from 'mysql2';
 import { badUrl, readAddress, readUrlFiles } from '../database-url.js';
-import { socketFactory } from './socket-factory.js';
+import { type SocketFactory, socketFactory } from './socket-factory.js';
 
 const TLS_MODES: Record<string, SslOptions | undefined> = {
   disabled: undefined,
@@ -13,6 +13,8 @@ const TLS_MODES: Record<string, SslOptions | undefined> = {
 const TLS_FILES = { 'ssl-ca': 'ca', 'ssl-cert': 'cert', 'ssl-key': 'key' };
 const PARAMETERS = ['ssl', 'ssl-mode', ...Object.keys(TLS_FILES), 'socketPath', 'enableCleartextPlugin'];
 
+export type MysqlOptions = Omit<ConnectionOptions, 'stream'> & { database: string; stream: SocketFactory };
+
 interface Tls {
   readonly ssl: ConnectionOptions['ssl'];
   /** Whether a server that offers no TLS will do. */
@@ -20,12 +22,12 @@ interface Tls {
 }
 
 /** mysql2's options for reaching a URL and logging in. `driver` is heard where the URL is silent. */
-export function mysqlOptions(url: URL, driver: ConnectionOptions = {}): ConnectionOptions {
+export function mysqlOptions(url: URL, driver: ConnectionOptions = {}): MysqlOptions {
   const parameters = url.searchParams;
   const address = readAddress(url, 3306, PARAMETERS);
   const socketPath = parameters.get('socketPath') ?? driver.socketPath;
   const { ssl, optional } = readTls(parameters, driver.ssl);
-  const options: ConnectionOptions = {
+  const options = {
     ...address,
     socketPath,
     // As with the mysql client, a Unix socket counts as private already.
@@ -34,11 +36,11 @@ export function mysqlOptions(url: URL, driver: ConnectionOptions = {}): Connecti
     allowPublicKeyRetrieval: driver.allowPublicKeyRetrieval ?? true,
     enableCleartextPlugin: readSwitch(parameters, 'enableCleartextPlugin') ?? driver.enableCleartextPlugin,
   };
-  if (socketPath) return options;
+  if (socketPath) return { ...options, stream: socketFactory({ path: socketPath }, undefined) };
   // Given an IP address, mysql2 passes no name on, and the certificate would be checked against "localhost". With a
   // final dot it passes for a name, and Node drops the dot before it compares addresses.
   if (typeof ssl === 'object' && ssl.verifyIdentity && isIP(address.host)) options.host = `${address.host}.`;
-  return { ...options, stream: socketFactory(address.host, address.port, optional ? ssl : undefined) };
+  return { ...options, stream: socketFactory({ host: address.host, port: address.port }, optional ? ssl : undefined) };
 }
 
 function readTls(parameters: URLSearchParams, fallback: ConnectionOptions['ssl']): Tls {

@@ -8,8 +8,8 @@ import { exactDefaults, printedString } from './unprintable.js';
 /** A physical table's CREATE TABLE from its first parenthesis on, without its counter. Undefined if it does not exist. */
 export async function readDefinition(source: Database, table: string): Promise<string | undefined> {
   try {
-    const [row] = await source.control<Record<string, string>[]>(`SHOW CREATE TABLE ${quoteName(table)}`);
-    const text = row!['Create Table'] ?? '';
+    const [row] = await source.control<[Record<string, string>]>(`SHOW CREATE TABLE ${quoteName(table)}`);
+    const text = row['Create Table'] ?? '';
     return text.slice(text.indexOf('(\n')).replace(/^(\).*? ENGINE=\w+) AUTO_INCREMENT=\d+/m, '$1');
   } catch (error) {
     if (isMysqlError(error, 'ER_NO_SUCH_TABLE')) return undefined;
@@ -27,8 +27,8 @@ export async function exactDefinition(source: Database, table: string, printed: 
   const lines = printed.split('\n');
   for (const column of (await readSchema(source, table))?.columns ?? []) {
     const name = `  ${quoteName(column.name)} `;
-    const at = lines.findIndex((line) => line.startsWith(name));
-    if (at >= 0) lines[at] = name + (await exactColumn(source, table, column, lines[at]!.slice(name.length)));
+    const line = lines.find((each) => each.startsWith(name));
+    if (line) lines[lines.indexOf(line)] = name + (await exactColumn(source, table, column, line.slice(name.length)));
   }
   return lines.join('\n');
 }

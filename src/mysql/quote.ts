@@ -21,6 +21,10 @@ export function sameName(a: string | undefined, b: string | undefined): boolean 
 /** For the rows of a bulk insert, where `map` and `join` on each short list would cost more. */
 export function commaList<T>(items: readonly T[], text: (item: T) => string, comma = ','): string {
   let list = '';
-  for (let index = 0; index < items.length; index++) list += (index > 0 ? comma : '') + text(items[index]!);
+  let separator = '';
+  for (const item of items) {
+    list += separator + text(item);
+    separator = comma;
+  }
   return list;
 }

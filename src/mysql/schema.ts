@@ -1,3 +1,4 @@
+import { groupBy } from '../group-by.js';
 import type { Database } from './database.js';
 import { collationOf, defaultAsSql } from './definitions.js';
 import { quoteName, quoteValue, sameName } from './quote.js';
@@ -62,10 +63,20 @@ export function typeOf({ columnType, collation }: ColumnSchema): string {
   return collation ? `${columnType} COLLATE ${collation}` : columnType;
 }
 
+/** What information_schema gives for a table. */
+type Described = [
+  tables: { engine: string | null }[],
+  columns: (Record<'name' | 'dataType' | 'columnType' | 'nullable' | 'extra', string> &
+    Record<'collation_' | 'default_', string | null>)[],
+  indexParts: { name: string; repeats: string; column_: string | null; prefix: string | null }[],
+  foreignKeyParts: Record<'name' | 'column_' | 'parent' | 'parentColumn', string>[],
+  rewritingKeys: Record<'name' | 'setsNull', string>[],
+];
+
 /** Reads one physical table's definition. Undefined when it does not exist. */
 export async function readSchema(source: Database, table: string): Promise<TableSchema | undefined> {
   const here = `WHERE table_schema = DATABASE() AND table_name = ${quoteValue(table)}`;
-  const [tables, columnRows, indexRows, keyRows, rewriting] = await source.control<Record<string, string>[][]>(`
+  const [tables, columnRows, indexRows, keyRows, rewriting] = await source.control<Described>(`
     SELECT engine AS engine FROM information_schema.tables ${here};
     SELECT column_name AS name, data_type AS dataType, column_type AS columnType, collation_name AS collation_,
       is_nullable AS nullable, column_default AS default_, extra AS extra
@@ -80,47 +91,43 @@ export async function readSchema(source: Database, table: string): Promise<Table
     FROM information_schema.referential_constraints
       WHERE constraint_schema = DATABASE() AND table_name = ${quoteValue(table)}
       AND (update_rule IN ('CASCADE', 'SET NULL') OR delete_rule = 'SET NULL')`);
-  if (!tables?.[0] || !columnRows?.length) return undefined;
+  if (!tables[0] || columnRows.length === 0) return undefined;
 
-  for (const row of columnRows) row.columnType = await exactType(source, table, row.name!, row.columnType!);
+  for (const row of columnRows) row.columnType = await exactType(source, table, row.name, row.columnType);
   const columns = columnRows.map((row): ColumnSchema => ({
-    name: row.name!,
-    dataType: row.dataType!.toLowerCase(),
-    columnType: row.columnType!,
-    collation: collationOf(row.dataType!, row.collation_ ?? null),
+    name: row.name,
+    dataType: row.dataType.toLowerCase(),
+    columnType: row.columnType,
+    collation: collationOf(row.dataType, row.collation_),
     nullable: row.nullable === 'YES',
-    default: defaultAsSql(source.flavor, row.default_ ?? null, row.extra!),
-    autoIncrement: /auto_increment/i.test(row.extra!),
-    generated: /(virtual|stored) generated/i.test(row.extra!),
-    invisible: /invisible/i.test(row.extra!),
-    stampedOnUpdate: /on update/i.test(row.extra!),
+    default: defaultAsSql(source.flavor, row.default_, row.extra),
+    autoIncrement: /auto_increment/i.test(row.extra),
+    generated: /(virtual|stored) generated/i.test(row.extra),
+    invisible: /invisible/i.test(row.extra),
+    stampedOnUpdate: /on update/i.test(row.extra),
   }));
-  const indexes = byName(indexRows!).map(([name, rows]) => ({
+  const indexes = [...groupBy(indexRows, ({ name }) => name)].map(([name, rows]) => ({
     name,
-    unique: Number(rows[0]!.repeats) === 0,
+    unique: rows.every(({ repeats }) => Number(repeats) === 0),
     parts: rows.map((row) => ({ column: row.column_ ?? '', prefix: row.prefix !== null })),
   }));
-  const foreignKeys = byName(keyRows!).map(([name, rows]) => ({
+  const foreignKeys = [...groupBy(keyRows, ({ name }) => name)].map(([name, rows]) => ({
     name,
-    columns: rows.map((row) => row.column_!),
-    parent: rows[0]!.parent!,
-    parentColumns: rows.map((row) => row.parentColumn!),
-    rewrites: rewriting!.some((row) => row.name === name),
-    setsNull: rewriting!.some((row) => row.name === name && Number(row.setsNull) === 1),
+    columns: rows.map((row) => row.column_),
+    parent: rows[0].parent,
+    parentColumns: rows.map((row) => row.parentColumn),
+    rewrites: rewriting.some((row) => row.name === name),
+    setsNull: rewriting.some((row) => row.name === name && Number(row.setsNull) === 1),
   }));
   const primary = indexes.find(({ name }) => name === 'PRIMARY')?.parts ?? [];
-  const primaryKey = primary.map((part) => columns.find(({ name }) => sameName(name, part.column))!);
-  return { columns, indexes, primaryKey, foreignKeys, engine: tables[0].engine ?? null };
-}
-
-function byName(rows: Record<string, string>[]): [string, Record<string, string>[]][] {
-  return [...new Set(rows.map((row) => row.name!))].map((name) => [name, rows.filter((row) => row.name === name)]);
+  const primaryKey = primary.flatMap((part) => columns.filter(({ name }) => sameName(name, part.column)));
+  return { columns, indexes, primaryKey, foreignKeys, engine: tables[0].engine };
 }
 
 /** The names of a source's tables and views. */
 export async function listTables(source: Database): Promise<Set<string>> {
   const rows = await source.control<Record<string, string>[]>('SHOW TABLES');
-  return new Set(rows.map((row) => Object.values(row)[0]!));
+  return new Set(rows.flatMap(Object.values));
 }
 
 export async function holdsRows(source: Database, table: string): Promise<boolean> {

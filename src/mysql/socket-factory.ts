@@ -6,14 +6,19 @@ const HEADER_BYTES = 4;
 const BYTES_BEFORE_CAPABILITIES = 14;
 const CLIENT_SSL = 0x800;
 
+export type SocketFactory = (connection: { config: ConnectionOptions }) => Socket;
+
 /**
  * Makes mysql2's `stream` option, which it calls with each new connection's settings. mysql2 either demands TLS or never
  * uses it, so `tlsIfOffered` is put into those settings or taken out when the server's greeting arrives.
  */
-export function socketFactory(host: string, port: number, tlsIfOffered: ConnectionOptions['ssl']) {
-  return ({ config }: { config: ConnectionOptions }): Socket => {
+export function socketFactory(
+  address: { host: string; port: number } | { path: string },
+  tlsIfOffered: ConnectionOptions['ssl'],
+): SocketFactory {
+  return ({ config }) => {
     const { enableKeepAlive: keepAlive, keepAliveInitialDelay } = config;
-    const socket = connect({ host, port, noDelay: true, keepAlive, keepAliveInitialDelay });
+    const socket = connect({ ...address, noDelay: true, keepAlive, keepAliveInitialDelay });
     let greeting = Buffer.alloc(0);
     // Added before mysql2's own listener, so it hears each chunk first.
     const listen = (chunk: Buffer): void => {

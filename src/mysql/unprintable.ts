@@ -1,4 +1,4 @@
-import { refuse } from '../router/refuse.js';
+import { SegmintError } from '../errors.js';
 import type { Database } from './database.js';
 import { quoteName } from './quote.js';
 
@@ -11,7 +11,7 @@ export const printedString = /'(?:[^'\\]|''|\\.)*'/g;
 export async function exactType(source: Database, table: string, column: string, printed: string): Promise<string> {
   if (!printed.includes('?')) return printed;
   const kind = printed.slice(0, printed.indexOf('('));
-  const numbers = printed.match(printedString)!.map((_, at) => (kind === 'set' ? 1n << BigInt(at) : at + 1));
+  const numbers = Array.from(printed.matchAll(printedString), (_, at) => (kind === 'set' ? 1n << BigInt(at) : at + 1));
   const members = await storeInCopy(source, table, column, numbers.join('),('));
   return `${kind}(${members.map((hex) => `x'${hex}'`).join()})`;
 }
@@ -26,17 +26,22 @@ export async function exactDefaults(
   const values = await storeInCopy(source, table, column.name, Array(count).fill('DEFAULT').join('),('));
   // A copy of a column may lose a default that is an expression.
   if (values.some((hex) => hex === null))
-    refuse(`the default of ${column.name}, which the server may not print exactly; give the column a value`);
+    throw new SegmintError(
+      'SEGMINT_UNSUPPORTED_SQL',
+      `Not supported: the default of ${column.name}, which the server may not print exactly; give the column a value`,
+    );
   return values.map((hex) => `_${column.collation?.split('_')[0] ?? 'binary'} x'${hex}'`);
 }
 
 async function storeInCopy(source: Database, table: string, column: string, values: string): Promise<string[]> {
   const [copy, name] = ['segmint_column', quoteName(column)];
-  const results = await source.control<{ hex: string }[][]>(`DROP TEMPORARY TABLE IF EXISTS ${copy};
+  const results = await source.control<
+    [unknown, unknown, unknown, { hex: string }[]]
+  >(`DROP TEMPORARY TABLE IF EXISTS ${copy};
     CREATE TEMPORARY TABLE ${copy} (segmint_row INT AUTO_INCREMENT PRIMARY KEY)
       SELECT ${name} FROM ${quoteName(table)} LIMIT 0;
     INSERT INTO ${copy} (${name}) VALUES (${values});
     SELECT HEX(CONCAT(${name})) AS hex FROM ${copy} ORDER BY segmint_row;
     DROP TEMPORARY TABLE ${copy}`);
-  return results[3]!.map(({ hex }) => hex);
+  return results[3].map(({ hex }) => hex);
 }

@@ -1,7 +1,10 @@
+import type { Socket } from 'node:net';
 import type mysql from 'mysql2';
+import { invariant, type SegmintError } from '../../errors.js';
+import type { Database } from '../../mysql/database.js';
+import { isMysqlError } from '../../mysql/errors.js';
 import { type ParameterType, parameterTypeOf } from '../../mysql/parameter-type.js';
 import type { Value } from '../../mysql/quote.js';
-import type { Source } from './source.js';
 import { watchWarnings } from './warnings.js';
 
 /** How rows are shaped: mysql2's options for one query. */
@@ -17,17 +20,27 @@ export type Answer<Rows = unknown> = [Rows, mysql.FieldPacket[]];
 export const asText: RowOptions = { rowsAsArray: true, nestTables: false, typeCast: (field) => field.string() };
 export const asBytes: RowOptions = { ...asText, typeCast: (field) => field.buffer() };
 
+/** The source of a connection, without the pools that it came from. */
+export interface LinkSource extends Database {
+  /** Stands for it in XA identifiers, which all the databases of a server share. */
+  readonly mark: string;
+  unavailable(cause: unknown): SegmintError;
+}
+
 /** A connection taken from a source's pool. Release or destroy it, once. */
 export class Link {
-  readonly source: Source;
+  readonly source: LinkSource;
   readonly raw: mysql.PoolConnection;
+  readonly socket: Socket;
   /** When the statement under way was sent. The source's watchdog reads it. */
   busySinceMs: number | undefined;
   readonly #inUse: Set<Link>;
   readonly #waiting = new Set<(error: Error) => void>();
   #done = false;
 
-  constructor(source: Source, raw: mysql.PoolConnection, inUse: Set<Link>) {
+  constructor(source: LinkSource, raw: mysql.PoolConnection, socket: Socket | undefined, inUse: Set<Link>) {
+    invariant(socket, 'every connection is made over a socket of ours');
+    this.socket = socket;
     this.source = source;
     this.raw = raw;
     this.#inUse = inUse.add(this);
@@ -79,7 +92,8 @@ export class Link {
   destroy(cause = new Error('the connection was closed')): void {
     if (!this.#finish()) return;
     this.raw.destroy();
-    (this.raw as unknown as { stream: { destroy(): void } }).stream.destroy();
+    // mysql2 only ends its own side, and would go on reading a long result.
+    this.socket.destroy();
     for (const reject of this.#waiting) reject(this.source.unavailable(cause));
   }
 
@@ -115,10 +129,14 @@ export class Link {
   }
 }
 
-/** Shutdown, killed, and the two ways that a server drops an idle client. */
-const goodbyeErrnos = [1053, 1927, 1159, 4031];
+const goodbyes = [
+  'ER_SERVER_SHUTDOWN',
+  'ER_CONNECTION_KILLED',
+  'ER_NET_READ_INTERRUPTED',
+  'ER_CLIENT_INTERACTION_TIMEOUT',
+] as const;
 
 export function isConnectionLost(error: mysql.QueryError): boolean {
   // After a timeout the statement still runs, so the connection is of no more use.
-  return error.fatal || error.code === 'PROTOCOL_SEQUENCE_TIMEOUT' || goodbyeErrnos.includes(error.errno!);
+  return error.fatal || error.code === 'PROTOCOL_SEQUENCE_TIMEOUT' || isMysqlError(error, ...goodbyes);
 }

@@ -22,12 +22,12 @@ export async function setUpSession(
   first: ServerFacts | undefined,
   timeoutMs: number,
 ): Promise<ServerFacts> {
-  const [[row]] = await link.query<string[][]>(
+  const [[row = []]] = await link.query<string[][]>(
     `SELECT @@sql_mode, CONCAT_WS('/', @@character_set_client, @@character_set_connection, @@character_set_results), @@autocommit + 0, @@version, @@auto_increment_increment, @@time_zone,
       TIME_FORMAT(TIMEDIFF(NOW(), UTC_TIMESTAMP()), '%H:%i')`,
     { ...asText, timeout: timeoutMs },
   );
-  const [mode = '', charsets = '', autocommit, version = '', step = '', timeZone = '', offset = ''] = row!;
+  const [mode = '', charsets = '', autocommit, version = '', step = '', timeZone = '', offset = ''] = row;
   // Values pass through the router, and a smaller character set would turn some characters into question marks.
   const foreign = foreignModes.exec(mode)?.[0] ?? charsets.split('/').find((name) => name !== 'utf8mb4');
   if (foreign)
@@ -47,12 +47,12 @@ export async function setUpSession(
 
 /** Lets the caller send its own settings to a new connection, and fails if they change what the router relies on. */
 export async function offerSession(link: Link, offer: () => void, timeoutMs: number): Promise<void> {
-  const read = async (): Promise<string[]> =>
-    (await link.query<string[][]>(`SELECT ${reliedOn.join()}`, { ...asText, timeout: timeoutMs }))[0][0]!;
-  const before = await read();
+  const read = async (): Promise<string[][]> =>
+    (await link.query<string[][]>(`SELECT ${reliedOn.join()}`, { ...asText, timeout: timeoutMs }))[0];
+  const [before] = await read();
   offer();
-  const after = await read();
-  const changed = reliedOn.find((_, at) => before[at] !== after[at]);
+  const [after] = await read();
+  const changed = reliedOn.find((_, at) => before?.[at] !== after?.[at]);
   if (changed)
     throw new SegmintError(
       'SEGMINT_BAD_CONFIG',

@@ -1,12 +1,13 @@
 import { createHash } from 'node:crypto';
 import type { EventEmitter } from 'node:events';
+import type { Socket } from 'node:net';
 import mysql from 'mysql2';
 import { hasCode, invariant, messageOf, SegmintError } from '../../errors.js';
-import { mysqlOptions } from '../../mysql/connection-options.js';
+import { type MysqlOptions, mysqlOptions } from '../../mysql/connection-options.js';
 import type { Flavor } from '../../mysql/flavor.js';
 import type { Value } from '../../mysql/quote.js';
 import { SharedServer } from '../../mysql/shared-server.js';
-import { type Answer, Link, type RowOptions } from './link.js';
+import { type Answer, Link, type LinkSource, type RowOptions } from './link.js';
 import { offerSession, type ServerFacts, setUpSession } from './set-up-session.js';
 import { Watchdog } from './watchdog.js';
 
@@ -38,20 +39,21 @@ const silenceLimitMs = 8000;
 export const exactValues = { supportBigNumbers: true, bigNumberStrings: true, dateStrings: true, jsonStrings: true };
 
 /** One database of the shard file. */
-export class Source {
+export class Source implements LinkSource {
   readonly name: string;
   readonly database: string;
-  /** Stands for it in XA identifiers, which all the databases of a server share. */
   readonly mark: string;
   /** Known once any connection has been made. */
   facts: ServerFacts | undefined;
   readonly #first: Source | undefined;
-  readonly #address: mysql.ConnectionOptions;
+  readonly #address: MysqlOptions;
   readonly #location: string;
   readonly #server: SharedServer;
   readonly #driver: mysql.PoolOptions;
   readonly #events: EventEmitter;
   readonly #pools = new Map<Lane, mysql.Pool>();
+  /** Each connection's socket, by the connection's own settings. */
+  readonly #sockets = new WeakMap<object, Socket>();
   readonly #checked = new WeakSet<object>();
   readonly #watchdog: Watchdog;
   #closed = false;
@@ -61,7 +63,7 @@ export class Source {
     this.#first = earlier[0];
     this.name = name;
     this.#address = mysqlOptions(new URL(url), driver);
-    this.database = this.#address.database!;
+    this.database = this.#address.database;
     this.#location = this.#address.socketPath ?? `${new URL(url).hostname}:${this.#address.port}`;
     const neighbor = earlier.find((source) => source.#location === this.#location);
     this.#server = neighbor ? neighbor.#server : new SharedServer(onFull, driver.idleTimeout);
@@ -90,7 +92,7 @@ export class Source {
         const wanted = this.#watchdog.endWait(reject);
         if (error) return reject(this.unavailable(error));
         if (!wanted) return raw.release();
-        const link = new Link(this, raw, this.#watchdog.links);
+        const link = new Link(this, raw, this.#sockets.get(raw.config), this.#watchdog.links);
         resolve(this.#checked.has(raw) ? link : this.#check(link, lane));
       };
       // To the watchdog, "too many connections" is an answer.
@@ -152,6 +154,11 @@ export class Source {
     pool = mysql.createPool({
       ...options,
       ...this.#address,
+      stream: (connection: { config: mysql.ConnectionOptions }) => {
+        const socket = this.#address.stream(connection);
+        this.#sockets.set(connection.config, socket);
+        return socket;
+      },
       queryFormat: undefined,
       connectTimeout,
       flags,

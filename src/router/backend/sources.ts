@@ -1,4 +1,4 @@
-import { SegmintError } from '../../errors.js';
+import { invariant, SegmintError } from '../../errors.js';
 import { Admission } from './admission.js';
 import { type PoolSettings, Source } from './source.js';
 
@@ -14,7 +14,9 @@ export class Sources {
     const inUse = (): number => this.all.reduce((sum, source) => sum + source.connectionsInUse, 0);
     this.#settings = { ...settings, onFull: () => this.#admission.shrinkTo(Math.floor(inUse() / this.all.length)) };
     this.add(urls);
-    this.first = this.all[0]!;
+    const [first] = this.all;
+    invariant(first, 'a shard file has a source');
+    this.first = first;
   }
 
   get all(): Source[] {

@@ -8,7 +8,7 @@ import { checkTable } from './check-table.js';
 import { buildTable, Layout } from './layout.js';
 import { Records } from './records.js';
 import { loadShardFile } from './shard-file.js';
-import { nodeName, type Table, type TableRecord, type TableRule } from './table.js';
+import { nodeAt, nodeName, type Table, type TableRecord, type TableRule } from './table.js';
 
 /** What the catalog needs from the layers that are built on it. */
 export interface CatalogHooks {
@@ -121,10 +121,11 @@ export class Catalog {
   }
 
   /** Whether its definition was changed past the routers. While its source is down, the known one stays. */
-  async #wasRedefined({ nodes: [node], schema, version }: Table): Promise<boolean> {
-    if (version === 0) return false;
-    return readSchema(this.#sources.get(node!.source), node!.table).then(
-      (now) => !isDeepStrictEqual(now, schema),
+  async #wasRedefined(table: Table): Promise<boolean> {
+    if (table.version === 0) return false;
+    const node = nodeAt(table, 0);
+    return readSchema(this.#sources.get(node.source), node.table).then(
+      (now) => !isDeepStrictEqual(now, table.schema),
       (error) => (hasCode(error, 'SEGMINT_UNAVAILABLE') ? false : Promise.reject(error)),
     );
   }
@@ -132,7 +133,7 @@ export class Catalog {
   async #build(record: TableRecord): Promise<Table> {
     const sources = this.#sources;
     if (record.nodes.some(({ source }) => !sources.has(source))) await this.learnSources();
-    const first = record.nodes[0]!;
+    const first = nodeAt(record, 0);
     const schema = record.version > 0 ? await readSchema(sources.get(first.source), first.table) : undefined;
     // The file may change its mind on what it accepts, since that moves no rows.
     const acceptUnique = this.file.tables.get(record.name)?.acceptUnique ?? record.acceptUnique;
@@ -150,7 +151,7 @@ export class Catalog {
     const exists = async ({ nodes }: TableRule): Promise<boolean> => {
       for (const { source, table } of nodes) {
         if (!listings.has(source)) listings.set(source, await listTables(sources.get(source)));
-        if (!listings.get(source)!.has(table)) return false;
+        if (!listings.get(source)?.has(table)) return false;
       }
       return true;
     };

@@ -70,7 +70,7 @@ function mapping(value: unknown, path: Path, fail: Fail, keys?: string[]): Recor
     return fail(path, `must hold ${keys ? `settings (${keys.join(', ')})` : 'entries'}, written as name: value`);
   }
   const unknown = keys && Object.keys(value).find((key) => !keys.includes(key));
-  if (unknown !== undefined) fail([...path, unknown], `is not a setting; use ${keys!.join(', ')}`);
+  if (unknown !== undefined) fail([...path, unknown], `is not a setting; use ${keys?.join(', ')}`);
   return value as Record<string, unknown>;
 }
 

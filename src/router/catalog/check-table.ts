@@ -2,13 +2,13 @@ import { sameName } from '../../mysql/quote.js';
 import { columnOf, type ForeignKey, type IndexSchema } from '../../mysql/schema.js';
 import { refuse } from '../refuse.js';
 import { keyTypeOf } from './key-type.js';
-import { placedAlike, type Table } from './table.js';
+import { nodeAt, placedAlike, type Table } from './table.js';
 
 /**
  * Refuses a definition that promises what the table's shards can't enforce. `others` are the other listed tables, and
  * `source` is where the definition was read.
  */
-export function checkTable(table: Table, others: readonly Table[], source = table.nodes[0]!.source): void {
+export function checkTable(table: Table, others: readonly Table[], source = nodeAt(table, 0).source): void {
   const { schema, name, id } = table;
   if (!schema) return;
   if (id) {
@@ -48,7 +48,7 @@ function isAccepted(table: Table, index: IndexSchema): boolean {
 export function callerMaySetId(table: Table): boolean {
   const column = table.id?.column;
   if (table.kind !== 'split' || sameName(column, table.shardKey)) return true;
-  return table.schema!.indexes.some((index) => covers(index, column) && isAccepted(table, index));
+  return (table.schema?.indexes ?? []).some((index) => covers(index, column) && isAccepted(table, index));
 }
 
 function staysOnShard(child: Table, key: ForeignKey, tables: readonly Table[], source: string): boolean {

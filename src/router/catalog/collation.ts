@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { invariant } from '../../errors.js';
 import type { Database } from '../../mysql/database.js';
 import { quoteValue } from '../../mysql/quote.js';
 
@@ -29,12 +30,14 @@ export class Collation {
       );
     }
     const unknown = [...found.keys()].filter((text) => found.get(text) === undefined);
-    for (const [index, weight] of (await this.#ask(unknown)).entries()) {
-      found.set(unknown[index]!, weight);
-      this.#known.set(unknown[index]!, weight);
+    const asked = await this.#ask(unknown);
+    for (const [index, text] of unknown.entries()) {
+      found.set(text, asked[index]);
+      this.#known.set(text, asked[index]);
     }
     return texts.map((text) => {
-      let weight = found.get(text)!;
+      let weight = found.get(text);
+      invariant(weight !== undefined, 'the server weighs every text');
       while (space && weight.endsWith(space)) weight = weight.slice(0, -space.length);
       return weight;
     });
@@ -49,7 +52,7 @@ export class Collation {
       const additive = weights.every(
         (first, index) => answers[index] === weights.map((second) => first + second).join(''),
       );
-      return { space: weights[0]!, weights: additive ? weights : undefined };
+      return { space: weights[0] ?? '', weights: additive ? weights : undefined };
     } catch (error) {
       this.#ascii = undefined;
       throw error;
@@ -66,8 +69,8 @@ export class Collation {
           (text, index) =>
             `HEX(WEIGHT_STRING(CONVERT(${quoteValue(text)} USING ${charset}) COLLATE ${this.#name})) AS w${index}`,
         );
-      const [row] = await this.#source.control<Record<string, string>[]>(`SELECT ${items.join(', ')}`);
-      weights.push(...Object.values(row!));
+      const rows = await this.#source.control<Record<string, string>[]>(`SELECT ${items.join(', ')}`);
+      weights.push(...rows.flatMap(Object.values));
     }
     return weights;
   }

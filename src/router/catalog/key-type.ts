@@ -66,8 +66,8 @@ export function keyTypeOf({ dataType, columnType, collation }: ColumnSchema): Ke
       return matching(
         'date',
         /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d:\d\d)(?:\.(\d*))?)?$/,
-        ([, day, time = '00:00:00', fraction = '']) => {
-          const real = new Date(`${day}T${time}Z`).toJSON()?.startsWith(day!);
+        ([, day = '', time = '00:00:00', fraction = '']) => {
+          const real = new Date(`${day}T${time}Z`).toJSON()?.startsWith(day);
           return real && !(time === '23:59:59' && /^[5-9]/.test(fraction) && fraction.length > size) ? day : undefined;
         },
       );

@@ -31,9 +31,9 @@ export class Records {
   /** Records a table unless it already is. Versions start at the server's time, so a table made again never repeats one. */
   async add(record: Omit<TableRecord, 'version'>): Promise<void> {
     // Read first, since a replica that runs the statement again would have another time.
-    const [now] = await this.#source.control<{ ms: string }[]>('SELECT CAST(@@timestamp * 1000 AS UNSIGNED) AS ms');
+    const [now] = await this.#source.control<[{ ms: string }]>('SELECT CAST(@@timestamp * 1000 AS UNSIGNED) AS ms');
     const insert = `INSERT IGNORE INTO segmint_layouts (name, version, record)
-      VALUES (${quoteValue(record.name)}, ${now!.ms}, ${encode(record)})`;
+      VALUES (${quoteValue(record.name)}, ${now.ms}, ${encode(record)})`;
     await this.#source.control(insert).catch((error) => {
       if (!isMysqlError(error, 'ER_NO_SUCH_TABLE')) throw error;
       return this.#source.control(`CREATE TABLE IF NOT EXISTS segmint_layouts (

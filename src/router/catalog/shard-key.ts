@@ -31,11 +31,11 @@ export class ShardKey {
     if (!integer && this.algorithm !== 'jump' && !(text && this.algorithm === 'java-string')) {
       refuse(`the algorithm ${this.algorithm} for ${named} of type ${columnType}`);
     }
-    const folds = text && !collation!.endsWith('_bin');
-    this.exact = !(folds && this.algorithm === 'java-string');
+    const folding = text && !collation?.endsWith('_bin') ? collation : null;
+    this.exact = !(folding && this.algorithm === 'java-string');
     this.signature = `${this.algorithm} ${this.type.family}`;
     this.#shards = rule.nodes.length;
-    this.#collation = folds && this.exact ? new Collation(source, collation!) : undefined;
+    this.#collation = folding && this.exact ? new Collation(source, folding) : undefined;
   }
 
   /** The shard of each key from `type.read`. */

@@ -66,7 +66,7 @@ export function placedAlike(a: Table, b: Table): boolean {
     a.key?.exact === true &&
     a.key.signature === b.key?.signature &&
     a.nodes.length === b.nodes.length &&
-    a.nodes.every((node, shard) => node.source === b.nodes[shard]!.source)
+    a.nodes.every((node, shard) => node.source === b.nodes[shard]?.source)
   );
 }
 

@@ -1,6 +1,7 @@
+import { invariant } from '../../errors.js';
 import { sameName } from '../../mysql/quote.js';
 import { columnOf, type ColumnSchema } from '../../mysql/schema.js';
-import type { Table } from '../catalog/table.js';
+import { nodeAt, type Table } from '../catalog/table.js';
 import { refuse } from '../refuse.js';
 import type { AstNode, Change, Column, Cte, Dml, Expr, From, Join, Query, Select, TableRef, With } from '../sql/ast.js';
 import { connectionFunctions, setsLastInsertId } from '../sql/functions.js';
@@ -123,10 +124,11 @@ export class Analysis {
     if (from.kind !== 'table') return [];
     const cte = from.schema ? undefined : ctes.get(from.name.value);
     if (cte) return (this.ctes.set(from, cte), []);
-    const table = this.#tables.get(from)!;
+    const table = this.#tables.get(from);
+    invariant(table, 'every table of a statement has been looked up');
     for (const name of table.listed ? ctes.keys() : []) {
       const captures = (other: string): boolean =>
-        sameName(name, other) && !(from.schema && other !== table.nodes[0]!.table);
+        sameName(name, other) && !(from.schema && other !== nodeAt(table, 0).table);
       if ([table.name, ...table.nodes.map((node) => node.table)].some(captures))
         refuse(`a CTE named ${name} beside the table ${table.name}`);
     }
@@ -149,7 +151,8 @@ export class Analysis {
       : (join.using ?? [])) {
       const [a, b] = [join.left, join.right].map((side) => {
         const ref = holderOf(this.#refs, side, name);
-        return ref ? { ref, column: columnOf(ref.table.schema, name)! } : undefined;
+        const column = columnOf(ref?.table.schema, name);
+        return ref && column ? { ref, column } : undefined;
       });
       if (!a || !b) continue;
       if (filtered.includes(a.ref)) a.ref.matches.push({ column: a.column, other: b });

@@ -74,7 +74,10 @@ function demand(analysis: Analysis, wrapped: Expr, target: Resolved): Constraint
   };
   const [subject, ...rest] = operands as [Expr, ...Expr[]];
   if (operator === 'IN') return among(subject, rest);
-  return operator === '=' || operator === '<=>' ? (among(subject, rest) ?? among(rest[0]!, [subject])) : undefined;
+  const [other] = rest;
+  return other && (operator === '=' || operator === '<=>')
+    ? (among(subject, rest) ?? among(other, [subject]))
+    : undefined;
 }
 
 /** Values that include every one that the constraint allows, or undefined when some are not constants. */

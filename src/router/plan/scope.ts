@@ -33,7 +33,7 @@ function named(refs: Refs, from: From, column: Column): Ref | null | undefined {
     return left === undefined ? named(refs, from.right, column) : left;
   }
   const name = from.alias ?? (from.kind === 'table' ? from.name : undefined);
-  if (name?.value !== column.table!.value) return sameName(name?.value, column.table!.value) ? null : undefined;
+  if (!name || name.value !== column.table?.value) return sameName(name?.value, column.table?.value) ? null : undefined;
   const ref = refs.get(from);
   const otherSchema = column.schema && ref?.node.schema && column.schema.value !== ref.node.schema.value;
   return otherSchema ? undefined : (ref ?? null);

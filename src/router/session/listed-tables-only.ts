@@ -112,12 +112,19 @@ async function namesOf(statement: Statement, layout: Layout): Promise<{ tables: 
   }
   const { tokens } = statement.root;
   const ddl = parseDdl(statement as Statement<Admin>);
-  if (!ddl || ddl.obstacle) forbid(ddl?.obstacle ?? `${tokens[0]!.value} ${tokens[1]!.value}`);
+  if (!ddl || ddl.obstacle)
+    forbid(
+      ddl?.obstacle ??
+        tokens
+          .slice(0, 2)
+          .map(({ value }) => value)
+          .join(' '),
+    );
   if (
     statement.params.length > 0 ||
-    tokens.slice(2).some(({ key, start }) => key === 'TABLE' && start > ddl.tables[0]!.start)
+    tokens.slice(2).some(({ key, start }) => key === 'TABLE' && start > ddl.tables[0].start)
   )
     forbid('this DDL');
-  if (ddl.action === 'describe' && ddl.tables[0]!.end < statement.root.end) forbid('a filter on SHOW');
+  if (ddl.action === 'describe' && ddl.tables[0].end < statement.root.end) forbid('a filter on SHOW');
   return { tables: [...ddl.tables, ...ddl.parents, ...(ddl.like ? [ddl.like] : [])], ctes: [] };
 }

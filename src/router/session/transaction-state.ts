@@ -24,7 +24,7 @@ export class TransactionState {
       case 'begin':
         await this.end('commit');
         this.#begin(control.options);
-        if (control.options.snapshot) await this.current!.joinAll();
+        if (control.options.snapshot) await this.current?.joinAll();
         break;
       case 'commit':
       case 'rollback':

@@ -34,12 +34,14 @@ export class Cursor {
   readonly params: Param[] = [];
   readonly #sql: string;
   readonly #tokens: readonly Token[];
+  readonly #last: Token;
   #index = 0;
   #depth = 0;
 
   constructor(sql: string, tokens: readonly Token[]) {
     this.#sql = sql;
     this.#tokens = tokens;
+    this.#last = { kind: 'end', value: '', key: '', start: sql.length, end: sql.length };
   }
 
   get start(): number {
@@ -56,7 +58,7 @@ export class Cursor {
   }
 
   peek(ahead = 0): Token {
-    return this.#tokens[this.#index + ahead] ?? this.#tokens.at(-1)!;
+    return this.#tokens[this.#index + ahead] ?? this.#last;
   }
 
   next(): Token {
@@ -100,8 +102,8 @@ export class Cursor {
     return { value, start, end };
   }
 
-  list<T>(item: () => T): T[] {
-    const items = [item()];
+  list<T>(item: () => T): [T, ...T[]] {
+    const items: [T, ...T[]] = [item()];
     while (this.take(',')) items.push(item());
     return items;
   }

@@ -7,7 +7,7 @@ import type { Admin, Statement } from './parse.js';
 /** The parts of a statement about tables that the router must rewrite. */
 export interface Ddl {
   readonly action: 'create' | 'alter' | 'drop' | 'truncate' | 'maintain' | 'describe';
-  readonly tables: readonly TableRef[];
+  readonly tables: readonly [TableRef, ...TableRef[]];
   /** IF EXISTS or IF NOT EXISTS. */
   readonly lenient: boolean;
   /** The tables after REFERENCES. */
@@ -40,7 +40,7 @@ export function parseDdl({ sql, root }: Statement<Admin>): Ddl | undefined {
   const action = takeDroppedIndex() ? (cursor.expect('ON'), 'alter') : takeAction(cursor);
   if (!action) return undefined;
   const lenient = cursor.take('IF', 'EXISTS') || cursor.take('IF', 'NOT', 'EXISTS');
-  const tables =
+  const tables: Ddl['tables'] =
     action === 'drop' || action === 'maintain' ? cursor.list(() => parseTableName(cursor)) : [parseTableName(cursor)];
   const like =
     action === 'create' && (cursor.take('LIKE') || cursor.take('(', 'LIKE')) ? parseTableName(cursor) : undefined;

@@ -190,8 +190,8 @@ function parseSubquery(cursor: Cursor): Subquery {
 
 export function parseColumn(cursor: Cursor): Column {
   const { start } = cursor;
-  const parts: Name[] = [];
-  do parts.unshift(cursor.at('*') ? cursor.nextAsName() : cursor.name());
-  while (parts.length < 3 && parts[0]!.value !== '*' && cursor.take('.'));
-  return { kind: 'column', name: parts[0]!.value, table: parts[1], schema: parts[2], start, end: cursor.end };
+  const part = (): Name => (cursor.at('*') ? cursor.nextAsName() : cursor.name());
+  let [name, table, schema]: [Name, Name?, Name?] = [part()];
+  while (!schema && name.value !== '*' && cursor.take('.')) [name, table, schema] = [part(), name, table];
+  return { kind: 'column', name: name.value, table, schema, start, end: cursor.end };
 }

@@ -21,7 +21,7 @@ export function parseInsert(cursor: Cursor): Insert {
   else if (cursor.take('SET')) {
     const assignments = parseAssignments(cursor);
     columns = assignments.map(({ column }) => column);
-    rows = [{ values: assignments.map(({ value }) => value), ...cursor.from(assignments[0]!.start) }];
+    rows = [{ values: assignments.map(({ value }) => value), ...cursor.from(assignments[0].start) }];
   } else query = parseQuery(cursor);
   const rowAlias = !query && cursor.at('AS') ? parseRowAlias(cursor) : undefined;
   const rowsEnd = cursor.end;
@@ -105,7 +105,7 @@ function parseModifiers(cursor: Cursor): boolean {
   return ignore;
 }
 
-function parseAssignments(cursor: Cursor): Assignment[] {
+function parseAssignments(cursor: Cursor): [Assignment, ...Assignment[]] {
   return cursor.list(() => {
     const column = parseColumn(cursor);
     if (!cursor.take(':=')) cursor.expect('=');

@@ -31,7 +31,7 @@ export function parse(sql: string): Statement {
   const tokens = tokenize(sql, markers);
   if (markers.length > 0) return parse(withoutMarkers(sql, markers));
   if (tokens.length === 1) throw mysqlError('ER_EMPTY_QUERY', 'Query was empty');
-  const shorthands = dmlStarts.has(tokens[0]!.key) ? tokens.filter(({ key }) => key === 'TABLE') : [];
+  const shorthands = dmlStarts.has(tokens[0]?.key ?? '') ? tokens.filter(({ key }) => key === 'TABLE') : [];
   // `TABLE t` is short for `SELECT * FROM t`.
   if (shorthands.length > 0) return parse(around(sql, shorthands).join('SELECT * FROM'));
   const cursor = new Cursor(sql, tokens);

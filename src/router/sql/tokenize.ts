@@ -44,7 +44,7 @@ export function tokenize(sql: string, markers: Span[] = []): Token[] {
     return pattern.test(sql) ? pattern.lastIndex : 0;
   };
   const next = (start: number): Token => {
-    const char = sql[start]!;
+    const char = sql.charAt(start);
     if (char === "'" || char === '"' || char === '`') return readQuoted(sql, start, char);
     // In `t.1a` the dot separates two names, though `.1` could start a number.
     const previous = tokens.at(-1);
@@ -71,8 +71,9 @@ export function tokenize(sql: string, markers: Span[] = []): Token[] {
       if (!blankEnd) throw mysqlError('ER_PARSE_ERROR', 'A comment is never closed');
       if (/^(!|M!)/.test(sql.slice(start + 2, start + 4))) refuse('executable comments that depend on the server');
     }
-    if (!blankEnd) tokens.push(next(start));
-    start = blankEnd || tokens.at(-1)!.end;
+    const token = blankEnd ? undefined : next(start);
+    if (token) tokens.push(token);
+    start = token?.end ?? blankEnd;
   }
   if (markers.length % 2 === 1) throw mysqlError('ER_PARSE_ERROR', 'A comment is never closed');
   tokens.push({ kind: 'end', value: '', key: '', start: sql.length, end: sql.length });

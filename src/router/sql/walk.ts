@@ -33,8 +33,9 @@ export function isInside(inner: Span, outer: Span | undefined): boolean {
 
 /** Takes off parentheses and plus signs, which MySQL's parser drops: `+(1)` in ORDER BY is still a position. */
 export function unwrap(expr: Expr): Expr {
-  if (expr.kind !== 'operation' || expr.operands.length !== 1) return expr;
-  return expr.operator === '()' || expr.operator === '+' ? unwrap(expr.operands[0]!) : expr;
+  if (expr.kind !== 'operation' || (expr.operator !== '()' && expr.operator !== '+')) return expr;
+  const [only, second] = expr.operands;
+  return only && !second ? unwrap(only) : expr;
 }
 
 /** The conditions that AND joins. */

@@ -1,3 +1,4 @@
+import { invariant } from '../../errors.js';
 import type { Source } from '../backend/source.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
 import { Branch } from './branch.js';
@@ -49,8 +50,9 @@ export class Branches {
   /** Commits those that wrote. The rest keep their locks until `rollback`. */
   async commit(): Promise<void> {
     const writers = this.open.filter(({ wrote }) => wrote);
-    if (writers.length > 1) await commitAcross(this.#coordinator.recovery, this.#decision!, this.#parties());
-    else await writers[0]?.commitAlone();
+    if (writers.length < 2) return writers[0]?.commitAlone();
+    invariant(this.#decision, 'a second branch comes with a decision');
+    await commitAcross(this.#coordinator.recovery, this.#decision, this.#parties());
   }
 
   /** Never fails. */
@@ -65,8 +67,10 @@ export class Branches {
   }
 
   #parties(): Parties {
+    const decider = this.open.find(({ xid }) => !xid);
+    invariant(decider, 'the first branch is a plain transaction');
     return {
-      decider: this.open.find(({ xid }) => !xid)!,
+      decider,
       others: this.open.filter(({ xid, wrote }) => xid && wrote),
       readers: this.open.filter(({ xid, wrote }) => xid && !wrote),
     };

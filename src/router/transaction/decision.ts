@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { isMysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
-import type { Source } from '../backend/source.js';
+import type { LinkSource } from '../backend/link.js';
 import type { Branch } from './branch.js';
 
 /** Marks a branch as Segmint's, and gives the version of its identifier. */
@@ -17,7 +17,7 @@ export class Decision {
   readonly id: string;
   #recorded: string | undefined;
 
-  constructor(decider: Source) {
+  constructor(decider: LinkSource) {
     const random = randomUUID();
     this.id = decisionPrefix(decider, Date.now()) + random.slice(0, 8) + random.slice(-12);
   }
@@ -39,16 +39,16 @@ function namesOf(branches: readonly Branch[]): string {
   return JSON.stringify(branches.map(({ link }) => link.source.name));
 }
 
-export function decisionPrefix(decider: Source, timeMs: number): string {
+export function decisionPrefix(decider: LinkSource, timeMs: number): string {
   return decider.mark + timeMs.toString(16).padStart(12, '0');
 }
 
-export function xidOf(decisionId: string, source: Source): string {
+export function xidOf(decisionId: string, source: LinkSource): string {
   return `'${decisionId}', '${source.mark}', ${xidFormat}`;
 }
 
 /** Fails while the coordinator still holds the decision. */
-export async function wasCommitted(decider: Source, id: string): Promise<boolean> {
+export async function wasCommitted(decider: LinkSource, id: string): Promise<boolean> {
   const rows = await decider.control<unknown[]>(
     `SELECT 1 FROM segmint_decisions WHERE id = ${quoteValue(id)} FOR UPDATE NOWAIT`,
   );

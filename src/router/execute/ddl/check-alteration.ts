@@ -13,19 +13,20 @@ export async function checkAlteration(
   removed: readonly string[],
 ): Promise<void> {
   const { name, nodes, kind } = before;
-  if (before.key && before.key.signature !== after.key!.signature) {
+  if (before.key && before.key.signature !== after.key?.signature) {
     refuse(`changing the type or collation of the shard key ${name}.${before.shardKey}`);
   }
   if (before.key && removed.some((column) => sameName(column, before.shardKey))) {
     refuse(`putting another column in place of the shard key ${name}.${before.shardKey}`);
   }
-  const filled = after.schema!.columns.find((column) => {
+  const filled = after.schema?.columns.find((column) => {
     const copiesDiffer = kind === 'broadcast' && (hasVolatileDefault(column) || hasClockDefault(column));
     return !columnOf(before.schema, column.name) && (column.autoIncrement || copiesDiffer);
   });
-  for (const node of filled && kind !== 'whole' ? nodes : []) {
+  if (!filled || kind === 'whole') return;
+  for (const node of nodes) {
     if (await holdsRows(sources.get(node.source), node.table)) {
-      refuse(`adding ${name}.${filled!.name}, which each shard would fill differently; add it without a default first`);
+      refuse(`adding ${name}.${filled.name}, which each shard would fill differently; add it without a default first`);
     }
   }
 }

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { invariant } from '../../../errors.js';
 import { exactDefinition, readDefinition, shapeOf, withConstraintsFor } from '../../../mysql/definition.js';
 import { isMysqlError, mysqlError } from '../../../mysql/errors.js';
 import { quoteName } from '../../../mysql/quote.js';
@@ -7,7 +8,7 @@ import type { Answer, RowOptions } from '../../backend/link.js';
 import type { Source } from '../../backend/source.js';
 import { checkTable } from '../../catalog/check-table.js';
 import { buildTable, type Layout } from '../../catalog/layout.js';
-import type { Node, Table } from '../../catalog/table.js';
+import { type Node, nodeAt, type Table } from '../../catalog/table.js';
 import type { Cluster } from '../../fencing/cluster.js';
 import { shardEdits } from '../../plan/ddl/shard-edits.js';
 import { refuse } from '../../refuse.js';
@@ -70,7 +71,7 @@ export class TableDdl {
     try {
       // The first shard goes last, since routers read the table's definition from it.
       for (const shard of shards.toReversed()) {
-        const node = nodes[shard]!;
+        const node = nodeAt(this.#table, shard);
         results.unshift(
           await this.#source(node)
             .query(this.#sql(shard, node.table, shard), options)
@@ -96,12 +97,12 @@ export class TableDdl {
     const exists = mysqlError('ER_TABLE_EXISTS_ERROR', `Table '${this.#table.name}' already exists`);
     if (missing.length === 0) return lenient ? [] : Promise.reject(exists);
     if (like) {
-      const [node] = (await this.#layout.table(like.name.value)).nodes;
+      const node = nodeAt(await this.#layout.table(like.name.value), 0);
       const definition = like.schema
         ? refuse('CREATE TABLE ... LIKE a qualified name')
-        : await readDefinition(this.#source(node!), node!.table);
+        : await readDefinition(this.#source(node), node.table);
       if (!definition) throw mysqlError('ER_NO_SUCH_TABLE', `Table '${like.name.value}' doesn't exist`);
-      const model = await exactDefinition(this.#source(node!), node!.table, definition);
+      const model = await exactDefinition(this.#source(node), node.table, definition);
       this.#likeDefinition = model.replace(/,\n {2}CONSTRAINT `[^`]*` FOREIGN KEY .*?(?=,?\n)/g, '');
     }
     const { nodes } = this.#table;
@@ -120,7 +121,7 @@ export class TableDdl {
       if (await holdsRows(this.#source(node), node.table))
         refuse(`empty copies of ${this.#table.name}, which holds rows on ${node.source}`);
     }
-    await outwaitDropped(this.#cluster.sources, outcomes[0]!.table);
+    if (outcomes[0]) await outwaitDropped(this.#cluster.sources, outcomes[0].table);
     return missing;
   }
 
@@ -146,18 +147,20 @@ export class TableDdl {
   /** Runs the statement on a scratch table beside a shard, and refuses an outcome that is not safe. */
   async #tryOut(shard: number, definition: string | undefined): Promise<Outcome> {
     const table = this.#table;
-    const source = this.#source(table.nodes[shard]!);
+    const node = nodeAt(table, shard);
+    const source = this.#source(node);
     const suffix = randomBytes(6).toString('hex');
     const probe = `segmint_probe_${suffix}`;
     try {
-      const model = definition && (await exactDefinition(source, table.nodes[shard]!.table, definition));
+      const model = definition && (await exactDefinition(source, node.table, definition));
       const first = model ? await this.#createProbe(source, probe, withConstraintsFor(model, suffix)) : '';
       await source.query(this.#sql(shard, probe, suffix).replace(quoteName(probe), `$&${first}`));
-      const schema = (await readSchema(source, probe))!;
+      const [schema, made] = [await readSchema(source, probe), await readDefinition(source, probe)];
+      invariant(schema && made, 'a trial leaves its table');
       const foreignKeys = schema.foreignKeys.map((key) => ({
         ...key,
         name: key.name.replace(`__${suffix}`, '').replace(probe, table.name),
-        parent: key.parent === probe ? table.nodes[shard]!.table : key.parent,
+        parent: key.parent === probe ? node.table : key.parent,
       }));
       const outcome = buildTable(table, { ...schema, foreignKeys }, source);
       if (definition) await checkAlteration(this.#cluster.sources, table, outcome, this.#ddl.removed);
@@ -166,7 +169,7 @@ export class TableDdl {
         [...this.#layout.tables.values()].filter(({ name }) => name !== table.name),
         source.name,
       );
-      return { table: outcome, shape: shapeOf((await readDefinition(source, probe))!) };
+      return { table: outcome, shape: shapeOf(made) };
     } catch (error) {
       if (error instanceof Error) error.message = error.message.replaceAll(probe, table.name);
       throw error;
@@ -181,7 +184,7 @@ export class TableDdl {
       await source.control(`CREATE TABLE ${probe} ${definition}`);
       return '';
     } catch (error) {
-      if (!isMysqlError(error, 'ER_TABLE_WITHOUT_PK') || this.#bound.statement.root.tokens[0]!.key !== 'ALTER')
+      if (!isMysqlError(error, 'ER_TABLE_WITHOUT_PK') || this.#bound.statement.root.tokens[0]?.key !== 'ALTER')
         throw error;
       await source.control(`CREATE TABLE ${probe} (segmint_key INT PRIMARY KEY, ${definition.slice(1)}`);
       return ' DROP segmint_key,';

@@ -32,7 +32,7 @@ export function planDdl(bound: Bound<Admin>, layout: Pick<Layout, 'tables' | 'is
   }
   const [ref] = ddl.tables;
   const table = listed(ref);
-  if (ddl.action === 'describe' && ref && table)
+  if (ddl.action === 'describe' && table)
     return { kind: 'describe', table, sql: bound.text(root, [replacing(ref, quoteName(nodeAt(table, 0).table))]) };
   if (![...ddl.tables, ...ddl.parents, ddl.like].some(listed)) return passOn;
   const foreign = ddl.tables.find(({ schema }) => !layout.isOwnSchema(schema?.value));

@@ -1,7 +1,7 @@
 import { constraintName } from '../../../mysql/definition.js';
 import { quoteName, sameName } from '../../../mysql/quote.js';
 import type { Layout } from '../../catalog/layout.js';
-import type { Table } from '../../catalog/table.js';
+import { nodeAt, type Table } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
 import type { Span } from '../../sql/ast.js';
 import type { Ddl } from '../../sql/parse-ddl.js';
@@ -17,12 +17,12 @@ export interface DdlTarget {
 
 /** The edits that make DDL apply to one physical table. */
 export function shardEdits(ddl: Ddl, layout: Layout, { table, shard, physical, suffix }: DdlTarget): Edit[] {
-  const own = table.nodes[shard]!;
+  const own = nodeAt(table, shard);
   const edits: Edit[] = [];
   const rename = ({ start, end }: Span, name: string): void => void edits.push({ start, end, text: quoteName(name) });
   const has = (list: readonly { name: string }[] | undefined, name: string): boolean =>
     list?.some((each) => sameName(each.name, name)) ?? false;
-  rename({ start: ddl.tables[0]!.start, end: ddl.tables.at(-1)!.end }, physical);
+  rename({ start: ddl.tables[0].start, end: Math.max(...ddl.tables.map(({ end }) => end)) }, physical);
 
   for (const ref of ddl.parents) {
     const parent = layout.isOwnSchema(ref.schema?.value) ? layout.tables.get(ref.name.value) : undefined;

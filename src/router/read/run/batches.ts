@@ -21,8 +21,8 @@ export async function* batches<Row>(
   { sql, nodes }: Command,
   options: RowOptions | undefined,
 ): AsyncGenerator<Batch<Row>> {
-  const { raw, source } = link;
-  const socket = (raw as unknown as { stream: NodeJS.EventEmitter }).stream;
+  const { raw, source, socket } = link;
+
   let rows: Row[] = [];
   let fields: mysql.FieldPacket[] = [];
   let ended = false;
