@@ -4,4 +4,4 @@ export type { CallOptions, Ids, Sequence } from './ids.js';
 export type { Logger } from './logger.js';
 export type { Lease, Range } from './range.js';
 export type { DecodedSnowflake } from './snowflake/snowflake-layout.js';
-export type { Tag, TagSettings } from './store/tag-settings.js';
+export type { Tag, TagSettings } from './store/tags/tag-settings.js';

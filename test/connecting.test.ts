@@ -6,7 +6,7 @@ import mysql from 'mysql2/promise';
 import t from 'tap';
 import { mysqlOptions } from '../src/mysql/connection-options.ts';
 import { createRouter } from '../src/router/index.ts';
-import { readLegacy } from '../src/store/legacy.ts';
+import { readLegacy } from '../src/store/legacy/legacy.ts';
 import { startMysql } from './support/mysql.ts';
 import { run, scratchFolder } from './support/processes.ts';
 import { openStore } from './support/stores.ts';

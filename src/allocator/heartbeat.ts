@@ -1,9 +1,9 @@
 import type { Clock } from '../clock.js';
 import { messageOf } from '../errors.js';
-import type { Session } from '../store/dialect.js';
-import { HEARTBEAT_MS, SILENT_AFTER_MS } from '../store/nodes.js';
-import { Registration } from '../store/registration.js';
-import type { Observation } from '../store/store-record.js';
+import type { Session } from '../store/dialects/dialect.js';
+import { HEARTBEAT_MS, SILENT_AFTER_MS } from '../store/fleet/nodes.js';
+import { Registration } from '../store/fleet/registration.js';
+import type { Observation } from '../store/core/store-record.js';
 import type { Store } from '../store/store.js';
 
 export interface HeartbeatDuties {

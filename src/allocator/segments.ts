@@ -4,10 +4,10 @@ import type { CallOptions } from '../ids.js';
 import { checkCount, MAX_BLOCK, MAX_IDS_PER_CALL, toTag } from '../limits.js';
 import type { Lease, LeaseSize, Range } from '../range.js';
 import { LeasedSequence } from '../segment/leased-sequence.js';
-import { sliverOf } from '../store/cut-block.js';
+import { sliverOf } from '../store/tags/cut-block.js';
 import type { Store } from '../store/store.js';
-import { unknownTag } from '../store/tag-rows.js';
-import { describeTag, type Tag } from '../store/tag-settings.js';
+import { unknownTag } from '../store/tags/tag-rows.js';
+import { describeTag, type Tag } from '../store/tags/tag-settings.js';
 import { abortable } from '../waiting.js';
 import { TagFinder } from './tag-finder.js';
 

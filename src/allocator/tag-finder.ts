@@ -1,5 +1,5 @@
 import { SegmintError } from '../errors.js';
-import type { Tag } from '../store/tag-settings.js';
+import type { Tag } from '../store/tags/tag-settings.js';
 import { sleep } from '../waiting.js';
 
 const PAUSE_AFTER_MISS_MS = 50;

@@ -2,8 +2,8 @@ import { SegmintError } from '../errors.js';
 import { needsWindow, nextWindow, type Standing } from '../snowflake/next-window.js';
 import type { SnowflakeGenerator } from '../snowflake/snowflake-generator.js';
 import type { SnowflakeLayout } from '../snowflake/snowflake-layout.js';
-import type { Session } from '../store/dialect.js';
-import type { Observation } from '../store/store-record.js';
+import type { Session } from '../store/dialects/dialect.js';
+import type { Observation } from '../store/core/store-record.js';
 import type { Store } from '../store/store.js';
 
 /** This node's worker slot. It leases the slot's time from the store, and grants it to the generator. */

@@ -8,7 +8,7 @@ import { HttpServer } from '../server/http-server.js';
 import { isLoopback } from '../server/is-loopback.js';
 import { watchOverload } from '../server/overload.js';
 import { startService } from '../server/service.js';
-import { sqlitePath } from '../store/open-dialect.js';
+import { sqlitePath } from '../store/dialects/open-dialect.js';
 import { loadTls, type Tls } from './load-tls.js';
 import { DEFAULT_DATABASE_URL } from './open-store.js';
 import type { Settings } from './settings.js';

@@ -2,7 +2,7 @@ import type { Registry } from 'prom-client';
 import type { Allocator } from '../allocator/allocator.js';
 import type { TagFigures } from '../allocator/segments.js';
 import type { Store } from '../store/store.js';
-import type { Tag } from '../store/tag-settings.js';
+import type { Tag } from '../store/tags/tag-settings.js';
 import { publish } from './publish.js';
 
 const MAX_TAG_LABELS = 500;

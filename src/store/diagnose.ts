@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { messageOf } from '../errors.js';
-import { Database } from './database.js';
-import type { Dialect, Finding, Session } from './dialect.js';
-import { pendingMigrations } from './migrate.js';
-import { SILENT_AFTER_MS } from './nodes.js';
-import { openDialect, sqlitePath } from './open-dialect.js';
+import { Database } from './core/database.js';
+import type { Dialect, Finding, Session } from './dialects/dialect.js';
+import { pendingMigrations } from './core/migrate.js';
+import { SILENT_AFTER_MS } from './fleet/nodes.js';
+import { openDialect, sqlitePath } from './dialects/open-dialect.js';
 import { Store, type StoreOptions } from './store.js';
-import { tagTables } from './tag-table.js';
-import type { Tag } from './tag-settings.js';
+import { tagTables } from './core/tag-table.js';
+import type { Tag } from './tags/tag-settings.js';
 
 const WARN_AT_USED = 0.8;
 const CHECK_THE_URL = 'Check SEGMINT_DATABASE_URL, and that the server is up and the database exists';

@@ -3,19 +3,19 @@ import { SegmintError } from '../errors.js';
 import { toId, toTag } from '../limits.js';
 import { type Logger, warningLogger } from '../logger.js';
 import { sleep } from '../waiting.js';
-import { Database } from './database.js';
-import type { Dialect } from './dialect.js';
-import { migrate } from './migrate.js';
-import { Nodes } from './nodes.js';
-import { openDialect } from './open-dialect.js';
-import { RewindGuard } from './rewind-guard.js';
-import { type Observation, StoreRecord, unsettledMs } from './store-record.js';
-import { TagRows } from './tag-rows.js';
-import type { Tag } from './tag-settings.js';
-import { tagTables, toTagTableName } from './tag-table.js';
-import { Tags } from './tags.js';
-import { Telemetry } from './telemetry.js';
-import { Workers } from './workers.js';
+import { Database } from './core/database.js';
+import type { Dialect } from './dialects/dialect.js';
+import { migrate } from './core/migrate.js';
+import { Nodes } from './fleet/nodes.js';
+import { openDialect } from './dialects/open-dialect.js';
+import { RewindGuard } from './tags/rewind-guard.js';
+import { type Observation, StoreRecord, unsettledMs } from './core/store-record.js';
+import { TagRows } from './tags/tag-rows.js';
+import type { Tag } from './tags/tag-settings.js';
+import { tagTables, toTagTableName } from './core/tag-table.js';
+import { Tags } from './tags/tags.js';
+import { Telemetry } from './core/telemetry.js';
+import { Workers } from './fleet/workers.js';
 
 export interface StoreOptions {
   /** `native`, `leaf` or `tinyid`. Default: the one that the store already uses. */

@@ -1,7 +1,7 @@
 import { hash, randomBytes } from 'node:crypto';
 import { SegmintError } from '../errors.js';
 import { toTag } from '../limits.js';
-import type { Row, Session } from './dialect.js';
+import type { Row, Session } from './dialects/dialect.js';
 import type { Store } from './store.js';
 
 const PREFIX = 'sgm_';

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { autoIncrementIn } from '../../src/mysql/auto-increment.ts';
-import { readLegacy } from '../../src/store/legacy.ts';
+import { readLegacy } from '../../src/store/legacy/legacy.ts';
 import { startMysql } from '../support/mysql.ts';
 import { segmint, startNode } from '../support/node.ts';
 import { freePort, scratchFolder } from '../support/processes.ts';

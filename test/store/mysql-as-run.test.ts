@@ -1,7 +1,7 @@
 import t from 'tap';
 import { diagnose } from '../../src/store/diagnose.ts';
-import { readLegacy } from '../../src/store/legacy.ts';
-import { moveStore } from '../../src/store/move.ts';
+import { readLegacy } from '../../src/store/legacy/legacy.ts';
+import { moveStore } from '../../src/store/move/move.ts';
 import { Tokens } from '../../src/store/tokens.ts';
 import { isMariaDb, startMysql } from '../support/mysql.ts';
 import { gtidOptions } from '../support/replication.ts';

@@ -1,6 +1,6 @@
 import pg from 'pg';
 import t from 'tap';
-import { openDialect } from '../../src/store/open-dialect.ts';
+import { openDialect } from '../../src/store/dialects/open-dialect.ts';
 import { startPgBouncer, startPostgres } from '../support/postgres.ts';
 import { eventually } from '../support/processes.ts';
 import { openStore } from '../support/stores.ts';

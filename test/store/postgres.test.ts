@@ -3,7 +3,7 @@ import { register } from 'node:module';
 import { join } from 'node:path';
 import t from 'tap';
 import { diagnose } from '../../src/store/diagnose.ts';
-import { readLegacy } from '../../src/store/legacy.ts';
+import { readLegacy } from '../../src/store/legacy/legacy.ts';
 import { segmint } from '../support/node.ts';
 import { giveToPostgres, startPostgres } from '../support/postgres.ts';
 import { eventually, run, scratchFolder } from '../support/processes.ts';

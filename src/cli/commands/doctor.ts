@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Finding } from '../../store/dialect.js';
+import type { Finding } from '../../store/dialects/dialect.js';
 import { databaseUrlOf, type StoreSettings } from '../open-store.js';
 import { report, type Reporting } from '../report.js';
 import { storeCommand } from '../settings.js';

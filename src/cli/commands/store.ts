@@ -14,7 +14,7 @@ export function addStore(program: Command): void {
 }
 
 async function move(flags: StoreSettings & Reporting & { to: string; toNative?: boolean }): Promise<void> {
-  const { moveStore } = await import('../../store/move.js');
+  const { moveStore } = await import('../../store/move/move.js');
   const result = await moveStore(databaseUrlOf(flags), flags.to, { toNative: flags.toNative, onStep: console.error });
   const { from, to, copied } = result;
   const text = copied

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { MAX_BLOCK, parseCount, toTag } from '../../limits.js';
-import type { LegacyNames } from '../../store/legacy-counter.js';
-import type { Tag } from '../../store/tag-settings.js';
+import type { LegacyNames } from '../../store/legacy/legacy-counter.js';
+import type { Tag } from '../../store/tags/tag-settings.js';
 import { type StoreSettings, withStore } from '../open-store.js';
 import { formatTable, report, type Reporting } from '../report.js';
 import { storeCommand } from '../settings.js';
@@ -58,8 +58,8 @@ async function adoptTag(
   name: string,
   flags: Common & LegacyNames & { from: string[]; ordered?: boolean },
 ): Promise<void> {
-  const { adopt } = await import('../../store/adopt.js');
-  const { readLegacy } = await import('../../store/legacy.js');
+  const { adopt } = await import('../../store/legacy/adopt.js');
+  const { readLegacy } = await import('../../store/legacy/legacy.js');
   const counters = (await Promise.all(flags.from.map((url) => readLegacy(url, flags)))).flat();
   const tag = await withStore(flags, (store) => adopt(store, name, counters, flags.ordered));
   reportTag(flags, tag);

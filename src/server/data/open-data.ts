@@ -1,11 +1,19 @@
 import { Counter, Histogram } from 'prom-client';
+import type { Allocator } from '../../allocator/allocator.js';
+import type { Logger } from '../../logger.js';
 import { exactValues } from '../../router/backend/source.js';
 import { createRouter, type Router } from '../../router/index.js';
 import { publish } from '../publish.js';
-import type { Service } from '../service.js';
+import type { Metrics } from '../metrics.js';
+
+interface Host {
+  readonly allocator: Allocator;
+  readonly metrics: Metrics;
+  readonly log: Logger;
+}
 
 /** Opens the router that the data routes use. */
-export async function openData({ allocator, metrics, log }: Service, shardFile: string): Promise<Router> {
+export async function openData({ allocator, metrics, log }: Host, shardFile: string): Promise<Router> {
   const registers = [metrics.registry];
   const latency = new Histogram({
     name: 'segmint_statement_duration_seconds',

@@ -1,9 +1,9 @@
 import type { Allocator } from '../../allocator/allocator.js';
 import type { SnowflakeFigures } from '../../allocator/snowflakes.js';
 import { SegmintError } from '../../errors.js';
-import { SILENT_AFTER_MS, type NodeRow } from '../../store/nodes.js';
-import type { Tag } from '../../store/tag-settings.js';
-import type { Slot } from '../../store/workers.js';
+import { SILENT_AFTER_MS, type NodeRow } from '../../store/fleet/nodes.js';
+import type { Tag } from '../../store/tags/tag-settings.js';
+import type { Slot } from '../../store/fleet/workers.js';
 import { withDeadline } from '../../waiting.js';
 import { remainingIds } from '../allocator-metrics.js';
 import type { Service } from '../service.js';

@@ -4,7 +4,7 @@ import { describeUrl } from '../../database-url.js';
 import { SegmintError } from '../../errors.js';
 import { mysqlOptions } from '../../mysql/connection-options.js';
 import { abortable } from '../../waiting.js';
-import { type Dialect, type ErrorKind, type Finding, MAX_CONNECTIONS, type Row, type Session } from '../dialect.js';
+import { type Dialect, type ErrorKind, type Finding, MAX_CONNECTIONS, type Row, type Session } from './dialect.js';
 
 /** Creation times are whole seconds, so a table must outlive its second before a later copy can be told from it. */
 const SETTLE_SECONDS = 1.25;

@@ -1,6 +1,6 @@
 import type { Connection } from 'oracledb';
 import { abortable } from '../../waiting.js';
-import { MAX_CONNECTIONS } from '../dialect.js';
+import { MAX_CONNECTIONS } from './dialect.js';
 
 /**
  * In thin mode the driver's own pool takes back a connection that it is told to drop, and a call to a silent server

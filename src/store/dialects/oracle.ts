@@ -1,7 +1,7 @@
 import oracledb, { type Connection, type ConnectionAttributes, type ExecuteOptions, type Result } from 'oracledb';
 import { describeUrl } from '../../database-url.js';
 import { SegmintError } from '../../errors.js';
-import type { Dialect, ErrorKind, Finding, Parameter, Row, Session } from '../dialect.js';
+import type { Dialect, ErrorKind, Finding, Parameter, Row, Session } from './dialect.js';
 import { oracleOptions, oracleSchema } from './oracle-options.js';
 import { OraclePool } from './oracle-pool.js';
 

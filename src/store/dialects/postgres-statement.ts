@@ -1,5 +1,5 @@
 import pg from 'pg';
-import type { Parameter } from '../dialect.js';
+import type { Parameter } from './dialect.js';
 
 // The server's defaults could acknowledge a lease before it is on disk, or fail a lost swap instead of matching no
 // row. The lock wait ends statements that this side has given up on.

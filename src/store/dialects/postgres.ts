@@ -9,7 +9,7 @@ import {
   MAX_CONNECTIONS,
   type Parameter,
   type Session,
-} from '../dialect.js';
+} from './dialect.js';
 import { postgresOptions, postgresSettings } from './postgres-options.js';
 import { statementWriter } from './postgres-statement.js';
 

@@ -3,7 +3,7 @@ import { appendFileSync, mkdirSync, readFileSync, realpathSync, statSync, writeF
 import { dirname, resolve } from 'node:path';
 import Sqlite from 'libsql';
 import { messageOf, SegmintError } from '../../errors.js';
-import type { Dialect, ErrorKind, Finding, Parameter, Row, Session } from '../dialect.js';
+import type { Dialect, ErrorKind, Finding, Parameter, Row, Session } from './dialect.js';
 
 export class SqliteDialect implements Dialect {
   readonly name = 'sqlite';

@@ -1,5 +1,5 @@
-import { SegmintError } from '../errors.js';
-import { checkCount, MAX_BLOCK, toId } from '../limits.js';
+import { SegmintError } from '../../errors.js';
+import { checkCount, MAX_BLOCK, toId } from '../../limits.js';
 import { newTagRow, type TagChange, type TagRow } from './tag-rows.js';
 
 const DEFAULT_STEP = 1000;

@@ -1,9 +1,9 @@
-import { Contention, type Database } from './database.js';
-import type { Row, Session } from './dialect.js';
+import { Contention, type Database } from '../core/database.js';
+import type { Row, Session } from '../dialects/dialect.js';
 import { leftGate, type MoveEnd, readMoveEnd, refusal } from './move-end.js';
-import { stampOf, WATCHED_TABLES } from './store-record.js';
-import { type TagRow, TagRows } from './tag-rows.js';
-import { tagTables, toTagTableName } from './tag-table.js';
+import { stampOf, WATCHED_TABLES } from '../core/store-record.js';
+import { type TagRow, TagRows } from '../tags/tag-rows.js';
+import { tagTables, toTagTableName } from '../core/tag-table.js';
 
 /** All that a fenced store holds. Rows are kept as stored, so that every column travels. */
 export interface Snapshot {

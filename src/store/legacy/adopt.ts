@@ -1,8 +1,8 @@
-import { SegmintError } from '../errors.js';
-import { toTag } from '../limits.js';
+import { SegmintError } from '../../errors.js';
+import { toTag } from '../../limits.js';
 import type { LegacyCounter } from './legacy-counter.js';
-import type { Store } from './store.js';
-import type { Tag } from './tag-settings.js';
+import type { Store } from '../store.js';
+import type { Tag } from '../tags/tag-settings.js';
 
 /** Starts a tag above every legacy counter, within the narrowest column. A tag that exists is advanced there. */
 export async function adopt(

@@ -1,12 +1,12 @@
-import type { Clock } from '../clock.js';
-import { hasCode, SegmintError } from '../errors.js';
-import { Contention, type Database } from './database.js';
-import type { Session } from './dialect.js';
+import type { Clock } from '../../clock.js';
+import { hasCode, SegmintError } from '../../errors.js';
+import { Contention, type Database } from '../core/database.js';
+import type { Session } from '../dialects/dialect.js';
 import { skipTarget } from './skip-target.js';
-import { stampOf, unsettledMs, type StoreRecord, type StoreState } from './store-record.js';
+import { stampOf, unsettledMs, type StoreRecord, type StoreState } from '../core/store-record.js';
 import { TagMemory } from './tag-memory.js';
 import { type TagChange, type TagRow, type TagRows, unknownTag, VOID_STAMP } from './tag-rows.js';
-import type { Telemetry } from './telemetry.js';
+import type { Telemetry } from '../core/telemetry.js';
 
 const MAX_TURNS = 32;
 

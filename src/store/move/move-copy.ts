@@ -1,5 +1,5 @@
-import type { Database } from './database.js';
-import type { Row, Session } from './dialect.js';
+import type { Database } from '../core/database.js';
+import type { Row, Session } from '../dialects/dialect.js';
 
 const WRITES_AT_ONCE = 8;
 

@@ -1,8 +1,8 @@
 import { hash, randomUUID } from 'node:crypto';
-import { MAX_LEAP_MS } from '../clock.js';
-import { SegmintError } from '../errors.js';
+import { MAX_LEAP_MS } from '../../clock.js';
+import { SegmintError } from '../../errors.js';
 import { Contention, type Database } from './database.js';
-import type { Session } from './dialect.js';
+import type { Session } from '../dialects/dialect.js';
 import { type TagTableName, toTagTableName } from './tag-table.js';
 
 const SETTLE_MS = 5000;

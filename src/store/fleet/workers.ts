@@ -1,7 +1,7 @@
-import { Contention, type Database } from './database.js';
-import type { Session } from './dialect.js';
+import { Contention, type Database } from '../core/database.js';
+import type { Session } from '../dialects/dialect.js';
 import { type Nodes, SILENT_AFTER_MS } from './nodes.js';
-import { type Observation, stampOf, type StoreRecord } from './store-record.js';
+import { type Observation, stampOf, type StoreRecord } from '../core/store-record.js';
 
 const NO_HOLDER = '-';
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { messageOf, SegmintError } from '../errors.js';
+import { messageOf, SegmintError } from '../../errors.js';
 import type { Database } from './database.js';
-import type { Dialect, Session } from './dialect.js';
+import type { Dialect, Session } from '../dialects/dialect.js';
 
 interface Migration {
   readonly version: number;
@@ -10,7 +10,7 @@ interface Migration {
 
 /** Refuses a schema that a later release made. */
 export async function pendingMigrations(dialect: Dialect, sql: Session): Promise<Migration[]> {
-  const folder = new URL(`../../sql/${dialect.name}/`, import.meta.url);
+  const folder = new URL(`../../../sql/${dialect.name}/`, import.meta.url);
   const migrations = readdirSync(folder)
     .sort()
     .map((name) => ({ version: parseInt(name, 10), file: new URL(name, folder) }));

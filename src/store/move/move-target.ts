@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { Contention, type Database } from './database.js';
-import type { Row, Session } from './dialect.js';
+import { Contention, type Database } from '../core/database.js';
+import type { Row, Session } from '../dialects/dialect.js';
 import { copyRows, missingWrites } from './move-copy.js';
 import { arrivingGate, type MoveEnd, readMoveEnd, refusal } from './move-end.js';
 import type { Snapshot } from './move-source.js';
-import { stampOf, WATCHED_TABLES } from './store-record.js';
-import { VOID_STAMP } from './tag-rows.js';
+import { stampOf, WATCHED_TABLES } from '../core/store-record.js';
+import { VOID_STAMP } from '../tags/tag-rows.js';
 
 const UNUSED_SQL = ['segmint_tags', 'segmint_workers', 'segmint_tokens', 'segmint_nodes']
   .map((table) => `NOT EXISTS (SELECT 1 FROM ${table})`)

@@ -1,4 +1,4 @@
-import { MAX_ID } from '../limits.js';
+import { MAX_ID } from '../../limits.js';
 import { roomOf, type TagRow } from './tag-rows.js';
 
 const SHARE_OF_ROOM = 256;

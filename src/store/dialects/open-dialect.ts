@@ -1,12 +1,12 @@
-import { parseDatabaseUrl } from '../database-url.js';
-import { SegmintError } from '../errors.js';
+import { parseDatabaseUrl } from '../../database-url.js';
+import { SegmintError } from '../../errors.js';
 import type { Dialect } from './dialect.js';
 
-const openMysql = async (url: URL): Promise<Dialect> => new (await import('./dialects/mysql.js')).MysqlDialect(url);
+const openMysql = async (url: URL): Promise<Dialect> => new (await import('./mysql.js')).MysqlDialect(url);
 const openPostgres = async (url: URL): Promise<Dialect> =>
-  new (await import('./dialects/postgres.js').catch(explainMissing('pg'))).PostgresDialect(url);
+  new (await import('./postgres.js').catch(explainMissing('pg'))).PostgresDialect(url);
 const openOracle = async (url: URL): Promise<Dialect> =>
-  new (await import('./dialects/oracle.js').catch(explainMissing('oracledb'))).OracleDialect(url);
+  new (await import('./oracle.js').catch(explainMissing('oracledb'))).OracleDialect(url);
 
 // Drivers load on use, so that a node pays only for its own.
 const servers = new Map([
@@ -24,7 +24,7 @@ export function sqlitePath(databaseUrl: string): string | undefined {
 
 export async function openDialect(databaseUrl: string): Promise<Dialect> {
   const path = sqlitePath(databaseUrl);
-  if (path) return new (await import('./dialects/sqlite.js')).SqliteDialect(path);
+  if (path) return new (await import('./sqlite.js')).SqliteDialect(path);
   const open = servers.get(/^(\w+):\/\//.exec(databaseUrl)?.[1]?.toLowerCase() ?? '');
   if (open) return open(parseDatabaseUrl(databaseUrl));
   const schemes = [...servers.keys()].map((scheme) => `${scheme}://`).join(', ');

@@ -1,5 +1,5 @@
-import { MAX_ID } from '../limits.js';
-import type { Row } from './dialect.js';
+import { MAX_ID } from '../../limits.js';
+import type { Row } from '../dialects/dialect.js';
 import type { LegacyColumn, SequenceCatalog } from './legacy-sequence.js';
 
 const INTEGER_MAX: Record<string, bigint> = { smallint: 2n ** 15n - 1n, integer: 2n ** 31n - 1n, bigint: MAX_ID };

@@ -1,6 +1,6 @@
-import { SegmintError } from '../errors.js';
-import { MAX_BLOCK, MIN_BLOCK } from '../limits.js';
-import type { LeaseSize, Range } from '../range.js';
+import { SegmintError } from '../../errors.js';
+import { MAX_BLOCK, MIN_BLOCK } from '../../limits.js';
+import type { LeaseSize, Range } from '../../range.js';
 import { roomOf, type TagRow } from './tag-rows.js';
 
 /** A sixteenth of the rewind guard's least skip, so that a skip clears the blocks of a whole fleet. */

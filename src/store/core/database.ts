@@ -1,7 +1,7 @@
 import pRetry, { type RetryContext } from 'p-retry';
-import { hasCode, messageOf, SegmintError } from '../errors.js';
-import { sleep, withDeadline } from '../waiting.js';
-import { type Dialect, MAX_CONNECTIONS, type Parameter, type Session } from './dialect.js';
+import { hasCode, messageOf, SegmintError } from '../../errors.js';
+import { sleep, withDeadline } from '../../waiting.js';
+import { type Dialect, MAX_CONNECTIONS, type Parameter, type Session } from '../dialects/dialect.js';
 
 const ATTEMPT_TIMEOUT_MS = 2000;
 const PROBE_TIMEOUT_MS = 300;

@@ -1,4 +1,4 @@
-import type { Row } from './dialect.js';
+import type { Row } from '../dialects/dialect.js';
 import { unadoptable } from './legacy-counter.js';
 import type { LegacyColumn, SequenceCatalog } from './legacy-sequence.js';
 

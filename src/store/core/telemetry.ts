@@ -1,4 +1,4 @@
-import type { Logger } from '../logger.js';
+import type { Logger } from '../../logger.js';
 
 const rewindReasons = {
   incarnation: 'the database was restarted, restored or replaced',

@@ -1,13 +1,13 @@
-import { messageOf, SegmintError } from '../errors.js';
-import { MAX_ID } from '../limits.js';
-import { withDeadline } from '../waiting.js';
-import type { Session } from './dialect.js';
+import { messageOf, SegmintError } from '../../errors.js';
+import { MAX_ID } from '../../limits.js';
+import { withDeadline } from '../../waiting.js';
+import type { Session } from '../dialects/dialect.js';
 import { type LegacyCounter, type LegacyNames, unadoptable } from './legacy-counter.js';
 import { oracleCatalog } from './legacy-sequence-oracle.js';
 import { postgresCatalog } from './legacy-sequence-postgres.js';
 import { readSequence } from './legacy-sequence.js';
 import { readTables } from './legacy-tables.js';
-import { openDialect } from './open-dialect.js';
+import { openDialect } from '../dialects/open-dialect.js';
 
 const READ_TIMEOUT_MS = 120_000;
 

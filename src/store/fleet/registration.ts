@@ -1,18 +1,24 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { Contention } from './database.js';
-import type { Session } from './dialect.js';
-import type { Observation } from './store-record.js';
-import type { Store } from './store.js';
+import { Contention, type Database } from '../core/database.js';
+import type { Session } from '../dialects/dialect.js';
+import type { Observation, StoreRecord } from '../core/store-record.js';
+import type { Telemetry } from '../core/telemetry.js';
+
+interface Parts {
+  readonly database: Database;
+  readonly record: StoreRecord;
+  readonly telemetry: Telemetry;
+}
 
 /** This process's row in the registry. Its rising beat is also a canary for commits that the database has lost. */
 export class Registration {
   readonly nodeId = `${hostname().slice(0, 80)}-${process.pid}-${randomBytes(4).toString('hex')}`;
-  readonly #store: Store;
+  readonly #store: Parts;
   #sent = 0;
   #stored: { beat: number; incarnation: string; startedMs: number } | undefined;
 
-  constructor(store: Store) {
+  constructor(store: Parts) {
     this.#store = store;
   }
 

@@ -1,4 +1,4 @@
-import type { Session } from './dialect.js';
+import type { Session } from '../dialects/dialect.js';
 import { type LegacyCounter, type LegacyNames, unadoptable } from './legacy-counter.js';
 
 export interface LegacySequence extends LegacyCounter {

@@ -1,4 +1,4 @@
-import { SegmintError } from '../errors.js';
+import { SegmintError } from '../../errors.js';
 
 /** Something that has been giving out IDs, which a tag is to follow on from. */
 export interface LegacyCounter {

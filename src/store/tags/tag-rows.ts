@@ -1,8 +1,8 @@
-import { SegmintError } from '../errors.js';
-import { isTagName, MAX_ID } from '../limits.js';
-import { Contention, type Database } from './database.js';
-import type { Parameter, Row, Session } from './dialect.js';
-import type { ForeignTagTable } from './tag-table.js';
+import { SegmintError } from '../../errors.js';
+import { isTagName, MAX_ID } from '../../limits.js';
+import { Contention, type Database } from '../core/database.js';
+import type { Parameter, Row, Session } from '../dialects/dialect.js';
+import type { ForeignTagTable } from '../core/tag-table.js';
 
 export interface TagRow {
   readonly tag: string;

@@ -1,10 +1,10 @@
-import { Database } from './database.js';
-import type { Dialect } from './dialect.js';
-import { migrate } from './migrate.js';
+import { Database } from '../core/database.js';
+import type { Dialect } from '../dialects/dialect.js';
+import { migrate } from '../core/migrate.js';
 import { MoveSource } from './move-source.js';
 import { MoveTarget } from './move-target.js';
-import { openDialect } from './open-dialect.js';
-import { StoreRecord } from './store-record.js';
+import { openDialect } from '../dialects/open-dialect.js';
+import { StoreRecord } from '../core/store-record.js';
 
 export interface MoveOptions {
   /** Leaves Leaf's or tinyid's table behind, on the operator's word that their own nodes have stopped for good. */

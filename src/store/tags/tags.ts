@@ -1,11 +1,11 @@
-import { SegmintError } from '../errors.js';
-import type { Lease, LeaseSize } from '../range.js';
-import { sleep } from '../waiting.js';
+import { SegmintError } from '../../errors.js';
+import type { Lease, LeaseSize } from '../../range.js';
+import { sleep } from '../../waiting.js';
 import { cutBlock } from './cut-block.js';
-import type { Database } from './database.js';
-import type { Session } from './dialect.js';
+import type { Database } from '../core/database.js';
+import type { Session } from '../dialects/dialect.js';
 import type { RewindGuard } from './rewind-guard.js';
-import { type StoreRecord, unsettledMs } from './store-record.js';
+import { type StoreRecord, unsettledMs } from '../core/store-record.js';
 import type { TagChange, TagRow, TagRows } from './tag-rows.js';
 import { changeFor, describeTag, rowFor, type Tag, type TagSettings } from './tag-settings.js';
 

@@ -1,6 +1,6 @@
-import { SegmintError } from '../errors.js';
-import type { Database } from './database.js';
-import type { Row, Session } from './dialect.js';
+import { SegmintError } from '../../errors.js';
+import type { Database } from '../core/database.js';
+import type { Row, Session } from '../dialects/dialect.js';
 
 // `moved_to` closes a store to nodes, and they quote it in their errors. Both ends of a move carry the move's ID in it.
 const GATE = /\((left|arriving) in move ([\da-f-]{36})\)$/;

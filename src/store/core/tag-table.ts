@@ -1,5 +1,5 @@
-import { SegmintError } from '../errors.js';
-import type { Parameter } from './dialect.js';
+import { SegmintError } from '../../errors.js';
+import type { Parameter } from '../dialects/dialect.js';
 
 /** Another system's table of counters, used in place. Its columns can't change, so settings stay in segmint_tags. */
 export interface ForeignTagTable {

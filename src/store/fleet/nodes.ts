@@ -1,8 +1,8 @@
-import { SegmintError } from '../errors.js';
-import { sleep } from '../waiting.js';
-import type { Database } from './database.js';
-import type { Session } from './dialect.js';
-import type { StoreRecord } from './store-record.js';
+import { SegmintError } from '../../errors.js';
+import { sleep } from '../../waiting.js';
+import type { Database } from '../core/database.js';
+import type { Session } from '../dialects/dialect.js';
+import type { StoreRecord } from '../core/store-record.js';
 
 export const HEARTBEAT_MS = 1000;
 /** A node silent for this long is taken for dead where a mistake can cost no duplicate. */

@@ -1,5 +1,5 @@
-import { autoIncrementIn, isOwnAutoIncrement } from '../mysql/auto-increment.js';
-import type { Row, Session } from './dialect.js';
+import { autoIncrementIn, isOwnAutoIncrement } from '../../mysql/auto-increment.js';
+import type { Row, Session } from '../dialects/dialect.js';
 import { type LegacyCounter, type LegacyNames, unadoptable } from './legacy-counter.js';
 
 const INTEGER_BITS: Record<string, bigint> = { tinyint: 8n, smallint: 16n, mediumint: 24n, int: 32n, bigint: 64n };
