@@ -11,3 +11,8 @@ export function reopensTemporaryTables({ product }: Flavor): boolean {
  */
 export const numberingKey = `segmint_number BIGINT AUTO_INCREMENT INVISIBLE,
   segmint_zero TINYINT NOT NULL DEFAULT 0 INVISIBLE, PRIMARY KEY (segmint_number, segmint_zero)`;
+
+/** Whether an XA transaction may use temporary tables. */
+export function hasTemporaryTablesInXa({ product }: Flavor): boolean {
+  return product === 'mariadb';
+}

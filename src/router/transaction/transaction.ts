@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { mysqlError } from '../../mysql/errors.js';
 import { quoteName, sameName, type Value } from '../../mysql/quote.js';
+import { hasTemporaryTablesInXa } from '../../mysql/temporary-tables.js';
 import { settle } from '../../settle.js';
 import type { Answer, Link, RowOptions } from '../backend/link.js';
 import type { Layout } from '../catalog/layout.js';
@@ -68,6 +69,12 @@ export class Transaction {
       if (this.oneStatement && !this.#failure) await this.#branches.beginCommit(this.#coordinator.sources.get(source));
     };
     await settle(sources.map(run));
+  }
+
+  /** Joins the source, and says whether the transaction's connection to it may use temporary tables. */
+  async takesTemporaryTables(source: string): Promise<boolean> {
+    const { xid, link } = await this.#branch(source);
+    return !this.#readOnly && (!xid || hasTemporaryTablesInXa(link.source.flavor));
   }
 
   hasWrittenTo(source: string): boolean {

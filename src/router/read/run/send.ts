@@ -53,7 +53,7 @@ export async function asStep(call: Call, command: ReadCommand): Promise<Command>
 }
 
 function endOfSelectKeyword(sql: string): number {
-  const leading = /^[(\s]*SELECT\b/i.exec(sql);
+  const leading = /^[(\s]*(SELECT|INSERT|REPLACE)\b/i.exec(sql);
   if (leading) return leading[0].length;
   const root = parse(sql).root as Query;
   return findAll([root.body, root], 'select')[0]!.start + 'SELECT'.length;
