@@ -1,57 +1,66 @@
-import type { Flavor } from './flavor.js';
+import type mysql from 'mysql2';
+import type { Database } from './database.js';
+import { isMysqlError } from './errors.js';
 import { andFreshStatistics } from './reshard-session.js';
-import type { Link } from '../router/backend/link.js';
-import type { Source } from '../router/backend/source.js';
 
 const usualWaits = 'wait_timeout = DEFAULT, lock_wait_timeout = 10, innodb_lock_wait_timeout = 10';
+
 /** Stores whatever a table can hold, such as ID 0 or a zero date, and takes no gap locks that writers would meet. */
-const settings = `SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00',
-  sql_safe_updates = 0, ${usualWaits} ${andFreshStatistics}; SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED`;
-const prepared = new WeakSet<object>();
+export const reshardSettings = `SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION',
+  time_zone = '+00:00', sql_safe_updates = 0, ${usualWaits} ${andFreshStatistics};
+  SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED`;
+
+/** A database that a reshard works on. */
+export interface ReshardSource extends Database {
+  /** Commit, abandon or destroy it, once. */
+  connectForReshard(): Promise<ReshardConnection>;
+}
+
+/** A connection that is on loan from a pool, with `reshardSettings`. */
+interface Borrowed {
+  readonly raw: Pick<mysql.PoolConnection, 'threadId' | 'unprepare'>;
+  readonly done: boolean;
+  query<Rows>(sql: string, options?: Omit<mysql.QueryOptions, 'sql'>, values?: Buffer[]): Promise<[Rows, unknown]>;
+  release(): void;
+  destroy(): void;
+}
+
+/** Runs SQL on a connection of its own. Without `typeCast`, values are the server's own bytes. */
+export async function queryOnce<Rows = unknown[][]>(
+  source: ReshardSource,
+  sql: string,
+  { typeCast = true } = {},
+): Promise<Rows> {
+  return (await source.connectForReshard()).end<Rows>(sql, typeCast);
+}
 
 /** A connection for a reshard's own work. Rows come as arrays. */
-export class Hold {
-  readonly link: Link;
+export class ReshardConnection {
+  readonly source: ReshardSource;
+  readonly #link: Borrowed;
 
-  static async open(source: Source): Promise<Hold> {
-    const hold = new Hold(await source.acquire('reshard'));
-    if (!prepared.has(hold.link.raw)) await hold.#orClose(settings);
-    prepared.add(hold.link.raw);
-    return hold;
+  constructor(source: ReshardSource, link: Borrowed) {
+    this.source = source;
+    this.#link = link;
   }
 
-  /** Runs SQL on a connection of its own. Without `typeCast`, values are the server's own bytes. */
-  static async once<Rows = unknown[][]>(source: Source, sql: string, options?: { typeCast: boolean }): Promise<Rows> {
-    const hold = await Hold.open(source);
-    const rows = await hold.#orClose<Rows>(sql, options);
-    hold.link.release();
-    return rows;
-  }
-
-  private constructor(link: Link) {
-    this.link = link;
-  }
-
-  get flavor(): Flavor {
-    return this.link.source.flavor;
-  }
-
-  async query<Rows = unknown[][]>(sql: string, { typeCast = true } = {}): Promise<Rows> {
-    return (await this.link.query<Rows>(sql, { rowsAsArray: true, typeCast }))[0];
+  async query<Rows = unknown[][]>(sql: string, typeCast = true): Promise<Rows> {
+    return (await this.#link.query<Rows>(sql, { rowsAsArray: true, typeCast }))[0];
   }
 
   /** Runs SQL as a prepared statement, which is then closed. */
-  async execute(sql: string, parameters: readonly Buffer[]): Promise<void> {
+  async execute(sql: string, parameters: Buffer[]): Promise<void> {
     try {
-      await this.link.query(sql, undefined, parameters);
+      await this.#link.query(sql, undefined, parameters);
     } finally {
-      if (!this.link.done) this.link.raw.unprepare(sql);
+      if (!this.#link.done) this.#link.raw.unprepare(sql);
     }
   }
 
   /** Starts a transaction with `sql`. If this process then goes silent, the server ends it and frees its locks. */
-  async begin<Rows = unknown[][]>(silenceSeconds: number, sql = 'DO 0'): Promise<Rows> {
-    return (await this.query<Rows[]>(`SET wait_timeout = ${silenceSeconds}; BEGIN; ${sql}`))[2]!;
+  async begin(silenceSeconds: number, sql = 'DO 0'): Promise<unknown[][]> {
+    const script = `SET wait_timeout = ${silenceSeconds}; BEGIN; ${sql}`;
+    return (await this.query<[unknown, unknown, unknown[][]]>(script))[2];
   }
 
   /** Shows the server that this process is alive. A lost connection fails the next query. */
@@ -59,26 +68,39 @@ export class Hold {
     this.query('DO 1').catch(() => {});
   }
 
+  /** Stops the statement under way, if it can. Never fails. */
+  async interrupt(): Promise<void> {
+    await this.source.control(`KILL QUERY ${this.#link.raw.threadId}`).catch(() => {});
+  }
+
   async commit(): Promise<void> {
-    await this.#orClose(`COMMIT; SET ${usualWaits}`);
-    this.link.release();
+    await this.end(`COMMIT; SET ${usualWaits}`);
   }
 
   /** Undoes what is not committed. Never fails. */
   async abandon(): Promise<void> {
-    if (!this.link.done) await this.#orClose(`ROLLBACK; SET ${usualWaits}`).catch(() => {});
-    this.link.release();
+    if (!this.#link.done) await this.end(`ROLLBACK; SET ${usualWaits}`).catch(() => {});
   }
 
-  #orClose<Rows>(sql: string, options?: { typeCast: boolean }): Promise<Rows> {
-    return this.query<Rows>(sql, options).catch((error) => {
-      this.link.destroy();
+  /** Runs the last SQL, and gives the connection back. After a failure its state is unknown, so it is closed instead. */
+  async end<Rows>(sql: string, typeCast = true): Promise<Rows> {
+    try {
+      const rows = await this.query<Rows>(sql, typeCast);
+      this.#link.release();
+      return rows;
+    } catch (error) {
+      this.destroy();
       throw error;
-    });
+    }
+  }
+
+  /** Closes the socket, which frees every lock. */
+  destroy(): void {
+    this.#link.destroy();
   }
 }
 
 /** A lock wait that timed out, deadlocked, was interrupted, or was not begun because of NOWAIT. */
 export function isBusy(error: unknown): boolean {
-  return [1205, 1213, 1317, 3572].includes((error as { errno: number }).errno);
+  return isMysqlError(error, 'ER_LOCK_WAIT_TIMEOUT', 'ER_LOCK_DEADLOCK', 'ER_QUERY_INTERRUPTED', 'ER_LOCK_NOWAIT');
 }

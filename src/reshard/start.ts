@@ -1,32 +1,32 @@
-import type { Job } from '../router/fencing/job.js';
-import type { Router } from '../router/library/router.js';
+import { type Job, type Resharded, shardIoOf } from '../router/shard-io.js';
 import { backfill } from './copy/backfill.js';
-import { conflict, currentTable, expectPhase, type RunOptions } from './job/state.js';
-import { type Estimate, estimate } from './plan/estimate.js';
-import type { PaceOptions } from './job/pace.js';
 import { createPins } from './copy/prevent-truncate.js';
-import { grants, planJob, type Wish } from './plan/plan-job.js';
-import { createProgress, saveProgress } from './job/progress.js';
-import { checkNewJob } from './plan/check-new-job.js';
-import { Runner } from './job/runner.js';
 import { captures, createTriggers } from './copy/triggers.js';
-import { verifyJob, type VerifyResult } from './verify/verify.js';
 import { createTables } from './copy/work-tables.js';
+import type { PaceOptions } from './job/pace.js';
+import { createProgress, saveProgress } from './job/progress.js';
+import { Runner } from './job/runner.js';
+import { conflict, currentTable, expectPhase, type RunOptions } from './job/state.js';
+import { checkNewJob } from './plan/check-new-job.js';
+import { type Estimate, estimate } from './plan/estimate.js';
+import { grants, planJob, type Wish } from './plan/plan-job.js';
+import { verifyJob, type VerifyResult } from './verify/verify.js';
 
 export type StartOptions = Wish & RunOptions & PaceOptions;
 
 /** Makes every check that a start would, and says what it would move. */
-export async function dryRunReshard({ runtime }: Router, name: string, wish: Wish): Promise<Estimate> {
-  const table = await currentTable(runtime, name);
+export async function dryRunReshard(router: Resharded, name: string, wish: Wish): Promise<Estimate> {
+  const io = shardIoOf(router);
+  const table = await currentTable(io, name);
   if (table.reshard) throw conflict(`${name} is already being resharded; see segmint reshard status`);
-  const job = planJob(runtime, table, wish);
+  const job = planJob(io, table, wish);
   await checkNewJob(job);
   return estimate(job);
 }
 
 /** Starts dual write, copies and verifies. Run again, it goes on from where the job is. */
-export function startReshard({ runtime }: Router, name: string, options: StartOptions): Promise<VerifyResult> {
-  return Runner.run(runtime, name, options, async (runner) => {
+export function startReshard(router: Resharded, name: string, options: StartOptions): Promise<VerifyResult> {
+  return Runner.run(shardIoOf(router), name, options, async (runner) => {
     let job = (await runner.job()) ?? (await record(runner, options));
     expectPhase(name, job.state, 'preparing', 'backfill', 'verifying', 'verified');
     if (!grants(job, options)) {
@@ -52,11 +52,11 @@ export function startReshard({ runtime }: Router, name: string, options: StartOp
 
 /** The record comes before all else that the job makes, so that a rollback can find it all. */
 async function record(runner: Runner, wish: Wish): Promise<Job> {
-  const { runtime, name } = runner;
-  const job = planJob(runtime, await currentTable(runtime, name), wish);
+  const { io, name } = runner;
+  const job = planJob(io, await currentTable(io, name), wish);
   await checkNewJob(job);
-  await runtime.sources.first.control(createProgress);
-  if (!(await runtime.catalog.records.replace({ ...job.table, reshard: job.state }))) {
+  await io.first.control(createProgress);
+  if (!(await io.replaceRecord({ ...job.table, reshard: job.state }))) {
     throw conflict(`${name} changed while it was being checked; run the command again`);
   }
   return runner.jobIn('preparing');

@@ -1,11 +1,9 @@
-import type { Phase } from '../router/catalog/reshard-state.js';
-import { type Job, jobOf } from '../router/fencing/job.js';
-import { RepairQueue } from '../router/fencing/repair-queue.js';
-import type { Router } from '../router/library/router.js';
+import { queryOnce, type ReshardSource } from '../mysql/reshard-connection.js';
+import { type Job, type Phase, type Resharded, shardIoOf } from '../router/shard-io.js';
 import { withDeadline } from '../waiting.js';
-import { currentTable } from './job/state.js';
 import { secondsLeft } from './job/pace.js';
 import { readProgress } from './job/progress.js';
+import { currentTable } from './job/state.js';
 
 export interface ReshardStatus {
   readonly table: string;
@@ -29,30 +27,31 @@ export interface ReshardStatus {
 const queueDeadlineMs = 2000;
 
 /** Every job that is under way. Changes nothing. */
-export async function reshardStatuses({ runtime }: Router): Promise<ReshardStatus[]> {
-  const tables = [...(await runtime.catalog.refresh()).tables.values()];
+export async function reshardStatuses(router: Resharded): Promise<ReshardStatus[]> {
+  const io = shardIoOf(router);
+  const tables = [...(await io.readTables()).values()];
   return Promise.all(
-    tables.filter(({ reshard, schema }) => reshard && schema).map((table) => statusOf(jobOf(runtime, table))),
+    tables.filter(({ reshard, schema }) => reshard && schema).map((table) => statusOf(io.jobOf(table))),
   );
 }
 
 /** One table's job, or only its number of shards if it has none. */
 export async function reshardStatus(
-  { runtime }: Router,
+  router: Resharded,
   name: string,
 ): Promise<ReshardStatus | { table: string; phase: 'none'; shards: number }> {
-  const table = await currentTable(runtime, name);
-  return table.reshard ? statusOf(jobOf(runtime, table)) : { table: name, phase: 'none', shards: table.nodes.length };
+  const io = shardIoOf(router);
+  const table = await currentTable(io, name);
+  return table.reshard ? statusOf(io.jobOf(table)) : { table: name, phase: 'none', shards: table.nodes.length };
 }
 
 async function statusOf(job: Job): Promise<ReshardStatus> {
   const { phase, from, to, readPercent } = job.state;
-  const queue = new RepairQueue(job);
+  const lengthOn = async (source: ReshardSource): Promise<number> =>
+    Number((await queryOnce<[[string]]>(source, `SELECT COUNT(*) FROM ${job.queue.name}`))[0][0]);
   const [progress, lengths] = await Promise.all([
     readProgress(job),
-    withDeadline(queueDeadlineMs, () => Promise.all(job.oldSources.map((source) => queue.length(source)))).catch(
-      () => null,
-    ),
+    withDeadline(queueDeadlineMs, () => Promise.all(job.oldSources.map(lengthOn))).catch(() => null),
   ]);
   const { rowsCopied, rowsTotal, secondsSinceProgress } = progress;
   const rowsPerSecond = phase === 'backfill' ? progress.rowsPerSecond : 0;

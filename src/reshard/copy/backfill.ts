@@ -1,9 +1,9 @@
-import type { Job } from '../../router/fencing/job.js';
-import { Mirror } from '../../router/fencing/copier.js';
-import { sizeOf } from '../plan/estimate.js';
+import type { Job } from '../../router/shard-io.js';
 import { Pace, type PaceOptions } from '../job/pace.js';
 import { readProgress, saveProgress } from '../job/progress.js';
 import type { Runner } from '../job/runner.js';
+import { sizeOf } from '../plan/estimate.js';
+import { catchUp } from './catch-up.js';
 
 const catchUpEveryMs = 250;
 
@@ -12,11 +12,10 @@ export async function backfill(runner: Runner, job: Job, options: PaceOptions): 
   const { from } = job.state;
   let { shard, cursor, rowsCopied, rowsTotal } = await readProgress(job);
   for (const node of rowsTotal === 0 ? from : []) rowsTotal += (await sizeOf(job, node)).rows;
-  const mirror = new Mirror(job);
   const pace = new Pace(options);
   let catchUpAtMs = performance.now() + catchUpEveryMs;
   while (shard < from.length) {
-    const { count, last } = await mirror.copy(shard, cursor, pace.batchRows);
+    const { count, last } = await job.copyRows(shard, cursor, pace.batchRows);
     [shard, cursor] = count < pace.batchRows ? [shard + 1, undefined] : [shard, last];
     rowsCopied += count;
     rowsTotal = shard < from.length ? Math.max(rowsTotal, rowsCopied) : rowsCopied;
@@ -27,7 +26,7 @@ export async function backfill(runner: Runner, job: Job, options: PaceOptions): 
     // Routers seldom get their turn between batches. Repairs may take up to half of the time.
     const startedAtMs = performance.now();
     if (startedAtMs < catchUpAtMs) continue;
-    await mirror.catchUp();
+    await catchUp(job);
     catchUpAtMs = performance.now() + Math.max(catchUpEveryMs, performance.now() - startedAtMs);
   }
   runner.say(`Copied ${rowsCopied} rows`);

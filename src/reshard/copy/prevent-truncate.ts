@@ -1,7 +1,7 @@
 import { readDefinition } from '../../mysql/definition.js';
 import { quoteName } from '../../mysql/quote.js';
 import { typeOf } from '../../mysql/schema.js';
-import type { Job } from '../../router/fencing/job.js';
+import type { Job } from '../../router/shard-io.js';
 import { Gate } from '../job/gate.js';
 import type { Runner } from '../job/runner.js';
 
@@ -14,11 +14,11 @@ function pinOf({ state }: Job, shard: number): string {
 }
 
 export async function createPins(runner: Runner, job: Job): Promise<void> {
-  const { from } = job.state;
-  const { primaryKey, engine } = job.table.schema!;
-  const definition = await readDefinition(job.sourceOf(from[0]!), from[0]!.table);
+  const model = job.oldNode(0);
+  const { primaryKey, engine } = job.schema;
+  const definition = await readDefinition(job.sourceOf(model), model.table);
   // No foreign key can refer to these.
-  if (engine !== 'InnoDB' || /^\W*\d* ?PARTITION BY /m.test(definition!)) return;
+  if (engine !== 'InnoDB' || /^\W*\d* ?PARTITION BY /m.test(definition ?? '')) return;
   const columns = primaryKey.map((column) => `${quoteName(column.name)} ${typeOf(column)}`);
   const key = primaryKey.map(({ name }) => quoteName(name)).join(', ');
   await alterEach(
@@ -36,10 +36,10 @@ export function dropPins(runner: Runner, job: Job): Promise<void> {
 /** Writers of a table lock its pin too, so these wait at the gate as changes to the table would. */
 async function alterEach(runner: Runner, job: Job, sqlFor: (pin: string, table: string) => string): Promise<void> {
   for (const [shard, node] of job.state.from.entries()) {
-    const hold = await runner.on(job.sourceOf(node));
+    const connection = await runner.on(job.sourceOf(node));
     const sql = sqlFor(pinOf(job, shard), quoteName(node.table));
     await runner.insist(job, `${node.source}.${node.table}`, (round) =>
-      Gate.close(job, round, (gate) => gate.lockTable(hold, sql)),
+      Gate.close(job, round, (gate) => gate.lockTable(connection, sql)),
     );
   }
 }

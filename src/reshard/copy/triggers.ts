@@ -1,11 +1,8 @@
 import { quoteName, quoteValue, sameName } from '../../mysql/quote.js';
+import type { ReshardSource } from '../../mysql/reshard-connection.js';
 import { isUnset } from '../../mysql/reshard-session.js';
 import type { IndexSchema } from '../../mysql/schema.js';
-import type { Source } from '../../router/backend/source.js';
-import type { Node } from '../../router/catalog/table.js';
-import { fenceRows, staleState } from '../../router/fencing/fences.js';
-import type { Job } from '../../router/fencing/job.js';
-import { RepairQueue } from '../../router/fencing/repair-queue.js';
+import { fenceRows, type Job, type Node, staleState } from '../../router/shard-io.js';
 import { Gate } from '../job/gate.js';
 import type { Runner } from '../job/runner.js';
 
@@ -17,9 +14,9 @@ export const captures: Triggers = (job, shard) => {
   const { identityColumns } = job.format;
   const values = (row: string): string[] => identityColumns.map(({ name }) => `${row}.${quoteName(name)}`);
   const enqueue = (row: string): string =>
-    `${new RepairQueue(job).insertion([{ shard, identity: values(row).join(), tries: 0, problem: null }])};`;
+    `${job.queue.insertion([{ shard, identity: values(row).join(), tries: 0, problem: null }])};`;
   const exactly = (row: string): string[] =>
-    values(row).map((value, at) => (identityColumns[at]!.collation ? `CAST(${value} AS BINARY)` : value));
+    values(row).map((value, at) => (identityColumns[at]?.collation ? `CAST(${value} AS BINARY)` : value));
   return define(job, shard, {
     'AFTER INSERT': enqueue('NEW'),
     'AFTER UPDATE': `${enqueue('NEW')} IF NOT ((${exactly('OLD')}) <=> (${exactly('NEW')})) THEN ${enqueue('OLD')} END IF;`,
@@ -33,10 +30,11 @@ export const guards: Triggers = (job, shard) => {
     `SIGNAL SQLSTATE '${sqlState}' SET MESSAGE_TEXT = ${quoteValue(`${job.table.name} ${text}`)};`;
   // A plain read could see the fence as it was when the transaction began.
   const fence = `BEGIN DECLARE segmint_open INT;
-    SELECT COUNT(*) INTO segmint_open FROM segmint_fences WHERE ${fenceRows(job, 'writes')} AND closed_at = 0 LOCK IN SHARE MODE;
+    SELECT COUNT(*) INTO segmint_open FROM segmint_fences WHERE ${fenceRows(job.state, 'writes')} AND closed_at = 0 LOCK IN SHARE MODE;
     IF segmint_open = 0 THEN ${signal(staleState, 'has been resharded; write to it through a Segmint router')} END IF; END;`;
   const meetsMovedRow = signal('45000', 'has that key in a moved row; run segmint reshard cleanup');
-  const { table, ownRows = () => 'FALSE' } = job.after.nodes[shard]!;
+  const { table } = job.oldNode(shard);
+  const ownRows = (qualifier: string): string => job.ownRows(shard, qualifier);
   const clashes = keysHeldByMovedRows(job).map(({ parts }) => {
     const equal = parts.map(({ column }) => `held.${quoteName(column)} = NEW.${quoteName(column)}`);
     return `BEGIN DECLARE segmint_moved INT; SELECT COUNT(*) INTO segmint_moved FROM ${quoteName(table)} AS held
@@ -54,16 +52,17 @@ export const guards: Triggers = (job, shard) => {
  * Until the cleanup, a row that has left still holds its old values in the unique keys that lack the shard key. An
  * upsert that met one would vanish into it, and IGNORE would drop the write.
  */
-export function keysHeldByMovedRows({ after, kept }: Job): IndexSchema[] {
+export function keysHeldByMovedRows({ after, schema, kept }: Job): IndexSchema[] {
   const accepted = (name: string): boolean => after.acceptUnique.some((each) => sameName(each, name));
-  return after.schema!.indexes.filter(({ name, unique }) => kept > 0 && unique && accepted(name));
+  return schema.indexes.filter(({ name, unique }) => kept > 0 && unique && accepted(name));
 }
 
 export const allTriggers: Triggers = (job, shard) => new Map([...guards(job, shard), ...captures(job, shard)]);
 
 /** Each body runs unless the writer has said that it knows the new layout. */
-function define({ state, mark }: Job, shard: number, bodies: Record<string, string>): Map<string, string> {
-  const table = quoteName(state.from[shard]!.table);
+function define(job: Job, shard: number, bodies: Record<string, string>): Map<string, string> {
+  const { state, mark } = job;
+  const table = quoteName(job.oldNode(shard).table);
   return new Map(
     Object.entries(bodies).map(([event, body]) => {
       const name = `segmint_${state.job}_${shard}_${event.toLowerCase().replace(' ', '_')}`;
@@ -72,7 +71,7 @@ function define({ state, mark }: Job, shard: number, bodies: Record<string, stri
   );
 }
 
-export async function listTriggers(source: Source, { table }: Node): Promise<string[]> {
+export async function listTriggers(source: ReshardSource, { table }: Node): Promise<string[]> {
   const rows = await source.control<{ name: string }[]>(
     `SELECT trigger_name AS name FROM information_schema.triggers
       WHERE event_object_schema = DATABASE() AND event_object_table = ${quoteValue(table)}`,
@@ -82,19 +81,19 @@ export async function listTriggers(source: Source, { table }: Node): Promise<str
 
 export async function createTriggers(runner: Runner, job: Job, triggers: Triggers): Promise<void> {
   for (const [shard, node] of job.state.from.entries()) {
-    const hold = await runner.on(job.sourceOf(node));
+    const connection = await runner.on(job.sourceOf(node));
     await runner.insist(job, `${node.source}.${node.table}`, async (round) => {
       const present = await listTriggers(job.sourceOf(node), node);
       const missing = [...triggers(job, shard)].filter(([name]) => !present.includes(name));
       if (missing.length === 0) return;
       // Without autocommit this takes InnoDB's own lock too, and so waits for a prepared branch whose owner is gone.
-      await hold.query('SET autocommit = 0');
+      await connection.query('SET autocommit = 0');
       await Gate.close(job, round, async (gate) => {
         try {
-          await gate.lockTable(hold, `LOCK TABLES ${quoteName(node.table)} WRITE`);
-          await hold.query(`SET lock_wait_timeout = 1; ${missing.map(([, sql]) => sql).join(';')}`);
+          await gate.lockTable(connection, `LOCK TABLES ${quoteName(node.table)} WRITE`);
+          await connection.query(`SET lock_wait_timeout = 1; ${missing.map(([, sql]) => sql).join(';')}`);
         } finally {
-          await hold.query('UNLOCK TABLES; SET autocommit = 1');
+          await connection.query('UNLOCK TABLES; SET autocommit = 1');
         }
       });
     });
@@ -103,13 +102,13 @@ export async function createTriggers(runner: Runner, job: Job, triggers: Trigger
 
 export async function dropTriggers(runner: Runner, job: Job): Promise<void> {
   for (const [shard, node] of job.state.from.entries()) {
-    const hold = await runner.on(job.sourceOf(node));
+    const connection = await runner.on(job.sourceOf(node));
     await runner.insist(job, `${node.source}.${node.table}`, async (round) => {
       const listed = await listTriggers(job.sourceOf(node), node);
       const present = [...allTriggers(job, shard).keys()].filter((name) => listed.includes(name));
       if (present.length === 0) return;
       await Gate.close(job, round, async (gate) => {
-        for (const name of present) await gate.lockTable(hold, `DROP TRIGGER IF EXISTS ${name}`);
+        for (const name of present) await gate.lockTable(connection, `DROP TRIGGER IF EXISTS ${name}`);
       });
     });
   }

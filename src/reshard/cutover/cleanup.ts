@@ -1,33 +1,26 @@
 import { messageOf } from '../../errors.js';
+import { isMysqlError } from '../../mysql/errors.js';
 import { quoteName } from '../../mysql/quote.js';
-import { fenceRows } from '../../router/fencing/fences.js';
-import { Hold } from '../../mysql/reshard-connection.js';
-import type { Job } from '../../router/fencing/job.js';
+import { queryOnce } from '../../mysql/reshard-connection.js';
 import type { Identity } from '../../mysql/row-format.js';
-import { writerLock } from '../../router/fencing/writer-marks.js';
-import type { Router } from '../../router/library/router.js';
-import { conflict, type RunOptions } from '../job/state.js';
-import { retire, retiredName } from './finish.js';
-import { checkAttachments } from '../verify/check-tampering.js';
-import { Pace, type PaceOptions } from '../job/pace.js';
+import { fenceRows, type Job, type Resharded, shardIoOf, writerLock } from '../../router/shard-io.js';
 import { dropPins } from '../copy/prevent-truncate.js';
-import { readProgress, saveProgress } from '../job/progress.js';
-import { Runner } from '../job/runner.js';
 import { dropTriggers } from '../copy/triggers.js';
 import { dropWorkTables } from '../copy/work-tables.js';
+import { Pace, type PaceOptions } from '../job/pace.js';
+import { readProgress, saveProgress } from '../job/progress.js';
+import { Runner } from '../job/runner.js';
+import { conflict, type RunOptions } from '../job/state.js';
+import { checkAttachments } from '../verify/check-tampering.js';
+import { retire, retiredName } from './finish.js';
 
 const rowsPerTransaction = 200;
-const unknownThread = 1094;
 
 /** Removes the old rows of a finished job, and all that the job made to guard them. */
-export function cleanUpReshard(
-  { runtime }: Router,
-  name: string,
-  options: RunOptions & PaceOptions = {},
-): Promise<void> {
-  return Runner.run(runtime, name, options, async (runner) => {
+export function cleanUpReshard(router: Resharded, name: string, options: RunOptions & PaceOptions = {}): Promise<void> {
+  return Runner.run(shardIoOf(router), name, options, async (runner) => {
     let job = await runner.jobIn('finished', 'cleaning');
-    const retired = { ...job.state.from[0]!, table: retiredName(job) };
+    const retired = { ...job.oldNode(0), table: retiredName(job) };
     if (job.state.phase === 'finished') {
       await retire(runner, job);
       await checkAttachments(job, job.kept > 0 ? job.state.from : [retired]);
@@ -53,14 +46,14 @@ async function deleteMovedRows(runner: Runner, job: Job, options: PaceOptions): 
   const { rowsTotal } = await readProgress(job);
   const pace = new Pace(options);
   let seen = 0;
-  for (const node of job.after.nodes.slice(0, job.kept)) {
-    const hold = await runner.on(job.sourceOf(node));
+  for (const [shard, node] of job.state.from.entries()) {
+    const connection = await runner.on(job.sourceOf(node));
     const table = quoteName(node.table);
-    const ownRows = node.ownRows!(table);
-    await hold.query(`SET ${job.mark} = 1, foreign_key_checks = 0`);
+    const ownRows = job.ownRows(shard, table);
+    await connection.query(`SET ${job.mark} = 1, foreign_key_checks = 0`);
     let after: Identity | undefined;
     do {
-      const rows = await hold.query<[Identity, unknown][]>(
+      const rows = await connection.query<[Identity, unknown][]>(
         `SELECT ${format.identity}, ${ownRows} FROM ${table} WHERE ${format.between(after)}
           ORDER BY ${format.order} LIMIT ${pace.batchRows}`,
       );
@@ -68,8 +61,9 @@ async function deleteMovedRows(runner: Runner, job: Job, options: PaceOptions): 
       const deletes = moved.map(
         (identity) => `DELETE FROM ${table} WHERE ${format.matching([identity])[0]} AND NOT (${ownRows});`,
       );
-      while (deletes.length > 0) await hold.query(`BEGIN; ${deletes.splice(0, rowsPerTransaction).join('')} COMMIT`);
-      after = rows.length < pace.batchRows ? undefined : rows.at(-1)![0];
+      while (deletes.length > 0)
+        await connection.query(`BEGIN; ${deletes.splice(0, rowsPerTransaction).join('')} COMMIT`);
+      after = rows.length < pace.batchRows ? undefined : rows.at(-1)?.[0];
       await pace.passed(rows.length);
       await saveProgress(job);
       runner.progressed(job);
@@ -84,15 +78,15 @@ async function deleteMovedRows(runner: Runner, job: Job, options: PaceOptions): 
  */
 async function disconnectSleepers(job: Job): Promise<void> {
   for (const source of job.oldSources) {
-    const sleepers = await Hold.once(
+    const sleepers = await queryOnce(
       source,
-      `SELECT id FROM information_schema.processlist, segmint_fences WHERE ${fenceRows(job, 'writes')}
+      `SELECT id FROM information_schema.processlist, segmint_fences WHERE ${fenceRows(job.state, 'writes')}
         AND db = DATABASE() AND command = 'Sleep' AND time + 1 >= TIMESTAMPDIFF(SECOND, closed_time, UTC_TIMESTAMP(3))
         AND IS_USED_LOCK(CONCAT('${writerLock}', id)) IS NOT NULL`,
     );
     for (const [id] of sleepers) {
       await source.control(`KILL ${id}`).catch((error) => {
-        if (error.errno !== unknownThread)
+        if (!isMysqlError(error, 'ER_NO_SUCH_THREAD'))
           throw conflict(`A router's idle connection must be closed first: ${messageOf(error)}`);
       });
     }

@@ -1,19 +1,17 @@
 import { readDefinition } from '../../mysql/definition.js';
 import { quoteName } from '../../mysql/quote.js';
-import { reopenAbandoned } from '../../router/fencing/fences.js';
-import type { Job } from '../../router/fencing/job.js';
-import type { Router } from '../../router/library/router.js';
-import { sleep } from '../../waiting.js';
-import { conflict, type RunOptions } from '../job/state.js';
-import { checkQueue, cutOver } from './cutover.js';
-import { checkIntact, Tampered } from '../verify/check-tampering.js';
-import { movesNumbering, reserveIds, type TagStore } from './numbering.js';
+import { again, retry } from '../../retry.js';
+import { type Job, type Resharded, shardIoOf } from '../../router/shard-io.js';
+import { allTriggers, createTriggers, guards } from '../copy/triggers.js';
 import type { PaceOptions } from '../job/pace.js';
 import { readProgress, saveProgress } from '../job/progress.js';
-import { RebuildWatch } from './rebuild-watch.js';
 import { isPassing, Runner } from '../job/runner.js';
-import { allTriggers, createTriggers, guards } from '../copy/triggers.js';
+import { conflict, type RunOptions } from '../job/state.js';
+import { checkIntact, Tampered } from '../verify/check-tampering.js';
 import { unverified, verifyJob } from '../verify/verify.js';
+import { checkQueue, cutOver } from './cutover.js';
+import { reserveIds, type TagStore } from './numbering.js';
+import { RebuildWatch } from './rebuild-watch.js';
 
 export interface FinishOptions extends RunOptions, PaceOptions {
   /** Needed for an unsplit table whose IDs are to come from a tag. */
@@ -21,11 +19,12 @@ export interface FinishOptions extends RunOptions, PaceOptions {
 }
 
 const firstIdMargin = 100_000n;
+const maxReservations = 4;
 const objectionChecks = 8;
 
 /** Makes the new layout the only one that is written. The old rows are kept. */
-export function finishReshard({ runtime }: Router, name: string, options: FinishOptions = {}): Promise<void> {
-  return Runner.run(runtime, name, options, async (runner) => {
+export function finishReshard(router: Resharded, name: string, options: FinishOptions = {}): Promise<void> {
+  return Runner.run(shardIoOf(router), name, options, async (runner) => {
     let job = await runner.jobIn('verified', 'finishing', 'finished');
     if (job.state.phase === 'finishing') job = await stepBack(runner, job);
     if (job.state.phase === 'verified') {
@@ -46,7 +45,7 @@ export function retiredName({ table, state }: Job): string {
 
 /** Renames an unsplit table away, so that programs which still read it fail too. */
 export async function retire(runner: Runner, job: Job): Promise<void> {
-  const node = job.state.from[0]!;
+  const node = job.oldNode(0);
   const source = job.sourceOf(node);
   if (job.kept > 0 || (await readDefinition(source, retiredName(job)))) return;
   // Until then a router could queue behind the rename.
@@ -75,13 +74,15 @@ async function verifyAndPublish(
 
 /** Gives up a finish. The fences open first, since routers open them only while the job is finishing. */
 async function stepBack(runner: Runner, job: Job, cause?: unknown): Promise<Job> {
-  await reopenAbandoned(job);
+  await job.reopenFences();
   return runner.advance(job, cause instanceof Tampered ? unverified : { phase: 'verified' });
 }
 
-async function publish(runner: Runner, job: Job, watch: RebuildWatch, store: TagStore | undefined): Promise<void> {
-  for (let margin = firstIdMargin; ; margin *= 10n) {
-    const ids = movesNumbering(job) ? await reserveIds(job, store, margin) : {};
+/** Each try reserves ten times as many IDs as the last, for AUTO_INCREMENT to give until the cutover. */
+function publish(runner: Runner, job: Job, watch: RebuildWatch, store: TagStore | undefined): Promise<void> {
+  const giveUp = (): Error => conflict(`AUTO_INCREMENT of ${runner.name} keeps passing the IDs reserved for it`);
+  return retry<void>({ maxAttempts: maxReservations, giveUp }, async (attempt) => {
+    const ids = await reserveIds(job, store, firstIdMargin * 10n ** BigInt(attempt - 1));
     await runner.outwaitRouters();
     await createTriggers(runner, job, guards);
     const done = await runner.insist(job, runner.name, async (round) => {
@@ -89,18 +90,16 @@ async function publish(runner: Runner, job: Job, watch: RebuildWatch, store: Tag
       await Promise.all([checkIntact(latest, allTriggers), checkQueue(latest), checkRouters(latest)]);
       return cutOver(latest, round, ids, watch);
     });
-    if (done) return;
-    if (margin >= 1000n * firstIdMargin)
-      throw conflict(`AUTO_INCREMENT of ${runner.name} keeps passing the IDs reserved for it`);
-  }
+    return done ? undefined : again;
+  });
 }
 
 /** An objection lapses soon after its router has stopped, or has been given the source. */
 async function checkRouters(job: Job): Promise<void> {
-  for (let check = 1; ; check++) {
-    const { objection } = await readProgress(job);
-    if (!objection) return;
-    if (check === objectionChecks) throw conflict(`${objection}, and so could not use the new layout`);
-    await sleep(400);
-  }
+  let objection: string | undefined;
+  const giveUp = (): Error => conflict(`${objection}, and so could not use the new layout`);
+  await retry({ maxAttempts: objectionChecks, pauseMs: () => 400, giveUp }, async () => {
+    ({ objection } = await readProgress(job));
+    return objection ? again : undefined;
+  });
 }

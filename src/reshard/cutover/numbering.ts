@@ -1,11 +1,7 @@
 import { SegmintError } from '../../errors.js';
 import { autoIncrementIn } from '../../mysql/auto-increment.js';
 import { quoteName } from '../../mysql/quote.js';
-import { columnOf } from '../../mysql/schema.js';
-import { highestStoredId } from '../../router/catalog/highest-stored-id.js';
-import { keyTypeOf } from '../../router/catalog/key-type.js';
-import { drawsIds } from '../../router/catalog/table.js';
-import type { Job } from '../../router/fencing/job.js';
+import type { Job, TableRecord } from '../../router/shard-io.js';
 
 /** What a finish needs of the ID store. */
 export interface TagStore {
@@ -17,39 +13,34 @@ export interface TagStore {
   raise(tag: string, floor: bigint): Promise<bigint>;
 }
 
-/** Whether finishing leaves a tag as all that keeps the table's IDs apart. */
-export function movesNumbering({ kept, state: { to } }: Job): boolean {
-  return kept === 0 && to.id?.tag !== undefined;
-}
-
 /** Whether the old table may now hold an ID that the tag will give too. Routers that already draw from it pass any floor. */
 export async function hasPassed(job: Job, idFloor: string | undefined): Promise<boolean> {
-  return idFloor !== undefined && !drawsIds(job.table) && (await firstUnusedId(job)) > BigInt(idFloor);
+  return idFloor !== undefined && !job.drawsIds && (await firstUnusedId(job)) > BigInt(idFloor);
 }
 
 /** AUTO_INCREMENT is ahead of the rows once the newest are deleted. */
 async function firstUnusedId(job: Job): Promise<bigint> {
-  const { table, state, cluster } = job;
-  const node = state.from[0]!;
+  const node = job.oldNode(0);
   const [row] = await job
     .sourceOf(node)
-    .control<Record<string, string>[]>(`SHOW CREATE TABLE ${quoteName(node.table)}`);
-  const counter = autoIncrementIn(row!['Create Table']!);
-  const highest = (await highestStoredId(cluster.sources, { ...table, id: state.to.id })) ?? 0n;
+    .control<[{ 'Create Table': string }]>(`SHOW CREATE TABLE ${quoteName(node.table)}`);
+  const counter = autoIncrementIn(row['Create Table']);
+  const highest = (await job.highestId()) ?? 0n;
   return counter > highest ? counter : highest + 1n;
 }
 
 /**
  * Moves the tag past AUTO_INCREMENT and the IDs that it may give until the cutover, which must not wait for the
- * store. Gives what to record.
+ * store. Gives what to record, which is nothing unless finishing leaves a tag as all that keeps the table's IDs apart.
  */
 export async function reserveIds(
   job: Job,
   store: TagStore | undefined,
   margin: bigint,
-): Promise<{ idFloor: string; storeId: string }> {
+): Promise<Pick<TableRecord, 'idFloor' | 'storeId'>> {
   const { table, state } = job;
-  const tag = state.to.id!.tag!;
+  const { tag, column } = state.to.id ?? {};
+  if (job.kept > 0 || tag === undefined) return {};
   if (!store)
     throw new SegmintError(
       'SEGMINT_BAD_CONFIG',
@@ -62,16 +53,14 @@ export async function reserveIds(
       `The IDs of ${table.name} come from store ${table.storeId}, not ${storeId}`,
     );
   }
-  const type = keyTypeOf(columnOf(table.schema, state.to.id!.column)!)!;
-  const fits = (id: bigint): boolean => type.fits(type.family === 'integer' ? id : String(id));
   const next = await firstUnusedId(job);
   // A column that is nearly full must not lose what room it has.
-  while (margin > 0n && !fits(next + 4n * margin)) margin /= 2n;
+  while (margin > 0n && !job.fitsId(next + 4n * margin)) margin /= 2n;
   const counter = await store.raise(tag, next + margin);
-  if (!fits(counter)) {
+  if (!job.fitsId(counter)) {
     throw new SegmintError(
       'SEGMINT_EXHAUSTED',
-      `The tag ${tag} is at ${counter}, which does not fit ${table.name}.${state.to.id!.column}`,
+      `The tag ${tag} is at ${counter}, which does not fit ${table.name}.${column}`,
     );
   }
   return { idFloor: String(next + margin), storeId };

@@ -1,8 +1,7 @@
+import { isMysqlError } from '../../mysql/errors.js';
 import { quoteName, quoteValue } from '../../mysql/quote.js';
-import type { Source } from '../../router/backend/source.js';
-import { Hold, isBusy } from '../../mysql/reshard-connection.js';
-import type { Job } from '../../router/fencing/job.js';
-import { isNewerThanSnapshot } from '../../router/fencing/snapshots.js';
+import { isBusy, type ReshardConnection, type ReshardSource } from '../../mysql/reshard-connection.js';
+import type { Job } from '../../router/shard-io.js';
 import { Tampered } from '../verify/check-tampering.js';
 
 /** A snapshot keeps the server from purging, so each is soon replaced by the next. */
@@ -15,7 +14,7 @@ const silenceSeconds = 30;
  */
 export class RebuildWatch {
   readonly #job: Job;
-  #snapshots = new Map<Source, Hold>();
+  #snapshots = new Map<ReshardSource, ReshardConnection>();
   #checked: Promise<void> = Promise.resolve();
 
   static async during<T>(job: Job, work: (watch: RebuildWatch) => Promise<T>): Promise<T> {
@@ -45,18 +44,18 @@ export class RebuildWatch {
     this.#snapshots = new Map();
     try {
       for (const source of this.#job.sources()) {
-        const hold = await Hold.open(source);
-        this.#snapshots.set(source, hold);
-        await hold.query(`SET wait_timeout = ${silenceSeconds}; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
+        const connection = await source.connectForReshard();
+        this.#snapshots.set(source, connection);
+        await connection.query(`SET wait_timeout = ${silenceSeconds}; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
           START TRANSACTION WITH CONSISTENT SNAPSHOT`);
       }
-      for (const [source, hold] of earlier) await this.#readTables(source, hold);
+      for (const [source, connection] of earlier) await this.#readTables(source, connection);
     } finally {
       await abandon(earlier);
     }
   }
 
-  async #readTables(source: Source, snapshot: Hold): Promise<void> {
+  async #readTables(source: ReshardSource, snapshot: ReshardConnection): Promise<void> {
     const { nodes, format, table } = this.#job;
     const names = nodes.filter((node) => node.source === source.name).map((node) => quoteValue(node.table));
     // A read of several partitions may check only the first against the snapshot. A plain table has one row here.
@@ -71,11 +70,11 @@ export class RebuildWatch {
     const tampered = `A table of ${table.name} on source ${source.name} was truncated, rebuilt or locked during the finish. Run segmint reshard verify`;
     if (new Set(parts.map(({ name }) => name)).size < names.length) throw new Tampered(tampered);
     await snapshot.query(reads.join(';')).catch((error) => {
-      throw isNewerThanSnapshot(error) || isBusy(error) ? new Tampered(tampered) : error;
+      throw isMysqlError(error, 'ER_TABLE_DEF_CHANGED') || isBusy(error) ? new Tampered(tampered) : error;
     });
   }
 }
 
-async function abandon(snapshots: ReadonlyMap<Source, Hold>): Promise<void> {
-  await Promise.all(Array.from(snapshots.values(), (hold) => hold.abandon()));
+async function abandon(snapshots: ReadonlyMap<ReshardSource, ReshardConnection>): Promise<void> {
+  await Promise.all(Array.from(snapshots.values(), (connection) => connection.abandon()));
 }

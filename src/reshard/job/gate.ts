@@ -1,13 +1,15 @@
+import { isMysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
+import { isBusy, type ReshardConnection } from '../../mysql/reshard-connection.js';
 import { canTryTableLocks } from '../../mysql/reshard-session.js';
-import { Hold, isBusy } from '../../mysql/reshard-connection.js';
-import type { Job } from '../../router/fencing/job.js';
+import { retry } from '../../retry.js';
+import type { Job } from '../../router/shard-io.js';
 import { sleep } from '../../waiting.js';
 
 /** The longest that a runner which stalls can hold applications up. */
 export const stallSeconds = 2;
 const graceMs = 10;
-const deadlock = 1213;
+const pollMs = 2;
 
 /**
  * A short spell in which routers start nothing new on a table, because its record is locked. What they have under way
@@ -15,7 +17,7 @@ const deadlock = 1213;
  * then writes.
  */
 export class Gate {
-  readonly hold: Hold;
+  readonly connection: ReshardConnection;
   /** The version of the locked record. */
   readonly version: number;
   readonly #pollUntilMs: number;
@@ -23,69 +25,64 @@ export class Gate {
 
   /** Later rounds allow a little longer, for a machine on which no transaction is short. */
   static async close<T>(job: Job, round: number, work: (gate: Gate) => Promise<T>): Promise<T> {
-    const hold = await Hold.open(job.cluster.sources.first);
+    const connection = await job.io.first.connectForReshard();
     try {
-      const [row] = await hold.begin(
+      const [row] = await connection.begin(
         stallSeconds,
         `SELECT version FROM segmint_layouts WHERE name = ${quoteValue(job.table.name)} FOR UPDATE`,
       );
-      const gate = new Gate(hold, Number(row?.[0]), Math.min(100 + 50 * Math.floor(round / 4), 400));
+      const gate = new Gate(connection, Number(row?.[0]), Math.min(100 + 50 * Math.floor(round / 4), 400));
       await sleep(graceMs);
       return await work(gate);
     } finally {
-      await hold.abandon();
+      await connection.abandon();
     }
   }
 
-  private constructor(hold: Hold, version: number, lengthMs: number) {
-    this.hold = hold;
+  private constructor(connection: ReshardConnection, version: number, lengthMs: number) {
+    this.connection = connection;
     this.version = version;
     this.#pollUntilMs = performance.now() + lengthMs * 0.7;
     this.#deadlineMs = performance.now() + lengthMs;
   }
 
   /** Repeats work that fails at once when a lock is taken. */
-  async poll<T>(work: () => Promise<T>): Promise<T> {
-    for (; ; await sleep(2)) {
-      try {
-        return await work();
-      } catch (error) {
-        if (!isBusy(error) || performance.now() > this.#deadlineMs) throw error;
-      }
-    }
+  poll<T>(work: () => Promise<T>): Promise<T> {
+    return retry({ withinMs: this.#deadlineMs - performance.now(), when: isBusy, pauseMs: () => pollMs }, work);
   }
 
   /** Runs SQL that needs a whole table. A server that can only queue for it is not asked while transactions are ending. */
-  async lockTable(hold: Hold, sql: string): Promise<void> {
+  async lockTable(connection: ReshardConnection, sql: string): Promise<void> {
     const waitMs = this.#pollUntilMs - performance.now();
-    if (waitMs > 0 && !canTryTableLocks(hold.flavor)) await sleep(waitMs);
-    await this.lock(hold, sql);
+    if (waitMs > 0 && !canTryTableLocks(connection.source.flavor)) await sleep(waitMs);
+    await this.lock(connection, sql);
   }
 
   /**
    * Runs SQL that needs a lock. It polls if the server can, and at the last queues, since connections that use no
    * router may never leave a gap.
    */
-  async lock<Rows = unknown[][]>(hold: Hold, sql: string): Promise<Rows> {
-    const { source, raw } = hold.link;
-    for (;;) {
-      const seconds = performance.now() < this.#pollUntilMs ? 0 : 1;
-      let interruption: Promise<unknown> | undefined;
-      const timer = setTimeout(
-        () => (interruption = source.control(`KILL QUERY ${raw.threadId}`).catch(() => {})),
-        Math.max(this.#deadlineMs - performance.now(), 25),
-      );
+  async lock(connection: ReshardConnection, sql: string): Promise<unknown[][]> {
+    const interruptions: Promise<void>[] = [];
+    const run = async (seconds: number): Promise<unknown[][]> => {
+      const limitMs = Math.max(this.#deadlineMs - performance.now(), 25);
+      const timer = setTimeout(() => interruptions.push(connection.interrupt()), limitMs);
       try {
         const waits = `SET lock_wait_timeout = ${seconds}, innodb_lock_wait_timeout = ${seconds}`;
-        return (await hold.query<Rows[]>(`${waits}; ${sql}`))[1]!;
-      } catch (error) {
-        if (!isBusy(error) || seconds > 0 || interruption || (error as { errno: number }).errno === deadlock)
-          throw error;
+        return (await connection.query<[unknown, unknown[][]]>(`${waits}; ${sql}`))[1];
       } finally {
         clearTimeout(timer);
-        await interruption;
+        await Promise.all(interruptions);
       }
-      await sleep(2);
-    }
+    };
+    let queued = false;
+    // A deadlock has undone the whole transaction, with the locks that it had.
+    const when = (error: unknown): boolean =>
+      isBusy(error) && !queued && interruptions.length === 0 && !isMysqlError(error, 'ER_LOCK_DEADLOCK');
+    // The try that queues is the last.
+    return retry({ withinMs: Infinity, when, pauseMs: () => pollMs }, () => {
+      queued = performance.now() >= this.#pollUntilMs;
+      return run(queued ? 1 : 0);
+    });
   }
 }

@@ -1,6 +1,6 @@
 import { quoteValue } from '../../mysql/quote.js';
-import type { Job } from '../../router/fencing/job.js';
 import type { Identity } from '../../mysql/row-format.js';
+import type { Job } from '../../router/shard-io.js';
 
 /** How far a job's backfill is. It is kept apart from the record, whose every change makes routers reload the table. */
 export interface Progress {
@@ -26,8 +26,8 @@ export const createProgress = `CREATE TABLE IF NOT EXISTS segmint_reshards (
 const objectionSeconds = 2;
 const none: Progress = { shard: 0, cursor: undefined, rowsCopied: 0, rowsTotal: 0, rowsPerSecond: 0 };
 
-export async function readProgress({ cluster, state }: Job): Promise<StoredProgress> {
-  const [row] = await cluster.sources.first.control<{ progress: string; idle: string; objection: string | null }[]>(
+export async function readProgress({ io, state }: Job): Promise<StoredProgress> {
+  const [row] = await io.first.control<{ progress: string; idle: string; objection: string | null }[]>(
     `SELECT progress, TIMESTAMPDIFF(SECOND, progressed_at, UTC_TIMESTAMP(3)) AS idle,
       IF(objected_at > UTC_TIMESTAMP(3) - INTERVAL ${objectionSeconds} SECOND, objection, NULL) AS objection
       FROM segmint_reshards WHERE job = '${state.job}'`,
@@ -37,9 +37,9 @@ export async function readProgress({ cluster, state }: Job): Promise<StoredProgr
 }
 
 /** Without `progress`, only notes that the job is alive. */
-export async function saveProgress({ cluster, state }: Job, progress?: Progress): Promise<void> {
+export async function saveProgress({ io, state }: Job, progress?: Progress): Promise<void> {
   const json = quoteValue(JSON.stringify(progress ?? none, Object.keys(none)));
-  await cluster.sources.first.control(
+  await io.first.control(
     `INSERT INTO segmint_reshards (job, progress, progressed_at) VALUES ('${state.job}', ${json}, UTC_TIMESTAMP(3))
       ON DUPLICATE KEY UPDATE progress = ${progress ? json : 'progress'}, progressed_at = UTC_TIMESTAMP(3)`,
   );

@@ -1,12 +1,9 @@
 import { createHash } from 'node:crypto';
 import { hasCode, messageOf } from '../../errors.js';
 import { quoteValue } from '../../mysql/quote.js';
-import type { Source } from '../../router/backend/source.js';
-import type { Phase, ReshardState } from '../../router/catalog/reshard-state.js';
-import { leaseMs } from '../../router/fencing/freshness.js';
-import { Hold, isBusy } from '../../mysql/reshard-connection.js';
-import { type Job, jobOf } from '../../router/fencing/job.js';
-import type { Runtime } from '../../router/session/runtime.js';
+import { isBusy, type ReshardConnection, type ReshardSource } from '../../mysql/reshard-connection.js';
+import { again, retry } from '../../retry.js';
+import { type Job, leaseMs, type Phase, type ReshardState, type ShardIo } from '../../router/shard-io.js';
 import { sleep } from '../../waiting.js';
 import { changeState, conflict, currentTable, expectPhase, type RunOptions } from './state.js';
 
@@ -20,75 +17,73 @@ const retryMs = 500;
  * that same connection, so a runner that has been replaced has nothing left to do harm with.
  */
 export class Runner {
-  readonly runtime: Runtime;
+  readonly io: ShardIo;
   readonly name: string;
   readonly patienceMs: number;
   readonly say: (line: string) => void;
-  readonly #holds = new Map<Source, Hold>();
+  readonly #connections = new Map<ReshardSource, ReshardConnection>();
   #jobId: string | undefined;
   #progressedAtMs = performance.now();
 
   /** Runs `work`, which must be able to start again from the stored state, through outages of the sources. */
   static async run<T>(
-    runtime: Runtime,
+    io: ShardIo,
     name: string,
     options: RunOptions,
     work: (runner: Runner) => Promise<T>,
   ): Promise<T> {
-    const runner = new Runner(runtime, name, options);
-    const pings = setInterval(() => runner.#holds.forEach((hold) => hold.ping()), pingMs);
-    try {
-      for (;;) {
-        try {
-          await runner.on(runtime.sources.first);
-          return await work(runner);
-        } catch (error) {
-          if (!isPassing(error) || performance.now() - runner.#progressedAtMs > runner.patienceMs) throw error;
-          runner.say(`Will try again: ${messageOf(error)}`);
-        } finally {
-          for (const hold of runner.#holds.values()) hold.link.destroy();
-          runner.#holds.clear();
-        }
-        await sleep(retryMs);
+    const runner = new Runner(io, name, options);
+    const pings = setInterval(() => runner.#connections.forEach((connection) => connection.ping()), pingMs);
+    const when = (error: unknown): boolean => {
+      if (!isPassing(error) || performance.now() - runner.#progressedAtMs > runner.patienceMs) return false;
+      runner.say(`Will try again: ${messageOf(error)}`);
+      return true;
+    };
+    // The bound is on the time since the last progress, since a job that gets on may take days.
+    return retry({ withinMs: Infinity, when, pauseMs: () => retryMs }, async () => {
+      try {
+        await runner.on(io.first);
+        return await work(runner);
+      } finally {
+        for (const connection of runner.#connections.values()) connection.destroy();
+        runner.#connections.clear();
       }
-    } finally {
-      clearInterval(pings);
-    }
+    }).finally(() => clearInterval(pings));
   }
 
-  private constructor(runtime: Runtime, name: string, { onProgress = () => {}, patienceMs = 120_000 }: RunOptions) {
-    this.runtime = runtime;
+  private constructor(io: ShardIo, name: string, { onProgress = () => {}, patienceMs = 120_000 }: RunOptions) {
+    this.io = io;
     this.name = name;
     this.say = onProgress;
     this.patienceMs = patienceMs;
   }
 
   /** The connection that holds the job on a source. */
-  async on(source: Source): Promise<Hold> {
-    const held = this.#holds.get(source);
+  async on(source: ReshardSource): Promise<ReshardConnection> {
+    const held = this.#connections.get(source);
     if (held) return held;
-    const hold = await Hold.open(source);
-    this.#holds.set(source, hold);
+    const connection = await source.connectForReshard();
+    this.#connections.set(source, connection);
     const key = createHash('sha256')
       .update(`${source.name}/${source.database}/${this.name}`)
       .digest('hex')
       .slice(0, 32);
-    const [, [row]] = await hold.query<[unknown, unknown[][]]>(
+    const [, [row]] = await connection.query<[unknown, unknown[][]]>(
       `SET wait_timeout = ${silenceSeconds}; SELECT GET_LOCK('segmint_runner_${key}', ${silenceSeconds + 2})`,
     );
-    if (Number(row![0]) !== 1) throw conflict(`Another process is running the reshard of ${this.name}`);
+    if (Number(row?.[0]) !== 1) throw conflict(`Another process is running the reshard of ${this.name}`);
     // A runner that replaced this one would have taken the first source's lock first.
-    await this.#holds.get(this.runtime.sources.first)!.query('DO 1');
-    return hold;
+    await (await this.on(this.io.first)).query('DO 1');
+    return connection;
   }
 
   /** The job as it is recorded now, if there is one. Fails if the one that this runner knew is gone. */
   async job(): Promise<Job | undefined> {
-    const table = await currentTable(this.runtime, this.name);
+    const table = await currentTable(this.io, this.name);
     if ((this.#jobId ??= table.reshard?.job) !== table.reshard?.job) {
       throw conflict(`The reshard of ${this.name} was ended by another command`);
     }
-    return table.reshard && jobOf(this.runtime, table);
+    return table.reshard && this.io.jobOf(table);
   }
 
   async jobIn(...phases: Phase[]): Promise<Job> {
@@ -102,13 +97,13 @@ export class Runner {
   async advance(job: Job, changes: Partial<ReshardState>): Promise<Job> {
     const table = await changeState(job, (state) => (expectPhase(this.name, state, job.state.phase), changes));
     this.progressed();
-    return jobOf(this.runtime, table);
+    return this.io.jobOf(table);
   }
 
   /** Notes that work got done, and stops if another command has begun a rollback. */
   progressed(job?: Job): void {
     this.#progressedAtMs = performance.now();
-    const state = this.runtime.catalog.layout.tables.get(this.name)?.reshard;
+    const state = this.io.knownTables().get(this.name)?.reshard;
     if (job && state) expectPhase(this.name, state, job.state.phase);
   }
 
@@ -118,34 +113,28 @@ export class Runner {
   }
 
   /** Repeats an attempt to take locks that applications use. `round` counts from 0. */
-  async insist<T>(job: Job, what: string, attempt: (round: number) => Promise<T>): Promise<T> {
-    const deadlineMs = performance.now() + this.patienceMs;
-    for (let round = 0; ; round++) {
-      try {
-        return await attempt(round);
-      } catch (error) {
-        if (!isBusy(error)) throw error;
-      }
-      const waiting = `an open or prepared transaction on ${what}`;
-      if (performance.now() > deadlineMs)
-        throw conflict(`Gave up waiting for ${waiting}. Run the command again when it has ended`);
-      if (round % 8 === 2) this.say(`Waiting for ${waiting}`);
-      await sleep(Math.min(150 * (round + 1), 750));
-      this.progressed(job);
-    }
+  insist<T>(job: Job, what: string, attempt: (round: number) => Promise<T | typeof again>): Promise<T> {
+    const waiting = `an open or prepared transaction on ${what}`;
+    const giveUp = (): Error => conflict(`Gave up waiting for ${waiting}. Run the command again when it has ended`);
+    const pauseMs = (tries: number): number => Math.min(150 * tries, 750);
+    return retry<T>({ withinMs: this.patienceMs, pauseMs, giveUp }, (tries) => {
+      if (tries % 8 === 4) this.say(`Waiting for ${waiting}`);
+      if (tries > 1) this.progressed(job);
+      return attempt(tries - 1).catch((error) => (isBusy(error) ? again : Promise.reject(error)));
+    });
   }
 
   /** Runs DDL on a table that applications have stopped using. */
-  async ddl(job: Job, source: Source, table: string, sql: string): Promise<void> {
-    const hold = await this.on(source);
+  async ddl(job: Job, source: ReshardSource, table: string, sql: string): Promise<void> {
+    const connection = await this.on(source);
     await this.insist(job, `${source.name}.${table}`, () =>
-      hold.query(`SET lock_wait_timeout = 1, innodb_lock_wait_timeout = 1; ${sql}`),
+      connection.query(`SET lock_wait_timeout = 1, innodb_lock_wait_timeout = 1; ${sql}`),
     );
   }
 
   /** Removes the job's progress and its place in the record. */
   async end(job: Job): Promise<void> {
-    await this.runtime.sources.first.control(`DELETE FROM segmint_reshards WHERE job = ${quoteValue(job.state.job)}`);
+    await this.io.first.control(`DELETE FROM segmint_reshards WHERE job = ${quoteValue(job.state.job)}`);
     await changeState(job, () => undefined);
   }
 }

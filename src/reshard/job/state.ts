@@ -1,8 +1,7 @@
 import { SegmintError } from '../../errors.js';
-import type { ReshardState } from '../../router/catalog/reshard-state.js';
-import type { Table } from '../../router/catalog/table.js';
-import type { Cluster } from '../../router/fencing/cluster.js';
-import { type Job, jobOf } from '../../router/fencing/job.js';
+import type { TableSchema } from '../../mysql/schema.js';
+import { again, retry } from '../../retry.js';
+import type { Job, ReshardState, ShardIo, Table } from '../../router/shard-io.js';
 
 export interface RunOptions {
   /** Told what is being done, or waited for, in a line for people. */
@@ -15,18 +14,20 @@ export function conflict(message: string): SegmintError {
   return new SegmintError('SEGMINT_CONFLICT', message);
 }
 
+export type ExistingTable = Table & { readonly schema: TableSchema };
+
 /** A listed table, as it is recorded now. */
-export async function currentTable(runtime: Cluster, name: string): Promise<Table> {
-  const table = (await runtime.catalog.refresh()).tables.get(name);
-  if (table?.schema) return table;
+export async function currentTable(io: ShardIo, name: string): Promise<ExistingTable> {
+  const table = (await io.readTables()).get(name);
+  if (table?.schema) return { ...table, schema: table.schema };
   const problem = table ? 'does not exist' : 'is not in the shard file; list an unsplit table with shards: 1';
   throw new SegmintError('SEGMINT_NOT_FOUND', `The table ${name} ${problem}`);
 }
 
-export async function currentJob(runtime: Cluster, name: string): Promise<Job> {
-  const table = await currentTable(runtime, name);
+export async function currentJob(io: ShardIo, name: string): Promise<Job> {
+  const table = await currentTable(io, name);
   if (!table.reshard) throw conflict(`${name} is not being resharded`);
-  return jobOf(runtime, table);
+  return io.jobOf(table);
 }
 
 const maxRivals = 20;
@@ -35,18 +36,18 @@ const maxRivals = 20;
  * Stores a change to a job, or with `undefined` its end. `change` sees the latest state, and throws if that does not
  * allow it. Gives the table as it then is.
  */
-export async function changeState(
-  { cluster: runtime, table: { name }, state: { job } }: Job,
+export function changeState(
+  { io, table: { name }, state: { job } }: Job,
   change: (state: ReshardState) => Partial<ReshardState> | undefined,
 ): Promise<Table> {
-  for (let attempt = 0; attempt < maxRivals; attempt++) {
-    const table = await currentTable(runtime, name);
+  const giveUp = (): Error => conflict(`The record of ${name} keeps changing`);
+  return retry({ maxAttempts: maxRivals, giveUp }, async () => {
+    const table = await currentTable(io, name);
     if (table.reshard?.job !== job) throw conflict(`The reshard of ${name} was ended by another command`);
     const changes = change(table.reshard);
     const reshard = changes && { ...table.reshard, ...changes };
-    if (await runtime.catalog.records.replace({ ...table, reshard })) return currentTable(runtime, name);
-  }
-  throw conflict(`The record of ${name} keeps changing`);
+    return (await io.replaceRecord({ ...table, reshard })) ? currentTable(io, name) : again;
+  });
 }
 
 /** Refuses unless the job is in one of the phases. */

@@ -1,39 +1,35 @@
 import { messageOf, SegmintError } from '../../errors.js';
 import { readDefinition } from '../../mysql/definition.js';
 import { quoteName, sameName } from '../../mysql/quote.js';
+import { queryOnce, type ReshardSource } from '../../mysql/reshard-connection.js';
 import { holdsRows } from '../../mysql/schema.js';
-import type { Source } from '../../router/backend/source.js';
-import { checkTable } from '../../router/catalog/check-table.js';
-import { type Node, nodeName } from '../../router/catalog/table.js';
-import { Hold } from '../../mysql/reshard-connection.js';
-import type { Job } from '../../router/fencing/job.js';
-import { refuse } from '../../router/refuse.js';
+import { type Job, type Node, nodeName, refuse } from '../../router/shard-io.js';
+import { keysHeldByMovedRows } from '../copy/triggers.js';
 import { conflict } from '../job/state.js';
 import { checkAttachments, checkDefinitions } from '../verify/check-tampering.js';
-import { keysHeldByMovedRows } from '../copy/triggers.js';
 
 /** Refuses, by name, a job that could not be carried through. */
 export async function checkNewJob(job: Job): Promise<void> {
-  const { table, after, state, cluster } = job;
-  const { name, schema } = table;
+  const { table, schema, state, io } = job;
+  const { name } = table;
   await checkAttachments(job, state.from);
-  if (schema!.indexes.some((index) => index.name === 'PRIMARY' && index.parts.some(({ prefix }) => prefix))) {
+  if (schema.indexes.some((index) => index.name === 'PRIMARY' && index.parts.some(({ prefix }) => prefix))) {
     refuse(`resharding ${name}, whose primary key holds only a prefix of a column`);
   }
   for (const index of keysHeldByMovedRows(job)) {
     if (index.parts.some(({ column, prefix }) => prefix || !column))
       refuse(`resharding ${name}, whose accepted unique key ${index.name} holds a prefix or an expression`);
   }
-  const counter = schema!.columns.find(({ autoIncrement }) => autoIncrement);
+  const counter = schema.columns.find(({ autoIncrement }) => autoIncrement);
   if (job.kept === 0 && counter && !sameName(counter.name, state.to.id?.column)) {
     refuse(
       `splitting ${name} while AUTO_INCREMENT numbers it; add id: { column: ${counter.name}, tag: ... } to the shard file`,
     );
   }
-  const others = [...cluster.catalog.layout.tables.values()].filter((other) => other.name !== name);
-  checkTable(after, others);
+  const others = [...io.knownTables().values()].filter((other) => other.name !== name);
+  job.checkNewLayout();
 
-  const key = after.key!.column;
+  const key = job.key.column;
   for (const node of key.nullable ? state.from : []) {
     const sql = `SELECT 1 FROM ${quoteName(node.table)} WHERE ${quoteName(key.name)} IS NULL LIMIT 1`;
     const [row] = await job.sourceOf(node).control<unknown[]>(sql);
@@ -53,7 +49,7 @@ export async function checkNewJob(job: Job): Promise<void> {
   }
   await checkAttachments(job, existing);
   await checkDefinitions(job, [...state.from, ...existing]);
-  for (const source of new Set([cluster.sources.first, ...job.sources()])) await checkRights(job, source);
+  for (const source of new Set([io.first, ...job.sources()])) await checkRights(job, source);
 }
 
 /** The errors of a trial that a setting of the server causes, rather than a missing right. */
@@ -63,7 +59,7 @@ const neededSettings: Record<string, string> = {
 };
 
 /** Tries each right on a scratch table, since grants can come by role, by pattern or for single tables. */
-async function checkRights(job: Job, source: Source): Promise<void> {
+async function checkRights(job: Job, source: ReshardSource): Promise<void> {
   const probe = `segmint_probe_${job.state.job}`;
   const onOldTables = {
     TRIGGER: `CREATE TRIGGER ${probe} AFTER INSERT ON ${probe} FOR EACH ROW DO 1`,
@@ -83,7 +79,7 @@ async function checkRights(job: Job, source: Source): Promise<void> {
   };
   try {
     for (const [right, sql] of Object.entries(trials)) {
-      await Hold.once(source, sql).catch((error) => {
+      await queryOnce(source, sql).catch((error) => {
         if (error instanceof SegmintError) throw error;
         const needs = neededSettings[error.code] ?? `the ${right} privilege`;
         throw new SegmintError(

@@ -1,7 +1,7 @@
 import { quoteName, quoteValue } from '../../mysql/quote.js';
-import { type Node, nodeName } from '../../router/catalog/table.js';
-import { Hold } from '../../mysql/reshard-connection.js';
-import type { Job } from '../../router/fencing/job.js';
+import { queryOnce } from '../../mysql/reshard-connection.js';
+import { type Job, type Node, nodeName } from '../../router/shard-io.js';
+import { newShardsOf } from './new-shards.js';
 
 /** What a job would do. Past a sample of each shard, the figures are estimates. */
 export interface Estimate {
@@ -23,12 +23,12 @@ export async function estimate(job: Job): Promise<Estimate> {
   const { from, to } = job.state;
   const moves: Estimate['moves'][number][] = [];
   const diskBytes = Object.fromEntries(job.targets.map(({ source }) => [source, 0]));
-  const length = job.table.schema!.columns.map(({ name }) => `IFNULL(LENGTH(${quoteName(name)}), 0)`).join(' + ');
+  const length = job.schema.columns.map(({ name }) => `IFNULL(LENGTH(${quoteName(name)}), 0)`).join(' + ');
   let total = 0;
   for (const [shard, node] of from.entries()) {
     const { rows, bytes } = await sizeOf(job, node);
     // Ten times as many rows as are kept are read, so that the sample is not only the oldest.
-    const sample = await Hold.once(
+    const sample = await queryOnce(
       job.sourceOf(node),
       `SELECT ${quoteName(to.shardKey)}, ${length} FROM ${quoteName(node.table)}
         WHERE RAND() < ${Math.max(sampleRows / Math.max(rows, 1), 0.1)} LIMIT ${sampleRows}`,
@@ -40,11 +40,11 @@ export async function estimate(job: Job): Promise<Estimate> {
     // The server's own figure lags behind a recent load.
     const rowBytes = Math.max(bytes / rows, sample.reduce((sum, [, size]) => sum + Number(size), 0) / sample.length);
     total += rows;
-    for (const home of sample.length > 0 ? job.fedBy(shard) : []) {
-      const target = to.nodes[home]!;
+    for (const home of sample.length > 0 ? newShardsOf(job, shard) : []) {
+      const target = job.newNode(home);
       const moving = Math.round((rows * homes.filter((each) => each === home).length) / sample.length);
       moves.push({ from: nodeName(node), to: nodeName(target), rows: moving });
-      diskBytes[target.source]! += Math.round(moving * rowBytes);
+      diskBytes[target.source] = (diskBytes[target.source] ?? 0) + Math.round(moving * rowBytes);
     }
   }
   return {
@@ -62,7 +62,7 @@ export async function estimate(job: Job): Promise<Estimate> {
 /** Rows are counted, unless the server's own figure says that would take long. */
 export async function sizeOf(job: Job, node: Node): Promise<{ rows: number; bytes: number }> {
   const source = job.sourceOf(node);
-  const [[rows, bytes] = []] = await Hold.once(
+  const [[rows, bytes] = []] = await queryOnce(
     source,
     `SELECT table_rows, data_length + index_length FROM information_schema.tables
       WHERE table_schema = DATABASE() AND table_name = ${quoteValue(node.table)}`,
@@ -70,6 +70,6 @@ export async function sizeOf(job: Job, node: Node): Promise<{ rows: number; byte
   const count =
     Number(rows) > countedRows
       ? rows
-      : (await Hold.once(source, `SELECT COUNT(*) FROM ${quoteName(node.table)}`))[0]![0];
+      : (await queryOnce<[[string]]>(source, `SELECT COUNT(*) FROM ${quoteName(node.table)}`))[0][0];
   return { rows: Number(count), bytes: Number(bytes) };
 }

@@ -1,13 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import { SegmintError } from '../../errors.js';
+import { invariant, SegmintError } from '../../errors.js';
 import { sameName } from '../../mysql/quote.js';
-import { maxShards } from '../../router/catalog/check-shard-file.js';
-import { type Algorithm, algorithms } from '../../router/catalog/placement.js';
-import { ShardKey } from '../../router/catalog/shard-key.js';
-import type { Node, Table } from '../../router/catalog/table.js';
-import { Job } from '../../router/fencing/job.js';
-import { refuse } from '../../router/refuse.js';
-import type { Runtime } from '../../router/session/runtime.js';
+import {
+  type Algorithm,
+  algorithms,
+  type Job,
+  maxShards,
+  type Node,
+  refuse,
+  type ShardIo,
+} from '../../router/shard-io.js';
+import type { ExistingTable } from '../job/state.js';
 import { digestColumns } from '../verify/check-tampering.js';
 
 export interface Wish {
@@ -20,26 +23,26 @@ export interface Wish {
 }
 
 /** The job that would give a table the layout wished for. Nothing is stored. */
-export function planJob(runtime: Runtime, table: Table, wish: Wish): Job {
+export function planJob(io: ShardIo, table: ExistingTable, wish: Wish): Job {
   const { name, nodes, schema } = table;
   const { shards } = wish;
   if (table.broadcast) refuse(`resharding the broadcast table ${name}`);
-  if (schema!.primaryKey.length === 0) refuse(`resharding ${name}, which has no primary key`);
+  if (schema.primaryKey.length === 0) refuse(`resharding ${name}, which has no primary key`);
   if (!Number.isInteger(shards) || shards <= nodes.length || shards > maxShards) {
     throw invalid(`${name} has ${nodes.length} shards, so --shards must be from ${nodes.length + 1} to ${maxShards}`);
   }
   if (wish.algorithm !== undefined && !algorithms.includes(wish.algorithm as Algorithm)) {
     throw invalid(`--algorithm must be one of ${algorithms.join(', ')}`);
   }
-  const unknown = wish.sources?.find((source) => !runtime.sources.has(source));
+  const unknown = wish.sources?.find((source) => !io.hasSource(source));
   if (unknown !== undefined) throw invalid(`The shard file has no source ${unknown}`);
 
-  const inFile = runtime.catalog.file.tables.get(name);
+  const inFile = io.file.tables.get(name);
   const rule = table.key ? table : (inFile ?? table);
   const shardKey = wish.shardKey ?? rule.shardKey ?? table.shardKey;
   if (shardKey === undefined) throw invalid(`${name} has no shardKey in the shard file; give --shard-key`);
   const asked = { ...table, shardKey, algorithm: (wish.algorithm as Algorithm | undefined) ?? rule.algorithm };
-  const { algorithm, column } = new ShardKey(asked, schema!, runtime.sources.first);
+  const { algorithm, column } = io.shardKeyOf(asked, schema);
   if (table.key) {
     if (!sameName(shardKey, table.shardKey) || algorithm !== table.key.algorithm) {
       refuse(`changing the shard key or algorithm of the split table ${name}`);
@@ -52,21 +55,22 @@ export function planJob(runtime: Runtime, table: Table, wish: Wish): Job {
   }
 
   const kept = table.key ? nodes : [];
-  const all = [...runtime.catalog.file.sources.keys()];
-  const [, prefix = `${name}_`, digits = ''] = (table.key && /^(.*\D)0(0*)$/.exec(nodes[0]!.table)) || [];
+  const all = [...io.file.sources.keys()];
+  const [, prefix = `${name}_`, digits = ''] = (table.key && /^(.*\D)0(0*)$/.exec(nodes[0]?.table ?? '')) || [];
   const added = Array.from({ length: shards - kept.length }, (_, at): Node => {
     const shard = kept.length + at;
-    const source = wish.sources?.length ? wish.sources[at % wish.sources.length]! : all[shard % all.length]!;
+    const source = wish.sources?.length ? wish.sources[at % wish.sources.length] : all[shard % all.length];
+    invariant(source, 'a shard file has a source');
     return { source, table: prefix + String(shard).padStart(digits.length + 1, '0') };
   });
   const to = { nodes: [...kept, ...added], shardKey: column.name, algorithm, id: rule.id ?? table.id };
-  return new Job(runtime, table, {
+  return io.jobOf(table, {
     job: randomBytes(5).toString('hex'),
     phase: 'preparing',
     from: nodes,
     to,
     readPercent: 0,
-    columnsDigest: digestColumns(schema!),
+    columnsDigest: digestColumns(schema),
   });
 }
 

@@ -3,11 +3,9 @@ import { hasCode, SegmintError } from '../../errors.js';
 import { readDefinition, shapeOf } from '../../mysql/definition.js';
 import { quoteValue } from '../../mysql/quote.js';
 import { readSchema, type TableSchema } from '../../mysql/schema.js';
-import { type Node, nodeName } from '../../router/catalog/table.js';
-import type { Job } from '../../router/fencing/job.js';
-import { refuse } from '../../router/refuse.js';
-import { conflict } from '../job/state.js';
+import { type Job, type Node, nodeName, refuse } from '../../router/shard-io.js';
 import { listTriggers, type Triggers } from '../copy/triggers.js';
+import { conflict } from '../job/state.js';
 
 /** Something was changed past the routers, so the copies can no longer be taken as verified. */
 export class Tampered extends SegmintError {
@@ -30,7 +28,7 @@ export async function checkIntact(job: Job, triggers: Triggers): Promise<void> {
 
 /** Altering every table alike keeps them equal, but not the queue, nor what a running copier knows. */
 async function checkColumns(job: Job): Promise<void> {
-  const node = job.state.from[0]!;
+  const node = job.oldNode(0);
   const schema = await readSchema(job.sourceOf(node), node.table);
   if (!schema || digestColumns(schema) !== job.state.columnsDigest)
     throw conflict(`The columns of ${nodeName(node)} have changed since the reshard began. Roll back and start again`);
@@ -69,12 +67,13 @@ export async function checkAttachments(job: Job, nodes: readonly Node[]): Promis
 }
 
 export async function checkDefinitions(job: Job, nodes: readonly Node[]): Promise<void> {
-  let expected: string | undefined;
+  let model: { node: Node; shape: string } | undefined;
   for (const node of nodes) {
     const definition = await readDefinition(job.sourceOf(node), node.table);
     if (definition === undefined) throw conflict(`The table ${nodeName(node)} does not exist`);
-    if ((expected ??= shapeOf(definition)) !== shapeOf(definition)) {
-      throw conflict(`The definition of ${nodeName(node)} differs from that of ${nodeName(nodes[0]!)}`);
+    model ??= { node, shape: shapeOf(definition) };
+    if (model.shape !== shapeOf(definition)) {
+      throw conflict(`The definition of ${nodeName(node)} differs from that of ${nodeName(model.node)}`);
     }
   }
 }

@@ -1,9 +1,9 @@
 import { quoteName } from '../../mysql/quote.js';
-import type { Node } from '../../router/catalog/table.js';
-import { Hold } from '../../mysql/reshard-connection.js';
-import type { Job } from '../../router/fencing/job.js';
+import { queryOnce } from '../../mysql/reshard-connection.js';
 import type { Identity } from '../../mysql/row-format.js';
+import type { Job, Node } from '../../router/shard-io.js';
 import { settle } from '../../settle.js';
+import { newShardsOf } from '../plan/new-shards.js';
 
 export interface Mismatch {
   /** A row is `misplaced` when its shard key belongs in another table, or nowhere. */
@@ -30,14 +30,14 @@ export class Comparison {
 
   /** The old shard's first rows that meet a condition. */
   oldRows(condition: string, limit = pageRows): Promise<Row[]> {
-    const node = this.#job.state.from[this.#shard]!;
-    return this.#read(node, condition, limit, this.#job.after.nodes[this.#shard]!.ownRows?.(quoteName(node.table)));
+    const node = this.#job.oldNode(this.#shard);
+    return this.#read(node, condition, limit, this.#job.ownRows(this.#shard, quoteName(node.table)));
   }
 
   /** What differs, a batch at a time. `rows` must be all of the old shard's that meet `condition`. */
   async *mismatches(rows: readonly Row[], condition: string): AsyncGenerator<Mismatch[]> {
     const job = this.#job;
-    const { from, to } = job.state;
+    const { to } = job.state;
     const homes = await job.homesOf(
       this.#shard,
       rows.map(([, key]) => key),
@@ -48,25 +48,25 @@ export class Comparison {
       const home = homes[at];
       const stays = Number(own) === 1;
       if (home === undefined || (home < job.kept && !stays))
-        found.push({ kind: 'misplaced', identity, node: from[this.#shard]! });
+        found.push({ kind: 'misplaced', identity, node: job.oldNode(this.#shard) });
       else if (home < job.kept) continue;
-      else if (stays) found.push({ kind: 'missing', identity, node: to.nodes[home]! });
+      else if (stays) found.push({ kind: 'missing', identity, node: job.newNode(home) });
       else expected.set(identity, { home, digest });
     }
     const reported = new Set(found.map(({ identity }) => identity));
     yield found;
 
-    let open = job.fedBy(this.#shard).map((home) => ({ home, after: undefined as Identity | undefined }));
+    let open = newShardsOf(job, this.#shard).map((home) => ({ home, after: undefined as Identity | undefined }));
     while (open.length > 0) {
       const pages = await settle(
-        open.map(({ home, after }) =>
-          this.#read(to.nodes[home]!, `(${condition}) AND ${job.format.between(after)}`, pageRows),
-        ),
+        open.map(async ({ home, after }) => ({
+          home,
+          page: await this.#read(job.newNode(home), `(${condition}) AND ${job.format.between(after)}`, pageRows),
+        })),
       );
       const wrong: Mismatch[] = [];
-      for (const [index, page] of pages.entries()) {
-        const { home } = open[index]!;
-        const node = to.nodes[home]!;
+      for (const { home, page } of pages) {
+        const node = job.newNode(home);
         const unexpected = page.filter(([identity, , digest]) => {
           const old = expected.get(identity);
           if (old?.home !== home) return true;
@@ -74,8 +74,9 @@ export class Comparison {
           if (old.digest !== digest) wrong.push({ kind: 'changed', identity, node, foundIn: home });
           return false;
         });
-        for (const [at, place] of (await job.place(unexpected.map(([, key]) => key))).entries()) {
-          const [identity] = unexpected[at]!;
+        const places = await job.place(unexpected.map(([, key]) => key));
+        for (const [at, [identity]] of unexpected.entries()) {
+          const place = places[at];
           // Under jump hash every old shard feeds this table. Each answers for its own rows, and the first for strays.
           if (place?.to === home) {
             if (place.from === this.#shard && !reported.has(identity))
@@ -85,16 +86,14 @@ export class Comparison {
         }
       }
       yield wrong;
-      open = open.flatMap(({ home }, index) =>
-        pages[index]!.length < pageRows ? [] : { home, after: pages[index]!.at(-1)![0] },
-      );
+      open = pages.flatMap(({ home, page }) => (page.length < pageRows ? [] : { home, after: page.at(-1)?.[0] }));
     }
-    yield Array.from(expected, ([identity, { home }]) => ({ kind: 'missing', identity, node: to.nodes[home]! }));
+    yield Array.from(expected, ([identity, { home }]) => ({ kind: 'missing', identity, node: job.newNode(home) }));
   }
 
   #read(node: Node, condition: string, limit: number, own = '0'): Promise<Row[]> {
     const { format, state } = this.#job;
-    return Hold.once<Row[]>(
+    return queryOnce<Row[]>(
       this.#job.sourceOf(node),
       `SELECT ${format.identity}, ${quoteName(state.to.shardKey)}, ${format.digest}, ${own} FROM ${quoteName(node.table)}
         WHERE ${condition} ORDER BY ${format.order} LIMIT ${limit}`,

@@ -1,13 +1,11 @@
-import { nodeName } from '../../router/catalog/table.js';
-import { Hold } from '../../mysql/reshard-connection.js';
-import type { Job } from '../../router/fencing/job.js';
-import { Mirror } from '../../router/fencing/copier.js';
+import { queryOnce, type ReshardSource } from '../../mysql/reshard-connection.js';
 import type { Identity } from '../../mysql/row-format.js';
-import { Targets } from '../../router/fencing/copy-lock.js';
-import { Comparison, type Mismatch } from './comparison.js';
+import { type Job, nodeName } from '../../router/shard-io.js';
+import { catchUp } from '../copy/catch-up.js';
 import { Pace, type PaceOptions } from '../job/pace.js';
 import { readProgress, saveProgress } from '../job/progress.js';
 import type { Runner } from '../job/runner.js';
+import { Comparison, type Mismatch } from './comparison.js';
 
 export interface Difference {
   readonly kind: Mismatch['kind'];
@@ -37,7 +35,6 @@ const triesOfStuckRepair = 2;
 export class Verifier {
   readonly #runner: Runner;
   readonly #job: Job;
-  readonly #mirror: Mirror;
   readonly #options: PaceOptions & { repair?: boolean };
   readonly #differences: Difference[] = [];
   #count = 0;
@@ -45,13 +42,12 @@ export class Verifier {
   constructor(runner: Runner, job: Job, options: PaceOptions & { repair?: boolean }) {
     this.#runner = runner;
     this.#job = job;
-    this.#mirror = new Mirror(job);
     this.#options = options;
   }
 
   async run(): Promise<Verification> {
     const job = this.#job;
-    for (let tries = 0; tries < triesOfStuckRepair; tries++) await this.#mirror.catchUp();
+    for (let tries = 0; tries < triesOfStuckRepair; tries++) await catchUp(job);
     const { rowsTotal } = await readProgress(job);
     const pace = new Pace(this.#options);
     let rows = 0;
@@ -60,7 +56,7 @@ export class Verifier {
       let after: Identity | undefined;
       do {
         const batch = await comparison.oldRows(job.format.between(after), pace.batchRows);
-        const last = batch.length < pace.batchRows ? undefined : batch.at(-1)![0];
+        const last = batch.length < pace.batchRows ? undefined : batch.at(-1)?.[0];
         const judged = new Set<Identity>();
         for await (const found of comparison.mismatches(batch, job.format.between(after, last))) {
           const suspects = found
@@ -85,15 +81,14 @@ export class Verifier {
    */
   async #recheck(comparison: Comparison, shard: number, suspects: Identity[]): Promise<void> {
     const job = this.#job;
-    const { queue } = this.#mirror;
-    const source = job.sourceOf(job.state.from[shard]!);
-    await Targets.hold(job, true, async (targets) => {
-      const [condition] = job.format.matching(suspects) as [string];
+    const source = job.sourceOf(job.oldNode(shard));
+    await job.withCopyLock(async (lock) => {
+      const condition = job.format.matching(suspects).join(' OR ');
       const found: Mismatch[] = [];
       for await (const some of comparison.mismatches(await comparison.oldRows(condition), condition))
         found.push(...some);
       if (found.length === 0) return;
-      const queued = await queue.triesOf(source, shard, suspects);
+      const queued = await this.#queuedRepairs(source, shard, suspects);
       const inFlight = (identity: Identity): boolean => (queued.get(identity)?.tries ?? Infinity) < triesOfStuckRepair;
       const faults = found.filter(
         ({ kind, identity }) => suspects.includes(identity) && (kind === 'misplaced' || !inFlight(identity)),
@@ -104,20 +99,35 @@ export class Verifier {
         this.#differences.push({ kind, table: nodeName(node), row: await this.#describe(identity), problem });
       }
       if (!this.#options.repair) return;
-      await queue.add(
+      await job.queue.add(
         source,
         faults.map(({ identity }) => ({ shard, identity, tries: 0, problem: null })),
       );
-      await targets.remove(
+      await lock.remove(
         faults.flatMap(({ identity, foundIn }) => (foundIn === undefined ? [] : { identity, home: foundIn })),
       );
     });
   }
 
+  /** For each of these rows that is queued, the entry that has failed least. */
+  async #queuedRepairs(
+    source: ReshardSource,
+    shard: number,
+    identities: Identity[],
+  ): Promise<Map<Identity, { tries: number; problem: string | null }>> {
+    const { format, queue } = this.#job;
+    const rows = await queryOnce<[Identity, number, string | null][]>(
+      source,
+      `SELECT DISTINCT ${format.identityIn(queue.parts)}, tries, problem FROM ${queue.name}
+        WHERE shard = ${shard} AND (${format.matching(identities, queue.parts).join(' OR ')}) ORDER BY tries DESC`,
+    );
+    return new Map(rows.map(([identity, tries, problem]) => [identity, { tries, problem }]));
+  }
+
   async #describe(identity: Identity): Promise<Difference['row']> {
-    const [values] = await Hold.once(this.#job.cluster.sources.first, `SELECT ${identity}`);
+    const [values] = await queryOnce<[unknown[]]>(this.#job.io.first, `SELECT ${identity}`);
     const text = (value: unknown): string | null =>
       Buffer.isBuffer(value) ? `0x${value.toString('hex')}` : (value?.toString() ?? null);
-    return Object.fromEntries(this.#job.format.identityColumns.map(({ name }, at) => [name, text(values![at])]));
+    return Object.fromEntries(this.#job.format.identityColumns.map(({ name }, at) => [name, text(values[at])]));
   }
 }

@@ -1,11 +1,10 @@
 import { SegmintError } from '../../errors.js';
-import type { Job } from '../../router/fencing/job.js';
-import type { Router } from '../../router/library/router.js';
-import { changeState, currentJob, expectPhase, type RunOptions } from '../job/state.js';
-import { checkIntact, Tampered } from './check-tampering.js';
+import { type Job, type Resharded, shardIoOf } from '../../router/shard-io.js';
+import { captures } from '../copy/triggers.js';
 import type { PaceOptions } from '../job/pace.js';
 import { Runner } from '../job/runner.js';
-import { captures } from '../copy/triggers.js';
+import { changeState, currentJob, expectPhase, type RunOptions } from '../job/state.js';
+import { checkIntact, Tampered } from './check-tampering.js';
 import { type Verification, Verifier } from './verifier.js';
 
 export interface VerifyOptions extends RunOptions, PaceOptions {
@@ -21,8 +20,8 @@ export interface VerifyResult extends Verification {
 export const unverified = { phase: 'verifying', readPercent: 0 } as const;
 
 /** Compares the two layouts under live writes. A failure sends all reads back to the old one. */
-export function verifyReshard(router: Router, name: string, options: VerifyOptions = {}): Promise<VerifyResult> {
-  return Runner.run(router.runtime, name, options, async (runner) =>
+export function verifyReshard(router: Resharded, name: string, options: VerifyOptions = {}): Promise<VerifyResult> {
+  return Runner.run(shardIoOf(router), name, options, async (runner) =>
     verifyJob(runner, await runner.jobIn('verifying', 'verified'), options),
   );
 }
@@ -41,10 +40,10 @@ export async function verifyJob(runner: Runner, job: Job, options: VerifyOptions
 }
 
 /** Sends a share of the reads outside transactions to the new layout. Routers follow within their refresh interval. */
-export async function switchReads(router: Router, name: string, percent: number): Promise<void> {
+export async function switchReads(router: Resharded, name: string, percent: number): Promise<void> {
   if (!(percent >= 0 && percent <= 100))
     throw new SegmintError('SEGMINT_INVALID_ARGUMENT', '--reads must be from 0 to 100');
-  await changeState(await currentJob(router.runtime, name), (state) => {
+  await changeState(await currentJob(shardIoOf(router), name), (state) => {
     expectPhase(name, state, 'verified');
     return { readPercent: percent };
   });

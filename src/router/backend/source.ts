@@ -6,6 +6,7 @@ import { hasCode, invariant, messageOf, SegmintError } from '../../errors.js';
 import { type MysqlOptions, mysqlOptions } from '../../mysql/connection-options.js';
 import type { Flavor } from '../../mysql/flavor.js';
 import type { Value } from '../../mysql/quote.js';
+import { ReshardConnection, reshardSettings } from '../../mysql/reshard-connection.js';
 import { SharedServer } from '../../mysql/shared-server.js';
 import { type Answer, Link, type LinkSource, type RowOptions } from './link.js';
 import { offerSession, type ServerFacts, setUpSession } from './set-up-session.js';
@@ -121,6 +122,10 @@ export class Source implements LinkSource {
     return (await this.query<Rows>(sql, undefined, undefined, 'control'))[0];
   }
 
+  async connectForReshard(): Promise<ReshardConnection> {
+    return new ReshardConnection(this, await this.acquire('reshard'));
+  }
+
   unavailable(cause: unknown): SegmintError {
     const message = `Source ${this.name} (${this.#location}) is unavailable: ${messageOf(cause)}`;
     return new SegmintError('SEGMINT_UNAVAILABLE', message, { cause });
@@ -178,6 +183,7 @@ export class Source implements LinkSource {
       this.facts = await setUpSession(link, this.#first?.facts, silenceLimitMs);
       if (!ownLanes.includes(lane) && this.#events.listenerCount('connection') > 0)
         await offerSession(link, () => this.#events.emit('connection', link.raw), silenceLimitMs);
+      if (lane === 'reshard') await link.query(reshardSettings);
       this.#checked.add(link.raw);
       return link;
     } catch (error) {

@@ -1,14 +1,14 @@
+import { invariant } from '../../errors.js';
 import { groupBy } from '../../group-by.js';
 import { quoteName } from '../../mysql/quote.js';
-import type { Source } from '../backend/source.js';
+import { queryOnce, type ReshardSource } from '../../mysql/reshard-connection.js';
+import type { Identity } from '../../mysql/row-format.js';
+import { CopyLock } from './copy-lock.js';
 import type { Copy, Image } from './copy-writer.js';
-import { Hold } from '../../mysql/reshard-connection.js';
 import type { Job } from './job.js';
 import { type Repair, RepairQueue } from './repair-queue.js';
-import type { Identity } from '../../mysql/row-format.js';
-import { Targets } from './copy-lock.js';
 
-export const repairsPerBatch = 1000;
+const repairsPerBatch = 1000;
 
 interface Read {
   readonly shard: number;
@@ -18,7 +18,7 @@ interface Read {
 type Row = [identity: Identity, key: unknown, literals: string | null, ...documents: (Buffer | null)[]];
 
 /** Makes the new tables match the old. It takes no lock on an old row, so no application ever waits for it. */
-export class Mirror {
+export class Copier {
   readonly queue: RepairQueue;
   readonly #job: Job;
 
@@ -31,17 +31,17 @@ export class Mirror {
   copy(shard: number, after: Identity | undefined, limit: number): Promise<{ count: number; last?: Identity }> {
     const job = this.#job;
     const condition = `${job.format.between(after)} ORDER BY ${job.format.order} LIMIT ${limit}`;
-    return Targets.hold(job, true, async (targets) => {
-      const [rows] = await this.#transfer(targets, job.sourceOf(job.state.from[shard]!), [{ shard, condition }]);
-      return { count: rows!.length, last: rows!.at(-1)?.[0] };
+    return CopyLock.during(job, true, async (lock) => {
+      const rows = await this.#transfer(lock, job.sourceOf(job.oldNode(shard)), [{ shard, condition }]);
+      return { count: rows.length, last: rows.at(-1)?.[0] };
     });
   }
 
-  /** Makes one batch of a source's queued repairs, up to an entry if one is named. Gives how many there were. */
-  async drain(source: Source, { wait = true, upTo = '~0' } = {}): Promise<number> {
+  /** Makes one batch of a source's queued repairs, up to an entry if one is named. Says whether more may be left. */
+  async drain(source: ReshardSource, { wait = true, upTo = '~0' } = {}): Promise<boolean> {
     const job = this.#job;
     const repairs = await this.queue.read(source, repairsPerBatch, `id <= ${upTo}`);
-    if (repairs.length === 0) return 0;
+    if (repairs.length === 0) return false;
     const copies: Copy[] = [];
     const reads: Read[] = [];
     for (const [shard, all] of groupBy(repairs, (repair) => repair.shard)) {
@@ -60,38 +60,36 @@ export class Mirror {
       );
     }
     if (reads.length > 0) {
-      await Targets.hold(job, wait, async (targets) => {
-        await targets.remove(copies);
-        await this.#transfer(targets, source, reads, repairs);
+      await CopyLock.during(job, wait, async (lock) => {
+        await lock.remove(copies);
+        await this.#transfer(lock, source, reads, repairs);
       });
     }
     await this.queue.remove(source, repairs);
-    return repairs.length;
-  }
-
-  /** Tries once every repair that is queued now. */
-  async catchUp(): Promise<void> {
-    for (const source of this.#job.oldSources) {
-      const upTo = await this.queue.newestId(source);
-      while (upTo && (await this.drain(source, { upTo })) === repairsPerBatch);
-    }
+    return repairs.length === repairsPerBatch;
   }
 
   /** Copies the rows that meet the conditions. Those that can't be go to the back of the queue, and so block a finish. */
-  async #transfer(targets: Targets, source: Source, reads: Read[], repairs: readonly Repair[] = []): Promise<Row[][]> {
+  async #transfer(
+    lock: CopyLock,
+    source: ReshardSource,
+    reads: Read[],
+    repairs: readonly Repair[] = [],
+  ): Promise<Row[]> {
     const job = this.#job;
     const { format, state, movedKeys } = job;
     const items = `${format.identity}, ${quoteName(state.to.shardKey)}, ${format.items}`;
     const selects = reads.map(
-      ({ shard, condition }) => `SELECT ${items} FROM ${quoteName(state.from[shard]!.table)} WHERE ${condition}`,
+      ({ shard, condition }) => `SELECT ${items} FROM ${quoteName(job.oldNode(shard).table)} WHERE ${condition}`,
     );
-    const answer = await Hold.once<unknown>(source, selects.join(';'));
+    const answer = await queryOnce<unknown>(source, selects.join(';'));
     const results = (reads.length > 1 ? answer : [answer]) as Row[][];
 
     const images: Image[] = [];
     const failures: Omit<Repair, 'tries'>[] = [];
-    for (const [index, rows] of results.entries()) {
-      const { shard } = reads[index]!;
+    for (const [index, { shard }] of reads.entries()) {
+      const rows = results[index];
+      invariant(rows, 'each SELECT has a result');
       const homes = await job.homesOf(
         shard,
         rows.map(([, key]) => key),
@@ -103,17 +101,17 @@ export class Mirror {
         else if (home >= job.kept) images.push({ shard, identity, home, literals, documents });
       }
     }
-    failures.push(...(await targets.put(images)));
+    failures.push(...(await lock.put(images)));
 
     if (movedKeys && images.length > 0) {
       const keys = new Set(images.map(({ identity }) => identity.split(',')[format.keyAt]));
-      await Hold.once(source, `INSERT IGNORE INTO ${movedKeys} VALUES (${[...keys].join('),(')})`);
+      await queryOnce(source, `INSERT IGNORE INTO ${movedKeys} VALUES (${[...keys].join('),(')})`);
     }
     const tries = new Map(repairs.map((repair) => [repair.identity, repair.tries]));
     await this.queue.add(
       source,
       failures.map((failure) => ({ ...failure, tries: (tries.get(failure.identity) ?? 0) + 1 })),
     );
-    return results;
+    return results.flat();
   }
 }

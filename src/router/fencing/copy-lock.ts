@@ -1,9 +1,9 @@
-import { SegmintError } from '../../errors.js';
+import { invariant, SegmintError } from '../../errors.js';
 import { groupBy } from '../../group-by.js';
+import type { ReshardConnection } from '../../mysql/reshard-connection.js';
 import { settle } from '../../settle.js';
 import { type Copy, CopyWriter, type Image, type Refused } from './copy-writer.js';
 import { fenceRows } from './fences.js';
-import { Hold } from '../../mysql/reshard-connection.js';
 import type { Job } from './job.js';
 
 const silenceSeconds = 5;
@@ -14,27 +14,27 @@ const pingMs = 1000;
  * while it is held are at least as new as any copied before. A holder that stalls loses its connections, and with them
  * any way to write what it read.
  */
-export class Targets {
+export class CopyLock {
   readonly #job: Job;
-  readonly #holds = new Map<string, Hold>();
+  readonly #connections = new Map<string, ReshardConnection>();
   #pingedAtMs = performance.now();
 
   /** Commits when `work` succeeds. Unless `wait`, fails at once if another process has the right. */
-  static async hold<T>(job: Job, wait: boolean, work: (targets: Targets) => Promise<T>): Promise<T> {
-    const targets = new Targets(job);
-    const lock = `SELECT closed_at FROM segmint_fences WHERE ${fenceRows(job, 'copies')} FOR UPDATE${wait ? '' : ' NOWAIT'}`;
+  static async during<T>(job: Job, wait: boolean, work: (lock: CopyLock) => Promise<T>): Promise<T> {
+    const held = new CopyLock(job);
+    const lock = `SELECT closed_at FROM segmint_fences WHERE ${fenceRows(job.state, 'copies')} FOR UPDATE${wait ? '' : ' NOWAIT'}`;
     try {
       for (const source of job.sources(job.targets)) {
-        const hold = await Hold.open(source);
-        targets.#holds.set(source.name, hold);
-        const [row] = await hold.begin(silenceSeconds, lock);
+        const connection = await source.connectForReshard();
+        held.#connections.set(source.name, connection);
+        const [row] = await connection.begin(silenceSeconds, lock);
         if (row?.[0] !== '0') throw new SegmintError('SEGMINT_UNAVAILABLE', `Copying of ${job.table.name} has ended`);
       }
-      const result = await work(targets);
-      await settle([...targets.#holds.values()].map((hold) => hold.commit()));
+      const result = await work(held);
+      await settle([...held.#connections.values()].map((connection) => connection.commit()));
       return result;
     } finally {
-      await Promise.all([...targets.#holds.values()].map((hold) => hold.abandon()));
+      await Promise.all([...held.#connections.values()].map((connection) => connection.abandon()));
     }
   }
 
@@ -54,17 +54,20 @@ export class Targets {
     rows: readonly Row[],
     work: (writer: CopyWriter, here: Row[]) => Promise<T>,
   ): Promise<T[]> {
-    const { nodes } = this.#job.state.to;
-    const writerOn = (source: string): CopyWriter =>
-      new CopyWriter(this.#job, this.#holds.get(source)!, () => this.#showProgress());
-    const sources = groupBy(rows, ({ home }) => nodes[home]!.source);
-    return settle(Array.from(sources, ([source, here]) => work(writerOn(source), here)));
+    const bySource = groupBy(rows, ({ home }) => this.#job.newNode(home).source);
+    return settle(
+      Array.from(bySource, ([source, here]) => {
+        const connection = this.#connections.get(source);
+        invariant(connection, 'rows are copied only to new tables');
+        return work(new CopyWriter(this.#job, connection, () => this.#showProgress()), here);
+      }),
+    );
   }
 
   /** A slow batch may have nothing for one of the sources, which must not take that for a stall. */
   #showProgress(): void {
     if (performance.now() - this.#pingedAtMs < pingMs) return;
     this.#pingedAtMs = performance.now();
-    for (const hold of this.#holds.values()) hold.ping();
+    for (const connection of this.#connections.values()) connection.ping();
   }
 }

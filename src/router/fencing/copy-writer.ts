@@ -3,9 +3,9 @@ import { hasCode, messageOf } from '../../errors.js';
 import { groupBy, type NonEmpty } from '../../group-by.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { quoteName } from '../../mysql/quote.js';
-import { Hold } from '../../mysql/reshard-connection.js';
-import type { Job } from './job.js';
+import { queryOnce, type ReshardConnection } from '../../mysql/reshard-connection.js';
 import type { Identity } from '../../mysql/row-format.js';
+import type { Job } from './job.js';
 
 export interface Copy {
   readonly identity: Identity;
@@ -38,12 +38,12 @@ const statementLength = 2 ** 20;
 /** Writes the new tables of one source. Its round trips don't grow with the number of tables. */
 export class CopyWriter {
   readonly #job: Job;
-  readonly #hold: Hold;
+  readonly #connection: ReshardConnection;
   readonly #onProgress: () => void;
 
-  constructor(job: Job, hold: Hold, onProgress: () => void) {
+  constructor(job: Job, connection: ReshardConnection, onProgress: () => void) {
     this.#job = job;
-    this.#hold = hold;
+    this.#connection = connection;
     this.#onProgress = onProgress;
   }
 
@@ -53,7 +53,7 @@ export class CopyWriter {
         .matching(rows.map(({ identity }) => identity))
         .map((condition) => `DELETE FROM ${this.#tableOf(rows[0])} WHERE ${condition}`),
     );
-    await this.#hold.query(deletes.join(';'));
+    await this.#connection.query(deletes.join(';'));
   }
 
   /** Puts rows in place of their copies. An upsert could hit another row through a second unique key. */
@@ -74,7 +74,7 @@ export class CopyWriter {
 
   #valuesOf({ literals, documents }: Image): string | null {
     try {
-      return this.#job.format.valuesOf(literals, documents, this.#hold.flavor);
+      return this.#job.format.valuesOf(literals, documents, this.#connection.source.flavor);
     } catch (error) {
       // It fails again when it is sent alone, and so holds up no other row.
       if (isUnwritable(error)) return null;
@@ -100,7 +100,9 @@ export class CopyWriter {
     const inline = (rows: NonEmpty<Insertion>): string =>
       this.#insertion(rows[0], rows.map(({ values }) => values).join('),('));
     try {
-      await (first.values === null ? this.#insertAlone(first.image) : this.#hold.query(lists.map(inline).join(';')));
+      await (first.values === null
+        ? this.#insertAlone(first.image)
+        : this.#connection.query(lists.map(inline).join(';')));
       return undefined;
     } catch (error) {
       if (!isMysqlError(error, 'ER_DUP_ENTRY') && !isUnwritable(error)) throw error;
@@ -109,16 +111,16 @@ export class CopyWriter {
   }
 
   async #insertAlone(image: Image): Promise<void> {
-    const { format, state } = this.#job;
-    const node = state.from[image.shard]!;
-    const [row] = await Hold.once<(Buffer | null)[][]>(
+    const { format } = this.#job;
+    const node = this.#job.oldNode(image.shard);
+    const [row] = await queryOnce<(Buffer | null)[][]>(
       this.#job.sourceOf(node),
       `SELECT ${format.largeItems} FROM ${quoteName(node.table)} WHERE ${format.matching([image.identity])[0]}`,
       { typeCast: false },
     );
     if (!row) return;
-    const [values, parameters] = format.largeValuesOf(row, this.#hold.flavor);
-    await this.#hold.execute(this.#insertion(image, values), parameters);
+    const [values, parameters] = format.largeValuesOf(row, this.#connection.source.flavor);
+    await this.#connection.execute(this.#insertion(image, values), parameters);
   }
 
   #insertion(row: Pick<Copy, 'home'>, values: string): string {
@@ -126,7 +128,7 @@ export class CopyWriter {
   }
 
   #tableOf({ home }: Pick<Copy, 'home'>): string {
-    return quoteName(this.#job.state.to.nodes[home]!.table);
+    return quoteName(this.#job.newNode(home).table);
   }
 }
 

@@ -1,13 +1,12 @@
+import { isMysqlError } from '../../mysql/errors.js';
 import { asText } from '../backend/link.js';
 import type { Phase } from '../catalog/reshard-state.js';
 import type { Dml } from '../sql/ast.js';
 import { findAll } from '../sql/walk.js';
 import type { Transaction } from '../transaction/transaction.js';
 import type { Attempt } from './attempt.js';
-import type { Cluster } from './cluster.js';
 import { fenceRows } from './fences.js';
-import { jobOf } from './job.js';
-import { abortTransaction, isNewerThanSnapshot } from './snapshots.js';
+import { abortTransaction } from './snapshots.js';
 
 const fenced: readonly Phase[] = ['backfill', 'verifying', 'verified', 'finishing'];
 
@@ -16,18 +15,18 @@ const fenced: readonly Phase[] = ['backfill', 'verifying', 'verified', 'finishin
  * another writer could change one in between, and be overwritten. Under SERIALIZABLE a plain read locks too, and so
  * does the plain read of the fence here.
  */
-export async function delayCutover(cluster: Cluster, attempt: Attempt, transaction: Transaction): Promise<void> {
+export async function delayCutover(attempt: Attempt, transaction: Transaction): Promise<void> {
   const root = attempt.bound.statement.root;
   const locks = root.kind !== 'query' || findAll(root, 'query').some(({ lock }) => lock);
   const done = transaction.fencesRead;
   for (const node of [...attempt.touched]) {
     const table = attempt.layout.ownerOf(node);
     if (!table?.reshard || !fenced.includes(table.reshard.phase)) continue;
-    const fence = fenceRows(jobOf(cluster, table), 'writes');
+    const fence = fenceRows(table.reshard, 'writes');
     const sql = `SELECT closed_at FROM segmint_fences WHERE ${fence}${locks ? ' LOCK IN SHARE MODE' : ''}`;
     if (done.has(`${node.source} ${sql}`)) continue;
     await transaction.query(node.source, sql, asText).catch(async (error) => {
-      if (!isNewerThanSnapshot(error)) throw error;
+      if (!isMysqlError(error, 'ER_TABLE_DEF_CHANGED')) throw error;
       // The snapshot is older than the table of fences, so the server won't let it read or lock one.
       if (locks) await abortTransaction(transaction, table.name);
     });

@@ -1,9 +1,10 @@
 import { SegmintError } from '../../errors.js';
+import type { Database } from '../../mysql/database.js';
 import { isMysqlError } from '../../mysql/errors.js';
+import { queryOnce, type ReshardSource } from '../../mysql/reshard-connection.js';
+import { again, retry } from '../../retry.js';
 import { settle } from '../../settle.js';
-import type { Source } from '../backend/source.js';
-import { isFinished } from '../catalog/reshard-state.js';
-import { Hold } from '../../mysql/reshard-connection.js';
+import { isFinished, type ReshardState } from '../catalog/reshard-state.js';
 import type { Job } from './job.js';
 
 /**
@@ -26,6 +27,11 @@ export const createFences = `CREATE TABLE IF NOT EXISTS segmint_fences (
 /** The SQLSTATE with which a trigger rejects a write under the old layout. */
 export const staleState = '45SG1';
 
+/** The prefix, before its ID, of the user lock that shows a connection to be one of a router's writers. */
+export const writerLock = 'segmint_writer_';
+
+const maxRivals = 20;
+
 /** The layout that a statement ran under has been replaced. */
 export class StaleLayout extends SegmintError {
   readonly sqlState = staleState;
@@ -36,12 +42,12 @@ export class StaleLayout extends SegmintError {
 }
 
 /** The condition that finds a job's rows, or one of them. */
-export function fenceRows({ state }: Job, part?: FencePart): string {
-  return `job = '${state.job}'${part ? ` AND part = '${part}'` : ''}`;
+export function fenceRows({ job }: ReshardState, part?: FencePart): string {
+  return `job = '${job}'${part ? ` AND part = '${part}'` : ''}`;
 }
 
 /** For each table that was ever resharded here, the lowest version of its record that is still valid. */
-export async function lowestVersions(source: Source): Promise<Map<string, number>> {
+export async function lowestVersions(source: Database): Promise<Map<string, number>> {
   const rows = await source
     .control<{ name: string; version: string }[]>(
       'SELECT name, MAX(closed_at) AS version FROM segmint_fences GROUP BY name',
@@ -63,22 +69,24 @@ export async function reopenAbandoned(
   await settle(sources.map((source) => reopenOn(job, source, beforeOpening)));
 }
 
-async function reopenOn(job: Job, source: Source, beforeOpening?: () => Promise<unknown>): Promise<void> {
+async function reopenOn(job: Job, source: ReshardSource, beforeOpening?: () => Promise<unknown>): Promise<void> {
   const { catalog } = job.cluster;
   const [row] = await source.control<{ version: string }[]>(
-    `SELECT closed_at AS version FROM segmint_fences WHERE ${fenceRows(job)} AND closed_at > 0`,
+    `SELECT closed_at AS version FROM segmint_fences WHERE ${fenceRows(job.state)} AND closed_at > 0`,
   );
   if (!row) return;
   const closedAt = Number(row.version);
-  for (;;) {
+  const abandoned = await retry({ maxAttempts: maxRivals }, async () => {
     const table = (await catalog.refresh()).tables.get(job.table.name);
-    if (table?.reshard?.job !== job.state.job || isFinished(table.reshard)) return;
-    if (table.version >= closedAt) break;
+    if (table?.reshard?.job !== job.state.job || isFinished(table.reshard)) return false;
+    if (table.version >= closedAt) return true;
     await catalog.records.replace(table);
-  }
+    return again;
+  });
+  if (!abandoned) return;
   await beforeOpening?.();
-  await Hold.once(
+  await queryOnce(
     source,
-    `UPDATE segmint_fences SET closed_at = 0 WHERE ${fenceRows(job)} AND closed_at = ${closedAt}`,
+    `UPDATE segmint_fences SET closed_at = 0 WHERE ${fenceRows(job.state)} AND closed_at = ${closedAt}`,
   );
 }

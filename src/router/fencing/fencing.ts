@@ -11,7 +11,7 @@ import { delayCutover, readsRows } from './delay-cutover.js';
 import { staleState } from './fences.js';
 import { checkFences, leaseMs } from './freshness.js';
 import { GateWait } from './gate-wait.js';
-import { Job } from './job.js';
+import { Jobs } from './job.js';
 import { ReadSwitch } from './read-switch.js';
 import { Repairer } from './repairer.js';
 import { abortTransaction, checkSnapshot, layoutForSnapshot } from './snapshots.js';
@@ -28,6 +28,7 @@ interface Summary {
 /** What a reshard changes in the running of a statement. docs/resharding-design.md gives the reasoning. */
 export class Fencing {
   readonly #cluster: Cluster;
+  readonly #jobs: Jobs;
   readonly #repairer: Repairer;
   readonly #readSwitch: ReadSwitch;
   readonly #gate: GateWait;
@@ -35,16 +36,17 @@ export class Fencing {
   #summary: Summary | undefined;
 
   constructor(cluster: Cluster, planners: Planners) {
-    this.#readSwitch = new ReadSwitch(cluster, planners);
     this.#cluster = cluster;
-    this.#repairer = new Repairer(cluster);
-    this.#gate = new GateWait(cluster);
+    this.#jobs = new Jobs(cluster);
+    this.#readSwitch = new ReadSwitch(this.#jobs, planners);
+    this.#repairer = new Repairer(cluster, this.#jobs);
+    this.#gate = new GateWait(cluster, this.#jobs);
   }
 
   /** Adjusts a table each time that its record is loaded. */
   async shape(table: Table): Promise<Table> {
     if (!table.reshard || !table.schema) return table;
-    const job = new Job(this.#cluster, table);
+    const job = this.#jobs.of(table);
     if (job.unknownSource) await this.#cluster.catalog.learnSources().catch(() => {});
     this.#repairer.wake();
     return table.reshard.phase === 'finished' ? job.after : table;
@@ -81,7 +83,7 @@ export class Fencing {
     const reads = reading || readsRows(root);
     if (reads && first !== layout) await checkSnapshot(attempt, transaction, first);
     // A write that matched nothing has locked gaps, and fired no trigger.
-    if (reads || !changedRows(attempt, result)) await delayCutover(this.#cluster, attempt, transaction);
+    if (reads || !changedRows(attempt, result)) await delayCutover(attempt, transaction);
     return result;
   }
 
@@ -140,8 +142,8 @@ export class Fencing {
     if (this.#summary?.layout === layout) return this.#summary;
     const moving = [...layout.tables.values()].filter(({ reshard }) => reshard);
     if (moving.length > 0) this.#repairer.wake();
-    const finishing = moving.some(({ reshard }) => reshard!.phase === 'finishing');
-    const marking = moving.some(({ reshard }) => isFinished(reshard!) && reshard!.from.length > 1);
+    const finishing = moving.some(({ reshard }) => reshard?.phase === 'finishing');
+    const marking = moving.some(({ reshard }) => reshard && isFinished(reshard) && reshard.from.length > 1);
     return (this.#summary = { layout, moving, finishing, marking });
   }
 }

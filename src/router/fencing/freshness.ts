@@ -1,3 +1,4 @@
+import { groupBy } from '../../group-by.js';
 import type { Layout } from '../catalog/layout.js';
 import type { Node } from '../catalog/table.js';
 import type { Cluster } from './cluster.js';
@@ -8,12 +9,19 @@ export const leaseMs = 1500;
 
 /** Asks the nodes' own sources whether their tables have moved on, so it works while the first source is down. */
 export async function checkFences(cluster: Cluster, layout: Layout, nodes: readonly Node[]): Promise<void> {
-  const sources = [...new Set(nodes.map(({ source }) => source))];
-  const fences = await Promise.all(sources.map((source) => lowestVersions(cluster.sources.get(source))));
-  for (const node of nodes) {
+  const bySource = await Promise.all(
+    Array.from(
+      groupBy(nodes, ({ source }) => source),
+      async ([source, here]) => {
+        const versions = await lowestVersions(cluster.sources.get(source));
+        return here.map((node) => ({ node, versions }));
+      },
+    ),
+  );
+  for (const { node, versions } of bySource.flat()) {
     const table = layout.ownerOf(node);
     const name = table?.name ?? node.table;
-    if ((fences[sources.indexOf(node.source)]!.get(name) ?? 0) <= (table?.version ?? 0)) continue;
+    if ((versions.get(name) ?? 0) <= (table?.version ?? 0)) continue;
     // An unlisted table may have only the name of one that was resharded and dropped.
     if (table || (await cluster.catalog.refresh()).tables.has(name)) throw new StaleLayout(name);
   }

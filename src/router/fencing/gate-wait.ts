@@ -5,16 +5,18 @@ import type { Table } from '../catalog/table.js';
 import type { Attempt } from './attempt.js';
 import type { Cluster } from './cluster.js';
 import { reopenAbandoned } from './fences.js';
-import { jobOf } from './job.js';
+import type { Jobs } from './job.js';
 import { abortTransaction } from './snapshots.js';
 
 /** A router's side of the runner's gate: new statements wait while the record of their table is locked. */
 export class GateWait {
   readonly #cluster: Cluster;
+  readonly #jobs: Jobs;
   #waiting: Promise<void> | undefined;
 
-  constructor(cluster: Cluster) {
+  constructor(cluster: Cluster, jobs: Jobs) {
     this.#cluster = cluster;
+    this.#jobs = jobs;
   }
 
   /** Gives the layout to go on with. `moving` are the tables that are being resharded. */
@@ -23,13 +25,14 @@ export class GateWait {
     // A transaction that is under way is what the runner waits for.
     const gated = moving.filter(
       ({ name, reshard }) =>
-        isGated(reshard!) &&
+        reshard &&
+        isGated(reshard) &&
         (retrying || (transaction ? !transaction.firstLayout : bound.statement.sql.includes(name))),
     );
     if (gated.length === 0) return attempt.layout;
     await (this.#waiting ??= this.#awaitRecords(moving).finally(() => (this.#waiting = undefined)));
     for (const table of retrying ? gated : []) {
-      const job = jobOf(this.#cluster, table);
+      const job = this.#jobs.of(table);
       // A transaction keeps its lock on the fence that turned it back, so that can't open until it ends.
       const letGo = async (): Promise<unknown> =>
         transaction && abortTransaction(transaction, table.name).catch(() => {});

@@ -1,11 +1,14 @@
+import { invariant } from '../../errors.js';
 import { quoteName, type Value } from '../../mysql/quote.js';
-import type { Source } from '../backend/source.js';
+import type { ReshardSource } from '../../mysql/reshard-connection.js';
+import { RowFormat } from '../../mysql/row-format.js';
+import type { TableSchema } from '../../mysql/schema.js';
 import { buildTable } from '../catalog/layout.js';
 import type { Key } from '../catalog/placement.js';
 import type { ReshardState } from '../catalog/reshard-state.js';
-import type { Node, Table } from '../catalog/table.js';
+import type { ShardKey } from '../catalog/shard-key.js';
+import { type Node, nodeAt, type Table } from '../catalog/table.js';
 import type { Cluster } from './cluster.js';
-import { RowFormat } from '../../mysql/row-format.js';
 
 /**
  * One reshard, as of one version of its table's record. An unsplit table moves whole. A split one keeps its tables,
@@ -15,10 +18,13 @@ export class Job {
   readonly cluster: Cluster;
   readonly table: Table;
   readonly state: ReshardState;
+  readonly schema: TableSchema;
   /** How many old tables are also the new layout's first shards. */
   readonly kept: number;
   /** The new layout, whose kept tables hide the rows that have left them. */
   readonly after: Table;
+  /** Its shard key. */
+  readonly key: ShardKey;
   readonly format: RowFormat;
   /** Where SQL can't compute the placement: the table, beside the kept ones, that lists the shard keys that left. */
   readonly movedKeys: string | undefined;
@@ -26,20 +32,24 @@ export class Job {
   readonly mark: string;
   readonly #before: Table;
 
-  constructor(cluster: Cluster, table: Table, state = table.reshard!) {
+  constructor(cluster: Cluster, table: Table, state = table.reshard) {
+    invariant(state && table.schema, 'a table that is being resharded exists');
     const { from, to } = state;
     this.cluster = cluster;
     this.table = table;
     this.state = state;
+    this.schema = table.schema;
     this.kept = from.length > 1 ? from.length : 0;
     this.movedKeys = this.kept > 0 && to.algorithm !== 'mod' ? `segmint_moved_${state.job}` : undefined;
     this.mark = markOf(state);
     const nodes = to.nodes.map((node, shard) =>
-      shard < this.kept ? { ...node, ownRows: (qualifier: string) => this.#ownRows(shard, qualifier) } : node,
+      shard < this.kept ? { ...node, ownRows: (qualifier: string) => this.ownRows(shard, qualifier) } : node,
     );
     this.after = buildTable({ ...table, ...to, nodes }, table.schema, cluster.sources.first);
     this.#before = buildTable({ ...table, ...to, nodes: from }, table.schema, cluster.sources.first);
-    this.format = new RowFormat(table.schema!, this.after.key!.column);
+    invariant(this.after.key, 'a new layout is split');
+    this.key = this.after.key;
+    this.format = new RowFormat(this.schema, this.key.column);
   }
 
   /** The tables that the job creates. */
@@ -52,17 +62,25 @@ export class Job {
     return [...this.state.from, ...this.targets];
   }
 
+  oldNode(shard: number): Node {
+    return nodeAt({ nodes: this.state.from }, shard);
+  }
+
+  newNode(shard: number): Node {
+    return nodeAt(this.state.to, shard);
+  }
+
   /** The sources of some nodes, in order of name, which is the order to lock them in. By default, all of the job's. */
-  sources(nodes = this.nodes): Source[] {
+  sources(nodes = this.nodes): ReshardSource[] {
     return [...new Set(nodes.map(({ source }) => source))].sort().map((name) => this.cluster.sources.get(name));
   }
 
   /** Where the old tables are, with their triggers and queues. */
-  get oldSources(): Source[] {
+  get oldSources(): ReshardSource[] {
     return this.sources(this.state.from);
   }
 
-  sourceOf(node: Node): Source {
+  sourceOf(node: Node): ReshardSource {
     return this.cluster.sources.get(node.source);
   }
 
@@ -71,20 +89,14 @@ export class Job {
     return this.targets.find(({ source }) => !this.cluster.sources.has(source))?.source;
   }
 
-  /** The new shards that an old one gives rows to. */
-  fedBy(oldShard: number): number[] {
-    const { from, to } = this.state;
-    const feeds = (shard: number): boolean => to.algorithm === 'jump' || shard % from.length === oldShard;
-    return [...to.nodes.keys()].filter((shard) => shard >= this.kept && feeds(shard));
-  }
-
   /** Where each stored shard key belongs in both layouts. Undefined for one that has no place, such as NULL. */
   async place(values: readonly unknown[]): Promise<({ from: number; to: number } | undefined)[]> {
-    const read = values.map((value) => this.after.key!.type.read(value as Value));
+    const read = values.map((value) => this.key.type.read(value as Value));
     const keys = read.filter((key): key is Key => key !== undefined);
-    const [from, to] = await Promise.all([this.#before.key?.shardsOf(keys), this.after.key!.shardsOf(keys)]);
+    const [from, to] = await Promise.all([this.#before.key?.shardsOf(keys), this.key.shardsOf(keys)]);
+    const places = to.map((shard, at) => ({ from: from?.[at] ?? 0, to: shard }));
     let at = 0;
-    return read.map((key) => (key === undefined ? undefined : { from: from?.[at] ?? 0, to: to[at++]! }));
+    return read.map((key) => (key === undefined ? undefined : places[at++]));
   }
 
   /** The new shard of each row of an old one. Undefined for a row that should not be there. */
@@ -92,7 +104,9 @@ export class Job {
     return (await this.place(values)).map((place) => (place?.from === oldShard ? place.to : undefined));
   }
 
-  #ownRows(shard: number, qualifier: string): string {
+  /** The condition that the rows of an old shard meet if they stay in it. `qualifier` is quoted. */
+  ownRows(shard: number, qualifier: string): string {
+    if (shard >= this.kept) return 'FALSE';
     const { nodes, shardKey } = this.state.to;
     const key = `${qualifier}.${quoteName(shardKey)}`;
     if (this.movedKeys) return `NOT EXISTS (SELECT 1 FROM ${this.movedKeys} WHERE segmint_key = ${key})`;
@@ -105,10 +119,18 @@ export function markOf({ job }: ReshardState): string {
   return `@segmint_${job}`;
 }
 
-const jobs = new WeakMap<Table, Job>();
+/** Keeps the job of each table that is being resharded, for as long as that version of the table is in use. */
+export class Jobs {
+  readonly #cluster: Cluster;
+  readonly #byTable = new WeakMap<Table, Job>();
 
-/** The job of a table that is being resharded. */
-export function jobOf(cluster: Cluster, table: Table): Job {
-  if (!jobs.has(table)) jobs.set(table, new Job(cluster, table));
-  return jobs.get(table)!;
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  of(table: Table): Job {
+    const job = this.#byTable.get(table) ?? new Job(this.#cluster, table);
+    this.#byTable.set(table, job);
+    return job;
+  }
 }

@@ -1,6 +1,5 @@
 import { hasCode } from '../../errors.js';
 import { quoteValue } from '../../mysql/quote.js';
-import { columnOf } from '../../mysql/schema.js';
 import { asText } from '../backend/link.js';
 import type { Layout } from '../catalog/layout.js';
 import type { StatementPlanner } from '../plan/plan.js';
@@ -11,9 +10,8 @@ import type { Constants } from '../sql/bound.js';
 import { setsLastInsertId } from '../sql/functions.js';
 import { unknownCalls } from '../sql/portable.js';
 import type { Attempt } from './attempt.js';
-import type { Cluster } from './cluster.js';
 import { fenceRows } from './fences.js';
-import { type Job, jobOf } from './job.js';
+import type { Job, Jobs } from './job.js';
 import { RepairQueue } from './repair-queue.js';
 
 /** A longer queue is taken to hold every key. */
@@ -26,12 +24,12 @@ const restAfterOutageMs = 2000;
  */
 export class ReadSwitch {
   readonly #layouts = new WeakMap<Layout, Map<Job, Layout>>();
-  readonly #cluster: Cluster;
+  readonly #jobs: Jobs;
   readonly #planners: Planners;
   #restUntilMs = 0;
 
-  constructor(cluster: Cluster, planners: Planners) {
-    this.#cluster = cluster;
+  constructor(jobs: Jobs, planners: Planners) {
+    this.#jobs = jobs;
     this.#planners = planners;
   }
 
@@ -47,7 +45,7 @@ export class ReadSwitch {
     const ref = prepared.analysis.refs.find(
       ({ table: { reshard } }) => reshard?.phase === 'verified' && roll < reshard.readPercent,
     );
-    const job = ref && jobOf(this.#cluster, ref.table);
+    const job = ref && this.#jobs.of(ref.table);
     if (!job || job.unknownSource) return undefined;
     try {
       const stamp = await stampReader(planner, bound.values, job);
@@ -64,10 +62,10 @@ export class ReadSwitch {
   }
 
   #layoutFor(layout: Layout, job: Job): Layout {
-    if (!this.#layouts.has(layout)) this.#layouts.set(layout, new Map());
-    const switched = this.#layouts.get(layout)!;
-    if (!switched.has(job)) switched.set(job, layout.with(job.after));
-    return switched.get(job)!;
+    const byJob = this.#layouts.get(layout) ?? new Map<Job, Layout>();
+    const switched = byJob.get(job) ?? layout.with(job.after);
+    this.#layouts.set(layout, byJob.set(job, switched));
+    return switched;
   }
 }
 
@@ -79,17 +77,19 @@ async function stampReader(
 ): Promise<() => Promise<string | undefined>> {
   const routes = [...(await findRoutes(routing, values))].filter(([ref]) => ref.table === job.table);
   const shards = [...new Set(routes.flatMap(([, route]) => route))];
-  const column = columnOf(job.table.schema, job.state.to.shardKey)!;
-  const constraint = routes.length === 1 && constraintOf(prepared.analysis, { ref: routes[0]![0], column });
+  const [[ref] = []] = routes;
+  const constraint = ref && routes.length === 1 && constraintOf(prepared.analysis, { ref, column: job.key.column });
   const keys = constraint ? valuesOf(constraint, values) : undefined;
   const queue = new RepairQueue(job);
   const byKey = keys?.length && !keys.includes(null) ? ` AND shard_key IN (${keys.map(quoteValue).join(',')})` : '';
-  const sql = `SELECT counter FROM segmint_fences WHERE ${fenceRows(job, 'drains')} AND closed_at = 0 AND (
+  const sql = `SELECT counter FROM segmint_fences WHERE ${fenceRows(job.state, 'drains')} AND closed_at = 0 AND (
     SELECT COUNT(*) < ${entriesExamined} AND IFNULL(SUM(shard IN (${shards.join(',')})${byKey}), 0) = 0
     FROM (SELECT shard, ${queue.parts[job.format.keyAt]} AS shard_key FROM ${queue.name} LIMIT ${entriesExamined}) AS queued)`;
-  const sources = job.sources(shards.map((shard) => job.state.from[shard]!));
+  const sources = job
+    .sources(shards.map((shard) => job.oldNode(shard)))
+    .map(({ name }) => job.cluster.sources.get(name));
   return async () => {
     const answers = await Promise.all(sources.map((source) => source.query<string[][]>(sql, asText)));
-    return answers.every(([rows]) => rows.length > 0) ? answers.map(([rows]) => rows[0]![0]).join() : undefined;
+    return answers.every(([rows]) => rows.length > 0) ? answers.map(([rows]) => rows).join() : undefined;
   };
 }

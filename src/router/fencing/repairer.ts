@@ -1,12 +1,12 @@
 import { hostname } from 'node:os';
 import { hasCode, messageOf } from '../../errors.js';
 import { quoteValue } from '../../mysql/quote.js';
+import { isBusy } from '../../mysql/reshard-connection.js';
 import { isFinished } from '../catalog/reshard-state.js';
 import type { Cluster } from './cluster.js';
+import { Copier } from './copier.js';
 import { reopenAbandoned } from './fences.js';
-import { isBusy } from '../../mysql/reshard-connection.js';
-import { type Job, jobOf } from './job.js';
-import { Mirror, repairsPerBatch } from './copier.js';
+import type { Job, Jobs } from './job.js';
 
 /** Writes that come this close together are repaired as one batch. */
 const gatherMs = 50;
@@ -16,13 +16,15 @@ const pollMs = 500;
 /** A router's half of the dual write: it empties the repair queues in the background, whoever filled them. */
 export class Repairer {
   readonly #cluster: Cluster;
+  readonly #jobs: Jobs;
   #timer: NodeJS.Timeout | undefined;
   #round: Promise<void> | undefined;
   #urgent = false;
   #closed = false;
 
-  constructor(cluster: Cluster) {
+  constructor(cluster: Cluster, jobs: Jobs) {
     this.#cluster = cluster;
+    this.#jobs = jobs;
   }
 
   /** Starts a round soon. Rounds then go on for as long as any table is being resharded. */
@@ -49,7 +51,7 @@ export class Repairer {
     );
     this.#urgent = false;
     const delaysMs = await Promise.all(
-      tables.map(async (table) => this.#serve(jobOf(cluster, table)).catch(() => pollMs)),
+      tables.map(async (table) => this.#serve(this.#jobs.of(table)).catch(() => pollMs)),
     );
     this.#round = undefined;
     if (this.#urgent || tables.length > 0) this.#schedule(Math.min(this.#urgent ? gatherMs : pollMs, ...delaysMs));
@@ -63,16 +65,16 @@ export class Repairer {
     if (job.unknownSource || phase === 'preparing' || phase === 'rolling-back') return pollMs;
     let delayMs = pollMs;
     for (const source of job.oldSources) {
-      const count = await new Mirror(job).drain(source, { wait: false }).catch((error) => {
+      const more = await new Copier(job).drain(source, { wait: false }).catch((error) => {
         if (isBusy(error)) delayMs = Math.min(delayMs, 2 * gatherMs);
         else if (
           !hasCode(error, 'SEGMINT_UNAVAILABLE', 'SEGMINT_CLOSED') &&
           job.table === this.#cluster.catalog.layout.tables.get(job.table.name)
         )
           this.#cluster.warn(`Repairs of ${job.table.name} stay queued: ${messageOf(error)}`);
-        return 0;
+        return false;
       });
-      if (count === repairsPerBatch) delayMs = 0;
+      if (more) delayMs = 0;
     }
     return delayMs;
   }

@@ -2,15 +2,16 @@ import { mysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
 import { asText } from '../backend/link.js';
 import type { Layout } from '../catalog/layout.js';
+import { nodeAt, type Table } from '../catalog/table.js';
 import { findAll } from '../sql/walk.js';
 import type { Transaction } from '../transaction/transaction.js';
 import type { Attempt } from './attempt.js';
 
 /** The layout for a transaction's read: its snapshot may still hold the old rows that a cleanup has since removed. */
 export function layoutForSnapshot(layout: Layout, first: Layout): Layout {
-  const cleaned = [...first.tables.values()].filter(({ name, nodes }) => {
-    const now = layout.tables.get(name)?.nodes;
-    return nodes[0]!.ownRows && now?.length === nodes.length && !now[0]!.ownRows;
+  const cleaned = [...first.tables.values()].filter((table) => {
+    const now = layout.tables.get(table.name);
+    return hidesRows(table) && now?.nodes.length === table.nodes.length && !hidesRows(now);
   });
   return cleaned.length > 0 ? layout.with(...cleaned) : layout;
 }
@@ -27,22 +28,22 @@ export async function checkSnapshot(attempt: Attempt, transaction: Transaction, 
     if (table?.kind !== 'split' || (before ? before.nodes.length === table.nodes.length : !table.reshard)) continue;
     if (table.reshard && !before && table.nodes.length === table.reshard.from.length) continue;
     // A locking read sees the latest rows, but not the latest list of moved keys.
-    if (locks && (table.algorithm === 'mod' || !table.nodes[0]!.ownRows)) continue;
+    if (locks && (table.algorithm === 'mod' || !hidesRows(table))) continue;
     if (checked.has(`${node.source} ${table.name}`)) continue;
     checked.add(`${node.source} ${table.name}`);
     const sql = `SELECT 1 FROM segmint_fences WHERE job = ${quoteValue(table.reshard?.job ?? '')} AND closed_at > 0`;
     const [rows] = await transaction.query<unknown[]>(node.source, sql, asText);
-    if (rows.length === 0 || table.reshard!.phase !== 'finished') await abortTransaction(transaction, table.name);
+    if (rows.length === 0 || table.reshard?.phase !== 'finished') await abortTransaction(transaction, table.name);
   }
-}
-
-/** Whether a read failed because its table was made or rebuilt after the transaction's snapshot was taken. */
-export function isNewerThanSnapshot(error: unknown): boolean {
-  return (error as { errno?: number }).errno === 1412;
 }
 
 /** Ends the transaction as a deadlock does, which applications already know to retry. */
 export async function abortTransaction(transaction: Transaction, table: string): Promise<never> {
   const message = `${table} was resharded during the transaction; try restarting transaction`;
   return transaction.abort(mysqlError('ER_LOCK_DEADLOCK', message));
+}
+
+/** Whether its kept shards still hold rows that have left them. */
+function hidesRows(table: Table): boolean {
+  return nodeAt(table, 0).ownRows !== undefined;
 }

@@ -1,10 +1,8 @@
 import type { Link } from '../backend/link.js';
 import { isFinished } from '../catalog/reshard-state.js';
 import type { Write } from '../plan/command.js';
+import { writerLock } from './fences.js';
 import { markOf } from './job.js';
-
-/** The prefix, before its ID, of the user lock that shows a connection to be one of a router's writers. */
-export const writerLock = 'segmint_writer_';
 
 /** Tells the server which connections write for a router, and which new layouts each of them knows. */
 export class WriterMarks {

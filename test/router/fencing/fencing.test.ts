@@ -8,10 +8,10 @@ import {
   startReshard,
   switchReads,
 } from '../../../src/reshard/index.ts';
+import { currentJob } from '../../../src/reshard/job/state.ts';
 import { Runner } from '../../../src/reshard/job/runner.ts';
 import { createTriggers, guards } from '../../../src/reshard/copy/triggers.ts';
-import { jobOf } from '../../../src/router/fencing/job.ts';
-import { Targets } from '../../../src/router/fencing/copy-lock.ts';
+import { shardIoOf } from '../../../src/router/shard-io.ts';
 import { sleep } from '../../../src/waiting.ts';
 import { openOrders, quick, reshardFully, shardRows } from '../../reshard/support.ts';
 import { eventually } from '../../support/processes.ts';
@@ -24,9 +24,9 @@ t.jobs = 12;
 const asleep = { refreshIntervalMs: 3_600_000 };
 const amountOf = async (db, user) =>
   (await db.query('SELECT amount FROM t_order WHERE user_id = ?', [user]))[0][0]?.amount;
-const jobIn = async ({ runtime }) => jobOf(runtime, (await runtime.catalog.refresh()).tables.get('t_order'));
-const addGuards = ({ runtime }) =>
-  Runner.run(runtime, 't_order', {}, async (runner) => createTriggers(runner, await runner.job(), guards));
+const jobIn = (router) => currentJob(shardIoOf(router), 't_order');
+const addGuards = (router) =>
+  Runner.run(shardIoOf(router), 't_order', {}, async (runner) => createTriggers(runner, await runner.job(), guards));
 
 /** Runs a command that must wait for something, and gives its promise once it has said so. */
 async function waiting(command) {
@@ -170,15 +170,15 @@ t.test('a copier that stalls with an old image can no longer write it', async (t
   await startReshard(admin, 't_order', { shards: 2, ...quick });
   const job = await jobIn(admin);
   const image = { identity: '2,2', shard: 0, home: 0, literals: "2,2,0,'old'" };
-  const stalled = Targets.hold(job, true, async (targets) => {
+  const stalled = job.withCopyLock(async (lock) => {
     await db.query('DELETE FROM t_order WHERE id = 2');
     await eventually(async () => (await direct.a('SELECT 1 FROM t_order_0 WHERE id = 2')).length === 0);
-    await targets.put([image]);
+    await lock.put([image]);
   });
   await t.rejects(stalled, { code: 'SEGMINT_UNAVAILABLE' });
   await finishReshard(admin, 't_order', quick);
   await t.rejects(
-    Targets.hold(job, true, (targets) => targets.put([image])),
+    job.withCopyLock((lock) => lock.put([image])),
     { message: /has ended/ },
   );
   t.equal(await amountOf(db, 2), undefined);
@@ -227,7 +227,9 @@ t.test('switched reads use the new layout, but never miss a write', async (t) =>
   const [called] = await db.query('SELECT same(amount) n FROM t_order WHERE user_id = 4');
   t.same(called, [{ n: 0 }], 'a stored function may write, and so runs once, on the authority');
 
-  await Targets.hold(await jobIn(admin), true, async () => {
+  await (
+    await jobIn(admin)
+  ).withCopyLock(async () => {
     await direct.a('UPDATE t_order SET amount = 5 WHERE id = 2');
     t.equal(await amountOf(db, 2), 5, 'a row that awaits repair is read from the old layout');
     t.same((await db.query('SELECT SUM(amount) n FROM t_order'))[0], [{ n: '5' }]);
