@@ -1,3 +1,4 @@
+import { invariant } from '../../errors.js';
 import type { Database } from '../../mysql/database.js';
 import { columnOf, type ColumnSchema, type TableSchema } from '../../mysql/schema.js';
 import { refuse } from '../refuse.js';
@@ -38,9 +39,20 @@ export class ShardKey {
     this.#collation = folding && this.exact ? new Collation(source, folding) : undefined;
   }
 
+  /** Whether it is text that is placed by its collation's weight, which only the server may know. */
+  get isWeighed(): boolean {
+    return this.#collation !== undefined;
+  }
+
   /** The shard of each key from `type.read`. */
   async shardsOf(keys: readonly Key[]): Promise<number[]> {
     const placed = this.#collation ? await this.#collation.weigh(keys as string[]) : keys;
     return placed.map((key) => place(this.algorithm, key, this.#shards));
+  }
+
+  /** The same with no promise, for a key that is not weighed. */
+  shardOf(key: Key): number {
+    invariant(!this.#collation, 'text is placed by its weight');
+    return place(this.algorithm, key, this.#shards);
   }
 }

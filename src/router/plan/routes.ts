@@ -1,6 +1,10 @@
 import { invariant } from '../../errors.js';
+import type { Key } from '../catalog/placement.js';
+import type { ShardKey } from '../catalog/shard-key.js';
+import type { Expr } from '../sql/ast.js';
+import type { Constants } from '../sql/bound.js';
 import type { Analysis, Ref } from './analysis.js';
-import { type Constraint, constraintOf } from './pruning.js';
+import { type Constraint, constraintOf, matchedKey } from './pruning.js';
 
 /** For each table of a statement, the shards that can matter: rising, and never none. A broadcast table lists its copies. */
 export type Routes = ReadonlyMap<Ref, readonly number[]>;
@@ -19,6 +23,47 @@ export function routingOf(analysis: Analysis): Routing[] {
     const constraint = key?.exact ? constraintOf(analysis, { ref, column: key.column }) : undefined;
     return { ref, constraint, all: [...nodes.keys()] };
   });
+}
+
+/** The shards of the values in each list that a weighed key must be among. */
+export type WeighedLists = ReadonlyMap<Constraint, number[]>;
+
+/** The shards that a call's values lead to. A weighed key's list that is not among `weighed` prunes nothing. */
+export function routesFor(routing: readonly Routing[], values: Constants, weighed?: WeighedLists): Routes {
+  const shardsFor = (constraint: Constraint, key: ShardKey): number[] | undefined => {
+    if (constraint.kind === 'values') {
+      const shards = key.isWeighed
+        ? weighed?.get(constraint)
+        : keysIn(constraint.values, key, values)?.map((each) => key.shardOf(each));
+      return shards && distinct(shards);
+    }
+    const known = constraint.parts.map((part) => shardsFor(part, key)).filter((part) => part !== undefined);
+    if (constraint.kind === 'or') return known.length < constraint.parts.length ? undefined : distinct(known.flat());
+    return known[0]?.filter((shard) => known.every((part) => part.includes(shard)));
+  };
+  const routes = new Map<Ref, readonly number[]>();
+  for (const { ref, constraint, all } of routing) {
+    const shards = constraint && ref.table.key && shardsFor(constraint, ref.table.key);
+    // When no row can match, any one shard gives the right empty answer.
+    routes.set(ref, !shards ? all : shards.length > 0 ? shards : [0]);
+  }
+  return routes;
+}
+
+/** Undefined if only MySQL can tell what one of them equals. */
+export function keysIn(list: readonly Expr[], { type }: ShardKey, values: Constants): Key[] | undefined {
+  const keys: Key[] = [];
+  for (const expr of list) {
+    // NULL can't prune: `<=> NULL` matches the rows that an outer join makes up.
+    const key = matchedKey(type, expr, values);
+    if (key === undefined) return undefined;
+    keys.push(key);
+  }
+  return keys;
+}
+
+function distinct(shards: number[]): number[] {
+  return shards.length === 1 ? shards : [...new Set(shards)].sort((a, b) => a - b);
 }
 
 export function routeOf(routes: Routes, ref: Ref): readonly [number, ...number[]] {

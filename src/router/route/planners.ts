@@ -1,6 +1,7 @@
 import type { Layout } from '../catalog/layout.js';
 import type { Table } from '../catalog/table.js';
 import { type Plan, type StatementPlanner, statementPlanner } from '../plan/plan.js';
+import { routesFor } from '../plan/routes.js';
 import type { ReadOptions } from '../plan/select/read-plan.js';
 import type { Dml, TableRef } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
@@ -24,7 +25,8 @@ export class Planners {
     const { statement, parameters } = bound;
     const entry = this.#known.get(layout)?.get(statement) ?? (await this.#add(statement, layout));
     const { planner } = entry;
-    const routes = await findRoutes(planner.routing, bound.values);
+    const { routing } = planner;
+    const routes = entry.weighs ? await findRoutes(routing, bound.values) : routesFor(routing, bound.values);
     if (!parameters) return planner.plan(bound, routes, options);
     entry.computed ??= await readParameterTypes(ask, bound, planner.prepared, routes);
     const server = { flavor: planner.prepared.flavor, computed: entry.computed };
@@ -39,7 +41,7 @@ export class Planners {
     const { name: firstSource, flavor } = layout.firstSource;
     const surroundings = { firstSource, flavor, driverFlags: this.#driverFlags };
     const planner = statementPlanner(statement, await tablesOf(statement.root, layout), surroundings);
-    const entry = { planner };
+    const entry = { planner, weighs: planner.routing.some(({ ref }) => ref.table.key?.isWeighed) };
     this.#known.set(layout, (this.#known.get(layout) ?? new WeakMap()).set(statement, entry));
     return entry;
   }
@@ -47,6 +49,8 @@ export class Planners {
 
 interface Entry {
   readonly planner: StatementPlanner;
+  /** Whether finding its routes may take a question to the server. */
+  readonly weighs: boolean;
   computed?: ComputedParameters;
 }
 
