@@ -7,16 +7,21 @@ export const MIN_BLOCK = 100;
 /** Keeps a block's cursor a small integer for V8. */
 export const MAX_BLOCK = 2 ** 30;
 
-const TAG_PATTERN = /^\w[\w.:@-]{0,127}$/;
+/** Outside ASCII anything visible will do, since keys of Leaf and tinyid are written in any script. */
+const TAG_PATTERN = /^(?![.:@-])(?:[\w.:@-]|[^\p{ASCII}\p{C}\p{Z}]){1,128}$/u;
 
-export function isTagName(name: string): boolean {
-  return typeof name === 'string' && TAG_PATTERN.test(name);
+/** The one spelling of a name, so that no store's collation decides which names are equal. */
+export function foldName(name: string): string {
+  return name.toLowerCase().normalize();
 }
 
-/** Tags are ASCII and folded to lower case, so that no store's collation decides which names are equal. */
+export function isTagName(name: string): boolean {
+  return typeof name === 'string' && TAG_PATTERN.test(foldName(name));
+}
+
 export function toTag(name: string): string {
-  if (isTagName(name)) return name.toLowerCase();
-  throw invalid('A tag is 1 to 128 ASCII letters, digits or "_", with ". : @ -" allowed after the first', name);
+  if (isTagName(name)) return foldName(name);
+  throw invalid('A tag is 1 to 128 letters, digits or "_", with ". : @ -" allowed after the first', name);
 }
 
 export function checkCount(count: number, limit: number, what = 'count'): number {

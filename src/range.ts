@@ -23,6 +23,18 @@ export function skipIds({ first, count, increment }: Range, skipped: number): Ra
   return { first: first + BigInt(skipped * increment), count: count - skipped, increment };
 }
 
+/** Makes one range of those that continue each other. */
+export function joinAdjacent(ranges: readonly Range[]): Range[] {
+  const runs: Range[] = [];
+  for (const range of ranges) {
+    const last = runs.at(-1);
+    const continues = last?.increment === range.increment && skipIds(last, last.count).first === range.first;
+    if (continues) runs[runs.length - 1] = { ...last, count: last.count + range.count };
+    else runs.push(range);
+  }
+  return runs;
+}
+
 export function countIds(ranges: readonly Range[]): number {
   return ranges.reduce((sum, range) => sum + range.count, 0);
 }

@@ -1,5 +1,5 @@
 import type { Clock } from '../clock.js';
-import { hasCode, messageOf, SegmintError } from '../errors.js';
+import { hasCode, invariant, messageOf, SegmintError } from '../errors.js';
 import type { CallOptions } from '../ids.js';
 import { checkCount, MAX_BLOCK, MAX_IDS_PER_CALL, toTag } from '../limits.js';
 import type { Lease, LeaseSize, Range } from '../range.js';
@@ -53,6 +53,15 @@ export class Segments {
   async take(name: string, count: number, options?: CallOptions): Promise<Range[]> {
     checkCount(count, MAX_IDS_PER_CALL);
     return (this.known(name) ?? (await this.open(name, options))).take({ count, partial: false }, options);
+  }
+
+  /** `count` IDs as one range, at the tag's own increment. */
+  async takeRun(name: string, count: number, options?: CallOptions): Promise<Range> {
+    checkCount(count, MAX_BLOCK);
+    const sequence = this.known(name) ?? (await this.open(name, options));
+    const [run, ...more] = await sequence.take({ count, partial: false, unbroken: true }, options);
+    invariant(run && more.length === 0, 'a run is one range');
+    return run;
   }
 
   /** Up to `count` IDs. Past what one call for IDs could get, the grant is cut to a sliver of the remaining range. */

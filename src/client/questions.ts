@@ -4,7 +4,7 @@ import type { Question } from './remote-node.js';
 export function rangesQuestion(tag: string, count: number): Question<Lease> {
   return {
     method: 'POST',
-    path: `/v1/tags/${tag}/ranges?count=${count}`,
+    path: `/v1/tags/${encodeURIComponent(tag)}/ranges?count=${count}`,
     read({ ranges, ordered }: { ranges: { first: string; count: number; increment: number }[]; ordered: boolean }) {
       const isPositive = (value: number): boolean => Number.isInteger(value) && value > 0;
       expect(ranges.length > 0 && typeof ordered === 'boolean');
@@ -15,7 +15,7 @@ export function rangesQuestion(tag: string, count: number): Question<Lease> {
 }
 
 export function idsQuestion(tag: string, count: number): Question<Range[]> {
-  return listQuestion(`/v1/tags/${tag}/ids`, count);
+  return listQuestion(`/v1/tags/${encodeURIComponent(tag)}/ids`, count);
 }
 
 export function snowflakesQuestion(count: number): Question<Range[]> {
@@ -23,7 +23,11 @@ export function snowflakesQuestion(count: number): Question<Range[]> {
 }
 
 export function counterQuestion(tag: string): Question<bigint> {
-  return { method: 'GET', path: `/v1/tags/${tag}`, read: ({ counter }: { counter: string }) => readId(counter) };
+  return {
+    method: 'GET',
+    path: `/v1/tags/${encodeURIComponent(tag)}`,
+    read: ({ counter }: { counter: string }) => readId(counter),
+  };
 }
 
 /** Asked for the sake of its Segmint-Store header. */

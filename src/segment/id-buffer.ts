@@ -1,5 +1,5 @@
 import { SegmintError } from '../errors.js';
-import { type Range, skipIds } from '../range.js';
+import { joinAdjacent, type Range, skipIds } from '../range.js';
 
 const MAX_SAFE = BigInt(Number.MAX_SAFE_INTEGER);
 
@@ -57,6 +57,22 @@ export class IdBuffer {
     }
     this.#placeStops();
     if (this.isLow) this.#onLow();
+    return ranges;
+  }
+
+  /** Discards what lies before the first `count` IDs with no gap among them. False if there are none. */
+  seekRun(count: number): boolean {
+    if (count * this.#increment <= this.#end - this.#offset) return true;
+    const runs = joinAdjacent(this.clear());
+    const found = runs.findIndex((run) => run.count >= count);
+    this.add(runs.slice(Math.max(0, found)), this.#lowWater);
+    return found >= 0;
+  }
+
+  /** The blocks held, without taking them. */
+  peek(): Range[] {
+    const ranges = this.clear();
+    this.add(ranges, this.#lowWater);
     return ranges;
   }
 

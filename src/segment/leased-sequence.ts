@@ -64,6 +64,18 @@ export class LeasedSequence implements Sequence {
     return this.#buffer.take(count);
   }
 
+  /** `count` IDs as one range. Blocks that are held before it, and are too short, are left unused. */
+  tryTakeRun(count: number): Range[] | undefined {
+    let found = false;
+    this.#discard(() => (found = this.#buffer.seekRun(count)));
+    return found ? this.#buffer.take(count) : undefined;
+  }
+
+  /** The blocks held, for display. */
+  peek(): Range[] {
+    return this.#buffer.peek();
+  }
+
   async next(options?: CallOptions): Promise<bigint> {
     options?.signal?.throwIfAborted();
     return this.tryNext() ?? (await this.take({ count: 1, partial: false }, options))[0]!.first;
@@ -80,7 +92,8 @@ export class LeasedSequence implements Sequence {
 
   async take(demand: Demand, options?: CallOptions): Promise<Range[]> {
     options?.signal?.throwIfAborted();
-    return this.tryTake(demand.count) ?? this.#wait(demand, options?.signal);
+    const held = demand.unbroken ? this.tryTakeRun(demand.count) : this.tryTake(demand.count);
+    return held ?? this.#wait(demand, options?.signal);
   }
 
   dropBelow(floor: bigint): void {
@@ -155,7 +168,8 @@ export class LeasedSequence implements Sequence {
     for (const waiter of waiters) {
       if (!this.#waiters.has(waiter)) continue;
       const fewer = atEnd && waiter.partial && this.#buffer.held > 0;
-      const ranges = this.#buffer.take(fewer ? Math.min(waiter.count, this.#buffer.held) : waiter.count);
+      const count = fewer ? Math.min(waiter.count, this.#buffer.held) : waiter.count;
+      const ranges = waiter.unbroken ? this.tryTakeRun(count) : this.tryTake(count);
       if (ranges) waiter.resolve(ranges);
     }
   }

@@ -9,6 +9,8 @@ export interface Demand {
   readonly count: number;
   /** Whether fewer will do at the tag's end. */
   readonly partial: boolean;
+  /** Whether they must come as one range. */
+  readonly unbroken?: boolean | undefined;
 }
 
 export interface Waiter extends Demand {
@@ -41,7 +43,7 @@ export class WaitQueue {
     return this.#waiters.has(waiter);
   }
 
-  wait({ count, partial }: Demand, signal: AbortSignal | undefined): Promise<Range[]> {
+  wait({ count, partial, unbroken }: Demand, signal: AbortSignal | undefined): Promise<Range[]> {
     if (this.size >= MAX_WAITERS) {
       throw new SegmintError('SEGMINT_OVERLOADED', `${MAX_WAITERS} calls are already waiting for tag "${this.#tag}"`);
     }
@@ -54,7 +56,7 @@ export class WaitQueue {
           signal?.removeEventListener('abort', abort);
           settle(outcome);
         };
-      const waiter: Waiter = { count, partial, resolve: leaving(resolve), reject: leaving(reject) };
+      const waiter: Waiter = { count, partial, unbroken, resolve: leaving(resolve), reject: leaving(reject) };
       const abort = (): void => waiter.reject(signal?.reason);
       signal?.addEventListener('abort', abort);
       if (this.size === 0) this.#expireIn(WAIT_TIMEOUT_MS);

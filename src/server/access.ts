@@ -1,6 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import type { onRequestHookHandler } from 'fastify';
 import { SegmintError } from '../errors.js';
+import { foldName } from '../limits.js';
+import { isForwarded } from './is-forwarded.js';
 import { isLoopback } from './is-loopback.js';
 import type { KnownTokens } from './known-tokens.js';
 
@@ -48,8 +50,11 @@ export class Access {
 
   /** Throws unless the request has the right. */
   check(request: IncomingMessage, right: Right, tag?: string): void {
-    if (this.isOpen) return checkLocalProgram(request);
     const { authorization } = request.headers;
+    if (this.isOpen) {
+      checkLocalPeer(request);
+      if (!isForwarded(request.headers)) return checkLocalName(request);
+    }
     if (authorization !== undefined && isAmong(authorization, this.#adminHeaders)) return;
     this.#checkToken((right === 'status' && basicPassword(authorization)) || bearerToken(authorization), right, tag);
   }
@@ -63,6 +68,14 @@ export class Access {
       if (!learning) throw error;
       return learning.then(() => this.check(request, right, tag));
     }
+  }
+
+  /** `admit` for the routes of Leaf and tinyid. They read no such header, so one that comes may be a gateway's own. */
+  admitBehindGateway(request: IncomingMessage, right: Right, tag?: string): Promise<void> | undefined {
+    if (!this.#anonymousIds) return this.admit(request, right, tag);
+    if (!this.isOpen) return undefined;
+    checkLocalPeer(request);
+    return isForwarded(request.headers) ? undefined : void checkLocalName(request);
   }
 
   /** `admit` for a token that came by itself. It is checked even on an open node. */
@@ -79,6 +92,7 @@ export class Access {
   #checkToken(token: string | undefined, right: Right, tag?: string): void {
     if (token === undefined) {
       if (right === 'ids' && this.#anonymousIds) return;
+      if (this.isOpen) throw notLocal();
       throw new SegmintError('SEGMINT_UNAUTHENTICATED', 'Send a token as "Authorization: Bearer <token>"');
     }
     if (this.isAdmin(token)) return;
@@ -87,7 +101,7 @@ export class Access {
     if (!RIGHTS_OF_ROLE[grant.role]?.includes(right)) {
       throw new SegmintError('SEGMINT_FORBIDDEN', `A token of role "${grant.role}" may not do this`);
     }
-    if (tag !== undefined && grant.tags && !grant.tags.has(tag.toLowerCase())) {
+    if (tag !== undefined && grant.tags && !grant.tags.has(foldName(tag))) {
       throw new SegmintError('SEGMINT_FORBIDDEN', 'The token is for other tags');
     }
   }
@@ -101,7 +115,7 @@ export class Access {
 
   /** Waits for a token that may have been made a moment ago. It takes a callback, so that a known token costs no promise. */
   readonly learnHook: onRequestHookHandler = (request, _reply, done) => {
-    const learning = this.isOpen ? undefined : this.#learn(bearerToken(request.raw.headers.authorization));
+    const learning = this.#learn(bearerToken(request.raw.headers.authorization));
     if (learning) void learning.then(() => done());
     else done();
   };
@@ -128,15 +142,22 @@ function isAmong(given: string, secrets: readonly string[]): boolean {
   return false;
 }
 
-/** A web page can reach loopback too, by its own origin or by a name that it points there. */
-function checkLocalProgram({ socket, headers }: IncomingMessage): void {
-  const { host = '', origin, 'sec-fetch-site': site } = headers;
-  const local = isLoopback(socket.remoteAddress ?? '') && isLoopback(host.replace(/:\d+$/, ''));
+/** A web page can reach loopback too, by its own origin. */
+function checkLocalPeer({ socket, headers }: IncomingMessage): void {
+  const { host, origin, 'sec-fetch-site': site } = headers;
   const fromPage =
     (origin !== undefined && origin.split('://')[1] !== host) || site === 'cross-site' || site === 'same-site';
-  if (local && !fromPage) return;
-  throw new SegmintError(
+  if (fromPage || !isLoopback(socket.remoteAddress ?? '')) throw notLocal();
+}
+
+/** A web page can also point a name of its own at loopback. */
+function checkLocalName({ headers: { host = '' } }: IncomingMessage): void {
+  if (!isLoopback(host.replace(/:\d+$/, ''))) throw notLocal();
+}
+
+function notLocal(): SegmintError {
+  return new SegmintError(
     'SEGMINT_FORBIDDEN',
-    'With no admin token set, only programs on this machine may call, by a loopback name. Set SEGMINT_ADMIN_TOKEN',
+    'With no admin token set, only programs on this machine may call, by a loopback name and through no proxy. Set SEGMINT_ADMIN_TOKEN',
   );
 }

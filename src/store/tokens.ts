@@ -1,6 +1,6 @@
 import { hash, randomBytes } from 'node:crypto';
 import { SegmintError } from '../errors.js';
-import { toTag } from '../limits.js';
+import { foldName, toTag } from '../limits.js';
 import type { Row, Session } from './dialects/dialect.js';
 import type { Store } from './store.js';
 
@@ -85,7 +85,7 @@ export class Tokens {
         if (!row.token) continue;
         const key = hashToken(String(row.token));
         const tags = grants.get(key)?.tags ?? new Set();
-        grants.set(key, { role: 'ids', tags: tags.add(String(row.biz_type).toLowerCase()) });
+        grants.set(key, { role: 'ids', tags: tags.add(foldName(String(row.biz_type))) });
       }
       for (const row of await sql.rows('SELECT * FROM segmint_tokens')) {
         const { role, tags } = toRecord(row);

@@ -24,9 +24,9 @@ const server = await startMysql();
 t.teardown(() => server.stop());
 t.jobs = 2;
 
-async function openSystem(t, tagTable, schema) {
-  const databaseUrl = await server.createDatabase(tagTable);
-  const query = (sql, params) => server.query(sql, params, tagTable);
+async function openSystem(t, tagTable, schema, name = tagTable) {
+  const databaseUrl = await server.createDatabase(name);
+  const query = (sql, params) => server.query(sql, params, name);
   await query(schema);
   const connection = await mysql.createConnection({
     uri: databaseUrl,
@@ -129,6 +129,25 @@ t.test("on Leaf's table", async (t) => {
   t.ok((await leaser(node.allocator, 'order')())[0] > 6000n, 'a counter that is set back skips forward');
 });
 
+t.test("keys of every kind on Leaf's table", async (t) => {
+  const { options, query } = await openSystem(t, 'leaf', `${LEAF_TABLE} CHARSET = utf8mb3`, 'scripts');
+  const keys = ['订单', 'Заказ', 'Café', 'pay.v1', 'user', 'both', 'both.x'];
+  await query('INSERT INTO leaf_alloc (biz_tag, max_id, step) VALUES ?', [
+    keys.map((key, at) => [key, (at + 1) * 1e4, 100]),
+  ]);
+  const node = await serveHere(t, { ...options, anonymousIds: true });
+  const get = (key) => text(node, `/api/segment/get/${key}`);
+  const answers = { 订单: 10_000, заказ: 20_000, ЗАКАЗ: 20_001, Café: 30_000, 'CAFE\u0301': 30_001 };
+  Object.assign(answers, { 'pay.v1': 40_000, 'pay.v1/': 40_001, 'pay.v1.json': 40_002, 'user.any': 50_000 });
+  Object.assign(answers, { both: 60_000, 'both.x/': 70_000 });
+  for (const [key, id] of Object.entries(answers)) t.equal(await get(key), String(id), key);
+  t.match(await get('both.x'), /SEGMINT_CONFLICT.*both\.x\//, 'Leaf takes it for one row and Segmint for another');
+  for (const key of ['cafe', 'cafè', '😀']) t.match(await get(key), 'SEGMINT_UNKNOWN_TAG', key);
+  await t.rejects(node.allocator.createTag('cafe'), 'the table takes it for the same key');
+  t.match(await get('cafe'), 'SEGMINT_UNKNOWN_TAG');
+  t.equal(await get('café'), '30002');
+});
+
 t.test("on tinyid's table", async (t) => {
   const { options, query, rival } = await openSystem(t, 'tinyid', TINYID_TABLES);
   const add = (...row) =>
@@ -149,6 +168,15 @@ t.test("on tinyid's table", async (t) => {
   t.equal((await tinyidBlock(rival, 'test'))[0], 100_002n, 'tinyid starts where it stopped');
   t.equal(await ask('nextSegmentId', 'Odd'), '1,20001,100001,2,1');
   t.equal(await ask('nextId', 'odd', 'token=shared&batchSize=3'), '100003,100005,100007');
+
+  await add('long', 0, 2_000_000, 3, 1);
+  await eventually(() => ask('nextId', 'long'));
+  for (const key of ['long', 'test', 'long', 'test']) {
+    await ask('nextId', key, 'token=shared&batchSize=50000');
+    await tinyidBlock(rival, 'test');
+    const [currentId, , maxId] = (await ask('nextSegmentId', key)).split(',').map(Number);
+    t.equal(maxId - currentId, key === 'long' ? 2_000_001 : 100_000, 'a segment spans the whole step');
+  }
 
   for (const [key, maxId, delta, remainder] of [
     ['plain', 0n, 1n, 0n],

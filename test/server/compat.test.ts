@@ -33,7 +33,21 @@ t.test("Leaf's routes", async (t) => {
 
   t.match(await send(node, path), { status: 500, text: 'SEGMINT_EXHAUSTED', 'cache-control': 'no-store' });
   for (const key of ['absent', 'no%20spaces']) t.equal((await send(node, `/api/segment/get/${key}`)).status, 500);
-  t.equal((await send(node, path, { headers: bearer('wrong') })).status, 401);
+  await node.allocator.createTag('order');
+  const headers = bearer('token-of-a-gateway');
+  t.equal((await send(node, '/api/segment/get/order', { headers })).text, '1');
+  t.equal((await send(node, '/tinyid/id/nextIdSimple?bizType=order', { headers })).text, '2');
+  t.equal((await send(node, '/api/snowflake/get/order/', { headers })).status, 200);
+  t.equal((await send(node, '/v1/tags/order/ids', { method: 'POST', headers })).status, 401);
+
+  for (const [index, key] of ['order/', 'order.json', 'order;jsessionid=a.b', 'order.json;a=1'].entries())
+    t.equal((await send(node, `/api/segment/get/${key}`)).text, String(3 + index), key);
+  t.equal((await send(node, '/api/segment/get/order.item')).status, 500, 'a tag not yet made is no extension');
+  await node.allocator.createTag('order.item', { start: 70 });
+  t.equal((await send(node, '/api/segment/get/order.item')).text, '70');
+  for (const [index, name] of ['nextIdSimple/', 'nextIdSimple.do', 'nextIdSimple;a=1'].entries())
+    t.equal((await send(node, `/tinyid/id/${name}?bizType=order`)).text, String(7 + index), name);
+  t.equal((await send(node, '/tinyid/id/nextIdSimple/?bizType=absent')).text, '');
 
   const { text: snowflake } = await send(node, '/api/snowflake/get/any%20key');
   t.equal((BigInt(snowflake) >> 12n) & 1023n, 1023n);
@@ -93,6 +107,52 @@ t.test('an open node serves local programs, but no web page', async (t) => {
   t.equal((await send(node, '/api/segment/get/test', { headers })).status, 403);
   t.equal((await send(node, '/tinyid/id/nextId?bizType=test&token=any', { headers })).text, TOKEN_ERROR);
   t.equal((await send(node, '/tinyid/id/nextIdSimple?bizType=test&token=any')).text, '1');
+});
+
+t.test('a request that a proxy forwarded is not the local admin', async (t) => {
+  const [node, anonymous] = await Promise.all(
+    [false, true].map((anonymousIds) => serveHere(t, { adminTokens: [], anonymousIds })),
+  );
+  for (const { allocator } of [node, anonymous]) await allocator.createTag('test');
+  const names =
+    'X-Forwarded-For Forwarded X-Real-IP X-Forwarded-Host Via True-Client-IP CF-Connecting-IP X-Envoy-Internal';
+  for (const name of names.split(' ')) {
+    const headers = { [name]: '127.0.0.1' };
+    for (const each of [node, anonymous])
+      t.equal((await send(each, '/v1/tags/new', { method: 'PUT', headers })).status, 403, name);
+    for (const path of ['/segmint', '/v1/tags', '/api/segment/get/test'])
+      t.equal((await send(node, path, { headers })).status, 403);
+    t.equal((await send(node, '/tinyid/id/nextId?bizType=test&token=any', { headers })).text, TOKEN_ERROR);
+    t.equal((await send(anonymous, '/api/segment/get/test', { headers })).status, 200);
+  }
+  const { token } = await node.tokens.create({ role: 'ids' });
+  const headers = { forwarded: 'for=192.0.2.1', ...bearer(token) };
+  t.equal((await send(node, '/api/segment/get/test', { headers })).text, '1', 'a stored token keeps its rights');
+  t.equal((await send(node, '/v1/tags', { headers })).status, 403);
+});
+
+t.test("Leaf's pages", async (t) => {
+  const [node, closed] = await Promise.all(
+    ['true', 'false'].map((SEGMINT_ANONYMOUS_IDS) => startNode(newSqliteUrl(), { SEGMINT_ANONYMOUS_IDS })),
+  );
+  t.teardown(() => Promise.all([node.kill(), closed.kill()]));
+  await node.call('PUT', '/v1/tags/订单', { step: 2000 });
+  await node.ids('订单', 5);
+  const rows = async (path) =>
+    [...(await send(node, path)).text.matchAll(/<tr>(.*?)<\/tr>/gs)].map(([, row]) =>
+      row.replace(/(<.*?>|\s)+/g, ' ').trim(),
+    );
+  t.same(await rows('/cache'), [
+    'name init next pos value0 max0 step0 value1 max1 step1',
+    'default false false 0 0 0 0 0 0 0',
+    '订单 true false 0 6 2001 1995 0 0 0',
+  ]);
+  t.same(await rows('/db/'), ['tag max step update', 'default 1 1000', '订单 2001 2000']);
+  t.same(await node.ids('订单'), [6n]);
+  for (const path of ['/cache', '/db']) {
+    t.equal((await send(closed, path)).status, 401);
+    t.equal((await closed.call('GET', path)).status, 200);
+  }
 });
 
 t.test("a real node decodes in its own zone, and never repeats a query's token", async (t) => {

@@ -1,9 +1,12 @@
+import type { IncomingMessage } from 'node:http';
+import type { FastifyReply, FastifyRequest } from 'fastify';
 import { hasCode, messageOf } from '../../errors.js';
 import type { Range } from '../../range.js';
 import { sendProblem, toFailure } from '../problem.js';
 import { sendIds } from '../send-ids.js';
 import type { Routes } from '../service.js';
-import { JSON_TEXT, parameter, sendUncached, TEXT } from './servlet.js';
+import { LeafKeys, withoutParameters } from './leaf-keys.js';
+import { JSON_TEXT, parameter, sendUncached, spellings, TEXT } from './servlet.js';
 
 const hidden = { schema: { hide: true } };
 
@@ -22,27 +25,49 @@ export const leafRoutes: Routes = async (app, { service }) => {
     sendUncached(reply.code(500), JSON_TEXT, body);
   });
 
-  function route(path: string, isKeyTag: boolean, draw: (key: string) => Range[] | Promise<Range[]>): void {
+  const keys = new LeafKeys(allocator);
+  type Drawn = Range[] | Promise<Range[]>;
+
+  function route(path: string, draw: (request: IncomingMessage, key: string) => Drawn): void {
     app.all<{ Params: { key: string } }>(path, hidden, (request, reply) => {
       const answered = meter.start();
-      const { key } = request.params;
       const send = (ranges: Range[]): void => {
         sendIds(reply, storeId, TEXT, String(ranges[0]!.first));
         answered?.();
       };
-      const ids = access.admit(request.raw, 'ids', isKeyTag ? key : undefined)?.then(() => draw(key)) ?? draw(key);
+      const ids = draw(request.raw, request.params.key);
       if (Array.isArray(ids)) send(ids);
       else ids.then(send).catch((error: unknown) => reply.send(error));
     });
   }
 
-  route('/api/segment/get/:key', true, (key) => segments.tryTake(key, 1) ?? segments.take(key, 1));
-  route('/api/snowflake/get/:key', false, () => snowflakes.tryTake(1) ?? snowflakes.take(1));
+  const takeId = (tag: string): Drawn => segments.tryTake(tag, 1) ?? segments.take(tag, 1);
+  const takeSnowflake = (): Drawn => snowflakes.tryTake(1) ?? snowflakes.take(1);
+  const drawId = (request: IncomingMessage, tag: string): Drawn =>
+    access.admitBehindGateway(request, 'ids', tag)?.then(() => takeId(tag)) ?? takeId(tag);
 
-  app.all('/decodeSnowflakeId', hidden, async (request, reply) => {
-    await access.admit(request.raw, 'ids');
-    return sendUncached(reply, JSON_TEXT, JSON.stringify(decode(parameter(request, 'snowflakeId') ?? '')));
+  async function drawByNewKey(request: IncomingMessage, key: string): Promise<Range[]> {
+    // Before the store is asked. The token's own tags are checked once the tag is known.
+    await access.admitBehindGateway(request, 'ids');
+    return drawId(request, await keys.resolve(key));
+  }
+
+  route('/api/segment/get/:key', (request, sent) => {
+    const key = withoutParameters(sent);
+    const tag = keys.known(key);
+    return tag === undefined ? drawByNewKey(request, key) : drawId(request, tag);
   });
+  // Before a slash, Spring sees no extension.
+  route('/api/segment/get/:key/', (request, key) => drawId(request, withoutParameters(key)));
+  for (const path of ['/api/snowflake/get/:key', '/api/snowflake/get/:key/'])
+    route(path, (request) => access.admitBehindGateway(request, 'ids')?.then(takeSnowflake) ?? takeSnowflake());
+
+  for (const path of spellings('/decodeSnowflakeId')) app.all(path, hidden, answerDecode);
+
+  async function answerDecode(request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
+    await access.admitBehindGateway(request.raw, 'ids');
+    return sendUncached(reply, JSON_TEXT, JSON.stringify(decode(parameter(request, 'snowflakeId') ?? '')));
+  }
 
   function decode(id: string): Record<string, string> {
     try {

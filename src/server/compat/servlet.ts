@@ -5,6 +5,11 @@ type Fields = Record<string, string | string[] | undefined> | undefined;
 export const TEXT = 'text/plain;charset=UTF-8';
 export const JSON_TEXT = 'application/json;charset=UTF-8';
 
+/** Spring also matches a path with a slash, a file extension or `;parameters` at its end. */
+export function spellings(path: string): string[] {
+  return [path, `${path}/`, `${path}.:extension`, `${path};:parameters`];
+}
+
 /** A field of the query, or else of a form body. An empty one counts as missing. */
 export function parameter({ query, body }: FastifyRequest, name: string): string | undefined {
   return ((query as Fields)?.[name] || (body as Fields)?.[name])?.toString() || undefined;

@@ -1,11 +1,11 @@
-import type { FastifyRequest } from 'fastify';
+import type { FastifyReply, FastifyRequest } from 'fastify';
 import { hasCode } from '../../errors.js';
 import { MAX_IDS_PER_CALL, parseCount } from '../../limits.js';
 import { joinIds } from '../../range.js';
 import { toFailure } from '../problem.js';
 import { sendIds } from '../send-ids.js';
 import type { Routes } from '../service.js';
-import { JSON_TEXT, parameter, sendUncached, TEXT } from './servlet.js';
+import { JSON_TEXT, parameter, sendUncached, spellings, TEXT } from './servlet.js';
 import { takeTinyidSegment } from './tinyid-segment.js';
 
 const TOKEN_ERROR = { data: null, code: 5, message: 'token is error' };
@@ -19,7 +19,7 @@ export const tinyidRoutes: Routes = async (app, { service }) => {
 
   app.setErrorHandler((error, request, reply) => {
     const failure = toFailure(error, service);
-    if (request.routeOptions.url!.endsWith('Simple')) return void sendUncached(reply.code(200), TEXT, '');
+    if (request.routeOptions.url?.includes('Simple')) return void sendUncached(reply.code(200), TEXT, '');
     const refused = hasCode(failure as unknown, 'SEGMINT_UNAUTHENTICATED', 'SEGMINT_FORBIDDEN');
     const envelope = refused ? TOKEN_ERROR : { data: null, code: SYSTEM_ERROR_CODE, message: failure.message };
     sendUncached(reply.code(200), JSON_TEXT, JSON.stringify(envelope));
@@ -27,20 +27,21 @@ export const tinyidRoutes: Routes = async (app, { service }) => {
 
   async function checkAccess(request: FastifyRequest, tag: string): Promise<void> {
     const token = parameter(request, 'token');
-    if (token === undefined || access.isOpen) await access.admit(request.raw, 'ids', tag);
+    if (token === undefined || access.isOpen) await access.admitBehindGateway(request.raw, 'ids', tag);
     // On tinyid's own table a wrong token is refused even by an open node, as the node beside it would.
     if (token === undefined || (access.isOpen && store.record.opened.tagTable !== 'tinyid')) return;
     await access.admitToken(token, 'ids', tag);
   }
 
   function route(name: string, type: string, answer: (tag: string, request: FastifyRequest) => Promise<string>): void {
-    app.all(`/tinyid/id/${name}`, { schema: { hide: true } }, async (request, reply) => {
+    const handler = async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
       const answered = meter.start();
       const tag = parameter(request, 'bizType') ?? '';
       await checkAccess(request, tag);
       sendIds(reply, store.id, type, await answer(tag, request));
       answered?.();
-    });
+    };
+    for (const path of spellings(`/tinyid/id/${name}`)) app.all(path, { schema: { hide: true } }, handler);
   }
 
   async function idList(tag: string, request: FastifyRequest): Promise<string> {

@@ -1,5 +1,5 @@
 import type { Allocator } from '../../allocator/allocator.js';
-import { SegmintError } from '../../errors.js';
+import { hasCode, SegmintError } from '../../errors.js';
 import { MAX_BLOCK, toTag } from '../../limits.js';
 
 /** The IDs in (currentId, maxId] that leave `remainder` when divided by `delta`. The fields are in tinyid's order. */
@@ -13,9 +13,13 @@ export async function takeTinyidSegment({ segments, store }: Allocator, name: st
   }
   if (!store.guard.recall(tag)) await store.tags.get(tag);
   const { step, increment } = store.guard.recall(tag)!;
-  const { ranges } = await segments.takeRanges(tag, Math.min(Math.max(Math.floor(step / increment), 1), MAX_BLOCK));
-  // A segment is one run. When the IDs come from two blocks, the shorter part is left unused.
-  const run = ranges.reduce((longest, range) => (range.count > longest.count ? range : longest));
+  const count = Math.min(Math.max(Math.ceil(step / increment), 1), MAX_BLOCK);
+  const run = await segments.takeRun(tag, count).catch(async (error: unknown) => {
+    if (!hasCode(error, 'SEGMINT_EXHAUSTED')) throw error;
+    // Less than a step is left below the tag's max.
+    const { ranges } = await segments.takeRanges(tag, count);
+    return ranges.reduce((longest, range) => (range.count > longest.count ? range : longest));
+  });
   const delta = BigInt(run.increment);
   const currentId = run.first - delta;
   const span = BigInt(run.count) * delta;

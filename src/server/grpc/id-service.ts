@@ -5,6 +5,7 @@ import type { CallOptions } from '../../ids.js';
 import type { Range } from '../../range.js';
 import { bearerToken } from '../access.js';
 import { atEndOfTurn } from '../end-of-turn.js';
+import { isForwarded } from '../is-forwarded.js';
 import { toFailure } from '../problem.js';
 import type { Service } from '../service.js';
 import type { IdRequest } from './definition.js';
@@ -99,7 +100,8 @@ export class IdService {
   #callerOf(metadata: Metadata): Caller {
     const { access } = this.#service;
     const token = bearerToken(metadata.get('authorization')[0]?.toString());
-    return access.isOpen || access.isAdmin(token) ? 'admin' : { token };
+    const isAdmin = access.isOpen ? !isForwarded(metadata.getMap()) : access.isAdmin(token);
+    return isAdmin ? 'admin' : { token };
   }
 
   #answer<T>(call: Call, caller: Caller, request: IdRequest, draw: Draw<T>, answer: Answer<T>): void {

@@ -4,5 +4,5 @@ import { Type } from '@fastify/type-provider-typebox';
 export const Id = Type.Unsafe<bigint>(Type.String({ pattern: '^\\d+$', examples: ['1'] }));
 
 export const TagParams = Type.Object({
-  tag: Type.String({ description: 'Up to 128 ASCII letters, digits and `_ . : @ -`. Case is ignored.' }),
+  tag: Type.String({ description: 'Up to 128 letters of any script, digits and `_ . : @ -`. Case is ignored.' }),
 });

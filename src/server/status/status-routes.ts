@@ -1,7 +1,7 @@
 import type { Routes } from '../service.js';
 import { IssueRates } from './issue-rates.js';
 
-const HEADERS = {
+export const PAGE_HEADERS = {
   'content-type': 'text/html; charset=utf-8',
   'cache-control': 'no-store',
   'content-security-policy': "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
@@ -24,6 +24,6 @@ export const statusRoutes: Routes = async (app, { service }) => {
       import('./render-status.js'),
     ]);
     const page = renderStatus(await readStatus(service, rates));
-    return reply.headers(HEADERS).send(page.text);
+    return reply.headers(PAGE_HEADERS).send(page.text);
   });
 };

@@ -1,5 +1,5 @@
 import { SegmintError } from '../../errors.js';
-import { isTagName, MAX_ID } from '../../limits.js';
+import { foldName, isTagName, MAX_ID } from '../../limits.js';
 import { Contention, type Database } from '../core/database.js';
 import type { Parameter, Row, Session } from '../dialects/dialect.js';
 import type { ForeignTagTable } from '../core/tag-table.js';
@@ -69,16 +69,19 @@ export class TagRows {
     if (!this.#foreign) return own;
 
     const { name, keyColumn, strideSql, counterOffset } = this.#foreign;
-    const rows = await sql.rows(
-      `SELECT ${keyColumn} AS tag, max_id, step, ${strideSql} FROM ${name} ${among(`LOWER(${keyColumn})`)}`,
-      tags,
-    );
+    const select = `SELECT ${keyColumn} AS tag, max_id, step, ${strideSql} FROM ${name}`;
+    // Outside ASCII, the column may fold case in another way, or be unable to hold the name at all.
+    const rows = await (tags?.every((tag) => /^\p{ASCII}+$/u.test(tag))
+      ? sql.rows(`${select} ${among(`LOWER(${keyColumn})`)}`, tags)
+      : sql.rows(select));
     const settings = new Map(own.map((row) => [row.tag, row]));
+    // Its collation may take "cafe" for "café", but a row must have one name only.
+    const named = tags && new Set(tags);
     return rows
-      .filter((row) => isTagName(String(row.tag)))
+      .filter((row) => (named ? named.has(foldName(String(row.tag))) : isTagName(String(row.tag))))
       .map((row) => {
         const foreignKey = String(row.tag);
-        const [tag, counter, step] = [foreignKey.toLowerCase(), BigInt(row.max_id!) + counterOffset, Number(row.step)];
+        const [tag, counter, step] = [foldName(foreignKey), BigInt(row.max_id!) + counterOffset, Number(row.step)];
         const stride = { increment: Math.max(1, Number(row.delta)), remainder: Number(row.remainder) };
         return { ...(settings.get(tag) ?? newTagRow(tag, counter, step)), ...stride, counter, step, foreignKey };
       });
