@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { reshardStatus, startReshard, verifyReshard } from '../../src/reshard/index.ts';
+import { changeState, currentJob } from '../../src/reshard/job/state.ts';
+import { shardIoOf } from '../../src/router/shard-io.ts';
 import { isMariaDb } from '../support/mysql.ts';
 import { numbers } from '../support/numbers.ts';
 import { eventually } from '../support/processes.ts';
@@ -265,5 +267,37 @@ for (const [type, value] of keys) {
       found.every(([rows]) => rows.length === 1),
       'every row is where its key says',
     );
+  });
+}
+
+t.test('a backfill goes on from a checkpoint as version 0.1.0 stored it', async (t) => {
+  const before = ({ a }) =>
+    a(`CREATE TABLE t (e ENUM('z', 'y'), f FLOAT, at TIMESTAMP, name VARCHAR(9), k INT, PRIMARY KEY (e, f, at, name, k));
+      INSERT INTO t SELECT 'y', 0.1, '2020-01-01 05:30:00', CONCAT('é', seq), 2 * seq FROM ${numbers(1, 9)}`);
+  const { direct, db } = await openRouter(t, servers, { t: { shards: 1, shardKey: 'k' } }, { before });
+  await startReshard(db, 't', { shards: 2, ...quick });
+  await changeState(await currentJob(shardIoOf(db), 't'), () => ({ phase: 'backfill' }));
+  const cursor = "2,'0.10000000149011612','2020-01-01 00:00:00',_utf8mb4 X'C3A934',8";
+  const progress = JSON.stringify({ shard: 0, cursor, rowsCopied: 4, rowsTotal: 9, rowsPerSecond: 1 });
+  await direct.a('DELETE FROM t_0 WHERE k > 8; UPDATE segmint_reshards SET progress = ?', [progress]);
+  t.match(await startReshard(db, 't', { shards: 2, ...quick }), { verified: true });
+  t.match(await reshardStatus(db, 't'), { rowsCopied: 9 });
+});
+
+/** The server compares these otherwise than it sorts them, so that a range of keys could pass over rows. */
+const oddKeys = [
+  [`SET(${Array.from({ length: 60 }, (_, at) => `'m${at}'`)})`, '(1 << 59) + seq % 7'],
+  ['FLOAT(12,3)', '999999700 + seq % 7 * 100'],
+  ...(isMariaDb ? [['YEAR(2)', '1901 + seq % 7 * 40']] : []),
+];
+for (const [type, value] of oddKeys) {
+  t.test(`every row is copied under a primary key of ${type.slice(0, 11)}`, async (t) => {
+    const before = ({ a }) =>
+      a(
+        `CREATE TABLE t (v ${type}, k INT, PRIMARY KEY (v, k)); INSERT IGNORE INTO t SELECT ${value}, seq FROM ${numbers(1, 70)}`,
+      );
+    const { direct, db } = await openRouter(t, servers, { t: { shards: 1, shardKey: 'k' } }, { before });
+    t.match(await startReshard(db, 't', { shards: 2, ...quick, rate: 80 }), { verified: true, rows: 70 });
+    t.equal((await shardRows(direct, 't', 2)).flat().length, 70);
   });
 }
