@@ -59,7 +59,7 @@ export function charsetOf({ collation, dataType }: ColumnSchema): string | undef
 }
 
 /** The type, as in DDL, of a column that can hold this one's values and compares them alike. */
-export function typeOf({ columnType, collation }: ColumnSchema): string {
+export function typeOf({ columnType, collation }: Pick<ColumnSchema, 'columnType' | 'collation'>): string {
   return collation ? `${columnType} COLLATE ${collation}` : columnType;
 }
 

@@ -16,3 +16,23 @@ export const numberingKey = `segmint_number BIGINT AUTO_INCREMENT INVISIBLE,
 export function hasTemporaryTablesInXa({ product }: Flavor): boolean {
   return product === 'mariadb';
 }
+
+export const orderingColumn = 'segmint_order';
+
+/**
+ * Two statements that make a temporary table anew, whose rows sort by `orderingColumn` as they were inserted. An
+ * AUTO_INCREMENT key would change LAST_INSERT_ID(). Strict mode is less strict with other engines.
+ */
+export function createOrdered(name: string, definitions: readonly string[]): string {
+  return `DROP TEMPORARY TABLE IF EXISTS ${name}; CREATE TEMPORARY TABLE ${name} (${definitions.join(', ')},
+    ${orderingColumn} BIGINT UNSIGNED NOT NULL DEFAULT (UUID_SHORT()) PRIMARY KEY) ENGINE = InnoDB`;
+}
+
+/** What InnoDB keeps within one row, in its usual pages. */
+export const maxRowBytes = 8000;
+
+/** At least what a column counts towards that. A long value is stored apart, and leaves a pointer. */
+export function bytesInRow({ columnType }: { columnType: string }): number {
+  const length = Number(/^(?:var)?(?:char|binary)\((\d+)\)/.exec(columnType)?.[1] ?? 0);
+  return Math.max(40, 4 * length + 2);
+}

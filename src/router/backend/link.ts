@@ -5,12 +5,11 @@ import type { Database } from '../../mysql/database.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { type ParameterType, parameterTypeOf } from '../../mysql/parameter-type.js';
 import type { Value } from '../../mysql/quote.js';
-import { watchWarnings } from './warnings.js';
 
 /** How rows are shaped: mysql2's options for one query. */
 export interface RowOptions extends Omit<mysql.QueryOptions, 'sql' | 'values'> {
-  /** The router's own: a list that is given the query's first warning. */
-  warnings?: string[] | undefined;
+  /** The router's own: prepares the statement to give its fields, and runs nothing. */
+  fieldsOnly?: boolean;
   /** The router's own: the session's LAST_INSERT_ID, for SQL that sets it. */
   lastInsertId?: { value: string } | undefined;
 }
@@ -26,6 +25,8 @@ export interface LinkSource extends Database {
   readonly mark: string;
   unavailable(cause: unknown): SegmintError;
 }
+
+type Described = Record<'parameters' | 'columns', mysql.FieldPacket[]>;
 
 /** A connection taken from a source's pool. Release or destroy it, once. */
 export class Link {
@@ -53,34 +54,25 @@ export class Link {
 
   /** With `values`, runs as a prepared statement. A lost connection gives SEGMINT_UNAVAILABLE, naming the source. */
   query<Rows = unknown>(sql: string, options?: RowOptions, values?: readonly Value[]): Promise<Answer<Rows>> {
+    if (options?.fieldsOnly) return this.#prepare(sql).then(({ columns }) => [[] as Rows, columns]);
     const carried = options?.lastInsertId;
     if (carried)
       return this.#queryCarrying(carried, () => this.query(sql, { ...options, lastInsertId: undefined }, values));
     return this.#send<Answer<Rows>>((settled) => {
-      const callback = (error: mysql.QueryError | null, rows: unknown, fields: mysql.FieldPacket[]): void => {
-        const answer: Answer<Rows> = [rows as Rows, fields];
-        settled(error, !error && noteWarning ? noteWarning().then(() => answer) : answer);
-      };
+      const callback = (error: mysql.QueryError | null, rows: unknown, fields: mysql.FieldPacket[]): void =>
+        settled(error, [rows as Rows, fields]);
       // mysql2 is faster with a string, which its types take apart from options.
       const request = (options ? { ...options, sql } : sql) as string;
-      const sent = values
-        ? this.raw.execute(request, values as mysql.ExecuteValues, callback)
-        : this.raw.query(request, callback);
-      const noteWarning = options?.warnings && watchWarnings(this, sent, options.warnings);
+      if (values) this.raw.execute(request, values as mysql.ExecuteValues, callback);
+      else this.raw.query(request, callback);
     });
   }
 
   /** Prepares a statement, and runs nothing. A mistake in it gives no types, and is left for its run to report. */
   parameterTypes(sql: string): Promise<ParameterType[]> {
-    return this.#send((settled) =>
-      this.raw.prepare(sql, (error, prepared) => {
-        if (error) return settled(isConnectionLost(error) ? error : null, []);
-        this.raw.unprepare(sql);
-        settled(
-          null,
-          (prepared as typeof prepared & { parameters: mysql.FieldPacket[] }).parameters.map(parameterTypeOf),
-        );
-      }),
+    return this.#prepare(sql).then(
+      ({ parameters }) => parameters.map(parameterTypeOf),
+      (error) => (this.#done ? Promise.reject(error) : []),
     );
   }
 
@@ -106,7 +98,16 @@ export class Link {
     return answer;
   }
 
-  #send<T>(start: (settled: (error: mysql.QueryError | null, answer: T | Promise<T>) => void) => void): Promise<T> {
+  #prepare(sql: string): Promise<Described> {
+    return this.#send((settled) =>
+      this.raw.prepare(sql, (error, prepared) => {
+        if (!error) this.raw.unprepare(sql);
+        settled(error, prepared as typeof prepared & Described);
+      }),
+    );
+  }
+
+  #send<T>(start: (settled: (error: mysql.QueryError | null, answer: T) => void) => void): Promise<T> {
     return new Promise((resolve, reject) => {
       if (this.#done) return reject(this.source.unavailable(new Error('the connection is closed')));
       this.busySinceMs ??= performance.now();

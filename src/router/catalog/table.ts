@@ -52,6 +52,15 @@ export interface Table extends TableRecord {
   readonly key: ShardKey | undefined;
 }
 
+/** A table that exists, in this database. */
+export interface DefinedTable extends Table {
+  readonly schema: TableSchema;
+}
+
+export function isDefined(table: Table): table is DefinedTable {
+  return table.schema !== undefined;
+}
+
 export function nodeName(node: Node): string {
   return `${node.source}.${node.table}`;
 }

@@ -1,5 +1,5 @@
 import type { Answer, RowOptions } from '../backend/link.js';
-import type { Command, Write } from '../plan/command.js';
+import type { Command } from '../plan/command.js';
 import type { Explanation } from '../plan/explanation.js';
 import type { Prepared } from '../plan/prepared.js';
 import { type Routes, routingOf } from '../plan/routes.js';
@@ -55,10 +55,7 @@ export class Call {
   }
 
   read<Rows = unknown>(command: Command, options?: RowOptions): Promise<Answer<Rows>> {
-    return this.shards.read(
-      command,
-      this.options?.warnings ? { ...options, warnings: this.options.warnings } : options,
-    );
+    return this.shards.read(command, options);
   }
 
   async run<Rows = unknown>(sql: string, options?: RowOptions): Promise<Answer<Rows>> {
@@ -68,16 +65,4 @@ export class Call {
   async explain(sql: string): Promise<Explanation> {
     return this.execution.explain(await this.execution.plan(sql));
   }
-}
-
-export function write(call: Call, writes: readonly Write[], how = {}): Promise<Answer[]> {
-  return call.shards.write(writes, call.options, how);
-}
-
-export function atomically<T>(call: Call, steps: (call: Call) => Promise<T>): Promise<T> {
-  return call.shards.atomically(() => steps(call));
-}
-
-export function withOneClock<T>(call: Call, source: string, steps: (call: Call) => Promise<T>): Promise<T> {
-  return call.shards.atOneInstant(source, () => steps(call));
 }

@@ -21,6 +21,8 @@ export interface Execution {
   readonly ids: RowIds;
   /** The caller's options for mysql2, which say how rows are decoded unless a query has its own. */
   readonly driver: mysql.PoolOptions;
+  /** What the trials that have passed were about. They are not made again. */
+  readonly passedTrials: WeakSet<object>;
   /** Set by a step when the statement has generated its `insertId`, rather than been given it. */
   generatedId: boolean;
   /** Plans other SQL over the logical tables, for a step that needs its answer. */

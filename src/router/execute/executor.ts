@@ -13,13 +13,15 @@ import type { Execution, Limits } from './execution.js';
 import { explainRead, runRead } from './read/run-read.js';
 import type { RowIds } from './row-ids.js';
 import type { Shards } from './shards.js';
-import { explainWrite, runWrite } from './write/run-write.js';
+import { explainWrite } from './write/explain-write.js';
+import { runWrite } from './write/run-write.js';
 
 /** What all of a router's executors share. */
 export interface ExecutorSetting {
   readonly limits: Limits;
   readonly ids: RowIds;
   readonly driver: mysql.PoolOptions;
+  readonly passedTrials: WeakSet<object>;
   readonly planners: Planners;
   readonly binder: Binder;
 }
@@ -30,6 +32,7 @@ export class Executor implements Execution {
   readonly limits: Limits;
   readonly ids: RowIds;
   readonly driver: mysql.PoolOptions;
+  readonly passedTrials: WeakSet<object>;
   generatedId = false;
   readonly #setting: ExecutorSetting;
   readonly #layout: Layout;
@@ -40,6 +43,7 @@ export class Executor implements Execution {
     this.limits = setting.limits;
     this.ids = setting.ids;
     this.driver = setting.driver;
+    this.passedTrials = setting.passedTrials;
     this.#setting = setting;
     this.#layout = layout;
   }

@@ -7,17 +7,9 @@ export interface WriteHeader extends mysql.ResultSetHeader {
   insertIds: string[];
 }
 
-export function header(fields: Partial<WriteHeader> = {}): Answer {
-  const empty = {
-    fieldCount: 0,
-    affectedRows: 0,
-    insertId: 0,
-    info: '',
-    serverStatus: 2,
-    warningStatus: 0,
-    changedRows: 0,
-  };
-  return [{ ...empty, insertIds: [], ...fields }, undefined as never];
+export function header(info = ''): Answer {
+  const counts = { fieldCount: 0, affectedRows: 0, insertId: 0, warningStatus: 0, changedRows: 0 };
+  return [{ ...counts, info, serverStatus: 2, insertIds: [] }, undefined as never];
 }
 
 /** Adds up the shards' answers: their counts, or the rows of RETURNING. */
@@ -27,8 +19,8 @@ export function combine(answers: readonly Answer[]): Answer {
   if (Array.isArray(first[0])) return [answers.flatMap(([rows]) => rows), first[1]];
   const total = first[0] as WriteHeader;
   total.insertIds ??= [];
-  for (let index = 1; index < answers.length; index++) {
-    const part = answers[index]![0] as WriteHeader;
+  for (const [outcome] of answers.slice(1)) {
+    const part = outcome as WriteHeader;
     total.affectedRows += part.affectedRows;
     total.changedRows += part.changedRows;
     total.warningStatus += part.warningStatus;
@@ -38,4 +30,17 @@ export function combine(answers: readonly Answer[]): Answer {
     total.info = total.info.replace(/\d+/g, (count) => String(Number(count) + Number(counts.shift() ?? 0)));
   }
   return first;
+}
+
+export function setInsertId(total: WriteHeader, id: string): void {
+  total.insertId = (Number.isSafeInteger(Number(id)) ? Number(id) : id) as number;
+}
+
+/** Counts in an answer the warnings of the steps before it. */
+export function addWarnings(answer: Answer, count: number): Answer {
+  if (count === 0 || Array.isArray(answer[0])) return answer;
+  const total = answer[0] as WriteHeader;
+  total.warningStatus += count;
+  total.info = total.info.replace(/\d+$/, String(total.warningStatus));
+  return answer;
 }

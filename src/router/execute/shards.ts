@@ -2,6 +2,7 @@ import { bundles } from '../../bundles.js';
 import { groupBy } from '../../group-by.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import type { ParameterType } from '../../mysql/parameter-type.js';
+import { type Warning, warningsIn } from '../../mysql/warnings.js';
 import { retry, type RetryPolicy } from '../../retry.js';
 import { type Answer, asText, type Link, type RowOptions } from '../backend/link.js';
 import type { Sources } from '../backend/sources.js';
@@ -39,12 +40,13 @@ export class Shards implements Attempt {
   readonly bound: Bound<Dml>;
   readonly sources: Sources;
   readonly touched = new Set<Node>();
+  readonly lastInsertId: SessionState['lastInsertId'];
   layout: Layout;
   /** The caller's, or inside `atomically` one that was opened for the statement. */
   transaction: Transaction | undefined;
   readonly #coordinator: Coordinator;
   readonly #fencing: Fencing;
-  readonly #lastInsertId: SessionState['lastInsertId'];
+  #warnings: Warning[] | undefined;
 
   constructor(coordinator: Coordinator, fencing: Fencing, bound: Bound<Dml>, session: SessionState) {
     this.bound = bound;
@@ -53,18 +55,18 @@ export class Shards implements Attempt {
     this.transaction = session.transaction;
     this.#coordinator = coordinator;
     this.#fencing = fencing;
-    this.#lastInsertId = session.lastInsertId;
+    this.lastInsertId = session.lastInsertId;
   }
 
   /** Sends a command that changes nothing: in the transaction if there is one, or else on any free connection. */
   read<Rows = unknown>(command: Command, options?: RowOptions): Promise<Answer<Rows>> {
     const { transaction } = this;
     if (!transaction) return this.readCommitted(command, options);
-    const { source, sql, values, mayWrite } = command;
-    return this.#using(
-      command.nodes,
-      transaction[mayWrite ? 'write' : 'query'](source, sql, this.#carry(sql, options), values),
-    );
+    const { source, nodes, values, mayWrite } = command;
+    const send = (sql: string): Promise<Answer<Rows>> =>
+      this.#using(nodes, transaction[mayWrite ? 'write' : 'query'](source, sql, this.#carry(sql, options), values));
+    // After a statement that uses no table, MariaDB lists the warnings of an earlier one.
+    return nodes.length > 0 ? this.#noting(command, send) : send(command.sql);
   }
 
   /** Reads the latest committed rows, which a transaction's snapshot may be older than. */
@@ -73,8 +75,25 @@ export class Shards implements Attempt {
   }
 
   /** Sends a command on a connection that the step holds itself. */
-  readOn<Rows = unknown>(link: Link, { nodes, sql, values }: Command, options?: RowOptions): Promise<Answer<Rows>> {
-    return this.#using(nodes, link.query(sql, this.#carry(sql, options), values));
+  readOn<Rows = unknown>(link: Link, command: Command, options?: RowOptions): Promise<Answer<Rows>> {
+    const { nodes, values } = command;
+    return this.#noting(command, (sql) => this.#using(nodes, link.query<Rows>(sql, this.#carry(sql, options), values)));
+  }
+
+  /** Puts back an earlier value, before the same work is done again. */
+  setLastInsertId(value: string | undefined): void {
+    if (this.lastInsertId && value) this.lastInsertId.value = value;
+  }
+
+  /** Adds to `warnings` those of the reads that `work` makes for a write. Undefined stops that for a while. */
+  async notingWarnings<T>(warnings: Warning[] | undefined, work: () => Promise<T>): Promise<T> {
+    const outer = this.#warnings;
+    this.#warnings = warnings;
+    try {
+      return await work();
+    } finally {
+      this.#warnings = outer;
+    }
   }
 
   /** Another connection would wait behind any DDL that waits for the transaction, so the transaction's own is asked. */
@@ -116,7 +135,9 @@ export class Shards implements Attempt {
   atomically<T>(steps: (transaction: Transaction) => Promise<T>): Promise<T> {
     const open = this.transaction;
     if (open) return open.statement(() => steps(open));
+    const lastInsertId = this.lastInsertId?.value;
     return retry(afterDeadlock, async () => {
+      this.setLastInsertId(lastInsertId);
       const transaction = (this.transaction = new Transaction(this.#coordinator, { oneStatement: true }));
       try {
         const result = await steps(transaction);
@@ -164,6 +185,17 @@ export class Shards implements Attempt {
     return results.map((rows, index) => [rows, (fields as unknown as Answer[1][] | undefined)?.[index]] as Answer);
   }
 
+  /** The driver does not tell how many warnings a result had, so they are asked for in the same round trip. */
+  #noting<Rows>({ sql, values }: Command, send: (sql: string) => Promise<Answer<Rows>>): Promise<Answer<Rows>> {
+    const warnings = this.#warnings;
+    if (!warnings || values) return send(sql);
+    return send(`${sql}\n; SHOW WARNINGS`).then((answer) => {
+      const [[rows, listed], [fields]] = answer as unknown as [[Rows, object[]], [Answer[1]]];
+      warnings.push(...warningsIn(listed));
+      return [rows, fields];
+    });
+  }
+
   async #using<T>(nodes: readonly Node[], sent: Promise<T>): Promise<T> {
     for (const node of nodes) this.touched.add(node);
     try {
@@ -174,7 +206,7 @@ export class Shards implements Attempt {
   }
 
   #carry(sql: string, options: RowOptions | undefined): RowOptions | undefined {
-    const lastInsertId = this.#lastInsertId;
+    const lastInsertId = this.lastInsertId;
     return lastInsertId && /last_insert_id/i.test(sql) ? { ...options, lastInsertId } : options;
   }
 }

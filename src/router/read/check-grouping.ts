@@ -34,7 +34,8 @@ export async function checkGrouping(
   const nodes = analysis.refs
     .flatMap((ref) => (routes.get(ref) ?? []).map((shard) => ref.table.nodes[shard]!))
     .filter(({ source }) => source === home);
-  if (!groups || !(await sqlModeOf(call, home, nodes)).includes('ONLY_FULL_GROUP_BY')) return void known.add(prepared);
+  if (!groups || !(await sqlModeOf(call.shards, home, nodes)).includes('ONLY_FULL_GROUP_BY'))
+    return void known.add(prepared);
 
   const { source, edits } = planTrial(call.bound, prepared, routes);
   const { sql } = call.bound.sendable(root, edits);

@@ -31,6 +31,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly binder: Binder;
   readonly catalog: Catalog;
   readonly planners: Planners;
+  readonly passedTrials = new WeakSet<object>();
   readonly fencing: Fencing;
   readonly ids: RowIds;
   readonly recovery: Recovery;

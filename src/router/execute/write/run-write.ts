@@ -1,13 +1,47 @@
 import type { Answer, RowOptions } from '../../backend/link.js';
-import type { Explanation } from '../../plan/explanation.js';
-import type { WritePlan } from '../../plan/write/write-plan.js';
-import { Call } from '../call.js';
+import type { WritePlan, WriteStep } from '../../plan/write/write-plan.js';
+import { setsLastInsertId } from '../../sql/functions.js';
 import type { Execution } from '../execution.js';
+import { setInsertId, type WriteHeader } from '../header.js';
+import { insertRows } from './insert-rows.js';
+import { insertUnsplit } from './insert-unsplit.js';
+import { sendAsWritten } from './send-writes.js';
+import { writeById } from './write-by-id.js';
+import { writeByKey } from './write-by-key.js';
 
-export function runWrite(plan: WritePlan, execution: Execution, options: RowOptions | undefined): Promise<Answer> {
-  return plan.legacy.run(new Call(execution, plan.bound, options));
+export function runWrite({ step }: WritePlan, execution: Execution, options: RowOptions | undefined): Promise<Answer> {
+  const { lastInsertId } = execution.shards;
+  return lastInsertId ? runNumbering(step, execution, options, lastInsertId) : runStep(step, execution, options);
 }
 
-export function explainWrite(plan: WritePlan, execution: Execution): Promise<Explanation> {
-  return plan.legacy.explain(new Call(execution, plan.bound, undefined));
+function runStep(step: WriteStep, execution: Execution, options: RowOptions | undefined): Promise<Answer> {
+  switch (step.kind) {
+    case 'send':
+      return sendAsWritten(step, execution, options);
+    case 'find by ID':
+      return writeById(step, execution.shards, (next) => runStep(next, execution, options));
+    case 'by key':
+      return writeByKey(step, execution, options);
+    case 'insert':
+      return insertRows(step, execution, options);
+    case 'insert unsplit':
+      return insertUnsplit(step, execution, options);
+  }
+}
+
+/** Unless it generates an ID, an INSERT or UPDATE reports the last value that it gave to LAST_INSERT_ID(). */
+async function runNumbering(
+  step: WriteStep,
+  execution: Execution,
+  options: RowOptions | undefined,
+  session: { value: string },
+): Promise<Answer> {
+  const { root } = execution.shards.bound.statement;
+  const before = session.value;
+  const answer = await runStep(step, execution, options);
+  if (Array.isArray(answer[0]) || execution.generatedId || root.kind === 'delete') return answer;
+  const header = answer[0] as WriteHeader;
+  const forEachRow = setsLastInsertId(root.kind === 'insert' ? [root.rows, root.query] : root);
+  if (session.value !== before || (forEachRow && header.affectedRows > 0)) setInsertId(header, session.value);
+  return answer;
 }

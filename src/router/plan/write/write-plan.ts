@@ -1,8 +1,122 @@
-import type { LegacyPlan } from '../../execute/call.js';
+import type { Value } from '../../../mysql/quote.js';
+import type { DefinedTable, Table } from '../../catalog/table.js';
+import type { Expr, Row } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
+import type { Command, Write } from '../command.js';
+import type { InsertTarget } from './insert-target.js';
+import type { RowIdentity } from './row-identity.js';
+import type { Selection } from './selection.js';
+import type { Template } from './template.js';
+import type { WriteTrial } from './write-trial.js';
 
+/** How to run one call of an INSERT, UPDATE or DELETE. */
 export interface WritePlan {
   readonly kind: 'write';
+  readonly step: WriteStep;
+}
+
+export type WriteStep = SendStep | FindByIdStep | ByKeyStep | InsertStep | UnsplitInsertStep;
+
+/** What a statement asks of the steps that run it, whichever they are. */
+export interface Demands {
+  /** Set when it reads the time: the source whose clock all the others then follow. */
+  readonly clockSource: string | undefined;
+  readonly trial: WriteTrial | undefined;
+  /** The values that it gives to shard keys. No row may move. */
+  readonly newKeys: readonly NewKey[];
+}
+
+export interface NewKey {
+  readonly table: Table;
+  /** Undefined when it is not a constant. */
+  readonly value: Value | undefined;
+}
+
+/** An UPDATE or DELETE as it was written, on each shard or copy that it concerns. */
+export interface SendStep extends Demands {
+  readonly kind: 'send';
+  readonly writes: readonly Write[];
+}
+
+/** For a write that names generated IDs but no shard key: finds their shards, without locks, so the others are left alone. */
+export interface FindByIdStep {
+  readonly kind: 'find by ID';
+  /** One for each source. Each gives the numbers of shards. */
+  readonly lookups: readonly Command[];
+  /** Its writes are those of every shard that could run the statement as it stands. Only those found are sent. */
+  readonly found: SendStep;
+  /** Whether that is right for one shard only, as under a LIMIT. */
+  readonly oneShardOnly: boolean;
+  /** When the IDs are nowhere. A shard still checks the statement, but locks nothing. */
+  readonly nowhere: SendStep | undefined;
+  /** The step that needs no lookup, or why there is none. */
+  readonly otherwise: SendStep | ByKeyStep | Error;
+  /** Where callers choose IDs, a row may be deleted and inserted under another key after the lookup. */
+  readonly idsMayMove: boolean;
+}
+
+/** Any UPDATE or DELETE in two steps: a locking SELECT finds its rows, and each shard changes its own by key. */
+export interface ByKeyStep extends Demands {
+  readonly kind: 'by key';
+  /** For each table in turn: its shard key, the identity of the row, and the values to set. */
+  readonly selection: Selection;
+  readonly tables: readonly [KeyedTable, ...KeyedTable[]];
+  /** Which of the selected rows must change in the order in which they came. */
+  readonly order: 'none' | 'within a shard' | 'all';
+}
+
+export interface KeyedTable {
+  readonly table: DefinedTable;
+  readonly identity: RowIdentity;
+  readonly valueCount: number;
+  /** Its slots are the table, the condition, and the selected values. */
+  readonly sql: Template;
+}
+
+/** INSERT or REPLACE: gives the rows their IDs, and sends each to its shard, or to every copy. */
+export interface InsertStep extends Demands {
+  readonly kind: 'insert';
+  readonly target: InsertTarget;
+  readonly rows: WrittenRows | SelectedRows;
+  /** What follows the rows. Its slots are the table, and the values that are worked out first. */
+  readonly tail: Template;
+  /** Works out values of the tail that do not come with the rows. */
+  readonly tailValues: readonly Selection[];
+  /** Whether each row needs its own, as with RAND(). */
+  readonly tailForEachRow: boolean;
+}
+
+/** The rows of VALUES. Their SQL is made from the statement at the last moment, while other shards are at work. */
+export interface WrittenRows {
+  readonly kind: 'written';
   readonly bound: Bound;
-  readonly legacy: LegacyPlan;
+  readonly rows: readonly Row[];
+  /** The parts of them that no shard can work out, and the selections that give their values in this order. */
+  readonly parts: readonly RowPart[];
+  readonly selections: readonly Selection[];
+}
+
+export interface RowPart {
+  readonly row: number;
+  readonly at: number;
+  readonly expr: Expr;
+  /** The column's value, which is `expr` or has it inside. */
+  readonly whole: Expr;
+}
+
+/** The rows of INSERT ... SELECT, each followed by what ON DUPLICATE KEY UPDATE takes from it. */
+export interface SelectedRows {
+  readonly kind: 'selected';
+  readonly selection: Selection;
+  /** For RETURNING: a SELECT that gives its columns when there is no row. */
+  readonly whenEmpty: string | undefined;
+}
+
+/** An INSERT as it was written, into an unsplit table that MySQL numbers. */
+export interface UnsplitInsertStep {
+  readonly kind: 'insert unsplit';
+  readonly write: Write;
+  /** Each row's ID: null where MySQL chooses it, and undefined where it is computed. Unset when rows can't be matched to IDs. */
+  readonly givenIds: readonly (Value | undefined)[] | undefined;
+  readonly generatesId: boolean;
 }

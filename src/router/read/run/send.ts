@@ -3,6 +3,7 @@ import { settle } from '../../../settle.js';
 import { type Answer, asText, type RowOptions } from '../../backend/link.js';
 import type { Source } from '../../backend/source.js';
 import type { Call } from '../../execute/call.js';
+import type { Shards } from '../../execute/shards.js';
 import type { Command } from '../../plan/command.js';
 import type { Query } from '../../sql/ast.js';
 import { parse } from '../../sql/parse.js';
@@ -26,10 +27,10 @@ export function hasLongRows({ columns }: Relation): boolean {
   return columns.some(({ type }) => type && /json|text|blob|geom|line|polygon|multi|vector/.test(type.dataType));
 }
 
-export async function sqlModeOf(call: Call, name: string, nodes: Command['nodes'] = []): Promise<string> {
-  const source = call.shards.sources.get(name);
+export async function sqlModeOf(shards: Shards, name: string, nodes: Command['nodes'] = []): Promise<string> {
+  const source = shards.sources.get(name);
   if (!sqlModes.has(source)) {
-    const [rows] = await call.read<string[][]>({ source: name, nodes, sql: 'SELECT @@sql_mode' }, asText);
+    const [rows] = await shards.read<string[][]>({ source: name, nodes, sql: 'SELECT @@sql_mode' }, asText);
     sqlModes.set(source, rows[0]![0]!);
   }
   return sqlModes.get(source)!;
@@ -42,7 +43,7 @@ export async function sqlModeOf(call: Call, name: string, nodes: Command['nodes'
  */
 export async function asStep(call: Call, command: ReadCommand): Promise<Command> {
   const source = call.shards.sources.get(command.source);
-  const mode = sqlModes.get(source) ?? (await sqlModeOf(call, command.source, command.nodes));
+  const mode = sqlModes.get(source) ?? (await sqlModeOf(call.shards, command.source, command.nodes));
   const lenient = (text: string): string => text.replace(/ONLY_FULL_GROUP_BY,?|,?\bANSI\b/gi, '');
   const settings = {
     sqlMode: mode.includes('ONLY_FULL_GROUP_BY') ? lenient(mode) : undefined,

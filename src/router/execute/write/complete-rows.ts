@@ -1,0 +1,93 @@
+import { invariant } from '../../../errors.js';
+import { groupBy } from '../../../group-by.js';
+import { zip } from '../../../zip.js';
+import { readInteger } from '../../catalog/key-type.js';
+import type { InsertTarget, Placed } from '../../plan/write/insert-target.js';
+import { selectionsOf, stored } from '../../plan/write/selection.js';
+import type { InsertStep, SelectedRows, WrittenRows } from '../../plan/write/write-plan.js';
+import { refuse } from '../../refuse.js';
+import { replacing } from '../../sql/splice.js';
+import type { Execution } from '../execution.js';
+import type { Draw } from '../row-ids.js';
+import { giveIds, noteSuppliedIds } from './new-ids.js';
+import { asksForNumber, type Batch, newRow, type NewRow, setCell, takesDefault, valueAt } from './new-row.js';
+import { toBeNumbered } from './number-on-first-copy.js';
+import { placeRows } from './place-rows.js';
+import { type Cell, evaluate, selectValues } from './select-values.js';
+import { defaultsSql } from './work-out-keys.js';
+
+/** Works out what an INSERT must know before it is sent: its rows' values from elsewhere, their IDs and their shards. */
+export async function completeRows(step: InsertStep, execution: Execution, draw: Draw): Promise<Batch> {
+  const { target, rows: source } = step;
+  const batch =
+    source.kind === 'selected'
+      ? await selectedRows(source, target, execution)
+      : { bound: source.bound, rows: source.rows.map(({ values }) => newRow(values)), warnings: 0, sqlMode: undefined };
+  if (source.kind === 'written' && source.parts.length > 0) await fillParts(source, batch, execution);
+  if (step.tailValues.length > 0) await fillTails(step, batch, execution);
+  if (target.auto) checkAutoIncrement(target, target.auto, batch);
+  for (const { column, at } of target.volatileDefaults) {
+    const blank = batch.rows.filter((row) => takesDefault(row, at));
+    const defaults = await defaultsSql(execution.shards, target.table, column, blank.length);
+    const items = defaults.map((sql) => ({ sql, column: stored(target.table, column) }));
+    const cells = await evaluate(selectionsOf(items, target.ignore), execution, batch);
+    for (const [row, cell] of zip(blank, cells)) setCell(row, at, cell);
+  }
+  const blank = target.id ? noteSuppliedIds(target.table, target.id, batch) : [];
+  if (target.id && blank.length > 0) giveIds(target.table, target.id, blank, await draw(blank.length));
+  if (target.key) await placeRows(target, target.key, batch, execution);
+  return batch;
+}
+
+async function selectedRows(
+  { selection }: SelectedRows,
+  { given }: InsertTarget,
+  execution: Execution,
+): Promise<Batch> {
+  const { rows, ...conversion } = await selectValues(selection, execution);
+  const rowOf = (cells: Cell[]): NewRow => {
+    const borrowed = cells.splice(given.length);
+    return { ...newRow([], cells), tail: borrowed.map(({ sql }) => sql) };
+  };
+  return { ...conversion, bound: execution.shards.bound, rows: rows.map(rowOf) };
+}
+
+async function fillParts({ parts, selections, bound }: WrittenRows, batch: Batch, execution: Execution): Promise<void> {
+  const evaluated = zip(parts, await evaluate(selections, execution, batch));
+  for (const [whole, inside] of groupBy(evaluated, ([part]) => part.whole)) {
+    const [[{ row: index, at, expr }, cell]] = inside;
+    const edits = inside.map(([part, { sql }]) => replacing(part.expr, ` ${sql} `));
+    const row = batch.rows[index];
+    invariant(row, 'a part belongs to a row');
+    setCell(row, at, expr === whole ? cell : { sql: bound.text(whole, edits), value: undefined });
+  }
+}
+
+async function fillTails(
+  { tailValues, tailForEachRow }: InsertStep,
+  batch: Batch,
+  execution: Execution,
+): Promise<void> {
+  let values: string[] | undefined;
+  for (const row of batch.rows) {
+    if (!values || tailForEachRow) values = (await evaluate(tailValues, execution, batch)).map(({ sql }) => sql);
+    row.tail = [...(row.tail ?? []), ...values];
+  }
+}
+
+/** Keeps shards and copies from choosing numbers by themselves. */
+function checkAutoIncrement({ table, id, key, returning }: InsertTarget, auto: Placed, { rows, bound }: Batch): void {
+  const { kind, name } = table;
+  for (const row of rows) {
+    if (!asksForNumber(row, auto, bound)) {
+      // Anything else could come out as NULL or 0. A shard key is worked out first, and checked then.
+      if (auto.at !== key?.at && readInteger(valueAt(row, auto.at, bound) ?? null) === undefined)
+        refuse(`anything but an integer for the AUTO_INCREMENT column ${name}.${auto.column.name}`);
+    } else if (auto.at !== id?.at) {
+      if (kind === 'split')
+        refuse(`AUTO_INCREMENT numbering in the split table ${name}; give the column an id in the shard file`);
+      if (returning) refuse(`RETURNING with AUTO_INCREMENT numbering in the broadcast table ${name}`);
+      setCell(row, auto.at, toBeNumbered);
+    }
+  }
+}

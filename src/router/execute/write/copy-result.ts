@@ -1,0 +1,50 @@
+import { isEnumOrSet } from '../../../mysql/values/operands.js';
+import { ResultCopy } from '../../../mysql/values/result-copy.js';
+import { isNumeric } from '../../../mysql/values/storing.js';
+import type { Selection } from '../../plan/write/selection.js';
+import type { Execution } from '../execution.js';
+import type { LastStep } from '../read/last-step.js';
+import { withinLimits } from './within-limits.js';
+
+/**
+ * MySQL allows no temporary table in an XA branch, and a SELECT that calls a stored function or reads another database
+ * can't leave its branch. So it runs there, and `send` is given an exact copy of its result on another connection.
+ * Throws `refusal` if that is not the case.
+ */
+export async function withCopiedResult<T>(
+  { sql: logical, columns }: Selection,
+  execution: Execution,
+  refusal: Error,
+  send: (step: LastStep) => Promise<T>,
+): Promise<T> {
+  const { shards } = execution;
+  const [only, ...others] = (await execution.explain(await execution.plan(logical))).steps;
+  if (!only || others.length > 0 || !shards.transaction) throw refusal;
+  const source = shards.sources.get(only.source);
+  const nodes = only.tables.map((table) => ({ source: source.name, table }));
+  const command = { source: source.name, nodes, mayWrite: true };
+  const [, fields] = await shards.read({ ...command, sql: only.sql, values: [] }, { fieldsOnly: true });
+  const asNumber = fields.map((field, at) => {
+    const column = columns[at];
+    if (isEnumOrSet(field) && column?.kind === 'operand' && !column.takesText) throw refusal;
+    return isEnumOrSet(field) && column?.kind === 'stored' && isNumeric(column.column);
+  });
+  const copy = new ResultCopy(fields, asNumber);
+  const rows = await withinLimits(execution.limits, async (options) => {
+    const sql = copy.readSql(only.sql, execution.limits.maxGatheredRows + 1);
+    return (await shards.read<(Buffer | null)[][]>({ ...command, sql }, options))[0];
+  });
+
+  const link = await source.acquire('scratch');
+  try {
+    for (const sql of copy.loadSql(rows, source.flavor)) await link.query(sql);
+    const query: LastStep['query'] = (sql, options, values) => link.query(sql, options, values);
+    const result = await send({ source, query, after: async (head) => ({ sql: `${head} ${copy.selectSql}` }) });
+    await link.query(copy.dropSql);
+    link.release();
+    return result;
+  } finally {
+    // After a failure it may still have other settings. This does nothing once it is released.
+    link.destroy();
+  }
+}

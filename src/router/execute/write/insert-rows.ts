@@ -1,0 +1,94 @@
+import { zip } from '../../../zip.js';
+import type { Answer, RowOptions } from '../../backend/link.js';
+import { mayDropRows } from '../../plan/write/insert-target.js';
+import type { InsertStep } from '../../plan/write/write-plan.js';
+import type { Execution } from '../execution.js';
+import { addWarnings, combine, header, setInsertId, type WriteHeader } from '../header.js';
+import { checkSpellings, spellingsMayClash } from './check-spellings.js';
+import { completeRows } from './complete-rows.js';
+import { type InsertWrite, insertWrites } from './insert-writes.js';
+import { rowsStored, rowsWithNewIds } from './new-ids.js';
+import type { Batch, NewRow } from './new-row.js';
+import { numberOnFirstCopy, toBeNumbered } from './number-on-first-copy.js';
+import { checkRowsStay } from './place-rows.js';
+import { runTrial } from './run-trial.js';
+import { underMode } from './select-values.js';
+import { asOneStatement, sendWrites } from './send-writes.js';
+
+export async function insertRows(
+  step: InsertStep,
+  execution: Execution,
+  options: RowOptions | undefined,
+): Promise<Answer> {
+  const { target, rows: source, clockSource } = step;
+  const insert = async (): Promise<Answer> => {
+    const batch = await completeRows(step, execution, (count) => execution.ids.draw(target.table, count));
+    if (batch.rows.length > 0) return send(step, batch, execution, options);
+    if (source.kind === 'selected' && source.whenEmpty)
+      return execution.run(await execution.plan(source.whenEmpty), options);
+    return addWarnings(header('Records: 0  Duplicates: 0  Warnings: 0'), batch.warnings);
+  };
+  if (step.trial) await runTrial(step.trial, execution);
+  const readsFirst = source.kind === 'selected' || source.parts.length > 0 || step.tailValues.length > 0;
+  return readsFirst || target.keyUsesClock ? asOneStatement(execution.shards, clockSource, insert) : insert();
+}
+
+function send(step: InsertStep, batch: Batch, execution: Execution, options: RowOptions | undefined): Promise<Answer> {
+  const { target, clockSource } = step;
+  const { table, id, key, auto } = target;
+  const { shards } = execution;
+  const { rows } = batch;
+  if (auto && table.kind === 'broadcast' && rows.some(({ cells }) => cells?.[auto.at] === toBeNumbered)) {
+    return asOneStatement(shards, clockSource, async () => {
+      const { answers, numbered } = await numberOnFirstCopy(step, auto, batch, shards, options);
+      return addWarnings(insertResult(step, execution, answers, { rows: numbered, stored: numbered }), batch.warnings);
+    });
+  }
+
+  const drops = mayDropRows(target, rows.length);
+  const meetsRows = drops || target.replace;
+  const clashes = key && spellingsMayClash(table);
+  const writes = insertWrites(step, batch, rows, shards.lastInsertId !== undefined);
+  const insert = async (): Promise<Answer> => {
+    if (step.newKeys.length > 0) await checkRowsStay(step.newKeys, writes);
+    const fresh = id && meetsRows ? await rowsWithNewIds(shards, target, rows) : rows;
+    const parallel = table.kind === 'split' && !meetsRows && rows.every(({ generated }) => generated);
+    const answers = await sendWrites(shards, underMode(shards, writes, batch), options, { clockSource, parallel });
+    if (clashes) await checkSpellings(shards, target, key, batch);
+    if (target.returning) return inRowOrder(answers, writes, rows);
+    const stored = id && drops ? await rowsStored(shards, target, fresh) : fresh;
+    return addWarnings(insertResult(step, execution, answers, { rows, stored }), batch.warnings);
+  };
+  return (id && drops) || clashes ? shards.atomically(insert) : insert();
+}
+
+/** What one table would have answered, from each shard's answer. `stored` are the rows known to be there. */
+function insertResult(
+  { target }: InsertStep,
+  execution: Execution,
+  answers: readonly Answer[],
+  { rows, stored }: { rows: readonly NewRow[]; stored: readonly NewRow[] },
+): Answer {
+  const result = combine(answers);
+  const total = result[0] as WriteHeader;
+  if (answers.length > 1) {
+    const duplicates = Math.abs(total.affectedRows - rows.length);
+    total.info = `Records: ${rows.length}  Duplicates: ${duplicates}  Warnings: ${total.warningStatus}`;
+  }
+  total.insertIds = stored.map(({ id }) => id).filter((id) => id !== undefined);
+  const firstGenerated = stored.find(({ generated }) => generated)?.id;
+  if (firstGenerated !== undefined) execution.generatedId = true;
+  const first = firstGenerated ?? (mayDropRows(target, rows.length) ? undefined : total.insertIds.at(-1));
+  if (first !== undefined) setInsertId(total, first);
+  // A shard reports the last ID that it was given, stored or not.
+  else if (rows.some(({ id, generated }) => generated && id === String(total.insertId))) total.insertId = 0;
+  return result;
+}
+
+/** The rows of RETURNING. */
+function inRowOrder(answers: readonly Answer[], writes: readonly InsertWrite[], rows: readonly NewRow[]): Answer {
+  const [returned, fields] = combine(answers);
+  const sent = [...new Set(writes.flatMap((write) => write.rows))];
+  const byRow = new Map(zip(sent, returned as unknown[]));
+  return [rows.map((row) => byRow.get(row)), fields];
+}

@@ -1,0 +1,18 @@
+import type { RowOptions } from '../../backend/link.js';
+import { ByteBudget } from '../../read/run/byte-budget.js';
+import { refuse } from '../../refuse.js';
+import type { Limits } from '../execution.js';
+
+/** Reads rows as bytes for a write, and refuses more than it may gather. */
+export async function withinLimits<Rows extends readonly unknown[]>(
+  { maxGatheredRows, maxGatheredBytes }: Limits,
+  read: (options: RowOptions) => Promise<Rows>,
+): Promise<Rows> {
+  const budget = new ByteBudget(maxGatheredBytes);
+  const rows = await read(budget.options);
+  if (budget.exceeded)
+    refuse(`a write that must first gather over ${maxGatheredBytes} bytes; do it in parts, or raise maxGatheredBytes`);
+  if (rows.length > maxGatheredRows)
+    refuse(`a write that must first gather over ${maxGatheredRows} rows; do it in parts, or raise maxGatheredRows`);
+  return rows;
+}

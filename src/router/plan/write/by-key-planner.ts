@@ -1,0 +1,169 @@
+import { invariant } from '../../../errors.js';
+import { quoteName, sameName } from '../../../mysql/quote.js';
+import { withoutSafeUpdates } from '../../../mysql/safe-updates.js';
+import type { ColumnSchema } from '../../../mysql/schema.js';
+import { codecOf } from '../../../mysql/values/index.js';
+import { longBytes, longText } from '../../../mysql/values/storing.js';
+import { isDefined } from '../../catalog/table.js';
+import { refuse } from '../../refuse.js';
+import type { Assignment, Change, Column, Expr, Span } from '../../sql/ast.js';
+import type { Bound } from '../../sql/bound.js';
+import { callsAny, volatileFunctions } from '../../sql/functions.js';
+import { unknownCalls } from '../../sql/portable.js';
+import { findAll } from '../../sql/walk.js';
+import type { Analysis, Ref } from '../analysis.js';
+import type { Prepared } from '../prepared.js';
+import { columnNamed, definitionOf } from './assignments.js';
+import { mayDiffer } from './copies.js';
+import { identityItems, identityOf } from './row-identity.js';
+import {
+  carried,
+  lockingEdits,
+  needsNoConversion,
+  type SelectedItem,
+  selectList,
+  stored,
+  type StoredColumn,
+} from './selection.js';
+import { usesLastInsertId } from './session-state.js';
+import { type Template, templatesFor } from './template.js';
+import type { ByKeyStep, Demands, KeyedTable } from './write-plan.js';
+
+/** Whether an UPDATE passes a value from row to row, and so must take them in the order of their key, as one table does. */
+export function numbersRows(root: Change, { table }: Ref): boolean {
+  return (
+    table.key !== undefined && isDefined(table) && identityOf(table.schema).unique && usesLastInsertId(root.assignments)
+  );
+}
+
+export function byKeyPlanner(
+  prepared: Prepared<Change>,
+  written: readonly Ref[],
+): (bound: Bound) => Omit<ByKeyStep, keyof Demands> {
+  const { root } = prepared.statement;
+  const { with: ctes, fromSpan, where, whereEnd, orderBy, limit, returning, ignore } = root;
+  if (findAll(returning, 'query').length > 0) refuse('a subquery in RETURNING across shards');
+  if (limit && root.from.kind === 'join') refuse('LIMIT in a write that joins tables across shards');
+  const locks = lockingEdits(root);
+  const shardsCanSort = findAll(orderBy, 'query').length === 0 && !mayDiffer(orderBy);
+  const tables = written.map((ref) => keyedTable(prepared, ref, written, shardsCanSort));
+  const numbered = tables.find(({ ref }) => numbersRows(root, ref));
+  const keyOrder = orderBy.length === 0 && numbered && `ORDER BY ${numbered.keySql}`;
+  // RETURNING gives rows in the order of the writes, and a unique key sees each shard's rows change in that order.
+  const ordered = returning.length > 0 || !shardsCanSort ? 'all' : 'within a shard';
+  const order = numbered ? 'all' : orderBy.length > 0 ? ordered : 'none';
+  const values = tables.flatMap(({ selected }) => selected);
+  // A plain read may have to be repeated, which a stored function would notice.
+  const isPlain = values.length === 0 || (values.every(({ asItIs }) => asItIs) && unknownCalls(root).length === 0);
+
+  return (bound) => {
+    const text = (span: Span): string => bound.text(span, locks);
+    const items = tables.flatMap(({ naming, selected }): SelectedItem[] => [
+      ...naming,
+      ...selected.map(({ value, column }) => ({ sql: text(value), column })),
+    ]);
+    const selectOf = (list: string[]): string =>
+      [
+        ctes && text(ctes),
+        `SELECT ${selectList(list)} FROM ${text(fromSpan)}`,
+        where && `WHERE ${text(where)}`,
+        keyOrder,
+        text({ start: whereEnd, end: (limit ?? orderBy.at(-1))?.end ?? whereEnd }).trimStart(),
+        'FOR UPDATE',
+      ]
+        .filter(Boolean)
+        .join(' ');
+    const read = ({ sql, column }: SelectedItem): string =>
+      column.kind === 'stored' ? codecOf(column.column).select(sql) : sql;
+    const selection = {
+      sql: selectOf(items.map(({ sql }) => sql)),
+      plainSql: isPlain ? selectOf(items.map(read)) : undefined,
+      columns: items.map(({ column }) => column),
+      ignore,
+    };
+    const [first, ...others] = tables.map((table) => table.plan(bound));
+    invariant(first, 'a write changes a table');
+    return { kind: 'by key', selection, tables: [first, ...others], order };
+  };
+}
+
+interface TablePlanner {
+  readonly ref: Ref;
+  readonly keySql: string;
+  /** The shard key and the row's identity. */
+  readonly naming: readonly SelectedItem[];
+  /** The values that a shard can't work out by itself. */
+  readonly selected: readonly { value: Expr; column: StoredColumn; asItIs: boolean }[];
+  plan(bound: Bound): KeyedTable;
+}
+
+function keyedTable(prepared: Prepared<Change>, ref: Ref, written: readonly Ref[], sorts: boolean): TablePlanner {
+  const { statement, analysis } = prepared;
+  const { root } = statement;
+  const table = definitionOf(ref);
+  const identity = identityOf(table.schema);
+  const needsKey = root.limit ? 'LIMIT' : callsAny(root, volatileFunctions) && 'a changing function';
+  if (needsKey && !identity.unique)
+    refuse(`${needsKey} in a write across shards to ${table.name}, which has no primary key`);
+  const assignments = root.assignments.filter(
+    ({ column }) => root.from.kind !== 'join' || analysis.owners.get(column) === ref,
+  );
+  const twice = written.some((other) => other !== ref && other.table === table);
+  if (twice && assignments.some(({ column }) => identity.columns.some(({ name }) => sameName(name, column.name))))
+    refuse(`an UPDATE across shards of ${table.name} under two names, which changes its key or finds it without one`);
+
+  const selected = selectedAssignments(analysis, ref, assignments).map(({ column, value }) => {
+    const target = columnNamed(table, column.name);
+    return { value, column: stored(table, target), asItIs: needsNoConversion(analysis.resolve(value)?.column, target) };
+  });
+  const templateOf = templatesFor(
+    prepared,
+    ref,
+    selected.map(({ value }) => value),
+  );
+  const alias = quoteName(ref.alias);
+  const qualified = ({ name }: ColumnSchema): string => `${alias}.${quoteName(name)}`;
+  const { key } = table;
+  const shardKey = carried(key ? qualified(key.column) : '0', key?.type.family === 'binary' ? longBytes : longText);
+  return {
+    ref,
+    keySql: identity.columns.map(qualified).join(', '),
+    naming: [shardKey, ...identityItems(identity, alias)],
+    selected,
+    plan(bound) {
+      const clause = (keyword: string, spans: readonly Span[]): Template =>
+        spans.flatMap((span, at) => [at === 0 ? ` ${keyword} ` : ', ', ...templateOf(bound, span)]);
+      const verb = `${root.kind.toUpperCase()}${root.ignore ? ' IGNORE' : ''}${root.kind === 'delete' ? ' FROM' : ''} `;
+      const sql: Template = [
+        // `sql_safe_updates` is for the caller's conditions, not for those that the router puts in their place.
+        withoutSafeUpdates(prepared.flavor, verb),
+        { slot: 'table' },
+        ...clause('SET', assignments),
+        ' WHERE ',
+        { slot: 'condition' },
+        ...clause('ORDER BY', sorts ? root.orderBy : []),
+        ...clause('RETURNING', root.returning),
+      ];
+      return { table, identity, valueCount: selected.length, sql };
+    },
+  };
+}
+
+function selectedAssignments(analysis: Analysis, ref: Ref, assignments: readonly Assignment[]): Assignment[] {
+  const isOwn = (column: Column): boolean => analysis.owners.get(column) === ref;
+  const isForeign = ({ value }: Assignment): boolean =>
+    !findAll(value, 'column').every(isOwn) ||
+    findAll(value, 'query').length > 0 ||
+    (ref.table.kind === 'broadcast' && mayDiffer(value));
+  // Every use of LAST_INSERT_ID must be worked out in one place, row by row.
+  const numbering = assignments.filter(({ value }) => usesLastInsertId(value));
+  const numbersInSelect = numbering.some(isForeign);
+  return assignments.filter((assignment, index) => {
+    if (!isForeign(assignment) && !(numbersInSelect && numbering.includes(assignment))) return false;
+    const isSetBefore = (used: Column): boolean =>
+      isOwn(used) && assignments.slice(0, index).some(({ column }) => sameName(column.name, used.name));
+    if (findAll(assignment.value, 'column').some(isSetBefore))
+      refuse(`setting ${assignment.column.name} from other shards and from a column set before it`);
+    return true;
+  });
+}

@@ -1,0 +1,113 @@
+import { hasCode } from '../../../errors.js';
+import { mysqlError } from '../../../mysql/errors.js';
+import { withoutSafeUpdates } from '../../../mysql/safe-updates.js';
+import { callerMaySetId } from '../../catalog/check-table.js';
+import { nodeAt } from '../../catalog/table.js';
+import { refuse } from '../../refuse.js';
+import type { Change } from '../../sql/ast.js';
+import type { Bound } from '../../sql/bound.js';
+import { type Edit, inserting } from '../../sql/splice.js';
+import { findAll } from '../../sql/walk.js';
+import { type ShardTarget, singleTarget } from '../colocation.js';
+import { commandFor, type Write } from '../command.js';
+import type { Prepared } from '../prepared.js';
+import { writtenRefs } from '../rewriter.js';
+import { routeOf, type Routes } from '../routes.js';
+import { keyAssignments, refuseIdChanges } from './assignments.js';
+import { byKeyPlanner, numbersRows } from './by-key-planner.js';
+import { refuseIgnoreInCopies, refuseVolatileDefaults } from './copies.js';
+import { planIdLookups } from './id-lookups.js';
+import { planInPlace } from './in-place.js';
+import { usesClock } from './session-state.js';
+import type { ByKeyStep, Demands, SendStep, WriteStep } from './write-plan.js';
+import { planWriteTrial } from './write-trial.js';
+
+/** An UPDATE or DELETE: as it stands on the shards where that is exact, and otherwise by the keys of its rows. */
+export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes: Routes) => WriteStep {
+  const { analysis, statement } = prepared;
+  const { root } = statement;
+  const written = writtenRefs(root, analysis).map((ref) => ref ?? unclearTarget(prepared));
+  const anchor = written[0] ?? unclearTarget(prepared);
+  const tables = written.map(({ table }) => table);
+  for (const table of tables) {
+    if (root.ignore) refuseIgnoreInCopies(table);
+    refuseVolatileDefaults(table, root.assignments);
+  }
+  const keyValues = written.map((ref) => keyAssignments(analysis, ref, root.assignments));
+  const idChecks = written.flatMap((ref) => refuseIdChanges(analysis, ref, root.assignments) ?? []);
+  const clock = usesClock(root, tables);
+  const broadcasts = tables.some(({ kind }) => kind === 'broadcast');
+  const countsRows = findAll(root, 'call').some(
+    ({ name, args }) =>
+      name === 'ROWNUM' || (name === 'RAND' && args.length > 0 && findAll(args, 'column').length === 0),
+  );
+  // A server that is given two shards of one table takes them for two tables, so it would allow too much.
+  const readsWritten = written.some(
+    (ref) => ref.table.kind === 'split' && analysis.refs.some((other) => other !== ref && other.table === ref.table),
+  );
+  const oneShardOnly =
+    root.limit !== undefined || (root.orderBy.length > 0 && root.returning.length > 0) || numbersRows(root, anchor);
+  const inPlace = planInPlace(prepared, anchor, written);
+  const idLookups = planIdLookups(analysis, anchor);
+  let byKey: ReturnType<typeof byKeyPlanner> | undefined;
+
+  return (bound, routes) => {
+    for (const check of idChecks) check(bound.values);
+    const shards = routeOf(routes, anchor);
+    const demands = (tried: boolean): Demands => ({
+      clockSource: clock ? nodeAt(anchor.table, shards[0]).source : undefined,
+      trial: tried ? planWriteTrial(bound, prepared, routes, written) : undefined,
+      newKeys: keyValues.flatMap((keysOf) => keysOf(bound.values)),
+    });
+    const send = (writes: Write[]): SendStep => ({ kind: 'send', writes, ...demands(readsWritten) });
+    const writeOn = (target: ShardTarget, edits?: Edit[]): Write => ({
+      ...commandFor(bound, prepared, target, edits),
+      changes: tables.map((table) => ({ table, shard: target.shard })),
+    });
+
+    const single = !broadcasts && singleTarget(routes, prepared.firstSource);
+    if (single) {
+      const changes = written.map((ref) => ({ table: ref.table, shard: routeOf(routes, ref)[0] }));
+      return send([{ ...commandFor(bound, prepared, single), changes }]);
+    }
+    if (countsRows) refuse('ROWNUM() or a seeded RAND() in a write to several shards, which would each count anew');
+    const targets = shards.length > 1 && oneShardOnly ? undefined : inPlace(routes, shards);
+    const keyed = (): ByKeyStep => ({ ...(byKey ??= byKeyPlanner(prepared, written))(bound), ...demands(true) });
+    const lookups = (shards.length > 1 && idLookups?.(bound.values, shards)) || [];
+    if (lookups.length === 0 || !root.where) {
+      // Written out, the statements for one source can travel together.
+      return targets ? send(targets.map((target) => writeOn(target, shards.length > 1 ? [] : undefined))) : keyed();
+    }
+
+    const possible = targets ?? shards.flatMap((shard) => inPlace(routes, [shard]) ?? []);
+    const found = send(possible.map((target) => writeOn(target)));
+    const meetingNoRow = [inserting(root.where.start, ' FALSE AND ('), inserting(root.where.end, ')')];
+    const check = possible[0] && writeOn(possible[0], meetingNoRow);
+    return {
+      kind: 'find by ID',
+      lookups,
+      found,
+      oneShardOnly,
+      nowhere: check && { ...send([{ ...check, sql: withoutSafeUpdates(prepared.flavor, check.sql) }]), newKeys: [] },
+      otherwise: targets ? found : stepOrRefusal(keyed),
+      idsMayMove: callerMaySetId(anchor.table),
+    };
+  };
+}
+
+function stepOrRefusal(plan: () => ByKeyStep): ByKeyStep | Error {
+  try {
+    return plan();
+  } catch (error) {
+    if (hasCode(error, 'SEGMINT_UNSUPPORTED_SQL')) return error;
+    throw error;
+  }
+}
+
+function unclearTarget({ statement, analysis }: Prepared<Change>): never {
+  const missing = analysis.refs.find(({ table, node }) => !table.schema && !node.schema);
+  if (missing) throw mysqlError('ER_NO_SUCH_TABLE', `Table '${missing.table.name}' doesn't exist`);
+  const column = statement.root.assignments.find((each) => !analysis.owners.has(each.column))?.column;
+  if (column) throw mysqlError('ER_BAD_FIELD_ERROR', `Unknown column '${column.name}' in 'field list'`);
+  return refuse('a write to something other than a table of its FROM');
+}
