@@ -15,3 +15,8 @@ export function checkOnly({ product }: Flavor, sql: string, callsStoredFunction:
     ? `EXPLAIN ${sql}`
     : `PREPARE segmint_check FROM ${mysql.escape(sql)}`;
 }
+
+/** Whether an UPDATE merges a derived table into its join, as a SELECT does, or stores it first. */
+export function updateMergesDerivedTables({ product }: Flavor): boolean {
+  return product === 'mysql';
+}

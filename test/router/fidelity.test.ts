@@ -66,7 +66,7 @@ t.test("a stored function's writes belong to the transaction", async (t) => {
 });
 
 t.test('a quotient from other shards is stored with all its digits', async (t) => {
-  const { db, same } = await setUp(t);
+  const { same } = await setUp(t);
   await same('UPDATE o JOIN p ON p.id = o.id SET o.d = o.n / p.n');
   await same('INSERT INTO p (id, d, f) SELECT 100 + id, n / 3, -n / 3 FROM o');
   await same('INSERT INTO p (id, d) SELECT DISTINCT 300 + id, n / 3 FROM o');
@@ -78,10 +78,7 @@ t.test('a quotient from other shards is stored with all its digits', async (t) =
   await same(`ALTER TABLE p ADD big DECIMAL(65,20), ADD fine DECIMAL(65,${isMariaDb ? 38 : 30})`);
   await same(`UPDATE p JOIN o ON o.id = p.id + 1 SET big = ${'7'.repeat(35)} / (o.n + 1)`);
   await same('UPDATE p JOIN o ON o.id = p.id + 1 SET fine = CAST(o.n AS DECIMAL(65,30)) / 3');
-  await t.rejects(
-    db.query(`UPDATE p JOIN o ON o.id = p.id + 1 SET big = ${'7'.repeat(37)} / (o.n + 1)`),
-    refusal(/over 35 digits/),
-  );
+  await same(`UPDATE p JOIN o ON o.id = p.id + 1 SET big = ${'7'.repeat(37)} / (o.n + 1)`);
 });
 
 t.test(
@@ -94,8 +91,8 @@ t.test(
   },
 );
 
-t.test('a quotient keeps its digits through a derived table, or is refused', async (t) => {
-  const { db, same } = await setUp(t);
+t.test('a quotient keeps its digits through a derived table', async (t) => {
+  const { same } = await setUp(t);
   await same('INSERT INTO p (id, d, f) SELECT 100 + id, q, q FROM (SELECT id, n / 3 AS q FROM o) x');
   await same('INSERT INTO p (id, d) WITH x (a, b) AS (SELECT id, n / 3 FROM o) SELECT 200 + a, b * 2 FROM x');
   await same('INSERT INTO p (id, d) SELECT 300 + id, r FROM (SELECT id, q AS r FROM (SELECT id, n / 7 q FROM o) x) y');
@@ -107,42 +104,36 @@ t.test('a quotient keeps its digits through a derived table, or is refused', asy
     'INSERT INTO p (id, d) SELECT 4000 + id, n / 7 FROM p',
     'INSERT INTO p (id, d) SELECT 6000 + n, n / 7 FROM o GROUP BY n',
     'INSERT INTO p (id, d) SELECT 7000 + o.id, o.n / 7 FROM o JOIN p USING (id) ORDER BY o.s, p.n',
-  ]) {
-    // MySQL 9.7 keeps no hidden decimals in a quotient, so there its plan does not matter.
-    await (isMariaDb ? t.rejects(db.query(sql), refusal(/quotient/), sql) : same(sql));
-  }
-  for (const sql of [
     'UPDATE p JOIN (SELECT id, n / 3 AS q FROM o) x USING (id) SET p.d = x.q',
     'INSERT INTO p (id, d) SELECT * FROM (SELECT 700 + id, n / 3 FROM o) x',
     'INSERT INTO p (id) SELECT k FROM (SELECT id k, n / 3 q FROM o) x ON DUPLICATE KEY UPDATE d = q',
   ]) {
-    await t.rejects(db.query(sql), refusal(/quotient/), sql);
+    await same(sql);
   }
   await same('INSERT INTO p (id, d) SELECT 10000 + id, n / 2 FROM p');
   await same('INSERT INTO p (id, d) SELECT 3000 + u, SUM(n) / 3 FROM o GROUP BY u');
   await same('UPDATE p JOIN (SELECT id, ROUND(n / 3, 6) AS q FROM o) x USING (id) SET p.f = x.q');
 });
 
-t.test('a quotient is refused as text until it is rounded', async (t) => {
-  const { db, same } = await setUp(t);
+t.test('a quotient is stored as text with the digits that MySQL worked with', async (t) => {
+  const { same, unsplit } = await setUp(t);
   for (const sql of [
     'UPDATE o JOIN p ON p.id = o.id SET o.s = o.n / p.n',
     'INSERT INTO o (u, s) SELECT 1, n / 3 FROM p',
-    'INSERT INTO o (u, s) SELECT 1, q FROM (SELECT n / 3 AS q FROM p) x',
-    'INSERT INTO o (u, s) VALUES (1, (SELECT AVG(n) FROM p))',
-    'INSERT INTO o (u) VALUES (1) ON DUPLICATE KEY UPDATE s = (SELECT AVG(n) FROM p)',
+    'INSERT INTO o (u, s) SELECT 1, q FROM (SELECT id, n / 3 AS q FROM p) x ORDER BY id',
+    'INSERT INTO o (u, s) VALUES (1, (SELECT SUM(n) / 3 FROM p))',
+    'INSERT INTO p (id) VALUES (1) ON DUPLICATE KEY UPDATE d = id + (SELECT SUM(n) / 3 FROM o)',
   ]) {
-    await t.rejects(db.query(sql), refusal(/quotient or AVG in the text column s/), sql);
+    await same(sql);
   }
   await same("UPDATE o JOIN p ON p.id = o.id SET o.s = CONCAT(p.n / 3, '/')");
   await same('UPDATE o JOIN p ON p.id = o.id SET o.s = p.n / 4e0');
   await same('INSERT INTO o (u, s, d) SELECT 1, ROUND(n / 7, 3), n / 7 FROM p ORDER BY id');
 
   const { db: named } = await openRouter(t, [server, server], { k: { shardKey: 's', shards: 2 } });
-  await named.query('CREATE TABLE k (s VARCHAR(20) PRIMARY KEY)');
-  await t.rejects(named.query('INSERT INTO k VALUES (1 / 3)'), refusal(/text column s/));
-  await named.query("INSERT INTO k VALUES (CONCAT('a/', 1 / 4))");
-  t.strictSame((await named.query('SELECT s FROM k'))[0], [{ s: 'a/0.2500' }]);
+  const sameKeys = comparing(t, named, unsplit, ['k']);
+  await sameKeys('CREATE TABLE k (s VARCHAR(20) PRIMARY KEY)');
+  await sameKeys("INSERT INTO k VALUES (1 / 3), (CONCAT('a/', 1 / 4))");
 });
 
 t.test('ONLY_FULL_GROUP_BY holds across shards', async (t) => {

@@ -97,7 +97,6 @@ t.test('what could repeat an ID or misplace a row is refused', async (t) => {
     ['INSERT INTO o (user_id) VALUES (NULLIF(1, 1))', /NULL as the shard key/],
     ['INSERT INTO o (code) VALUES (1)', /without the shard key/],
     ['INSERT INTO o (code, user_id) VALUES (1, code)', /other columns/],
-    ["INSERT IGNORE INTO o (user_id) VALUES ('3x')", /as the shard key/],
     ['UPDATE o SET user_id = 2 WHERE user_id = 1', /changing the shard key/],
     ['UPDATE o SET USER_ID = user_id + 1 WHERE user_id = 1', /changing the shard key/],
     ['UPDATE o SET user_id = 1', /changing the shard key/],
@@ -113,6 +112,12 @@ t.test('what could repeat an ID or misplace a row is refused', async (t) => {
   }
   await t.rejects(db.query('INSERT IGNORE INTO o (user_id) VALUES (4294967296)'), { errno: 1264 });
   t.same(await allRows(direct, 'o', 4), before);
+  await db.query("INSERT IGNORE INTO o (user_id, code) VALUES ('3x', 1), (2.5, 2)");
+  t.equal(
+    (await db.query('SELECT * FROM o WHERE user_id = 3'))[0].length,
+    2,
+    'a key that MySQL converts has its shard',
+  );
   await db.query('UPDATE o SET user_id = 5 WHERE user_id = 1');
   await db.query('INSERT INTO o (user_id, code) VALUES (5, 1) ON DUPLICATE KEY UPDATE user_id = VALUES(user_id)');
   t.match(await db.query('INSERT INTO accepted (id, user_id) VALUES (77, 2)'), [{ insertId: 77 }]);

@@ -20,10 +20,10 @@ async function setUp(t, statements, compared = ['a', 'c']) {
   return { db, open, unsplit, same, refused };
 }
 
-t.test('a value is stored in a column of another type as MySQL would, or is refused', async (t) => {
+t.test('a value is stored in a column of another type as MySQL would', async (t) => {
   const columns = `(k INT PRIMARY KEY, n BIGINT UNSIGNED, s VARCHAR(30), tx TEXT, v VARBINARY(30), b BIT(64), f FLOAT,
     e ENUM('5', '1'), l CHAR(1) CHARSET latin1, at DATETIME, tm TIME, ip ${isMariaDb ? 'INET6' : 'VARCHAR(39)'}, bin CHAR(1) COLLATE utf8mb4_bin)`;
-  const { unsplit, same, refused } = await setUp(t, [
+  const { db, same, refused } = await setUp(t, [
     `CREATE TABLE a ${columns}`,
     `CREATE TABLE c ${columns}`,
     "INSERT INTO a (k, b, f, e, l, at, tm, ip, bin) VALUES (1, ~0, 1.1, '5', 'é', '2020-01-02', '10:11:12', '::1', 'A')",
@@ -43,40 +43,46 @@ t.test('a value is stored in a column of another type as MySQL would, or is refu
     ['a.at', 'n'],
     ['a.tm', 'n'],
     ['a.e', 's'],
+    ['a.e', 'n'],
+    ['a.l', 'v'],
+    ['a.ip', 'v'],
+    ['a.f', 'tx'],
   ])
-    for (const sql of forms(from, to)) {
-      // MySQL alone reads a subquery's time as text on its way into a number, and so fails. The router stores the number.
-      const failsOnOneTable = !isMariaDb && /VALUES \(1, \(SELECT a\.(at|tm)/.test(sql);
-      if (failsOnOneTable) await t.rejects(unsplit.query(sql), { errno: 1265 });
-      else await same(sql);
-    }
-  for (const [from, to] of [['a.e', 'n'], ['a.l', 'v'], ...(isMariaDb ? [['a.ip', 'v']] : []), ['a.f', 'tx']])
-    for (const sql of forms(from, to)) await refused(sql, /convert their type/);
-  await refused('REPLACE INTO c (k, n) SELECT k, 0x31 FROM a', /binary string/);
+    for (const sql of forms(from, to)) await same(sql);
+  await same('REPLACE INTO c (k, n) SELECT k, 0x31 FROM a');
+  await t.rejects(db.query("INSERT INTO c (k, n) SELECT k + 5, CONCAT('x', k) FROM a"), {
+    message: isMariaDb ? /'x\d' for column `\w+`.`c`.`n`/ : /'x\d' for column 'n'/,
+  });
   await same('REPLACE INTO c (k, n, bin) SELECT k, e + 0, bin FROM a');
 
   const upsert = 'INSERT INTO c (k) SELECT k FROM a WHERE k + 0 = 1 ON DUPLICATE KEY UPDATE';
   await same(`${upsert} c.n = a.at > '2020-1-1', c.s = IF(c.k, CONCAT(c.bin, a.bin), '')`);
-  await refused(`${upsert} c.n = a.bin = 'a'`, /inside an expression/);
-  await refused('INSERT INTO c (k) VALUES (1) ON DUPLICATE KEY UPDATE n = s = (SELECT MAX(bin) FROM a)', /inside an/);
+  await same(`${upsert} c.n = a.bin = 'a'`);
+  await same(
+    `${upsert} c.n = c.bin = a.l, c.s = CONCAT(c.s, a.e), c.tx = c.n + a.b DIV 2 + a.f, c.v = CONCAT(a.l, a.ip)`,
+  );
+  await same('INSERT INTO c (k) VALUES (1) ON DUPLICATE KEY UPDATE n = s = (SELECT MAX(bin) FROM a)');
+  for (const k of ['k + 50', 'k'])
+    await same(`INSERT INTO c (k) SELECT ${k} FROM a WHERE k + 0 = 1 ON DUPLICATE KEY UPDATE c.n = a.bin`);
+  await refused(`${upsert} c.n = c.n + a.e`, /ENUM or SET/);
 });
 
 t.test('a value that only warns in a SELECT is not stored by a strict write', async (t) => {
-  const { db, open, unsplit, same, refused } = await setUp(t, [
+  const { db, open, unsplit, same } = await setUp(t, [
     'CREATE TABLE a (k INT PRIMARY KEY, n INT, s TEXT)',
     'CREATE TABLE c (k INT PRIMARY KEY, n INT, s MEDIUMTEXT)',
     "INSERT INTO a VALUES (1, 0, '1x'), (2, 1, '2'), (3, 1, '3 ')",
     'INSERT INTO c (k) VALUES (1), (2)',
   ]);
-  for (const [sql, message] of [
-    ['INSERT INTO c (k, n) SELECT k + 10, 5 DIV n FROM a', /Division by 0/],
-    [`INSERT INTO c (k, n) SELECT 20, SUM(${isMariaDb ? 's' : 'CAST(s AS SIGNED)'}) FROM a`, /'1x'/],
-    ["INSERT INTO c (k, s) SELECT 21, GROUP_CONCAT(REPEAT('x', 400000)) FROM a", /cut by GROUP_CONCAT/],
-    ["INSERT INTO c (k) VALUES (CAST('22x' AS SIGNED))", /'22x'/],
-    ['UPDATE c JOIN a ON a.k + 0 = c.k SET c.n = 5 DIV a.n', /Division by 0/],
+  for (const sql of [
+    'INSERT INTO c (k, n) SELECT k + 10, 5 DIV n FROM a',
+    `INSERT INTO c (k, n) SELECT 20, SUM(${isMariaDb ? 's' : 'CAST(s AS SIGNED)'}) FROM a`,
+    "INSERT INTO c (k, s) SELECT 21, GROUP_CONCAT(REPEAT('x', 400000)) FROM a",
+    "INSERT INTO c (k) VALUES (CAST('22x' AS SIGNED))",
+    'UPDATE c JOIN a ON a.k + 0 = c.k SET c.n = 5 DIV a.n',
   ]) {
     await t.rejects(unsplit.query(sql));
-    await refused(sql, message);
+    await same(sql);
     await same(sql.replace(/^\w+/, '$& IGNORE'));
     await same('DELETE FROM c WHERE k > 20');
   }
@@ -119,7 +125,7 @@ t.test("IGNORE can't make copies skip different rows", async (t) => {
   await same('INSERT IGNORE INTO copied VALUES (1), (3)');
 });
 
-t.test('a TIMESTAMP keeps its instant in the hour when clocks go back, or is refused', async (t) => {
+t.test('a TIMESTAMP keeps its instant in the hour when clocks go back', async (t) => {
   const change = 1_000_000_800;
   await server.query(
     `INSERT INTO time_zone VALUES (1, 'N'); INSERT INTO time_zone_name VALUES ('Autumn', 1);
@@ -137,10 +143,11 @@ t.test('a TIMESTAMP keeps its instant in the hour when clocks go back, or is ref
     (await db.query(`SELECT UNIX_TIMESTAMP(at) AS at FROM ${table} ORDER BY k`))[0].map(({ at }) => at - change);
   await local.query('INSERT INTO a (k) VALUES (1), (2)');
   t.same(await instants('a'), [100, 100]);
-  await t.rejects(local.query('INSERT INTO c SELECT * FROM a'), refusal(/has twice/));
-  await db.query(`UPDATE a SET at = FROM_UNIXTIME(${change} + IF(k = 1, -3601, 3600))`);
+  await db.query(`UPDATE a SET at = FROM_UNIXTIME(${change - 3500}) WHERE k = 1`);
   await local.query('INSERT INTO c SELECT * FROM a');
-  t.same(await instants('c'), [-3601, 3600]);
+  t.same(await instants('c'), [-3500, 100]);
+  await local.query('UPDATE c JOIN a ON a.k = 3 - c.k SET c.at = a.at');
+  t.same(await instants('c'), [100, -3500]);
 });
 
 t.test('what one table would read once is not read again for each shard', async (t) => {

@@ -4,12 +4,14 @@ import { withoutSafeUpdates } from '../../../mysql/safe-updates.js';
 import type { ColumnSchema } from '../../../mysql/schema.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { longBytes, longText } from '../../../mysql/values/storing.js';
+import { updateMergesDerivedTables } from '../../../mysql/write-checks.js';
 import { isDefined } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
 import type { Assignment, Change, Column, Expr, Span } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import { callsAny, volatileFunctions } from '../../sql/functions.js';
 import { unknownCalls } from '../../sql/portable.js';
+import { inserting } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
 import type { Analysis, Ref } from '../analysis.js';
 import type { Prepared } from '../prepared.js';
@@ -44,7 +46,11 @@ export function byKeyPlanner(
   const { with: ctes, fromSpan, where, whereEnd, orderBy, limit, returning, ignore } = root;
   if (findAll(returning, 'query').length > 0) refuse('a subquery in RETURNING across shards');
   if (limit && root.from.kind === 'join') refuse('LIMIT in a write that joins tables across shards');
-  const locks = lockingEdits(root);
+  // A derived table that is stored, as a LIMIT forces it to be, keeps only the printed digits of a quotient.
+  const unmerged = (updateMergesDerivedTables(prepared.flavor) ? [] : findAll(root.from, 'derived'))
+    .filter(({ query }) => !query.limit && findAll(query, 'operation').some(({ operator }) => operator === '/'))
+    .map(({ query }) => inserting(query.lock?.start ?? query.end, ` LIMIT ${Number.MAX_SAFE_INTEGER} `));
+  const locks = [...unmerged, ...lockingEdits(root)];
   const shardsCanSort = findAll(orderBy, 'query').length === 0 && !mayDiffer(orderBy);
   const tables = written.map((ref) => keyedTable(prepared, ref, written, shardsCanSort));
   const numbered = tables.find(({ ref }) => numbersRows(root, ref));

@@ -5,8 +5,8 @@ import type { Table } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
 import type { Insert, Query } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
-import { unknownCalls } from '../../sql/portable.js';
-import { inserting, replacing } from '../../sql/splice.js';
+import { contains, isAggregate, unknownCalls } from '../../sql/portable.js';
+import { type Edit, inserting, replacing } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
 import type { Analysis, Resolved } from '../analysis.js';
 import type { Prepared } from '../prepared.js';
@@ -14,16 +14,18 @@ import { columnNamed } from './assignments.js';
 import type { InsertTarget } from './insert-target.js';
 import { itemsOf, type Part } from './insert-values.js';
 import { lockingEdits, needsNoConversion, operandOf, selectList, stored, withCollation } from './selection.js';
+import { usesLastInsertId } from './session-state.js';
 import type { SelectedRows } from './write-plan.js';
 
 /** INSERT ... SELECT: the rows are read under a shared lock and inserted as values, so each gets its ID and its shard. */
 export function selectedRowsPlanner(
   { statement: { root }, analysis }: Prepared<Insert>,
-  { table, given }: InsertTarget,
+  target: InsertTarget,
   query: Query,
   borrowed: readonly Part[],
 ): (bound: Bound) => SelectedRows {
-  const locks = lockingEdits(root);
+  const { table, given } = target;
+  const locks = [...keyOrder(analysis, query, target), ...lockingEdits(root)];
   const items = query.body.kind === 'select' ? query.body.items : [];
   const list = { start: items[0]?.start ?? 0, end: items.at(-1)?.end ?? 0 };
   // A plain read may have to be repeated, which a stored function would notice.
@@ -79,4 +81,16 @@ function plainList(analysis: Analysis, { body, orderBy }: Query, targets: readon
     return codecOf(target).select(`${quoteName(source.ref.alias)}.${quoteName(source.column.name)}`);
   });
   return list.length === targets.length && list.length === sources.length ? selectList(list) : undefined;
+}
+
+/** One table gives its rows in the order of its key. That decides their numbers, and which of two duplicates stays. */
+function keyOrder(analysis: Analysis, query: Query, { table, id, ignore, upsert, replace }: InsertTarget): Edit[] {
+  const { body, orderBy, limit, lock, end } = query;
+  if (body.kind !== 'select' || body.distinct || body.groupBy.length > 0 || orderBy.length > 0 || limit) return [];
+  const numbers = id !== undefined || table.schema.columns.some(({ autoIncrement }) => autoIncrement);
+  const matters = numbers || ignore || upsert || replace || usesLastInsertId(query);
+  const ref = body.from && analysis.refOf(body.from);
+  if (!matters || !ref?.table.key || body.having || contains(body.items, isAggregate)) return [];
+  const key = ref.table.schema?.primaryKey.map(({ name }) => `${quoteName(ref.alias)}.${quoteName(name)}`) ?? [];
+  return key.length > 0 ? [inserting(lock?.start ?? end, ` ORDER BY ${key.join(', ')} `)] : [];
 }
