@@ -24,8 +24,9 @@ export function planTrial(bound: Bound, prepared: Prepared, routes: Routes, lead
   const sources = (lead ? [lead] : refs).flatMap(routed).map((node) => node.source);
   const holdsAll = (name: string): boolean =>
     refs.every(({ table }) => table.nodes.some((node) => node.source === name));
-  const source =
-    [...new Set(sources), ...(lead ? [] : [prepared.firstSource])].find(holdsAll) ?? sources[0] ?? prepared.firstSource;
+  const holdsRows = (name: string): boolean => refs.every((ref) => routed(ref).some((node) => node.source === name));
+  const candidates = [...new Set(sources), ...(lead ? [] : [prepared.firstSource])];
+  const source = candidates.find(holdsRows) ?? candidates.find(holdsAll) ?? sources[0] ?? prepared.firstSource;
   // A table that is named twice gets the same shard twice, since MySQL refuses some such statements.
   const placeOf = ({ table }: Ref): Node | string => {
     const uses = refs.filter((ref) => ref.table === table);

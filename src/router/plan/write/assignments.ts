@@ -1,5 +1,5 @@
 import { mysqlError } from '../../../mysql/errors.js';
-import { sameName } from '../../../mysql/quote.js';
+import { sameName, type Value } from '../../../mysql/quote.js';
 import { columnOf, type ColumnSchema } from '../../../mysql/schema.js';
 import { callerMaySetId } from '../../catalog/check-table.js';
 import { keyTypeOf, readInteger } from '../../catalog/key-type.js';
@@ -11,7 +11,12 @@ import { constantOf } from '../../sql/constant-of.js';
 import { unwrap } from '../../sql/walk.js';
 import type { Analysis, Ref } from '../analysis.js';
 import { constraintOf, valuesOf } from '../pruning.js';
-import type { NewKey } from './write-plan.js';
+
+export interface NewKey {
+  readonly table: Table;
+  /** Undefined when it is not a constant. */
+  readonly value: Value | undefined;
+}
 
 /** The values assigned to a column, less those that keep it. */
 function assignedTo(analysis: Analysis, ref: Ref, assignments: readonly Assignment[], name?: string): Expr[] {

@@ -1,8 +1,9 @@
 import type { Value } from '../../../mysql/quote.js';
-import type { DefinedTable, Table } from '../../catalog/table.js';
+import type { DefinedTable } from '../../catalog/table.js';
 import type { Expr, Row } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import type { Command, Write } from '../command.js';
+import type { NewKey } from './assignments.js';
 import type { InsertTarget } from './insert-target.js';
 import type { RowIdentity } from './row-identity.js';
 import type { Selection } from './selection.js';
@@ -24,12 +25,6 @@ export interface Demands {
   readonly trial: WriteTrial | undefined;
   /** The values that it gives to shard keys. No row may move. */
   readonly newKeys: readonly NewKey[];
-}
-
-export interface NewKey {
-  readonly table: Table;
-  /** Undefined when it is not a constant. */
-  readonly value: Value | undefined;
 }
 
 /** An UPDATE or DELETE as it was written, on each shard or copy that it concerns. */
