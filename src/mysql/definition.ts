@@ -2,6 +2,7 @@ import type { Database } from './database.js';
 import { withPlainCollations } from './definitions.js';
 import { isMysqlError } from './errors.js';
 import { quoteName } from './quote.js';
+import { queryOnce, type ReshardSource } from './reshard-connection.js';
 import { type ColumnSchema, readSchema } from './schema.js';
 import { exactDefaults, printedString } from './unprintable.js';
 
@@ -21,10 +22,10 @@ const string = printedString.source;
 const memberList = new RegExp(`^(enum|set)\\((${string},?)+\\)`);
 const textDefault = new RegExp(`^([^']*? DEFAULT )(${string})`);
 
-/** A table's printed definition, made fit to create from: with the members and defaults that the server can't print. */
-export async function exactDefinition(source: Database, table: string, printed: string): Promise<string> {
+/** A table's printed definition, made fit to create from: with the characters that the server can't print. */
+export async function exactDefinition(source: ReshardSource, table: string, printed: string): Promise<string> {
   if (!mayHaveLost(printed)) return printed;
-  const lines = printed.split('\n');
+  const lines = await withWholeExpressions(source, table, printed.split('\n'));
   for (const column of (await readSchema(source, table))?.columns ?? []) {
     const name = `  ${quoteName(column.name)} `;
     const line = lines.find((each) => each.startsWith(name));
@@ -33,13 +34,23 @@ export async function exactDefinition(source: Database, table: string, printed: 
   return lines.join('\n');
 }
 
+/** In an expression, MySQL prints each byte of an emoji as "?", unless it is asked for bytes. */
+async function withWholeExpressions(source: ReshardSource, table: string, lines: string[]): Promise<string[]> {
+  if (!lines.some((line) => line.includes('????'))) return lines;
+  const [, [[, bytes]]] = await queryOnce<[unknown, [[Buffer, Buffer]]]>(
+    source,
+    `SET character_set_results = binary; SHOW CREATE TABLE ${quoteName(table)}; SET character_set_results = utf8mb4`,
+    { typeCast: false },
+  );
+  const whole = bytes.toString().split('\n');
+  return lines.map((line) => whole.find((each) => each.replace(/[^\0-\uffff]/gu, '????') === line) ?? line);
+}
+
 /** `printed` is what follows the column's name. */
 async function exactColumn(source: Database, table: string, column: ColumnSchema, printed: string): Promise<string> {
   const members = memberList.exec(printed)?.[0] ?? '';
   const exactMembers = mayHaveLost(members) ? column.columnType : members;
-  // In an expression, each byte of an emoji may be printed as "?".
-  const expression = column.default ?? '';
-  const rest = printed.slice(members.length).replace(expression.replace(/[^\0-\uffff]/gu, '????'), () => expression);
+  const rest = printed.slice(members.length);
   const [whole = '', before = '', value = ''] = textDefault.exec(rest) ?? [];
   // A TEXT's default is kept as an expression, and those are printed whole.
   if (!mayHaveLost(value) || /text|blob/.test(column.dataType)) return exactMembers + rest;

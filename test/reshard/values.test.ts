@@ -169,6 +169,21 @@ t.test('members and defaults that the server prints as "?" survive a reshard, DD
   t.same(twin, model);
 });
 
+t.test('an emoji in a generated column, a CHECK or an index survives a reshard and CREATE TABLE LIKE', async (t) => {
+  const { db } = await openRouter(t, servers, { t: { shards: 2, shardKey: 'k' }, twin: { shards: 2, shardKey: 'k' } });
+  const index = isMariaDb ? '' : ", UNIQUE (k, (REPLACE(s, '👍', '')))";
+  await db.query(`CREATE TABLE t (k INT, s VARCHAR(9), happy INT AS (s = '😀') STORED, CHECK (s <> '😡'),
+    PRIMARY KEY (k, s) ${index}) COLLATE utf8mb4_bin`);
+  await reshardFully(db, 't', { shards: 4 });
+  await db.query('CREATE TABLE twin LIKE t');
+  for (const table of ['t', 'twin']) {
+    await db.query(`INSERT INTO ${table} (k, s) VALUES (2, '😀'), (3, '????')`);
+    t.same((await db.query(`SELECT happy FROM ${table} ORDER BY k`))[0], [{ happy: 1 }, { happy: 0 }]);
+    await t.rejects(db.query(`INSERT INTO ${table} (k, s) VALUES (2, '😡')`), /constraint/i);
+    if (index) await t.rejects(db.query(`INSERT INTO ${table} (k, s) VALUES (2, '😀👍')`), { code: 'ER_DUP_ENTRY' });
+  }
+});
+
 t.test('a default that the server may have misprinted is written exactly, or not at all', async (t) => {
   const tables = { t: { shards: 2, shardKey: 'k' }, copied: { broadcast: true } };
   const { db } = await openRouter(t, servers, tables);
