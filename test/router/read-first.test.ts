@@ -12,12 +12,12 @@ const tables = {
 };
 
 async function setUp(t, statements, compared = ['a', 'c']) {
-  const { db, open } = await openRouter(t, [server, server], tables);
+  const { db, open, direct } = await openRouter(t, [server, server], tables);
   const unsplit = await openUnsplit(t, server);
   for (const sql of statements) await Promise.all([db.query(sql), unsplit.query(sql)]);
   const same = comparing(t, db, unsplit, compared);
   const refused = (sql, message) => t.rejects(db.query(sql), refusal(message), sql);
-  return { db, open, unsplit, same, refused };
+  return { db, open, direct, unsplit, same, refused };
 }
 
 t.test('a value is stored in a column of another type as MySQL would', async (t) => {
@@ -278,4 +278,74 @@ t.test('a row alias names the columns that were written', async (t) => {
     ['AS new ON DUPLICATE KEY UPDATE s = (SELECT n FROM one WHERE n = new.k)', /uses the row being inserted/],
   ])
     await t.rejects(db.query(`INSERT INTO o (k, s) VALUES (1, 2) ${tail}`), refusal(message), tail);
+});
+
+t.test(
+  'NULL, defaults and warnings are judged as for several rows, even for one that is alone on its shard',
+  async (t) => {
+    const { open, unsplit } = await setUp(t, [
+      'CREATE TABLE a (k INT PRIMARY KEY, n INT, s VARCHAR(9))',
+      "CREATE TABLE c (k INT PRIMARY KEY, n INT NOT NULL, s VARCHAR(2) DEFAULT 'd')",
+      "INSERT INTO a VALUES (1, NULL, 'long'), (2, 2, '7x'), (3, NULL, NULL)",
+    ]);
+    for (const mode of ['', 'STRICT_ALL_TABLES']) {
+      const db = (await open()).on('connection', (connection) => connection.query(`SET sql_mode = '${mode}'`));
+      const plain = await unsplit.getConnection();
+      await plain.query(`SET sql_mode = '${mode}'`);
+      for (const sql of [
+        'INSERT INTO c (k, n) SELECT k, n FROM a',
+        'INSERT IGNORE INTO c SELECT k + 10, n, s FROM a',
+        'INSERT INTO c (k, n) SELECT k + 20, s FROM a WHERE k = 2',
+        'UPDATE c JOIN a ON a.k + 10 = c.k SET c.s = CONCAT(a.s, a.k), c.n = a.n',
+        'INSERT INTO c (k, n) SELECT k, 1 FROM a WHERE n > 9',
+        'SELECT * FROM c ORDER BY k',
+        'DELETE FROM c',
+      ]) {
+        const outcome = (each) =>
+          each.query(sql).then(
+            ([result]) => (Array.isArray(result) ? result : [result.affectedRows, result.warningStatus]),
+            ({ errno }) => errno,
+          );
+        t.strictSame(await outcome(db), await outcome(plain), `${sql} under '${mode}'`);
+      }
+      plain.destroy();
+    }
+  },
+);
+
+t.test('any SELECT can be inserted, whichever source a transaction began on', async (t) => {
+  const { db, direct, unsplit } = await setUp(t, [
+    'CREATE TABLE a (k INT PRIMARY KEY, n INT)',
+    'CREATE TABLE c (k INT PRIMARY KEY, n DECIMAL(9, 2), s VARCHAR(9))',
+    "CREATE TABLE plain (k INT PRIMARY KEY, e ENUM('7', '8'), n INT)",
+    'CREATE TABLE counter (n INT)',
+    "INSERT INTO plain VALUES (1, '8', 0), (2, '7', 3)",
+    'INSERT INTO counter VALUES (100)',
+  ]);
+  await server.query(`CREATE DATABASE elsewhere; CREATE TABLE elsewhere.t (k INT PRIMARY KEY, s VARCHAR(9));
+    INSERT INTO elsewhere.t VALUES (21, 'x'), (22, '5')`);
+  const bump =
+    'CREATE FUNCTION bump() RETURNS INT BEGIN UPDATE counter SET n = n + 1; RETURN (SELECT n FROM counter); END';
+  await Promise.all([direct.a(bump), unsplit.query(bump)]);
+  for (const first of [0, 1]) {
+    const connections = [await db.getConnection(), await unsplit.getConnection()];
+    const same = comparing(t, ...connections, ['counter', '(SELECT * FROM c) x']);
+    for (const sql of [
+      'BEGIN',
+      `INSERT INTO a VALUES (${first}, 1)`,
+      "INSERT INTO plain VALUES (3, '8', 6)",
+      'INSERT INTO c SELECT k, e, e FROM plain',
+      'INSERT INTO c (k, n) SELECT k + 10, 1 / n FROM plain',
+      'INSERT INTO c (k, s) SELECT k, UPPER(s) FROM elsewhere.t',
+      'REPLACE INTO c (k, n) SELECT k, s FROM elsewhere.t',
+      'INSERT INTO c (k, n) SELECT k + 10, 1 DIV (k - 21) FROM elsewhere.t',
+      'INSERT INTO c (k) SELECT k FROM elsewhere.t ON DUPLICATE KEY UPDATE c.s = CONCAT(c.s, t.s)',
+      'INSERT INTO c (k, n) SELECT 40 + k, bump() FROM plain',
+      'INSERT INTO c (k, s) SELECT 50, s FROM elsewhere.t ORDER BY s ON DUPLICATE KEY UPDATE c.s = CONCAT(c.s, VALUES(s))',
+      'INSERT INTO c (k) VALUES (bump()), (bump())',
+      first ? 'COMMIT' : 'ROLLBACK',
+    ])
+      await same(sql);
+    for (const connection of connections) connection.release();
+  }
 });

@@ -9,10 +9,15 @@ import { carrierOf, longText } from './storing.js';
 // An operand is a value of any type that travels into an expression, where its type still matters.
 
 const unsignedFlag = 32;
-const enumOrSetFlags = 256 | 2048;
+const enumFlag = 256;
+const setFlag = 2048;
 
 export function isEnumOrSet({ flags }: mysql.FieldPacket): boolean {
-  return (Number(flags) & enumOrSetFlags) !== 0;
+  return (Number(flags) & (enumFlag | setFlag)) !== 0;
+}
+
+export function isEnum({ flags }: mysql.FieldPacket): boolean {
+  return (Number(flags) & enumFlag) !== 0;
 }
 
 export function isUnsigned({ flags }: mysql.FieldPacket): boolean {

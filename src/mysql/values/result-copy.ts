@@ -6,8 +6,8 @@ import { createOrdered, orderingColumn } from '../temporary-tables.js';
 import { exactSession, literalOf, type ValueType } from './codec.js';
 import { typeOfField } from './field-type.js';
 import { codecOf } from './index.js';
-import { isUnsigned } from './operands.js';
-import { longBytes } from './storing.js';
+import { isEnum, isEnumOrSet, isUnsigned } from './operands.js';
+import { enumZero, isNumeric, longBytes } from './storing.js';
 
 const table = 'segmint_result';
 const batchLength = 2 ** 19;
@@ -20,13 +20,17 @@ export class ResultCopy {
   readonly selectSql: string;
   readonly #columns: readonly { name: string; sql: string; type: ValueType }[];
 
-  /** A result does not list the members of an ENUM or SET, so each is copied as its text, or else `asNumber`. */
-  constructor(fields: readonly mysql.FieldPacket[], asNumber: readonly boolean[]) {
-    this.#columns = fields.map((field, at) =>
-      asNumber[at]
-        ? { name: `c${at}`, sql: `CAST(c${at} AS UNSIGNED)`, type: declared('bigint', 'bigint unsigned') }
-        : { name: `c${at}`, sql: `c${at}`, type: declaredTypeOf(field) },
-    );
+  /** `targets` are the columns in which the values will be stored, where that is known. */
+  constructor(fields: readonly mysql.FieldPacket[], targets: readonly (ValueType | undefined)[]) {
+    this.#columns = fields.map((field, at) => {
+      const name = `c${at}`;
+      // A result does not list the members of an ENUM or SET, so it is copied as what its target would take of it.
+      const target = isEnumOrSet(field) ? targets[at] : undefined;
+      if (target && isNumeric(target))
+        return { name, sql: `CAST(${name} AS UNSIGNED)`, type: declared('bigint', 'bigint unsigned') };
+      const zero = target?.dataType === 'enum' && isEnum(field) && enumZero(target);
+      return { name, sql: zero ? `IF(${name} = 0, ${zero}, ${name})` : name, type: declaredTypeOf(field) };
+    });
     this.selectSql = `SELECT ${this.#columns.map(({ name }) => name)} FROM ${table} ORDER BY ${orderingColumn}`;
   }
 
@@ -35,7 +39,7 @@ export class ResultCopy {
     // The codec reads utf8mb4 LONGTEXT as text, and which character set this is can't be known yet.
     const values = this.#columns.map(({ sql, type }) => codecOf(type.collation ? longBytes : type).select(sql));
     return `WITH ${table} (${this.#columns.map(({ name }) => name)}) AS (${query})
-      SELECT /*+ NO_MERGE(${table}) */ ${values}, ${this.#columns.map(({ name }) => `COLLATION(${name})`)}
+      SELECT /*+ NO_MERGE(${table}) */ ${values}, ${this.#columns.map(({ sql }) => `COLLATION(${sql})`)}
       FROM ${table} LIMIT ${maxRows}`;
   }
 

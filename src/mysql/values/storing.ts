@@ -38,16 +38,21 @@ export function storingLiteral(
     if (bytes === null) return 'NULL';
     if (dataType === 'timestamp' && repeatedInstants?.has(bytes.toString()))
       return `(SELECT instant FROM segmint_instants WHERE seconds = ${bytes.toString()})`;
-    if ((dataType === 'enum' || dataType === 'float') && codec.needs(bytes, flavor).includes('ignore')) {
-      // The largest value that FLOAT(M,D) takes is stored rounded up to this one.
-      const [, digits, decimals] = /^float\((\d+),(\d+)\)/.exec(columnType)?.map(Number) ?? [];
-      if (digits && decimals !== undefined)
-        return `${bytes.includes('-') ? '-' : ''}0${'9'.repeat(digits - decimals)}.${'9'.repeat(decimals)}`;
-      // MySQL stores the number 0 with no warning when it is written as text that is not a member.
-      if (flavor.product === 'mysql' && !/'00000 *'|x'/.test(columnType.replace(/[^(,]x'/g, ''))) return "'00000'";
-    }
-    return codec.literal(bytes, flavor);
+    const isBeyond = (dataType === 'enum' || dataType === 'float') && codec.needs(bytes, flavor).includes('ignore');
+    if (isBeyond && dataType === 'float') return (bytes.includes('-') ? '-' : '') + largestFloat(columnType);
+    return (isBeyond && flavor.product === 'mysql' && enumZero(type)) || codec.literal(bytes, flavor);
   };
+}
+
+/** The largest value that FLOAT(M,D) takes, which it may store rounded up to one that it would not take. */
+function largestFloat(columnType: string): string {
+  const [digits = 0, decimals = 0] = columnType.match(/\d+/g)?.map(Number) ?? [];
+  return `0${'9'.repeat(digits - decimals)}.${'9'.repeat(decimals)}`;
+}
+
+/** MySQL stores an ENUM's number 0 with no warning when it is written as text that is not a member. */
+export function enumZero({ columnType }: ValueType): string | undefined {
+  return /'00000'|x'(30){5}'|x'(0+30){5}'/.test(columnType) ? undefined : "'00000'";
 }
 
 /** SQL for those of some Unix times that FROM_UNIXTIME does not give back: the second run of a repeated hour. */

@@ -1,6 +1,5 @@
 import { isEnumOrSet } from '../../../mysql/values/operands.js';
 import { ResultCopy } from '../../../mysql/values/result-copy.js';
-import { isNumeric } from '../../../mysql/values/storing.js';
 import type { Selection } from '../../plan/write/selection.js';
 import type { Execution } from '../execution.js';
 import type { LastStep } from '../read/last-step.js';
@@ -24,12 +23,12 @@ export async function withCopiedResult<T>(
   const nodes = only.tables.map((table) => ({ source: source.name, table }));
   const command = { source: source.name, nodes, mayWrite: true };
   const [, fields] = await shards.read({ ...command, sql: only.sql, values: [] }, { fieldsOnly: true });
-  const asNumber = fields.map((field, at) => {
+  const targets = fields.map((field, at) => {
     const column = columns[at];
-    if (isEnumOrSet(field) && column?.kind === 'operand' && !column.takesText) throw refusal;
-    return isEnumOrSet(field) && column?.kind === 'stored' && isNumeric(column.column);
+    if (column?.kind === 'operand' && !column.takesText && isEnumOrSet(field)) throw refusal;
+    return column?.kind === 'stored' ? column.column : undefined;
   });
-  const copy = new ResultCopy(fields, asNumber);
+  const copy = new ResultCopy(fields, targets);
   const rows = await withinLimits(execution.limits, async (options) => {
     const sql = copy.readSql(only.sql, execution.limits.maxGatheredRows + 1);
     return (await shards.read<(Buffer | null)[][]>({ ...command, sql }, options))[0];

@@ -1,0 +1,80 @@
+import t from 'tap';
+import { openRouter, openUnsplit, startServers } from '../support/router.ts';
+
+const [server] = await startServers(t, 1);
+const { db, direct } = await openRouter(t, [server, server], {
+  t: { shardKey: 'k', shards: 4 },
+  o: { shardKey: 'k', shards: 4, id: { column: 'id', tag: 'o' } },
+  v: { shardKey: 'k', shards: 3 },
+  copied: { broadcast: true },
+  numbered: { broadcast: true },
+});
+const unsplit = await openUnsplit(t, server);
+const tables = {
+  t: 'k INT PRIMARY KEY, n BIGINT UNSIGNED, m INT',
+  o: 'id BIGINT AUTO_INCREMENT PRIMARY KEY, k INT, n INT',
+  v: 'k INT PRIMARY KEY, n INT',
+  copied: 'k INT PRIMARY KEY, n INT',
+  numbered: 'id INT AUTO_INCREMENT PRIMARY KEY, k INT UNIQUE, n INT',
+};
+for (const [name, columns] of Object.entries(tables))
+  await Promise.all([db, unsplit].map((pool) => pool.query(`CREATE TABLE ${name} (${columns})`)));
+
+const next = 'LAST_INSERT_ID(LAST_INSERT_ID() + 1)';
+const statements = [
+  `INSERT INTO t (k, n) VALUES (3, ${next}), (2, ${next}), (7, ${next}), (1, ${next}), (4, ${next})`,
+  `INSERT INTO v (k, n) VALUES (100 + ${next}, LAST_INSERT_ID()), (100 + ${next}, LAST_INSERT_ID())`,
+  `UPDATE t SET n = ${next}`,
+  `UPDATE t SET n = ${next}, m = n + LAST_INSERT_ID() WHERE k > 1 ORDER BY k DESC`,
+  `UPDATE t SET n = ${next} ORDER BY m, k LIMIT 2`,
+  `UPDATE t SET n = ${next} + (SELECT COUNT(*) FROM v), m = LAST_INSERT_ID()`,
+  `UPDATE t SET n = ${next} WHERE k < 0`,
+  'UPDATE t SET n = LAST_INSERT_ID(k * 10)',
+  'UPDATE t SET n = LAST_INSERT_ID(9007199254740993) WHERE k + 0 = 3',
+  'UPDATE t SET n = LAST_INSERT_ID(0)',
+  `INSERT INTO t (k) VALUES (4), (9), (1), (2) ON DUPLICATE KEY UPDATE n = ${next}`,
+  `INSERT INTO v SELECT k, ${next} FROM t`,
+  `INSERT INTO o (k, n) VALUES (2, ${next}), (1, ${next}), (2, ${next})`,
+  `UPDATE o SET n = ${next} WHERE id IN (3, 2, 1)`,
+  `INSERT INTO copied VALUES (2, ${next}), (1, ${next}), (3, ${next})`,
+  `UPDATE copied SET n = ${next}`,
+  `UPDATE copied SET n = ${next} WHERE k IN (SELECT k FROM t WHERE k > 1)`,
+  `INSERT INTO copied (k) VALUES (3), (1) ON DUPLICATE KEY UPDATE n = ${next}`,
+  `INSERT INTO numbered (k, n) VALUES (1, ${next}), (2, ${next})`,
+  `INSERT INTO numbered (k) VALUES (2), (1) ON DUPLICATE KEY UPDATE n = ${next}`,
+  `DELETE FROM t WHERE k = 9 AND ${next}`,
+];
+
+async function outcome(connection, sql) {
+  const [{ affectedRows, insertId }] = await connection.query(sql);
+  const rows = {};
+  for (const name of Object.keys(tables)) [rows[name]] = await connection.query(`SELECT * FROM ${name} ORDER BY 1`);
+  return { affectedRows, insertId, rows };
+}
+
+async function compareAll(t, compare) {
+  const plain = await unsplit.getConnection();
+  t.teardown(() => plain.destroy());
+  for (const sql of statements) await compare(sql, plain);
+  for (const name of ['copied', 'numbered'])
+    t.strictSame(await direct.b(`SELECT * FROM ${name}`), await direct.a(`SELECT * FROM ${name}`), 'the copies agree');
+}
+
+await t.test('on a connection, each row and each statement goes on from the value before it', async (t) => {
+  const connection = await db.getConnection();
+  t.teardown(() => connection.release());
+  const withValue = async (each, sql) => [await outcome(each, sql), (await each.query('SELECT LAST_INSERT_ID() v'))[0]];
+  await compareAll(t, async (sql, plain) =>
+    t.strictSame(await withValue(connection, sql), await withValue(plain, sql), sql),
+  );
+});
+
+await t.test('on the pool, each statement starts from 0', async (t) => {
+  for (const pool of [db, unsplit]) {
+    for (const name of ['t', 'v', 'copied', 'numbered']) await pool.query(`TRUNCATE ${name}`);
+  }
+  await compareAll(t, async (sql, plain) => {
+    await plain.query('DO LAST_INSERT_ID(0)');
+    t.strictSame(await outcome(db, sql), await outcome(plain, sql), sql);
+  });
+});
