@@ -286,7 +286,7 @@ t.test(
     const { open, unsplit } = await setUp(t, [
       'CREATE TABLE a (k INT PRIMARY KEY, n INT, s VARCHAR(9))',
       "CREATE TABLE c (k INT PRIMARY KEY, n INT NOT NULL, s VARCHAR(2) DEFAULT 'd')",
-      "INSERT INTO a VALUES (1, NULL, 'long'), (2, 2, '7x'), (3, NULL, NULL)",
+      "INSERT INTO a VALUES (1, NULL, 'long'), (2, 2, '7x'), (3, 3, NULL)",
     ]);
     for (const mode of ['', 'STRICT_ALL_TABLES']) {
       const db = (await open()).on('connection', (connection) => connection.query(`SET sql_mode = '${mode}'`));
