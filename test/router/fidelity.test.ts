@@ -239,6 +239,26 @@ t.test('execute adds to a BIGINT or a DECIMAL as exactly as on one table', async
   }
 });
 
+t.test('execute finds a long ID, and none of its neighbours, as a bigint or a string', async (t) => {
+  const { db } = await openRouter(t, [server, server], { s: { shardKey: 'k', shards: 4 } });
+  const unsplit = await openUnsplit(t, server);
+  const id = 2n ** 60n;
+  const outcomes = async (pool) => {
+    await pool.query('CREATE TABLE s (k INT PRIMARY KEY, n BIGINT, code VARCHAR(20))');
+    await pool.query('INSERT INTO s VALUES ?', [[0n, 1n, 2n, 3n].map((k) => [k, id + k, String(id + k)])]);
+    const rows = async (sql, value) => (await pool.execute(sql, [value]))[0];
+    return {
+      byText: await rows('SELECT k FROM s WHERE code = ? ORDER BY k', id + 1n),
+      inList: await rows('SELECT k FROM s WHERE n IN (?, 1) ORDER BY k', String(id + 1n)),
+      sum: await rows('SELECT SUM(n + ?) AS total FROM s', '0.5'),
+      deleted: (await rows('DELETE FROM s WHERE code = ?', id + 2n)).affectedRows,
+    };
+  };
+  const found = await outcomes(db);
+  t.match(found, { byText: { length: 1 }, deleted: 1 });
+  t.strictSame(found, await outcomes(unsplit));
+});
+
 t.test("gathered rows are not touched by the pool's typeCast", async (t) => {
   const typeCast = (field, next) => (field.type === 'LONG' ? `#${field.string()}` : next());
   const { db, unsplit, same } = await setUp(t, { typeCast });

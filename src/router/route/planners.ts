@@ -1,3 +1,4 @@
+import type { ParameterType } from '../../mysql/parameter-type.js';
 import type { Layout } from '../catalog/layout.js';
 import type { Table } from '../catalog/table.js';
 import { type Plan, type StatementPlanner, statementPlanner } from '../plan/plan.js';
@@ -5,7 +6,7 @@ import { routesFor } from '../plan/routes.js';
 import type { ReadOptions } from '../plan/select/read-plan.js';
 import type { Dml, TableRef } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
-import { boundForExecute, type ComputedParameters } from '../sql/parameters-as-text.js';
+import { boundForExecute, computedParameters, needsItsType } from '../sql/parameters-as-text.js';
 import type { Statement } from '../sql/parse.js';
 import { findAll } from '../sql/walk.js';
 import { findRoutes } from './find-routes.js';
@@ -28,8 +29,13 @@ export class Planners {
     const { routing } = planner;
     const routes = entry.weighs ? await findRoutes(routing, bound.values) : routesFor(routing, bound.values);
     if (!parameters) return planner.plan(bound, routes, options);
-    entry.computed ??= await readParameterTypes(ask, bound, planner.prepared, routes);
-    const server = { flavor: planner.prepared.flavor, computed: entry.computed };
+    const { root } = statement;
+    const computed = (entry.computed ??= computedParameters(root));
+    // An INSERT's rows are compared with nothing, and may be too many to prepare.
+    const compares = root.kind !== 'insert' || root.query;
+    if (!entry.types && (computed.size > 0 || (compares && parameters.some(needsItsType))))
+      entry.types = await readParameterTypes(ask, bound, planner.prepared, routes);
+    const server = { flavor: planner.prepared.flavor, computed, types: entry.types };
     return planner.plan(boundForExecute(statement, parameters, server), routes, options);
   }
 
@@ -51,7 +57,8 @@ interface Entry {
   readonly planner: StatementPlanner;
   /** Whether finding its routes may take a question to the server. */
   readonly weighs: boolean;
-  computed?: ComputedParameters;
+  computed?: ReadonlySet<number>;
+  types?: ParameterType[];
 }
 
 export async function tablesOf(root: Dml, layout: Layout): Promise<Map<TableRef, Table>> {
