@@ -5,15 +5,20 @@ const plainTypes =
 const longestUnionVarchar = 512;
 
 /**
- * Whether a column keeps its type and values through a UNION on both servers. ENUM, SET and JSON become text, MySQL
- * makes a BLOB of a long VARCHAR, and widens the TINYINT(1) that drivers take for a boolean. MariaDB reads a negative
- * TIME with no fraction as a large positive DOUBLE.
+ * Whether a column's values act as before once they have passed through a UNION, on both servers. ENUM, SET and JSON
+ * become text, and a long VARBINARY a BLOB. MariaDB reads a negative TIME with no fraction as a large positive DOUBLE.
  */
 export function survivesUnion(columnType: string): boolean {
-  const length = Number(/^var\w+\((\d+)/.exec(columnType)?.[1] ?? 0);
-  return (
-    plainTypes.test(columnType) && !/zerofill|^time$|^tinyint\(1\)/.test(columnType) && length <= longestUnionVarchar
-  );
+  return plainTypes.test(columnType) && !/zerofill|^time$/.test(columnType) && !isLonger('varbinary', columnType);
+}
+
+/** Whether drivers would take it for another type: MySQL widens the TINYINT(1) of a boolean, and makes a long VARCHAR a TEXT. */
+export function unionRedefines(columnType: string): boolean {
+  return columnType.startsWith('tinyint(1)') || isLonger('varchar', columnType);
+}
+
+function isLonger(dataType: string, columnType: string): boolean {
+  return columnType.startsWith(dataType) && parseInt(columnType.slice(dataType.length + 1)) > longestUnionVarchar;
 }
 
 /** Whether a group has rows. Where every aggregate is a COUNT, MySQL starts threads for each table, however small. */

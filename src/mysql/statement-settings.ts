@@ -32,3 +32,9 @@ export function withSettings(
   const rest = sql.slice(at).replace(/^(\s*\/\*\+)?/, (opening) => (opening ? ' ' : ' */'));
   return `${sql.slice(0, at)} /*+ ${added.replace(emptyMode, 'sql_mode = 0')}${rest}`;
 }
+
+/** Takes ONLY_FULL_GROUP_BY, and perhaps the modes that forbid zero dates, out of a mode or of hints that set one. */
+export function withoutModes(text: string, { zeroDates }: { zeroDates: boolean }): string {
+  const lenient = text.replace(/ONLY_FULL_GROUP_BY,?|,?\bANSI\b/gi, '');
+  return zeroDates ? lenient.replace(/NO_ZERO_(IN_)?DATE,?|,?\bTRADITIONAL\b/gi, '') : lenient;
+}

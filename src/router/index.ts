@@ -7,6 +7,6 @@ export { createRouter, type PoolEvent, type Router } from './library/router.js';
 export type { WriteHeader } from './execute/header.js';
 export type { ShardSettings, TableSettings } from './catalog/check-shard-file.js';
 export type { ExplainedStep, Explanation } from './plan/explanation.js';
-export type { Page, PageOptions } from './read/page.js';
+export type { Page, PageOptions } from './execute/read/page.js';
 export type { RouterOptions, StatementEvent } from './session/router-options.js';
 export type { TransactionOptions } from './sql/parse-control.js';

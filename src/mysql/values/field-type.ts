@@ -25,7 +25,12 @@ const dataTypes = new Map<number | undefined, string>([
  */
 export function typeOfField({ columnType, characterSet }: mysql.FieldPacket, collation = 'utf8mb4_bin'): ValueType {
   const dataType = dataTypes.get(columnType);
-  if (dataType) return { dataType, columnType: dataType, collation: null };
-  if (characterSet === Charsets.BINARY) return { dataType: 'longblob', columnType: 'longblob', collation: null };
-  return { dataType: 'longtext', columnType: 'longtext', collation };
+  if (dataType) return plainType(dataType);
+  if (characterSet === Charsets.BINARY) return plainType('longblob');
+  return plainType('longtext', collation);
+}
+
+/** A type with no length or other detail. */
+export function plainType(dataType: string, collation: string | null = null): ValueType {
+  return { dataType, columnType: dataType, collation };
 }

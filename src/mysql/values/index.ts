@@ -7,7 +7,7 @@ import { address, binary, longUnicodeText, string } from './strings.js';
 import { timestamp } from './timestamp.js';
 
 export * from './codec.js';
-export { typeOfField } from './field-type.js';
+export { plainType, typeOfField } from './field-type.js';
 
 const maxCharacterBytes = 4;
 const maxMembersAsDouble = 53;

@@ -3,7 +3,6 @@ import type mysql from 'mysql2';
 import { invariant, type SegmintError } from '../../errors.js';
 import type { Database } from '../../mysql/database.js';
 import { isMysqlError } from '../../mysql/errors.js';
-import { type ParameterType, parameterTypeOf } from '../../mysql/parameter-type.js';
 import type { Value } from '../../mysql/quote.js';
 
 /** How rows are shaped: mysql2's options for one query. */
@@ -18,6 +17,12 @@ export type Answer<Rows = unknown> = [Rows, mysql.FieldPacket[]];
 /** For the router's own reads on the caller's connections: arrays of strings, whatever the `driver` options are. */
 export const asText: RowOptions = { rowsAsArray: true, nestTables: false, typeCast: (field) => field.string() };
 export const asBytes: RowOptions = { ...asText, typeCast: (field) => field.buffer() };
+
+/** What a server says of a statement that it has prepared. */
+export interface Description {
+  readonly parameters: mysql.FieldPacket[];
+  readonly columns: mysql.FieldPacket[];
+}
 
 /** The source of a connection, without the pools that it came from. */
 export interface LinkSource extends Database {
@@ -54,7 +59,7 @@ export class Link {
 
   /** With `values`, runs as a prepared statement. A lost connection gives SEGMINT_UNAVAILABLE, naming the source. */
   query<Rows = unknown>(sql: string, options?: RowOptions, values?: readonly Value[]): Promise<Answer<Rows>> {
-    if (options?.fieldsOnly) return this.#prepare(sql).then(({ columns }) => [[] as Rows, columns]);
+    if (options?.fieldsOnly) return this.describe(sql).then(({ columns }) => [[] as Rows, columns]);
     const carried = options?.lastInsertId;
     if (carried)
       return this.#queryCarrying(carried, () => this.query(sql, { ...options, lastInsertId: undefined }, values));
@@ -68,11 +73,13 @@ export class Link {
     });
   }
 
-  /** Prepares a statement, and runs nothing. A mistake in it gives no types, and is left for its run to report. */
-  parameterTypes(sql: string): Promise<ParameterType[]> {
-    return this.#prepare(sql).then(
-      ({ parameters }) => parameters.map(parameterTypeOf),
-      (error) => (this.#done ? Promise.reject(error) : []),
+  /** Prepares a statement, and runs nothing. */
+  describe(sql: string): Promise<Description> {
+    return this.#send((settled) =>
+      this.raw.prepare(sql, (error, prepared) => {
+        if (!error) this.raw.unprepare(sql);
+        settled(error, prepared as typeof prepared & Description);
+      }),
     );
   }
 
@@ -96,15 +103,6 @@ export class Link {
     const [[row]] = await this.query<string[][]>('SELECT LAST_INSERT_ID()', asText);
     carried.value = row?.[0] ?? carried.value;
     return answer;
-  }
-
-  #prepare(sql: string): Promise<Described> {
-    return this.#send((settled) =>
-      this.raw.prepare(sql, (error, prepared) => {
-        if (!error) this.raw.unprepare(sql);
-        settled(error, prepared as typeof prepared & Described);
-      }),
-    );
   }
 
   #send<T>(start: (settled: (error: mysql.QueryError | null, answer: T) => void) => void): Promise<T> {

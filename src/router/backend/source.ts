@@ -46,6 +46,8 @@ export class Source implements LinkSource {
   readonly mark: string;
   /** Known once any connection has been made. */
   facts: ServerFacts | undefined;
+  /** Kept by the first statement that needs it. A `connection` listener may have set it. */
+  callersSqlMode: string | undefined;
   readonly #first: Source | undefined;
   readonly #address: MysqlOptions;
   readonly #location: string;

@@ -4,13 +4,14 @@ import type { Answer, RowOptions } from '../backend/link.js';
 import type { Layout } from '../catalog/layout.js';
 import type { Explanation } from '../plan/explanation.js';
 import { isReadPlan, type Plan } from '../plan/plan.js';
+import { describeRead } from '../plan/select/describe-read.js';
 import type { ReadOptions } from '../plan/select/read-plan.js';
 import type { Planners } from '../route/planners.js';
 import type { Dml } from '../sql/ast.js';
 import type { Binder } from '../sql/binder.js';
 import { Bound } from '../sql/bound.js';
 import type { Execution, Limits } from './execution.js';
-import { explainRead, runRead } from './read/run-read.js';
+import { runRead } from './read/run-read.js';
 import type { RowIds } from './row-ids.js';
 import type { Shards } from './shards.js';
 import { explainWrite } from './write/explain-write.js';
@@ -51,7 +52,13 @@ export class Executor implements Execution {
   plan(sql: string | Bound<Dml>, options: ReadOptions = {}): Promise<Plan> {
     const bound = typeof sql === 'string' ? Bound.of(this.#setting.binder.statements.parse(sql)) : sql;
     invariant(bound.isDml(), 'a step asks only for reads and writes');
-    return this.#setting.planners.plan(bound, this.#layout, options, (command) => this.shards.parameterTypes(command));
+    const { shards } = this;
+    return this.#setting.planners.plan(
+      bound,
+      this.#layout,
+      shards.transaction ? { ...options, inTransaction: true } : options,
+      shards,
+    );
   }
 
   run<Rows = unknown>(plan: Plan, options?: RowOptions): Promise<Answer<Rows>> {
@@ -59,6 +66,6 @@ export class Executor implements Execution {
   }
 
   explain(plan: Plan): Promise<Explanation> {
-    return isReadPlan(plan) ? explainRead(plan, this) : explainWrite(plan, this);
+    return isReadPlan(plan) ? Promise.resolve(describeRead(plan)) : explainWrite(plan, this);
   }
 }

@@ -4,7 +4,7 @@ import { isMysqlError } from '../../mysql/errors.js';
 import type { ParameterType } from '../../mysql/parameter-type.js';
 import { type Warning, warningsIn } from '../../mysql/warnings.js';
 import { retry, type RetryPolicy } from '../../retry.js';
-import { type Answer, asText, type Link, type RowOptions } from '../backend/link.js';
+import { type Answer, asText, type Description, type Link, type RowOptions } from '../backend/link.js';
 import type { Sources } from '../backend/sources.js';
 import type { Layout } from '../catalog/layout.js';
 import type { Node } from '../catalog/table.js';
@@ -97,10 +97,20 @@ export class Shards implements Attempt {
   }
 
   /** Another connection would wait behind any DDL that waits for the transaction, so the transaction's own is asked. */
-  async parameterTypes({ source, sql }: Command): Promise<ParameterType[]> {
-    if (this.transaction) return (await this.transaction.link(source)).parameterTypes(sql);
-    const link = await this.sources.get(source).acquire('statement');
-    return link.parameterTypes(sql).finally(() => link.release());
+  async describe({ source, nodes, sql }: Command): Promise<Description> {
+    const { transaction } = this;
+    const ask = async (): Promise<Description> => {
+      const link = await (transaction ? transaction.link(source) : this.sources.get(source).acquire('statement'));
+      try {
+        return await link.describe(sql);
+      } catch (error) {
+        if (transaction && (link.done || isMysqlError(error, 'ER_LOCK_DEADLOCK'))) await transaction.abort(error);
+        throw error;
+      } finally {
+        if (!transaction) link.release();
+      }
+    };
+    return this.#using(nodes, ask());
   }
 
   /**

@@ -1,7 +1,7 @@
 import mysql from 'mysql2';
 import type { Answer, RowOptions } from '../backend/link.js';
+import type { Page, PageOptions } from '../execute/read/page.js';
 import type { Explanation } from '../plan/explanation.js';
-import type { Page, PageOptions } from '../read/page.js';
 import type { Request, Session } from '../session/session.js';
 import { WholeResult } from './sinks.js';
 

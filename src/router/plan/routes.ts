@@ -7,7 +7,10 @@ import type { Analysis, Ref } from './analysis.js';
 import { type Constraint, constraintOf, matchedKey } from './pruning.js';
 
 /** For each table of a statement, the shards that can matter: rising, and never none. A broadcast table lists its copies. */
-export type Routes = ReadonlyMap<Ref, readonly number[]>;
+export interface Routes extends ReadonlyMap<Ref, readonly number[]> {
+  /** For a table whose key is weighed, the shard of each value that the statement lists. */
+  readonly homes?: ReadonlyMap<Ref, ReadonlyMap<Expr, number | undefined>>;
+}
 
 /** How one table of a statement is routed, whatever the values are. */
 export interface Routing {

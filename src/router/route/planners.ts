@@ -1,7 +1,7 @@
 import type { ParameterType } from '../../mysql/parameter-type.js';
 import type { Layout } from '../catalog/layout.js';
 import type { Table } from '../catalog/table.js';
-import { type Plan, type StatementPlanner, statementPlanner } from '../plan/plan.js';
+import { isReadPlan, type Plan, type StatementPlanner, statementPlanner } from '../plan/plan.js';
 import { routesFor } from '../plan/routes.js';
 import type { ReadOptions } from '../plan/select/read-plan.js';
 import type { Dml, TableRef } from '../sql/ast.js';
@@ -9,8 +9,10 @@ import type { Bound } from '../sql/bound.js';
 import { boundForExecute, computedParameters, needsItsType } from '../sql/parameters-as-text.js';
 import type { Statement } from '../sql/parse.js';
 import { findAll } from '../sql/walk.js';
+import type { Describer } from './describer.js';
 import { findRoutes } from './find-routes.js';
-import { type AskParameterTypes, readParameterTypes } from './parameter-types.js';
+import { readParameterTypes } from './parameter-types.js';
+import { ReadTrial } from './read-trial.js';
 
 /** Gives pure planning what it must know of the databases, and keeps what it works out. */
 export class Planners {
@@ -22,21 +24,30 @@ export class Planners {
     this.#driverFlags = driverFlags;
   }
 
-  async plan(bound: Bound<Dml>, layout: Layout, options: ReadOptions, ask: AskParameterTypes): Promise<Plan> {
+  async plan(bound: Bound<Dml>, layout: Layout, options: ReadOptions, server: Describer): Promise<Plan> {
     const { statement, parameters } = bound;
     const entry = this.#known.get(layout)?.get(statement) ?? (await this.#add(statement, layout));
     const { planner } = entry;
     const { routing } = planner;
     const routes = entry.weighs ? await findRoutes(routing, bound.values) : routesFor(routing, bound.values);
-    if (!parameters) return planner.plan(bound, routes, options);
-    const { root } = statement;
-    const computed = (entry.computed ??= computedParameters(root));
-    // An INSERT's rows are compared with nothing, and may be too many to prepare.
-    const compares = root.kind !== 'insert' || root.query;
-    if (!entry.types && (computed.size > 0 || (compares && parameters.some(needsItsType))))
-      entry.types = await readParameterTypes(ask, bound, planner.prepared, routes);
-    const server = { flavor: planner.prepared.flavor, computed, types: entry.types };
-    return planner.plan(boundForExecute(statement, parameters, server), routes, options);
+    let call = bound;
+    if (parameters) {
+      const { root } = statement;
+      const computed = (entry.computed ??= computedParameters(root));
+      // An INSERT's rows are compared with nothing, and may be too many to prepare.
+      const compares = root.kind !== 'insert' || root.query;
+      if (!entry.types && (computed.size > 0 || (compares && parameters.some(needsItsType))))
+        entry.types = await readParameterTypes(server, bound, planner.prepared, routes);
+      call = boundForExecute(statement, parameters, { flavor: planner.prepared.flavor, computed, types: entry.types });
+    }
+    const plan = planner.plan(call, routes, options);
+    if (!isReadPlan(plan) || plan.way.kind === 'single') return plan;
+
+    const trial = (entry.trial ??= new ReadTrial(planner.prepared, layout.firstSource.database));
+    const fields = options.showsFields || trial.groups ? await trial.fields(server, call, routes) : undefined;
+    if (!options.showsFields) return plan;
+    const described = fields?.complete ? plan : planner.plan(call, routes, { ...options, keepsTypes: true });
+    return isReadPlan(described) ? { ...described, fields } : described;
   }
 
   async plannerOf(statement: Statement<Dml>, layout: Layout): Promise<StatementPlanner> {
@@ -59,6 +70,7 @@ interface Entry {
   readonly weighs: boolean;
   computed?: ReadonlySet<number>;
   types?: ParameterType[];
+  trial?: ReadTrial;
 }
 
 export async function tablesOf(root: Dml, layout: Layout): Promise<Map<TableRef, Table>> {

@@ -1,14 +1,14 @@
-import { invariant } from '../../errors.js';
 import type { Answer, RowOptions } from '../backend/link.js';
 import { runDdl } from '../execute/ddl/run-ddl.js';
 import type { Executor } from '../execute/executor.js';
 import { header, type WriteHeader } from '../execute/header.js';
-import { readPage, streamRead } from '../execute/read/run-read.js';
+import type { Batch } from '../execute/read/batches.js';
+import { type Page, type PageOptions, readPage } from '../execute/read/page.js';
+import { planRead } from '../execute/read/plan-read.js';
+import { streamRead } from '../execute/read/stream.js';
 import { Shards } from '../execute/shards.js';
 import type { Explanation } from '../plan/explanation.js';
-import { isReadPlan } from '../plan/plan.js';
-import type { ReadOptions, ReadPlan } from '../plan/select/read-plan.js';
-import type { Page, PageOptions } from '../read/page.js';
+import type { ReadOptions } from '../plan/select/read-plan.js';
 import { refuse } from '../refuse.js';
 import type { Dml, Query } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
@@ -62,7 +62,9 @@ export class Session {
     const bound = this.#bind(request);
     await this.#admit(bound);
     if (!bound.isDml()) refuse('explaining anything but SELECT, INSERT, UPDATE and DELETE');
-    return this.#execute(bound, {}, async (executor) => executor.explain(await executor.plan(bound)));
+    return this.#execute(bound, {}, async (executor) =>
+      executor.explain(await executor.plan(bound, readOptions(executor, undefined))),
+    );
   }
 
   page(request: Request, options: RowOptions | undefined, wanted: PageOptions): Promise<Page<unknown>> {
@@ -70,7 +72,7 @@ export class Session {
       // A cursor is tied to the statement's own text, so its literals stay in it.
       const bound = await this.#admitSelect(this.#bind(request, 'bind'), observed, 'page');
       return this.#execute(bound, observed, async (executor) =>
-        readPage(await planRead(executor, bound, options), executor, options, wanted),
+        readPage(bound, executor, { reading: readOptions(executor, options), options }, wanted),
       );
     });
   }
@@ -119,22 +121,26 @@ export class Session {
   }
 
   async #stream(request: Request, sink: ResultSink): Promise<void> {
-    let batches: AsyncGenerator<unknown[]> | undefined;
+    let batches: AsyncGenerator<Batch<unknown>> | undefined;
     try {
       // Until the first batch has gone to the sink, a stale layout can still be put right.
       const [shards, rest, first] = await observe(this.#runtime, async (observed) => {
         const bound = await this.#admitSelect(this.#bind(request), observed, 'stream');
         const begin = async (
           executor: Executor,
-        ): Promise<[Shards, AsyncGenerator<unknown[]>, IteratorResult<unknown[]>]> => {
+        ): Promise<[Shards, AsyncGenerator<Batch<unknown>>, IteratorResult<Batch<unknown>>]> => {
           await batches?.return(undefined);
-          batches = streamRead(await planRead(executor, bound, sink.options), executor, sink.options);
+          batches = streamRead(
+            await planRead(executor, bound, { ...readOptions(executor, sink.options), use: 'stream' }),
+            executor,
+            sink.options,
+          );
           return [executor.shards, batches, await batches.next()];
         };
         return this.#execute(bound, observed, begin, { repeatable: false });
       });
       for (let next = first; !next.done; next = await rest.next())
-        if ((await sink.rows(next.value, [])) === false) return;
+        if ((await sink.rows(next.value.rows, next.value.fields)) === false) return;
       await this.#runtime.fencing.checkRead(shards);
     } finally {
       await batches?.return(undefined);
@@ -188,11 +194,5 @@ export class Session {
 }
 
 function readOptions({ driver }: Executor, options: RowOptions | undefined): ReadOptions {
-  return { nestTables: Boolean(options?.nestTables ?? driver.nestTables) };
-}
-
-async function planRead(executor: Executor, bound: Bound<Query>, options: RowOptions | undefined): Promise<ReadPlan> {
-  const plan = await executor.plan(bound, readOptions(executor, options));
-  invariant(isReadPlan(plan), 'a SELECT has the plan of a read');
-  return plan;
+  return { nestTables: Boolean(options?.nestTables ?? driver.nestTables), showsFields: true };
 }

@@ -106,6 +106,10 @@ export class Transaction {
     return this.#send(branch, sql, options, values);
   }
 
+  get stoppedAt(): string | undefined {
+    return this.#stoppedAt;
+  }
+
   get clockIsStopped(): boolean {
     return this.#stoppedAt !== undefined;
   }

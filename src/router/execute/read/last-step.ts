@@ -1,17 +1,15 @@
 import { invariant } from '../../../errors.js';
 import type { Value } from '../../../mysql/quote.js';
-import type { Answer, RowOptions } from '../../backend/link.js';
+import type { Answer, Link, RowOptions } from '../../backend/link.js';
 import type { Source } from '../../backend/source.js';
 import type { Command } from '../../plan/command.js';
-import { isReadPlan } from '../../plan/plan.js';
-import { splitterOf } from '../../read/plan-across.js';
-import { Finish } from '../../read/run/finish.js';
-import { gatherRest } from '../../read/run/gather.js';
-import { asStep } from '../../read/run/send.js';
+import type { FinishRead } from '../../plan/select/read-plan.js';
 import type { Dml } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
-import { Call } from '../call.js';
 import type { Execution } from '../execution.js';
+import { gatherAll, onScratch } from './finish.js';
+import { planRead } from './plan-read.js';
+import { commandOf, sqlModeOf } from './send.js';
 
 /** A SELECT whose rows are all within reach of one connection. */
 export interface LastStep {
@@ -29,34 +27,25 @@ export async function withLastStep<T>(
   send: (step: LastStep) => Promise<T>,
 ): Promise<T> {
   const { shards } = execution;
-  const plan = await execution.plan(select);
-  invariant(isReadPlan(plan), 'a SELECT has the plan of a read');
-  const call = new Call(execution, plan.bound, undefined);
-  const splitter = splitterOf(plan.prepared);
-  const split = await splitter.split(call, await call.route(plan.prepared));
-  const source = shards.sources.get(split.home);
-  const stepOf = (command: Command, query: LastStep['query']): LastStep => ({
-    source,
-    query,
-    after: (head) => asStep(call, { ...command, sql: `${head} ${command.sql}` }),
+  const { transaction } = shards;
+  const planned = async (apart: boolean): Promise<FinishRead> => {
+    const { way } = await planRead(execution, select, { use: 'store', apart });
+    invariant(way.kind === 'finish', 'rows that are to be stored are finished on one source');
+    return way;
+  };
+  let plan = await planned(false);
+  const inPlace = plan.inputs.every(({ copied }) => copied === 'never');
+  const own = transaction && inPlace && (await transaction.takesTemporaryTables(plan.last.source));
+  if (transaction && inPlace && !own) plan = await planned(true);
+  const { last } = plan;
+  // Asked now, since it may take another connection.
+  await sqlModeOf(shards, last.source, last.nodes);
+  const gathering = await gatherAll(plan, execution);
+  const stepOn = (link?: Link): LastStep => ({
+    source: shards.sources.get(last.source),
+    query: (sql, options, values) =>
+      link ? shards.readOn(link, { ...last, sql, values }, options) : shards.read({ ...last, sql, values }, options),
+    after: (head) => commandOf(shards, { ...last, sql: [`${head} `, ...last.sql] }, (slot) => gathering.textOf(slot)),
   });
-  let finish = new Finish(call, splitter, split);
-  if (shards.transaction && finish.shipped.length === 0) {
-    const command = finish.command();
-    if (await shards.transaction.takesTemporaryTables(split.home))
-      return send(stepOf(command, (sql, options, values) => shards.read({ ...command, sql, values }, options)));
-    finish = new Finish(call, splitter, split, true);
-  }
-  const gathered = await finish.gatherSmall();
-  await gatherRest(call, finish.shipped, gathered);
-  const scratch = await finish.open('scratch');
-  try {
-    await finish.fill(scratch, gathered);
-    const command = finish.command(gathered);
-    return await send(
-      stepOf(command, (sql, options, values) => shards.readOn(scratch.link, { ...command, sql, values }, options)),
-    );
-  } finally {
-    void scratch.release();
-  }
+  return own ? send(stepOn()) : onScratch(plan, shards, gathering, (link) => send(stepOn(link)));
 }

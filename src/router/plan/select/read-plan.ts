@@ -1,19 +1,175 @@
-import type { LegacyPlan } from '../../execute/call.js';
-import type { Query } from '../../sql/ast.js';
-import type { Bound } from '../../sql/bound.js';
-import type { Prepared } from '../prepared.js';
+import type mysql from 'mysql2';
+import type { ColumnSchema } from '../../../mysql/schema.js';
+import type { ValueType } from '../../../mysql/values/codec.js';
+import type { Command } from '../command.js';
+import type { Sql } from './slots.js';
 
 /** What the caller's way of reading changes in a plan. */
 export interface ReadOptions {
+  /** The rows are given whole, unless they are streamed, paged, or stored by the source that finishes. */
+  readonly use?: 'stream' | 'page' | 'store' | undefined;
   /** Whether each column must say which table it came from, as under mysql2's `nestTables`. */
   readonly nestTables?: boolean;
-  /** For a page: all but this many rows for each value of a list of keys may be left out. */
-  readonly rowsPerKey?: number;
+  /** Whether the caller sees the definitions of the columns. */
+  readonly showsFields?: boolean;
+  /** Set when no trial gives those definitions, so that no step may change them. */
+  readonly keepsTypes?: boolean;
+  readonly inTransaction?: boolean;
+  /** Keeps the last step off the transaction's connection, even when one source holds every row. */
+  readonly apart?: boolean;
+  /** For a page: a list of keys is read key by key even on one shard, and all but `maxRows` of each may be left out. */
+  readonly byKey?: { readonly maxRows?: number | undefined };
 }
 
 export interface ReadPlan {
   readonly kind: 'read';
-  readonly prepared: Prepared<Query>;
-  readonly bound: Bound;
-  readonly legacy: LegacyPlan;
+  readonly way: SingleRead | MergeRead | FinishRead | PageRead;
+  /** Set for a stream that must be read as by `query`. */
+  readonly readsWhole?: boolean;
+  /** The columns as one table defines them, where the steps would not. */
+  readonly fields?: TrialFields | undefined;
+}
+
+export interface TrialFields {
+  readonly list: readonly mysql.FieldPacket[];
+  /** If not, only the tables' own columns are right, and not those that are computed. */
+  readonly complete: boolean;
+}
+
+/** The statement as it stands, in the one place that holds all its rows. */
+export interface SingleRead {
+  readonly kind: 'single';
+  readonly command: Command;
+}
+
+/** The statement on each part of the shards. The router puts the rows in order. */
+export interface MergeRead {
+  readonly kind: 'merge';
+  /** Each gives the statement's `width` columns, and then one for each key. */
+  readonly steps: readonly Step[];
+  readonly width: number;
+  readonly keys: readonly MergeKey[];
+  /** The rows that the statement's LIMIT keeps. */
+  readonly start: number;
+  readonly end: number;
+  readonly locks: boolean;
+}
+
+export interface MergeKey {
+  /** Its codec has an order. */
+  readonly type: ValueType;
+  readonly descending: boolean;
+}
+
+/** One source runs the rest of the statement: over its own rows where it can, and over copies of the others. */
+export interface FinishRead {
+  readonly kind: 'finish';
+  readonly name: 'one source' | 'combine' | 'gather';
+  readonly inputs: readonly Input[];
+  readonly last: Step;
+  readonly locks: boolean;
+  /** The called names that may be stored functions. */
+  readonly unknownCalls: readonly string[];
+}
+
+/** Rows that the last step reads as one table. */
+export interface Input {
+  /** Its place among the inputs. */
+  readonly number: number;
+  /** When it is copied to a temporary table. One is copied `if small` because its keys then narrow other inputs. */
+  readonly copied: 'always' | 'if small' | 'never';
+  readonly suppliesKeys: boolean;
+  /** Whether a condition or a limit of its own narrows it. */
+  readonly narrowed: boolean;
+  readonly columns: readonly InputColumn[];
+  /** These read its rows for a copy. */
+  readonly steps: readonly Step[];
+  /** Stands for it in the last step when it is copied only `if small`, and is not. */
+  readonly inPlace: Sql<Slot>;
+  readonly matches: readonly KeyMatch[];
+  /** The quoted names of the columns by which its copy is sorted. */
+  readonly order: readonly string[];
+  /** How many temporary tables must hold it. */
+  readonly copies: number;
+}
+
+export interface InputColumn {
+  readonly name: string;
+  /** Undefined for a computed number, whose type the shards report. */
+  readonly type: ColumnSchema | undefined;
+  readonly indexed: boolean;
+}
+
+/** A row matters only if its `sql` is among the values in a column of another input. */
+export interface KeyMatch {
+  readonly sql: string;
+  readonly input: number;
+  readonly column: number;
+  readonly type: ValueType;
+}
+
+/** One SELECT for one source, as a part of a statement. */
+export interface Step extends Omit<Command, 'sql'> {
+  readonly sql: Sql<Slot>;
+  /** The optimizer hints that hold for the whole statement. */
+  readonly hints: string;
+  readonly sortsLongRows: boolean;
+  /** Whether dates pass through a union or a sorted table that the statement itself does not have. */
+  readonly copiesDates: boolean;
+}
+
+export type Slot =
+  /** A LIMIT clause for `count` rows, or for as many as the router may gather if those are fewer. */
+  | { readonly slot: 'limit'; readonly count?: number | undefined }
+  /** The condition that an input's `matches` give. */
+  | { readonly slot: 'keys'; readonly input: number }
+  /** An input's temporary table, or else its `inPlace`. */
+  | { readonly slot: 'rows'; readonly input: number; readonly copy: number };
+
+/** The statement in a total order, to be read from any place in it. Each page's SQL is planned as a statement of its own. */
+export interface PageRead {
+  readonly kind: 'page';
+  readonly sql: Sql<PageSlot>;
+  /** What the slot `items` is, unless other columns are wanted. The values of the keys follow it. */
+  readonly items: string;
+  readonly keys: readonly PageKey[];
+  /** Names the index that has the table in this order. */
+  readonly indexHint: string | undefined;
+  /** The condition in the slot `list`, where an index has the rows of each of its values in this order. */
+  readonly list: PageList | undefined;
+  readonly options: ReadOptions;
+}
+
+export interface PageSlot {
+  readonly slot: 'items' | 'hint' | 'list' | 'seek' | 'count';
+}
+
+export interface PageKey {
+  readonly sql: string;
+  readonly descending: boolean;
+  readonly nullable: boolean;
+  /** Undefined for an expression. */
+  readonly type: ColumnSchema | undefined;
+}
+
+export interface PageList {
+  readonly sql: string;
+  readonly length: number;
+  readonly column: string;
+  /** As in `KeyType`. */
+  readonly family: string;
+  readonly locks: boolean;
+}
+
+/** Starts the name of each column that the router adds to a result for itself. */
+export const hiddenPrefix = 'segmint_hidden_';
+
+export function scratchName(input: number, copy: number | 'unsorted'): string {
+  return `segmint_rows_${input}${copy === 0 ? '' : `_${copy}`}`;
+}
+
+/** Fills the slot `limit`. */
+export function limitSql({ count = Infinity }: { count?: number | undefined }, maxRows: number): string {
+  const least = Math.min(count, maxRows);
+  return least === Infinity ? '' : ` LIMIT ${least} `;
 }

@@ -1,13 +1,47 @@
-import { planSelect } from '../../read/plan-select.js';
 import type { Query } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
+import { setsLastInsertId } from '../../sql/functions.js';
+import { unknownCalls } from '../../sql/portable.js';
+import { findAll } from '../../sql/walk.js';
+import { singleTarget } from '../colocation.js';
+import { commandFor } from '../command.js';
 import type { Prepared } from '../prepared.js';
 import type { Routes } from '../routes.js';
+import { finishWhole, planFinish } from './plan-finish.js';
+import { planMerge } from './plan-merge.js';
+import { planPage } from './plan-page.js';
 import type { ReadOptions, ReadPlan } from './read-plan.js';
+import { Splitter } from './split/splitter.js';
 
+/** Chooses the cheapest exact way to run each call of a SELECT, however its rows are to be read. */
 export function selectPlanner(
   prepared: Prepared<Query>,
 ): (bound: Bound, routes: Routes, options: ReadOptions) => ReadPlan {
-  const legacy = planSelect(prepared);
-  return (bound) => ({ kind: 'read', prepared, bound, legacy });
+  const { root } = prepared.statement;
+  const mayWrite = unknownCalls(root).length > 0;
+  // Locks must be taken in order, and the session's LAST_INSERT_ID is taken back once the statement has ended.
+  const cannotStream = findAll(root, 'query').some(({ lock }) => lock) || setsLastInsertId(root);
+  let made: Splitter | undefined;
+  const splitter = (): Splitter => (made ??= new Splitter(prepared));
+
+  const wayFor = (bound: Bound, routes: Routes, options: ReadOptions): ReadPlan['way'] => {
+    if (options.use === 'page') return planPage(bound, prepared, options);
+    const target = !options.apart && !options.byKey && singleTarget(routes, prepared.firstSource);
+    if (target) {
+      const command = commandFor(bound, prepared, target);
+      if (options.use === 'store') return finishWhole({ ...command, mayWrite }, splitter());
+      return { kind: 'single', command: mayWrite ? { ...command, mayWrite } : command };
+    }
+    const split = splitter().split(bound, routes, options);
+    return planMerge(split, options) ?? planFinish(split, options);
+  };
+
+  return (bound, routes, options) => {
+    if (options.use !== 'stream') return { kind: 'read', way: wayFor(bound, routes, options) };
+    // A transaction's connection must be free while the rows are taken, but what needs the real table can't leave it.
+    const apart = options.inTransaction === true;
+    if (cannotStream || (apart && !splitter().canCopy && singleTarget(routes, prepared.firstSource)))
+      return { kind: 'read', way: wayFor(bound, routes, { ...options, use: undefined }), readsWhole: true };
+    return { kind: 'read', way: wayFor(bound, routes, { ...options, apart }) };
+  };
 }

@@ -1,0 +1,87 @@
+import type { Answer, Link, RowOptions } from '../../backend/link.js';
+import type { Command } from '../../plan/command.js';
+import type { FinishRead, Step } from '../../plan/select/read-plan.js';
+import type { Execution } from '../execution.js';
+import type { Shards } from '../shards.js';
+import { type Batch, batches } from './batches.js';
+import { Gathering, type RawRow, rawRows } from './gather.js';
+import { Scratch } from './scratch.js';
+import { commandOf } from './send.js';
+
+export async function runFinish(
+  plan: FinishRead,
+  execution: Execution,
+  options: RowOptions | undefined,
+): Promise<Answer> {
+  const { shards } = execution;
+  const gathering = await gatherAll(plan, execution);
+  const command = await commandOf(shards, plan.last, (slot) => gathering.textOf(slot));
+  if (gathering.gathered.size === 0) return shards.read(command, options);
+  return onScratch(plan, shards, gathering, async (link) => {
+    try {
+      return await shards.readOn(link, command, options);
+    } finally {
+      // It would keep the tables that are about to be dropped. mysql2 finds it by the same options.
+      if (command.values && !link.done) link.raw.unprepare({ ...options, sql: command.sql } as unknown as string);
+    }
+  });
+}
+
+/**
+ * Copies rows to the finishing source batch by batch, so that no limit on gathered rows applies, and streams its
+ * answer. A transaction's own connections are free again before the first row comes.
+ */
+export async function* streamFinish(
+  plan: FinishRead,
+  execution: Execution,
+  options: RowOptions | undefined,
+): AsyncGenerator<Batch<unknown>> {
+  const { shards, driver } = execution;
+  const gathering = new Gathering(plan, execution);
+  await gathering.readSmall();
+  const commandFor = (step: Step): Promise<Command> => commandOf(shards, step, (slot) => gathering.textOf(slot));
+  const last = await commandFor(plan.last);
+  const copies = [];
+  for (const input of gathering.missing) {
+    for (const step of input.steps)
+      copies.push({ input, command: await commandFor(step), held: await shards.transaction?.link(step.source) });
+  }
+  const scratch = await Scratch.open(plan, shards, shards.transaction ? 'scratch' : 'held');
+  try {
+    for (const { input, command, held } of copies) {
+      const link = held ?? (await shards.sources.get(command.source).acquire('statement'));
+      try {
+        for await (const batch of batches<RawRow>(link, command, rawRows(driver))) await scratch.add(input, batch);
+      } finally {
+        if (!held) link.release();
+      }
+    }
+    await scratch.seal(gathering.gathered);
+    yield* batches(scratch.link, last, options);
+  } finally {
+    await scratch.release();
+  }
+}
+
+export async function gatherAll(plan: FinishRead, execution: Execution): Promise<Gathering> {
+  const gathering = new Gathering(plan, execution);
+  await gathering.readSmall();
+  await gathering.readRest();
+  return gathering;
+}
+
+/** Gives `use` a connection on which what was gathered is in temporary tables. */
+export async function onScratch<T>(
+  plan: FinishRead,
+  shards: Shards,
+  { gathered }: Gathering,
+  use: (link: Link) => Promise<T>,
+): Promise<T> {
+  const scratch = await Scratch.open(plan, shards, 'scratch');
+  try {
+    await scratch.seal(gathered);
+    return await use(scratch.link);
+  } finally {
+    void scratch.release();
+  }
+}

@@ -1,0 +1,142 @@
+import type mysql from 'mysql2';
+import { hasCode, invariant, SegmintError } from '../../../errors.js';
+import { isMysqlError } from '../../../mysql/errors.js';
+import { quoteValue } from '../../../mysql/quote.js';
+import type { RowOptions } from '../../backend/link.js';
+import {
+  hiddenPrefix,
+  type PageList,
+  type PageRead,
+  type PageSlot,
+  type ReadOptions,
+} from '../../plan/select/read-plan.js';
+import { filled } from '../../plan/select/slots.js';
+import type { Query } from '../../sql/ast.js';
+import { Bound } from '../../sql/bound.js';
+import { parse, type Statement } from '../../sql/parse.js';
+import type { Execution } from '../execution.js';
+import type { Batch } from './batches.js';
+import { afterSql, readCursor, type SortValue, sortValueOf, upToSql, writeCursor } from './cursor.js';
+import { planRead } from './plan-read.js';
+import { rowShaper, withHiddenColumns } from './row-shape.js';
+import { trueFields, withTrueFields } from './true-fields.js';
+
+export interface PageOptions {
+  /** From 1 to 10,000. */
+  size: number;
+  /** From the page before. Leave it out for the first. */
+  cursor?: string | null | undefined;
+}
+
+export interface Page<Row> {
+  rows: Row[];
+  fields: mysql.FieldPacket[];
+  /** Null after the last page. */
+  cursor: string | null;
+}
+
+const maxSize = 10_000;
+
+/** Runs the statement from after the cursor's row, in a total order. One row more than a page tells whether another follows. */
+export async function readPage(
+  bound: Bound<Query>,
+  execution: Execution,
+  { reading, options }: { reading: ReadOptions; options: RowOptions | undefined },
+  wanted: PageOptions,
+): Promise<Page<unknown>> {
+  const { driver } = execution;
+  const { size, cursor } = wanted ?? {};
+  if (!Number.isInteger(size) || size < 1 || size > maxSize)
+    throw new SegmintError('SEGMINT_INVALID_ARGUMENT', `A page's size must be a whole number from 1 to ${maxSize}`);
+  const plan = await planRead(execution, bound, { ...reading, use: 'page' }).catch(async (error) => {
+    // A statement may be refused only because it has a mistake, which gets MySQL's own error.
+    const { root } = bound.statement;
+    if (hasCode(error, 'SEGMINT_UNSUPPORTED_SQL') && root.body.kind === 'select' && !root.lock && !root.limit)
+      await execution.run(await execution.plan(`${bound.text(root)} LIMIT 0`));
+    throw error;
+  });
+  const { way } = plan;
+  invariant(way.kind === 'page', 'a page has the plan of one');
+  const after = cursor === undefined || cursor === null ? undefined : readCursor(bound, cursor, way.keys);
+  const decoding = withHiddenColumns(driver, withTrueFields(plan.fields, driver, options), true);
+  const { rows, fields: sent, values } = await new PageReader(way, execution, decoding, size + 1).read(after);
+  const fields = trueFields(plan.fields, sent);
+  const last = rows.length > size ? values[size - 1] : undefined;
+  return {
+    rows: rows.slice(0, size).map(rowShaper(driver, options, fields)),
+    fields,
+    cursor: last ? writeCursor(bound, last) : null,
+  };
+}
+
+/** Its rows start with the statement's own columns. */
+interface Found extends Batch<unknown[]> {
+  /** For each row. */
+  readonly values: SortValue[][];
+}
+
+/** Reads `count` rows from any place in a statement's order. */
+class PageReader {
+  readonly #plan: PageRead;
+  readonly #execution: Execution;
+  readonly #options: RowOptions;
+  readonly #count: number;
+
+  constructor(plan: PageRead, execution: Execution, options: RowOptions, count: number) {
+    this.#plan = plan;
+    this.#execution = execution;
+    this.#options = options;
+    this.#count = count;
+  }
+
+  async read(after: readonly SortValue[] | undefined): Promise<Found> {
+    const { indexHint, list } = this.#plan;
+    const seek = after ? ` AND ${afterSql(after)}` : '';
+    if (after && indexHint) {
+      try {
+        return await this.#run({ seek, hint: indexHint });
+      } catch (error) {
+        // Shards that the router did not create may each have their own name for the index.
+        if (!isMysqlError(error, 'ER_KEY_DOES_NOT_EXITS')) throw error;
+      }
+    }
+    const many = list && list.length > this.#count && !list.locks;
+    return (many && (await this.#readByHeads(list, seek))) || this.#run({ seek });
+  }
+
+  /**
+   * Of many keys, only the `count` whose first rows come soonest can be on the page, and only up to the last of those
+   * rows. Undefined if some of them went away in between.
+   */
+  async #readByHeads({ column, family }: PageList, seek: string): Promise<Found | undefined> {
+    const heads = await this.#run({ seek, items: `${column} AS ${hiddenPrefix}head` }, 1);
+    if (heads.rows.length === 0) return undefined;
+    // They are written as a caller would write them, since planning must read them to find their shards.
+    const listed = heads.rows.map(([bytes]) =>
+      family === 'integer' ? String(bytes) : quoteValue(family === 'binary' ? (bytes as Buffer) : String(bytes)),
+    );
+    const last = heads.values[this.#count - 1];
+    const list = `${column} IN (${listed.join(', ')})`;
+    const found = await this.#run({ seek: last ? `${seek} AND ${upToSql(last)}` : seek, list });
+    return found.rows.length >= heads.rows.length ? found : undefined;
+  }
+
+  async #run(given: Partial<Record<PageSlot['slot'], string>>, rowsPerKey?: number): Promise<Found> {
+    const { sql, items, list, keys, options } = this.#plan;
+    const texts = { items, list: list?.sql ?? '', count: String(this.#count), hint: '', seek: '', ...given };
+    // Each page's SQL is new, so it stays out of the cache of statements.
+    const statement = parse(filled(sql, ({ slot }) => texts[slot])) as Statement<Query>;
+    const byKey = list && (texts.seek !== '' || list.length > 1) ? { byKey: { maxRows: rowsPerKey } } : {};
+    const plan = await this.#execution.plan(Bound.of(statement), { ...options, ...byKey });
+    const [rows, all] = await this.#execution.run<unknown[][]>(plan, this.#options);
+    const width = all.length - keys.length;
+    const values = rows.map((row) =>
+      keys.map((key, at) => {
+        const field = all[width + at];
+        invariant(field, 'each key of a page has its column');
+        return sortValueOf(key, row[width + at] as Buffer | null, field);
+      }),
+    );
+    return { rows, fields: all.slice(0, width), values };
+  }
+}

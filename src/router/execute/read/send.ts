@@ -1,0 +1,71 @@
+import { invariant } from '../../../errors.js';
+import { withoutModes, withSettings } from '../../../mysql/statement-settings.js';
+import { settle } from '../../../settle.js';
+import { asText, type RowOptions } from '../../backend/link.js';
+import type { Node } from '../../catalog/table.js';
+import type { Command } from '../../plan/command.js';
+import type { Slot, Step } from '../../plan/select/read-plan.js';
+import { filled } from '../../plan/select/slots.js';
+import type { Query } from '../../sql/ast.js';
+import { parse } from '../../sql/parse.js';
+import { findAll } from '../../sql/walk.js';
+import type { Shards } from '../shards.js';
+import type { Batch } from './batches.js';
+
+/** The mode of the connections that run the caller's statements. `nodes` are named if the source is down. */
+export async function sqlModeOf(shards: Shards, name: string, nodes: readonly Node[] = []): Promise<string> {
+  const source = shards.sources.get(name);
+  if (source.callersSqlMode !== undefined) return source.callersSqlMode;
+  const [rows] = await shards.read<string[][]>({ source: name, nodes, sql: 'SELECT @@sql_mode' }, asText);
+  return (source.callersSqlMode = rows.join());
+}
+
+/**
+ * Fills a step's slots, and gives it its settings. ONLY_FULL_GROUP_BY is turned off: shards give a row of each group, and
+ * gathered rows have no keys to show which columns depend on which. The trial has applied it to the whole statement.
+ */
+export async function commandOf(shards: Shards, step: Step, textOf: (slot: Slot) => string): Promise<Command> {
+  const { source, nodes, values, mayWrite = false, hints, sortsLongRows, copiesDates } = step;
+  const { flavor, callersSqlMode } = shards.sources.get(source);
+  const mode = callersSqlMode ?? (await sqlModeOf(shards, source, nodes));
+  const relaxed = (text: string): string => withoutModes(text, { zeroDates: copiesDates });
+  const settings = {
+    sqlMode: relaxed(mode) === mode ? undefined : relaxed(mode),
+    sortsLongRows,
+    hints: relaxed(hints),
+  };
+  const sql = withSettings(flavor, filled(step.sql, textOf), settings, endOfKeyword);
+  return { source, nodes, values, mayWrite, sql };
+}
+
+function endOfKeyword(sql: string): number {
+  const leading = /^[(\s]*(SELECT|INSERT|REPLACE)\b/i.exec(sql);
+  if (leading) return leading[0].length;
+  const root = parse(sql).root as Query;
+  const [select] = findAll([root.body, root], 'select');
+  invariant(select, 'a step that reads tables has a SELECT');
+  return select.start + 'SELECT'.length;
+}
+
+/** Locking reads go one after another, by source, so that two of them never wait for each other. */
+export async function readAll<Rows>(
+  shards: Shards,
+  steps: readonly Step[],
+  textOf: (slot: Slot) => string,
+  { options, locks }: { options: RowOptions | undefined; locks: boolean },
+): Promise<(Batch<Rows> & { step: Step })[]> {
+  const read = async (step: Step): Promise<Batch<Rows> & { step: Step }> => {
+    const [rows, fields] = await shards.read<Rows[]>(await commandOf(shards, step, textOf), options);
+    return { step, rows, fields };
+  };
+  if (!locks) return settle(steps.map(read));
+  const answers = [];
+  for (const step of steps.toSorted((a, b) => Number(a.source > b.source) - Number(a.source < b.source)))
+    answers.push(await read(step));
+  return answers;
+}
+
+/** The rows of several results that have the same columns. */
+export function joined<Row>(parts: readonly Batch<Row>[]): Batch<Row> {
+  return { rows: ([] as Row[]).concat(...parts.map(({ rows }) => rows)), fields: parts[0]?.fields ?? [] };
+}

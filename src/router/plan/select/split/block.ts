@@ -1,0 +1,227 @@
+import { invariant } from '../../../../errors.js';
+import { sameName } from '../../../../mysql/quote.js';
+import { columnOf } from '../../../../mysql/schema.js';
+import type { Column, Expr, From, FunctionCall, Ordering, Query, Select, SelectItem } from '../../../sql/ast.js';
+import type { Bound } from '../../../sql/bound.js';
+import { contains, isAggregate, isSimple, outermost } from '../../../sql/portable.js';
+import type { Edit } from '../../../sql/splice.js';
+import { findAll, unwrap } from '../../../sql/walk.js';
+import { type Analysis, isSameColumn, type Ref, type Resolved } from '../../analysis.js';
+import { factorsOf, isStar, schemaOf, starColumns } from './from-clause.js';
+import { columnSql } from './relation.js';
+
+/** An expression that means the same without the select list: a real column, or text with its aliases replaced. */
+export type Term =
+  | { readonly column: Resolved; readonly expr?: undefined }
+  | { readonly column?: undefined; readonly expr: Expr; readonly aliases: ReadonlyMap<Column, Expr> };
+
+export type SortTerm = Term & { readonly descending: boolean };
+
+/** One column of the result: an item, or one of those that a star stands for. */
+export interface Output {
+  readonly item: SelectItem;
+  readonly starred?: Resolved;
+}
+
+/** One SELECT over real tables, and what the names and positions in its later clauses mean. */
+export class Block {
+  readonly analysis: Analysis;
+  readonly select: Select;
+  readonly from: From;
+  readonly lastItem: SelectItem;
+  /** Holds its ORDER BY and LIMIT. Undefined for a bare operand of a set operation. */
+  readonly query: Query | undefined;
+  readonly tables: readonly Ref[];
+  readonly outputs: readonly Output[];
+  /** Everything but FROM and WHERE. */
+  readonly clauses: object;
+  readonly aggregates: readonly FunctionCall[];
+  readonly grouped: boolean;
+  readonly windowed: boolean;
+
+  static of(analysis: Analysis, select: Select, query: Query | undefined): Block | undefined {
+    const { from } = select;
+    if (!from) return undefined;
+    const tables = factorsOf(from).map((factor) => analysis.refOf(factor));
+    const known = tables.every((ref) => ref?.table.schema);
+    const stars = select.items.flatMap(({ expr }) => (isStar(expr) && expr.table ? expr : []));
+    if (!known || !stars.every((star) => tables.includes(analysis.owners.get(star)))) return undefined;
+    // MySQL and MariaDB differ on whether a star shows an invisible column that USING names.
+    const shared = findAll(select.from, 'join').flatMap(({ using }) => using ?? []);
+    const hidden = shared.some((name) => tables.some((ref) => columnOf(ref?.table.schema, name)?.invisible));
+    if (hidden && select.items.some(({ expr }) => isStar(expr))) return undefined;
+    const expand = (star: Column): Resolved[] => starColumns(analysis, analysis.owners.get(star)?.node ?? from);
+    return new Block(analysis, select, query, tables as Ref[], expand);
+  }
+
+  static ofQuery(analysis: Analysis, query: Query): Block | undefined {
+    return query.body.kind === 'select' ? Block.of(analysis, query.body, query) : undefined;
+  }
+
+  /** For a SELECT whose FROM is one derived table, which `ref` stands for. */
+  static over(analysis: Analysis, select: Select, query: Query | undefined, ref: Ref): Block | undefined {
+    if (select.items.some(({ expr }) => isStar(expr) && (expr.table?.value ?? ref.alias) !== ref.alias))
+      return undefined;
+    return new Block(analysis, select, query, [ref], () => schemaOf(ref).columns.map((column) => ({ ref, column })));
+  }
+
+  private constructor(
+    analysis: Analysis,
+    select: Select,
+    query: Query | undefined,
+    tables: Ref[],
+    expand: (star: Column) => Resolved[],
+  ) {
+    this.analysis = analysis;
+    const [from, lastItem] = [select.from, select.items.at(-1)];
+    invariant(from && lastItem, 'a block has tables and items');
+    this.select = select;
+    this.from = from;
+    this.lastItem = lastItem;
+    this.query = query;
+    this.tables = tables;
+    this.outputs = select.items.flatMap((item): Output[] =>
+      isStar(item.expr) ? expand(item.expr).map((starred) => ({ item, starred })) : [{ item }],
+    );
+    this.clauses = [select.items, select.groupBy, select.having, select.windows, query?.orderBy];
+    this.aggregates = outermost(this.clauses, isAggregate);
+    this.grouped = this.aggregates.length > 0 || select.groupBy.length > 0;
+    this.windowed = outermost(this.clauses, (node) => node.kind === 'window').length > 0;
+  }
+
+  /** The columns of the block's tables that a name could mean. */
+  candidates(column: Column): Resolved[] {
+    const owner = this.analysis.owners.get(column);
+    if (owner && !this.tables.includes(owner)) return [];
+    const holders = this.tables.flatMap((ref) => {
+      const found = (column.table?.value ?? ref.alias) === ref.alias && columnOf(ref.table.schema, column.name);
+      return found ? { ref, column: found } : [];
+    });
+    // A name that two tables have is an error in WHERE, but in the later clauses it may mean a selected column.
+    const shared = holders.length > 1 && !column.table && this.sharedColumn(column.name);
+    return shared ? [shared] : holders;
+  }
+
+  /** The one column that a bare name means although several tables have it, as after USING. */
+  sharedColumn(name: string): Resolved | undefined {
+    const found = starColumns(this.analysis, this.from).filter(({ column }) => sameName(column.name, name));
+    return found.length === 1 ? found[0] : undefined;
+  }
+
+  /** Undefined where its meaning is not certain, or a shard can't evaluate it. */
+  term(wrapped: Expr, seesAliases = false): Term | undefined {
+    const expr = unwrap(wrapped);
+    if (!isSimple(expr)) return undefined;
+    const aliases = new Map<Column, Expr>();
+    for (const column of findAll(expr, 'column').filter(({ name }) => name !== '*')) {
+      const [real, rival] = this.candidates(column);
+      const named = seesAliases && !column.table ? this.#aliased(column.name) : [];
+      const terms = named.map((output) => this.outputTerm(output));
+      if (real && !rival && terms.every((term) => isSameColumn(term?.column, real))) {
+        if (column === expr) return { column: real };
+      } else if (!real && terms.length === 1 && terms[0] && named[0]) {
+        if (column === expr) return terms[0];
+        aliases.set(column, named[0].item.expr);
+      } else return undefined;
+    }
+    return { expr, aliases };
+  }
+
+  outputsNamed(name: string): Output[] {
+    return this.outputs.filter((output) => sameName(nameOf(output), name));
+  }
+
+  outputTerm({ item, starred }: Output): Term | undefined {
+    return starred ? { column: starred } : this.term(item.expr);
+  }
+
+  /** The terms of ORDER BY or GROUP BY, without constants. A bare name in ORDER BY means an item before a column. */
+  sortTerms(orderings: readonly Ordering[]): SortTerm[] | undefined {
+    const terms: SortTerm[] = [];
+    for (const { expr: wrapped, descending } of orderings) {
+      const expr = unwrap(wrapped);
+      let output: Output | undefined;
+      if (expr.kind === 'literal' && typeof expr.value === 'bigint') {
+        if (!(output = this.outputs[Number(expr.value) - 1])) return undefined;
+      } else if (expr.kind === 'column' && !expr.table) {
+        const named = this.outputsNamed(expr.name);
+        const prefersItem = orderings !== this.select.groupBy || this.candidates(expr).length > 1;
+        if (prefersItem && named.length === 1) output = named[0];
+      } else if (mayBePosition(expr)) return undefined;
+      const term = output ? this.outputTerm(output) : this.term(expr, true);
+      if (!term) return undefined;
+      terms.push({ ...term, descending });
+    }
+    return withoutConstants(terms);
+  }
+
+  /** The order of its rows. Without ORDER BY, MariaDB sorts by GROUP BY. */
+  get order(): SortTerm[] | undefined {
+    if (this.takesFirstRows) return this.storedOrder.map((column) => ({ column, descending: false }));
+    return this.sortTerms(this.query?.orderBy.length ? this.query.orderBy : this.select.groupBy);
+  }
+
+  /** The order in which one server would most likely meet the rows. */
+  get storedOrder(): Resolved[] {
+    return this.tables.flatMap((ref) => schemaOf(ref).primaryKey.map((column) => ({ ref, column })));
+  }
+
+  /** Whether it is a LIMIT with no order on one table, which people expect to give the rows with the lowest keys. */
+  get takesFirstRows(): boolean {
+    const { select, query } = this;
+    const bare = this.tables.length === 1 && !select.distinct && !this.grouped && !this.windowed;
+    if (!bare || !query?.limit || query.orderBy.length > 0 || this.storedOrder.length === 0) return false;
+    // Where another index could find the rows, one table gives them in that order, and sorting would read them all.
+    const tested = findAll(select.where, 'column');
+    return this.tables
+      .flatMap((ref) => schemaOf(ref).indexes)
+      .every(
+        ({ name, parts }) => name === 'PRIMARY' || !tested.some((column) => sameName(column.name, parts[0]?.column)),
+      );
+  }
+
+  /** Whether each group lies within one shard of `anchor`. */
+  groupsByKeyOf(anchor: Ref): boolean {
+    const { key } = anchor.table;
+    if (!key?.exact || this.select.rollup) return false;
+    const terms = this.sortTerms(this.select.groupBy) ?? [];
+    return terms.some(({ column }) => isSameColumn(column, { ref: anchor, column: key.column }));
+  }
+
+  #aliased(name: string): Output[] {
+    return this.outputs.filter(({ item }) => sameName(item.alias?.value, name));
+  }
+}
+
+export function isConstant(expr: Expr): boolean {
+  return !contains(expr, (node) => node.kind === 'column' || isAggregate(node));
+}
+
+/** A constant orders nothing, and a shard would take a number for a position. */
+export function withoutConstants<T extends Term>(terms: readonly T[]): T[] {
+  const varies = ({ expr, aliases }: Term & { expr: Expr }): boolean =>
+    contains(expr, (node) => (node.kind === 'column' ? !isConstant(aliases.get(node) ?? node) : isAggregate(node)));
+  return terms.filter((term: Term) => term.column || varies(term));
+}
+
+/** MySQL reads a parameter, TRUE and `- -1` as numbers of columns too. */
+function mayBePosition(expr: Expr): boolean {
+  if (expr.kind === 'literal') return typeof expr.value === 'boolean';
+  return expr.kind !== 'call' && isConstant(expr);
+}
+
+export function nameOf({ item, starred }: Output): string | undefined {
+  const expr = unwrap(item.expr);
+  const own = expr.kind === 'column' ? expr.name : expr.kind === 'literal' ? expr.value?.toString() : undefined;
+  return starred?.column.name ?? item.alias?.value ?? own;
+}
+
+export function termSql(bound: Bound, term: Term, edits: readonly Edit[]): string {
+  if (term.column) return columnSql(term.column);
+  const aliases = [...term.aliases].map(([{ start, end }, expr]) => ({
+    start,
+    end,
+    text: `(${bound.text(expr, edits)})`,
+  }));
+  return bound.text(term.expr, [...aliases, ...edits]);
+}

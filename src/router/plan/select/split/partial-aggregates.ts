@@ -1,0 +1,106 @@
+import type { ColumnSchema } from '../../../../mysql/schema.js';
+import type { AstNode, Expr, FunctionCall, Operation } from '../../../sql/ast.js';
+import { contains } from '../../../sql/portable.js';
+import { findAll, isInside, unwrap } from '../../../sql/walk.js';
+import { type Block, isConstant, type Term } from './block.js';
+import { isStar } from './from-clause.js';
+
+/** An aggregate that each shard computes a part of. */
+export interface Partial {
+  readonly call: FunctionCall;
+  readonly argument: Expr;
+  /** What the shards apply to the call's argument. */
+  readonly parts: readonly string[];
+  /** Set where the part has a column's type, rather than a number's. */
+  readonly type?: ColumnSchema | undefined;
+  combine(...parts: string[]): string;
+}
+
+const numericTypes = /int$|^(decimal|double|float)$/;
+/** MIN and MAX give these another type. */
+const changedTypes = /^(enum|set|bit|year|json|longtext)$/;
+/** Their sum has six decimals, whatever it shows. */
+const fractionalTimes = /^(time|datetime|timestamp)\(/;
+
+/**
+ * Splits a block's aggregates. One that ignores repeats needs no parts: the shards also group by its arguments, which
+ * are the `extra` terms, and it runs unchanged over what they give. Undefined when some aggregate needs every row.
+ */
+export function splitAggregates(block: Block): { partials: Partial[]; extra: Term[] } | undefined {
+  const partials: Partial[] = [];
+  const extra: Term[] = [];
+  for (const call of block.aggregates) {
+    const seesAliases = !block.select.items.some(({ start, end }) => start <= call.start && call.end <= end);
+    const term = block.term(call, seesAliases);
+    if (!term?.expr || term.aliases.size > 0) return undefined;
+    const partial = call.distinct && !/^M(IN|AX)$/.test(call.name) ? undefined : partialOf(block, call);
+    if (partial) partials.push(partial);
+    else if (call.distinct || /^(MIN|MAX|BIT_AND|BIT_OR)$/.test(call.name)) {
+      const args = [...call.args, ...call.orderBy.map(({ expr }) => expr)];
+      const terms = args
+        .flatMap((arg) => (divides(arg) ? findAll(arg, 'column') : [arg]))
+        .map((arg) => block.term(arg));
+      if (!terms.every((each) => each !== undefined)) return undefined;
+      extra.push(...terms);
+    } else return undefined;
+  }
+  return { partials, extra };
+}
+
+function partialOf(block: Block, call: FunctionCall): Partial | undefined {
+  const { name } = call;
+  const [argument, second] = call.args;
+  if (!argument || second || (name !== 'COUNT' && (hidesDigits(block, argument) || isStar(argument)))) return undefined;
+  const same: Partial = { call, argument, parts: [name], combine: (part) => `${name}(${part})` };
+  if (name === 'COUNT') return { ...same, combine: (count) => `CAST(COALESCE(SUM(${count}), 0) AS SIGNED)` };
+  const type = block.term(argument)?.column?.column;
+  if (/^(SUM|AVG)$/.test(name) && fractionalTimes.test(type?.columnType ?? '')) return undefined;
+  if (name === 'SUM') return same;
+  if (!/^(AVG|MIN|MAX|BIT_\w+)$/.test(name)) return undefined;
+  if (type && name.startsWith('M'))
+    return changedTypes.test(type.dataType)
+      ? undefined
+      : { ...same, type: { ...type, nullable: true, invisible: false } };
+  if (!name.startsWith('BIT') && showsPrecision(block, call)) return undefined;
+  if (name === 'AVG')
+    return { call, argument, parts: ['SUM', 'COUNT'], combine: (sum, count) => `(SUM(${sum}) / SUM(${count}))` };
+  return isArithmetic(block, argument) && !isConstant(argument) ? same : undefined;
+}
+
+/**
+ * FLOOR, CEIL and DIV choose between INT, BIGINT and DECIMAL by their argument's precision, and a combined value is
+ * wider. Outside the block they could reach it through a derived table's column.
+ */
+function showsPrecision({ analysis, select, query }: Block, call: FunctionCall): boolean {
+  const isDerived = (node: AstNode): boolean => node.kind === 'column' && node.name !== '*' && !analysis.resolve(node);
+  return contains(analysis.root, (node) => {
+    const rounds = node.kind === 'call' ? /^(FLOOR|CEIL|CEILING)$/.test(node.name) : isOperation(node, 'DIV');
+    return rounds && (isInside(call, node) || (!isInside(node, query ?? select) && contains(node, isDerived)));
+  });
+}
+
+/** A quotient, a FLOAT(M,D) and a DOUBLE(M,D) times a fraction carry more digits than they show, and a part would lose them. */
+function hidesDigits(block: Block, expr: Expr): boolean {
+  const hasType = (node: AstNode, type: RegExp): boolean =>
+    node.kind === 'column' && type.test(block.term(node)?.column?.column.columnType ?? '');
+  const isWhole = (factor: Expr): boolean =>
+    factor.kind === 'literal' ? typeof factor.value === 'bigint' : hasType(factor, /^[a-z]*int\b/);
+  const multiplies = (node: AstNode): boolean =>
+    isOperation(node, '*') && !node.operands.some(isWhole) && contains(node, (inner) => hasType(inner, /^double\(/));
+  return divides(expr) || contains(expr, (node) => hasType(node, /^float\(/) || multiplies(node));
+}
+
+function isOperation(node: AstNode, operator: string): node is Operation {
+  return node.kind === 'operation' && node.operator === operator;
+}
+
+function divides(expr: Expr): boolean {
+  return contains(expr, (node) => isOperation(node, '/'));
+}
+
+function isArithmetic(block: Block, wrapped: Expr): boolean {
+  const expr = unwrap(wrapped);
+  if (expr.kind === 'column') return numericTypes.test(block.term(expr)?.column?.column.dataType ?? '');
+  if (expr.kind !== 'operation') return expr.kind === 'literal' && typeof expr.value === 'bigint';
+  return /^[-+*]$/.test(expr.operator) && expr.operands.every((operand) => isArithmetic(block, operand));
+}

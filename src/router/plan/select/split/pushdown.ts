@@ -1,0 +1,167 @@
+import { invariant } from '../../../../errors.js';
+import { quoteName, sameName } from '../../../../mysql/quote.js';
+import type { Column, LockClause, Query } from '../../../sql/ast.js';
+import type { Bound } from '../../../sql/bound.js';
+import { type Edit, replacing } from '../../../sql/splice.js';
+import { walk } from '../../../sql/walk.js';
+import { isSameColumn, type Ref, type Resolved } from '../../analysis.js';
+import { locksOf, lockSql } from '../../lock.js';
+import type { Prepared } from '../../prepared.js';
+import type { Routes } from '../../routes.js';
+import type { Block } from './block.js';
+import type { Placement } from './colocation.js';
+import { isOptional, isStar, schemaOf } from './from-clause.js';
+import { hintedSelect } from './hints.js';
+import { findKeyList, type KeyList, splitKeyList } from './key-list.js';
+import { type MergeTerm, mergeTermsOf } from './merge-terms.js';
+import type { Reader } from './readers.js';
+import { planReduction, type Reduction, reductionSql } from './reduction.js';
+import { columnSql, placeholderColumn, type Relation, type RelationColumn } from './relation.js';
+import { showsRowOrder, sortedBy } from './row-order.js';
+
+/** A block whose FROM and WHERE run on the shards. Its other clauses then read their joined rows as one table. */
+export class Pushdown {
+  readonly block: Block;
+  /** Set if the shards' results need only be put in this order. */
+  readonly mergeTerms: readonly MergeTerm[] | undefined;
+  readonly #prepared: Prepared<Query>;
+  readonly #reduction: Reduction;
+  readonly #keyList: KeyList | undefined;
+  readonly #alias: string;
+  readonly #copies: (RelationColumn & { origin: Resolved })[];
+  readonly #columnEdits: Edit[];
+  readonly #locks: readonly LockClause[];
+  readonly #storedOrder: Resolved[];
+
+  constructor(prepared: Prepared<Query>, block: Block, anchor: Ref, reader: Reader) {
+    this.block = block;
+    this.mergeTerms = mergeTermsOf(block, anchor);
+    this.#prepared = prepared;
+    const { groupBy, top, partials } = (this.#reduction = planReduction(block, anchor, reader));
+    this.#keyList = top && !groupBy ? findKeyList(block, top) : undefined;
+    const [first, joined] = block.tables;
+    this.#alias = quoteName(first && !joined ? first.alias : `segmint_join_${block.select.start}`);
+    this.#locks = locksOf(prepared.statement.root, block.select);
+
+    const names: Column[] = [];
+    walk(block.clauses, (node) => {
+      if (node.kind === 'column') names.push(node);
+      return !partials.some(({ call }) => call === node);
+    });
+    const used = [
+      ...block.outputs.flatMap(({ starred }) => starred ?? []),
+      ...names.flatMap((name) => block.candidates(name)),
+    ];
+    const columns = used.map(({ column }) => column);
+    const ordered = reader !== 'existence' && (block.takesFirstRows || showsRowOrder(prepared.statement.root, columns));
+    this.#storedOrder = ordered ? block.storedOrder : [];
+    used.push(...this.#storedOrder);
+    this.#copies = used
+      .filter((origin, at) => used.findIndex((other) => isSameColumn(other, origin)) === at)
+      .map((origin, at) => {
+        const type = { ...origin.column, nullable: origin.column.nullable || isOptional(origin.ref), invisible: false };
+        return {
+          name: this.#keepsName(origin, names) ? origin.column.name : `segmint_${at}`,
+          sql: columnSql(origin),
+          type,
+          origin,
+        };
+      });
+    this.#columnEdits = [...this.#starEdits(), ...this.#qualifierEdits(names)];
+  }
+
+  /** How the rest of the statement names a column that it uses. */
+  outerSql(origin: Resolved, spelling = origin.column.name): string {
+    const name = this.#copies.find((copy) => isSameColumn(copy.origin, origin))?.name;
+    invariant(name !== undefined, 'each column that a block uses is copied');
+    return `${this.#alias}.${quoteName(name === origin.column.name ? spelling : name)}`;
+  }
+
+  relation(bound: Bound, placement: Placement, routes: Routes, rowsPerKey?: number): Relation {
+    const { statement, rewriter } = this.#prepared;
+    const { from, select } = this.block;
+    const { where } = select;
+    const common = rewriter.edits(bound, new Map());
+
+    const list = this.#keyList;
+    const { top = [] } = this.#reduction;
+    const perKey = list && splitKeyList(bound, list, placement, routes);
+    const reduction = perKey
+      ? { partials: [], top: [{ column: list.subject, descending: top[0]?.descending === true }, ...top] }
+      : this.#reduction;
+    const tail = reductionSql(bound, this.block, reduction, common, perKey && rowsPerKey);
+    const head = hintedSelect(statement, select);
+    const branches = placement.targets.flatMap((target) => {
+      const edits = rewriter.edits(bound, target.nodes);
+      const tables = bound.text(from, edits);
+      const lock = lockSql(this.#locks, (name) =>
+        this.block.tables.some((ref) => ref.alias === name && !target.nodes.get(ref)?.ownRows),
+      );
+      const variants = perKey
+        ? perKey(target.shard).map((text) => [...edits, replacing(list.condition, text)])
+        : [edits];
+      return variants.map((all) => {
+        const rest = ` FROM ${tables}${where ? ` WHERE ${bound.text(where, all)}` : ''}${tail}${lock}`;
+        return { ...target, select: (items: string) => `${head} ${items}${rest}` };
+      });
+    });
+
+    const columns: RelationColumn[] = [...this.#copies];
+    const combined = this.#reduction.partials.map(({ call: aggregate, argument, parts, type, combine }) => {
+      const names = parts.map((part) => {
+        const sql = `${part}(${bound.text(argument, common)})`;
+        let column = columns.find((other) => other.sql === sql);
+        if (!column) columns.push((column = { name: `segmint_${columns.length}`, sql, type }));
+        return `${this.#alias}.${column.name}`;
+      });
+      return replacing(aggregate, combine(...names));
+    });
+    const edits = [...this.#columnEdits, ...combined, ...(where ? [replacing(where, ' TRUE ')] : [])];
+    const order = this.#storedOrder.map((column) => this.outerSql(column));
+    const limit = order.length > 0 && this.block.takesFirstRows && this.block.query?.limit;
+    if (limit) edits.push({ start: limit.start, end: limit.start, text: ` ORDER BY ${order.join(', ')} ` });
+    const sorted = (place: string): string => (limit ? place : sortedBy(order, place, this.#alias));
+    return {
+      columns: columns.length > 0 ? columns : [placeholderColumn],
+      branches,
+      narrowed: where !== undefined || this.#reduction.top !== undefined,
+      limited: this.#reduction.top !== undefined,
+      sortsItself: order.length > 0 && !limit,
+      locks: this.#locks.length > 0,
+      span: from,
+      links: [],
+      byKey: perKey !== undefined,
+      edits: (place) => [replacing(from, ` ${sorted(place)} AS ${this.#alias} `), ...edits],
+    };
+  }
+
+  /** Bare names are left for MySQL to resolve, so a column keeps its name when a bare one would mean it. */
+  #keepsName(origin: Resolved, names: readonly Column[]): boolean {
+    const { name } = origin.column;
+    const holders = this.block.tables.filter((ref) =>
+      schemaOf(ref).columns.some((other) => sameName(other.name, name)),
+    );
+    if (holders.length === 1) return true;
+    const shared = this.block.sharedColumn(name);
+    return isSameColumn(shared, origin) && names.some((other) => !other.table && sameName(other.name, name));
+  }
+
+  #starEdits(): Edit[] {
+    const { select, outputs } = this.block;
+    return select.items.flatMap((item) => {
+      if (!isStar(item.expr)) return [];
+      const columns = outputs.flatMap((output) => (output.item === item ? (output.starred ?? []) : []));
+      return replacing(
+        item,
+        ` ${columns.map((origin) => `${this.outerSql(origin)} AS ${quoteName(origin.column.name)}`).join(', ')} `,
+      );
+    });
+  }
+
+  #qualifierEdits(names: readonly Column[]): Edit[] {
+    return names.flatMap((name) => {
+      const [origin] = name.schema || (name.table && this.block.tables.length > 1) ? this.block.candidates(name) : [];
+      return origin ? replacing(name, this.outerSql(origin, name.name)) : [];
+    });
+  }
+}

@@ -1,0 +1,155 @@
+import { reopensTemporaryTables } from '../../../../mysql/temporary-tables.js';
+import { type Node, nodeAt } from '../../../catalog/table.js';
+import { refuse } from '../../../refuse.js';
+import type { FunctionCall, Query, SelectItem } from '../../../sql/ast.js';
+import type { Bound } from '../../../sql/bound.js';
+import { isBuiltIn, unknownCalls } from '../../../sql/portable.js';
+import type { Edit } from '../../../sql/splice.js';
+import { findAll, isInside, unwrap } from '../../../sql/walk.js';
+import type { Ref } from '../../analysis.js';
+import type { Command } from '../../command.js';
+import { keepName } from '../../item-name.js';
+import type { Prepared } from '../../prepared.js';
+import { routeOf, type Routes } from '../../routes.js';
+import type { ReadOptions } from '../read-plan.js';
+import { shardsToRead } from './colocation.js';
+import { CteCopies } from './cte-copies.js';
+import { isStar } from './from-clause.js';
+import { planGatheredTable } from './gathered-table.js';
+import { groupBySorting } from './group-by-sorting.js';
+import { statementHints } from './hints.js';
+import { joinedColumns } from './joined-columns.js';
+import { type Pushable, pushableBlocks } from './pushable-blocks.js';
+import type { Pushdown } from './pushdown.js';
+import type { Care, Relation } from './relation.js';
+import { isZeroDate, makesDates } from './zero-dates.js';
+
+/** A statement taken apart into what the shards give, and the rest. */
+export interface Split {
+  readonly splitter: Splitter;
+  readonly bound: Bound;
+  /** The source that runs the rest. */
+  readonly home: string;
+  readonly relations: readonly Relation[];
+  /** Set when the first relation is the statement's own FROM and WHERE. */
+  readonly top: Pushdown | undefined;
+  readonly care: Care;
+}
+
+/** Takes a statement apart. It holds what is the same for every call. */
+export class Splitter {
+  readonly prepared: Prepared<Query>;
+  /** Tables whose columns are not known, which only the first source can read. */
+  readonly foreign: readonly Ref[];
+  readonly unknownCalls: readonly string[];
+  readonly statementHints: string;
+  readonly isJoined: (name: string) => boolean;
+  readonly #makesDates: boolean;
+  readonly #blocks: Pushable[];
+  readonly #gathered = new Map<Ref, ReturnType<typeof planGatheredTable>>();
+  readonly #needsFirstSource: boolean;
+  /** Calls that need a real table under them. */
+  readonly #tableBound: FunctionCall[];
+  readonly #unnamed: SelectItem[];
+  /** Those that write a column in another case. Over a derived table MariaDB may name them as the table does. */
+  readonly #respelled: SelectItem[];
+  readonly #hints: Edit[];
+
+  constructor(prepared: Prepared<Query>) {
+    const { root } = prepared.statement;
+    const calls = findAll(root, 'call');
+    this.prepared = prepared;
+    this.unknownCalls = unknownCalls(root);
+    this.statementHints = statementHints(prepared.statement).join(' ');
+    this.isJoined = joinedColumns(root);
+    this.#makesDates = makesDates(prepared);
+    this.#blocks = pushableBlocks(prepared);
+    this.foreign = prepared.analysis.refs.filter(({ table }) => !table.schema);
+    this.#needsFirstSource = this.foreign.length > 0 || findAll(root, 'variable').length > 0 || !calls.every(isBuiltIn);
+    this.#tableBound = calls.filter(({ name }) => name === 'MATCH' || name === 'DEFAULT');
+    this.#hints = groupBySorting(prepared.statement);
+    this.#unnamed = findAll(root, 'select').flatMap(({ items }) =>
+      items.filter(({ alias, expr }) => !alias && !isStar(expr)),
+    );
+    this.#respelled = this.#unnamed.filter((item) => {
+      const expr = unwrap(item.expr);
+      return expr.kind === 'column' && (prepared.analysis.resolve(expr)?.column.name ?? expr.name) !== expr.name;
+    });
+  }
+
+  /** Whether the statement could run over copies of all its tables. */
+  get canCopy(): boolean {
+    return this.foreign.length === 0 && this.#tableBound.length === 0;
+  }
+
+  /** Undefined where the server can read one temporary table for every use of a CTE. */
+  cteCopies(): CteCopies | undefined {
+    const { flavor, analysis } = this.prepared;
+    return reopensTemporaryTables(flavor) ? undefined : new CteCopies(analysis);
+  }
+
+  split(bound: Bound, routes: Routes, { nestTables, byKey, keepsTypes = false, use }: ReadOptions): Split {
+    const { analysis, statement, firstSource } = this.prepared;
+    const placed = this.#needsFirstSource ? undefined : analysis.refs.find(({ table }) => table.kind !== 'broadcast');
+    const home = placed ? nodeAt(placed.table, routeOf(routes, placed)[0]).source : firstSource;
+    const covered = new Set(this.foreign);
+    const relations: Relation[] = [];
+    let top: Pushdown | undefined;
+    let tableBound = this.#tableBound;
+    for (const { block, refs, place, pushdown } of this.#blocks) {
+      // Joined rows are one table, and nestTables would show it.
+      const placement =
+        refs.some((ref) => covered.has(ref)) || (nestTables && block.tables.length > 1)
+          ? undefined
+          : place(routes, home);
+      if (!placement) continue;
+      const pushed = pushdown(placement.anchor);
+      const isRoot = block.select === statement.root.body;
+      if (isRoot && relations.length === 0) top = pushed;
+      relations.push(pushed.relation(bound, placement, routes, isRoot ? byKey?.maxRows : undefined));
+      for (const ref of refs) covered.add(ref);
+      tableBound = tableBound.filter((each) => !isInside(each, block.select.where));
+    }
+    if (tableBound[0])
+      refuse(
+        tableBound[0].name === 'MATCH'
+          ? 'MATCH across shards, except as a WHERE condition IN BOOLEAN MODE'
+          : 'DEFAULT() across shards',
+      );
+    for (const ref of analysis.refs.filter((each) => !covered.has(each))) {
+      const gather = this.#gathered.get(ref) ?? planGatheredTable(this.prepared, ref);
+      this.#gathered.set(ref, gather);
+      relations.push(gather(bound, shardsToRead(ref, routes, home)));
+    }
+    // A write is to judge the dates that it stores by the caller's mode.
+    const keepsMode = (): boolean => use === 'store' || this.#makesDates || bound.values.some(isZeroDate);
+    return { splitter: this, bound, home, relations, top, care: { keepsTypes, keepsMode } };
+  }
+
+  /**
+   * The statement with `edits` made, its other tables read from `inPlace`, and its columns named as before. With
+   * `copies`, the edits are asked for each copy of a CTE.
+   */
+  rest(
+    bound: Bound,
+    edits: (copy: number) => readonly Edit[],
+    inPlace: ReadonlyMap<Ref, Node> = new Map(),
+    copies?: CteCopies,
+  ): Pick<Command, 'sql' | 'values'> {
+    const { statement } = this.prepared;
+    const editsOf = (copy: number, more: Edit[] = []): Edit[] =>
+      this.#completed(bound, [...edits(copy), ...more], inPlace);
+    const all = copies?.needed ? copies.edits(editsOf, (span, each) => bound.text(span, each)) : editsOf(0);
+    return bound.sendable(statement.root, all);
+  }
+
+  #completed(bound: Bound, edits: readonly Edit[], inPlace: ReadonlyMap<Ref, Node>): Edit[] {
+    const { statement, rewriter } = this.prepared;
+    const replacements = [...edits, ...rewriter.edits(bound, inPlace).filter(({ start, end }) => end > start)];
+    const changes = replacements.filter(({ start, end }) => end > start);
+    const names = this.#unnamed
+      .filter((item) => [...changes, ...this.#hints, ...this.#respelled].some((span) => isInside(span, item)))
+      .map((item) => keepName(bound, statement, item, this.prepared));
+    return [...names, ...this.#hints, ...replacements];
+  }
+}
