@@ -31,8 +31,6 @@ export interface LinkSource extends Database {
   unavailable(cause: unknown): SegmintError;
 }
 
-type Described = Record<'parameters' | 'columns', mysql.FieldPacket[]>;
-
 /** A connection taken from a source's pool. Release or destroy it, once. */
 export class Link {
   readonly source: LinkSource;

@@ -1,7 +1,6 @@
 import { bundles } from '../../bundles.js';
 import { groupBy } from '../../group-by.js';
 import { isMysqlError } from '../../mysql/errors.js';
-import type { ParameterType } from '../../mysql/parameter-type.js';
 import { type Warning, warningsIn } from '../../mysql/warnings.js';
 import { retry, type RetryPolicy } from '../../retry.js';
 import { type Answer, asText, type Description, type Link, type RowOptions } from '../backend/link.js';

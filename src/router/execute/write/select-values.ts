@@ -1,6 +1,6 @@
 import { bundles } from '../../../bundles.js';
 import type { Value } from '../../../mysql/quote.js';
-import type { Need } from '../../../mysql/values/index.js';
+import type { Need } from '../../../mysql/values/codec.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { operandSql } from '../../../mysql/values/operands.js';
 import {
@@ -15,8 +15,8 @@ import { errorInStrictMode, type Warning } from '../../../mysql/warnings.js';
 import { asText } from '../../backend/link.js';
 import type { Write } from '../../plan/command.js';
 import type { Selection } from '../../plan/write/selection.js';
-import { sqlModeOf } from '../../read/run/send.js';
 import type { Execution } from '../execution.js';
+import { sqlModeOf } from '../read/send.js';
 import type { Shards } from '../shards.js';
 import { stage, type Staged } from './stage.js';
 import { withinLimits } from './within-limits.js';

@@ -1,7 +1,7 @@
 import type { RowOptions } from '../../backend/link.js';
-import { ByteBudget } from '../../read/run/byte-budget.js';
 import { refuse } from '../../refuse.js';
 import type { Limits } from '../execution.js';
+import { ByteBudget } from '../read/byte-budget.js';
 
 /** Reads rows as bytes for a write, and refuses more than it may gather. */
 export async function withinLimits<Rows extends readonly unknown[]>(
