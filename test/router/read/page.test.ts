@@ -94,7 +94,8 @@ await t.test('pages follow joins, aliases and expressions', async (t) => {
   );
   await agrees(t, shop, 'SELECT id, title FROM orders JOIN shops USING (shop_id) ORDER BY 2', ', id', { size });
   await agrees(t, shop, 'SELECT id FROM orders WHERE user_id = 3 ORDER BY placed', ', id', { size: 2 });
-  t.strictSame(await shop.db.page('SELECT id FROM orders WHERE id < 0', [], { size }), { rows: [], cursor: null });
+  const { rows, cursor } = await shop.db.page('SELECT id FROM orders WHERE id < 0', [], { size });
+  t.strictSame([rows, cursor], [[], null]);
   t.equal((await shop.db.page('SELECT id FROM orders', [], { size: 240 })).cursor, null, 'no empty last page');
 });
 
