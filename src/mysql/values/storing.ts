@@ -1,5 +1,6 @@
+import { isUtf8 } from 'node:buffer';
 import type { Flavor } from '../flavor.js';
-import type { Value } from '../quote.js';
+import { quoteValue, type Value } from '../quote.js';
 import { withSettings } from '../statement-settings.js';
 import type { ValueType } from './codec.js';
 import { codecOf } from './index.js';
@@ -33,11 +34,14 @@ export function storingLiteral(
   repeatedInstants?: ReadonlySet<string>,
 ): (bytes: Buffer | null) => string {
   const codec = codecOf(type);
-  const { dataType, columnType } = type;
+  const { dataType, columnType, collation } = type;
+  const isUnicode = /char|text/.test(dataType) && collation?.startsWith('utf8');
   return (bytes) => {
     if (bytes === null) return 'NULL';
     if (dataType === 'timestamp' && repeatedInstants?.has(bytes.toString()))
       return `(SELECT instant FROM segmint_instants WHERE seconds = ${bytes.toString()})`;
+    // Hexadecimal would double it, and a long text might then not fit a packet.
+    if (isUnicode && isUtf8(bytes)) return quoteValue(bytes.toString());
     const isBeyond = (dataType === 'enum' || dataType === 'float') && codec.needs(bytes, flavor).includes('ignore');
     if (isBeyond && dataType === 'float') return (bytes.includes('-') ? '-' : '') + largestFloat(columnType);
     return (isBeyond && flavor.product === 'mysql' && enumZero(type)) || codec.literal(bytes, flavor);
