@@ -29,8 +29,8 @@ export async function withCopiedResult<T>(
     return column?.kind === 'stored' ? column.column : undefined;
   });
   const copy = new ResultCopy(fields, targets);
-  const rows = await withinLimits(execution.limits, async (options) => {
-    const sql = copy.readSql(only.sql, execution.limits.maxGatheredRows + 1);
+  const rows = await withinLimits(execution.limits, async (options, maxRows) => {
+    const sql = copy.readSql(only.sql, maxRows);
     return (await shards.read<(Buffer | null)[][]>({ ...command, sql }, options))[0];
   });
 

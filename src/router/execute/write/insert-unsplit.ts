@@ -1,5 +1,5 @@
 import { invariant } from '../../../errors.js';
-import type { Value } from '../../../mysql/quote.js';
+import { insertedIds } from '../../../mysql/auto-increment.js';
 import type { Answer, RowOptions } from '../../backend/link.js';
 import type { UnsplitInsertStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
@@ -16,7 +16,7 @@ export async function insertUnsplit(
   if (!header.insertId) return answer;
   if (generatesId) execution.generatedId = true;
   const step = autoIncrementStep(execution.shards, write);
-  header.insertIds = givenIds ? idsOf(givenIds, BigInt(header.insertId), step) : [String(header.insertId)];
+  header.insertIds = givenIds ? insertedIds(givenIds, BigInt(header.insertId), step) : [String(header.insertId)];
   return answer;
 }
 
@@ -24,19 +24,4 @@ export function autoIncrementStep({ sources }: Shards, { source }: { source: str
   const { facts } = sources.get(source);
   invariant(facts, 'a source that has answered is known');
   return facts.autoIncrementStep;
-}
-
-/** MySQL tells only the first ID that it chose. The rest follow it, until a supplied one moves the counter. */
-function idsOf(given: readonly (Value | undefined)[], first: bigint, step: bigint): string[] {
-  const ids: string[] = [];
-  let next: bigint | undefined = first;
-  for (const value of given) {
-    const id: bigint | undefined =
-      value === null ? next : /^-?\d+$/.test(String(value)) ? BigInt(String(value)) : undefined;
-    if (id === undefined) break;
-    ids.push(String(id));
-    if (value === null) next = id + step;
-    else if (next !== undefined && id >= next) next = undefined;
-  }
-  return ids;
 }

@@ -1,5 +1,5 @@
-import { isMysqlError, mysqlError } from '../../../mysql/errors.js';
-import { explainAsTable } from '../../../mysql/safe-updates.js';
+import { isMysqlError } from '../../../mysql/errors.js';
+import { explainAsTable, scans, unsafeUpdateError } from '../../../mysql/safe-updates.js';
 import { checkOnly } from '../../../mysql/write-checks.js';
 import { asText } from '../../backend/link.js';
 import type { WriteTrial } from '../../plan/write/write-trial.js';
@@ -26,12 +26,8 @@ export async function runTrial(trial: WriteTrial, { shards, passedTrials }: Exec
   const mayBeUnsafe = safe !== true && settings?.safe === '1';
   try {
     await ask(checkOnly(flavor, sql, trial.callsStoredFunction));
-    if (mayBeUnsafe && (!safe || (await ask(explainAsTable(flavor, sql))).some((step) => scans(step, safe)))) {
-      throw mysqlError(
-        'ER_UPDATE_WITHOUT_KEY_IN_SAFE_MODE',
-        'You are using safe update mode and you tried to update a table without a WHERE that uses a KEY column.',
-      );
-    }
+    if (mayBeUnsafe && (!safe || (await ask(explainAsTable(flavor, sql))).some((step) => scans(step, safe))))
+      throw unsafeUpdateError();
   } catch (error) {
     const { sqlState } = error as { sqlState?: string };
     // A stand-in has no types or keys, and one shard's values are not the table's: either may cause an error.
@@ -40,9 +36,4 @@ export async function runTrial(trial: WriteTrial, { shards, passedTrials }: Exec
   }
   // Whether it is safe depends on its values.
   if (!mayBeUnsafe) passedTrials.add(subject);
-}
-
-/** Whether a row of EXPLAIN reads one of these tables with no key to find its rows. */
-function scans({ id, table = '', type, possible_keys }: Record<string, string>, names: readonly string[]): boolean {
-  return id === '1' && names.includes(table) && (type === 'ALL' || type === 'index') && !possible_keys;
 }

@@ -1,16 +1,19 @@
 import type mysql from 'mysql2';
-import { hasCode, messageOf } from '../../../errors.js';
+import { hasCode } from '../../../errors.js';
 import { mysqlError } from '../../../mysql/errors.js';
-import { typeOf } from '../../../mysql/schema.js';
-import { createOrdered, orderingColumn } from '../../../mysql/temporary-tables.js';
 import type { ValueType } from '../../../mysql/values/index.js';
-import { codecOf } from '../../../mysql/values/index.js';
 import { carrierOfField, isEnumOrSet } from '../../../mysql/values/operands.js';
+import {
+  namingTarget,
+  stagedColumnIn,
+  stagingHead,
+  type StagingResults,
+  stagingSql,
+} from '../../../mysql/values/staging.js';
 import type { Warning } from '../../../mysql/warnings.js';
 import type { SelectedColumn, Selection } from '../../plan/write/selection.js';
 import { refuse } from '../../refuse.js';
 import type { Execution, Limits } from '../execution.js';
-import type { WriteHeader } from '../header.js';
 import { type LastStep, withLastStep } from '../read/last-step.js';
 import { withCopiedResult } from './copy-result.js';
 import { withinLimits } from './within-limits.js';
@@ -27,9 +30,6 @@ export interface Staged {
   /** Those of the reads before it. */
   readonly readWarnings: readonly Warning[];
 }
-
-const stageName = 'segmint_values';
-const stagedColumn = /(?:segmint_values([`']?\.[`']?))?segmint_value_(\d+)/;
 
 /**
  * Has MySQL convert a selection's values, by inserting them into a temporary table on the connection that finishes the
@@ -57,17 +57,25 @@ async function stageOn(step: LastStep, selection: Selection, limits: Limits): Pr
   const [, fields] = hasOperands ? await step.query((await step.after('')).sql, { fieldsOnly: true }, []) : [[], []];
   const convert = async (columns: readonly SelectedColumn[]): Promise<Omit<Staged, 'readWarnings'>> => {
     const types = columns.map((column, at) => typeInStage(column, fields[at]));
-    return { ...(await insertAndRead(step, types, selection.ignore, limits)), columns, fields };
+    const insert = await step.after(stagingHead(types, selection.ignore));
+    let warnings = 0;
+    const rows = await withinLimits(limits, async (options, maxRows) => {
+      const [results] = await step.query<StagingResults>(stagingSql(types, insert.sql, maxRows), options);
+      warnings = results[2].warningStatus;
+      return results[3];
+    });
+    return { rows, warnings, columns, fields };
   };
   const eager = selection.columns.map((column) => (column.kind === 'operand' ? (column.into ?? column) : column));
   try {
     // A value that does not fit is an error only for a row that turns out to be a duplicate, which its shard will say.
     return await convert(eager).catch((error) => {
-      if (selection.columns[columnIn(error)]?.kind !== 'operand') throw error;
+      if (selection.columns[stagedColumnIn(error)]?.kind !== 'operand') throw error;
       return convert(selection.columns);
     });
   } catch (error) {
-    throw namingTarget(error, eager[columnIn(error)]);
+    const target = eager[stagedColumnIn(error)];
+    throw target?.kind === 'stored' ? namingTarget(error as Error, target.table, target.column.name) : error;
   }
 }
 
@@ -77,41 +85,4 @@ function typeInStage(column: SelectedColumn, field: mysql.FieldPacket | undefine
   if (isEnumOrSet(field) && !column.takesText)
     refuse('an ENUM or SET that is read first, inside an expression over the new row; use VALUES()');
   return carrierOfField(field);
-}
-
-/** A failure leaves the table empty, and the next use of the connection drops it. */
-async function insertAndRead(
-  step: LastStep,
-  types: readonly ValueType[],
-  ignore: boolean,
-  limits: Limits,
-): Promise<Pick<Staged, 'rows' | 'warnings'>> {
-  const nameAt = (at: number): string => `segmint_value_${at}`;
-  const insert = await step.after(
-    `INSERT${ignore ? ' IGNORE' : ''} INTO ${stageName} (${types.map((_, at) => nameAt(at))})`,
-  );
-  const sql = `${createOrdered(
-    stageName,
-    types.map((type, at) => `${nameAt(at)} ${typeOf(type)} NULL`),
-  )}; ${insert.sql}
-    ; SELECT ${types.map((type, at) => codecOf(type).select(nameAt(at)))} FROM ${stageName}
-    ORDER BY ${orderingColumn} LIMIT ${limits.maxGatheredRows + 1}; DROP TEMPORARY TABLE ${stageName}`;
-  let warnings = 0;
-  const rows = await withinLimits(limits, async (options) => {
-    const [[, , inserted, read]] = await step.query<[unknown, unknown, WriteHeader, Staged['rows']]>(sql, options);
-    warnings = inserted.warningStatus;
-    return read;
-  });
-  return { rows, warnings };
-}
-
-function columnIn(error: unknown): number {
-  return Number(stagedColumn.exec(messageOf(error))?.[2] ?? -1);
-}
-
-function namingTarget(error: unknown, target: SelectedColumn | undefined): unknown {
-  if (target?.kind !== 'stored' || !(error instanceof Error)) return error;
-  const name = (_: string, dot?: string): string => (dot ? target.table + dot : '') + target.column.name;
-  const message = error.message.replace(stagedColumn, name);
-  return Object.assign(error, { message, sqlMessage: message });
 }

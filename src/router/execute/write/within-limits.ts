@@ -6,10 +6,10 @@ import { ByteBudget } from '../read/byte-budget.js';
 /** Reads rows as bytes for a write, and refuses more than it may gather. */
 export async function withinLimits<Rows extends readonly unknown[]>(
   { maxGatheredRows, maxGatheredBytes }: Limits,
-  read: (options: RowOptions) => Promise<Rows>,
+  read: (options: RowOptions, maxRows: number) => Promise<Rows>,
 ): Promise<Rows> {
   const budget = new ByteBudget(maxGatheredBytes);
-  const rows = await read(budget.options);
+  const rows = await read(budget.options, maxGatheredRows + 1);
   if (budget.exceeded)
     refuse(`a write that must first gather over ${maxGatheredBytes} bytes; do it in parts, or raise maxGatheredBytes`);
   if (rows.length > maxGatheredRows)

@@ -1,11 +1,11 @@
 import { bundles } from '../../../bundles.js';
 import { quoteName } from '../../../mysql/quote.js';
+import { matching } from '../../../mysql/row-identity.js';
 import { zip } from '../../../zip.js';
 import type { Answer, RowOptions } from '../../backend/link.js';
 import type { Key } from '../../catalog/placement.js';
 import { nodeAt, type Table } from '../../catalog/table.js';
 import type { Write } from '../../plan/command.js';
-import { matching } from '../../plan/write/row-identity.js';
 import { fill } from '../../plan/write/template.js';
 import type { ByKeyStep, KeyedTable } from '../../plan/write/write-plan.js';
 import { refuse } from '../../refuse.js';

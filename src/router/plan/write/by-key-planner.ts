@@ -1,5 +1,6 @@
 import { invariant } from '../../../errors.js';
 import { quoteName, sameName } from '../../../mysql/quote.js';
+import { identityOf, identitySql } from '../../../mysql/row-identity.js';
 import { withoutSafeUpdates } from '../../../mysql/safe-updates.js';
 import type { ColumnSchema } from '../../../mysql/schema.js';
 import { codecOf } from '../../../mysql/values/index.js';
@@ -17,7 +18,6 @@ import type { Analysis, Ref } from '../analysis.js';
 import type { Prepared } from '../prepared.js';
 import { columnNamed, definitionOf } from './assignments.js';
 import { mayDiffer } from './copies.js';
-import { identityItems, identityOf } from './row-identity.js';
 import {
   carried,
   lockingEdits,
@@ -134,7 +134,7 @@ function keyedTable(prepared: Prepared<Change>, ref: Ref, written: readonly Ref[
   return {
     ref,
     keySql: identity.columns.map(qualified).join(', '),
-    naming: [shardKey, ...identityItems(identity, alias)],
+    naming: [shardKey, ...identitySql(identity, alias).map(([sql, type]) => carried(sql, type))],
     selected,
     plan(bound) {
       const clause = (keyword: string, spans: readonly Span[]): Template =>

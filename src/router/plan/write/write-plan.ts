@@ -1,11 +1,11 @@
 import type { Value } from '../../../mysql/quote.js';
+import type { RowIdentity } from '../../../mysql/row-identity.js';
 import type { DefinedTable } from '../../catalog/table.js';
 import type { Expr, Row } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import type { Command, Write } from '../command.js';
 import type { NewKey } from './assignments.js';
 import type { InsertTarget } from './insert-target.js';
-import type { RowIdentity } from './row-identity.js';
 import type { Selection } from './selection.js';
 import type { Template } from './template.js';
 import type { WriteTrial } from './write-trial.js';

@@ -1,9 +1,9 @@
-import { quoteName, quoteValue } from '../../../mysql/quote.js';
-import { columnOf, type ColumnSchema, type TableSchema } from '../../../mysql/schema.js';
-import { codecOf } from '../../../mysql/values/index.js';
-import { carrierOf, longText } from '../../../mysql/values/storing.js';
-import { zip } from '../../../zip.js';
-import { carried, type SelectedItem } from './selection.js';
+import { zip } from '../zip.js';
+import { quoteName, quoteValue } from './quote.js';
+import { columnOf, type ColumnSchema, type TableSchema } from './schema.js';
+import type { ValueType } from './values/codec.js';
+import { codecOf } from './values/index.js';
+import { carrierOf, longText } from './values/storing.js';
 
 /** How a statement names rows that it has read. */
 export interface RowIdentity {
@@ -22,12 +22,10 @@ export function identityOf(schema: TableSchema): RowIdentity {
   return { unique: key !== undefined, columns: key ?? schema.columns };
 }
 
-/** What to select to name a row. `qualifier` is quoted. */
-export function identityItems({ unique, columns }: RowIdentity, qualifier: string): SelectedItem[] {
-  if (!unique) return [carried(digestOf(columns, qualifier), longText)];
-  return columns.map((column) =>
-    carried(codecOf(column).select(`${qualifier}.${quoteName(column.name)}`), carrierOf(column)),
-  );
+/** What to select to name a row, each with the type of a column that can hold it. `qualifier` is quoted. */
+export function identitySql({ unique, columns }: RowIdentity, qualifier: string): [string, ValueType][] {
+  if (!unique) return [[digestOf(columns, qualifier), longText]];
+  return columns.map((column) => [codecOf(column).select(`${qualifier}.${quoteName(column.name)}`), carrierOf(column)]);
 }
 
 /** The condition that these rows meet. It is not a row IN, for which MariaDB's UPDATE and DELETE use no index. */
