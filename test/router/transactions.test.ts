@@ -161,3 +161,21 @@ t.test('releasing a connection stops its streams, and frees what they hold', asy
   t.same(await db.transaction(balances), [0, 0, 0, 0]);
   await t.rejects(rows.next(), { code: 'SEGMINT_CLOSED' });
 });
+
+t.test('a stream that is still waiting its turn when its connection is released opens nothing', async (t) => {
+  const { db } = await openBank(t, { driver: { connectionLimit: 1 } });
+  const connection = await db.getConnection();
+  await connection.query('SET autocommit = 0');
+  const first = connection.stream('SELECT * FROM account').next();
+  connection.release();
+  await t.rejects(first, { code: 'SEGMINT_CLOSED' });
+  t.same(await db.transaction(balances), [0, 0, 0, 0]);
+});
+
+t.test("a connection keeps its settings, whatever the driver's resetOnRelease says", async (t) => {
+  const { open } = await openBank(t);
+  const resetting = await open({ driver: { resetOnRelease: true, connectionLimit: 1 } });
+  resetting.on('connection', (connection) => connection.query("SET time_zone = '+05:00'"));
+  for (const turn of ['first', 'second'])
+    t.same((await resetting.query('SELECT TIMEDIFF(NOW(), UTC_TIMESTAMP()) AS zone'))[0], [{ zone: '05:00:00' }], turn);
+});

@@ -170,6 +170,8 @@ export class Source implements LinkSource {
       connectTimeout,
       flags,
       gracefulEnd: true,
+      // A reset would drop the time zone, and the marks by which a reshard knows a writer.
+      resetOnRelease: false,
       namedPlaceholders: false,
       multipleStatements: lane !== 'statement',
     });

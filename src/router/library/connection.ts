@@ -44,8 +44,8 @@ export class Connection extends Queryable {
     const rows = await this.use(async (session) => streamRows<Row>(options, (sink) => session.run(request, sink)));
     this.#streams.add(rows);
     try {
-      yield* rows;
-      if (!this.#streams.has(rows))
+      if (!this.#released) yield* rows;
+      if (this.#released)
         throw new SegmintError('SEGMINT_CLOSED', 'The connection was released before its stream ended');
     } finally {
       this.#streams.delete(rows);
