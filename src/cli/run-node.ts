@@ -6,6 +6,7 @@ import { publish } from '../server/publish.js';
 import { buildApp } from '../server/app.js';
 import { HttpServer } from '../server/http-server.js';
 import { isLoopback } from '../server/is-loopback.js';
+import { limitGarbage } from '../server/memory/collect-garbage.js';
 import { watchOverload } from '../server/overload.js';
 import { startService } from '../server/service.js';
 import { sqlitePath } from '../store/dialects/open-dialect.js';
@@ -48,7 +49,7 @@ async function serve(allocator: Allocator, options: NodeOptions, stop: StopReque
     await allocator.createTag('default');
   }
   const { host, port, grpcPort = false, tls } = options;
-  const service = await startService(allocator, options);
+  const service = await startService(allocator, { ...options, budget: { onTurnover: limitGarbage() } });
   const { log, metrics } = service;
   if (tls) {
     const help = 'When the certificate in use expires.';

@@ -19,8 +19,10 @@ export async function buildApp(service: Service, http: HttpServer): Promise<Fast
     frameworkErrors: (error, _request, reply) => sendProblem(reply, toFailure(error, service)),
   });
   app.decorate('segmintOwnsRoot', true);
+  // Or the body of a request for no route would be read and parsed. Routes that take one bring their own parser.
+  app.removeAllContentTypeParsers();
   app.setNotFoundHandler(({ method, url }, reply) => {
-    const message = `There is no route ${method} ${url.split('?')[0]}. See /openapi.json`;
+    const message = `There is no route ${method} ${url.split('?')[0]?.slice(0, 200)}. See /openapi.json`;
     sendProblem(reply, toFailure(new SegmintError('SEGMINT_NOT_FOUND', message), service));
   });
   await app.register(httpApi, { service });

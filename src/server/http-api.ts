@@ -5,6 +5,7 @@ import { toJson } from '../to-json.js';
 import { version } from '../version.js';
 import { compatRoutes } from './compat/compat-routes.js';
 import { dataRoutes } from './data/data-routes.js';
+import { readJsonBodies } from './memory/json-bodies.js';
 import { sendProblem, toFailure } from './problem.js';
 import { healthRoutes } from './routes/health.js';
 import { idRoutes } from './routes/ids.js';
@@ -19,6 +20,7 @@ export const httpApi: Routes = async (app, { service }) => {
   app.setSchemaErrorFormatter(describeMismatch);
   app.setSerializerCompiler(() => (value) => toJson(value));
   app.setErrorHandler((error, _request, reply) => sendProblem(reply, toFailure(error, service)));
+  app.addHook('onSend', service.claims.onSend);
 
   await app.register(swagger, {
     decorator: 'segmintOpenApi',
@@ -35,6 +37,7 @@ export const httpApi: Routes = async (app, { service }) => {
   // The routes that draw IDs can't afford a hook, and wait for a new token themselves.
   await app.register(async (hooked) => {
     hooked.addHook('onRequest', service.access.learnHook);
+    readJsonBodies(hooked, service);
     for (const routes of [tagRoutes, dataRoutes, statusRoutes]) await hooked.register(routes, { service });
   });
 };

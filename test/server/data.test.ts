@@ -177,3 +177,30 @@ t.test('a hint can change no setting', async (t) => {
     rows: [{ text: '/*+ SET_VAR(a=1) */' }],
   });
 });
+
+t.test('work that would not fit in memory is refused, or done in parts', async (t) => {
+  const tooLarge = { status: 413, body: { detail: /memory/ } };
+  const wide = "SELECT REPEAT('x', 1000000) FROM spare a, spare b ORDER BY a.n, b.n";
+  await sql('CREATE TABLE spare (n INT PRIMARY KEY)');
+  await sql('INSERT INTO spare VALUES (1), (2), (3), (4), (5), (6), (7)');
+  t.match(await post({ sql: wide }), tooLarge);
+  t.match(await post({ statements: Array(4).fill({ sql: `${wide} LIMIT 10` }) }), tooLarge);
+  t.match(await post({ sql: `SELECT 1 IN (${'1,'.repeat(200_000)}1)` }), tooLarge);
+  const answers = await Promise.all([1, 2, 3].map(() => sql(`${wide} LIMIT 20`)));
+  t.same(
+    answers.map(({ rows }) => rows.length),
+    [20, 20, 20],
+    'those that fit only one at a time take turns',
+  );
+
+  const rows = Array.from({ length: 10_001 }, (_, n) => ({ n: n + 10 }));
+  t.match(await node.call('POST', '/v1/tables/spare/rows', { rows: [...rows, { n: 1 }] }), { status: 409 });
+  t.same(await sql('SELECT COUNT(*) AS n FROM spare'), { rows: [{ n: '7' }] }, 'all or none');
+  const { ids } = (await node.call('POST', '/v1/tables/o/rows', { rows: rows.map(({ n }) => ({ user_id: n + 1e6 })) }))
+    .body;
+  t.same(
+    ids,
+    (await sql('SELECT id FROM o WHERE user_id > 1e6 ORDER BY user_id')).rows.map(({ id }) => id),
+  );
+  t.equal(await node.metric('segmint_in_flight_bytes'), 0);
+});

@@ -198,6 +198,19 @@ t.test('revoking a token ends its stream', async (t) => {
   t.equal((await call.result()).status, UNAUTHENTICATED);
 });
 
+t.test('a call that a proxy forwarded is not the local admin', async (t) => {
+  const node = await serveHere(t, { adminTokens: [] });
+  await node.allocator.createTag('order');
+  const server = await startGrpc(node.service, { host: '127.0.0.1', port: 0 });
+  const { next, open } = dial(t, server.port, {});
+  t.teardown(() => server.close());
+  for (const name of ['x-forwarded-for', 'forwarded', 'x-real-ip', 'x-envoy-internal']) {
+    t.equal((await next('order', 1, { [name]: '192.0.2.1' })).status, DENIED, name);
+    t.equal((await open('Stream', { [name]: '192.0.2.1' }).result()).status, DENIED);
+  }
+  t.same((await next('order')).lists, [[1n]]);
+});
+
 t.test('connections and streams age out', async (t) => {
   const node = await serveGrpc(t, { maxConnectionAgeMs: 150 });
   const call = node.open('Stream');

@@ -8,7 +8,7 @@ import { spellings } from './servlet.js';
 type Table = unknown[][];
 
 /** Leaf's two monitoring pages, with its columns, for the people and scripts that read them. */
-export const leafPages: Routes = async (app, { service: { allocator, access } }) => {
+export const leafPages: Routes = async (app, { service: { allocator, access, claims } }) => {
   // An application that adds the plugin with no prefix may have such paths of its own.
   if (!app.prefix && !app.hasDecorator('segmintOwnsRoot')) return;
 
@@ -18,7 +18,7 @@ export const leafPages: Routes = async (app, { service: { allocator, access } })
         reply.header('www-authenticate', 'Basic realm="Segmint: the password is the admin token"');
         await access.admitBehindGateway(request.raw, 'status');
         reply.removeHeader('www-authenticate');
-        const table = await read(allocator);
+        const table = await claims.withRoomForListing(reply, () => read(allocator));
         return reply.headers(PAGE_HEADERS).send(render(table));
       });
     }

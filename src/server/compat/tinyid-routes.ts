@@ -2,7 +2,8 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { hasCode } from '../../errors.js';
 import { MAX_IDS_PER_CALL, parseCount } from '../../limits.js';
 import { joinIds } from '../../range.js';
-import { toFailure } from '../problem.js';
+import { OverBudget } from '../memory/budget.js';
+import { sendProblem, toFailure } from '../problem.js';
 import { sendIds } from '../send-ids.js';
 import type { Routes } from '../service.js';
 import { JSON_TEXT, parameter, sendUncached, spellings, TEXT } from './servlet.js';
@@ -13,12 +14,14 @@ const SYSTEM_ERROR_CODE = 6;
 
 /** tinyid answers a failure with a 200 too: in an envelope, or on its "Simple" routes with an empty body. */
 export const tinyidRoutes: Routes = async (app, { service }) => {
-  const { allocator, access, metrics } = service;
+  const { allocator, access, metrics, claims } = service;
   const { segments, store } = allocator;
   const meter = metrics.meter('tinyid');
 
   app.setErrorHandler((error, request, reply) => {
     const failure = toFailure(error, service);
+    // So that a load balancer tries another node.
+    if (failure instanceof OverBudget) return sendProblem(reply, failure);
     if (request.routeOptions.url?.includes('Simple')) return void sendUncached(reply.code(200), TEXT, '');
     const refused = hasCode(failure as unknown, 'SEGMINT_UNAUTHENTICATED', 'SEGMINT_FORBIDDEN');
     const envelope = refused ? TOKEN_ERROR : { data: null, code: SYSTEM_ERROR_CODE, message: failure.message };
@@ -33,26 +36,26 @@ export const tinyidRoutes: Routes = async (app, { service }) => {
     await access.admitToken(token, 'ids', tag);
   }
 
-  function route(name: string, type: string, answer: (tag: string, request: FastifyRequest) => Promise<string>): void {
+  function route(name: string, type: string, answer: (tag: string, reply: FastifyReply) => Promise<string>): void {
     const handler = async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
       const answered = meter.start();
       const tag = parameter(request, 'bizType') ?? '';
       await checkAccess(request, tag);
-      sendIds(reply, store.id, type, await answer(tag, request));
+      sendIds(reply, store.id, type, await answer(tag, reply));
       answered?.();
     };
     for (const path of spellings(`/tinyid/id/${name}`)) app.all(path, { schema: { hide: true } }, handler);
   }
 
-  async function idList(tag: string, request: FastifyRequest): Promise<string> {
+  async function idList(tag: string, reply: FastifyReply): Promise<string> {
     const count = Math.min(
-      parseCount(parameter(request, 'batchSize') ?? '1', 2 ** 31 - 1, 'batchSize'),
+      parseCount(parameter(reply.request, 'batchSize') ?? '1', 2 ** 31 - 1, 'batchSize'),
       MAX_IDS_PER_CALL,
     );
-    return joinIds(segments.tryTake(tag, count) ?? (await segments.take(tag, count)), ',');
+    return claims.withRoomForIds(reply, count, async () => joinIds(await segments.take(tag, count), ','));
   }
 
-  route('nextId', JSON_TEXT, async (tag, request) => success(`[${await idList(tag, request)}]`));
+  route('nextId', JSON_TEXT, async (tag, reply) => success(`[${await idList(tag, reply)}]`));
   route('nextIdSimple', TEXT, idList);
   route('nextSegmentId', JSON_TEXT, async (tag) => {
     const fields = Object.entries(await takeTinyidSegment(allocator, tag));

@@ -3,7 +3,6 @@ import { SegmintError } from '../../errors.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { problemResponse, sendProblem, toFailure } from '../problem.js';
 import type { Routes } from '../service.js';
-import { toJsonRows, toParam } from './json-values.js';
 
 const bodyLimit = 16 * 2 ** 20;
 const closed = { additionalProperties: false };
@@ -35,10 +34,10 @@ const conflicts = [
 ] as const;
 
 export const dataRoutes: Routes = async (app, { service }) => {
-  const { router } = service;
+  const { router, claims } = service;
   if (!router) return;
   // Loaded on use, since it brings the router's parser with it.
-  const { insertRows, runSql, runTransaction } = await import('./run-sql.js');
+  const { insertRows, runPage, runSql, runTransaction } = await import('./run-sql.js');
   // Before the body is read, so that a stranger can't make the node parse it.
   app.addHook('onRequest', async (request, reply) => {
     service.access.check(request.raw, 'data');
@@ -62,10 +61,11 @@ export const dataRoutes: Routes = async (app, { service }) => {
         response: { 200: Type.Object({ ids: Ids }), ...problemResponse },
       },
     },
-    async ({ params: { table }, body: { rows } }) => {
+    async ({ params: { table }, body: { rows } }, reply) => {
       if (!router.tables.includes(table))
         throw new SegmintError('SEGMINT_NOT_FOUND', `The shard file has no table "${table}"`);
-      return { ids: rows.length > 0 ? await insertRows(router, table, rows) : [] };
+      const claim = claims.of(reply.raw);
+      return { ids: rows.length > 0 ? await claim.runInTurn(() => insertRows(router, table, rows, claim)) : [] };
     },
   );
 
@@ -79,18 +79,15 @@ export const dataRoutes: Routes = async (app, { service }) => {
         response: { 200: Answer, ...problemResponse },
       },
     },
-    async ({ body }) => {
+    async ({ body }, reply) => {
       const { sql, params = [], page, statements } = body;
-      if (statements && Object.keys(body).length === 1) return { results: await runTransaction(router, statements) };
+      const claim = claims.of(reply.raw);
+      if (statements && Object.keys(body).length === 1)
+        return { results: await claim.runInTurn(() => runTransaction(router, statements, claim)) };
       if (statements || sql === undefined)
         throw new SegmintError('SEGMINT_INVALID_ARGUMENT', 'Send either "sql", or "statements" alone');
-      if (!page) return runSql(router, router, { sql, params });
-      const { rows, fields, cursor } = await router.page<unknown[]>(
-        { sql, rowsAsArray: true },
-        params.map(toParam),
-        page,
-      );
-      return { rows: toJsonRows(rows, fields), cursor };
+      if (page) return claim.runInTurn(() => runPage(router, { sql, params }, page, claim));
+      return claim.runInTurn(() => runSql(router, router, { sql, params }, claim));
     },
   );
 };

@@ -12,6 +12,9 @@ interface Host {
   readonly log: Logger;
 }
 
+/** The library's default would not fit in a node. */
+const MAX_GATHERED_BYTES = 32 * 2 ** 20;
+
 /** Opens the router that the data routes use. */
 export async function openData({ allocator, metrics, log }: Host, shardFile: string): Promise<Router> {
   const registers = [metrics.registry];
@@ -40,6 +43,7 @@ export async function openData({ allocator, metrics, log }: Host, shardFile: str
     ids: allocator,
     driver: exactValues,
     listedTablesOnly: true,
+    maxGatheredBytes: MAX_GATHERED_BYTES,
     onWarning: (message) => log.warn({ event: 'router_warning' }, message),
     onStatement({ kind, shards, durationMs, error }) {
       latency.labels(kind).observe(durationMs / 1000);

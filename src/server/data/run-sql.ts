@@ -1,8 +1,10 @@
 import { SegmintError } from '../../errors.js';
-import type { Queryable, Router, WriteHeader } from '../../router/index.js';
+import type { PageOptions, Queryable, Router, WriteHeader } from '../../router/index.js';
 import type { Bound, Constants } from '../../router/sql/bound.js';
 import { constantOf } from '../../router/sql/constant-of.js';
+import type { Claim } from '../memory/budget.js';
 import { toJsonRows, toParam } from './json-values.js';
+import { countingValues, statementBytes, TOKEN_BYTES } from './statement-memory.js';
 
 export interface SqlRequest {
   sql: string;
@@ -11,13 +13,31 @@ export interface SqlRequest {
 
 export type SqlAnswer = { rows: object[] } | { affectedRows: number; ids: string[] };
 
+type Row = Record<string, unknown>;
+
 const MAX_ROWS = 100_000;
 const MAX_CELLS = 2_000_000;
+/** Parsing a statement takes far more memory than its values do, so more cells than this go in several. */
+const CELLS_PER_INSERT = 20_000;
 
-export async function runSql(router: Router, db: Queryable, { sql, params = [] }: SqlRequest): Promise<SqlAnswer> {
+/** With a `claim`, the statement and its rows are counted in the node's budget. */
+export async function runSql(
+  router: Router,
+  db: Queryable,
+  { sql, params = [] }: SqlRequest,
+  claim?: Claim,
+): Promise<SqlAnswer> {
+  const planBytes = statementBytes(sql);
+  claim?.take(planBytes);
   const bound = router.runtime.binder.bind(sql, params.map(toParam), 'query');
   const [text, values] = limited(bound);
-  const [result, fields] = await db.query<WriteHeader | unknown[][]>({ sql: text, rowsAsArray: true }, values);
+  // A write that gives rows has been done by the time that they come, so it is not refused for them.
+  const counting = claim && bound.statement.root.kind === 'query' && { typeCast: countingValues(claim) };
+  const [result, fields] = await db.query<WriteHeader | unknown[][]>(
+    { sql: text, rowsAsArray: true, ...counting },
+    values,
+  );
+  claim?.giveBack(planBytes);
   if (!Array.isArray(result)) return { affectedRows: result.affectedRows, ids: result.insertIds ?? [] };
   if (bound.statement.root.kind === 'query' && result.length > MAX_ROWS) {
     throw new SegmintError('SEGMINT_TOO_LARGE', `The result has over ${MAX_ROWS} rows. Use "page"`);
@@ -26,18 +46,30 @@ export async function runSql(router: Router, db: Queryable, { sql, params = [] }
 }
 
 /** Runs statements as one transaction. Their results share one limit, since all are held until the last is done. */
-export function runTransaction(router: Router, statements: SqlRequest[]): Promise<SqlAnswer[]> {
+export function runTransaction(router: Router, statements: SqlRequest[], claim: Claim): Promise<SqlAnswer[]> {
   return router.transaction(async (tx) => {
     const results: SqlAnswer[] = [];
     let rows = 0;
     for (const statement of statements) {
-      const result = await runSql(router, tx, statement);
+      const result = await runSql(router, tx, statement, claim);
       rows += 'rows' in result ? result.rows.length : 0;
       if (rows > MAX_ROWS) throw new SegmintError('SEGMINT_TOO_LARGE', `The results have over ${MAX_ROWS} rows in all`);
       results.push(result);
     }
     return results;
   });
+}
+
+export async function runPage(
+  router: Router,
+  { sql, params = [] }: SqlRequest,
+  page: PageOptions,
+  claim: Claim,
+): Promise<{ rows: object[]; cursor: string | null }> {
+  claim.take(statementBytes(sql));
+  const query = { sql, rowsAsArray: true, typeCast: countingValues(claim) };
+  const { rows, fields, cursor } = await router.page<unknown[]>(query, params.map(toParam), page);
+  return { rows: toJsonRows(rows, fields), cursor };
 }
 
 /** Makes a careless SELECT stop just past the limit, rather than fill the node's memory. */
@@ -59,12 +91,27 @@ function limited({ statement: { sql, root }, values }: Bound): [string, Constant
     : put(count.start, count.end, String(MAX_ROWS + 1));
 }
 
-/** Inserts rows in one statement. A column that a row leaves out takes its default. */
-export async function insertRows(router: Router, table: string, rows: Record<string, unknown>[]): Promise<string[]> {
-  const columns = [...new Set(rows.flatMap(Object.keys))];
+/** Inserts rows, all or none. A column that a row leaves out takes its default. */
+export async function insertRows(router: Router, table: string, rows: Row[], claim: Claim): Promise<string[]> {
+  const names = new Set<string>();
+  for (const row of rows) for (const name in row) names.add(name);
+  const columns = [...names];
   if (columns.length * rows.length > MAX_CELLS) {
     throw new SegmintError('SEGMINT_TOO_LARGE', `Rows times columns may be at most ${MAX_CELLS}`);
   }
+  // A cell is a placeholder and a comma, and a row's parentheses count as one more.
+  const rowsPerInsert = Math.ceil(CELLS_PER_INSERT / (columns.length + 1));
+  claim.take(Math.min(rows.length, rowsPerInsert) * (columns.length + 1) * 2 * TOKEN_BYTES);
+  if (rows.length <= rowsPerInsert) return insert(router, table, columns, rows);
+  return router.transaction(async (tx) => {
+    const ids: string[][] = [];
+    for (let from = 0; from < rows.length; from += rowsPerInsert)
+      ids.push(await insert(tx, table, columns, rows.slice(from, from + rowsPerInsert)));
+    return ids.flat();
+  });
+}
+
+async function insert(db: Queryable, table: string, columns: string[], rows: Row[]): Promise<string[]> {
   const values: unknown[] = [];
   const tuples = rows.map((row) => {
     const cells = columns.map((column) =>
@@ -72,8 +119,8 @@ export async function insertRows(router: Router, table: string, rows: Record<str
     );
     return `(${cells.join(',')})`;
   });
-  const quote = (name: string): string => router.escapeId(name, true);
-  const [{ insertIds }] = await router.query<WriteHeader>(
+  const quote = (name: string): string => db.escapeId(name, true);
+  const [{ insertIds }] = await db.query<WriteHeader>(
     `INSERT INTO ${quote(table)} (${columns.map(quote).join(',')}) VALUES ${tuples.join(',')}`,
     values,
   );

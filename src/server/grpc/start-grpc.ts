@@ -4,6 +4,7 @@ import { Server, ServerCredentials } from '@grpc/grpc-js';
 import { ReflectionService } from '@grpc/reflection';
 import { messageOf, SegmintError } from '../../errors.js';
 import type { Service } from '../service.js';
+import { CallGate } from './call-gate.js';
 import { packageDefinition, serviceDefinition } from './definition.js';
 import { addHealth, healthDefinition } from './health.js';
 import { IdService } from './id-service.js';
@@ -40,11 +41,13 @@ export async function startGrpc(service: Service, options: GrpcOptions): Promise
     'grpc.max_connection_age_ms': maxConnectionAgeMs,
     'grpc.max_connection_age_grace_ms': maxStreamAgeMs + CLOSE_TIMEOUT_MS,
   });
-  const ids = new IdService(service, { isOverloaded, maxStreamAgeMs });
+  const gate = new CallGate(service);
+  const ids = new IdService(service, gate, { isOverloaded, maxStreamAgeMs });
   server.addService(serviceDefinition, ids.handlers());
   new ReflectionService({ ...packageDefinition, ...healthDefinition }).addToServer(server);
   const reportStopping = addHealth(server, service);
   const port = await bind(server, options);
+  gate.guard(server, options.tls !== undefined);
 
   async function close(): Promise<void> {
     reportStopping();

@@ -1,5 +1,6 @@
 import { Metadata, status, type StatusObject } from '@grpc/grpc-js';
 import type { ErrorCode, SegmintError } from '../../errors.js';
+import { OverBudget } from '../memory/budget.js';
 
 const STATUSES: Record<ErrorCode, status> = {
   SEGMINT_INVALID_ARGUMENT: status.INVALID_ARGUMENT,
@@ -20,8 +21,13 @@ const STATUSES: Record<ErrorCode, status> = {
   SEGMINT_CLOSED: status.UNAVAILABLE,
 };
 
-export function toStatus({ code, message }: SegmintError): StatusObject {
+export function toStatus(failure: SegmintError): StatusObject {
+  const { code, message } = failure;
   const metadata = new Metadata();
   metadata.set('segmint-code', code);
-  return { code: STATUSES[code], details: message, metadata };
+  return {
+    code: failure instanceof OverBudget ? status.RESOURCE_EXHAUSTED : STATUSES[code],
+    details: message,
+    metadata,
+  };
 }

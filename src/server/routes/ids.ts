@@ -36,19 +36,19 @@ function idsJson(ranges: Range[] | Promise<Range[]>): Json {
 }
 
 /** The hot routes. While IDs are in memory they run no hook and make no promise. */
-export const idRoutes: Routes = async (app, { service: { allocator, access, metrics } }) => {
+export const idRoutes: Routes = async (app, { service: { allocator, access, metrics, claims } }) => {
   const { segments, snowflakes } = allocator;
   const storeId = allocator.store.id;
 
   // Here the schemas only describe: a validator would read "1e3" or "0x10" as a count, and cost more than the check.
   app.setValidatorCompiler(() => () => true);
-  // Some HTTP libraries label even an empty POST as a form or as JSON.
+  // Some HTTP libraries label even an empty POST as a form or as JSON. A body is never read.
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser('*', { parseAs: 'buffer', bodyLimit: 1024 }, (_request, _body, done) => done(null));
+  app.addContentTypeParser('*', (_request, _body, done) => done(null));
 
   function handler(
     route: string,
-    answer: (request: IdRequest) => Json,
+    answer: (request: IdRequest, reply: FastifyReply) => Json,
   ): (request: FastifyRequest, reply: FastifyReply) => void {
     const meter = metrics.meter(route);
     return (request, reply) => {
@@ -58,7 +58,8 @@ export const idRoutes: Routes = async (app, { service: { allocator, access, metr
         answered?.();
       };
       const asked = request as IdRequest;
-      const json = access.admit(asked.raw, 'ids', asked.params.tag)?.then(() => answer(asked)) ?? answer(asked);
+      const json =
+        access.admit(asked.raw, 'ids', asked.params.tag)?.then(() => answer(asked, reply)) ?? answer(asked, reply);
       if (typeof json === 'string') send(json);
       else json.then(send).catch((error: unknown) => reply.send(error));
     };
@@ -70,10 +71,12 @@ export const idRoutes: Routes = async (app, { service: { allocator, access, metr
   app.post(
     '/v1/tags/:tag/ids',
     { schema: { summary: 'Draw IDs', params: TagParams, querystring, response: answers(IdList) } },
-    handler('ids', (request) => {
+    handler('ids', (request, reply) => {
       const { tag } = request.params;
       const count = countOf(request, MAX_IDS_PER_CALL);
-      return idsJson(segments.tryTake(tag, count) ?? segments.take(tag, count));
+      return claims.withRoomForIds(reply, count, () =>
+        idsJson(segments.tryTake(tag, count) ?? segments.take(tag, count)),
+      );
     }),
   );
 
@@ -87,9 +90,9 @@ export const idRoutes: Routes = async (app, { service: { allocator, access, metr
   app.post(
     '/v1/snowflakes',
     { schema: { summary: 'Draw snowflakes', querystring, response: answers(IdList) } },
-    handler('snowflakes', (request) => {
+    handler('snowflakes', (request, reply) => {
       const count = countOf(request, MAX_IDS_PER_CALL);
-      return idsJson(snowflakes.tryTake(count) ?? snowflakes.take(count));
+      return claims.withRoomForIds(reply, count, () => idsJson(snowflakes.tryTake(count) ?? snowflakes.take(count)));
     }),
   );
 

@@ -27,7 +27,7 @@ const Advance = Type.Object(
   { additionalProperties: false },
 );
 
-export const tagRoutes: Routes = async (app, { service: { allocator, access } }) => {
+export const tagRoutes: Routes = async (app, { service: { allocator, access, claims } }) => {
   const response = { 200: Tag, ...problemResponse };
 
   app.addHook('onRequest', async (request, reply) => {
@@ -47,7 +47,7 @@ export const tagRoutes: Routes = async (app, { service: { allocator, access } })
         response: { 200: Type.Object({ tags: Type.Array(Tag) }), ...problemResponse },
       },
     },
-    async () => ({ tags: await allocator.listTags() }),
+    async (_request, reply) => ({ tags: await claims.withRoomForListing(reply, () => allocator.listTags()) }),
   );
 
   app.get('/v1/tags/:tag', { schema: { summary: 'Show a tag', params: TagParams, response } }, ({ params }) =>

@@ -23,7 +23,7 @@ export const statusRoutes: Routes = async (app, { service }) => {
       import('./read-status.js'),
       import('./render-status.js'),
     ]);
-    const page = renderStatus(await readStatus(service, rates));
+    const page = renderStatus(await service.claims.withRoomForListing(reply, () => readStatus(service, rates)));
     return reply.headers(PAGE_HEADERS).send(page.text);
   });
 };

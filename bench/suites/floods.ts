@@ -1,0 +1,140 @@
+import { writeFileSync } from 'node:fs';
+import { connect as connectHttp2 } from 'node:http2';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { frame } from '../../test/server/grpc-wire.ts';
+import { startMysql } from '../../test/support/mysql.ts';
+import { ADMIN_TOKEN } from '../../test/support/node.ts';
+import { eventually, scratchFolder } from '../../test/support/processes.ts';
+import { report } from '../report.ts';
+import { startBuiltNode } from '../support/http.ts';
+
+// One node meets each flood in turn, and then several at once. FLOODS=pattern runs only those whose names match.
+const LIMIT_MEBIBYTES = 512;
+const MIB = 2 ** 20;
+
+const database = await startMysql();
+const shardFile = join(scratchFolder(), 'shards.yaml');
+const sources = { a: await database.createDatabase(), b: await database.createDatabase() };
+const tables = { wide: { shardKey: 'k', shards: 4 }, narrow: { shardKey: 'k', shards: 4 } };
+writeFileSync(shardFile, JSON.stringify({ sources, tables }));
+const node = await startBuiltNode(await database.createDatabase(), {
+  SEGMINT_GRPC_PORT: '0',
+  SEGMINT_SHARD_FILE: shardFile,
+});
+const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+const sql = (text) => node.call('POST', '/v1/sql', { sql: text });
+await node.call('PUT', '/v1/tags/long', { start: String(10n ** 18n), step: 10_000_000 });
+await sql('CREATE TABLE wide (k INT PRIMARY KEY, note TEXT)');
+await sql(`CREATE TABLE narrow (k INT, ${times(9, (column) => `c${column} INT`)})`);
+for (let from = 0; from < 60_000; from += 2000)
+  await sql(`INSERT INTO wide VALUES ${times(2000, (row) => `(${from + row}, REPEAT('x', 2000))`)}`);
+
+const open = [];
+const head = (line, ...headers) => [`${line} HTTP/1.1`, 'Host: localhost', ...headers, '', ''].join('\r\n');
+const token = `Authorization: Bearer ${ADMIN_TOKEN}`;
+const json = (length) => `Content-Type: application/json\r\nContent-Length: ${length}`;
+
+/** Opens connections that each send `parts` and read nothing. */
+async function send(connections, parts, port = new URL(node.url).port) {
+  for (let index = 0; index < connections; index++) {
+    const socket = connect(port, '127.0.0.1').on('error', () => {});
+    open.push(socket.pause());
+    for (const part of parts) socket.write(part);
+    if (index % 200 === 199) await sleep(50);
+  }
+}
+
+/** Opens calls that each send `body`, and read nothing. */
+async function callGrpc(connections, calls, path, body, { end = true, ...headers } = {}) {
+  for (let index = 0; index < connections; index++) {
+    const session = connectHttp2(`http://127.0.0.1:${node.grpcPort}`, { maxSessionMemory: 1000 }).on('error', () => {});
+    open.push(session);
+    const fixed = { ':method': 'POST', 'content-type': 'application/grpc', authorization: `Bearer ${ADMIN_TOKEN}` };
+    for (let call = 0; call < calls; call++) {
+      const stream = session.request({ ...fixed, ':path': path, ...headers }).on('error', () => {});
+      stream[end ? 'end' : 'write'](body);
+    }
+    await sleep(1);
+  }
+}
+
+/** Posts the same body from several callers that do read their answers. */
+async function post(callers, path, body) {
+  const headers = { authorization: `Bearer ${ADMIN_TOKEN}`, 'content-type': 'application/json' };
+  const bytes = Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
+  const statuses = await Promise.all(
+    times(callers, async () => {
+      const response = await fetch(node.url + path, { method: 'POST', headers, body: bytes }).catch(() => {});
+      await response?.arrayBuffer().catch(() => {});
+      return response?.status ?? 'closed';
+    }),
+  );
+  return [...new Set(statuses)].map((status) => `${statuses.filter((each) => each === status).length} × ${status}`);
+}
+
+const ids = '/segmint.v1.IdService';
+const reflection = '/grpc.reflection.v1.ServerReflection/ServerReflectionInfo';
+const repeated = (count, bytes) => Buffer.concat(Array(count).fill(Buffer.from(bytes)));
+const spaces = Buffer.alloc(MIB - 1, ' ');
+const bigDraw = head('POST /v1/tags/long/ids?count=100000', token);
+const row = (k) => Object.fromEntries([['k', k], ...times(9, (column) => [`c${column}`, column])]);
+
+const floods = {
+  'bodies with no token or route': () => send(600, [head('POST /nowhere', json(MIB)), spaces]),
+  'bodies that never end': () => send(600, [head('PUT /v1/tags/a', token, json(MIB)), spaces]),
+  'pipelined draws, unread': () => send(4, [bigDraw.repeat(400)]),
+  "tinyid's draws, unread": () =>
+    send(600, [head('GET /tinyid/id/nextId?bizType=long&batchSize=100000', token).repeat(4)]),
+  'pipelined pages with no token, unread': () => send(200, [head('GET /openapi.json').repeat(1500)]),
+  'headers that never end': () => send(12_000, [`GET / HTTP/1.1\r\n${`x: ${'y'.repeat(120)}\r\n`.repeat(125)}`]),
+  'gRPC draws, unread': () => callGrpc(2, 1000, `${ids}/Next`, frame('long', 100_000)),
+  'gRPC streams, unread': () =>
+    callGrpc(4, 500, `${ids}/Stream`, repeated(4000, frame('long', 100_000)), { end: false }),
+  'gRPC calls that never end': () => callGrpc(40, 1000, `${ids}/Next`, '', { end: false, x: 'y'.repeat(8000) }),
+  'gRPC connections': () => callGrpc(3000, 1, `${ids}/Stream`, frame('long'), { end: false }),
+  'compressed gRPC messages': () =>
+    callGrpc(2, 100, `${ids}/Stream`, repeated(10_000, [1, 0, 0, 0, 0]), { 'grpc-encoding': 'gzip' }),
+  'long gRPC messages': () => callGrpc(2, 300, `${ids}/Next`, frame('x'.repeat(100_000))),
+  'gRPC reflection, unread': () => callGrpc(2, 100, reflection, repeated(30_000, [0, 0, 0, 0, 2, 0x3a, 0])),
+  'JSON that swells': () => post(8, '/v1/sql', `{"sql":"SELECT 1","params":[${'{},'.repeat(5e6)}{}]}`),
+  'JSON that swells and just fits': () => post(8, '/v1/sql', `{"sql":"SELECT 1","params":[${'{},'.repeat(0.9e6)}{}]}`),
+  'SQL that swells': () => post(8, '/v1/sql', { sql: `SELECT k FROM wide WHERE k IN (${'1,'.repeat(7e6)}1)` }),
+  'SQL that swells and just fits': () =>
+    post(8, '/v1/sql', { sql: `INSERT INTO narrow (k) VALUES ${'(1),'.repeat(55_000)}(2)` }),
+  'SQL that fills the cache': async () => {
+    for (let index = 0; index < 40; index++)
+      await sql(`SELECT k a${index} FROM wide WHERE k IN (${'k,'.repeat(50_000)}1) LIMIT 1`);
+  },
+  'large inserts': () => post(3, '/v1/tables/narrow/rows', { rows: times(100_000, row) }),
+  'results that are too large': () => post(12, '/v1/sql', { sql: 'SELECT * FROM wide' }),
+  'results that just fit': () => post(12, '/v1/sql', { sql: 'SELECT * FROM wide ORDER BY k LIMIT 14000' }),
+  'results that are gathered': () =>
+    post(12, '/v1/sql', { sql: 'SELECT a.note, b.note FROM wide a JOIN wide b ON a.k = b.k + 1' }),
+};
+const together = [
+  'headers that never end',
+  'pipelined draws, unread',
+  'gRPC calls that never end',
+  'bodies that never end',
+  'results that just fit',
+];
+floods['five of those at once'] = async () => void (await Promise.all(together.map((name) => floods[name]())));
+
+for (const [name, flood] of Object.entries(floods).filter(([name]) =>
+  new RegExp(process.env.FLOODS ?? '').test(name),
+)) {
+  // Starts the kernel's record of the peak again.
+  writeFileSync(`/proc/${node.child.pid}/clear_refs`, '5');
+  const answers = await flood();
+  if (open.length > 0) await sleep(2000);
+  const { status } = await node.call('POST', '/v1/tags/long/ids').catch(() => ({}));
+  for (const connection of open.splice(0)) connection.destroy();
+  await eventually(async () => (await node.call('POST', '/v1/tags/long/ids?count=100000')).status === 200);
+  const outcome = [...(answers ?? []), `one ID meanwhile: ${status}`].join(', ');
+  report(`Peak memory, ${name} (${outcome})`, { value: node.peakMegabytes(), unit: 'MiB', atMost: LIMIT_MEBIBYTES });
+}
+
+await node.kill('SIGTERM');
+await database.stop();

@@ -1,0 +1,31 @@
+import { getHeapStatistics, setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+
+/** Below this, V8 collects when it sees fit. */
+const CALM_BYTES = 96 * 2 ** 20;
+const MAX_GARBAGE_BYTES = 48 * 2 ** 20;
+const CHECK_EVERY_MS = 50;
+
+function heldBytes(): number {
+  const { used_heap_size, external_memory } = getHeapStatistics();
+  return used_heap_size + external_memory;
+}
+
+/**
+ * V8 lets garbage grow to several times what is in use, which would undo the budget. This collects it sooner, once the
+ * process has grown. It changes the whole process, so only a node calls it. Returns a check to call amid heavy work.
+ */
+export function limitGarbage(): () => void {
+  setFlagsFromString('--expose-gc');
+  const collect = runInNewContext('gc') as () => void;
+  let leastBytes = 0;
+  function check(): void {
+    const bytes = heldBytes();
+    leastBytes = Math.min(leastBytes, bytes);
+    if (bytes < Math.max(CALM_BYTES, leastBytes + MAX_GARBAGE_BYTES)) return;
+    collect();
+    leastBytes = heldBytes();
+  }
+  setInterval(check, CHECK_EVERY_MS).unref();
+  return check;
+}

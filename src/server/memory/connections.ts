@@ -1,0 +1,54 @@
+import type { Server, Socket } from 'node:net';
+
+const DEFAULT_BYTES = 128 * 2 ** 20;
+/** OpenSSL's state and buffers. */
+const TLS_BYTES = 64 * 2 ** 10;
+/** How many of the oldest are looked at for each newcomer, so that a flood of them stays cheap. */
+const MAX_LOOKS = 64;
+
+/**
+ * The connections of every port. Each counts as the most that it can hold outside the budget for work. When there is no
+ * room, a newcomer takes the place of one that has been quiet, so that idle callers can't shut out probes or anyone else.
+ */
+export class Connections {
+  readonly #limitBytes: number;
+  /** In the order in which they were last seen to be active, with what they had received by then. */
+  readonly #open = new Map<Socket, { bytes: number; receivedBytes: number }>();
+  #usedBytes = 0;
+
+  constructor(limitBytes = DEFAULT_BYTES) {
+    this.#limitBytes = limitBytes;
+  }
+
+  get size(): number {
+    return this.#open.size;
+  }
+
+  watch(server: Server, plainBytes: number, isTls: boolean): void {
+    const bytes = plainBytes + (isTls ? TLS_BYTES : 0);
+    server.on('connection', (socket: Socket) => {
+      while (this.#usedBytes + bytes > this.#limitBytes && this.#open.size > 0) this.#closeQuietest();
+      this.#open.set(socket, { bytes, receivedBytes: 0 });
+      this.#usedBytes += bytes;
+      socket.once('close', () => this.#forget(socket));
+    });
+  }
+
+  #closeQuietest(): void {
+    let looks = 0;
+    for (const [socket, seen] of this.#open) {
+      if (socket.bytesRead === seen.receivedBytes || ++looks > MAX_LOOKS) {
+        this.#forget(socket);
+        return void socket.destroy();
+      }
+      seen.receivedBytes = socket.bytesRead;
+      this.#open.delete(socket);
+      this.#open.set(socket, seen);
+    }
+  }
+
+  #forget(socket: Socket): void {
+    this.#usedBytes -= this.#open.get(socket)?.bytes ?? 0;
+    this.#open.delete(socket);
+  }
+}
