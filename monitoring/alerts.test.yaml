@@ -78,6 +78,7 @@ tests:
     interval: 1m
     input_series:
       - { series: 'segmint_rewinds_total{instance="a", reason="counter"}', values: '0x20 1x30' }
+      - { series: 'segmint_rewinds_total{instance="a", reason="vouched"}', values: '1x15 2x35' }
       - { series: 'process_start_time_seconds{instance="a"}', values: '0x50' }
     alert_rule_test:
       - { eval_time: 19m, alertname: SegmintRewind, exp_alerts: [] }

@@ -17,22 +17,34 @@ let counter = 0;
 const swap = () =>
   connection.query('UPDATE plain SET max_id = ? WHERE id = 1 AND max_id = ?', [counter + 1, counter++]);
 await ids.createTag('ordered', { ordered: true });
+await ids.createTag('plain');
 const ordered = [
   () => callsPerSecond(swap),
   () => callsPerSecond(() => ids.next('ordered'), { callers: 64 }),
   async () => (await wrk(`${node.url}/v1/tags/ordered/ids`)).perSecond,
+  async () => (await wrk(`${node.url}/v1/tags/plain/ids`)).perSecond,
 ];
 await alternate(ordered, 3);
-const [baseline, inProcess, overHttp] = await alternate(ordered);
+const [baseline, inProcess, overHttp, plainOverHttp] = await alternate(ordered);
 report('Ordered tag, 64 callers in process', { value: inProcess, unit: 'IDs/s', baseline, atLeast: 10 });
-report('Ordered tag, 64 clients over HTTP', { value: overHttp, unit: 'IDs/s', baseline, atLeast: 10 });
+report('Ordered tag, 64 clients over HTTP, against a plain tag', {
+  value: overHttp,
+  unit: 'IDs/s',
+  baseline: plainOverHttp,
+  atLeast: 0.6,
+});
 
 // The same, where a write takes as long as on a network disk or with a replica's acknowledgement.
 for (const table of ['plain', 'segmint_tags']) {
   await connection.query(`CREATE TRIGGER slow_${table} BEFORE UPDATE ON ${table} FOR EACH ROW DO SLEEP(0.002)`);
 }
 const [slowBaseline, slowOverHttp] = await alternate([ordered[0], ordered[2]]);
-report('Ordered tag over HTTP, with writes of 2 ms', { value: slowOverHttp, unit: 'IDs/s', baseline: slowBaseline });
+report('Ordered tag over HTTP, with writes of 2 ms', {
+  value: slowOverHttp,
+  unit: 'IDs/s',
+  baseline: slowBaseline,
+  atLeast: 10,
+});
 await connection.query('DROP TRIGGER slow_segmint_tags');
 await connection.end();
 

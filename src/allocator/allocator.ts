@@ -42,11 +42,13 @@ export class Allocator implements Ids {
   private constructor(store: Store, options: StoreOptions & SnowflakeOptions) {
     const clock = options.clock ?? systemClock;
     this.store = store;
-    this.segments = new Segments(store, clock);
     this.heartbeat = new Heartbeat(store, clock, {
       applyFloors: (floors) => this.segments.applyFloors(floors),
+      dropBlocks: () => this.segments.dropBlocks(),
       renew: (sql, beat, askedMs) => this.snowflakes.renew(sql, beat, askedMs),
+      isTimeKept: (sql) => this.snowflakes.isTimeKept(sql),
     });
+    this.segments = new Segments(store, this.heartbeat, clock);
     this.snowflakes = new Snowflakes(store, this.heartbeat, clock, options);
   }
 
@@ -56,9 +58,7 @@ export class Allocator implements Ids {
     let allocator: Allocator | undefined;
     try {
       allocator = new Allocator(store, options);
-      await store.guard.review();
-      // Registered before its first lease, so that no advance can miss it.
-      await allocator.heartbeat.beatNow();
+      await allocator.heartbeat.join();
       return allocator;
     } catch (error) {
       await (allocator ?? store).close();
@@ -142,7 +142,7 @@ export class Allocator implements Ids {
       await withDeadline(LEAVE_TIMEOUT_MS, async () => {
         await this.heartbeat.stop();
         await this.snowflakes.release();
-        await this.store.nodes.remove(this.heartbeat.nodeId);
+        await this.heartbeat.leave();
       });
     } catch (error) {
       const { nodeId } = this.heartbeat;

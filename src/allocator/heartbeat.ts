@@ -1,37 +1,50 @@
 import type { Clock } from '../clock.js';
 import { messageOf } from '../errors.js';
+import { HEARTBEAT_MS, SILENT_AFTER_MS } from '../store/core/timing.js';
 import type { Session } from '../store/dialects/dialect.js';
-import { HEARTBEAT_MS, SILENT_AFTER_MS } from '../store/fleet/nodes.js';
+import type { Observation } from '../store/epochs/epoch.js';
 import { Registration } from '../store/fleet/registration.js';
-import type { Observation } from '../store/core/store-record.js';
 import type { Store } from '../store/store.js';
+import { Tenure } from './tenure.js';
+import { Witness } from './witness.js';
 
 export interface HeartbeatDuties {
   applyFloors(floors: ReadonlyMap<string, bigint>): void;
+  dropBlocks(): void;
   /** `askedMs` is the monotonic time before the beat's own time was read. */
   renew(sql: Session, beat: Observation, askedMs: number): Promise<void>;
+  isTimeKept(sql: Session): Promise<boolean>;
 }
 
 /** The node's one loop: it stays registered, obeys advances, keeps its worker slot and watches for rewinds. */
 export class Heartbeat {
+  readonly tenure: Tenure;
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #duties: HeartbeatDuties;
   readonly #registration: Registration;
+  readonly #witness: Witness;
   #timer: NodeJS.Timeout | undefined;
   #beating: Promise<void> | undefined;
+  #hearing: Promise<void> | undefined;
   #stopped = false;
   #last: Observation | undefined;
   #lastMs = -Infinity;
   #failing = false;
-  #reviewedStamp: string | undefined;
-  #reviewing = false;
 
   constructor(store: Store, clock: Clock, duties: HeartbeatDuties) {
     this.#store = store;
     this.#clock = clock;
     this.#duties = duties;
-    this.#registration = new Registration(store);
+    this.#registration = new Registration(store.database, store.epochs);
+    this.tenure = new Tenure(clock);
+    this.#witness = new Witness({
+      store,
+      clock,
+      tenure: this.tenure,
+      nodeId: this.nodeId,
+      isTimeKept: duties.isTimeKept,
+    });
   }
 
   get nodeId(): string {
@@ -43,6 +56,14 @@ export class Heartbeat {
     return this.#clock.monotonicMs() - this.#lastMs < SILENT_AFTER_MS;
   }
 
+  /** Registers the node before its first lease, so that no advance can miss it and no other node vouch without it. */
+  async join(): Promise<void> {
+    await this.#store.settled();
+    await this.beatNow();
+    await this.#hearing;
+    await this.#store.nodes.awaitIntroduction(this.nodeId);
+  }
+
   /** Beats at once, or joins the beat under way. The loop goes on from there. */
   beatNow(): Promise<void> {
     if (this.#stopped) return Promise.resolve();
@@ -51,21 +72,31 @@ export class Heartbeat {
       this.#beating = undefined;
       if (this.#stopped) return;
       // A failed beat has retried for seconds already, and the node has news to catch up on when the store is back.
-      const pauseMs = this.#failing ? HEARTBEAT_MS / 4 : HEARTBEAT_MS;
-      this.#timer = setTimeout(() => void this.beatNow().catch(() => {}), pauseMs).unref();
+      const isHurried = this.#failing || !this.#last?.epoch.isSettled || !this.tenure.holds();
+      this.#timer = setTimeout(() => void this.beatNow().catch(() => {}), HEARTBEAT_MS / (isHurried ? 4 : 1)).unref();
     }));
   }
 
   async stop(): Promise<void> {
     this.#stopped = true;
     clearTimeout(this.#timer);
+    this.tenure.stop();
     await this.#beating?.catch(() => {});
+  }
+
+  /** A last beat, since nobody can learn from this node afterwards that the store lost its leases. Then it leaves. */
+  async leave(): Promise<void> {
+    if (this.#last) {
+      await this.#store.database.run((sql) => this.#attempt(sql, true));
+      await this.#hearing;
+    }
+    await this.#store.nodes.remove(this.nodeId);
   }
 
   async #beat(): Promise<void> {
     const { database, telemetry, location } = this.#store;
     try {
-      await database.run((sql) => this.#attempt(sql));
+      await database.run((sql) => this.#attempt(sql, false), { isUrgent: true });
     } catch (error) {
       if (this.#last && !this.#failing) telemetry.log.error({ event: 'store-down' }, messageOf(error));
       this.#failing = true;
@@ -73,38 +104,26 @@ export class Heartbeat {
     }
     if (this.#failing) telemetry.log.info({ event: 'store-up' }, `The store ${location} is back`);
     this.#failing = false;
-    void this.#review();
   }
 
-  async #attempt(sql: Session): Promise<void> {
-    const { record, tags, telemetry } = this.#store;
-    const askedMs = this.#clock.monotonicMs();
-    const last = this.#last;
-    const beat = await record.observe(sql, last);
+  async #attempt(sql: Session, isLast: boolean): Promise<void> {
+    const { epochs, tags } = this.#store;
+    const asked = this.tenure.now();
+    const seen = await epochs.observe(sql);
     // A node that is just starting holds nothing, and will lease above every floor.
-    if (last && (beat.floorsVersion !== last.floorsVersion || beat.stamp !== last.stamp)) {
-      this.#duties.applyFloors(await tags.floors(sql));
-    }
-    await this.#registration.beat(sql, beat);
-    if (last && beat.incarnation !== last.incarnation) {
-      telemetry.rewind('incarnation', 'every tag will skip forward before its next lease');
-    }
-    this.#last = beat;
-    this.#lastMs = askedMs;
-    await this.#duties.renew(sql, beat, askedMs);
-  }
-
-  /** Runs beside the loop, since many tags may take longer than a node may be silent. */
-  async #review(): Promise<void> {
-    const { stamp } = this.#last!;
-    if (stamp === this.#reviewedStamp || this.#reviewing) return;
-    this.#reviewing = true;
+    if (this.#last) this.#duties.applyFloors(await tags.floorsBetween(sql, this.#last, seen));
+    const isIntact = await this.#registration.beat(sql, seen, { mayBeDismissed: this.tenure.hasLapsed, isLast });
+    // An advance may have gone on without this node, and a restore may have lost its floor since.
+    if (this.tenure.hasLapsed) this.#duties.dropBlocks();
+    this.tenure.renew(asked);
+    this.#last = seen;
+    this.#lastMs = asked.monotonicMs;
     try {
-      await this.#store.guard.review();
-      this.#reviewedStamp = stamp;
-    } catch {
-      // The next beat tries again, and reports the outage if there is one.
+      await this.#duties.renew(sql, seen, asked.monotonicMs);
+    } finally {
+      // If this fails, the next beat tries again, and reports the outage if there is one.
+      this.#hearing = this.#witness.hear({ seen, askedMs: asked.monotonicMs, isIntact });
+      this.#hearing.catch(() => {});
     }
-    this.#reviewing = false;
   }
 }

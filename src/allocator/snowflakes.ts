@@ -8,7 +8,7 @@ import { SnowflakeGenerator } from '../snowflake/snowflake-generator.js';
 import { SnowflakeLayout } from '../snowflake/snowflake-layout.js';
 import { SteadyClock } from '../snowflake/steady-clock.js';
 import type { Session } from '../store/dialects/dialect.js';
-import type { Observation } from '../store/core/store-record.js';
+import type { Observation } from '../store/epochs/epoch.js';
 import type { Store } from '../store/store.js';
 import { abortable, sleep } from '../waiting.js';
 import type { Heartbeat } from './heartbeat.js';
@@ -18,6 +18,7 @@ import { WorkerLease } from './worker-lease.js';
 const MAX_BORROWED_MS = 10;
 const MAX_WAIT_MS = 7000;
 const RETRY_MS = 50;
+const MAX_RETRY_MS = 250;
 const SKEW_WORTH_LOGGING_MS = 1000;
 
 export interface SnowflakeOptions {
@@ -99,7 +100,7 @@ export class Snowflakes {
       if (ranges && waitMs > 0) await abortable(sleep(waitMs), options?.signal);
       if (ranges) return ranges;
       this.#refuseIfHopeless(count, monotonicMs > deadlineMs);
-      if (attempt > 0) await sleep(RETRY_MS);
+      if (attempt > 0) await sleep(Math.min(attempt * RETRY_MS, MAX_RETRY_MS));
       await abortable(this.start(), options?.signal);
     }
   }
@@ -108,7 +109,12 @@ export class Snowflakes {
   async renew(sql: Session, beat: Observation, askedMs: number): Promise<void> {
     this.#time.follow(beat.nowMs, askedMs);
     this.#reportSkew(beat.nowMs);
-    if (this.#wanted && !this.#closed) await this.#lease.renew(sql, beat, Math.min(beat.nowMs, this.#time.nowMs()));
+    if (!this.#wanted || this.#closed || !beat.epoch.isSettled) return;
+    await this.#lease.renew(sql, beat, Math.min(beat.nowMs, this.#time.nowMs()));
+  }
+
+  isTimeKept(sql: Session): Promise<boolean> {
+    return this.#lease.isKept(sql);
   }
 
   figures(): SnowflakeFigures {

@@ -3,7 +3,7 @@ import { needsWindow, nextWindow, type Standing } from '../snowflake/next-window
 import type { SnowflakeGenerator } from '../snowflake/snowflake-generator.js';
 import type { SnowflakeLayout } from '../snowflake/snowflake-layout.js';
 import type { Session } from '../store/dialects/dialect.js';
-import type { Observation } from '../store/core/store-record.js';
+import type { Observation } from '../store/epochs/epoch.js';
 import type { Store } from '../store/store.js';
 
 /** This node's worker slot. It leases the slot's time from the store, and grants it to the generator. */
@@ -16,6 +16,7 @@ export class WorkerLease {
   readonly #layout: SnowflakeLayout;
   readonly #range: { lowest: number; highest: number };
   #storedLayout: string | undefined;
+  #isReleased = false;
 
   constructor(store: Store, nodeId: string, generator: SnowflakeGenerator, workers: string | undefined) {
     this.#store = store;
@@ -38,7 +39,7 @@ export class WorkerLease {
   async renew(sql: Session, beat: Observation, nowMs: number): Promise<void> {
     const { record, workers, telemetry } = this.#store;
     const { latestWindow: latest, timeMs: usedMs } = this.#generator;
-    const standing: Standing = { nowMs, stampedMs: beat.stampedMs, latest, usedMs };
+    const standing: Standing = { nowMs, doubtedMs: beat.epoch.doubtedMs, latest, usedMs };
     if (!needsWindow(standing)) return;
     this.#storedLayout = beat.snowflakeLayout ?? (await record.settleSnowflakeLayout(sql, String(this.#layout)));
     if (this.#storedLayout !== String(this.#layout)) return;
@@ -57,10 +58,18 @@ export class WorkerLease {
     telemetry.log.info({ event: 'worker', worker: window.worker }, `Holding snowflake worker ${window.worker}`);
   }
 
+  /** Whether the store still knows of the time that this node last leased. */
+  async isKept(sql: Session): Promise<boolean> {
+    const latest = this.#generator.latestWindow;
+    if (!latest || this.#isReleased) return true;
+    return (await this.#store.workers.ceilingOf(sql, latest.worker)) >= latest.toMs;
+  }
+
   /** Gives back the slot and its unused time. The generator must not be drawn from again. */
   async release(): Promise<void> {
     const { latestWindow: latest, timeMs: usedMs } = this.#generator;
     if (!latest) return;
+    this.#isReleased = true;
     const slot = { worker: latest.worker, holder: this.#nodeId, ceilingMs: latest.toMs };
     await this.#store.workers.release(slot, Math.max(usedMs, latest.fromMs - 1));
   }

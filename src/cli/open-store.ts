@@ -42,7 +42,7 @@ export async function withAllocator<T>(
   const { createAllocator } = await import('../allocator/allocator.js');
   const allocator = await createAllocator({ ...settings, databaseUrl: databaseUrlOf(settings), logger });
   console.error(`Store: ${allocator.store.location}`);
-  // A node that dies registered would hold up every later advance.
+  // A node that dies registered would hold up an advance.
   const leave = (signal: NodeJS.Signals): void => void allocator.close().then(() => process.kill(process.pid, signal));
   process.once('SIGINT', leave).once('SIGTERM', leave);
   return work(allocator).finally(() => allocator.close());

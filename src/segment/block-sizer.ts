@@ -12,13 +12,18 @@ export class BlockSizer {
 
   /** Loading at half a block keeps from five to fifteen minutes in hand. */
   get lowWater(): number {
-    return Math.ceil(Math.max(this.#lastBlock, MIN_BLOCK) / 2);
+    return Math.ceil((this.#lastBlock || MIN_BLOCK) / 2);
   }
 
   noteBlock(count: number, held: number, nowMs: number): void {
     this.#lastBlock = count;
     this.#heldThen = held;
     this.#arrivedMs = nowMs;
+  }
+
+  /** IDs that were dropped are no sign of demand. Counted as such, each advance would make the next block larger. */
+  noteDiscard(count: number): void {
+    this.#heldThen -= count;
   }
 
   perSecond(held: number, nowMs: number): number {

@@ -10,6 +10,11 @@ import { type Demand, type Waiter, WaitQueue } from './wait-queue.js';
 /** The store, or a remote node. It retries by itself and settles within a deadline. */
 export type LeaseSource = (tag: string, size: LeaseSize, signal: AbortSignal) => Promise<Lease>;
 
+/** While it doesn't hold, nothing is issued, and callers wait for a lease. The source renews it. */
+export interface Permit {
+  holds(): boolean;
+}
+
 /** Keeps callers of an exhausted tag from turning into a flood of leases. */
 const PAUSE_AFTER_FAILURE_MS = 50;
 const PREFETCH_RETRY_MS = 1000;
@@ -26,6 +31,7 @@ export class LeasedSequence implements Sequence {
   readonly #tag: string;
   readonly #source: LeaseSource;
   readonly #clock: Clock;
+  readonly #permit: Permit | undefined;
   #ordered: boolean;
   #floor = 0n;
   #loading = false;
@@ -34,7 +40,8 @@ export class LeasedSequence implements Sequence {
   /** IDs leased and not discarded. */
   #kept = 0;
 
-  constructor(tag: string, source: LeaseSource, clock: Clock, ordered = false) {
+  constructor(tag: string, source: LeaseSource, clock: Clock, ordered = false, permit?: Permit) {
+    this.#permit = permit;
     this.#ordered = ordered;
     this.#tag = tag;
     this.#waiters = new WaitQueue(tag, clock);
@@ -53,22 +60,22 @@ export class LeasedSequence implements Sequence {
   }
 
   tryNext(): bigint | undefined {
-    return this.#buffer.tryNext();
+    return this.#permit?.holds() === false ? undefined : this.#buffer.tryNext();
   }
 
   tryNextNumber(): number | undefined {
-    return this.#buffer.tryNextNumber();
+    return this.#permit?.holds() === false ? undefined : this.#buffer.tryNextNumber();
   }
 
   tryTake(count: number): Range[] | undefined {
-    return this.#buffer.take(count);
+    return this.#permit?.holds() === false ? undefined : this.#buffer.take(count);
   }
 
   /** `count` IDs as one range. Blocks that are held before it, and are too short, are left unused. */
   tryTakeRun(count: number): Range[] | undefined {
     let found = false;
     this.#discard(() => (found = this.#buffer.seekRun(count)));
-    return found ? this.#buffer.take(count) : undefined;
+    return found ? this.tryTake(count) : undefined;
   }
 
   /** The blocks held, for display. */
@@ -192,5 +199,6 @@ export class LeasedSequence implements Sequence {
     const before = this.#buffer.held;
     drop();
     this.#kept -= before - this.#buffer.held;
+    this.#sizer.noteDiscard(before - this.#buffer.held);
   }
 }

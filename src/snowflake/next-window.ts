@@ -13,8 +13,8 @@ const RENEW_EVERY_MS = 10_000;
 
 export interface Standing {
   readonly nowMs: number;
-  /** When the database's present incarnation was first noticed; 0 for a store that has had no other. */
-  readonly stampedMs: number;
+  /** When the database last may have lost commits with no node to vouch for it; 0 if it never has. */
+  readonly doubtedMs: number;
   readonly latest: Window | undefined;
   /** The timestamp of the last ID issued. */
   readonly usedMs: number;
@@ -30,8 +30,8 @@ export function needsWindow({ nowMs, latest, usedMs }: Standing): boolean {
 
 /** The window that raising a slot's ceiling would grant. It is empty (`toMs < fromMs`) while none can be. */
 export function nextWindow(layout: SnowflakeLayout, worker: number, ceilingMs: number, standing: Standing): Window {
-  const { nowMs, stampedMs, latest, usedMs } = standing;
-  const forgottenMs = stampedMs && stampedMs + HORIZON_MS;
+  const { nowMs, doubtedMs, latest, usedMs } = standing;
+  const forgottenMs = doubtedMs && doubtedMs + HORIZON_MS;
   const fromMs = Math.max(ceilingMs + 1, forgottenMs + 1, layout.epochMs);
   const positionMs = Math.max(usedMs, runsOn(latest, { worker, fromMs }) ? latest!.fromMs : fromMs);
   // Only a store whose clock stepped back has time in use this far past the horizon. Waiting would mend nothing.

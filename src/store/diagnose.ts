@@ -3,7 +3,7 @@ import { messageOf } from '../errors.js';
 import { Database } from './core/database.js';
 import type { Dialect, Finding, Session } from './dialects/dialect.js';
 import { pendingMigrations } from './core/migrate.js';
-import { SILENT_AFTER_MS } from './fleet/nodes.js';
+import { DEAD_AFTER_MS, SILENT_AFTER_MS } from './core/timing.js';
 import { openDialect, sqlitePath } from './dialects/open-dialect.js';
 import { Store, type StoreOptions } from './store.js';
 import { tagTables } from './core/tag-table.js';
@@ -18,6 +18,10 @@ const TABLES = {
   segmint_nodes: 'beat',
   segmint_workers: 'holder',
   segmint_tokens: 'label',
+  segmint_epochs: 'cause',
+  segmint_witnesses: 'generation',
+  segmint_usage: 'used_ms',
+  segmint_advances: 'tag',
 };
 
 const ok = (check: string, detail: string): Finding => ({ check, status: 'ok', detail });
@@ -45,7 +49,7 @@ async function check(database: Database, options: StoreOptions): Promise<Finding
     ok('connection', dialect.location),
     writable,
     ...(await dialect.checkDurability(sql)),
-    await checkSchema(dialect, sql),
+    await checkSchema(database, sql),
   ]);
   if (hasFailed(findings)) return findings;
   findings.push(await database.run((sql) => checkRights(dialect, sql, TABLES)));
@@ -72,8 +76,8 @@ async function checkWritable({ readOnlySql }: Dialect, sql: Session): Promise<Fi
   return failed('read-only', 'the server is read-only', 'Point the URL at the primary, or promote this server');
 }
 
-async function checkSchema(dialect: Dialect, sql: Session): Promise<Finding> {
-  const pending = await pendingMigrations(dialect, sql);
+async function checkSchema(database: Database, sql: Session): Promise<Finding> {
+  const pending = await pendingMigrations(database, sql);
   if (pending.length === 0) return ok('schema', 'up to date');
   const versions = pending.map(({ version }) => version).join(', ');
   return failed(
@@ -89,7 +93,7 @@ async function checkRights(dialect: Dialect, sql: Session, tables: Record<string
     const trials = [
       `UPDATE ${table} SET ${column} = ${column} WHERE 1 = 0`,
       `INSERT INTO ${table} SELECT * FROM ${table} WHERE 1 = 0`,
-      ...(['segmint_nodes', 'segmint_tokens'].includes(table) ? [`DELETE FROM ${table} WHERE 1 = 0`] : []),
+      ...(table in TABLES ? [`DELETE FROM ${table} WHERE 1 = 0`] : []),
     ];
     for (const trial of trials) {
       await sql.change(trial).catch((error: unknown) => {
@@ -107,7 +111,7 @@ async function checkNodes(store: Store): Promise<Finding> {
   const nodes = await store.nodes.list();
   const silent = nodes.filter(({ silentMs }) => silentMs > SILENT_AFTER_MS).map(({ id }) => id);
   if (silent.length === 0) return ok('nodes', `${nodes.length} running`);
-  const mend = 'If they are dead, dismiss each with --forget <node> at the next "segmint tag advance"';
+  const mend = `"segmint tag advance" waits for a node until it has been silent for ${DEAD_AFTER_MS / 60_000} minutes. To go on sooner without a dead one, add --forget <node>`;
   return { check: 'nodes', status: 'warning', detail: `silent: ${silent.join(', ')}`, mend };
 }
 

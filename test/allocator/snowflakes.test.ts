@@ -1,7 +1,7 @@
-import fakeTimers from '@sinonjs/fake-timers';
 import t from 'tap';
 import { Allocator } from '../../src/allocator/allocator.ts';
 import { FakeDatabase } from '../simulation/fake-database.ts';
+import { VirtualTime } from '../simulation/virtual-time.ts';
 import { isRising } from '../support/ledger.ts';
 import { memoryLogger } from '../support/stores.ts';
 
@@ -10,20 +10,26 @@ const YEAR_MS = 365 * 86_400_000;
 
 /** Real allocators on a fake clock, so that minutes and years can pass. */
 function setUp(t) {
-  const timers = fakeTimers.install({ now: NOW, toFake: ['setTimeout', 'clearTimeout', 'Date', 'performance'] });
+  const timers = new VirtualTime();
   t.teardown(() => timers.uninstall());
-  const database = new FakeDatabase(() => timers.now - NOW, NOW);
+  const database = new FakeDatabase(() => timers.nowMs, NOW);
   const settle = async (promise, ms = 100) => {
     const outcome = promise.catch((error) => error);
-    await timers.tickAsync(ms);
+    await timers.pass(ms);
     return outcome;
   };
   async function start(options = {}, wallOffsetMs = 0) {
     const node = { wallOffsetMs, logger: memoryLogger() };
-    const clock = { wallMs: () => timers.now + node.wallOffsetMs, monotonicMs: () => timers.now - NOW };
-    node.ids = await settle(Allocator.open(database.dialectFor(node), { ...options, clock, logger: node.logger }));
-    node.draw = (ms) => settle(node.ids.nextSnowflake(), ms);
-    node.leadMs = async () => node.ids.decodeSnowflake(await node.draw()).time - timers.now;
+    const clock = { wallMs: () => NOW + timers.nowMs + node.wallOffsetMs, monotonicMs: () => timers.nowMs };
+    node.ids = await timers.settle(
+      Allocator.open(database.dialectFor(node), { ...options, clock, logger: node.logger }),
+    );
+    node.draw = (ms) =>
+      timers.settle(
+        node.ids.nextSnowflake().catch((error) => error),
+        ms,
+      );
+    node.leadMs = async () => node.ids.decodeSnowflake(await node.draw()).time - NOW - timers.nowMs;
     return node;
   }
   return { timers, database, settle, start };
@@ -33,11 +39,11 @@ t.test('a node rides out a ten-minute outage, then refuses, then recovers', asyn
   const { timers, database, start } = setUp(t);
   const node = await start();
   await node.draw();
-  await timers.tickAsync(9000);
+  await timers.pass(9000);
   database.up = false;
-  await timers.tickAsync(600_000);
+  await timers.pass(600_000);
   t.ok(Math.abs(await node.leadMs()) < 200);
-  await timers.tickAsync(60_000);
+  await timers.pass(60_000);
   t.match(await node.draw(12_000), { code: 'SEGMINT_UNAVAILABLE' });
   database.up = true;
   t.type(await node.draw(1000), 'bigint');
@@ -66,7 +72,7 @@ t.test("steps of the node's clock are reported and change nothing", async (t) =>
   const ids = [await node.draw()];
   for (const offsetMs of [-3_600_000, 5 * YEAR_MS]) {
     node.wallOffsetMs = offsetMs;
-    await timers.tickAsync(20_000);
+    await timers.pass(20_000);
     ids.push(await node.draw());
     t.ok(Math.abs(await node.leadMs()) < 200);
     t.ok(Math.abs(node.ids.snowflakes.figures().skewMs - offsetMs) < 10);
@@ -81,13 +87,13 @@ t.test("a leap of the database's clock by years ruins no slot, even with a resta
   const node = await start({ workers: '7' });
   await node.draw();
   database.clockOffsetMs = 5 * YEAR_MS;
-  await timers.tickAsync(30_000);
+  await timers.pass(30_000);
   t.ok(Math.abs(await node.leadMs()) < 200);
   t.ok(Math.abs(node.ids.snowflakes.figures().skewMs + 5 * YEAR_MS) < 10, 'and is reported');
   database.reboot();
-  await timers.tickAsync(30_000);
+  await timers.pass(30_000);
   database.clockOffsetMs = 0;
-  await timers.tickAsync(800_000);
+  await timers.pass(800_000);
   await settle(node.ids.close());
   t.ok(Math.abs(await (await start({ workers: '7' })).leadMs()) < 200);
 });
@@ -98,9 +104,9 @@ t.test("nodes follow the database's clock when it is set right after being years
   await running.draw();
   database.clockOffsetMs = -5 * YEAR_MS;
   const started = await start();
-  await timers.tickAsync(3000);
+  await timers.pass(3000);
   database.clockOffsetMs = 0;
-  await timers.tickAsync(3000);
+  await timers.pass(3000);
   for (const node of [running, started]) t.ok(Math.abs(await node.leadMs()) < 200);
 });
 
@@ -108,10 +114,10 @@ t.test("a node that died while the database's clock was ahead can be dismissed",
   const { timers, database, settle, start } = setUp(t);
   const [live, dead] = [await start(), await start()];
   database.clockOffsetMs = YEAR_MS;
-  await timers.tickAsync(2000);
+  await timers.pass(2000);
   await settle(dead.ids.heartbeat.stop());
   database.clockOffsetMs = 0;
-  await timers.tickAsync(2000);
+  await timers.pass(2000);
   const forget = ({ ids }) => settle(live.ids.store.nodes.forget([ids.heartbeat.nodeId]));
   t.equal(await forget(dead), undefined);
   t.match(await forget(live), { code: 'SEGMINT_CONFLICT' });
@@ -128,13 +134,13 @@ t.test('a node catches up after a long suspend, and after a start with its clock
   const { timers, database, start } = setUp(t);
   const node = await start({}, -30 * YEAR_MS);
   node.wallOffsetMs = 0;
-  await timers.tickAsync(2000);
+  await timers.pass(2000);
   t.ok(Math.abs(await node.leadMs()) < 200);
   node.wallOffsetMs = database.clockOffsetMs = YEAR_MS / 100;
-  await timers.tickAsync(2000);
+  await timers.pass(2000);
   t.ok(Math.abs((await node.leadMs()) - YEAR_MS / 100) < 200);
   node.wallOffsetMs = database.clockOffsetMs = 5 * YEAR_MS;
-  await timers.tickAsync(2000);
+  await timers.pass(2000);
   t.ok(Math.abs((await node.leadMs()) - YEAR_MS / 100) < 200, 'but years are not believed');
 });
 
@@ -142,9 +148,9 @@ t.test('coming back to a server that never restarted counts as a rewind', async 
   const { timers, database, start } = setUp(t);
   await (await start()).draw();
   const comeBack = database.switchAway();
-  await timers.tickAsync(3000);
+  await timers.pass(3000);
   comeBack();
-  await timers.tickAsync(3000);
+  await timers.pass(3000);
   t.ok((await (await start()).leadMs()) > 700_000);
 });
 
@@ -156,6 +162,7 @@ t.test('time claimed just after a restore, on a read from before it, is not used
     delete workers.raise;
     const backup = database.snapshot();
     await quick.ids.nextSnowflake();
+    void quick.ids.store.close();
     database.restore(backup);
     return workers.raise(...claim);
   };
@@ -166,8 +173,8 @@ t.test('the end of the time range is a figure, then a refusal', async (t) => {
   const { timers, start } = setUp(t);
   const node = await start({ snowflakeLayout: `16/2/4@${NOW}` });
   t.type(await node.draw(), 'bigint');
-  t.ok(Math.abs(node.ids.snowflakes.figures().remainingMs - 65_300) < 200);
-  await timers.tickAsync(66_000);
+  t.ok(Math.abs(node.ids.snowflakes.figures().remainingMs - 65_500) < 200);
+  await timers.pass(66_000);
   t.match(await node.draw(), { code: 'SEGMINT_EXHAUSTED' });
 });
 
@@ -179,4 +186,16 @@ t.test('a node with no free slot says so, and takes one when it is freed', async
   await settle(first.ids.close());
   t.ok((await second.draw()) > id);
   t.ok(Math.abs(await second.leadMs()) < 200, 'the unused time came back');
+});
+
+t.test('snowflakes keep the true time through a restart that a node vouches for', async (t) => {
+  const { timers, database, start } = setUp(t);
+  const running = await start();
+  await running.draw();
+  database.reboot();
+  const joined = await start();
+  for (let minute = 0; minute < 13; minute++) {
+    for (const node of [running, joined]) t.ok(Math.abs(await node.leadMs()) < 200);
+    await timers.pass(60_000);
+  }
 });

@@ -1,8 +1,10 @@
+import { join } from 'node:path';
 import t from 'tap';
 import { startPostgres } from '../support/postgres.ts';
-import { eventually } from '../support/processes.ts';
+import { eventually, run } from '../support/processes.ts';
 import { failoverScenario } from './failover-scenario.ts';
 import { killScenario } from './kill-scenario.ts';
+import { restoreScenario } from './restore-scenario.ts';
 
 const primary = await startPostgres();
 t.teardown(() => primary.stop());
@@ -26,5 +28,36 @@ await t.test('a lagging replica is promoted', async (t) => {
     },
     killPrimary: () => primary.stop(),
     promote: () => replica.query('SELECT pg_promote()'),
+  });
+});
+
+await t.test('restores, with every node stopped', async (t) => {
+  await primary.restart();
+  t.jobs = 2;
+  t.test('rows loaded after DELETE', async (t) => {
+    const [url, file] = [await primary.createDatabase('rows'), join(primary.folder, 'rows')];
+    async function backUp() {
+      await primary.tool('pg_dump', '-Fc', '-f', file, url);
+      return async () => {
+        const tables = await primary.query("SELECT tablename FROM pg_tables WHERE schemaname = 'public'", [], 'rows');
+        await primary.query(tables.map(({ tablename }) => `DELETE FROM ${tablename}`).join(';'), [], 'rows');
+        await primary.tool('pg_restore', '--data-only', '-d', url, file);
+      };
+    }
+    await restoreScenario(t, url, { backUp });
+  });
+
+  t.test('a data folder from before a restart', async (t) => {
+    const own = await startPostgres();
+    t.teardown(() => own.stop());
+    const copy = join(own.folder, 'copy');
+    async function copyWhileStopped(from, to) {
+      await own.stop('SIGINT');
+      await run('rm', ['-rf', to]);
+      await run('cp', ['-a', from, to]);
+      await own.start();
+    }
+    const backUp = () => copyWhileStopped(own.dataDir, copy).then(() => () => copyWhileStopped(copy, own.dataDir));
+    await restoreScenario(t, await own.createDatabase(), { backUp });
   });
 });

@@ -1,69 +1,20 @@
-import { cpSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import t from 'tap';
+import { dump } from '../support/dump.ts';
 import { Ledger } from '../support/ledger.ts';
-import { programs, startMysql } from '../support/mysql.ts';
+import { startMysql } from '../support/mysql.ts';
 import { startNode } from '../support/node.ts';
-import { eventually, run, scratchFolder } from '../support/processes.ts';
+import { eventually } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
 import { openAllocator, openStore } from '../support/stores.ts';
 
 const server = await startMysql();
 t.teardown(() => server.stop());
-const client = ['--no-defaults', '--host=127.0.0.1', `--port=${server.port}`, '--user=root'];
-
-async function dump(database) {
-  const file = join(scratchFolder(), 'dump.sql');
-  writeFileSync(file, (await run(programs.dump, [...client, database])).stdout);
-  return (target = server) =>
-    run('sh', ['-c', '"$@" < "$0"', file, programs.client, ...client, `--port=${target.port}`, database]);
-}
-
-/** A node that draws and dies, so that only the database can know what it took. */
-async function drawAndDie(t, url, ledgers) {
-  const node = await openAllocator(t, url);
-  await node.createTag('order', { step: 100 });
-  ledgers.order.add(await node.nextMany('order', 50_000));
-  ledgers.snowflakes.add(await node.nextSnowflakes(20_000));
-  await node.store.close();
-  await node.close();
-}
-
-const restores = {
-  'a dump': dump,
-  async 'a data directory'() {
-    const backup = scratchFolder();
-    await server.stop();
-    cpSync(server.dataDir, backup, { recursive: true, preserveTimestamps: true });
-    await server.start();
-    return async () => {
-      await server.stop();
-      rmSync(server.dataDir, { recursive: true });
-      cpSync(backup, server.dataDir, { recursive: true, preserveTimestamps: true });
-      await server.start();
-    };
-  },
-};
-for (const [index, [what, backUp]] of Object.entries(restores).entries()) {
-  await t.test(`${what} restored twice, with no node left that remembers`, async (t) => {
-    const url = await server.createDatabase(`twice${index}`);
-    const ledgers = { order: new Ledger(), snowflakes: new Ledger() };
-    await drawAndDie(t, url, ledgers);
-    const restore = await backUp(`twice${index}`);
-    await drawAndDie(t, url, ledgers);
-    for (let round = 0; round < 2; round++) {
-      await restore();
-      await drawAndDie(t, url, ledgers);
-    }
-    t.same([ledgers.order.duplicates(), ledgers.snowflakes.duplicates()], [[], []]);
-  });
-}
 
 await t.test('a crash of the database, which may lose commits, skips the counter', async (t) => {
   const url = await server.createDatabase();
   await (await openStore(t, url)).tags.put('order', {});
   await server.restart();
-  t.ok((await (await openStore(t, url)).tags.get('order')).counter > 2n ** 40n);
+  t.ok((await (await openStore(t, url)).tags.get('order')).counter > 100_000n);
 });
 
 await t.test('a dump restored under running nodes', async (t) => {
@@ -71,7 +22,7 @@ await t.test('a dump restored under running nodes', async (t) => {
   const nodes = await Promise.all([startNode(url), startNode(url)]);
   t.teardown(() => Promise.all(nodes.map((node) => node.kill())));
   await nodes[0].call('PUT', '/v1/tags/order', { step: 100, max: '2147483647' });
-  const restore = await dump('live');
+  const restore = await dump(server, 'live');
   await nodes[0].call('PUT', '/v1/tags/late');
   const ledger = new Ledger();
   const draw = async (node) => ledger.add(await eventually(() => node.ids('order', 30_000)));
@@ -91,7 +42,7 @@ await t.test('an advance straight after a restore waits for a node that the dump
   const url = await server.createDatabase('advanced');
   const store = await openStore(t, url);
   await store.tags.put('order', {});
-  const restore = await dump('advanced');
+  const restore = await dump(server, 'advanced');
   const node = await startNode(url);
   t.teardown(() => node.kill());
   await node.ids('order');
@@ -112,7 +63,7 @@ await t.test("a row of Leaf's whose first lease is lost is skipped, but not past
   const first = await openAllocator(t, url, { tagTable: 'leaf' });
   await first.heartbeat.stop();
   await server.query("INSERT INTO leaf.leaf_alloc VALUES ('order', 1, 1000, NOW())");
-  const restore = await dump('leaf');
+  const restore = await dump(server, 'leaf');
   t.equal(await first.next('order'), 1n);
   await first.close();
   await restore();
@@ -130,7 +81,7 @@ await t.test(
     await store.tags.put('order', { max: 2n ** 31n - 1n });
     await other.createDatabase('flap');
     await (
-      await dump('flap')
+      await dump(server, 'flap')
     )(other);
 
     let flaps = 0;

@@ -1,4 +1,4 @@
-import { isRising, Ledger } from '../support/ledger.ts';
+import { Ledger } from '../support/ledger.ts';
 
 /** Sees only calls and their results, and holds them to the promises of docs/guarantees.md. */
 export class Checker {
@@ -8,24 +8,32 @@ export class Checker {
   #ledgers = new Map();
   /** For a node's view of a stream, or everyone's view of an ordered one: what later calls must exceed. */
   #above = new Map();
+  #excused = new Set();
 
-  /** `stream` is a tag's settings, or `{ tag: 'snowflakes' }`. Gives whether the call succeeded. */
+  /** `stream` is a tag's settings, or `{ tag: 'snowflakes' }`. `call` gives ranges. Gives whether it succeeded. */
   async watch(node, { tag, ordered, max }, count, call) {
     const scope = ordered ? tag : `${tag} on ${node.name}`;
-    const above = this.#above.get(scope) ?? -1n;
+    let last = this.#above.get(scope) ?? -1n;
     this.pending++;
     try {
-      const ids = await call();
-      if (ids.length !== count) this.violations.push(`${scope}: got ${ids.length} IDs, not ${count}`);
-      if (!isRising([above, ...ids])) this.violations.push(`${scope}: ${ids[0]} does not rise above ${above}`);
-      if (ids.at(-1) > max) this.violations.push(`${scope}: ${ids.at(-1)} is past the max`);
-      this.#raise(scope, ids.at(-1));
+      const ranges = await call();
+      const got = ranges.reduce((sum, range) => sum + range.count, 0);
+      if (got !== count) this.violations.push(`${scope}: got ${got} IDs, not ${count}`);
+      if (this.#excused.has(tag)) return true;
       if (!this.#ledgers.has(tag)) this.#ledgers.set(tag, new Ledger());
-      this.#ledgers.get(tag).add(ids, node.name);
+      for (const range of ranges) {
+        if (range.first <= last) this.violations.push(`${scope}: ${range.first} does not rise above ${last}`);
+        last = range.first + BigInt(range.count - 1);
+        this.#ledgers.get(tag).addRange(range.first, range.count, node.name);
+      }
+      if (last > max) this.violations.push(`${scope}: ${last} is past the max`);
+      this.#raise(scope, last);
       this.issued += count;
       return true;
     } catch (error) {
-      const expected = ['SEGMINT_UNAVAILABLE', 'SEGMINT_CLOSED', 'SEGMINT_EXHAUSTED'].includes(error.code);
+      const expected = ['SEGMINT_UNAVAILABLE', 'SEGMINT_CLOSED', 'SEGMINT_EXHAUSTED', 'SEGMINT_UNKNOWN_TAG'].includes(
+        error.code,
+      );
       if (!expected) this.violations.push(`${scope}: ${error.stack}`);
       node.lastError = error;
       return false;
@@ -36,6 +44,15 @@ export class Checker {
 
   advanced(node, tag, to) {
     this.#raise(`${tag} on ${node.name}`, to - 1n);
+  }
+
+  /** After a restore that the guarantees say they don't cover, nothing more is promised of this tag. */
+  excuse(tag) {
+    this.#excused.add(tag);
+  }
+
+  isExcused(tag) {
+    return this.#excused.has(tag);
   }
 
   finish() {

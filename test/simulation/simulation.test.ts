@@ -1,8 +1,8 @@
 import t from 'tap';
-import { simulate } from './simulate.ts';
+import { DATABASE_EVENTS, simulate } from './simulate.ts';
 
 const results = [];
-for (let seed = 1; seed <= 300; seed++) results.push({ seed, ...(await simulate(seed)) });
+for (let seed = 1; seed <= 500; seed++) results.push({ seed, ...(await simulate(seed)) });
 const replayed = await simulate(7);
 
 const failures = results.filter(({ violations }) => violations.length > 0);
@@ -12,4 +12,14 @@ t.same(
   'no seed breaks a promise',
 );
 t.same({ seed: 7, ...replayed }, results[6], 'a seed replays alike');
-t.ok(results.filter(({ rewinds, issued }) => rewinds > 0 && issued > 1000).length > 100, 'seeds do rewind and issue');
+t.ok(
+  results.filter(({ events, issued }) => events.length > 1 && issued > 1000).length > 150,
+  'seeds do restore and issue',
+);
+
+const orders = new Set(results.flatMap(({ events }) => events.slice(1).map((event, at) => `${events[at]}, ${event}`)));
+const kinds = Object.values(DATABASE_EVENTS).flat();
+const missing = kinds
+  .flatMap((first) => kinds.map((second) => `${first}, ${second}`))
+  .filter((order) => !orders.has(order));
+t.same(missing, [], 'each kind of restart or restore follows each other, with a tag held to its promises');

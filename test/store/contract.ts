@@ -43,8 +43,10 @@ export async function storeContract(t, url) {
   await t.test('IDs are exact past 2^53 and up to 2^63 - 2, and never wrap', async (t) => {
     for (const start of [2n ** 53n - 51n, 2n ** 62n + 1n, MAX_ID - 149n]) {
       await store.tags.put(`big-${start}`, { start, step: 100 });
-      t.equal((await lease(store, `big-${start}`)).first, start);
-      t.equal((await lease(store, `big-${start}`)).first, start + 100n);
+      t.equal((await lease(store, `big-${start}`, 100)).first, start);
+      t.equal((await lease(store, `big-${start}`, 100)).first, start + 100n);
+      await store.tags.put(`ordered-${start}`, { start, ordered: true });
+      for (const next of [start, start + 1n]) t.equal((await lease(store, `ordered-${start}`)).first, next);
     }
     t.match(await store.tags.get(`big-${MAX_ID - 149n}`), { counter: MAX_ID + 1n, used: 1 });
     await t.rejects(lease(store, `big-${MAX_ID - 149n}`), { code: 'SEGMINT_EXHAUSTED' });

@@ -64,7 +64,9 @@ async function usedStore(t) {
 
 /** One attempt at a lease, as a node makes it. */
 const attemptLease = ({ database, guard }) =>
-  database.dialect.session(undefined, (sql) => guard.change(sql, 'order', (row) => ({ counter: row.counter + 1000n })));
+  database.dialect.session(undefined, (sql) =>
+    guard.change(sql, 'order', (row) => ({ swap: { counter: row.counter + 1000n } })),
+  );
 
 await t.test('everything travels, there and back, with no gap', async (t) => {
   const [a, b] = [sqliteUrl(), sqliteUrl()];
@@ -144,7 +146,7 @@ await t.test('a tag or a worker made behind the fence is never used', async (t) 
   const creating = await openStore(t, await pause(first, /^INSERT INTO segmint_tags/));
   const claiming = await openStore(t, await pause(second, /^INSERT INTO segmint_workers/));
   const claim = async (sql) =>
-    claiming.workers.raise(sql, { worker: 1 }, 'node', 5, await claiming.record.observe(sql));
+    claiming.workers.raise(sql, { worker: 1 }, 'node', 5, await claiming.epochs.observe(sql));
   await t.rejects(claiming.database.dialect.session(undefined, claim), { message: /has moved/ });
   await t.rejects(creating.tags.put('late', {}), { message: /has moved/ });
 });
@@ -198,7 +200,7 @@ await t.test('a counter lowered by hand skips, and one lower than the old store 
   t.ok((await lease(moved, 'other')) > 1000n);
   await byHand(moved, "UPDATE segmint_tags SET max_id = 1, mark_id = 1 WHERE tag = 'order'");
   await moveStore(to, url);
-  t.ok((await lease(await openStore(t, url))) > 2n ** 39n);
+  t.ok((await lease(await openStore(t, url))) > 2 ** 31 / 256);
 });
 
 await t.test('a target restored to the middle of the move repeats nothing when it is finished again', async (t) => {

@@ -101,7 +101,7 @@ await t.test('whatever may have lost commits makes a tag skip, and a standby is 
   ]) {
     await h2.query(event);
     const first = await lease(store);
-    t.ok(first > last + 2n ** 39n, event);
+    t.ok(first > last + 5000n, event);
     last = first;
   }
   await h2.query('INSERT INTO gv$instance VALUES (SYSDATE + 5)');

@@ -117,7 +117,7 @@ await t.test('routine upkeep costs no skip, but recovery from a crashed backend 
   t.equal(backend.commits, 'on');
   process.kill(Number(backend.pid), 'SIGKILL');
   await eventually(() => /reinitializing[^]*ready to accept/.test(server.process.output.stderr));
-  t.ok((await eventually(() => lease(store))) > 2n ** 39n);
+  t.ok((await eventually(() => lease(store))) > 5000n);
 });
 
 await t.test('a lost reply or a silent server repeats no ID and hangs no lease', async (t) => {

@@ -94,7 +94,11 @@ export async function startH2() {
           sql,
         );
         if (foreign || !options.autoCommit) throw new Error(`Oracle would refuse, or not commit: ${sql}`);
-        return query(sql.replace(/ ?(?<=[ (]):(\d+)/g, ' ?$1'), binds, options);
+        const text = sql.replace(/ ?(?<=[ (]):(\d+)/g, ' ?$1');
+        const [, update, column] = /^([^]*) RETURNING (\w+) INTO \?\d+$/.exec(text) ?? [];
+        if (!update) return query(text, binds, options);
+        const { rows } = await query(`SELECT ${column} FROM FINAL TABLE (${update})`, binds.slice(0, -1), options);
+        return { outBinds: [rows.flat()] };
       },
     };
     h2.connections.push(connection);

@@ -21,8 +21,8 @@ export async function call(url, method, path, body = undefined, headers = { auth
 }
 
 /** Starts `segmint serve` as a process of its own, on a free loopback port. */
-export async function startNode(databaseUrl, env = {}, options = {}) {
-  const process = launchScript('src/cli/main.ts', ['serve'], {
+export async function startNode(databaseUrl, env = {}, { script = 'src/cli/main.ts', ...options } = {}) {
+  const process = launchScript(script, ['serve'], {
     env: { SEGMINT_DATABASE_URL: databaseUrl, SEGMINT_PORT: '0', SEGMINT_ADMIN_TOKEN: ADMIN_TOKEN, ...env },
     ...options,
   });

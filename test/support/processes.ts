@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { findProgram, SEARCH_PATH } from '../../scripts/programs.js';
@@ -98,7 +98,7 @@ export function launchScript(path, args = [], options = {}) {
   if (process.env.npm_lifecycle_event?.startsWith('test') && path.startsWith('src/')) {
     return launch(process.execPath, [join(root, path.replace(/^src(.*)ts$/, 'dist$1js')), ...args], options);
   }
-  return launch(process.execPath, ['--import', import.meta.resolve('tsx'), join(root, path), ...args], options);
+  return launch(process.execPath, ['--import', import.meta.resolve('tsx'), resolve(root, path), ...args], options);
 }
 
 /** Runs a program to its end, and throws with its output if it fails. */

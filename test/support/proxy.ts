@@ -9,6 +9,8 @@ export async function startProxy(targetPort) {
     port: await freePort(),
     /** While true, nothing passes and nothing closes. */
     silent: false,
+    /** Added to the way there. */
+    delayMs: 0,
     /** Called with each chunk that a client sends, as text. If it returns true, the reply is lost. */
     dropReplyTo: () => false,
     /** The same URL, through the proxy. */
@@ -34,7 +36,8 @@ export async function startProxy(targetPort) {
     client.on('data', (chunk) => {
       if (proxy.silent) return;
       doomed ||= proxy.dropReplyTo(chunk.toString('latin1'));
-      database.write(chunk);
+      if (proxy.delayMs) setTimeout(() => database.write(chunk), proxy.delayMs);
+      else database.write(chunk);
     });
     database.on('data', (chunk) => (doomed ? client.destroy() : proxy.silent || client.write(chunk)));
     client.on('end', () => proxy.silent || client.destroy());

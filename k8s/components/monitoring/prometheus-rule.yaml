@@ -46,8 +46,8 @@ spec:
         - alert: SegmintRewind
           # The second part catches a rewind before a node's first scrape, which shows no increase.
           expr: |
-            increase(segmint_rewinds_total[15m]) > 0
-            or (segmint_rewinds_total > 0 and ignoring (reason) time() - process_start_time_seconds < 900)
+            increase(segmint_rewinds_total{reason!="vouched"}[15m]) > 0
+            or (segmint_rewinds_total{reason!="vouched"} > 0 and ignoring (reason) time() - process_start_time_seconds < 900)
           labels: { severity: warning }
           annotations:
             summary: The rewind guard acted on {{ $labels.instance }} ({{ $labels.reason }}).

@@ -18,6 +18,7 @@ export function addTag(program: Command): void {
     .option('--step <n>', 'the smallest block that a node leases (default: 1000)')
     .option('--max <n>', 'the last ID, such as 2147483647 for an INT column')
     .option('--ordered', ORDERED)
+    .option('--never-used', 'this name has never issued an ID, so it need not skip forward after a recent restore')
     .action((name: string, flags: Common & { start?: string; step?: string; max?: string; ordered?: boolean }) => {
       const step = flags.step === undefined ? undefined : parseCount(flags.step, MAX_BLOCK, 'step');
       return withStore(flags, async ({ tags }) => reportTag(flags, await tags.put(toTag(name), { ...flags, step })));

@@ -16,6 +16,12 @@ export const healthRoutes: Routes = async (app, { service }) => {
   // An outage of the store doesn't count: the node may hold IDs, and every other node is no better off.
   app.get('/readyz', open('Readiness'), async () => {
     if (service.draining) throw new SegmintError('SEGMINT_CLOSED', 'The node is stopping');
+    if (allocator.store.record.isAnotherStore) {
+      throw new SegmintError(
+        'SEGMINT_UNAVAILABLE',
+        "The database's address no longer leads to the store that this node started on",
+      );
+    }
     return { status: 'ready', store: allocator.heartbeat.isFresh ? 'up' : 'down' };
   });
 

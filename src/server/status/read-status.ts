@@ -1,7 +1,8 @@
 import type { Allocator } from '../../allocator/allocator.js';
 import type { SnowflakeFigures } from '../../allocator/snowflakes.js';
 import { SegmintError } from '../../errors.js';
-import { SILENT_AFTER_MS, type NodeRow } from '../../store/fleet/nodes.js';
+import { SILENT_AFTER_MS } from '../../store/core/timing.js';
+import type { NodeRow } from '../../store/fleet/nodes.js';
 import type { Tag } from '../../store/tags/tag-settings.js';
 import type { Slot } from '../../store/fleet/workers.js';
 import { withDeadline } from '../../waiting.js';

@@ -1,7 +1,7 @@
-import pRetry, { type RetryContext } from 'p-retry';
 import { hasCode, messageOf, SegmintError } from '../../errors.js';
 import { sleep, withDeadline } from '../../waiting.js';
-import { type Dialect, MAX_CONNECTIONS, type Parameter, type Session } from '../dialects/dialect.js';
+import { type Dialect, type Parameter, type Row, type Session, TryAgain } from '../dialects/dialect.js';
+import { ConnectionGate, type Ending } from './connection-gate.js';
 
 const ATTEMPT_TIMEOUT_MS = 2000;
 const PROBE_TIMEOUT_MS = 300;
@@ -12,7 +12,7 @@ const RETRY_A_FAILURE = { forMs: 4000, attempts: 2 };
 const RETRY_A_LOSS = { forMs: 9000, attempts: 10 };
 
 /** Another writer came first. The work starts again from a fresh read. */
-export class Contention extends Error {
+export class Contention extends TryAgain {
   constructor(what: string) {
     super(`other writers kept changing ${what}`);
   }
@@ -26,29 +26,33 @@ function isAnswer(error: unknown): boolean {
 export class Database {
   readonly dialect: Dialect;
   readonly #closing = new AbortController();
+  readonly #gate = new ConnectionGate();
   #probing: Promise<unknown> | undefined;
 
   constructor(dialect: Dialect) {
     this.dialect = dialect;
   }
 
-  /** `work` must be safe to repeat: an attempt that failed or timed out may have committed. */
-  async run<T>(work: (sql: Session) => Promise<T>): Promise<T> {
+  /**
+   * `work` must be safe to repeat: an attempt that failed or timed out may have committed. It must not call `run`,
+   * since it may hold the only connection.
+   */
+  async run<T>(work: (sql: Session) => Promise<T>, { isUrgent = false } = {}): Promise<T> {
     const startedMs = performance.now();
-    const shouldRetry = async ({ error, attemptNumber }: RetryContext): Promise<boolean> => {
-      if (isAnswer(error) || ['refused', 'denied'].includes(this.dialect.kindOf(error))) return false;
-      const { forMs, attempts } = error instanceof Contention ? RETRY_A_LOSS : RETRY_A_FAILURE;
-      if (performance.now() - startedMs >= forMs && attemptNumber >= attempts) return false;
-      // p-retry's own jitter vanishes at its longest wait, and rivals would then retry in step.
-      await sleep(Math.min(2 ** attemptNumber, MAX_BACKOFF_MS) * (0.5 + Math.random()));
-      return true;
-    };
-    try {
-      return await pRetry(() => this.#attempt(work), { retries: Infinity, minTimeout: 0, shouldRetry });
-    } catch (cause) {
-      if (isAnswer(cause)) throw cause;
-      const message = `The store ${this.dialect.location} can't be used: ${messageOf(cause)}`;
-      throw new SegmintError('SEGMINT_UNAVAILABLE', message, { cause });
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.#attempt(work, isUrgent);
+      } catch (cause) {
+        if (isAnswer(cause)) throw cause;
+        const { forMs, attempts } = cause instanceof TryAgain ? RETRY_A_LOSS : RETRY_A_FAILURE;
+        const isLate = performance.now() - startedMs >= forMs && attempt >= attempts;
+        if (isLate || cause instanceof TypeError || ['refused', 'denied'].includes(this.dialect.kindOf(cause))) {
+          const message = `The store ${this.dialect.location} can't be used: ${messageOf(cause)}`;
+          throw new SegmintError('SEGMINT_UNAVAILABLE', message, { cause });
+        }
+      }
+      // The jitter stays at the longest wait too, or rivals would retry in step.
+      await sleep(Math.min(2 ** attempt, MAX_BACKOFF_MS) * (0.5 + Math.random()));
     }
   }
 
@@ -69,39 +73,57 @@ export class Database {
     return this.create(sql, statement, Object.values(row));
   }
 
+  /** The rows of a table that may not be there, or that this user may not see. */
+  rowsIfPresent(sql: Session, statement: string): Promise<Row[] | undefined> {
+    return sql.rows(statement).catch((error: unknown) => {
+      // To a user with rights on named tables only, a missing table is a forbidden one.
+      if (['missing-table', 'denied'].includes(this.dialect.kindOf(error))) return undefined;
+      throw error;
+    });
+  }
+
   async close(): Promise<void> {
     if (this.#closing.signal.aborted) return;
     this.#closing.abort(new SegmintError('SEGMINT_CLOSED', 'The store was used after close()'));
     await this.dialect.close();
   }
 
-  async #attempt<T>(work: (sql: Session) => Promise<T>): Promise<T> {
-    this.#closing.signal.throwIfAborted();
-    const outcome = await withDeadline(ATTEMPT_TIMEOUT_MS, (signal) =>
-      this.dialect.session(signal, async (sql) => {
-        try {
-          return { result: await work(sql) };
-        } catch (error) {
-          // These leave the connection sound. Any other failure drops it, which is how a new primary is found.
-          if (isAnswer(error) || error instanceof Contention) return { error };
-          throw error;
-        }
-      }),
-    ).catch(async (error: unknown) => {
-      if (hasCode(error, 'SEGMINT_UNAVAILABLE')) await this.#dropSilentConnections();
+  async #attempt<T>(work: (sql: Session) => Promise<T>, isUrgent: boolean, timeoutMs = ATTEMPT_TIMEOUT_MS): Promise<T> {
+    const place = await this.#gate.enter(isUrgent);
+    let ending: Ending = 'dropped';
+    try {
+      this.#closing.signal.throwIfAborted();
+      const outcome = await withDeadline(timeoutMs, (signal) =>
+        this.dialect.session(signal, async (sql) => {
+          try {
+            return { result: await work(sql) };
+          } catch (error) {
+            // These leave the connection sound. Any other failure drops it, which is how a new primary is found.
+            if (isAnswer(error) || error instanceof TryAgain || this.#isLocked(error)) return { error };
+            throw error;
+          }
+        }),
+      );
+      ending = 'error' in outcome && this.#isLocked(outcome.error) ? 'stalled' : 'done';
+      if ('error' in outcome) throw outcome.error;
+      return outcome.result;
+    } catch (error) {
+      if (timeoutMs > PROBE_TIMEOUT_MS && hasCode(error, 'SEGMINT_UNAVAILABLE')) await this.#dropSilentConnections();
       throw error;
-    });
-    if ('error' in outcome) throw outcome.error;
-    return outcome.result;
+    } finally {
+      this.#gate.leave(place, ending);
+    }
   }
 
-  /** A server that vanishes leaves every pooled connection silent. Trying them all at once costs one short wait. */
+  #isLocked(error: unknown): boolean {
+    return this.dialect.kindOf(error) === 'locked';
+  }
+
+  /** A server that vanishes leaves every idle connection silent. Trying them all at once costs one short wait. */
   #dropSilentConnections(): Promise<unknown> {
     const probe = (): Promise<unknown> =>
-      withDeadline(PROBE_TIMEOUT_MS, (signal) =>
-        this.dialect.session(signal, (sql) => sql.rows('SELECT version FROM segmint_migrations')),
-      );
-    this.#probing ??= Promise.allSettled(Array.from({ length: MAX_CONNECTIONS }, probe)).finally(
+      this.#attempt((sql) => sql.rows('SELECT 1 AS alive'), false, PROBE_TIMEOUT_MS);
+    this.#probing ??= Promise.allSettled(Array.from({ length: this.#gate.idle }, probe)).finally(
       () => (this.#probing = undefined),
     );
     return this.#probing;

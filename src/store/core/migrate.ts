@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { messageOf, SegmintError } from '../../errors.js';
 import type { Database } from './database.js';
-import type { Dialect, Session } from '../dialects/dialect.js';
+import type { Session } from '../dialects/dialect.js';
 
 interface Migration {
   readonly version: number;
@@ -9,16 +9,13 @@ interface Migration {
 }
 
 /** Refuses a schema that a later release made. */
-export async function pendingMigrations(dialect: Dialect, sql: Session): Promise<Migration[]> {
+export async function pendingMigrations(database: Database, sql: Session): Promise<Migration[]> {
+  const { dialect } = database;
   const folder = new URL(`../../../sql/${dialect.name}/`, import.meta.url);
   const migrations = readdirSync(folder)
     .sort()
     .map((name) => ({ version: parseInt(name, 10), file: new URL(name, folder) }));
-  const rows = await sql.rows('SELECT version FROM segmint_migrations').catch((error: unknown) => {
-    // To a user with rights on named tables only, a missing table is a forbidden one.
-    if (['missing-table', 'denied'].includes(dialect.kindOf(error))) return [];
-    throw error;
-  });
+  const rows = (await database.rowsIfPresent(sql, 'SELECT version FROM segmint_migrations')) ?? [];
   const applied = Math.max(0, ...rows.map((row) => Number(row.version)));
   if (applied > migrations.at(-1)!.version) {
     const message = `${dialect.location} has schema version ${applied}, from a later release. Upgrade Segmint`;
@@ -35,7 +32,7 @@ function readStatements(file: URL): string[] {
 /** Takes no lock, since every statement is safe to repeat. A current schema gets no DDL. Returns the versions run. */
 export async function migrate(database: Database): Promise<number[]> {
   const { dialect } = database;
-  const pending = await database.run((sql) => pendingMigrations(dialect, sql));
+  const pending = await database.run((sql) => pendingMigrations(database, sql));
   const explainDenial = (cause: unknown): never => {
     if (dialect.kindOf(cause) !== 'denied') throw cause;
     const message =

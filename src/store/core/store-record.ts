@@ -1,11 +1,8 @@
 import { hash, randomUUID } from 'node:crypto';
-import { MAX_LEAP_MS } from '../../clock.js';
 import { SegmintError } from '../../errors.js';
 import { Contention, type Database } from './database.js';
 import type { Session } from '../dialects/dialect.js';
-import { type TagTableName, toTagTableName } from './tag-table.js';
-
-const SETTLE_MS = 5000;
+import { type TagTableName, tagTables, toTagTableName } from './tag-table.js';
 
 export const WATCHED_TABLES = ['segmint_store', 'segmint_tags', 'segmint_nodes', 'segmint_workers'];
 
@@ -21,23 +18,16 @@ export interface StoreState {
   readonly nowMs: number;
 }
 
-export type Observation = StoreState & { readonly incarnation: string };
-
 /** Names a stretch of the database's life in which no commit is known to have been lost. */
 export function stampOf(incarnation: string, { generation }: Pick<StoreState, 'generation'>): string {
   return hash('sha256', `${incarnation} ${generation}`).slice(0, 16);
-}
-
-/** How much longer nodes get, after a rewind, to register again and to put back the tags that the store lost. */
-export function unsettledMs({ stampedMs, nowMs }: StoreState): number {
-  const ageMs = nowMs - stampedMs;
-  return ageMs < 0 ? 0 : Math.max(0, SETTLE_MS - ageMs);
 }
 
 /** The store's identity and shared settings. Reading it is also the check that this server may be leased from. */
 export class StoreRecord {
   readonly #database: Database;
   readonly opened: StoreState;
+  #isAnotherStore = false;
 
   private constructor(database: Database, opened: StoreState) {
     this.#database = database;
@@ -47,52 +37,36 @@ export class StoreRecord {
   /** With no `tagTable` given, the recorded one is used, so that a forgotten setting starts no second counter. */
   static open(database: Database, tagTable: TagTableName | undefined): Promise<StoreRecord> {
     return database.run(async (sql) => {
-      const state = (await readState(database, sql)) ?? (await createState(database, sql));
+      const stored = await readState(database, sql);
+      if (!tagTable && (!stored || stored.tagTable === 'native')) await refuseSecondCounter(database, sql);
+      const state = stored ?? (await createState(database, sql, tagTable ?? 'native'));
       if (!tagTable || tagTable === state.tagTable) return new StoreRecord(database, state);
-      const switched = await sql.change(
-        'UPDATE segmint_store SET tag_table = ? WHERE NOT EXISTS (SELECT 1 FROM segmint_tags)',
-        [tagTable],
-      );
+      const unusedSql = 'WHERE NOT EXISTS (SELECT 1 FROM segmint_tags)';
+      // The epochs hold stamps of the other table, by which this one would look restored.
+      await sql.change(`DELETE FROM segmint_epochs ${unusedSql}`);
+      const switched = await sql.change(`UPDATE segmint_store SET tag_table = ? ${unusedSql}`, [tagTable]);
       if (switched) return new StoreRecord(database, { ...state, tagTable });
       const message = `This store keeps its tags in the ${state.tagTable} table; the ${tagTable} table would repeat IDs`;
       throw new SegmintError('SEGMINT_BAD_CONFIG', message);
     });
   }
 
+  /** Whether the address led to some other store when it last answered. */
+  get isAnotherStore(): boolean {
+    return this.#isAnotherStore;
+  }
+
   async read(sql: Session): Promise<StoreState> {
     const state = await readState(this.#database, sql);
     if (!state) throw new Error('segmint_store is empty');
-    if (state.storeId !== this.opened.storeId) throw new Error('it is not the store that this node started on');
+    this.#isAnotherStore = state.storeId !== this.opened.storeId;
+    if (this.#isAnotherStore) throw new Error('it is not the store that this node started on');
     if (state.tagTable !== this.opened.tagTable) throw new Error(`its tags are now in the ${state.tagTable} table`);
     return state;
   }
 
   incarnation(sql: Session): Promise<string> {
     return this.#database.dialect.incarnation(sql, WATCHED_TABLES);
-  }
-
-  /** Reads the state, and first records when this incarnation was noticed if it is new since the `last` look. */
-  async observe(sql: Session, last?: Observation): Promise<Observation> {
-    const incarnation = await this.incarnation(sql);
-    const state = await this.read(sql);
-    const stamp = stampOf(incarnation, state);
-    // A server that the address comes back to still has its stamp, but knows nothing of the leases in between.
-    const cameBack = last && last.incarnation !== incarnation && state.stampedMs < last.nowMs;
-    // A time far in the future was written by a clock that has been set right since.
-    const isFuture = state.stampedMs > state.nowMs + MAX_LEAP_MS;
-    if (state.stamp === stamp && !cameBack && !isFuture) return { ...state, incarnation };
-    const stamped = await sql.change('UPDATE segmint_store SET stamp = ?, stamped_ms = ? WHERE stamp = ?', [
-      stamp,
-      state.nowMs,
-      state.stamp,
-    ]);
-    if (!stamped) throw new Contention('the store record');
-    return { ...state, incarnation, stamp, stampedMs: state.nowMs };
-  }
-
-  /** Voids every stamp, for a loss of commits that the incarnation doesn't show. */
-  async startGeneration(sql: Session): Promise<void> {
-    await sql.change('UPDATE segmint_store SET generation = ?', [randomUUID()]);
   }
 
   /** Stores `layout` unless one is there, and returns the one that is. */
@@ -123,12 +97,25 @@ async function readState({ dialect }: Database, sql: Session): Promise<StoreStat
   };
 }
 
-async function createState(database: Database, sql: Session): Promise<StoreState> {
+/** Native tags beside Leaf's or tinyid's table would start at 1, below all that those have issued. */
+async function refuseSecondCounter(database: Database, sql: Session): Promise<void> {
+  if ((await sql.rows('SELECT MIN(tag) AS tag FROM segmint_tags'))[0]?.tag) return;
+  for (const [system, table] of Object.entries(tagTables)) {
+    if (!table || !(await database.rowsIfPresent(sql, `SELECT max_id FROM ${table.name} WHERE 1 = 0`))) continue;
+    throw new SegmintError(
+      'SEGMINT_BAD_CONFIG',
+      `${database.dialect.location} holds ${table.name}, and new tags beside it would repeat its IDs. Set ` +
+        `SEGMINT_TAG_TABLE=${system} to go on from its counters, or SEGMINT_TAG_TABLE=native to ignore them`,
+    );
+  }
+}
+
+async function createState(database: Database, sql: Session, tagTable: TagTableName): Promise<StoreState> {
   const generation = randomUUID();
   await database.insert(sql, 'segmint_store', {
     id: 1,
     store_id: randomUUID(),
-    tag_table: 'native',
+    tag_table: tagTable,
     generation,
     stamp: stampOf(await database.dialect.incarnation(sql, WATCHED_TABLES), { generation }),
     stamped_ms: 0,

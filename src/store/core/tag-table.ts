@@ -42,3 +42,9 @@ export function toTagTableName(name: string): TagTableName {
   const names = Object.keys(tagTables).join(', ');
   throw new SegmintError('SEGMINT_BAD_CONFIG', `The tag table must be one of ${names}; got "${name}"`);
 }
+
+/** The tables that hold a store's tags. */
+export function tablesOfTags(name: TagTableName): string[] {
+  const foreign = tagTables[name];
+  return foreign ? ['segmint_tags', foreign.name] : ['segmint_tags'];
+}

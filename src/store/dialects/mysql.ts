@@ -3,16 +3,35 @@ import mysql, { type Pool, type PoolConnection, type ResultSetHeader } from 'mys
 import { describeUrl } from '../../database-url.js';
 import { SegmintError } from '../../errors.js';
 import { mysqlOptions } from '../../mysql/connection-options.js';
+import { flavorOf } from '../../mysql/flavor.js';
+import { freshReadSettings, GROUP_VARIABLES_SQL, replicationGroup } from '../../mysql/store-session.js';
 import { abortable } from '../../waiting.js';
-import { type Dialect, type ErrorKind, type Finding, MAX_CONNECTIONS, type Row, type Session } from './dialect.js';
+import {
+  additionSql,
+  type LastWrite,
+  TryAgain,
+  type Dialect,
+  type ErrorKind,
+  type Finding,
+  MAX_CONNECTIONS,
+  type Row,
+  type Session,
+} from './dialect.js';
 
 /** Creation times are whole seconds, so a table must outlive its second before a later copy can be told from it. */
 const SETTLE_SECONDS = 1.25;
 const MAX_BOOT_READINGS = 5;
+/** A table's update time is its commit's, which comes a little after the time that the statement read. */
+const COMMIT_MS = 400;
+
+const tableTimeSql = (column: string): string => `(SELECT UNIX_TIMESTAMP(${column}) FROM information_schema.tables
+  WHERE table_schema = DATABASE() AND table_name = ?)`;
 
 const ERROR_KINDS: Record<string, ErrorKind> = {
   ER_DUP_ENTRY: 'duplicate',
   ER_DUP_FIELDNAME: 'duplicate',
+  ER_LOCK_WAIT_TIMEOUT: 'locked',
+  ER_LOCK_DEADLOCK: 'locked',
   ER_NO_SUCH_TABLE: 'missing-table',
   ER_TABLEACCESS_DENIED_ERROR: 'denied',
   ER_ACCESS_DENIED_ERROR: 'refused',
@@ -30,6 +49,7 @@ export class MysqlDialect implements Dialect {
   readonly #pool: Pool;
   readonly #sessions = new Map<Socket, Session>();
   readonly #boots = new WeakMap<Session, { connection: string; boot: number }>();
+  readonly #groups = new WeakMap<Session, string>();
 
   constructor(url: URL) {
     this.location = describeUrl(url);
@@ -64,17 +84,21 @@ export class MysqlDialect implements Dialect {
   }
 
   async incarnation(sql: Session, tables: readonly string[]): Promise<string> {
-    const createdSql = `(SELECT UNIX_TIMESTAMP(create_time) FROM information_schema.tables
-      WHERE table_schema = DATABASE() AND table_name = ?)`;
-    const [row] = await sql.rows(
-      `SELECT CONCAT_WS(' ', @@hostname, @@port, @@server_id) AS server, CONNECTION_ID() AS connection,
-        UNIX_TIMESTAMP(NOW(3)) AS now, GREATEST(0, ${tables.map(() => createdSql).join(', ')}) AS created`,
-      tables,
-    );
-    const { server, connection, now, created } = row!;
-    if (created === null) throw new Error(`one of the tables ${tables.join(', ')} is missing`);
-    if (Math.abs(Number(now) - Number(created)) < SETTLE_SECONDS) throw new Error('its tables have just been created');
-    return `${server} ${await this.#boot(sql, `${server} ${connection}`)} ${created}`;
+    const { server, connection, created } = await this.#identify(sql, tables);
+    // A group outlives each member's boot. When all of it restarts, `lastWrite` and the heartbeats show that.
+    const boot = this.#groups.has(sql) ? 0 : await this.#boot(sql, `${server} ${connection}`);
+    return `${server} ${boot} ${created}`;
+  }
+
+  async lineage(sql: Session, tables: readonly string[]): Promise<string> {
+    const { server, created } = await this.#identify(sql, tables);
+    return `${server} ${created}`;
+  }
+
+  /** InnoDB keeps this time in memory, and forgets it when a table is truncated, rebuilt or imported. */
+  async lastWrite(sql: Session): Promise<LastWrite> {
+    const [row] = await sql.rows(`SELECT ${tableTimeSql('update_time')} AS seconds`, ['segmint_epochs']);
+    return row?.seconds ? Number(row.seconds) * 1000 - COMMIT_MS : 'wiped';
   }
 
   kindOf(error: unknown): ErrorKind {
@@ -109,15 +133,47 @@ export class MysqlDialect implements Dialect {
       rows: async (sql, parameters = []) => (await connection.query(sql, [...parameters]))[0] as Row[],
       change: async (sql, parameters = []) =>
         (await connection.query<ResultSetHeader>(sql, [...parameters]))[0].affectedRows,
+      async add(addition) {
+        const [sql, parameters] = additionSql(addition, 'LAST_INSERT_ID(max_id + ?)');
+        const [{ affectedRows, insertId }] = await connection.query<ResultSetHeader>(sql, [...parameters]);
+        return affectedRows > 0 ? BigInt(insertId) : undefined;
+      },
     };
     this.#sessions.set(socket, session);
     socket.once('close', () => this.#sessions.delete(socket));
     // The server's defaults could leave leases uncommitted, change how the driver's escapes are read, refuse a write
-    // that names no key, or cut a result short. The lock waits end statements that this side has given up on.
+    // that names no key, or cut a result short. The lock waits end before this side's patience does, so a
+    // stall costs no connection.
     await session.change(`SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',
       sql_safe_updates = 0, sql_select_limit = 18446744073709551615, sql_big_selects = 1,
-      time_zone = '+00:00', innodb_lock_wait_timeout = 2, lock_wait_timeout = 2`);
+      time_zone = '+00:00', innodb_lock_wait_timeout = 1, lock_wait_timeout = 1`);
+    const [server] = await session.rows('SELECT @@version AS version');
+    const variables = await session.rows(GROUP_VARIABLES_SQL);
+    const group = replicationGroup(new Map(variables.map((row) => [String(row.Variable_name), String(row.Value)])));
+    const settings = freshReadSettings(flavorOf(String(server?.version)), group);
+    if (settings.length > 0) await session.change(`SET ${settings.join(', ')}`);
+    if (group) this.#groups.set(session, group);
     return session;
+  }
+
+  async #identify(
+    sql: Session,
+    tables: readonly string[],
+  ): Promise<Record<'server' | 'connection' | 'created', string>> {
+    const [row] = await sql.rows(
+      `SELECT CONCAT_WS(' ', @@hostname, @@port, @@server_id) AS server, CONNECTION_ID() AS connection,
+        UNIX_TIMESTAMP(NOW(3)) AS now, GREATEST(0, ${tables.map(() => tableTimeSql('create_time')).join(', ')}) AS created`,
+      tables,
+    );
+    const { server, connection, now, created } = row!;
+    if (created === null) throw new Error(`one of the tables ${tables.join(', ')} is missing`);
+    if (Math.abs(Number(now) - Number(created)) < SETTLE_SECONDS)
+      throw new TryAgain('its tables have just been created');
+    return {
+      server: this.#groups.get(sql) ?? String(server),
+      connection: String(connection),
+      created: String(created),
+    };
   }
 
   /** When the server started. A connection can't outlive that, so it is read once for each. */

@@ -1,7 +1,15 @@
 import oracledb, { type Connection, type ConnectionAttributes, type ExecuteOptions, type Result } from 'oracledb';
 import { describeUrl } from '../../database-url.js';
 import { SegmintError } from '../../errors.js';
-import type { Dialect, ErrorKind, Finding, Parameter, Row, Session } from './dialect.js';
+import {
+  additionSql,
+  type Dialect,
+  type ErrorKind,
+  type Finding,
+  type Parameter,
+  type Row,
+  type Session,
+} from './dialect.js';
 import { oracleOptions, oracleSchema } from './oracle-options.js';
 import { OraclePool } from './oracle-pool.js';
 
@@ -41,6 +49,7 @@ const INCARNATION_SQL = `SELECT o.object_name, SYS_CONTEXT('USERENV', 'DB_UNIQUE
     || ' ' || (SELECT TO_CHAR(MIN(startup_time), 'YYYYMMDDHH24MISS') FROM gv$instance)
     || ' ' || (SELECT TO_CHAR(MIN(open_time), 'YYYYMMDDHH24MISSFF3') FROM gv$containers)
     || ' ' || o.object_id || ' ' || o.data_object_id AS life,
+    SYS_CONTEXT('USERENV', 'DB_UNIQUE_NAME') || ' ' || o.object_id || ' ' || o.data_object_id AS lineage,
     (SELECT COUNT(*) FROM all_constraints c
       WHERE c.owner = o.owner AND c.table_name = o.object_name AND c.constraint_type IN ('P', 'U')) AS keyed
   FROM all_objects o WHERE o.owner = SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA') AND o.object_type = 'TABLE'`;
@@ -72,22 +81,27 @@ export class OracleDialect implements Dialect {
       return work({
         rows: async (sql, parameters) => toRows(await execute(sql, parameters)),
         change: async (sql, parameters) => (await execute(sql, parameters)).rowsAffected ?? 0,
+        async add(addition) {
+          signal.throwIfAborted();
+          const [sql, parameters] = additionSql(addition);
+          const { outBinds } = await connection.execute<string[][]>(
+            toOracleSql(`${sql} RETURNING max_id INTO ?`, parameters),
+            [...parameters, { dir: oracledb.BIND_OUT, type: oracledb.STRING }],
+            EXECUTE_OPTIONS,
+          );
+          const counter = outBinds?.[0]?.[0];
+          return counter === undefined ? undefined : BigInt(counter);
+        },
       });
     });
   }
 
   async incarnation(sql: Session, tables: readonly string[]): Promise<string> {
-    const statement = `${INCARNATION_SQL} AND o.object_name IN (${tables.map(() => 'UPPER(?)').join(', ')}) ORDER BY 1`;
-    const rows = await sql.rows(statement, tables).catch((cause: unknown) => {
-      if (!['missing-table', 'denied'].includes(this.kindOf(cause))) throw cause;
-      const message = `To notice a restore of ${this.location}, this user needs SELECT on SYS.GV_$INSTANCE and SYS.GV_$CONTAINERS`;
-      throw new SegmintError('SEGMINT_BAD_CONFIG', message, { cause });
-    });
-    if (rows.length < tables.length) throw new Error(`one of the tables ${tables.join(', ')} is missing`);
-    // An import adds the keys after the rows. Until then, nothing would stop two nodes from inserting one tag each.
-    const keyless = rows.find(({ keyed }) => Number(keyed) === 0);
-    if (keyless) throw new Error(`${keyless.object_name} has no primary key, as during an import`);
-    return rows.map(({ life }) => life).join();
+    return (await this.#describe(sql, tables)).map(({ life }) => life).join();
+  }
+
+  async lineage(sql: Session, tables: readonly string[]): Promise<string> {
+    return (await this.#describe(sql, tables)).map(({ lineage }) => lineage).join();
   }
 
   kindOf(error: unknown): ErrorKind {
@@ -104,6 +118,20 @@ export class OracleDialect implements Dialect {
 
   close(): Promise<void> {
     return this.#pool.close();
+  }
+
+  async #describe(sql: Session, tables: readonly string[]): Promise<Row[]> {
+    const statement = `${INCARNATION_SQL} AND o.object_name IN (${tables.map(() => 'UPPER(?)').join(', ')}) ORDER BY 1`;
+    const rows = await sql.rows(statement, tables).catch((cause: unknown) => {
+      if (!['missing-table', 'denied'].includes(this.kindOf(cause))) throw cause;
+      const message = `To notice a restore of ${this.location}, this user needs SELECT on SYS.GV_$INSTANCE and SYS.GV_$CONTAINERS`;
+      throw new SegmintError('SEGMINT_BAD_CONFIG', message, { cause });
+    });
+    if (rows.length < tables.length) throw new Error(`one of the tables ${tables.join(', ')} is missing`);
+    // An import adds the keys after the rows. Until then, nothing would stop two nodes from inserting one tag each.
+    const keyless = rows.find(({ keyed }) => Number(keyed) === 0);
+    if (keyless) throw new Error(`${keyless.object_name} has no primary key, as during an import`);
+    return rows;
   }
 
   async #connect(options: ConnectionAttributes, settings: readonly string[]): Promise<Connection> {

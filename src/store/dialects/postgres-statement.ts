@@ -2,9 +2,9 @@ import pg from 'pg';
 import type { Parameter } from './dialect.js';
 
 // The server's defaults could acknowledge a lease before it is on disk, or fail a lost swap instead of matching no
-// row. The lock wait ends statements that this side has given up on.
+// row. The lock wait ends before this side's patience does, so a stall costs no connection.
 const ISOLATION_SQL = 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED';
-const OWN_SETTINGS_SQL = `SET LOCAL lock_timeout = '2s';
+const OWN_SETTINGS_SQL = `SET LOCAL lock_timeout = '1s';
   SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`;
 
 /**

@@ -3,6 +3,7 @@ import pg from 'pg';
 import { describeUrl } from '../../database-url.js';
 import { abortable } from '../../waiting.js';
 import {
+  additionSql,
   type Dialect,
   type ErrorKind,
   type Finding,
@@ -18,6 +19,7 @@ const ERROR_KINDS: Record<string, ErrorKind> = {
   '42P07': 'duplicate', // a table
   '42710': 'duplicate', // a table's row type
   '42701': 'duplicate', // a column
+  '55P03': 'locked',
   '42P01': 'missing-table',
   '42501': 'denied',
   '28000': 'refused', // no such user, or pg_hba.conf
@@ -31,6 +33,13 @@ const ERROR_KINDS: Record<string, ErrorKind> = {
 const INCARNATION_SQL = `SELECT relname, relhasindex::int AS keyed, concat_ws(' ',
     EXTRACT(EPOCH FROM pg_postmaster_start_time()), EXTRACT(EPOCH FROM (pg_stat_get_archiver()).stats_reset),
     (SELECT oid FROM pg_database WHERE datname = current_database()), oid, relfilenode) AS life
+  FROM pg_class WHERE oid = ANY (?::regclass[]) ORDER BY oid`;
+
+// A promotion, or recovery to a point in time, starts a new timeline. Segmint never deletes the store's record, so a
+// deletion makes room for a dump of rows.
+const LINEAGE_SQL = `SELECT concat_ws(' ', left(pg_walfile_name(pg_current_wal_lsn()), 8),
+    (SELECT oid FROM pg_database WHERE datname = current_database()), oid, relfilenode,
+    pg_stat_get_tuples_deleted('segmint_store'::regclass)) AS lineage
   FROM pg_class WHERE oid = ANY (?::regclass[]) ORDER BY oid`;
 
 /** Integers stay text, whatever parsers the host program has given pg. */
@@ -84,6 +93,10 @@ export class PostgresDialect implements Dialect {
     return rows.map(({ life }) => life).join();
   }
 
+  async lineage(sql: Session, tables: readonly string[]): Promise<string> {
+    return (await sql.rows(LINEAGE_SQL, [`{${tables.join(',')}}`])).map(({ lineage }) => lineage).join();
+  }
+
   kindOf(error: unknown): ErrorKind {
     return ERROR_KINDS[(error as { code?: string }).code ?? ''] ?? 'other';
   }
@@ -123,6 +136,11 @@ export class PostgresDialect implements Dialect {
     return {
       rows: async (sql, parameters) => (await query(sql, parameters)).rows,
       change: async (sql, parameters) => (await query(sql, parameters)).rowCount ?? 0,
+      async add(addition) {
+        const [sql, parameters] = additionSql(addition);
+        const [row] = (await query(`${sql} RETURNING max_id`, parameters)).rows;
+        return row && BigInt(row.max_id);
+      },
     };
   }
 }

@@ -3,7 +3,17 @@ import { appendFileSync, mkdirSync, readFileSync, realpathSync, statSync, writeF
 import { dirname, resolve } from 'node:path';
 import Sqlite from 'libsql';
 import { messageOf, SegmintError } from '../../errors.js';
-import type { Dialect, ErrorKind, Finding, Parameter, Row, Session } from './dialect.js';
+import {
+  additionSql,
+  type Dialect,
+  type ErrorKind,
+  type Finding,
+  type LastWrite,
+  type Parameter,
+  type Row,
+  type Session,
+} from './dialect.js';
+import { readNote, writeNote } from './sqlite-note.js';
 
 export class SqliteDialect implements Dialect {
   readonly name = 'sqlite';
@@ -18,7 +28,13 @@ export class SqliteDialect implements Dialect {
   readonly #session: Session = {
     rows: async (sql, parameters) => this.#rows(sql, parameters),
     change: async (sql, parameters) =>
-      /^(INSERT|UPDATE|DELETE)\b/.test(sql) ? this.#write(sql, parameters) : this.#change(sql, parameters),
+      /^(INSERT|UPDATE|DELETE)\b/.test(sql)
+        ? this.#write(() => this.#change(sql, parameters))
+        : this.#change(sql, parameters),
+    add: async (addition) => {
+      const [sql, parameters] = additionSql(addition);
+      return this.#write(() => this.#rows(`${sql} RETURNING max_id`, parameters)[0]?.max_id as bigint | undefined);
+    },
   };
 
   constructor(path: string) {
@@ -50,6 +66,19 @@ export class SqliteDialect implements Dialect {
     return this.#database.transaction(() => this.#witnessed() ?? this.#moveWitness()).exclusive();
   }
 
+  /** A file that was moved or given to another owner is the same file. `lastWrite` tells that from a restore. */
+  async lineage(): Promise<string> {
+    return '';
+  }
+
+  async lastWrite(_sql: Session, storeId: string): Promise<LastWrite> {
+    return readNote(storeId);
+  }
+
+  noteWrite(storeId: string, atMs: number): void {
+    writeNote(storeId, atMs);
+  }
+
   kindOf(error: unknown): ErrorKind {
     const message = messageOf(error);
     if (/UNIQUE constraint failed|duplicate column/.test(message)) return 'duplicate';
@@ -74,10 +103,11 @@ export class SqliteDialect implements Dialect {
     this.#witnessPath = `${realpathSync(this.#path)}-witness`;
   }
 
-  #write(sql: string, parameters: readonly Parameter[] | undefined): number {
-    const write = (): number => {
-      const changed = this.#change(sql, parameters);
-      if (changed > 0) this.#moveWitness(this.#witnessed());
+  /** `statement` returns something falsy if it changed no row. */
+  #write<T>(statement: () => T): T {
+    const write = (): T => {
+      const changed = statement();
+      if (changed) this.#moveWitness(this.#witnessed());
       return changed;
     };
     // Readers are waited out first. A commit that one blocked would leave the witness moved, which looks like a restore.

@@ -1,7 +1,9 @@
 import { Contention, type Database } from '../core/database.js';
 import type { Session } from '../dialects/dialect.js';
-import { type Nodes, SILENT_AFTER_MS } from './nodes.js';
-import { type Observation, stampOf, type StoreRecord } from '../core/store-record.js';
+import { SILENT_AFTER_MS } from '../core/timing.js';
+import type { Observation } from '../epochs/epoch.js';
+import type { Nodes } from './nodes.js';
+import { stampOf, type StoreRecord } from '../core/store-record.js';
 
 const NO_HOLDER = '-';
 
@@ -63,7 +65,12 @@ export class Workers {
         : await this.#swap(sql, slot, holder, ceilingMs);
     if (!won) throw new Contention(`worker ${worker}`);
     const stamp = stampOf(await this.#record.incarnation(sql), await this.#record.read(sql));
-    if (stamp !== beat.stamp) throw new Contention('the database');
+    if (stamp !== beat.epoch.stamp) throw new Contention('the database');
+  }
+
+  async ceilingOf(sql: Session, worker: number): Promise<number> {
+    const [row] = await sql.rows('SELECT ceiling_ms FROM segmint_workers WHERE worker = ?', [worker]);
+    return Number(row?.ceiling_ms ?? 0);
   }
 
   /** Frees a slot, and gives back the time after `usedMs`. */

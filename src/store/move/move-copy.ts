@@ -16,9 +16,11 @@ interface Table {
 const TABLES = {
   tags: { name: 'segmint_tags', key: 'tag', rising: 'mark_id' },
   workers: { name: 'segmint_workers', key: 'worker', rising: 'ceiling_ms' },
+  usage: { name: 'segmint_usage', key: 'tag', rising: 'reached_id' },
   tokens: { name: 'segmint_tokens', key: 'token_id' },
   // Nodes left on the old store still hold blocks, so an advance must go on waiting for them.
   nodes: { name: 'segmint_nodes', key: 'node_id' },
+  witnesses: { name: 'segmint_witnesses', key: 'node_id' },
 } satisfies Record<string, Table>;
 
 export type Contents = Record<keyof typeof TABLES, readonly Row[]>;

@@ -1,5 +1,6 @@
 import { Contention, type Database } from '../core/database.js';
 import type { Row, Session } from '../dialects/dialect.js';
+import { EpochRows } from '../epochs/epoch-rows.js';
 import { leftGate, type MoveEnd, readMoveEnd, refusal } from './move-end.js';
 import { stampOf, WATCHED_TABLES } from '../core/store-record.js';
 import { type TagRow, TagRows } from '../tags/tag-rows.js';
@@ -16,6 +17,8 @@ export interface Snapshot {
   readonly workers: readonly Row[];
   readonly tokens: readonly Row[];
   readonly nodes: readonly Row[];
+  readonly usage: readonly Row[];
+  readonly witnesses: readonly Row[];
 }
 
 /** The store that a move leaves. */
@@ -87,10 +90,16 @@ export class MoveSource {
       const workers = await sql.rows('SELECT * FROM segmint_workers');
       const tokens = await sql.rows('SELECT * FROM segmint_tokens');
       const nodes = await sql.rows('SELECT * FROM segmint_nodes');
+      const usage = await sql.rows('SELECT * FROM segmint_usage');
+      const witnesses = await sql.rows('SELECT * FROM segmint_witnesses');
+      const epoch = await new EpochRows(this.#database).read(sql, state.generation);
       const latest = await this.#readFenced(sql, moveId);
       const stamp = stampOf(await dialect.incarnation(sql, WATCHED_TABLES), { generation: String(latest.generation) });
       if (stamp !== stampOf(incarnation, state)) throw new Contention('the database');
-      return { record: latest, incarnation, vouched: latest.stamp === stamp, tags, workers, tokens, nodes };
+      // The record's own time counts the epochs that were vouched for too.
+      const kept = epoch?.isSettled ? { ...latest, stamped_ms: epoch.doubtedMs } : latest;
+      const vouched = (epoch?.stamp ?? latest.stamp) === stamp;
+      return { record: kept, incarnation, vouched, tags, workers, tokens, nodes, usage, witnesses };
     });
   }
 

@@ -1,14 +1,17 @@
+import type { Logger } from '../../logger.js';
 import { Database } from '../core/database.js';
 import type { Dialect } from '../dialects/dialect.js';
 import { migrate } from '../core/migrate.js';
 import { MoveSource } from './move-source.js';
 import { MoveTarget } from './move-target.js';
 import { openDialect } from '../dialects/open-dialect.js';
-import { StoreRecord } from '../core/store-record.js';
+import { Store } from '../store.js';
 
 export interface MoveOptions {
   /** Leaves Leaf's or tinyid's table behind, on the operator's word that their own nodes have stopped for good. */
   toNative?: boolean | undefined;
+  /** Hears of the skips that were due. */
+  logger?: Logger | undefined;
   onStep?: ((step: string) => void) | undefined;
 }
 
@@ -34,8 +37,16 @@ export async function moveStore(
   return withDatabase(from, (source) => withDatabase(to, (target) => move(source, target, options)));
 }
 
-async function move(from: Database, to: Database, { toNative = false, onStep }: MoveOptions): Promise<MoveResult> {
+async function move(
+  from: Database,
+  to: Database,
+  { toNative = false, onStep, logger }: MoveOptions,
+): Promise<MoveResult> {
   const [source, target] = [new MoveSource(from), new MoveTarget(to)];
+  const found = await source.inspect(toNative);
+  // The epochs stay behind, and a tag that still needed them would get a larger skip than is due.
+  if (found.kind === 'open')
+    await (await Store.on(from, { tagTable: String(found.record.tag_table), logger })).tags.catchUp();
   const end = await source.inspect(toNative);
   const result = { storeId: String(end.record.store_id), from: from.dialect.location, to: to.dialect.location };
   if (end.kind === 'left' && !(await target.awaits(end))) return { ...result, copied: null };
@@ -54,8 +65,7 @@ async function move(from: Database, to: Database, { toNative = false, onStep }: 
   await open();
 
   // As a node would, which proves that it is open, and starts the clock of a rewind that was carried over.
-  const record = await StoreRecord.open(to, undefined);
-  await to.run((sql) => record.observe(sql));
+  await (await Store.on(to, { tagTable: 'native', logger })).settled();
   const { tags, workers, tokens, nodes } = snapshot;
   const counts = { tags: tags.length, workers: workers.length, tokens: tokens.length };
   return { ...result, copied: { ...counts, nodes: nodes.map(({ node_id }) => String(node_id)) } };

@@ -1,14 +1,22 @@
 import { SegmintError } from '../../errors.js';
 import { MAX_BLOCK, MIN_BLOCK } from '../../limits.js';
 import type { LeaseSize, Range } from '../../range.js';
-import { roomOf, type TagRow } from './tag-rows.js';
+import type { TagRow } from './tag-rows.js';
 
-/** A sixteenth of the rewind guard's least skip, so that a skip clears the blocks of a whole fleet. */
-const SLIVERS = 4096;
+/** A sixteenth of the skip that follows a restore, so that one clears the blocks of a whole fleet. */
+export const SLIVERS = 4096;
+/** Of a small range, so that a node that stops doesn't take most of it along. */
+const MOST_SHARE = 1 / 16;
 
 /** The most that is leased ahead of need. */
-export function sliverOf(row: TagRow): number {
-  return Math.max(MIN_BLOCK, Math.min(Math.floor(Number(roomOf(row)) / SLIVERS / row.increment), MAX_BLOCK));
+function sliverOf({ counter, max, increment }: TagRow): number {
+  const left = Number(max + 1n - counter) / increment;
+  return Math.min(Math.max(Math.floor(left / SLIVERS), MIN_BLOCK), Math.ceil(left * MOST_SHARE), MAX_BLOCK);
+}
+
+/** What a node leases before it knows its callers' rate. */
+export function firstBlockOf(row: TagRow): number {
+  return Math.max(0, Math.min(Math.max(row.step, MIN_BLOCK), sliverOf(row)));
 }
 
 /** The block that starts at the tag's counter. */
@@ -22,6 +30,6 @@ export function cutBlock(row: TagRow, { needed, wanted, least = 0 }: LeaseSize):
   }
   // What an ordered lease has left over is lost, so at the end its callers are served one at a time.
   if (ordered) return { first, count: needed <= remaining ? needed : least || remaining, increment };
-  const ahead = Math.min(Math.max(wanted, row.step, MIN_BLOCK), sliverOf(row));
+  const ahead = Math.max(firstBlockOf(row), Math.min(wanted, sliverOf(row)));
   return { first, count: Math.min(Math.max(needed, ahead), remaining), increment };
 }

@@ -1,177 +1,184 @@
 import type { Clock } from '../../clock.js';
-import { hasCode, SegmintError } from '../../errors.js';
 import { Contention, type Database } from '../core/database.js';
-import type { Session } from '../dialects/dialect.js';
-import { skipTarget } from './skip-target.js';
-import { stampOf, unsettledMs, type StoreRecord, type StoreState } from '../core/store-record.js';
-import { TagMemory } from './tag-memory.js';
-import { type TagChange, type TagRow, type TagRows, unknownTag, VOID_STAMP } from './tag-rows.js';
 import type { Telemetry } from '../core/telemetry.js';
+import type { Session } from '../dialects/dialect.js';
+import { CAUSES, isAtLeast, type Observation } from '../epochs/epoch.js';
+import type { Epochs } from '../epochs/epochs.js';
+import { doubtsOf, stampForNewTag } from './doubts.js';
+import { skipTarget } from './skip-target.js';
+import { TagMemories } from './tag-memory.js';
+import { type TagChange, type TagRow, type TagRows, unknownTag, VOID_STAMP } from './tag-rows.js';
+import { readUsage, type Usage, usageAfter, writeUsage } from './usage.js';
 
-const MAX_TURNS = 32;
+/**
+ * A counter that is at least where this process left it can only have come from a backup made since then. No backup is
+ * made and restored in this time, on a connection that stays open, so an ordered tag is checked no more often.
+ */
+const RECHECK_MS = 100;
+const REPORT_ORDERED_MS = 1000;
 
-type Decide = (row: TagRow) => TagChange | undefined;
+/** `swap` needs the row as it was read, `raise` lets others lease meanwhile, and `add` leases from wherever they got. */
+export type Move = { swap: TagChange } | { raise: TagChange } | { add: bigint };
+export type Decide = (row: TagRow) => Move | undefined;
 
-interface Swap {
+interface Moved {
   readonly before: TagRow;
   readonly after: TagRow;
 }
 
 /**
- * The only way that a counter is moved. It vouches for a counter that carries the stamp of the database's present
- * incarnation and is no lower than it is known to have been. Any other is first skipped forward.
+ * The only way that a counter is moved. It trusts a counter that carries the stamp of the present epoch and is no
+ * lower than it is known to have been. Any other is first skipped forward.
  */
 export class RewindGuard {
+  readonly memories = new TagMemories();
   readonly #database: Database;
-  readonly #record: StoreRecord;
+  readonly #epochs: Epochs;
   readonly #rows: TagRows;
   readonly #telemetry: Telemetry;
   readonly #clock: Clock;
-  readonly #memories = new Map<string, TagMemory>();
-  #lastIncarnation = '';
 
-  constructor(database: Database, record: StoreRecord, rows: TagRows, telemetry: Telemetry, clock: Clock) {
+  constructor(database: Database, epochs: Epochs, rows: TagRows, telemetry: Telemetry, clock: Clock) {
     this.#database = database;
-    this.#record = record;
+    this.#epochs = epochs;
     this.#rows = rows;
     this.#telemetry = telemetry;
     this.#clock = clock;
   }
 
   recall(tag: string): TagRow | undefined {
-    return this.#memories.get(tag)?.row;
+    return this.memories.get(tag)?.row;
   }
 
-  remember(row: TagRow): void {
-    const memory = this.#memories.get(row.tag) ?? new TagMemory(row);
-    memory.note(row);
-    this.#memories.set(row.tag, memory);
+  /** A counter has been at least as high as its floor, which this node can then vouch for. */
+  noteFloor(tag: string, floor: bigint): void {
+    const row = this.recall(tag);
+    if (!row || floor <= row.floor) return;
+    const counter = highestOf(row.counter, floor);
+    this.memories.note({ ...row, floor, counter, mark: counter }, this.#clock.monotonicMs());
   }
 
   /**
-   * One attempt at the change that `decide` makes of a vouched row. If it throws, the change must not be used.
-   * With `guess`, the row is first taken to be as this process left it, which saves a read.
+   * One attempt at the move that `decide` makes of a trusted row. If it throws, the move must not be used. `settings`
+   * are written with the skip, if one is due, so that a new `max` bounds it.
    */
-  async change(sql: Session, tag: string, decide: Decide, { guess = false } = {}): Promise<Swap> {
-    // Taken first, so that this process's own lease in between can't look like a rewind.
+  async change(
+    sql: Session,
+    tag: string,
+    decide: Decide,
+    settings?: (row: TagRow) => TagChange | undefined,
+  ): Promise<Moved> {
+    const atMs = this.#clock.monotonicMs();
+    // Each of these is taken before the row, so that a lease in between can't look like a rewind.
     const known = this.recall(tag);
-    const state = await this.#record.read(sql);
-    const stamp = stampOf(this.#lastIncarnation, state);
-    const guessed = guess && known?.stamp === stamp ? await this.#swapUnread(sql, known, decide) : undefined;
-    const swap = guessed ?? (await this.#readAndSwap(sql, tag, known?.counter ?? 0n, stamp, decide));
-    // Asked after the swap and on its connection: a restore may have come between the read and the swap.
-    if (stampOf(await this.#incarnation(sql), state) !== swap.before.stamp) throw new Contention('the database');
-    this.remember(await this.#refreshMarkTime(sql, swap.after, state));
-    return swap;
+    const seen = await this.#epochs.assume(sql);
+    const usage = await readUsage(sql, tag);
+    const row = await this.#rows.readOne(sql, tag);
+    if (!row?.stamp) return this.#enrol(sql, tag, row, seen);
+
+    const highest = highestOf(row.counter, row.mark, usage?.reached ?? 0n, known?.counter ?? 0n);
+    const isSound = row.stamp === seen.epoch.tagStamp && row.counter === highest;
+    const sound = isSound ? row : await this.#skip(sql, row, { highest, usage, seen }, settings);
+    const move = decide(sound);
+    const moved = move ? await this.#move(sql, sound, move, seen.nowMs) : { before: sound, after: sound };
+    const { before, after } = moved;
+
+    const leased = move && !('raise' in move) ? Number(after.counter - before.counter) : 0;
+    const unreported = (this.memories.get(tag)?.unreported ?? 0) + leased;
+    const next = usageAfter(usage, after.counter, unreported, seen.nowMs);
+    const canWait = move && 'add' in move && usage && Math.abs(seen.nowMs - usage.usedMs) < REPORT_ORDERED_MS;
+    const isDue = after.counter !== row.counter && !canWait;
+    if (isDue) await writeUsage(this.#database, sql, tag, next, !usage);
+    // Asked after the move and on its connection: a restore may have come between the read and the move.
+    await this.#epochs.confirm(sql, seen);
+
+    const memory = this.memories.note(after, this.#clock.monotonicMs());
+    memory.blockIds = next.blockIds;
+    memory.unreported = isDue ? 0 : unreported;
+    memory.checked = after.ordered && after.foreignKey === undefined ? { atMs, sql, seen } : undefined;
+    return moved;
   }
 
-  /** The stamp and time for a row that is written now. */
-  async presentStamp(sql: Session): Promise<{ stamp: string; markMs: number }> {
-    const incarnation = await this.#incarnation(sql);
-    // Read second, so that the time is from within this incarnation.
-    const state = await this.#record.read(sql);
-    return { stamp: stampOf(incarnation, state), markMs: state.nowMs };
-  }
-
-  /**
-   * Run at a node's start and after a rewind. It puts a foreign table's new rows under the guard, and gives the store
-   * back what only this process knows, before a node that doesn't know leases.
-   */
-  async review(): Promise<void> {
-    const known = [...this.#memories.values()].map(({ row }) => row);
-    if (known.length === 0 && this.#record.opened.tagTable === 'native') return;
-    const rows = await this.#database.run((sql) => this.#rows.read(sql));
-    const unguarded = rows.filter(({ tag, stamp }) => !stamp && !this.recall(tag));
-    const enrolment = unguarded.length > 0 ? await this.#database.run((sql) => this.#enrolmentStamp(sql)) : undefined;
-    for (const row of unguarded) {
-      await this.#database.run((sql) => this.#rows.insertSettings(sql, { ...row, ...enrolment! }));
-    }
-
-    const stored = new Map(rows.filter((row) => row.stamp).map((row) => [row.tag, row.counter]));
-    const failures: unknown[] = [];
-    for (const { tag } of known.filter(({ tag, counter }) => (stored.get(tag) ?? -1n) < counter)) {
-      await this.#database.run((sql) => this.change(sql, tag, () => undefined)).catch((error) => failures.push(error));
-    }
-    const outage = failures.find((error) => hasCode(error, 'SEGMINT_UNAVAILABLE'));
-    if (outage) throw outage;
-  }
-
-  /** A foreign row that is first met just after a rewind may have had leases that were lost with its settings. */
-  async #enrolmentStamp(sql: Session): Promise<{ stamp: string; markMs: number }> {
-    const present = await this.presentStamp(sql);
-    return unsettledMs(await this.#record.observe(sql)) > 0 ? { ...present, stamp: VOID_STAMP } : present;
-  }
-
-  async #incarnation(sql: Session): Promise<string> {
-    this.#lastIncarnation = await this.#database.dialect.incarnation(sql, this.#rows.tables);
-    return this.#lastIncarnation;
-  }
-
-  async #readAndSwap(sql: Session, tag: string, seen: bigint, stamp: string, decide: Decide): Promise<Swap> {
-    for (let turn = 1; ; turn++) {
-      const row = await this.#rows.readOne(sql, tag);
-      if (!row?.stamp) return this.#enrol(sql, tag, row);
-      const before = isSound(row, seen, stamp) ? row : await this.#skipIfUnsound(sql, row, seen);
-      const change = decide(before);
-      try {
-        return { before, after: change ? await this.#rows.swap(sql, before, change) : before };
-      } catch (error) {
-        // A busy ordered tag is never free. Nodes that try again at once take turns, and one that backed off would starve.
-        if (!(error instanceof Contention && row.ordered && turn < MAX_TURNS)) throw error;
-      }
-    }
-  }
-
-  /** Only a swap that wins shows that the guess was right, so a refusal made from it counts for nothing. */
-  async #swapUnread(sql: Session, before: TagRow, decide: Decide): Promise<Swap | undefined> {
-    // A foreign row has settings that the swap doesn't compare.
-    if (before.foreignKey !== undefined || before.counter < before.mark) return undefined;
-    try {
-      const change = decide(before);
-      return change && { before, after: await this.#rows.swap(sql, before, change) };
-    } catch (error) {
-      if (error instanceof Contention || error instanceof SegmintError) return undefined;
+  /** `{ add: span }` in one statement, for an ordered tag that was checked a moment ago. Undefined if it needs `change`. */
+  async addUnread(sql: Session, tag: string, span: bigint): Promise<Moved | undefined> {
+    const memory = this.memories.get(tag);
+    if (memory?.checked?.sql !== sql) return undefined;
+    const { atMs, seen } = memory.checked;
+    const isRecent = (): boolean => this.#clock.monotonicMs() - atMs < RECHECK_MS && this.#epochs.isCurrent(seen);
+    if (!isRecent() || memory.row.stamp !== seen.epoch.tagStamp) return undefined;
+    const moved = await this.#move(sql, memory.row, { add: span }, seen.nowMs).catch((error: unknown) => {
+      if (error instanceof Contention) return undefined;
       throw error;
-    }
+    });
+    if (!moved) return undefined;
+    if (!isRecent()) await this.#epochs.confirm(sql, seen);
+    this.memories.note(moved.after, this.#clock.monotonicMs()).unreported += Number(span);
+    return moved;
   }
 
-  async #skipIfUnsound(sql: Session, row: TagRow, seen: bigint): Promise<TagRow> {
-    const { stamp, markMs } = await this.presentStamp(sql);
-    if (isSound(row, seen, stamp)) return row;
-    if (this.#memories.get(row.tag)?.admitSkip(row, stamp, this.#clock.monotonicMs()) === false) {
-      throw new Error('its address keeps switching between servers that all take writes');
-    }
-    const known = this.recall(row.tag)?.floor ?? 0n;
-    const change = { counter: skipTarget(row, seen, markMs), floor: known > row.floor ? known : row.floor };
-    const skipped = await this.#rows.swap(sql, row, { ...change, stamp, markMs });
-    const [from, to] = [String(row.counter), String(skipped.counter)];
-    const reason = row.stamp === stamp ? 'counter' : 'incarnation';
-    this.#telemetry.rewind(reason, `tag "${row.tag}" skipped from ${from} to ${to}`, { tag: row.tag, from, to });
+  /** Writes the row of a tag that the store doesn't have. False if it has one after all. */
+  async insert(sql: Session, row: TagRow, seen: Observation, { isNeverUsed = false } = {}): Promise<boolean> {
+    const stamp = isNeverUsed ? seen.epoch.tagStamp : stampForNewTag(await this.#epochs.history(sql, seen), seen.nowMs);
+    return this.#rows.insertSettings(sql, { ...row, stamp, markMs: seen.nowMs });
+  }
+
+  /** Gives the store back a tag that it has lost, as this process last saw it. */
+  async putBack(sql: Session, known: TagRow): Promise<void> {
+    if (!(await this.#rows.insertSettings(sql, { ...known, stamp: VOID_STAMP }))) return;
+    this.#telemetry.rewind('lost_tag', `tag "${known.tag}" was put back`, { tag: known.tag });
+  }
+
+  async #move(sql: Session, before: TagRow, move: Move, markMs: number): Promise<Moved> {
+    if ('swap' in move) return { before, after: await this.#rows.swap(sql, before, { ...move.swap, markMs }) };
+    if ('raise' in move) return { before, after: await this.#rows.raise(sql, before, { ...move.raise, markMs }) };
+    const after = await this.#rows.add(sql, before, move.add, markMs);
+    return { before: { ...after, counter: after.counter - move.add }, after };
+  }
+
+  async #skip(
+    sql: Session,
+    row: TagRow,
+    { highest, usage, seen }: { highest: bigint; usage: Usage | undefined; seen: Observation },
+    settings: ((row: TagRow) => TagChange | undefined) | undefined,
+  ): Promise<TagRow> {
+    const { tag } = row;
+    const doubts = doubtsOf(row, await this.#epochs.history(sql, seen), row.counter < highest, seen.nowMs);
+    // A skip for an epoch that has ended would be followed by a second.
+    await this.#epochs.confirm(sql, seen);
+    const changed = settings?.({ ...row, counter: highest });
+    const counter = skipTarget({ ...row, ...changed, counter: highest }, usage, doubts);
+    const floor = highestOf(row.floor, this.recall(tag)?.floor ?? 0n);
+
+    const gravest = doubts.reduce((a, b) => (isAtLeast(a.cause, b.cause) ? a : b));
+    const isOwnFinding = gravest.cause === 'lost' && row.stamp === seen.epoch.tagStamp;
+    const [from, to] = [String(row.counter), String(counter)];
+    const log = (did: string): void => {
+      const reason = isOwnFinding ? 'counter' : CAUSES[gravest.cause];
+      if (from !== to) this.#telemetry.rewind(reason, `tag "${tag}" ${did} from ${from} to ${to}`, { tag, from, to });
+    };
+    const change = { ...changed, counter, floor, stamp: seen.epoch.tagStamp, markMs: seen.nowMs };
+    const skipped = await this.#rows.swap(sql, row, change).catch((error: unknown) => {
+      // With no reply, the skip may be in the store, and the next attempt would find nothing to say.
+      if (!(error instanceof Contention) && this.#database.dialect.kindOf(error) === 'other') log('may have skipped');
+      throw error;
+    });
+    log('skipped');
     return skipped;
   }
 
   /** Writes the row of a tag that the store has lost, or that is new in a foreign table; the attempt starts again. */
-  async #enrol(sql: Session, tag: string, foreign: TagRow | undefined): Promise<never> {
+  async #enrol(sql: Session, tag: string, foreign: TagRow | undefined, seen: Observation): Promise<never> {
     const known = this.recall(tag);
-    const row = known ?? foreign;
-    if (!row) throw unknownTag(tag);
     // This also waits out a restore in progress, whose own INSERT must not meet ours.
-    const present = await this.#enrolmentStamp(sql);
-    const inserted = await this.#rows.insertSettings(sql, { ...row, ...(known ? { stamp: VOID_STAMP } : present) });
-    if (inserted && known) this.#telemetry.rewind('lost_tag', `tag "${tag}" was put back`, { tag });
+    await this.#epochs.confirm(sql, seen);
+    if (known) await this.putBack(sql, known);
+    else if (foreign) await this.insert(sql, foreign, seen);
     // A foreign row is its owner's to delete. If it is added again, the mark keeps it from starting low.
-    if (!foreign && known?.foreignKey) throw unknownTag(tag);
+    if (!foreign && (!known || known.foreignKey)) throw unknownTag(tag);
     throw new Contention(`tag "${tag}"`);
-  }
-
-  /** Apart from the swap, which may land on a rewound row whose age is still needed for its skip. */
-  async #refreshMarkTime(sql: Session, row: TagRow, { nowMs }: StoreState): Promise<TagRow> {
-    if (Math.abs(nowMs - row.markMs) < 60_000) return row;
-    await sql.change('UPDATE segmint_tags SET mark_ms = ? WHERE tag = ? AND mark_id = ?', [nowMs, row.tag, row.mark]);
-    return { ...row, markMs: nowMs };
   }
 }
 
-function isSound(row: TagRow, seen: bigint, stamp: string): boolean {
-  return row.stamp === stamp && row.counter >= row.mark && row.counter >= seen;
+function highestOf(...values: bigint[]): bigint {
+  return values.reduce((a, b) => (b > a ? b : a));
 }

@@ -1,26 +1,40 @@
 import { MAX_ID } from '../../limits.js';
-import { roomOf, type TagRow } from './tag-rows.js';
+import { DAY_MS } from '../core/timing.js';
+import { isAtLeast } from '../epochs/epoch.js';
+import { firstBlockOf } from './cut-block.js';
+import { type Doubt, skipSize } from './skip-size.js';
+import type { TagRow } from './tag-rows.js';
+import type { Usage } from './usage.js';
 
-const SHARE_OF_ROOM = 256;
-const MIN_SKIP = 1000;
-const MAX_SKIP = 2 ** 40;
-const GROWTH_TIME_MS = 600_000;
+/** Where an INT column, an INT UNSIGNED column and a JavaScript number end. */
+const COMMON_ENDS = [2n ** 31n, 2n ** 32n, 2n ** 53n];
+/** A share of more would clear no more real use. */
+const MAX_ROOM = 2 ** 48;
+const MAX_DAYS_OF_USE = 30;
 
-/**
- * It grows with the age of the stored counter, so that a backup restored twice lands higher the second time. It
- * grows ever more slowly, so that an old backup doesn't use up an INT column.
- */
-function skipSize(room: bigint, ageMs: number): bigint {
-  const base = Math.min(Math.max(Number(room) / SHARE_OF_ROOM, MIN_SKIP), MAX_SKIP);
-  return BigInt(Math.ceil(base * (1 + Math.log2(1 + Math.max(ageMs, 0) / GROWTH_TIME_MS))));
+/** The IDs that a skip may take a share of. A tag with no `max` may be filling a column of any common width. */
+export function roomOf({ counter, max }: Pick<TagRow, 'counter' | 'max'>): number {
+  const end = (max === MAX_ID ? COMMON_ENDS.find((end) => end > counter) : undefined) ?? max + 1n;
+  return Math.max(0, Math.min(Number(end - counter), MAX_ROOM));
 }
 
-/** Where a counter that may have gone back starts again. `seen` is the highest that this node knows it reached. */
-export function skipTarget(row: TagRow, seen: bigint, nowMs: number): bigint {
-  const stored = row.counter > row.mark ? row.counter : row.mark;
-  const skip = skipSize(roomOf({ ...row, counter: stored }), nowMs - row.markMs);
-  // Counting from what is stored gives every node the same answer, unless this one knows that it falls short.
-  const target = (seen > stored + skip / 2n ? seen : stored) + skip;
-  // It may pass the tag's max, since raising that may be among what was lost.
-  return target <= MAX_ID ? target : MAX_ID + 1n;
+/** What the tag's own recent leases say may have been lost. Only this can carry it past a common end. */
+function likelyUse(usage: Usage | undefined, { cause, ageMs }: Doubt): number {
+  if (!usage || !isAtLeast(cause, 'restarted')) return 0;
+  const days = Math.min(Math.max(0, ageMs) / DAY_MS, MAX_DAYS_OF_USE);
+  // The next block may be four times the last, and on more than one node.
+  return Math.ceil(2 * usage.dayIds * days + (cause === 'restarted' ? 1 : 8) * usage.blockIds);
+}
+
+/**
+ * Where a counter starts again after these doubts, the oldest first. Each is skipped by itself, so a tag lands in the
+ * same place whether or not it was leased in between. No skip takes more than half of what is left below `max`.
+ */
+export function skipTarget(row: TagRow, usage: Usage | undefined, doubts: readonly Doubt[]): bigint {
+  return doubts.reduce((counter, doubt) => {
+    const block = firstBlockOf({ ...row, counter }) * row.increment;
+    const skip = BigInt(skipSize(roomOf({ ...row, counter }), block, doubt) + likelyUse(usage, doubt));
+    const half = counter > row.max ? 0n : (row.max + 1n - counter) / 2n;
+    return counter + (skip < half ? skip : half);
+  }, row.counter);
 }

@@ -1,41 +1,38 @@
+import type { Session } from '../dialects/dialect.js';
+import type { Observation } from '../epochs/epoch.js';
 import type { TagRow } from './tag-rows.js';
 
-const FIRST_FLAP_WAIT_MS = 1000;
-const REMEMBERED_STAMPS = 16;
-
 /** What this process has seen of one tag, which outlasts whatever the database forgets. */
-export class TagMemory {
-  #row: TagRow;
-  #stamps: (string | undefined)[];
-  #flaps = 0;
-  #nextFlapMs = -Infinity;
-
-  constructor(row: TagRow) {
-    this.#row = row;
-    this.#stamps = [row.stamp];
-  }
-
+export interface TagMemory {
   /** The tag as it was at its highest counter. */
-  get row(): TagRow {
-    return this.#row;
+  row: TagRow;
+  /** When it was last seen, on the monotonic clock. */
+  notedMs: number;
+  /** The largest recent lease of any node. */
+  blockIds: number;
+  /** IDs that this process has leased and not yet added to the tag's usage. */
+  unreported: number;
+  /** For an ordered tag: when, where and in which epoch it was last checked in full. */
+  checked: { readonly atMs: number; readonly sql: Session; readonly seen: Observation } | undefined;
+}
+
+export class TagMemories {
+  readonly #memories = new Map<string, TagMemory>();
+
+  get(tag: string): TagMemory | undefined {
+    return this.#memories.get(tag);
   }
 
-  note(row: TagRow): void {
-    if (row.counter >= this.#row.counter) this.#row = row;
-    if (this.#stamps.includes(row.stamp)) return;
-    this.#stamps = [...this.#stamps.slice(1 - REMEMBERED_STAMPS), row.stamp];
-    this.#flaps = 0;
+  /** The rows of the tags that were seen at or after this time. */
+  since(monotonicMs: number): TagRow[] {
+    return [...this.#memories.values()].filter(({ notedMs }) => notedMs >= monotonicMs).map(({ row }) => row);
   }
 
-  /**
-   * Going back to a server that the tag had left costs a skip like any other. So that a flapping proxy can't burn
-   * the range, each such return must wait twice as long as the one before.
-   */
-  admitSkip(stored: TagRow, stamp: string, monotonicMs: number): boolean {
-    const isReturn = this.#stamps.includes(stamp) && (stored.stamp !== stamp || this.#row.stamp !== stamp);
-    if (!isReturn) return true;
-    if (monotonicMs < this.#nextFlapMs) return false;
-    this.#nextFlapMs = monotonicMs + FIRST_FLAP_WAIT_MS * 2 ** this.#flaps++;
-    return true;
+  note(row: TagRow, monotonicMs: number): TagMemory {
+    const memory = this.#memories.get(row.tag) ?? { row, notedMs: 0, blockIds: 0, unreported: 0, checked: undefined };
+    if (row.counter >= memory.row.counter) memory.row = row;
+    memory.notedMs = monotonicMs;
+    this.#memories.set(row.tag, memory);
+    return memory;
   }
 }

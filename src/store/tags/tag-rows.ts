@@ -1,7 +1,7 @@
 import { SegmintError } from '../../errors.js';
 import { foldName, isTagName, MAX_ID } from '../../limits.js';
 import { Contention, type Database } from '../core/database.js';
-import type { Parameter, Row, Session } from '../dialects/dialect.js';
+import type { Clause, Parameter, Row, Session } from '../dialects/dialect.js';
 import type { ForeignTagTable } from '../core/tag-table.js';
 
 export interface TagRow {
@@ -34,15 +34,6 @@ export function newTagRow(tag: string, start: bigint, step: number): TagRow {
   return { ...PLAIN_TAG, tag, counter: start, start, mark: start, step };
 }
 
-/**
- * The range that blocks and skips are sized to. A foreign table says nothing of the column that its IDs fill, so
- * while they would fit an INT, they are kept from leaping past one.
- */
-export function roomOf({ counter, max, foreignKey }: TagRow): bigint {
-  const mayFillInt = foreignKey !== undefined && max === MAX_ID && counter < 2n ** 31n;
-  return mayFillInt ? 2n ** 31n : max + 1n - counter;
-}
-
 export function unknownTag(tag: string): SegmintError {
   return new SegmintError('SEGMINT_UNKNOWN_TAG', `There is no tag "${tag}". Make it with "segmint tag create ${tag}"`);
 }
@@ -55,10 +46,6 @@ export class TagRows {
   constructor(database: Database, foreign: ForeignTagTable | undefined) {
     this.#database = database;
     this.#foreign = foreign;
-  }
-
-  get tables(): string[] {
-    return this.#foreign ? ['segmint_tags', this.#foreign.name] : ['segmint_tags'];
   }
 
   /** The named tags that exist, or all of them. */
@@ -107,6 +94,13 @@ export class TagRows {
     await this.#database.insert(sql, name, { [keyColumn]: tag, max_id: maxId, step, ...newRow(maxId) });
   }
 
+  /** The floors of the named tags, or of all that have one. */
+  async floors(sql: Session, tags?: readonly string[]): Promise<Map<string, bigint>> {
+    const which = tags ? `tag IN (${tags.map(() => '?').join(', ')})` : 'floor_id > 0';
+    const rows = await sql.rows(`SELECT tag, floor_id FROM segmint_tags WHERE ${which}`, tags);
+    return new Map(rows.map((row) => [String(row.tag), BigInt(row.floor_id!)]));
+  }
+
   /** The compare-and-swap: writes `change` only if the tag is still as `row` read it. */
   async swap(sql: Session, row: TagRow, change: TagChange): Promise<TagRow> {
     const next = { ...row, ...change, mark: change.counter ?? row.counter };
@@ -136,6 +130,77 @@ export class TagRows {
     if (!won) throw new Contention(`tag "${row.tag}"`);
     return next;
   }
+
+  /**
+   * Writes `change` even if others have leased since `row` was read, as they never stop doing on a busy ordered tag.
+   * The counter ends at `change.counter` or above. A `max` that they have passed meanwhile is not written.
+   */
+  async raise(sql: Session, row: TagRow, { counter = row.counter, ...change }: TagChange): Promise<TagRow> {
+    const next = { ...row, ...change, counter, mark: counter };
+    const highest = next.max < row.max ? next.max + 1n : MAX_ID + 1n;
+    if (this.#foreign) {
+      const { name, keyColumn, counterOffset, onLeaseSql } = this.#foreign;
+      const [to, from, until] = [counter - counterOffset, row.counter - counterOffset, highest - counterOffset];
+      const won = await sql.change(
+        `UPDATE ${name} SET ${atLeastSql('max_id')}, step = ?, ${onLeaseSql} WHERE ${keyColumn} = ? AND max_id BETWEEN ? AND ?`,
+        [to, to, next.step, row.foreignKey!, from, until],
+      );
+      if (!won) throw new Contention(`tag "${row.tag}"`);
+    }
+    await this.#raiseOwn(sql, row, counter, change, highest);
+    return next;
+  }
+
+  /**
+   * Moves the counter on by `span` from wherever others have left it. Callers queue on the row's lock, so a distant
+   * node gets its turn, where it would lose every swap.
+   */
+  async add(sql: Session, row: TagRow, span: bigint, markMs: number): Promise<TagRow> {
+    const foreign = this.#foreign;
+    const offset = foreign?.counterOffset ?? 0n;
+    const bounds = [row.counter - offset, row.max + 1n - span - offset];
+    const set: Clause = foreign ? [foreign.onLeaseSql, []] : ['mark_id = max_id + ?, mark_ms = ?', [span, markMs]];
+    const which: Clause = foreign
+      ? [`${foreign.keyColumn} = ?`, [row.foreignKey!]]
+      : ['tag = ? AND stamp = ? AND last_id = ? AND max_id >= mark_id', [row.tag, row.stamp!, row.max]];
+    const where: Clause = [`${which[0]} AND max_id BETWEEN ? AND ?`, [...which[1], ...bounds]];
+    const sum = await sql.add({ table: foreign?.name ?? 'segmint_tags', by: span, set, where });
+    if (sum === undefined) throw new Contention(`tag "${row.tag}"`);
+    const counter = sum + offset;
+    if (foreign) await this.#raiseOwn(sql, row, counter, { markMs }, MAX_ID + 1n);
+    return { ...row, counter, mark: counter, markMs };
+  }
+
+  async #raiseOwn(sql: Session, row: TagRow, counter: bigint, change: TagChange, highest: bigint): Promise<void> {
+    const columns = toColumns(change);
+    const assignments = [
+      atLeastSql('max_id'),
+      atLeastSql('mark_id'),
+      ...Object.keys(columns).map((column) => `${column} = ?`),
+    ];
+    const won = await sql.change(
+      `UPDATE segmint_tags SET ${assignments.join(', ')}
+        WHERE tag = ? AND max_id BETWEEN ? AND ? AND last_id = ? AND floor_id = ? AND stamp = ?`,
+      [
+        counter,
+        counter,
+        counter,
+        counter,
+        ...Object.values(columns),
+        row.tag,
+        row.mark,
+        highest,
+        row.max,
+        row.floor,
+        row.stamp!,
+      ],
+    );
+    if (!won) throw new Contention(`tag "${row.tag}"`);
+  }
+}
+
+function atLeastSql(column: string): string {
+  return `${column} = CASE WHEN ${column} > ? THEN ${column} ELSE ? END`;
 }
 
 function toColumns({ counter, step, max, floor, markMs, stamp }: TagChange): Record<string, Parameter> {

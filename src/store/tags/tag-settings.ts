@@ -13,6 +13,8 @@ export interface TagSettings {
   max?: bigint | number | string | undefined;
   /** Whether an ID requested after another was returned is always larger, at the cost of a database round trip. */
   ordered?: boolean | undefined;
+  /** Your word that this name has never issued an ID. Without it, a tag made soon after a restore skips forward. */
+  neverUsed?: boolean | undefined;
 }
 
 export interface Tag {

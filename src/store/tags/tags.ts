@@ -1,24 +1,33 @@
 import { SegmintError } from '../../errors.js';
+import { MAX_BLOCK, MAX_IDS_PER_CALL } from '../../limits.js';
 import type { Lease, LeaseSize } from '../../range.js';
 import { sleep } from '../../waiting.js';
-import { cutBlock } from './cut-block.js';
 import type { Database } from '../core/database.js';
+import type { StoreRecord } from '../core/store-record.js';
 import type { Session } from '../dialects/dialect.js';
-import type { RewindGuard } from './rewind-guard.js';
-import { type StoreRecord, unsettledMs } from '../core/store-record.js';
+import { graceLeftMs, type Observation } from '../epochs/epoch.js';
+import type { Epochs } from '../epochs/epochs.js';
+import { cutBlock, SLIVERS } from './cut-block.js';
+import { advancedBetween, announceFloor } from './floors.js';
+import type { Decide, RewindGuard } from './rewind-guard.js';
+import { roomOf } from './skip-target.js';
 import type { TagChange, TagRow, TagRows } from './tag-rows.js';
 import { changeFor, describeTag, rowFor, type Tag, type TagSettings } from './tag-settings.js';
+
+const CHANGES_AT_ONCE = 8;
 
 /** What can be done to tags. Names arrive checked and in lower case. */
 export class Tags {
   readonly #database: Database;
   readonly #record: StoreRecord;
+  readonly #epochs: Epochs;
   readonly #rows: TagRows;
   readonly #guard: RewindGuard;
 
-  constructor(database: Database, record: StoreRecord, rows: TagRows, guard: RewindGuard) {
+  constructor(database: Database, record: StoreRecord, epochs: Epochs, rows: TagRows, guard: RewindGuard) {
     this.#database = database;
     this.#record = record;
+    this.#epochs = epochs;
     this.#rows = rows;
     this.#guard = guard;
   }
@@ -33,7 +42,7 @@ export class Tags {
     return rows.map(describeTag).sort((a, b) => (a.tag < b.tag ? -1 : 1));
   }
 
-  /** The tag, with a counter that the guard vouches for. */
+  /** The tag, with a counter that the guard trusts. */
   async get(tag: string): Promise<Tag> {
     const { after } = await this.#database.run((sql) => this.#guard.change(sql, tag, () => undefined));
     return describeTag(after);
@@ -42,27 +51,40 @@ export class Tags {
   /** Creates the tag, or brings its step and max into line. */
   async put(tag: string, settings: TagSettings): Promise<Tag> {
     const row = rowFor(tag, settings);
-    const waitMs = await this.#database.run((sql) => this.#createIfNew(sql, row, true));
-    if (waitMs > 0) {
-      await sleep(waitMs);
-      await this.#database.run((sql) => this.#createIfNew(sql, row, false));
-    }
-    const change = (sql: Session): Promise<{ after: TagRow }> =>
-      this.#guard.change(sql, tag, (stored) => changeFor(stored, settings));
-    return describeTag((await this.#database.run(change)).after);
+    const create = (isPatient: boolean): Promise<number> =>
+      this.#database.run((sql) => this.#createIfNew(sql, row, isPatient, settings.neverUsed));
+    const waitMs = await create(!settings.neverUsed);
+    if (waitMs > 0) await sleep(waitMs).then(() => create(false));
+    const change = (stored: TagRow): TagChange | undefined => changeFor(stored, settings);
+    const decide: Decide = (stored) => {
+      const raise = change(stored);
+      return raise && { raise };
+    };
+    return describeTag((await this.#database.run((sql) => this.#guard.change(sql, tag, decide, change))).after);
   }
 
   async lease(tag: string, size: LeaseSize, onAttempt?: () => void): Promise<Lease> {
-    const cut = (row: TagRow): TagChange => {
+    const cut: Decide = (row) => {
       const { first, count, increment } = cutBlock(row, size);
-      return { counter: first + BigInt((count - 1) * increment) + 1n };
+      const span = BigInt(size.needed * increment);
+      if (row.ordered && row.counter + span <= row.max + 1n) return { add: span };
+      return { swap: { counter: first + BigInt((count - 1) * increment) + 1n } };
     };
-    const { before } = await this.#database.run((sql) => {
+    const { before } = await this.#database.run(async (sql) => {
       onAttempt?.();
-      // An ordered tag's leases come back to back, and have no use for its step, which may have changed.
-      return this.#guard.change(sql, tag, cut, { guess: this.#guard.recall(tag)?.ordered });
+      return (await this.#guard.addUnread(sql, tag, BigInt(size.needed))) ?? this.#guard.change(sql, tag, cut);
     });
     return { ranges: [cutBlock(before, size)], ordered: before.ordered };
+  }
+
+  /** The most that one call for ranges is granted. It grows with the tag's leases, as the skip after a restore does. */
+  grantLimit(tag: string): number {
+    const memory = this.#guard.memories.get(tag);
+    const span = memory ? Math.max(roomOf(memory.row) / SLIVERS, 4 * memory.blockIds) : 0;
+    const most = memory
+      ? Math.min(span, Number(memory.row.max - memory.row.counter) / SLIVERS) / memory.row.increment
+      : 0;
+    return Math.min(Math.max(Math.floor(most), MAX_IDS_PER_CALL), MAX_BLOCK);
   }
 
   /** Raises the counter and the floor to `to`, and returns the version of the floors that nodes must confirm. */
@@ -70,33 +92,54 @@ export class Tags {
     return this.#database.run(async (sql) => {
       await this.#guard.change(sql, tag, ({ counter, floor, max }) => {
         if (to > max) throw new SegmintError('SEGMINT_CONFLICT', `${to} is past the max of tag "${tag}", ${max}`);
-        return { counter: to > counter ? to : counter, floor: to > floor ? to : floor };
+        return { raise: { counter: to > counter ? to : counter, floor: to > floor ? to : floor } };
       });
-      // Counting from the clock keeps a version that was lost in a rewind from being used again.
-      const { nowMs } = await this.#record.read(sql);
-      await sql.change(
-        'UPDATE segmint_store SET floors_version = 1 + CASE WHEN floors_version > ? THEN floors_version ELSE ? END',
-        [BigInt(nowMs), BigInt(nowMs)],
-      );
-      return (await this.#record.read(sql)).floorsVersion;
+      return announceFloor(this.#database, this.#record, sql, tag);
     });
   }
 
-  /** The floor of each tag that was ever advanced. */
-  async floors(sql: Session): Promise<Map<string, bigint>> {
-    const advanced = (await this.#rows.read(sql)).filter((row) => row.floor > 0n);
-    for (const row of advanced) if (this.#guard.recall(row.tag)) this.#guard.remember(row);
-    return new Map(advanced.map((row) => [row.tag, row.floor]));
+  /** Makes every skip that is due. */
+  async catchUp(): Promise<void> {
+    const { epoch } = await this.#database.run((sql) => this.#epochs.settled(sql));
+    await this.#changeEach(
+      ({ stamp }) => stamp !== epoch.tagStamp,
+      () => undefined,
+    );
   }
 
-  /** With `patient`, a tag that is missing just after a rewind is not created: it returns how long to wait first. */
-  async #createIfNew(sql: Session, row: TagRow, patient: boolean): Promise<number> {
-    const waitMs = unsettledMs(await this.#record.observe(sql));
+  /** The same, and then raises each floor to its counter. Returns the version of the floors that nodes must confirm. */
+  async recallBlocks(): Promise<number> {
+    await this.#changeEach(
+      () => true,
+      ({ counter }) => ({ raise: { floor: counter } }),
+    );
+    return this.#database.run((sql) => announceFloor(this.#database, this.#record, sql));
+  }
+
+  /** The floors that may have risen between two looks at the store. */
+  async floorsBetween(sql: Session, last: Observation, now: Observation): Promise<Map<string, bigint>> {
+    if (last.floorsVersion === now.floorsVersion) return new Map();
+    const floors = await this.#rows.floors(sql, await advancedBetween(sql, last.floorsVersion, now.floorsVersion));
+    for (const [tag, floor] of floors) this.#guard.noteFloor(tag, floor);
+    return floors;
+  }
+
+  async #changeEach(isDue: (row: TagRow) => boolean, decide: Decide): Promise<void> {
+    const rows = (await this.#database.run((sql) => this.#rows.read(sql))).filter(isDue);
+    for (let done = 0; done < rows.length; done += CHANGES_AT_ONCE) {
+      const batch = rows.slice(done, done + CHANGES_AT_ONCE);
+      await Promise.all(batch.map(({ tag }) => this.#database.run((sql) => this.#guard.change(sql, tag, decide))));
+    }
+  }
+
+  /** With `isPatient`, a tag that is missing just after a rewind is not created: it returns how long to wait first. */
+  async #createIfNew(sql: Session, row: TagRow, isPatient: boolean, isNeverUsed = false): Promise<number> {
+    const seen = await this.#epochs.assume(sql);
     if (await this.#rows.readOne(sql, row.tag)) return 0;
-    if (patient && waitMs > 0) return waitMs;
+    await this.#epochs.confirm(sql, seen);
+    if (isPatient && graceLeftMs(seen) > 0) return graceLeftMs(seen);
     // The guard puts back a tag that this process knew.
-    if (!this.#guard.recall(row.tag))
-      await this.#rows.insertSettings(sql, { ...row, ...(await this.#guard.presentStamp(sql)) });
+    if (!this.#guard.recall(row.tag)) await this.#guard.insert(sql, row, seen, { isNeverUsed });
     await this.#rows.insertForeignCounter(sql, row);
     return 0;
   }
