@@ -56,7 +56,7 @@ export class Executor implements Execution {
     return this.#setting.planners.plan(
       bound,
       this.#layout,
-      shards.transaction ? { ...options, inTransaction: true } : options,
+      shards.transaction && bound.is('query') ? { ...options, inTransaction: true } : options,
       shards,
     );
   }

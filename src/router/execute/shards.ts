@@ -3,6 +3,7 @@ import { groupBy } from '../../group-by.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { type Warning, warningsIn } from '../../mysql/warnings.js';
 import { retry, type RetryPolicy } from '../../retry.js';
+import { zip } from '../../zip.js';
 import { type Answer, asText, type Description, type Link, type RowOptions } from '../backend/link.js';
 import type { Sources } from '../backend/sources.js';
 import type { Layout } from '../catalog/layout.js';
@@ -116,28 +117,28 @@ export class Shards implements Attempt {
    * The one way that rows change: all of the writes, or none. Sources are visited in order of name, so that two
    * statements can't deadlock across them, unless `parallel` says that the writes seldom wait for locks.
    */
-  async write(writes: readonly Write[], options?: RowOptions, { parallel = false } = {}): Promise<Answer[]> {
-    const [first] = writes;
-    if (first && writes.length === 1 && !this.transaction && !this.#fencing.guards(this, first))
-      return [await this.#using(first.nodes, this.#writeAlone(first, options))];
-    const all = async (transaction: Transaction): Promise<Answer[]> => {
+  write(writes: readonly Write[], options?: RowOptions, how?: { parallel: boolean }): Promise<Answer[]> {
+    const only = writes.length === 1 && writes[0];
+    // One statement on one server undoes itself when it fails.
+    if (only && this.transaction)
+      return this.#using(only.nodes, this.#writeIn(this.transaction, only.source, writes, options));
+    if (only && !this.#fencing.guards(this, only)) return this.#using(only.nodes, this.#writeAlone(only, options));
+    return this.atomically(async (transaction) => {
       const answers: Answer[] = [];
       const bySource = groupBy([...writes.entries()], ([, { source }]) => source);
       const send = async (source: string): Promise<void> => {
-        for (const batch of batches(bySource.get(source) ?? [])) {
+        for (const batch of bundles(bySource.get(source) ?? [], ([, write]) => lengthInBatch(write), batchLength)) {
           const sent = batch.map(([, write]) => write);
           const nodes = sent.flatMap((write) => write.nodes);
           const given = await this.#using(nodes, this.#writeIn(transaction, source, sent, options));
-          for (const [at, [place]] of batch.entries()) answers[place] = given[at] as Answer;
+          for (const [[place], answer] of zip(batch, given)) answers[place] = answer;
         }
       };
       const sources = [...bySource.keys()].sort();
-      if (parallel) await transaction.together(sources, send);
+      if (how?.parallel) await transaction.together(sources, send);
       else for (const source of sources) await send(source);
       return answers;
-    };
-    // One statement on one server undoes itself when it fails.
-    return this.transaction && writes.length === 1 ? all(this.transaction) : this.atomically(all);
+    });
   }
 
   /** Runs the steps of the statement so that a failure undoes them all, and nothing that came before them. */
@@ -175,17 +176,22 @@ export class Shards implements Attempt {
     });
   }
 
-  async #writeAlone(write: Write, options: RowOptions | undefined): Promise<Answer> {
+  async #writeAlone(write: Write, options: RowOptions | undefined): Promise<Answer[]> {
     const link = await this.sources.get(write.source).acquire('statement');
     try {
       if (!this.#fencing.isReady(this, link)) await this.#fencing.makeReady(this, [write], link);
-      return await link.query(write.sql, this.#carry(write.sql, options), write.values);
+      return [await link.query(write.sql, this.#carry(write.sql, options), write.values)];
     } finally {
       link.release();
     }
   }
 
-  async #writeIn(transaction: Transaction, source: string, batch: Write[], options?: RowOptions): Promise<Answer[]> {
+  async #writeIn(
+    transaction: Transaction,
+    source: string,
+    batch: readonly Write[],
+    options?: RowOptions,
+  ): Promise<Answer[]> {
     if (this.#fencing.needsMarks) await this.#fencing.makeReady(this, batch, await transaction.link(source));
     const sql = batch.map((write) => write.sql).join(';');
     const answer = await transaction.write<unknown[]>(source, sql, this.#carry(sql, options), batch[0]?.values);
@@ -205,13 +211,9 @@ export class Shards implements Attempt {
     });
   }
 
-  async #using<T>(nodes: readonly Node[], sent: Promise<T>): Promise<T> {
+  #using<T>(nodes: readonly Node[], sent: Promise<T>): Promise<T> {
     for (const node of nodes) this.touched.add(node);
-    try {
-      return await sent;
-    } catch (error) {
-      throw namingShards(error, nodes);
-    }
+    return sent.catch((error) => Promise.reject(namingShards(error, nodes)));
   }
 
   #carry(sql: string, options: RowOptions | undefined): RowOptions | undefined {
@@ -221,6 +223,6 @@ export class Shards implements Attempt {
 }
 
 /** A prepared statement goes alone. */
-function batches(writes: readonly [number, Write][]): [number, Write][][] {
-  return bundles(writes, ([, { values, sql }]) => (values ? Infinity : sql.length), batchLength);
+function lengthInBatch({ values, sql }: Write): number {
+  return values ? Infinity : sql.length;
 }

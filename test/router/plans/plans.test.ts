@@ -3,12 +3,12 @@ import { basename } from 'node:path';
 import t from 'tap';
 import { planFiles, planOf, statementsIn, withPlans } from './print.ts';
 
-/** Where a value holds a function or a promise. A table's shard key and the bound statement belong to earlier layers. */
+/** Where a value holds a function or a promise. Key types and the bound statement belong to earlier layers. */
 function behaviourIn(value, path = 'plan', seen = new Set()) {
   if (typeof value === 'function' || value instanceof Promise) return [path];
   if (typeof value !== 'object' || value === null || seen.has(value)) return [];
   seen.add(value);
-  if (/^(ShardKey|Bound)$/.test(value.constructor?.name)) return [];
+  if (/^(ShardKey|Bound)$/.test(value.constructor?.name) || 'fits' in value) return [];
   const entries = value instanceof Map ? [...value] : Object.entries(value);
   return entries.flatMap(([name, each]) => behaviourIn(each, `${path}.${name}`, seen));
 }

@@ -9,7 +9,7 @@ import type { Bound } from '../../sql/bound.js';
 import { type Edit, inserting } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
 import { type ShardTarget, singleTarget } from '../colocation.js';
-import { commandFor, type Write } from '../command.js';
+import { commandFor, type Write, writeOf } from '../command.js';
 import type { Prepared } from '../prepared.js';
 import { writtenRefs } from '../rewriter.js';
 import { routeOf, type Routes } from '../routes.js';
@@ -19,7 +19,7 @@ import { refuseIgnoreInCopies, refuseVolatileDefaults } from './copies.js';
 import { planIdLookups } from './id-lookups.js';
 import { planInPlace } from './in-place.js';
 import { usesClock } from './session-state.js';
-import type { ByKeyStep, Demands, SendStep, WriteStep } from './write-plan.js';
+import type { ByKeyStep, SendStep, WriteStep } from './write-plan.js';
 import { planWriteTrial } from './write-trial.js';
 
 /** An UPDATE or DELETE: as it stands on the shards where that is exact, and otherwise by the keys of its rows. */
@@ -54,25 +54,30 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
   return (bound, routes) => {
     for (const check of idChecks) check(bound.values);
     const shards = routeOf(routes, anchor);
-    const demands = (tried: boolean): Demands => ({
+    const send = (writes: Write[], tried = readsWritten): SendStep => ({
+      kind: 'send',
+      writes,
       clockSource: clock ? nodeAt(anchor.table, shards[0]).source : undefined,
       trial: tried ? planWriteTrial(bound, prepared, routes, written) : undefined,
       newKeys: keyValues.flatMap((keysOf) => keysOf(bound.values)),
     });
-    const send = (writes: Write[]): SendStep => ({ kind: 'send', writes, ...demands(readsWritten) });
-    const writeOn = (target: ShardTarget, edits?: Edit[]): Write => ({
-      ...commandFor(bound, prepared, target, edits),
-      changes: tables.map((table) => ({ table, shard: target.shard })),
-    });
+    const writeOn = (target: ShardTarget, edits?: Edit[]): Write =>
+      writeOf(
+        commandFor(bound, prepared, target, edits),
+        tables.map((table) => ({ table, shard: target.shard })),
+      );
 
     const single = !broadcasts && singleTarget(routes, prepared.firstSource);
     if (single) {
       const changes = written.map((ref) => ({ table: ref.table, shard: routeOf(routes, ref)[0] }));
-      return send([{ ...commandFor(bound, prepared, single), changes }]);
+      return send([writeOf(commandFor(bound, prepared, single), changes)]);
     }
     if (countsRows) refuse('ROWNUM() or a seeded RAND() in a write to several shards, which would each count anew');
     const targets = shards.length > 1 && oneShardOnly ? undefined : inPlace(routes, shards);
-    const keyed = (): ByKeyStep => ({ ...(byKey ??= byKeyPlanner(prepared, written))(bound), ...demands(true) });
+    const keyed = (): ByKeyStep => {
+      const { clockSource, trial, newKeys } = send([], true);
+      return { ...(byKey ??= byKeyPlanner(prepared, written))(bound), clockSource, trial, newKeys };
+    };
     const lookups = (shards.length > 1 && idLookups?.(bound.values, shards)) || [];
     if (lookups.length === 0 || !root.where) {
       // Written out, the statements for one source can travel together.
