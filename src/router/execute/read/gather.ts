@@ -11,7 +11,7 @@ import {
   scratchName,
   type Slot,
 } from '../../plan/select/read-plan.js';
-import { filled } from '../../plan/select/slots.js';
+import { filled } from '../../plan/slots.js';
 import { refuse } from '../../refuse.js';
 import type { Execution } from '../execution.js';
 import type { Batch } from './batches.js';

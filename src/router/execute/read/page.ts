@@ -10,7 +10,7 @@ import {
   type PageSlot,
   type ReadOptions,
 } from '../../plan/select/read-plan.js';
-import { filled } from '../../plan/select/slots.js';
+import { filled } from '../../plan/slots.js';
 import type { Query } from '../../sql/ast.js';
 import { Bound } from '../../sql/bound.js';
 import { parse, type Statement } from '../../sql/parse.js';

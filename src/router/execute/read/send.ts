@@ -5,7 +5,7 @@ import { asText, type RowOptions } from '../../backend/link.js';
 import type { Node } from '../../catalog/table.js';
 import type { Command } from '../../plan/command.js';
 import type { Slot, Step } from '../../plan/select/read-plan.js';
-import { filled } from '../../plan/select/slots.js';
+import { filled } from '../../plan/slots.js';
 import type { Query } from '../../sql/ast.js';
 import { parse } from '../../sql/parse.js';
 import { findAll } from '../../sql/walk.js';

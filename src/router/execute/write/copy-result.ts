@@ -3,6 +3,7 @@ import { ResultCopy } from '../../../mysql/values/result-copy.js';
 import type { Selection } from '../../plan/write/selection.js';
 import type { Execution } from '../execution.js';
 import type { LastStep } from '../read/last-step.js';
+import { planRead } from '../read/plan-read.js';
 import { withinLimits } from './within-limits.js';
 
 /**
@@ -17,12 +18,11 @@ export async function withCopiedResult<T>(
   send: (step: LastStep) => Promise<T>,
 ): Promise<T> {
   const { shards } = execution;
-  const [only, ...others] = (await execution.explain(await execution.plan(logical))).steps;
-  if (!only || others.length > 0 || !shards.transaction) throw refusal;
-  const source = shards.sources.get(only.source);
-  const nodes = only.tables.map((table) => ({ source: source.name, table }));
-  const command = { source: source.name, nodes, mayWrite: true };
-  const [, fields] = await shards.read({ ...command, sql: only.sql, values: [] }, { fieldsOnly: true });
+  const { way } = await planRead(execution, logical, {});
+  if (way.kind !== 'single' || !shards.transaction) throw refusal;
+  const { command } = way;
+  const source = shards.sources.get(command.source);
+  const [, fields] = await shards.read({ ...command, values: [] }, { fieldsOnly: true });
   const targets = fields.map((field, at) => {
     const column = columns[at];
     if (column?.kind === 'operand' && !column.takesText && isEnumOrSet(field)) throw refusal;
@@ -30,7 +30,7 @@ export async function withCopiedResult<T>(
   });
   const copy = new ResultCopy(fields, targets);
   const rows = await withinLimits(execution.limits, async (options, maxRows) => {
-    const sql = copy.readSql(only.sql, maxRows);
+    const sql = copy.readSql(command.sql, maxRows);
     return (await shards.read<(Buffer | null)[][]>({ ...command, sql }, options))[0];
   });
 

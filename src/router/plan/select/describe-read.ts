@@ -1,6 +1,6 @@
 import { explained, type Explanation } from '../explanation.js';
+import { filled } from '../slots.js';
 import { limitSql, type ReadPlan, scratchName, type Slot } from './read-plan.js';
-import { filled } from './slots.js';
 
 /** What each source is sent, without the limits on gathering. What is known only at run time is in angle brackets. */
 export function describeRead({ way }: ReadPlan): Explanation {

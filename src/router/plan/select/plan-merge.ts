@@ -1,7 +1,7 @@
 import { inserting, replacing } from '../../sql/splice.js';
 import { endOfName } from '../item-name.js';
+import { slotText } from '../slots.js';
 import { hiddenPrefix, type MergeRead, type ReadOptions, type Slot } from './read-plan.js';
-import { slotText } from './slots.js';
 import { boundsOf } from './split/reduction.js';
 import { type Branch, bySource, canInline, inline, losesDates } from './split/relation.js';
 import type { Split } from './split/splitter.js';

@@ -2,7 +2,7 @@ import type mysql from 'mysql2';
 import type { ColumnSchema } from '../../../mysql/schema.js';
 import type { ValueType } from '../../../mysql/values/codec.js';
 import type { Command } from '../command.js';
-import type { Sql } from './slots.js';
+import type { Sql } from '../slots.js';
 
 /** What the caller's way of reading changes in a plan. */
 export interface ReadOptions {

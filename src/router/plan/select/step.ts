@@ -1,8 +1,8 @@
 import { invariant } from '../../../errors.js';
 import type { Node } from '../../catalog/table.js';
 import type { Command } from '../command.js';
+import { withSlots } from '../slots.js';
 import type { Step } from './read-plan.js';
-import { withSlots } from './slots.js';
 import { type Branch, canInline, hasDates, losesDates, type Relation } from './split/relation.js';
 import type { Split } from './split/splitter.js';
 

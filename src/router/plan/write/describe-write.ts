@@ -2,8 +2,9 @@ import { groupBy } from '../../../group-by.js';
 import type { Table } from '../../catalog/table.js';
 import type { Command, Write } from '../command.js';
 import { explained, type ExplainedStep, type Explanation } from '../explanation.js';
+import { filled } from '../slots.js';
 import type { Selection } from './selection.js';
-import type { Slot, Template } from './template.js';
+import type { Template } from './template.js';
 import type { ByKeyStep, InsertStep, WritePlan, WriteStep } from './write-plan.js';
 
 /** What a plan would send, with no server to ask. What is known only at run time is shown in angle brackets. */
@@ -54,8 +55,7 @@ function stepsOf(step: WriteStep): readonly ExplainedStep[] {
 }
 
 function onEachSource({ nodes }: Table, template: Template): ExplainedStep[] {
-  const shown = (slot: Slot): string => (typeof slot === 'number' ? `<value ${slot + 1}>` : `<${slot}>`);
-  const sql = template.map((part) => (typeof part === 'string' ? part : shown(part.slot))).join('');
+  const sql = filled(template, ({ slot }) => (typeof slot === 'number' ? `<value ${slot + 1}>` : `<${slot}>`));
   return [...groupBy(nodes, ({ source }) => source)].map(([source, here]) => ({
     source,
     tables: here.map(({ table }) => table),
