@@ -26,8 +26,7 @@ export class ResultCopy {
       const name = `c${at}`;
       // A result does not list the members of an ENUM or SET, so it is copied as what its target would take of it.
       const target = isEnumOrSet(field) ? targets[at] : undefined;
-      if (target && isNumeric(target))
-        return { name, sql: `CAST(${name} AS UNSIGNED)`, type: declared('bigint', 'bigint unsigned') };
+      if (target && isNumeric(target)) return { name, sql: `CAST(${name} AS SIGNED)`, type: declared('bigint') };
       const zero = target?.dataType === 'enum' && isEnum(field) && enumZero(target);
       return { name, sql: zero ? `IF(${name} = 0, ${zero}, ${name})` : name, type: declaredTypeOf(field) };
     });
