@@ -1,10 +1,11 @@
 // Imports point one way. Each folder is listed with those that it may import, and types count too.
 const folders = {
   mysql: [],
+  numbering: [],
   segment: [],
   snowflake: [],
-  store: ['mysql'],
-  allocator: ['store', 'segment', 'snowflake'],
+  store: ['numbering', 'mysql'],
+  allocator: ['numbering', 'store', 'segment', 'snowflake'],
   client: ['segment'],
   router: ['mysql'],
   reshard: ['mysql', 'router'],

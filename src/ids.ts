@@ -3,8 +3,24 @@ export interface CallOptions {
   signal?: AbortSignal | undefined;
 }
 
-/** One tag's IDs. An allocator's always rise; a client's may step back when it moves to another node. */
+export interface Daily {
+  readonly digits: number;
+  readonly zone: string;
+}
+
+/** Where a tag stands. For a daily tag, the three IDs are today's. */
+export interface TagState {
+  readonly start: bigint;
+  readonly max: bigint;
+  /** The first ID not yet leased, before any scrambling. */
+  readonly counter: bigint;
+  readonly daily?: Daily;
+  readonly scrambled?: boolean;
+}
+
+/** One tag's IDs. Unless scrambled, an allocator's rise; a client's may step back when it moves to another node. */
 export interface Sequence {
+  readonly scrambled?: boolean;
   /** An ID at once from memory, or undefined when none is held: then await `next()`. */
   tryNext(): bigint | undefined;
   /** The same as a number. Throws rather than round past 2^53. */
@@ -24,8 +40,10 @@ export interface Ids {
   /** From 1 to 100,000 rising snowflakes. */
   nextSnowflakes(count: number, options?: CallOptions): Promise<bigint[]>;
   sequence(tag: string, options?: CallOptions): Promise<Sequence>;
-  /** The tag's first ID not yet leased, read from the store. Every ID issued so far is below it. */
+  /** The tag's first ID not yet leased, read from the store. Unless scrambled, every ID so far is below it. */
   counter(tag: string, options?: CallOptions): Promise<bigint>;
+  /** A router needs this to draw from a daily or scrambled tag. */
+  getTag?(tag: string): Promise<TagState>;
   /** The identity of the store that the IDs come from. IDs from two stores collide. */
   storeId(options?: CallOptions): Promise<string>;
   close(): Promise<void>;

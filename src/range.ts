@@ -17,6 +17,10 @@ export interface LeaseSize {
 export interface Lease {
   readonly ranges: readonly Range[];
   readonly ordered: boolean;
+  /** A daily tag's date, as yyyymmdd, and how long after the lease was asked for its IDs may still be issued. */
+  readonly day?: number | undefined;
+  readonly expiresInMs?: number | undefined;
+  readonly scrambled?: boolean | undefined;
 }
 
 export function skipIds({ first, count, increment }: Range, skipped: number): Range {
@@ -58,6 +62,7 @@ let scratch = Buffer.alloc(0);
 export function joinIds(ranges: readonly Range[], separator: string): string {
   if (ranges.length === 1 && ranges[0]!.count === 1) return String(ranges[0]!.first);
   const runs: string[] = [];
+  if (ranges.every(({ count }) => count === 1)) return ranges.map(({ first }) => first).join(separator);
   for (let range of ranges) {
     while (range.count > 0) {
       const { first, increment } = range;

@@ -1,7 +1,8 @@
 import { systemClock } from '../clock.js';
 import { messageOf, SegmintError } from '../errors.js';
 import type { CallOptions, Ids, Sequence } from '../ids.js';
-import { toTag } from '../limits.js';
+import { toId, toTag } from '../limits.js';
+import type { DecodedId } from '../numbering/numbering.js';
 import { type Lease, listIds } from '../range.js';
 import type { DecodedSnowflake } from '../snowflake/snowflake-layout.js';
 import type { Dialect } from '../store/dialects/dialect.js';
@@ -45,7 +46,10 @@ export class Allocator implements Ids {
     this.heartbeat = new Heartbeat(store, clock, {
       applyFloors: (floors) => this.segments.applyFloors(floors),
       dropBlocks: () => this.segments.dropBlocks(),
-      renew: (sql, beat, askedMs) => this.snowflakes.renew(sql, beat, askedMs),
+      renew: (sql, beat, askedMs) => {
+        this.segments.applyTime(beat.nowMs);
+        return this.snowflakes.renew(sql, beat, askedMs);
+      },
       isTimeKept: (sql) => this.snowflakes.isTimeKept(sql),
     });
     this.segments = new Segments(store, this.heartbeat, clock);
@@ -93,10 +97,8 @@ export class Allocator implements Ids {
     return this.snowflakes.layout.decode(id);
   }
 
-  async sequence(tag: string, options?: CallOptions): Promise<Sequence> {
-    const sequence = await this.segments.open(tag, options);
-    await sequence.warm(options);
-    return sequence;
+  sequence(tag: string, options?: CallOptions): Promise<Sequence> {
+    return this.segments.warm(tag, options);
   }
 
   async counter(tag: string, options?: CallOptions): Promise<bigint> {
@@ -115,6 +117,11 @@ export class Allocator implements Ids {
   async getTag(tag: string): Promise<Tag> {
     await this.segments.open(tag);
     return this.store.tags.get(toTag(tag));
+  }
+
+  /** The counter behind an ID of a scrambled or daily tag. */
+  async decode(tag: string, id: bigint | number | string): Promise<DecodedId> {
+    return this.store.tags.decode(toTag(tag), toId(id, 'id'));
   }
 
   listTags(): Promise<Tag[]> {

@@ -1,4 +1,4 @@
-import type { Ids } from '../ids.js';
+import type { Ids, TagState } from '../ids.js';
 import { toTag } from '../limits.js';
 import type { TagStore } from '../reshard/index.js';
 import type { Store } from '../store/store.js';
@@ -8,21 +8,18 @@ import type { Store } from '../store/store.js';
  * hold up every later advance.
  */
 export function countersOf(store: Store): Ids {
-  return { storeId: async () => store.id, counter: (tag) => counterOf(store, tag) } as Ids;
+  return { storeId: async () => store.id, getTag: (tag): Promise<TagState> => store.tags.get(toTag(tag)) } as Ids;
 }
 
 export function tagStoreOf(store: Store): TagStore {
   return {
     id: store.id,
+    find: async (name) => (await store.tags.list([toTag(name)]))[0],
     async raise(name, floor) {
       const tag = toTag(name);
       if ((await store.tags.list([tag])).length === 0) await store.tags.put(tag, {});
       await store.tags.raiseFloor(tag, floor);
-      return counterOf(store, name);
+      return (await store.tags.get(tag)).counter;
     },
   };
-}
-
-async function counterOf({ tags }: Store, name: string): Promise<bigint> {
-  return (await tags.get(toTag(name))).counter;
 }

@@ -1,12 +1,12 @@
 import { systemClock } from '../clock.js';
-import type { CallOptions, Ids, Sequence } from '../ids.js';
+import type { CallOptions, Ids, Sequence, TagState } from '../ids.js';
 import { checkCount, MAX_IDS_PER_CALL, toTag } from '../limits.js';
 import type { Lease, LeaseSize } from '../range.js';
 import { LeasedSequence } from '../segment/leased-sequence.js';
 import { abortable, withDeadline } from '../waiting.js';
 import { type ClientOptions, toNodeSettings } from './client-options.js';
 import { Fleet } from './fleet.js';
-import { counterQuestion, healthQuestion, snowflakesQuestion } from './questions.js';
+import { counterQuestion, healthQuestion, snowflakesQuestion, tagQuestion } from './questions.js';
 import type { Question } from './remote-node.js';
 import { TagSource } from './tag-source.js';
 
@@ -61,6 +61,10 @@ class Client implements Ids {
 
   async counter(tag: string, options?: CallOptions): Promise<bigint> {
     return this.#await(counterQuestion(toTag(tag)), options);
+  }
+
+  async getTag(tag: string): Promise<TagState> {
+    return this.#await(tagQuestion(toTag(tag)), undefined);
   }
 
   async storeId(options?: CallOptions): Promise<string> {

@@ -1,15 +1,23 @@
+import type { TagState } from '../ids.js';
 import type { Lease, Range } from '../range.js';
 import type { Question } from './remote-node.js';
 
-export function rangesQuestion(tag: string, count: number): Question<Lease> {
+type Sent<T, Id extends keyof T> = Omit<T, Id> & Record<Id, string>;
+
+/** With `needed`, a node grants a daily tag's numbers sparingly beyond that many. */
+export function rangesQuestion(tag: string, count: number, needed?: number): Question<Lease> {
   return {
     method: 'POST',
-    path: `/v1/tags/${encodeURIComponent(tag)}/ranges?count=${count}`,
-    read({ ranges, ordered }: { ranges: { first: string; count: number; increment: number }[]; ordered: boolean }) {
+    path: `/v1/tags/${tag}/ranges?count=${count}${needed === undefined ? '' : `&needed=${needed}`}`,
+    read(body: Omit<Lease, 'ranges'> & { ranges: Sent<Range, 'first'>[] }) {
+      const { ranges, ordered, day, expiresInMs } = body;
       const isPositive = (value: number): boolean => Number.isInteger(value) && value > 0;
       expect(ranges.length > 0 && typeof ordered === 'boolean');
       expect(ranges.every((range) => isPositive(range.count) && isPositive(range.increment)));
-      return { ranges: ranges.map((range) => ({ ...range, first: readId(range.first) })), ordered };
+      expect(day === undefined || (isPositive(day) && Number.isInteger(expiresInMs)));
+      // A daily tag is called ordered for the sake of callers who would keep its IDs past their expiry.
+      const isOrdered = ordered && day === undefined;
+      return { ...body, ranges: ranges.map((range) => ({ ...range, first: readId(range.first) })), ordered: isOrdered };
     },
   };
 }
@@ -27,6 +35,19 @@ export function counterQuestion(tag: string): Question<bigint> {
     method: 'GET',
     path: `/v1/tags/${encodeURIComponent(tag)}`,
     read: ({ counter }: { counter: string }) => readId(counter),
+  };
+}
+
+export function tagQuestion(tag: string): Question<TagState> {
+  return {
+    method: 'GET',
+    path: `/v1/tags/${tag}`,
+    read: (body: Sent<TagState, 'start' | 'max' | 'counter'>) => ({
+      ...body,
+      start: readId(body.start),
+      max: readId(body.max),
+      counter: readId(body.counter),
+    }),
   };
 }
 

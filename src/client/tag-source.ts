@@ -10,6 +10,7 @@ export class TagSource {
   readonly #fleet: Fleet;
   readonly #tag: string;
   #ordered: boolean | undefined;
+  #isDaily = false;
 
   constructor(fleet: Fleet, tag: string) {
     this.#fleet = fleet;
@@ -27,17 +28,20 @@ export class TagSource {
 
   /** One ID tells whether the tag is ordered, whose spare IDs would be lost. */
   async #leaseFirst(needed: number): Promise<Lease> {
-    const { ranges, ordered } = await this.#fleet.ask(rangesQuestion(this.#tag, 1));
-    this.#ordered = ordered;
-    if (ordered && needed === 1) return { ranges, ordered };
+    const first = await this.#fleet.ask(rangesQuestion(this.#tag, 1));
+    this.#ordered = first.ordered;
+    this.#isDaily = first.day !== undefined;
+    if (first.ordered && needed === 1) return first;
     // After a failure here, callers who still wait cause another lease, and get its error.
     const rest = await this.lease({ needed: needed - 1, wanted: MIN_BLOCK }).catch(() => undefined);
-    return { ranges: [...ranges, ...(rest?.ranges ?? [])], ordered };
+    if (rest && rest.day !== first.day) return rest;
+    return { ...first, ranges: [...first.ranges, ...(rest?.ranges ?? [])] };
   }
 
   /** A node whose store is down may hold too few IDs for a whole block, so a retry asks for less. */
   #leaseBlock({ needed, wanted }: LeaseSize): Promise<Lease> {
-    const asking = (ahead: number): Question<Lease> => rangesQuestion(this.#tag, Math.max(needed, ahead));
+    const asking = (ahead: number): Question<Lease> =>
+      rangesQuestion(this.#tag, Math.max(needed, ahead), this.#isDaily ? Math.max(needed, 1) : undefined);
     return this.#fleet.ask(asking(wanted), asking(Math.min(wanted, MIN_BLOCK)));
   }
 

@@ -1,5 +1,5 @@
 import { SegmintError } from '../errors.js';
-import { joinAdjacent, type Range, skipIds } from '../range.js';
+import { countIds, joinAdjacent, type Range, skipIds } from '../range.js';
 
 const MAX_SAFE = BigInt(Number.MAX_SAFE_INTEGER);
 
@@ -15,7 +15,8 @@ export class IdBuffer {
   #stop = 0;
   #numberStop = 0;
 
-  readonly #queued: Range[] = [];
+  /** The next block is last, since taking from the front of a long array moves all the rest. */
+  #queued: Range[] = [];
   #queuedCount = 0;
   #lowWater = 0;
   readonly #onLow: () => void;
@@ -77,15 +78,14 @@ export class IdBuffer {
   }
 
   add(ranges: readonly Range[], lowWater: number): void {
-    for (const range of ranges) {
-      this.#queued.push(range);
-      this.#queuedCount += range.count;
-    }
+    this.#queued = [...ranges].reverse().concat(this.#queued);
+    this.#queuedCount += countIds(ranges);
     this.#lowWater = lowWater;
     this.#placeStops();
   }
 
   dropBelow(floor: bigint): void {
+    if (floor <= 0n) return;
     const kept = this.clear().flatMap((range) => {
       const increment = BigInt(range.increment);
       const below = floor > range.first ? Number((floor - range.first + increment - 1n) / increment) : 0;
@@ -112,7 +112,7 @@ export class IdBuffer {
   }
 
   #openNextBlock(): void {
-    const { first, count, increment } = this.#queued.shift()!;
+    const { first, count, increment } = this.#queued.pop()!;
     this.#queuedCount -= count;
     this.#first = first;
     this.#firstNumber = Number(first);
@@ -122,7 +122,7 @@ export class IdBuffer {
   }
 
   #takeNumber(): number | undefined {
-    const next = this.#offset < this.#end ? this.#first + BigInt(this.#offset) : this.#queued[0]?.first;
+    const next = this.#offset < this.#end ? this.#first + BigInt(this.#offset) : this.#queued.at(-1)?.first;
     if (next === undefined) return undefined;
     if (next > MAX_SAFE) {
       throw new SegmintError('SEGMINT_EXHAUSTED', `ID ${next} is past 2^53, where numbers round. Use tryNext()`);

@@ -4,6 +4,7 @@ import type { CallOptions, Sequence } from '../ids.js';
 import { checkCount, MAX_BLOCK, MAX_IDS_PER_CALL } from '../limits.js';
 import { countIds, type Lease, type LeaseSize, listIds, type Range } from '../range.js';
 import { BlockSizer } from './block-sizer.js';
+import { DayEnd, type Moment } from './day-end.js';
 import { IdBuffer } from './id-buffer.js';
 import { type Demand, type Waiter, WaitQueue } from './wait-queue.js';
 
@@ -33,7 +34,11 @@ export class LeasedSequence implements Sequence {
   readonly #clock: Clock;
   readonly #permit: Permit | undefined;
   #ordered: boolean;
+  #scrambled = false;
   #floor = 0n;
+  /** Each holds for its own day only, since a clock that was ahead may be set right. */
+  readonly #dayFloors = new Map<number | undefined, bigint>();
+  #dayEnd: DayEnd | undefined;
   #loading = false;
   #failed = false;
   #retry: NodeJS.Timeout | undefined;
@@ -53,6 +58,15 @@ export class LeasedSequence implements Sequence {
     return this.#ordered;
   }
 
+  get scrambled(): boolean {
+    return this.#scrambled;
+  }
+
+  /** For a daily tag, once it has leased. */
+  get dayEnd(): DayEnd | undefined {
+    return this.#dayEnd;
+  }
+
   figures(): { held: number; issued: number; waiting: number; perSecond: number } {
     const { held } = this.#buffer;
     const perSecond = this.#sizer.perSecond(held, this.#clock.monotonicMs());
@@ -60,19 +74,20 @@ export class LeasedSequence implements Sequence {
   }
 
   tryNext(): bigint | undefined {
-    return this.#permit?.holds() === false ? undefined : this.#buffer.tryNext();
+    return this.#mayIssue() ? this.#buffer.tryNext() : undefined;
   }
 
   tryNextNumber(): number | undefined {
-    return this.#permit?.holds() === false ? undefined : this.#buffer.tryNextNumber();
+    return this.#mayIssue() ? this.#buffer.tryNextNumber() : undefined;
   }
 
   tryTake(count: number): Range[] | undefined {
-    return this.#permit?.holds() === false ? undefined : this.#buffer.take(count);
+    return this.#mayIssue() ? this.#buffer.take(count) : undefined;
   }
 
   /** `count` IDs as one range. Blocks that are held before it, and are too short, are left unused. */
   tryTakeRun(count: number): Range[] | undefined {
+    if (!this.#mayIssue()) return undefined;
     let found = false;
     this.#discard(() => (found = this.#buffer.seekRun(count)));
     return found ? this.tryTake(count) : undefined;
@@ -110,11 +125,28 @@ export class LeasedSequence implements Sequence {
     this.#load();
   }
 
+  /** Obeys an advance, which is of one day's counter if the tag is daily. */
+  applyFloor(floor: bigint, day: number | undefined): void {
+    if (day === undefined) return this.dropBelow(floor);
+    if (floor > (this.#dayFloors.get(day) ?? 0n)) this.#dayFloors.set(day, floor);
+    if (day === this.#dayEnd?.day) this.#discard(() => this.#buffer.dropBelow(floor));
+  }
+
+  dropHeld(): void {
+    this.#discard(() => this.#buffer.clear());
+  }
+
   close(): void {
     this.#closing.abort(new SegmintError('SEGMINT_CLOSED', `Tag "${this.#tag}" was drawn from after close()`));
     clearTimeout(this.#retry);
-    this.#discard(() => this.#buffer.clear());
+    this.dropHeld();
     for (const waiter of this.#waiters.list()) waiter.reject(this.#closing.signal.reason);
+  }
+
+  /** Asked for every ID, since a process can be stopped between any two, and wake on another day. */
+  #mayIssue(): boolean {
+    if (this.#dayEnd && this.#dayEnd.leftMs <= 0) this.dropHeld();
+    return this.#permit?.holds() !== false;
   }
 
   #wait(demand: Demand, signal: AbortSignal | undefined): Promise<Range[]> {
@@ -146,8 +178,10 @@ export class LeasedSequence implements Sequence {
     try {
       this.#closing.signal.throwIfAborted();
       const size = { needed: Math.max(1, Math.min(asked, MAX_BLOCK)), least, wanted };
+      const began = { monotonicMs: this.#clock.monotonicMs(), wallMs: this.#clock.wallMs() };
       const lease = await this.#source(this.#tag, size, this.#closing.signal);
       this.#closing.signal.throwIfAborted();
+      this.#noteDay(lease, began);
       this.#accept(lease, asking);
     } catch (error) {
       this.#fail(error, asking);
@@ -156,19 +190,27 @@ export class LeasedSequence implements Sequence {
     this.#load();
   }
 
-  #accept({ ranges, ordered }: Lease, asking: Waiter[]): void {
+  #noteDay({ day, expiresInMs = 0 }: Lease, asked: Moment): void {
+    if (day === undefined) return;
+    if (day !== this.#dayEnd?.day) this.dropHeld();
+    this.#dayEnd = new DayEnd(day, asked, expiresInMs, this.#clock);
+  }
+
+  #accept({ ranges, ordered, day, scrambled = false }: Lease, asking: Waiter[]): void {
     const count = countIds(ranges);
     this.#failed = false;
     this.#ordered = ordered;
+    this.#scrambled = scrambled;
     this.#kept += count;
     this.#sizer.noteBlock(count, this.#buffer.held + count, this.#clock.monotonicMs());
     this.#buffer.add(ranges, ordered ? 0 : this.#sizer.lowWater);
-    this.#discard(() => this.#buffer.dropBelow(this.#floor));
+    const dayFloor = this.#dayFloors.get(day) ?? 0n;
+    this.#discard(() => this.#buffer.dropBelow(dayFloor > this.#floor ? dayFloor : this.#floor));
     if (!ordered) return this.#serve(this.#waiters.list(), false);
 
     // A caller who came after the lease began may have seen a higher ID from another node since.
     this.#serve(asking, count < MAX_BLOCK);
-    this.#discard(() => this.#buffer.clear());
+    this.dropHeld();
   }
 
   #serve(waiters: Waiter[], atEnd: boolean): void {

@@ -43,7 +43,8 @@ export function publishAllocator(registry: Registry, { segments, snowflakes, hea
   const one = (name: string, help: string, read: () => number): void => publish(registry, name, help, read);
   const byTag = (name: string, help: string, read: ReadTag, merge = sum): void =>
     publish(registry, name, help, () => figureByTag(tags(), read, merge), 'tag');
-  const remaining: ReadTag = (tag) => remainingIds(store, tag);
+  // A daily tag's room comes back each day, so it would always seem about to run out.
+  const remaining: ReadTag = (tag) => (tag.daily ? undefined : remainingIds(store, tag));
 
   byTag('ids_issued_total', 'IDs issued by this node.', (tag) => tag.issued);
   byTag('buffered_ids', 'IDs that this node holds in memory.', (tag) => (tag.ordered ? undefined : tag.held));

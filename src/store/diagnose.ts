@@ -22,6 +22,8 @@ const TABLES = {
   segmint_witnesses: 'generation',
   segmint_usage: 'used_ms',
   segmint_advances: 'tag',
+  segmint_numberings: 'day_zone',
+  segmint_secrets: 'secret',
 };
 
 const ok = (check: string, detail: string): Finding => ({ check, status: 'ok', detail });
@@ -115,9 +117,12 @@ async function checkNodes(store: Store): Promise<Finding> {
   return { check: 'nodes', status: 'warning', detail: `silent: ${silent.join(', ')}`, mend };
 }
 
-function checkHeadroom({ tag, max, counter, used }: Tag): Finding {
-  const detail = `tag "${tag}" has ${counter > max ? 0 : max + 1n - counter} IDs left (${(used * 100).toFixed(1)}% used)`;
+function checkHeadroom({ tag, max, counter, used, daily, scrambled }: Tag): Finding {
+  const detail = `tag "${tag}" has ${counter > max ? 0 : max + 1n - counter} IDs left${daily ? ' today' : ''} (${(used * 100).toFixed(1)}% used)`;
   if (used < WARN_AT_USED) return ok('headroom', detail);
-  const mend = `Widen the column, then run "segmint tag create ${tag} --max <new max>"`;
+  const mend =
+    daily || scrambled
+      ? "This tag's range can't grow. Move to a new tag with a larger one"
+      : `Widen the column, then run "segmint tag create ${tag} --max <new max>"`;
   return { check: 'headroom', status: counter > max ? 'failed' : 'warning', detail, mend };
 }

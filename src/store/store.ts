@@ -17,7 +17,8 @@ import { StoreRecord } from './core/store-record.js';
 import { TagRows } from './tags/tag-rows.js';
 import type { Tag } from './tags/tag-settings.js';
 import { tagTables, toTagTableName } from './core/tag-table.js';
-import { Tags } from './tags/tags.js';
+import { AllTags } from './numbered/all-tags.js';
+import { Numberings } from './numbered/numberings.js';
 import { Telemetry } from './core/telemetry.js';
 import { Workers } from './fleet/workers.js';
 
@@ -38,7 +39,8 @@ export class Store {
   readonly epochs: Epochs;
   readonly guard: RewindGuard;
   readonly review: Review;
-  readonly tags: Tags;
+  readonly numberings: Numberings;
+  readonly tags: AllTags;
   readonly nodes: Nodes;
   readonly workers: Workers;
   /** The migrations that opening it ran. */
@@ -52,8 +54,9 @@ export class Store {
     this.telemetry = new Telemetry(logger ?? warningLogger);
     this.epochs = new Epochs(database, record, this.telemetry, clock ?? systemClock);
     this.guard = new RewindGuard(database, this.epochs, rows, this.telemetry, clock ?? systemClock);
-    this.review = new Review(database, this.epochs, rows, this.guard);
-    this.tags = new Tags(database, record, this.epochs, rows, this.guard);
+    this.numberings = new Numberings(database, record.opened.storeId);
+    this.review = new Review(database, this.epochs, rows, this.guard, this.numberings);
+    this.tags = new AllTags(database, record, this.epochs, rows, this.guard, this.numberings);
     this.nodes = new Nodes(database, record);
     this.workers = new Workers(database, record, this.nodes);
   }
@@ -73,7 +76,9 @@ export class Store {
   static async on(database: Database, options: StoreOptions = {}): Promise<Store> {
     const tagTable = options.tagTable ? toTagTableName(options.tagTable) : undefined;
     const migrated = await migrate(database);
-    return new Store(database, await StoreRecord.open(database, tagTable), migrated, options);
+    const store = new Store(database, await StoreRecord.open(database, tagTable), migrated, options);
+    await database.run((sql) => store.numberings.settleSecret(sql));
+    return store;
   }
 
   get id(): string {

@@ -2,9 +2,18 @@ import { readdirSync, readFileSync } from 'node:fs';
 import Sqlite from 'libsql';
 import { additionSql } from '../../src/store/dialects/dialect.ts';
 
-const TABLES = ['store', 'tags', 'nodes', 'workers', 'epochs', 'witnesses', 'usage', 'advances'].map(
-  (name) => `segmint_${name}`,
-);
+const TABLES = [
+  'store',
+  'tags',
+  'nodes',
+  'workers',
+  'epochs',
+  'witnesses',
+  'usage',
+  'advances',
+  'numberings',
+  'secrets',
+].map((name) => `segmint_${name}`);
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 // One for all seeds, since preparing statements is most of a short run.

@@ -3,6 +3,7 @@ import { diagnose } from '../../src/store/diagnose.ts';
 import { isRising, Ledger } from '../support/ledger.ts';
 import { eventually } from '../support/processes.ts';
 import { byHand, openAllocator, openStore } from '../support/stores.ts';
+import { numberedContract } from './numbered-contract.ts';
 
 const lease = async (store, tag, needed = 1) => (await store.tags.lease(tag, { needed, wanted: 0 })).ranges[0];
 const times = (count, work) => Promise.all(Array.from({ length: count }, (_, index) => work(index)));
@@ -197,6 +198,8 @@ export async function storeContract(t, url) {
     t.same(await store.nodes.list(), []);
     await t.rejects(openAllocator(t, url, { snowflakeLayout: 'js53' }), { message: /layout is 41\/10\/12@/ });
   });
+
+  await numberedContract(t, url);
 
   await t.test('doctor finds nothing wrong but the exhausted tag', async (t) => {
     const failed = (await diagnose(url, {})).filter(({ status }) => status === 'failed');

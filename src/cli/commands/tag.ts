@@ -1,12 +1,15 @@
 import type { Command } from 'commander';
-import { MAX_BLOCK, parseCount, toTag } from '../../limits.js';
+import { SegmintError } from '../../errors.js';
+import { MAX_BLOCK, parseCount, toId, toTag } from '../../limits.js';
+import { MAX_DAY_DIGITS } from '../../numbering/numbering.js';
 import type { LegacyNames } from '../../store/legacy/legacy-counter.js';
-import type { Tag } from '../../store/tags/tag-settings.js';
+import type { Tag, TagSettings } from '../../store/tags/tag-settings.js';
 import { type StoreSettings, withStore } from '../open-store.js';
 import { formatTable, report, type Reporting } from '../report.js';
 import { storeCommand } from '../settings.js';
 
 type Common = StoreSettings & Reporting;
+type CreateFlags = Omit<TagSettings, 'step' | 'daily'> & { step?: string; daily?: string; zone?: string };
 
 const ORDERED = 'a later request always gets a larger ID, at the cost of a database round trip';
 
@@ -18,11 +21,21 @@ export function addTag(program: Command): void {
     .option('--step <n>', 'the smallest block that a node leases (default: 1000)')
     .option('--max <n>', 'the last ID, such as 2147483647 for an INT column')
     .option('--ordered', ORDERED)
+    .option('--daily <digits>', 'IDs are the date and a counter of this many digits, which starts again each day')
+    .option('--zone <name>', 'the time zone of a daily tag, such as Asia/Shanghai (default: UTC)')
+    .option('--scrambled', 'IDs reveal neither their order nor how many there are')
     .option('--never-used', 'this name has never issued an ID, so it need not skip forward after a recent restore')
-    .action((name: string, flags: Common & { start?: string; step?: string; max?: string; ordered?: boolean }) => {
-      const step = flags.step === undefined ? undefined : parseCount(flags.step, MAX_BLOCK, 'step');
-      return withStore(flags, async ({ tags }) => reportTag(flags, await tags.put(toTag(name), { ...flags, step })));
+    .action((name: string, flags: Common & CreateFlags) => {
+      const settings = toSettings(flags);
+      return withStore(flags, async ({ tags }) => reportTag(flags, await tags.put(toTag(name), settings)));
     });
+
+  storeCommand(tag, 'decode <tag> <id>', 'print the counter behind a scrambled ID').action(
+    async (name: string, id: string, flags: Common) => {
+      const decoded = await withStore(flags, ({ tags }) => tags.decode(toTag(name), toId(id, 'id')));
+      report(flags, decoded, String(decoded.counter));
+    },
+  );
 
   storeCommand(tag, 'list', 'list the tags').action(async (flags: Common) => {
     const tags = await withStore(flags, (store) => store.tags.list());
@@ -70,6 +83,16 @@ async function adoptTag(
   if (!tag.ordered) console.error('ID order is no longer insertion order. Only a tag made with --ordered keeps it.');
 }
 
+function toSettings({ step, daily, zone, ...rest }: CreateFlags): TagSettings {
+  if (zone !== undefined && daily === undefined)
+    throw new SegmintError('SEGMINT_INVALID_ARGUMENT', '--zone needs --daily');
+  return {
+    ...rest,
+    step: step === undefined ? undefined : parseCount(step, MAX_BLOCK, 'step'),
+    daily: daily === undefined ? undefined : { digits: parseCount(daily, MAX_DAY_DIGITS, 'daily digits'), zone },
+  };
+}
+
 function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
@@ -79,5 +102,13 @@ function reportTag(flags: Reporting, tag: Tag): void {
 }
 
 function formatTags(tags: Tag[]): string {
-  return formatTable(tags.map((tag) => ({ ...tag, used: `${(tag.used * 100).toFixed(1)}%` })));
+  const [hasDaily, hasScrambled] = [tags.some((tag) => tag.daily), tags.some((tag) => tag.scrambled)];
+  return formatTable(
+    tags.map(({ daily, scrambled = false, ...tag }) => ({
+      ...tag,
+      used: `${(tag.used * 100).toFixed(1)}%`,
+      ...(hasDaily && { daily: daily ? `${daily.digits} digits, ${daily.zone}` : false }),
+      ...(hasScrambled && { scrambled }),
+    })),
+  );
 }

@@ -1,4 +1,6 @@
 import { SegmintError } from '../../errors.js';
+import type { TagState } from '../../ids.js';
+import { explainOverlap, lowestIdOf } from '../../lowest-id.js';
 import { autoIncrementIn } from '../../mysql/auto-increment.js';
 import { quoteName } from '../../mysql/quote.js';
 import type { Job, TableRecord } from '../../router/shard-io.js';
@@ -6,6 +8,7 @@ import type { Job, TableRecord } from '../../router/shard-io.js';
 /** What a finish needs of the ID store. */
 export interface TagStore {
   readonly id: string;
+  find(tag: string): Promise<TagState | undefined>;
   /**
    * Moves a tag's counter to at least `floor`, creating the tag if need be, and gives the counter. It need not wait
    * for nodes to confirm: routers drop whatever is below the floor that the table's record holds.
@@ -53,6 +56,8 @@ export async function reserveIds(
       `The IDs of ${table.name} come from store ${table.storeId}, not ${storeId}`,
     );
   }
+  const found = await store.find(tag);
+  if (found?.daily || found?.scrambled) return { idFloor: await floorUnder(job, tag, found), storeId };
   const next = await firstUnusedId(job);
   // A column that is nearly full must not lose what room it has.
   while (margin > 0n && !job.fitsId(next + 4n * margin)) margin /= 2n;
@@ -64,4 +69,20 @@ export async function reserveIds(
     );
   }
   return { idFloor: String(next + margin), storeId };
+}
+
+/** A daily or scrambled tag can't be moved past the table's IDs, so it must lie above them as it is. */
+async function floorUnder(job: Job, tag: string, state: TagState): Promise<string | undefined> {
+  const { table } = job;
+  if (job.drawsIds && table.id?.tag === tag) return table.idFloor;
+  const column = `${table.name}.${job.state.to.id?.column}`;
+  if (!job.fitsId(state.max)) {
+    throw new SegmintError(
+      'SEGMINT_EXHAUSTED',
+      `The tag ${tag} gives IDs up to ${state.max}, which does not fit ${column}`,
+    );
+  }
+  const [next, lowest] = [await firstUnusedId(job), lowestIdOf(state)];
+  if (next > lowest) throw new SegmintError('SEGMINT_BAD_CONFIG', explainOverlap(tag, state, column, next));
+  return String(lowest);
 }

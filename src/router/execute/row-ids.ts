@@ -1,5 +1,7 @@
 import { SegmintError } from '../../errors.js';
 import type { Ids, Sequence } from '../../ids.js';
+import { MAX_ID } from '../../limits.js';
+import { explainOverlap, lowestIdOf } from '../../lowest-id.js';
 import type { Sources } from '../backend/sources.js';
 import { highestStoredId } from '../catalog/highest-stored-id.js';
 import type { Records } from '../catalog/records.js';
@@ -13,6 +15,7 @@ const maxRedraws = 3;
 /** Libraries count up from `insertId`, as MySQL lets them. So IDs that straddle two blocks are dropped for others. */
 async function consecutive(sequence: Sequence, count: number): Promise<bigint[]> {
   let ids = await sequence.nextMany(count);
+  if (sequence.scrambled) return ids;
   for (let redraws = 0; redraws < maxRedraws && ids.at(-1)! - ids[0]! !== BigInt(count - 1); redraws++) {
     const stepsByOne = count === 2 || ids[1]! - ids[0]! === 1n || ids[2]! - ids[1]! === 1n;
     const others = stepsByOne && (await sequence.nextMany(count).catch(() => undefined));
@@ -41,7 +44,7 @@ export class RowIds {
   /** What to record of a table that is new to the router. Blocks leased before now may lie below its rows' IDs. */
   async firstUse(table: Table): Promise<Pick<TableRecord, 'storeId' | 'idFloor'>> {
     if (!drawsIds(table)) return {};
-    const highest = await this.#checkCounter(table);
+    const highest = await this.#checkCounter(table, { isNew: true });
     return {
       storeId: await this.#supplier?.storeId(),
       idFloor: highest === undefined ? undefined : String(highest + 1n),
@@ -91,7 +94,7 @@ export class RowIds {
     if (table.storeId === undefined) await this.#records.replace({ ...table, storeId });
     const { tag } = table.id!;
     if (tag === undefined) return (count) => ids.nextSnowflakes(count);
-    if (this.#unchecked.has(table.name)) await this.#checkCounter(table);
+    if (this.#unchecked.has(table.name)) await this.#checkCounter(table, { isNew: false });
     this.#unchecked.delete(table.name);
     const floor = BigInt(table.idFloor ?? 0);
     let sequence: Sequence | undefined;
@@ -102,12 +105,22 @@ export class RowIds {
   }
 
   /** The rows are read first, since the counter only rises. */
-  async #checkCounter(table: Table): Promise<bigint | undefined> {
+  async #checkCounter(table: Table, { isNew }: { isNew: boolean }): Promise<bigint | undefined> {
     const { column, tag } = table.id!;
     const highest = tag === undefined ? undefined : await highestStoredId(this.#sources, table);
     if (highest === undefined) return undefined;
-    const counter = await this.#ids(table).counter(tag!);
-    if (counter > highest) return highest;
+    const ids = this.#ids(table);
+    const state = (await ids.getTag?.(tag!)) ?? { start: 0n, max: MAX_ID, counter: await ids.counter(tag!) };
+    const { counter, max, daily, scrambled } = state;
+    if (lowestIdOf(state) > highest) return highest;
+    if (scrambled || (daily && highest > max)) {
+      // Once it numbers a table, such a tag's own IDs lie above its counter: scrambled, or dated by a wrong clock.
+      if (!isNew) return highest;
+      throw new SegmintError(
+        'SEGMINT_BAD_CONFIG',
+        explainOverlap(tag!, state, `${table.name}.${column}`, highest + 1n),
+      );
+    }
     throw new SegmintError(
       'SEGMINT_BAD_CONFIG',
       `${table.name}.${column} holds ${highest}, but the tag ${tag} is only at ${counter}. Run: segmint tag advance ${tag} ${highest + 1n}`,

@@ -8,10 +8,11 @@ export type TinyidSegment = Record<'currentId' | 'loadingId' | 'maxId' | 'delta'
 /** Takes a span of the tag's `step` for tinyid's client to issue from. */
 export async function takeTinyidSegment({ segments, store }: Allocator, name: string): Promise<TinyidSegment> {
   const tag = toTag(name);
-  if ((await segments.open(tag)).ordered) {
-    throw new SegmintError('SEGMINT_CONFLICT', `Tag "${tag}" is ordered, so its IDs can't be held. Call nextId`);
-  }
-  if (!store.guard.recall(tag)) await store.tags.get(tag);
+  await segments.open(tag);
+  const { ordered, daily, scrambled } = store.tags.recall(tag) ?? (await store.tags.get(tag));
+  const kind = (ordered && 'ordered') || (daily && 'daily') || (scrambled && 'scrambled');
+  if (kind)
+    throw new SegmintError('SEGMINT_CONFLICT', `Tag "${tag}" is ${kind}, so its IDs can't be held. Call nextId`);
   const { step, increment } = store.guard.recall(tag)!;
   const count = Math.min(Math.max(Math.ceil(step / increment), 1), MAX_BLOCK);
   const run = await segments.takeRun(tag, count).catch(async (error: unknown) => {

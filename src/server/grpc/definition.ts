@@ -32,7 +32,7 @@ function sending<T extends object>(
   return { ...loaded[name]!, responseSerialize: encode };
 }
 
-function encodeLease({ ranges, ordered }: Lease): Buffer {
-  const message = { ranges: ranges.map((range) => ({ ...range, first: String(range.first) })), ordered };
+function encodeLease({ ranges, ordered, expiresInMs }: Lease): Buffer {
+  const message = { ranges: ranges.map((range) => ({ ...range, first: String(range.first) })), ordered, expiresInMs };
   return loaded.NextRanges!.responseSerialize(message);
 }

@@ -11,7 +11,10 @@ import { Id, TagParams } from './schemas.js';
 const IdList = Type.Object({ ids: Type.Array(Id) });
 const RangeList = Type.Object({
   ranges: Type.Array(Type.Object({ first: Id, count: Type.Integer(), increment: Type.Integer() })),
-  ordered: Type.Boolean(),
+  ordered: Type.Boolean({ description: 'If true, keep none of the IDs for later, unless `expiresInMs` is given' }),
+  day: Type.Optional(Type.Integer({ description: "A daily tag's date, as yyyymmdd" })),
+  expiresInMs: Type.Optional(Type.Integer({ description: 'The IDs may be issued until this long after you asked' })),
+  scrambled: Type.Optional(Type.Boolean()),
 });
 const Decoded = Type.Object({
   time: Type.String({ format: 'date-time' }),
@@ -20,12 +23,20 @@ const Decoded = Type.Object({
 });
 
 /** Each route reads only the parameters that its path has. */
-type IdRequest = FastifyRequest<{ Params: { tag: string; id: string }; Querystring: { count?: unknown } }>;
+type IdRequest = FastifyRequest<{
+  Params: { tag: string; id: string };
+  Querystring: { count?: unknown; needed?: unknown };
+}>;
 type Json = string | Promise<string>;
 
 function countQuery(maximum: number): TObject {
   return Type.Object({ count: Type.Optional(Type.Integer({ minimum: 1, maximum, default: 1 })) });
 }
+
+const RangesQuery = Type.Object({
+  ...countQuery(MAX_BLOCK).properties,
+  needed: Type.Optional(Type.Integer({ minimum: 1, description: 'Of a daily tag, grants little more than this many' })),
+});
 
 function countOf({ query: { count } }: IdRequest, limit: number): number {
   return count === undefined ? 1 : parseCount(count, limit);
@@ -83,8 +94,12 @@ export const idRoutes: Routes = async (app, { service: { allocator, access, metr
   const summary = "Lease ranges of IDs. Fewer than asked for may be granted near the tag's end";
   app.post(
     '/v1/tags/:tag/ranges',
-    { schema: { summary, params: TagParams, querystring: countQuery(MAX_BLOCK), response: answers(RangeList) } },
-    handler('ranges', (request) => segments.takeRanges(request.params.tag, countOf(request, MAX_BLOCK)).then(toJson)),
+    { schema: { summary, params: TagParams, querystring: RangesQuery, response: answers(RangeList) } },
+    handler('ranges', (request) => {
+      const needed =
+        request.query.needed === undefined ? undefined : parseCount(request.query.needed, MAX_BLOCK, 'needed');
+      return segments.takeRanges(request.params.tag, countOf(request, MAX_BLOCK), { needed }).then(toJson);
+    }),
   );
 
   app.post(

@@ -11,12 +11,32 @@ const Tag = Type.Object({
   step: Type.Integer(),
   max: Id,
   ordered: Type.Boolean(),
+  daily: Type.Optional(Type.Object({ digits: Type.Integer(), zone: Type.String() })),
+  scrambled: Type.Optional(Type.Boolean()),
   counter: Type.With(Id, { description: 'The first ID not yet leased' }),
   used: Type.Number({ description: 'The share of the range leased or skipped, from 0 to 1' }),
 });
 
+const Daily = Type.Object(
+  { digits: Type.Number(), zone: Type.Optional(Type.String()) },
+  { additionalProperties: false },
+);
+
+const DecodedId = Type.Object({
+  counter: Type.With(Id, { description: 'The ID before scrambling' }),
+  date: Type.Optional(Type.String({ format: 'date' })),
+  number: Type.Optional(Type.Integer({ description: 'Its number within the day' })),
+});
+
 const TagSettings = Type.Partial(
-  Type.Object({ start: IdInput, step: Type.Number(), max: IdInput, ordered: Type.Boolean() }),
+  Type.Object({
+    start: IdInput,
+    step: Type.Number(),
+    max: IdInput,
+    ordered: Type.Boolean(),
+    daily: Daily,
+    scrambled: Type.Boolean(),
+  }),
   {
     additionalProperties: false,
   },
@@ -31,8 +51,8 @@ export const tagRoutes: Routes = async (app, { service: { allocator, access, cla
   const response = { 200: Tag, ...problemResponse };
 
   app.addHook('onRequest', async (request, reply) => {
-    const { tag } = request.params as { tag?: string };
-    const readsOne = tag !== undefined && (request.method === 'GET' || request.method === 'HEAD');
+    const { tag, id } = request.params as { tag?: string; id?: string };
+    const readsOne = tag !== undefined && id === undefined && (request.method === 'GET' || request.method === 'HEAD');
     access.check(request.raw, readsOne ? 'read-tag' : 'admin', tag);
     reply.header('cache-control', 'no-store').header('segmint-store', allocator.store.id);
   });
@@ -52,6 +72,18 @@ export const tagRoutes: Routes = async (app, { service: { allocator, access, cla
 
   app.get('/v1/tags/:tag', { schema: { summary: 'Show a tag', params: TagParams, response } }, ({ params }) =>
     allocator.getTag(params.tag),
+  );
+
+  app.get(
+    '/v1/tags/:tag/ids/:id',
+    {
+      schema: {
+        summary: 'Decode an ID of a scrambled or daily tag',
+        params: Type.Object({ ...TagParams.properties, id: Type.String() }),
+        response: { 200: DecodedId, ...problemResponse },
+      },
+    },
+    ({ params }) => allocator.decode(params.tag, params.id),
   );
 
   app.put(

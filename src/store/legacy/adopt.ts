@@ -1,6 +1,7 @@
 import { SegmintError } from '../../errors.js';
 import { toTag } from '../../limits.js';
 import type { LegacyCounter } from './legacy-counter.js';
+import { fixed, isNumbered } from '../numbered/numbered-settings.js';
 import type { Store } from '../store.js';
 import type { Tag } from '../tags/tag-settings.js';
 
@@ -19,6 +20,7 @@ export async function adopt(
     throw new SegmintError('SEGMINT_EXHAUSTED', message);
   }
   const [existing] = await store.tags.list([tag]);
+  if (existing && isNumbered(existing)) throw fixed(tag, `is ${existing.daily ? 'daily' : 'scrambled'}`);
   if (!existing) return store.tags.put(tag, { start: highest.next, max: narrowest.max, ordered });
   await store.tags.put(tag, { max: existing.max < narrowest.max ? existing.max : narrowest.max, ordered });
   return store.advance(tag, highest.next);

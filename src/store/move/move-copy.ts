@@ -17,6 +17,8 @@ const TABLES = {
   tags: { name: 'segmint_tags', key: 'tag', rising: 'mark_id' },
   workers: { name: 'segmint_workers', key: 'worker', rising: 'ceiling_ms' },
   usage: { name: 'segmint_usage', key: 'tag', rising: 'reached_id' },
+  numberings: { name: 'segmint_numberings', key: 'tag' },
+  secrets: { name: 'segmint_secrets', key: 'store_id' },
   tokens: { name: 'segmint_tokens', key: 'token_id' },
   // Nodes left on the old store still hold blocks, so an advance must go on waiting for them.
   nodes: { name: 'segmint_nodes', key: 'node_id' },
@@ -73,7 +75,7 @@ function planWrites(database: Database, gate: string, table: Table, rows: readon
   return [...upserts, ...[...leftOver.keys()].map((id) => (sql: Session) => sql.change(remove, [id, gate]))];
 }
 
-/** A token never changes, and a node's row is rewritten at its next beat. */
+/** A token, a numbering and a secret never change, and a node's row is rewritten at its next beat. */
 function mayStay({ rising }: Table, held: Row, row: Row): boolean {
   if (!rising || BigInt(held[rising]!) > BigInt(row[rising]!)) return true;
   // Drivers differ in the type that they give a number.

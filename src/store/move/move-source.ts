@@ -19,6 +19,8 @@ export interface Snapshot {
   readonly nodes: readonly Row[];
   readonly usage: readonly Row[];
   readonly witnesses: readonly Row[];
+  readonly numberings: readonly Row[];
+  readonly secrets: readonly Row[];
 }
 
 /** The store that a move leaves. */
@@ -92,6 +94,8 @@ export class MoveSource {
       const nodes = await sql.rows('SELECT * FROM segmint_nodes');
       const usage = await sql.rows('SELECT * FROM segmint_usage');
       const witnesses = await sql.rows('SELECT * FROM segmint_witnesses');
+      const numberings = await sql.rows('SELECT * FROM segmint_numberings');
+      const secrets = await sql.rows('SELECT * FROM segmint_secrets');
       const epoch = await new EpochRows(this.#database).read(sql, state.generation);
       const latest = await this.#readFenced(sql, moveId);
       const stamp = stampOf(await dialect.incarnation(sql, WATCHED_TABLES), { generation: String(latest.generation) });
@@ -99,7 +103,19 @@ export class MoveSource {
       // The record's own time counts the epochs that were vouched for too.
       const kept = epoch?.isSettled ? { ...latest, stamped_ms: epoch.doubtedMs } : latest;
       const vouched = (epoch?.stamp ?? latest.stamp) === stamp;
-      return { record: kept, incarnation, vouched, tags, workers, tokens, nodes, usage, witnesses };
+      return {
+        record: kept,
+        incarnation,
+        vouched,
+        tags,
+        workers,
+        tokens,
+        nodes,
+        usage,
+        witnesses,
+        numberings,
+        secrets,
+      };
     });
   }
 

@@ -1,3 +1,4 @@
+import { isTagName } from '../../limits.js';
 import type { Logger } from '../../logger.js';
 import { Database } from '../core/database.js';
 import type { Dialect } from '../dialects/dialect.js';
@@ -67,7 +68,11 @@ async function move(
   // As a node would, which proves that it is open, and starts the clock of a rewind that was carried over.
   await (await Store.on(to, { tagTable: 'native', logger })).settled();
   const { tags, workers, tokens, nodes } = snapshot;
-  const counts = { tags: tags.length, workers: workers.length, tokens: tokens.length };
+  const counts = {
+    tags: tags.filter(({ row }) => isTagName(String(row.tag))).length,
+    workers: workers.length,
+    tokens: tokens.length,
+  };
   return { ...result, copied: { ...counts, nodes: nodes.map(({ node_id }) => String(node_id)) } };
 }
 

@@ -9,7 +9,7 @@ export const SLIVERS = 4096;
 const MOST_SHARE = 1 / 16;
 
 /** The most that is leased ahead of need. */
-function sliverOf({ counter, max, increment }: TagRow): number {
+export function sliverOf({ counter, max, increment }: TagRow): number {
   const left = Number(max + 1n - counter) / increment;
   return Math.min(Math.max(Math.floor(left / SLIVERS), MIN_BLOCK), Math.ceil(left * MOST_SHARE), MAX_BLOCK);
 }

@@ -1,6 +1,7 @@
 import type { Database } from '../core/database.js';
 import type { Session } from '../dialects/dialect.js';
 import type { Epochs } from '../epochs/epochs.js';
+import type { Numberings } from '../numbered/numberings.js';
 import type { RewindGuard } from './rewind-guard.js';
 import type { TagRow, TagRows } from './tag-rows.js';
 import { readUsage, usageAfter, writeUsage } from './usage.js';
@@ -13,16 +14,20 @@ export class Review {
   readonly #epochs: Epochs;
   readonly #rows: TagRows;
   readonly #guard: RewindGuard;
+  readonly #numberings: Numberings;
 
-  constructor(database: Database, epochs: Epochs, rows: TagRows, guard: RewindGuard) {
+  constructor(database: Database, epochs: Epochs, rows: TagRows, guard: RewindGuard, numberings: Numberings) {
     this.#database = database;
     this.#epochs = epochs;
     this.#rows = rows;
     this.#guard = guard;
+    this.#numberings = numberings;
   }
 
   /** Gives the store back what it has lost of the tags seen since this monotonic time. Says whether it had lost any. */
   async mend(sinceMs: number, nowMs: number): Promise<boolean> {
+    // First, so that a tag which is back can't be given another rule.
+    await this.#numberings.mend();
     const known = this.#guard.memories.since(sinceMs);
     let hasLost = false;
     for (let done = 0; done < known.length; done += TAGS_PER_QUERY) {

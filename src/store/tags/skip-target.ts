@@ -1,6 +1,7 @@
 import { MAX_ID } from '../../limits.js';
 import { DAY_MS } from '../core/timing.js';
 import { isAtLeast } from '../epochs/epoch.js';
+import { ownerOf } from '../numbered/row-names.js';
 import { firstBlockOf } from './cut-block.js';
 import { type Doubt, skipSize } from './skip-size.js';
 import type { TagRow } from './tag-rows.js';
@@ -11,6 +12,8 @@ const COMMON_ENDS = [2n ** 31n, 2n ** 32n, 2n ** 53n];
 /** A share of more would clear no more real use. */
 const MAX_ROOM = 2 ** 48;
 const MAX_DAYS_OF_USE = 30;
+/** A day's room is meant to be used within the day, and is back tomorrow. So a restore may well have lost this much. */
+const SHARE_OF_DAY = 1 / 3;
 
 /** The IDs that a skip may take a share of. A tag with no `max` may be filling a column of any common width. */
 export function roomOf({ counter, max }: Pick<TagRow, 'counter' | 'max'>): number {
@@ -26,6 +29,11 @@ function likelyUse(usage: Usage | undefined, { cause, ageMs }: Doubt): number {
   return Math.ceil(2 * usage.dayIds * days + (cause === 'restarted' ? 1 : 8) * usage.blockIds);
 }
 
+function shareOfDay(row: TagRow, { cause }: Doubt): number {
+  const applies = ownerOf(row.tag).date !== undefined && isAtLeast(cause, 'replaced') && cause !== 'redeclared';
+  return applies ? Math.floor(roomOf(row) * SHARE_OF_DAY) : 0;
+}
+
 /**
  * Where a counter starts again after these doubts, the oldest first. Each is skipped by itself, so a tag lands in the
  * same place whether or not it was leased in between. No skip takes more than half of what is left below `max`.
@@ -33,7 +41,11 @@ function likelyUse(usage: Usage | undefined, { cause, ageMs }: Doubt): number {
 export function skipTarget(row: TagRow, usage: Usage | undefined, doubts: readonly Doubt[]): bigint {
   return doubts.reduce((counter, doubt) => {
     const block = firstBlockOf({ ...row, counter }) * row.increment;
-    const skip = BigInt(skipSize(roomOf({ ...row, counter }), block, doubt) + likelyUse(usage, doubt));
+    const skip = BigInt(
+      skipSize(roomOf({ ...row, counter }), block, doubt) +
+        likelyUse(usage, doubt) +
+        shareOfDay({ ...row, counter }, doubt),
+    );
     const half = counter > row.max ? 0n : (row.max + 1n - counter) / 2n;
     return counter + (skip < half ? skip : half);
   }, row.counter);

@@ -3,6 +3,7 @@ import { foldName, isTagName, MAX_ID } from '../../limits.js';
 import { Contention, type Database } from '../core/database.js';
 import type { Clause, Parameter, Row, Session } from '../dialects/dialect.js';
 import type { ForeignTagTable } from '../core/tag-table.js';
+import { isNumberedRow } from '../numbered/row-names.js';
 
 export interface TagRow {
   readonly tag: string;
@@ -64,7 +65,7 @@ export class TagRows {
     const settings = new Map(own.map((row) => [row.tag, row]));
     // Its collation may take "cafe" for "café", but a row must have one name only.
     const named = tags && new Set(tags);
-    return rows
+    const foreignRows = rows
       .filter((row) => (named ? named.has(foldName(String(row.tag))) : isTagName(String(row.tag))))
       .map((row) => {
         const foreignKey = String(row.tag);
@@ -72,6 +73,7 @@ export class TagRows {
         const stride = { increment: Math.max(1, Number(row.delta)), remainder: Number(row.remainder) };
         return { ...(settings.get(tag) ?? newTagRow(tag, counter, step)), ...stride, counter, step, foreignKey };
       });
+    return [...own.filter(isNumberedRow), ...foreignRows.filter((row) => !isNumberedRow(row))];
   }
 
   async readOne(sql: Session, tag: string): Promise<TagRow | undefined> {
@@ -87,8 +89,8 @@ export class TagRows {
     return this.#database.insert(sql, 'segmint_tags', columns);
   }
 
-  async insertForeignCounter(sql: Session, { tag, counter, step }: TagRow): Promise<void> {
-    if (!this.#foreign) return;
+  async insertForeignCounter(sql: Session, { tag, counter, step, start }: TagRow): Promise<void> {
+    if (!this.#foreign || isNumberedRow({ tag, start })) return;
     const { name, keyColumn, counterOffset, newRow } = this.#foreign;
     const maxId = counter - counterOffset;
     await this.#database.insert(sql, name, { [keyColumn]: tag, max_id: maxId, step, ...newRow(maxId) });
@@ -104,7 +106,7 @@ export class TagRows {
   /** The compare-and-swap: writes `change` only if the tag is still as `row` read it. */
   async swap(sql: Session, row: TagRow, change: TagChange): Promise<TagRow> {
     const next = { ...row, ...change, mark: change.counter ?? row.counter };
-    if (this.#foreign) {
+    if (this.#foreign && !isNumberedRow(row)) {
       const { name, keyColumn, counterOffset, onLeaseSql } = this.#foreign;
       const won = await sql.change(
         `UPDATE ${name} SET max_id = ?, step = ?, ${onLeaseSql} WHERE ${keyColumn} = ? AND max_id = ? AND step = ?`,
@@ -120,7 +122,7 @@ export class TagRows {
       [
         ...Object.values(columns),
         row.tag,
-        this.#foreign ? row.mark : row.counter,
+        row.foreignKey === undefined ? row.counter : row.mark,
         row.mark,
         row.max,
         row.floor,
@@ -138,7 +140,7 @@ export class TagRows {
   async raise(sql: Session, row: TagRow, { counter = row.counter, ...change }: TagChange): Promise<TagRow> {
     const next = { ...row, ...change, counter, mark: counter };
     const highest = next.max < row.max ? next.max + 1n : MAX_ID + 1n;
-    if (this.#foreign) {
+    if (this.#foreign && !isNumberedRow(row)) {
       const { name, keyColumn, counterOffset, onLeaseSql } = this.#foreign;
       const [to, from, until] = [counter - counterOffset, row.counter - counterOffset, highest - counterOffset];
       const won = await sql.change(
@@ -156,7 +158,7 @@ export class TagRows {
    * node gets its turn, where it would lose every swap.
    */
   async add(sql: Session, row: TagRow, span: bigint, markMs: number): Promise<TagRow> {
-    const foreign = this.#foreign;
+    const foreign = isNumberedRow(row) ? undefined : this.#foreign;
     const offset = foreign?.counterOffset ?? 0n;
     const bounds = [row.counter - offset, row.max + 1n - span - offset];
     const set: Clause = foreign ? [foreign.onLeaseSql, []] : ['mark_id = max_id + ?, mark_ms = ?', [span, markMs]];

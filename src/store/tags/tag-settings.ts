@@ -1,4 +1,5 @@
 import { SegmintError } from '../../errors.js';
+import type { TagState } from '../../ids.js';
 import { checkCount, MAX_BLOCK, toId } from '../../limits.js';
 import { newTagRow, type TagChange, type TagRow } from './tag-rows.js';
 
@@ -13,18 +14,18 @@ export interface TagSettings {
   max?: bigint | number | string | undefined;
   /** Whether an ID requested after another was returned is always larger, at the cost of a database round trip. */
   ordered?: boolean | undefined;
+  /** Each ID is the date in `zone` (default UTC) and a counter of `digits` digits, which starts again each day. */
+  daily?: { digits: number; zone?: string | undefined } | undefined;
+  /** Whether the counter is shuffled with a secret key, so that IDs reveal neither their order nor their number. */
+  scrambled?: boolean | undefined;
   /** Your word that this name has never issued an ID. Without it, a tag made soon after a restore skips forward. */
   neverUsed?: boolean | undefined;
 }
 
-export interface Tag {
+export interface Tag extends TagState {
   readonly tag: string;
-  readonly start: bigint;
   readonly step: number;
-  readonly max: bigint;
   readonly ordered: boolean;
-  /** The first ID not yet leased. */
-  readonly counter: bigint;
   /** The share of the range leased or skipped, from 0 to 1. */
   readonly used: number;
 }

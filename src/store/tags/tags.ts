@@ -12,7 +12,7 @@ import { advancedBetween, announceFloor } from './floors.js';
 import type { Decide, RewindGuard } from './rewind-guard.js';
 import { roomOf } from './skip-target.js';
 import type { TagChange, TagRow, TagRows } from './tag-rows.js';
-import { changeFor, describeTag, rowFor, type Tag, type TagSettings } from './tag-settings.js';
+import { changeFor, describeTag, type Tag, type TagSettings } from './tag-settings.js';
 
 const CHANGES_AT_ONCE = 8;
 
@@ -48,13 +48,16 @@ export class Tags {
     return describeTag(after);
   }
 
-  /** Creates the tag, or brings its step and max into line. */
-  async put(tag: string, settings: TagSettings): Promise<Tag> {
-    const row = rowFor(tag, settings);
+  /** Writes a tag's row, unless it has one. */
+  protected async create(row: TagRow, neverUsed: boolean | undefined): Promise<void> {
     const create = (isPatient: boolean): Promise<number> =>
-      this.#database.run((sql) => this.#createIfNew(sql, row, isPatient, settings.neverUsed));
-    const waitMs = await create(!settings.neverUsed);
+      this.#database.run((sql) => this.#createIfNew(sql, row, isPatient, neverUsed));
+    const waitMs = await create(!neverUsed);
     if (waitMs > 0) await sleep(waitMs).then(() => create(false));
+  }
+
+  /** Brings a tag's step and max into line. */
+  protected async adjust(tag: string, settings: TagSettings): Promise<Tag> {
     const change = (stored: TagRow): TagChange | undefined => changeFor(stored, settings);
     const decide: Decide = (stored) => {
       const raise = change(stored);
