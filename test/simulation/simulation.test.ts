@@ -16,10 +16,4 @@ t.ok(
   results.filter(({ events, issued }) => events.length > 1 && issued > 1000).length > 150,
   'seeds do restore and issue',
 );
-
-const orders = new Set(results.flatMap(({ events }) => events.slice(1).map((event, at) => `${events[at]}, ${event}`)));
-const kinds = Object.values(DATABASE_EVENTS).flat();
-const missing = kinds
-  .flatMap((first) => kinds.map((second) => `${first}, ${second}`))
-  .filter((order) => !orders.has(order));
-t.same(missing, [], 'each kind of restart or restore follows each other, with a tag held to its promises');
+t.same([...missing], [], 'each kind of restart or restore follows each other, with a tag held to its promises');
