@@ -81,15 +81,13 @@ t.test('a quotient from other shards is stored with all its digits', async (t) =
   await same(`UPDATE p JOIN o ON o.id = p.id + 1 SET big = ${'7'.repeat(37)} / (o.n + 1)`);
 });
 
-t.test(
-  'an average from other shards is stored with all its digits',
-  { todo: !isMariaDb && 'MySQL keeps more digits of AVG than of SUM / COUNT' },
-  async (t) => {
-    const { same } = await setUp(t);
-    await same('INSERT INTO p (id, d, f) SELECT 200 + u, AVG(n), AVG(n) FROM o GROUP BY u');
-    await same('UPDATE p SET d = (SELECT AVG(n) FROM o WHERE id < 4)');
-  },
-);
+t.test('an average from other shards is stored with all its digits', async (t) => {
+  const { same } = await setUp(t);
+  await same('INSERT INTO p (id, d, f) SELECT 200 + u, AVG(n), AVG(n) FROM o GROUP BY u');
+  await same('UPDATE p SET d = (SELECT AVG(n) FROM o WHERE id < 4)');
+  await same('INSERT INTO p (id, d, f) SELECT 300, AVG(n) * 100, AVG(n) * 1e0 FROM o WHERE id < 4');
+  await same('INSERT INTO p (id, d, f) SELECT 400, v, s FROM (SELECT VARIANCE(n) v, STD(n) s FROM o) x');
+});
 
 t.test('a quotient keeps its digits through a derived table', async (t) => {
   const { same } = await setUp(t);

@@ -5,6 +5,7 @@ import { nodeAt, type Table } from '../catalog/table.js';
 import { refuse } from '../refuse.js';
 import type { AstNode, Change, Column, Cte, Dml, Expr, From, Join, Query, Select, TableRef, With } from '../sql/ast.js';
 import { connectionFunctions, setsLastInsertId } from '../sql/functions.js';
+import type { Statement } from '../sql/parse.js';
 import { findAll, walk } from '../sql/walk.js';
 import { holderOf, lookUp, opaque, type Scope } from './scope.js';
 
@@ -36,6 +37,7 @@ type Ctes = ReadonlyMap<string, Cte>;
 /** What a statement's names mean under one layout. */
 export class Analysis {
   readonly root: Dml;
+  readonly sql: string;
   /** In the order of the text. */
   readonly refs: Ref[] = [];
   /** The table names that mean a CTE. */
@@ -46,13 +48,14 @@ export class Analysis {
   readonly #tables: ReadonlyMap<TableRef, Table>;
 
   /** `tables` has what each of the statement's table names would mean, were it not a CTE's. */
-  constructor(root: Dml, tables: ReadonlyMap<TableRef, Table>) {
+  constructor({ root, sql }: Statement<Dml>, tables: ReadonlyMap<TableRef, Table>) {
     const bound = findAll(root, 'call').find(
       ({ name, args }) =>
         connectionFunctions.has(name) || (name === 'LAST_INSERT_ID' && args.length === 0 && !setsLastInsertId(root)),
     );
     if (bound) refuse(`${bound.name}(), since each statement may use another connection`);
     this.root = root;
+    this.sql = sql;
     this.#tables = tables;
     if (root.kind === 'query') this.#query(root, undefined, new Map());
     else if (root.kind !== 'insert')

@@ -30,7 +30,7 @@ export function statementPlanner(
   surroundings: Surroundings,
 ): StatementPlanner {
   const { root } = statement;
-  const analysis = new Analysis(root, tables);
+  const analysis = new Analysis(statement, tables);
   const missing = analysis.refs.find(({ table }) => table.listed && !table.schema);
   if (missing)
     throw mysqlError('ER_NO_SUCH_TABLE', `Table '${missing.table.name}' doesn't exist, or lacks some of its shards`);

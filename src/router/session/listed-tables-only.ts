@@ -107,7 +107,7 @@ function calledNames({ sql, root }: Statement): string[] {
 async function namesOf(statement: Statement, layout: Layout): Promise<{ tables: TableRef[]; ctes: TableRef[] }> {
   if (statement.root.kind !== 'admin') {
     const root = statement.root as Dml;
-    const analysis = new Analysis(root, await tablesOf(root, layout));
+    const analysis = new Analysis({ ...statement, root }, await tablesOf(root, layout));
     return { tables: analysis.refs.map(({ node }) => node), ctes: [...analysis.ctes.keys()] };
   }
   const { tokens } = statement.root;

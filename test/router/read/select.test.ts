@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { createRouter } from '../../../src/router/index.ts';
+import { Session } from '../../../src/router/session/session.ts';
 import { collect, judge } from '../../conformance/judge.ts';
 import { openRig } from '../../conformance/rig.ts';
 import { isMariaDb } from '../../support/mysql.ts';
@@ -230,6 +231,66 @@ await t.test('large documents are sorted, and columns keep their types', async (
   if (!isMariaDb) await agrees(t, rig, "SELECT CAST(ts AT TIME ZONE '+00:00' AS DATETIME) FROM t ORDER BY s");
   for (const rest of ['', 'ORDER BY k', 'GROUP BY paid'])
     t.equal((await rig.db.query(`SELECT paid FROM t ${rest}`))[1][0].columnLength, 1, 'drivers see a boolean');
+});
+
+await t.test('columns are defined as one table defines them', async (t) => {
+  const rows = [1, 2, 3, 4, 5].map((k) => [k, k % 2, `text ${k}`, k]);
+  const ddl = ['CREATE TABLE t (k INT PRIMARY KEY, paid BOOLEAN NOT NULL, s VARCHAR(600), n INT(5))'];
+  const fixture = { ddl, tables: { t: { columns: ['k', 'paid', 's', 'n'], rows } } };
+  const rig = await openRig(servers, fixture, { t: { shardKey: 'k', shards: 4 } });
+  t.teardown(rig.close);
+  const names = ['name', 'orgName', 'table', 'orgTable', 'columnType', 'columnLength', 'flags', 'decimals'];
+  const definitions = (fields) => fields.map((field) => names.map((name) => field[name]));
+  const typeCast = (field, next) => `${field.table}.${field.name} ${field.type}(${field.length}) ${next()}`;
+  for (const sql of [
+    'SELECT * FROM t ORDER BY k',
+    'SELECT x.*, CONCAT(s, k) AS paid FROM t x ORDER BY s',
+    'SELECT a.paid, b.n, b.s FROM t a JOIN t b ON a.k = b.n + 1 WHERE a.k = 2',
+    'SELECT COUNT(*), SUM(n), AVG(n) * 100, MAX(n) FROM t',
+  ]) {
+    for (const method of ['query', 'execute']) {
+      const [[found, fields], [wanted, own]] = await Promise.all(
+        [rig.db, rig.unsplit].map((pool) => pool[method]({ sql, typeCast })),
+      );
+      t.strictSame([found, definitions(fields)], [wanted, definitions(own)], `${method}: ${sql}`);
+    }
+  }
+  const sql = 'SELECT * FROM t ORDER BY k';
+  const [wanted, fields] = await rig.unsplit.query({ sql, typeCast });
+  const page = await rig.db.page({ sql, typeCast }, [], { size: 9 });
+  t.strictSame([page.rows, definitions(page.fields)], [wanted, definitions(fields)]);
+  t.strictSame(await collect(rig.db.stream({ sql, typeCast })), wanted);
+  t.equal((await rig.db.explain(sql)).steps.length, 2, 'one query for each source');
+  for (const rest of ['WHERE k = 9', 'WHERE k > 9', 'WHERE k > 9 ORDER BY k', 'ORDER BY k', 'ORDER BY s']) {
+    const batches = [];
+    const sink = { takesBatches: true, rows: (_, fields) => void batches.push(fields.map(({ name }) => name)) };
+    await new Session(rig.db.runtime, { shared: true }).run(
+      { sql: `SELECT s, n FROM t ${rest}`, method: 'query' },
+      sink,
+    );
+    t.strictSame(batches[0], ['s', 'n'], `a stream has its fields: ${rest}`);
+  }
+});
+
+await t.test('LAST_INSERT_ID with a value is evaluated once for each row, in order', async (t) => {
+  const connections = await Promise.all([db.getConnection(), unsplit.getConnection()]);
+  const next = 'LAST_INSERT_ID(LAST_INSERT_ID() + 1)';
+  for (const sql of [
+    'SELECT LAST_INSERT_ID(5)',
+    `SELECT shop_id, ${next} FROM shops`,
+    `SELECT shop_id, ${next} FROM shops ORDER BY shop_id DESC LIMIT 3`,
+    `SELECT shop_id FROM shops WHERE ${next} % 2`,
+    `SELECT ${next} FROM orders WHERE user_id = 3`,
+    'SELECT LAST_INSERT_ID(COUNT(*)) FROM orders',
+    'SELECT LAST_INSERT_ID(shop_id) FROM shops',
+  ]) {
+    const last = async (connection) => (await connection.query('SELECT LAST_INSERT_ID() AS id'))[0];
+    const [ours, theirs] = connections;
+    const wanted = async () => [(await theirs.query(sql))[0], await last(theirs)];
+    t.strictSame([(await ours.query(sql))[0], await last(ours)], await wanted(), sql);
+    t.strictSame([await collect(ours.stream(sql)), await last(ours)], await wanted(), `stream: ${sql}`);
+  }
+  for (const connection of connections) connection.release();
 });
 
 if (!isMariaDb) {

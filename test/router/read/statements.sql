@@ -25,7 +25,21 @@ SELECT DISTINCT BINARY note FROM orders
 SELECT DISTINCT COUNT(*) FROM orders GROUP BY user_id ORDER BY 1 DESC LIMIT 3
 SELECT DISTINCT 1 FROM orders
 SELECT COUNT(DISTINCT note), COUNT(DISTINCT shop_id, status), COUNT(DISTINCT BINARY note), COUNT(DISTINCT 1) FROM orders
-mariadb: SELECT AVG(total) * 1000000 FROM orders
+SELECT AVG(total) * 1000000 FROM orders
+SELECT AVG(id < 81) * 100, 1000 / AVG(qty), AVG(price) / 7, AVG(price) - AVG(qty), AVG(qty) * AVG(price) + 0.0000001, AVG(qty) % 0.1000001 FROM (SELECT item_id id, qty, price FROM items WHERE item_id < 244) i
+SELECT part, AVG(qty) * 100, AVG(price) - AVG(qty) * 2, 1 - AVG(CASE WHEN qty > 2 THEN 1.5 ELSE 0 END) * 1000, COALESCE(AVG(qty), 0.0000001), COALESCE(AVG(qty), 0) * 100 FROM items GROUP BY part
+SELECT ROUND(AVG(total), 2), ROUND(AVG(id), 7), TRUNCATE(AVG(shop_id), 4), TRUNCATE(AVG(shop_id), 6), CAST(AVG(shop_id) AS DECIMAL(30, 20)), FORMAT(AVG(shop_id), 7), CONCAT(AVG(shop_id)), JSON_ARRAY(AVG(shop_id)) FROM orders
+SELECT ROUND(AVG(shop_id), 7), CAST(AVG(shop_id) AS DECIMAL(30, 20)), FORMAT(AVG(shop_id), 7), CONCAT(AVG(shop_id)), JSON_ARRAY(AVG(shop_id)), -AVG(shop_id) * 100 FROM orders
+SELECT AVG(shop_id) * 1e0, SQRT(AVG(shop_id)), CAST(AVG(shop_id) AS DOUBLE), IF(COUNT(*), AVG(shop_id), 0) * 1000, NULLIF(AVG(shop_id), 0) * 1000, IF(1, AVG(shop_id), 0.0000001) FROM orders
+SELECT AVG(id = 1) > 0.3333, AVG(id = 1) BETWEEN 0.33331 AND 1, AVG(id = 1) IN (0.3333, 5), AVG(ASCII(status) + id) * 1000 FROM orders WHERE id < 4
+SELECT id > 0 g, AVG(id = 1) a FROM orders WHERE id < 4 GROUP BY g HAVING a * 3 >= 0.99999 AND AVG(id = 1) * 3 >= 0.99999 ORDER BY a
+SELECT id, total - (SELECT AVG(qty) FROM items) * 1000, 100 * (SELECT AVG(price * 1.0001) FROM items) FROM orders JOIN users USING (user_id) WHERE id < 1000.5 * (SELECT AVG(id = 1) FROM orders WHERE id < 4) - 330.48
+SELECT user_id, AVG(total) * 1000, VARIANCE(id) FROM orders GROUP BY user_id
+SELECT user_id, AVG(total) * 1000 FROM orders GROUP BY user_id ORDER BY user_id LIMIT 9
+SELECT status, AVG(shop_id) * 1000 FROM orders GROUP BY status WITH ROLLUP
+SELECT v, v * 1000000, s * 1e0, CONCAT(s) FROM (SELECT VARIANCE(total) v, STD(id) s FROM orders) d
+SELECT CONCAT(VARIANCE(t) * 1e0), CONCAT(STD(t) * 1e0), VAR_SAMP(q), STD(q) * 1000 FROM (SELECT total t, total / 7 q FROM orders) d
+SELECT status, VARIANCE(t), CONCAT(STDDEV_SAMP(t) * 1e0) FROM (SELECT status, total t FROM orders) d GROUP BY status
 SELECT AVG(total), AVG(id), AVG(DISTINCT shop_id), SUM(DISTINCT total), ROUND(AVG(id), 7) FROM orders
 SELECT SUM(total / 7), AVG(total / 3), MAX(total / 7) * 7, SUM(total) / COUNT(*) FROM orders
 SELECT status, SUM(total / 7), AVG(id) * 100000 FROM orders GROUP BY status

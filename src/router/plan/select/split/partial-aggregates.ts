@@ -1,9 +1,14 @@
+import type { Flavor } from '../../../../mysql/flavor.js';
 import type { ColumnSchema } from '../../../../mysql/schema.js';
 import type { AstNode, Expr, FunctionCall, Operation } from '../../../sql/ast.js';
+import type { Bound } from '../../../sql/bound.js';
 import { contains } from '../../../sql/portable.js';
+import { replacing } from '../../../sql/splice.js';
 import { findAll, isInside, unwrap } from '../../../sql/walk.js';
+import { averageEdits, usesOfAverage } from './averages.js';
 import { type Block, isConstant, type Term } from './block.js';
 import { isStar } from './from-clause.js';
+import type { NestedEdit } from './relation.js';
 
 /** An aggregate that each shard computes a part of. */
 export interface Partial {
@@ -13,7 +18,8 @@ export interface Partial {
   readonly parts: readonly string[];
   /** Set where the part has a column's type, rather than a number's. */
   readonly type?: ColumnSchema | undefined;
-  combine(...parts: string[]): string;
+  /** Points the statement at the columns that hold the parts. */
+  combine(parts: string[], bound: Bound, stored: boolean): NestedEdit[];
 }
 
 const numericTypes = /int$|^(decimal|double|float)$/;
@@ -26,14 +32,14 @@ const fractionalTimes = /^(time|datetime|timestamp)\(/;
  * Splits a block's aggregates. One that ignores repeats needs no parts: the shards also group by its arguments, which
  * are the `extra` terms, and it runs unchanged over what they give. Undefined when some aggregate needs every row.
  */
-export function splitAggregates(block: Block): { partials: Partial[]; extra: Term[] } | undefined {
+export function splitAggregates(block: Block, flavor: Flavor): { partials: Partial[]; extra: Term[] } | undefined {
   const partials: Partial[] = [];
   const extra: Term[] = [];
   for (const call of block.aggregates) {
     const seesAliases = !block.select.items.some(({ start, end }) => start <= call.start && call.end <= end);
     const term = block.term(call, seesAliases);
     if (!term?.expr || term.aliases.size > 0) return undefined;
-    const partial = call.distinct && !/^M(IN|AX)$/.test(call.name) ? undefined : partialOf(block, call);
+    const partial = call.distinct && !/^M(IN|AX)$/.test(call.name) ? undefined : partialOf(block, call, flavor);
     if (partial) partials.push(partial);
     else if (call.distinct || /^(MIN|MAX|BIT_AND|BIT_OR)$/.test(call.name)) {
       const args = [...call.args, ...call.orderBy.map(({ expr }) => expr)];
@@ -47,12 +53,13 @@ export function splitAggregates(block: Block): { partials: Partial[]; extra: Ter
   return { partials, extra };
 }
 
-function partialOf(block: Block, call: FunctionCall): Partial | undefined {
+function partialOf(block: Block, call: FunctionCall, flavor: Flavor): Partial | undefined {
   const { name } = call;
   const [argument, second] = call.args;
   if (!argument || second || (name !== 'COUNT' && (hidesDigits(block, argument) || isStar(argument)))) return undefined;
-  const same: Partial = { call, argument, parts: [name], combine: (part) => `${name}(${part})` };
-  if (name === 'COUNT') return { ...same, combine: (count) => `CAST(COALESCE(SUM(${count}), 0) AS SIGNED)` };
+  const same: Partial = { call, argument, parts: [name], combine: ([part]) => [replacing(call, `${name}(${part})`)] };
+  if (name === 'COUNT')
+    return { ...same, combine: ([count]) => [replacing(call, `CAST(COALESCE(SUM(${count}), 0) AS SIGNED)`)] };
   const type = block.term(argument)?.column?.column;
   if (/^(SUM|AVG)$/.test(name) && fractionalTimes.test(type?.columnType ?? '')) return undefined;
   if (name === 'SUM') return same;
@@ -62,8 +69,19 @@ function partialOf(block: Block, call: FunctionCall): Partial | undefined {
       ? undefined
       : { ...same, type: { ...type, nullable: true, invisible: false } };
   if (!name.startsWith('BIT') && showsPrecision(block, call)) return undefined;
-  if (name === 'AVG')
-    return { call, argument, parts: ['SUM', 'COUNT'], combine: (sum, count) => `(SUM(${sum}) / SUM(${count}))` };
+  if (name === 'AVG') {
+    const uses = usesOfAverage(block, call, flavor);
+    return (
+      uses && {
+        ...same,
+        parts: ['SUM', 'COUNT'],
+        combine: ([sum, count], bound, stored) =>
+          uses.flatMap((use) =>
+            averageEdits(bound, block, use, { sum: `SUM(${sum})`, count: `SUM(${count})`, stored }),
+          ),
+      }
+    );
+  }
   return isArithmetic(block, argument) && !isConstant(argument) ? same : undefined;
 }
 

@@ -37,7 +37,7 @@ export class Pushdown {
     this.block = block;
     this.mergeTerms = mergeTermsOf(block, anchor);
     this.#prepared = prepared;
-    const { groupBy, top, partials } = (this.#reduction = planReduction(block, anchor, reader));
+    const { groupBy, top, partials } = (this.#reduction = planReduction(block, anchor, reader, prepared.flavor));
     this.#keyList = top && !groupBy ? findKeyList(block, top) : undefined;
     const [first, joined] = block.tables;
     this.#alias = quoteName(first && !joined ? first.alias : `segmint_join_${block.select.start}`);
@@ -77,7 +77,12 @@ export class Pushdown {
     return `${this.#alias}.${quoteName(name === origin.column.name ? spelling : name)}`;
   }
 
-  relation(bound: Bound, placement: Placement, routes: Routes, rowsPerKey?: number): Relation {
+  relation(
+    bound: Bound,
+    placement: Placement,
+    routes: Routes,
+    { rowsPerKey, stored }: { rowsPerKey: number | undefined; stored: boolean },
+  ): Relation {
     const { statement, rewriter } = this.#prepared;
     const { from, select } = this.block;
     const { where } = select;
@@ -107,14 +112,14 @@ export class Pushdown {
     });
 
     const columns: RelationColumn[] = [...this.#copies];
-    const combined = this.#reduction.partials.map(({ call: aggregate, argument, parts, type, combine }) => {
+    const combined = this.#reduction.partials.flatMap(({ argument, parts, type, combine }) => {
       const names = parts.map((part) => {
         const sql = `${part}(${bound.text(argument, common)})`;
         let column = columns.find((other) => other.sql === sql);
         if (!column) columns.push((column = { name: `segmint_${columns.length}`, sql, type }));
         return `${this.#alias}.${column.name}`;
       });
-      return replacing(aggregate, combine(...names));
+      return combine(names, bound, stored);
     });
     const edits = [...this.#columnEdits, ...combined, ...(where ? [replacing(where, ' TRUE ')] : [])];
     const order = this.#storedOrder.map((column) => this.outerSql(column));

@@ -1,3 +1,4 @@
+import type { Flavor } from '../../../../mysql/flavor.js';
 import type { ColumnSchema } from '../../../../mysql/schema.js';
 import { hasRowsSql } from '../../../../mysql/select-habits.js';
 import type { Expr, Limit } from '../../../sql/ast.js';
@@ -32,7 +33,7 @@ export interface Reduction {
 
 const none: Reduction = { partials: [] };
 
-export function planReduction(block: Block, anchor: Ref, reader: Reader): Reduction {
+export function planReduction(block: Block, anchor: Ref, reader: Reader, flavor: Flavor): Reduction {
   const { select, query } = block;
   if (reader === 'uncertain' || (!isPortable(block.clauses) && !onlyKnownFunctions(block))) return none;
   if (reader !== 'rows' && !select.having && outermost(select.items, isAggregate).length === 0) {
@@ -40,17 +41,17 @@ export function planReduction(block: Block, anchor: Ref, reader: Reader): Reduct
     return reader === 'existence' ? { ...none, oneRow: true } : distinctValues(block);
   }
   const order = query?.limit && !query.limit.withTies && !block.windowed ? block.order : undefined;
-  if (block.grouped) return partialGroups(block, anchor, order);
+  if (block.grouped) return partialGroups(block, anchor, order, flavor);
   if (block.windowed || select.having) return none;
   if (!select.distinct) return { ...none, top: order && untilUnique(block, order) };
   const items = itemTerms(block);
   return items && block.order?.every((term) => isAmong(term, items)) ? { ...none, groupBy: items, top: order } : none;
 }
 
-function partialGroups(block: Block, anchor: Ref, order: readonly SortTerm[] | undefined): Reduction {
+function partialGroups(block: Block, anchor: Ref, order: readonly SortTerm[] | undefined, flavor: Flavor): Reduction {
   const { select } = block;
   const groups = groupTerms(block);
-  const split = splitAggregates(block);
+  const split = splitAggregates(block, flavor);
   if (!groups || !split) return none;
   const extra = withoutConstants(split.extra);
   const reduction = { partials: split.partials, groupBy: [...groups, ...extra] };

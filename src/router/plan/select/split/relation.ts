@@ -49,6 +49,11 @@ export interface Branch extends Target {
   select(list: string, condition?: string): string;
 }
 
+/** An edit that may close a parenthesis, which another opens at `opensAt`. */
+export interface NestedEdit extends Edit {
+  readonly opensAt?: number;
+}
+
 /** What the steps of one call must leave as it is. */
 export interface Care {
   /** The definitions of columns. */

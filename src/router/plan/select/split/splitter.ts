@@ -21,7 +21,7 @@ import { statementHints } from './hints.js';
 import { joinedColumns } from './joined-columns.js';
 import { type Pushable, pushableBlocks } from './pushable-blocks.js';
 import type { Pushdown } from './pushdown.js';
-import type { Care, Relation } from './relation.js';
+import type { Care, NestedEdit, Relation } from './relation.js';
 import { isZeroDate, makesDates } from './zero-dates.js';
 
 /** A statement taken apart into what the shards give, and the rest. */
@@ -106,7 +106,12 @@ export class Splitter {
       const pushed = pushdown(placement.anchor);
       const isRoot = block.select === statement.root.body;
       if (isRoot && relations.length === 0) top = pushed;
-      relations.push(pushed.relation(bound, placement, routes, isRoot ? byKey?.maxRows : undefined));
+      relations.push(
+        pushed.relation(bound, placement, routes, {
+          rowsPerKey: isRoot ? byKey?.maxRows : undefined,
+          stored: use === 'store',
+        }),
+      );
       for (const ref of refs) covered.add(ref);
       tableBound = tableBound.filter((each) => !isInside(each, block.select.where));
     }
@@ -143,13 +148,20 @@ export class Splitter {
     return bound.sendable(statement.root, all);
   }
 
-  #completed(bound: Bound, edits: readonly Edit[], inPlace: ReadonlyMap<Ref, Node>): Edit[] {
+  #completed(bound: Bound, edits: readonly NestedEdit[], inPlace: ReadonlyMap<Ref, Node>): Edit[] {
     const { statement, rewriter } = this.prepared;
-    const replacements = [...edits, ...rewriter.edits(bound, inPlace).filter(({ start, end }) => end > start)];
+    // A parenthesis closes before an alias is added, and an inner one before an outer.
+    const closings = edits
+      .filter(({ opensAt }) => opensAt !== undefined)
+      .sort((a, b) => (b.opensAt ?? 0) - (a.opensAt ?? 0));
+    const replacements = [
+      ...edits.filter((edit) => !closings.includes(edit)),
+      ...rewriter.edits(bound, inPlace).filter(({ start, end }) => end > start),
+    ];
     const changes = replacements.filter(({ start, end }) => end > start);
     const names = this.#unnamed
       .filter((item) => [...changes, ...this.#hints, ...this.#respelled].some((span) => isInside(span, item)))
       .map((item) => keepName(bound, statement, item, this.prepared));
-    return [...names, ...this.#hints, ...replacements];
+    return [...closings, ...names, ...this.#hints, ...replacements];
   }
 }
