@@ -94,9 +94,20 @@ await t.test('pages follow joins, aliases and expressions', async (t) => {
   );
   await agrees(t, shop, 'SELECT id, title FROM orders JOIN shops USING (shop_id) ORDER BY 2', ', id', { size });
   await agrees(t, shop, 'SELECT id FROM orders WHERE user_id = 3 ORDER BY placed', ', id', { size: 2 });
-  const { rows, cursor } = await shop.db.page('SELECT id FROM orders WHERE id < 0', [], { size });
-  t.strictSame([rows, cursor], [[], null]);
+  const { rows, fields, cursor } = await shop.db.page('SELECT id FROM orders WHERE id < 0', [], { size });
+  t.strictSame([rows, fields.map(({ name }) => name), cursor], [[], ['id'], null]);
   t.equal((await shop.db.page('SELECT id FROM orders', [], { size: 240 })).cursor, null, 'no empty last page');
+});
+
+await t.test('a cursor from an earlier release still works', async (t) => {
+  const ddl =
+    "CREATE TABLE t (k INT PRIMARY KEY, ts TIMESTAMP NULL, d DATE, f FLOAT, e ENUM('b', 'a'), s VARCHAR(9) CHARSET latin1)";
+  const rows = [1, 2, 3, 4].map((k) => [k, '2020-01-02 03:04:05', '2020-01-02', 0.1, 'a', 'é']);
+  const { db } = await open(t, ddl, ['k', 'ts', 'd', 'f', 'e', 's'], rows);
+  const cursor =
+    'ARoYidR8Ro7JmJ_Cv1tbInRpbWUiLCIyMDIwLTAxLTAyIDAzOjA0OjA1Il0sWyJ0aW1lIiwiMjAyMC0wMS0wMiJdLFsibnVtYmVyIiwiMC4xMDAwMDAwMDE0OTAxMTYxMiJdLFsibnVtYmVyIiwiMiJdLFsibGF0aW4xIiwiw6kiXSxbInV0ZjhtYjQiLCLDg8KpIl0sWyJudW1iZXIiLCIwLjIwMDAwMDAwMjk4MDIzMjI0Il0sWyJ0aW1lIiwiMjAyMC0wMS0wMiJdLFsibnVtYmVyIiwiMiJdXQ';
+  const sql = 'SELECT k FROM t ORDER BY ts, d, f, e, s, LOWER(s), f * 2, DATE(ts), k';
+  t.strictSame((await db.page(sql, [], { size: 9, cursor })).rows, [{ k: 3 }, { k: 4 }]);
 });
 
 await t.test('pages work when the shards name an index differently', async (t) => {

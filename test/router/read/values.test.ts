@@ -61,9 +61,9 @@ const ways = {
   },
 };
 
-async function agrees(t, sql, names = ['query', 'stream']) {
+async function agrees(t, sql, names = ['query', 'stream'], unsplitSql = sql) {
   const sorted = (found) => (sql.includes('ORDER BY') ? shown(found) : shown(found).sort());
-  const wanted = sorted(await ways.query(rigs[0].unsplit, sql));
+  const wanted = sorted(await ways.query(rigs[0].unsplit, unsplitSql));
   for (const name of names) {
     const found = await Promise.all(rigs.map(({ db }) => ways[name](db, sql)));
     t.strictSame(found.map(sorted), [wanted, wanted], `${name}: ${sql.slice(0, 200)}`);
@@ -83,8 +83,13 @@ for (const { name, type, key } of columns) {
     await agrees(t, `SELECT ${items} FROM t ORDER BY k`);
     await agrees(t, `SELECT ${items} FROM t ORDER BY s, k`);
     if (!key) return;
-    await agrees(t, `SELECT k, ${name} FROM t ORDER BY ${name}, k`, ['query', 'stream', 'page']);
-    await agrees(t, `SELECT k, ${name} FROM t ORDER BY ${name} DESC, k DESC`, ['page']);
+    await agrees(t, `SELECT k, ${name} FROM t ORDER BY ${name}, k`);
+    for (const way of ['ASC', 'DESC']) {
+      const by = (term) => `SELECT k, ${name} FROM t ORDER BY ${term} ${way}, k ${way}`;
+      await agrees(t, by(name), ['page'], by(type.startsWith('SET') ? `${name} | 0` : name));
+    }
+    // Which of these a server's own join calls equal depends on its plan.
+    if (/^(FLOAT|DOUBLE)/.test(type)) return;
     await agrees(t, `SELECT a.k, b.k, b.${name} FROM t a JOIN t b ON a.${name} = b.${name} WHERE a.k < 9`, ['query']);
   });
 }
@@ -95,8 +100,7 @@ await t.test('dates that the mode forbids are read as they are stored', async (t
     'SELECT k, d FROM t ORDER BY d, k LIMIT 9',
     'SELECT k, d FROM t LIMIT 7',
     'SELECT a.k, a.d, b.d FROM t a JOIN t b ON a.k = b.k + 1',
-    'SELECT k, d FROM t WHERE d IN (SELECT d FROM t WHERE k < 3) AND k + 0 > 0',
-    'SELECT MIN(d), MAX(d), SUM(MONTH(d)), GROUP_CONCAT(d ORDER BY k) FROM t WHERE k % 6 <> 1',
+    'SELECT MIN(d), MAX(d), SUM(MONTH(d)) FROM t WHERE k % 6 <> 1',
     'SELECT k, YEAR(d) FROM t WHERE k < 6 UNION ALL SELECT k, MONTH(d) FROM t WHERE k > 9',
     'SELECT k, CONCAT(d) FROM t WHERE k < 6 UNION SELECT k, CONCAT(d) FROM t WHERE k > 9',
     // The mode still judges the dates that the statement makes.

@@ -44,7 +44,7 @@ export function planPage(bound: Bound, { statement, analysis }: Prepared<Query>,
       ? [inserting(where.start, '('), inserting(where.end, `)${slot('seek')}`)]
       : [inserting(block.from.end, slot('hint')), inserting(select.end, ` WHERE TRUE${slot('seek')}`)]),
   ];
-  const order = keys.map(({ sql, descending }) => sql + (descending ? ' DESC' : '')).join(', ');
+  const order = keys.map((key) => sortedSql(key) + (key.descending ? ' DESC' : '')).join(', ');
   const head = bound.text({ start: root.start, end: select.end }, edits);
   return {
     kind: 'page',
@@ -90,6 +90,11 @@ function pageKey(bound: Bound, term: SortTerm): PageKey {
     refuse(`paging by ${sql}, of type ${type.dataType}`);
   const nullable = !term.column || term.column.column.nullable || isOptional(term.column.ref);
   return { sql, descending: term.descending, nullable, type };
+}
+
+/** A sort and an index may disagree on a SET of many members. Its number has the order that a cursor compares by. */
+function sortedSql({ sql, type }: PageKey): string {
+  return type?.dataType === 'set' && !codecOf(type).order ? codecOf(type).select(sql) : sql;
 }
 
 /** When most of a shard lies past the cursor, MariaDB would rather sort it all than read the index that has it in order. */
