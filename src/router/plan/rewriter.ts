@@ -1,7 +1,7 @@
 import { quoteName } from '../../mysql/quote.js';
 import type { Node } from '../catalog/table.js';
 import { refuse } from '../refuse.js';
-import type { Column, Dml, Query, SelectItem, Span } from '../sql/ast.js';
+import type { Dml, Query, SelectItem, Span } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import type { Statement } from '../sql/parse.js';
 import type { Edit } from '../sql/splice.js';
@@ -18,8 +18,8 @@ export class Rewriter {
   readonly #surroundings: Surroundings;
   /** Items that MySQL names by their text, where that text will change. */
   readonly #namedByText: SelectItem[];
-  /** The qualified columns whose qualifier must change. */
-  readonly #qualified: [Column, Ref][];
+  /** The qualifiers of columns that must change. */
+  readonly #qualified: [Span, Ref][];
   /** The queries whose lock names its tables. */
   readonly #lockingByName: Query[];
 
@@ -27,12 +27,12 @@ export class Rewriter {
     this.#surroundings = surroundings;
     this.#statement = statement;
     this.#analysis = analysis;
-    this.#qualified = [...analysis.owners].filter(
-      ([column, ref]) => ref.table.listed && column.table && (column.schema || this.#takesNoAlias(ref)),
+    this.#qualified = [...analysis.owners].flatMap(([{ start, table, schema }, ref]): [Span, Ref][] =>
+      ref.table.listed && table && (schema || this.#takesNoAlias(ref)) ? [[{ start, end: table.end }, ref]] : [],
     );
     const changing = [
       ...analysis.refs.filter(({ table }) => table.listed).map(({ node }) => node),
-      ...this.#qualified.map(([column]) => column),
+      ...this.#qualified.map(([qualifier]) => qualifier),
     ];
     const changes = (span: Span): boolean => changing.some((each) => isInside(each, span));
     // Without ROW, its columns are named by their text too, and can take no alias.
@@ -55,10 +55,10 @@ export class Rewriter {
       if (ref.table.listed || typeof place === 'string') edits.push(...this.#tableEdits(ref, place));
     }
     edits.push(...this.#ownRowsEdits(places), ...this.#lockEdits(places));
-    for (const [column, ref] of this.#qualified) {
+    for (const [qualifier, ref] of this.#qualified) {
       const place = places.get(ref);
       const name = typeof place === 'object' && this.#takesNoAlias(ref) ? place.table : ref.alias;
-      edits.push({ start: column.start, end: column.table!.end, text: quoteName(name) });
+      edits.push({ ...qualifier, text: quoteName(name) });
     }
     for (const item of this.#namedByText) edits.push(keepName(bound, this.#statement, item, this.#surroundings));
     return edits;
