@@ -33,8 +33,16 @@ export function withSettings(
   return `${sql.slice(0, at)} /*+ ${added.replace(emptyMode, 'sql_mode = 0')}${rest}`;
 }
 
-/** Takes ONLY_FULL_GROUP_BY, and perhaps the modes that forbid zero dates, out of a mode or of hints that set one. */
-export function withoutModes(text: string, { zeroDates }: { zeroDates: boolean }): string {
+/** The dates that a step copies to a table of the server's own: those of columns, or also those that MIN and MAX give. */
+export type DateCopying = 'none' | 'stored' | 'computed';
+
+/** Takes out of a mode, or of hints that set one, ONLY_FULL_GROUP_BY and what would turn a copied date into zero. */
+export function withoutModes(text: string, dates: DateCopying): string {
   const lenient = text.replace(/ONLY_FULL_GROUP_BY,?|,?\bANSI\b/gi, '');
-  return zeroDates ? lenient.replace(/NO_ZERO_(IN_)?DATE,?|,?\bTRADITIONAL\b/gi, '') : lenient;
+  return dates === 'none' ? lenient : lenient.replace(/NO_ZERO_(IN_)?DATE,?|,?\bTRADITIONAL\b/gi, '');
+}
+
+/** The mode for a step. A stored date is copied as bytes, but a computed one is checked against the calendar. */
+export function stepMode(mode: string, dates: DateCopying): string {
+  return [dates === 'computed' ? 'ALLOW_INVALID_DATES' : '', withoutModes(mode, dates)].filter(Boolean).join();
 }

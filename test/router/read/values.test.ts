@@ -101,6 +101,7 @@ await t.test('dates that the mode forbids are read as they are stored', async (t
     'SELECT k, d FROM t LIMIT 7',
     'SELECT a.k, a.d, b.d FROM t a JOIN t b ON a.k = b.k + 1',
     'SELECT MIN(d), MAX(d), SUM(MONTH(d)) FROM t WHERE k % 6 <> 1',
+    'SELECT k, MIN(d), MAX(d) FROM t GROUP BY k ORDER BY k',
     'SELECT k, YEAR(d) FROM t WHERE k < 6 UNION ALL SELECT k, MONTH(d) FROM t WHERE k > 9',
     'SELECT k, CONCAT(d) FROM t WHERE k < 6 UNION SELECT k, CONCAT(d) FROM t WHERE k > 9',
     // The mode still judges the dates that the statement makes.

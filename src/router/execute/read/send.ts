@@ -1,5 +1,5 @@
 import { invariant } from '../../../errors.js';
-import { withoutModes, withSettings } from '../../../mysql/statement-settings.js';
+import { stepMode, withoutModes, withSettings } from '../../../mysql/statement-settings.js';
 import { settle } from '../../../settle.js';
 import { asText, type RowOptions } from '../../backend/link.js';
 import type { Node } from '../../catalog/table.js';
@@ -28,12 +28,8 @@ export async function commandOf(shards: Shards, step: Step, textOf: (slot: Slot)
   const { source, nodes, values, mayWrite = false, hints, sortsLongRows, copiesDates } = step;
   const { flavor, callersSqlMode } = shards.sources.get(source);
   const mode = callersSqlMode ?? (await sqlModeOf(shards, source, nodes));
-  const relaxed = (text: string): string => withoutModes(text, { zeroDates: copiesDates });
-  const settings = {
-    sqlMode: relaxed(mode) === mode ? undefined : relaxed(mode),
-    sortsLongRows,
-    hints: relaxed(hints),
-  };
+  const own = stepMode(mode, copiesDates);
+  const settings = { sqlMode: own === mode ? undefined : own, sortsLongRows, hints: withoutModes(hints, copiesDates) };
   const sql = withSettings(flavor, filled(step.sql, textOf), settings, endOfKeyword);
   return { source, nodes, values, mayWrite, sql };
 }

@@ -70,7 +70,7 @@ export function planFinish(split: Split, options: ReadOptions): FinishRead {
 
 /** For a caller that needs a last step, where the whole statement can be that. */
 export function finishWhole(command: Command, { unknownCalls }: Splitter): FinishRead {
-  const last = { ...command, sql: [command.sql], hints: '', sortsLongRows: false, copiesDates: false };
+  const last = { ...command, sql: [command.sql], hints: '', sortsLongRows: false, copiesDates: 'none' as const };
   return { kind: 'finish', name: 'one source', inputs: [], last, locks: false, unknownCalls };
 }
 

@@ -1,5 +1,6 @@
 import type mysql from 'mysql2';
 import type { ColumnSchema } from '../../../mysql/schema.js';
+import type { DateCopying } from '../../../mysql/statement-settings.js';
 import type { ValueType } from '../../../mysql/values/codec.js';
 import type { Command } from '../command.js';
 import type { Sql } from '../slots.js';
@@ -114,8 +115,8 @@ export interface Step extends Omit<Command, 'sql'> {
   /** The optimizer hints that hold for the whole statement. */
   readonly hints: string;
   readonly sortsLongRows: boolean;
-  /** Whether dates pass through a union or a sorted table that the statement itself does not have. */
-  readonly copiesDates: boolean;
+  /** Set if dates pass through a union or a sorted table that the statement itself does not have. */
+  readonly copiesDates: DateCopying;
 }
 
 export type Slot =

@@ -3,7 +3,7 @@ import type { Node } from '../../catalog/table.js';
 import type { Command } from '../command.js';
 import { withSlots } from '../slots.js';
 import type { Step } from './read-plan.js';
-import { type Branch, canInline, hasDates, losesDates, type Relation } from './split/relation.js';
+import { type Branch, canInline, isDate, losesDates, type Relation } from './split/relation.js';
 import type { Split } from './split/splitter.js';
 
 /** A step that reads `relations`. Of those, the `inlined` ones are derived tables in it. */
@@ -13,12 +13,14 @@ export function stepOf(
   relations: readonly Relation[],
   inlined: readonly Relation[] = [],
 ): Step {
+  const dates = inlined.flatMap(({ columns }) => columns.filter(({ type }) => isDate(type)));
   return {
     ...command,
     sql: withSlots(command.sql),
     hints: splitter.statementHints,
     sortsLongRows: relations.some(hasLongRows),
-    copiesDates: inlined.some(hasDates) && !care.keepsMode(),
+    copiesDates:
+      dates.length === 0 || care.keepsMode() ? 'none' : dates.every(({ origin }) => origin) ? 'stored' : 'computed',
   };
 }
 

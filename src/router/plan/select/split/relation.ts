@@ -82,11 +82,7 @@ export function canInline({ columns }: Relation, branches: readonly Branch[], ca
 
 /** Whether a derived table of even one branch could zero a date, since the server stores one that has a LIMIT. */
 export function losesDates(relation: Relation, care: Care): boolean {
-  return relation.limited === true && hasDates(relation) && care.keepsMode();
-}
-
-export function hasDates({ columns }: Relation): boolean {
-  return columns.some(({ type }) => isDate(type));
+  return relation.limited === true && relation.columns.some(({ type }) => isDate(type)) && care.keepsMode();
 }
 
 export function isDate(type: ColumnSchema | undefined): boolean {

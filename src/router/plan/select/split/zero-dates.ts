@@ -8,6 +8,7 @@ import type { Prepared } from '../../prepared.js';
 // table copies it. So a step that adds one runs without those modes, unless they decide something in the statement.
 
 const zeroDate = /^\s*(0000|\d{2,4}[-/](\d\d?[-/])?00?\b|\d{4}(00\d\d|\d\d00)(\d{6})?$)/;
+const invalidDate = /^\s*\d{2,4}[-/](0?2[-/](29|3)|(0?[469]|11)[-/]31)/;
 const dateFunction = /DATE|TIME|DAY|WEEK|MONTH|YEAR|QUARTER|^EXTRACT$|^TO_SECONDS$|^CONVERT_TZ$/;
 
 /** Whether the statement makes dates in a way that those modes judge, whatever its values are. */
@@ -29,5 +30,5 @@ export function makesDates({ statement, analysis }: Prepared<Query>): boolean {
 }
 
 export function isZeroDate(value: Value | undefined): boolean {
-  return typeof value === 'string' && zeroDate.test(value);
+  return typeof value === 'string' && (zeroDate.test(value) || invalidDate.test(value));
 }
