@@ -1,7 +1,7 @@
 import type { Clock } from '../clock.js';
 import { hasCode, invariant, messageOf, SegmintError } from '../errors.js';
 import type { CallOptions } from '../ids.js';
-import { checkCount, MAX_BLOCK, MAX_IDS_PER_CALL, toTag } from '../limits.js';
+import { checkCount, isTagName, MAX_BLOCK, MAX_IDS_PER_CALL, toTag } from '../limits.js';
 import type { Numbering } from '../numbering/numbering.js';
 import type { Lease, LeaseSize, Range } from '../range.js';
 import { LeasedSequence } from '../segment/leased-sequence.js';
@@ -114,6 +114,12 @@ export class Segments {
       day,
       expiresInMs: day === dayEnd.day ? Math.max(0, Math.floor(dayEnd.leftMs)) : 0,
     };
+  }
+
+  /** About the most ranges that `takeRanges` answers with. A tag that this node has not met may be scrambled. */
+  mostRanges(name: string, count: number): number {
+    const sequence = isTagName(name) ? this.known(name) : undefined;
+    return sequence?.scrambled === false ? 1 : Math.min(count, MAX_SCRAMBLED_GRANT);
   }
 
   applyFloors(floors: ReadonlyMap<string, bigint>): void {

@@ -4,6 +4,7 @@ import { SegmintError } from '../../errors.js';
 import type { CallOptions } from '../../ids.js';
 import type { Range } from '../../range.js';
 import { atEndOfTurn } from '../end-of-turn.js';
+import { bytesForIds, IDS_PER_RANGE } from '../memory/budget.js';
 import { toFailure } from '../problem.js';
 import type { Service } from '../service.js';
 import type { CallGate, Ticket } from './call-gate.js';
@@ -49,7 +50,7 @@ export class IdService {
       NextRanges: this.#unary(
         'grpc_ranges',
         ({ tag = '', count = 1 }, options) => options && segments.takeRanges(tag, count, options),
-        () => 0,
+        ({ tag = '', count = 1 }) => bytesForIds(segments.mostRanges(tag, count) * IDS_PER_RANGE),
         this.#headers,
       ),
       NextSnowflakes: this.#unary(

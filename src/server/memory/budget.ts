@@ -270,6 +270,9 @@ const FEW_IDS = 64;
 /** Nineteen digits with their quotes and comma, as text and again on the way to the socket. */
 const BYTES_PER_ID = 2 * 22;
 
+/** A range in an answer is as long as this many IDs. */
+export const IDS_PER_RANGE = 3;
+
 /** What to reserve for an answer of `count` IDs, or 0. */
 export function bytesForIds(count: number): number {
   return count > FEW_IDS ? count * BYTES_PER_ID : 0;

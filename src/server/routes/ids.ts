@@ -3,6 +3,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { MAX_BLOCK, MAX_IDS_PER_CALL, parseCount } from '../../limits.js';
 import { joinIds, type Range } from '../../range.js';
 import { toJson } from '../../to-json.js';
+import { IDS_PER_RANGE } from '../memory/budget.js';
 import { problemResponse } from '../problem.js';
 import { sendIds } from '../send-ids.js';
 import type { Routes } from '../service.js';
@@ -95,10 +96,13 @@ export const idRoutes: Routes = async (app, { service: { allocator, access, metr
   app.post(
     '/v1/tags/:tag/ranges',
     { schema: { summary, params: TagParams, querystring: RangesQuery, response: answers(RangeList) } },
-    handler('ranges', (request) => {
+    handler('ranges', (request, reply) => {
+      const [{ tag }, count] = [request.params, countOf(request, MAX_BLOCK)];
       const needed =
         request.query.needed === undefined ? undefined : parseCount(request.query.needed, MAX_BLOCK, 'needed');
-      return segments.takeRanges(request.params.tag, countOf(request, MAX_BLOCK), { needed }).then(toJson);
+      return claims.withRoomForIds(reply, segments.mostRanges(tag, count) * IDS_PER_RANGE, () =>
+        segments.takeRanges(tag, count, { needed }).then(toJson),
+      );
     }),
   );
 
