@@ -119,7 +119,7 @@ t.test('a quotient is stored as text with the digits that MySQL worked with', as
     'UPDATE o JOIN p ON p.id = o.id SET o.s = o.n / p.n',
     'INSERT INTO o (u, s) SELECT 1, n / 3 FROM p',
     'INSERT INTO o (u, s) SELECT 1, q FROM (SELECT id, n / 3 AS q FROM p) x ORDER BY id',
-    'INSERT INTO o (u, s) VALUES (1, (SELECT SUM(n) / 3 FROM p))',
+    'INSERT INTO o (u, s) VALUES (1, (SELECT SUM(n) / 3 FROM p)), (1, (SELECT AVG(n) FROM p))',
     'INSERT INTO p (id) VALUES (1) ON DUPLICATE KEY UPDATE d = id + (SELECT SUM(n) / 3 FROM o)',
   ]) {
     await same(sql);

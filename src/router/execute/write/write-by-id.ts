@@ -1,3 +1,4 @@
+import { SegmintError } from '../../../errors.js';
 import { settle } from '../../../settle.js';
 import { type Answer, asText } from '../../backend/link.js';
 import type { ByKeyStep, FindByIdStep, SendStep } from '../../plan/write/write-plan.js';
@@ -34,6 +35,6 @@ export function stepFor(step: FindByIdStep, found: readonly number[]): SendStep 
 }
 
 function withoutLookup({ otherwise }: FindByIdStep): SendStep | ByKeyStep {
-  if (otherwise instanceof Error) throw otherwise;
+  if (otherwise.kind === 'refused') throw new SegmintError('SEGMINT_UNSUPPORTED_SQL', otherwise.message);
   return otherwise;
 }

@@ -19,7 +19,7 @@ import { refuseIgnoreInCopies, refuseVolatileDefaults } from './copies.js';
 import { planIdLookups } from './id-lookups.js';
 import { planInPlace } from './in-place.js';
 import { usesClock } from './session-state.js';
-import type { ByKeyStep, SendStep, WriteStep } from './write-plan.js';
+import type { ByKeyStep, FindByIdStep, SendStep, WriteStep } from './write-plan.js';
 import { planWriteTrial } from './write-trial.js';
 
 /** An UPDATE or DELETE: as it stands on the shards where that is exact, and otherwise by the keys of its rows. */
@@ -100,11 +100,11 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
   };
 }
 
-function stepOrRefusal(plan: () => ByKeyStep): ByKeyStep | Error {
+function stepOrRefusal(plan: () => ByKeyStep): FindByIdStep['otherwise'] {
   try {
     return plan();
   } catch (error) {
-    if (hasCode(error, 'SEGMINT_UNSUPPORTED_SQL')) return error;
+    if (hasCode(error, 'SEGMINT_UNSUPPORTED_SQL')) return { kind: 'refused', message: error.message };
     throw error;
   }
 }

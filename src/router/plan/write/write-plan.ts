@@ -45,7 +45,7 @@ export interface FindByIdStep {
   /** When the IDs are nowhere. A shard still checks the statement, but locks nothing. */
   readonly nowhere: SendStep | undefined;
   /** The step that needs no lookup, or why there is none. */
-  readonly otherwise: SendStep | ByKeyStep | Error;
+  readonly otherwise: SendStep | ByKeyStep | { readonly kind: 'refused'; readonly message: string };
   /** Where callers choose IDs, a row may be deleted and inserted under another key after the lookup. */
   readonly idsMayMove: boolean;
 }
