@@ -197,3 +197,18 @@ scenario('rows put back one table at a time under a node are noticed', async (t,
   database.putRows({ segmint_epochs, ...rest });
   t.ok((await node.next('order')) > 1000n);
 });
+
+scenario(
+  'one node that finds its own leases does not vouch for another that is not heard',
+  async (t, { fleet, database, settle, start }) => {
+    const [witness, doomed] = [await start(), await start()];
+    await witness.create('order');
+    const backup = database.snapshot();
+    const [{ first, count }] = await settle(doomed.allocator.segments.take('order', 100_000));
+    void fleet.stop(doomed, { dead: true });
+    database.switchAway();
+    database.putRows(backup);
+    await fleet.time.pass(1500);
+    t.ok((await witness.next('order')) >= first + BigInt(count));
+  },
+);

@@ -33,6 +33,7 @@ function prepared(sql) {
   let statement = statements.get(sql);
   if (statement) return statement;
   const table = /segmint_\w+/.exec(sql)?.[0];
+  if (!table && sql.includes('FROM')) throw missingTable;
   if (!results.has(table)) results.set(table, new Map());
   statement = {
     id: statements.size,
@@ -40,12 +41,14 @@ function prepared(sql) {
     compiled: sqlite.prepare(sql).safeIntegers(true),
     results: results.get(table),
     readsClock: sql.includes('FROM clock'),
+    isJoin: sql.includes('(SELECT node_id'),
     isOneRow: /segmint_store s$|WHERE (tag|node_id|worker) (= \?|IN \(\?\))$|epochs WHERE generation/.test(sql),
   };
   statements.set(sql, statement);
   return statement;
 }
 const setClock = sqlite.prepare('UPDATE clock SET ms = ?');
+let clockMs = 0;
 const missingTable = new Error('no such table');
 
 /** A database that runs the store's real SQL, and is slow, goes down, loses replies and forgets. */
@@ -74,10 +77,9 @@ export class FakeDatabase {
   }
 
   rows(sql, parameters = []) {
-    if (/ FROM (leaf_alloc|tiny_id_info)/.test(sql)) throw missingTable;
-    const { id, compiled, results, readsClock, isOneRow } = prepared(sql);
+    const { id, compiled, results, readsClock, isOneRow, isJoin } = prepared(sql);
     const key = parameters.length > 0 ? `${id} ${parameters}` : id;
-    let rows = sql.includes('(SELECT node_id') ? undefined : results.get(key);
+    let rows = isJoin ? undefined : results.get(key);
     if (!rows)
       results.set(key, (rows = isOneRow ? [compiled.get(parameters)].filter(Boolean) : compiled.all(parameters)));
     if (readsClock) for (const row of rows) row.now_ms = this.nowMs();
@@ -86,7 +88,7 @@ export class FakeDatabase {
 
   change(sql, parameters = []) {
     const { table, compiled, results, readsClock } = prepared(sql);
-    if (readsClock) setClock.run([BigInt(this.nowMs())]);
+    if (readsClock && clockMs !== this.nowMs()) setClock.run([BigInt((clockMs = this.nowMs()))]);
     const changed = Number(compiled.run(parameters).changes);
     if (changed > 0) results.clear();
     if (changed > 0 && table === 'segmint_epochs') this.#lastWrite = this.nowMs();

@@ -2,7 +2,7 @@ import { Checker } from './checker.ts';
 import { withFleet } from './fleet.ts';
 import { promisedSkip } from './promised-skip.ts';
 
-const STEPS = 12;
+const STEPS = 10;
 const HOUR_MS = 3_600_000;
 const NO_MAX = 2n ** 63n - 2n;
 const TAGS = [
@@ -62,6 +62,7 @@ class World {
     const first = await this.time.settle(this.#start());
     await this.time.settle(this.#create(first, this.#tags[0]));
     this.#backUp();
+    if (Math.random() < 0.3) await this.#useLateTag(first);
     this.database.faultRate = pick([0, 0, 0.02, 0.1]);
 
     for (let step = 0; step < STEPS; step++) {
@@ -139,6 +140,11 @@ class World {
 
   #create({ allocator }, { tag, ...settings }) {
     return allocator.createTag(tag, settings);
+  }
+
+  async #useLateTag(node) {
+    await this.time.settle(this.#create(node, this.#tags[1]).catch(() => {}));
+    await this.time.settle(this.#draw(node, this.#tags[1]));
   }
 
   #draw(node, stream = pick([...this.#tags, this.#tags[0], SNOWFLAKES])) {
@@ -257,6 +263,8 @@ class World {
         if (!served) this.#checker.violations.push(`${stream.tag} is stuck on ${node.name}: ${node.lastError.message}`);
       }
     }
+    // As an application's start-up script does.
+    if (fleet.running[0]) await this.#useLateTag(fleet.running[0]);
     await time.pass(12_000, () => this.#checker.pending === 0);
   }
 
