@@ -10,7 +10,7 @@ const folders = {
   router: ['mysql'],
   reshard: ['mysql', 'router'],
   server: ['mysql', 'allocator', 'store', 'segment', 'snowflake', 'router', 'reshard'],
-  cli: ['mysql', 'server', 'allocator', 'store', 'segment', 'snowflake', 'router', 'reshard'],
+  cli: ['numbering', 'mysql', 'server', 'allocator', 'store', 'segment', 'snowflake', 'router', 'reshard'],
 };
 
 const routerLayers = {

@@ -17,7 +17,7 @@ function setUp(t, { ordered = false, last = 2n ** 62n } = {}) {
     source.counter += BigInt(count);
     return { ranges: [{ first: source.counter - BigInt(count), count, increment: 1 }], ordered };
   }
-  const sequence = new LeasedSequence('order', lease, { monotonicMs: () => timers.now });
+  const sequence = new LeasedSequence('order', lease, { monotonicMs: () => timers.now, wallMs: () => timers.now });
   const settle = async (promise) => {
     const outcome = promise.catch((error) => error);
     await timers.tickAsync(200);
