@@ -1,9 +1,9 @@
 export { type ErrorCode, SegmintError } from '../errors.js';
 export type { Ids } from '../ids.js';
-export type { CallbackConnection, CallbackPool } from './library/callback-pool.js';
-export type { Connection, PreparedStatement } from './library/connection.js';
+export type { PoolEvent } from './library/callback-pool.js';
+export type { CallbackConnection, Connection, PreparedStatement } from './library/connection.js';
 export type { Queryable, Sql } from './library/queryable.js';
-export { createRouter, type PoolEvent, type Router } from './library/router.js';
+export { type CallbackPool, createRouter, type Router } from './library/router.js';
 export type { WriteHeader } from './execute/header.js';
 export type { ShardSettings, TableSettings } from './catalog/check-shard-file.js';
 export type { ExplainedStep, Explanation } from './plan/explanation.js';

@@ -5,7 +5,13 @@ import { refuse } from '../refuse.js';
 import { Collation } from './collation.js';
 import { type KeyType, keyTypeOf } from './key-type.js';
 import { type Algorithm, type Key, place } from './placement.js';
-import type { TableRule } from './table.js';
+
+interface KeyRule {
+  readonly name: string;
+  readonly shardKey?: string | undefined;
+  readonly algorithm?: Algorithm | undefined;
+  readonly nodes: { readonly length: number };
+}
 
 /** Says which shard a value of a split table's key belongs to. */
 export class ShardKey {
@@ -20,7 +26,7 @@ export class ShardKey {
   readonly #collation: Collation | undefined;
 
   /** Refuses a column that the rule's algorithm can't place. `source` is asked how a collation compares. */
-  constructor(rule: TableRule, schema: TableSchema, source: Database) {
+  constructor(rule: KeyRule, schema: TableSchema, source: Database) {
     const named = `the shard key ${rule.name}.${rule.shardKey}`;
     this.column = columnOf(schema, rule.shardKey) ?? refuse(`${named}, which is not a column`);
     const { columnType, collation, generated, stampedOnUpdate } = this.column;

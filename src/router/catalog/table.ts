@@ -1,7 +1,6 @@
 import { invariant } from '../../errors.js';
 import { columnOf, type TableSchema } from '../../mysql/schema.js';
 import type { Algorithm } from './placement.js';
-import type { ReshardState } from './reshard-state.js';
 import type { ShardKey } from './shard-key.js';
 
 /** One physical table. */
@@ -39,6 +38,29 @@ export interface TableRecord extends TableRule {
   /** No ID below this may be given to a row, in decimal. */
   readonly idFloor?: string | undefined;
   readonly reshard?: ReshardState | undefined;
+}
+
+/** In order. The old layout is the authority until `finished`, and `rolling-back` may follow any phase before that. */
+export type Phase =
+  'preparing' | 'backfill' | 'verifying' | 'verified' | 'finishing' | 'finished' | 'cleaning' | 'rolling-back';
+
+export interface Destination {
+  readonly nodes: readonly Node[];
+  readonly shardKey: string;
+  readonly algorithm: Algorithm;
+  readonly id?: IdRule | undefined;
+}
+
+/** What a table's record holds while it is being resharded. */
+export interface ReshardState {
+  /** Names the job's tables, triggers and fences, so that nothing left of one job can act on the next. */
+  readonly job: string;
+  readonly phase: Phase;
+  readonly from: readonly Node[];
+  readonly to: Destination;
+  readonly readPercent: number;
+  /** Of the table's columns when the job began. */
+  readonly columnsDigest: string;
 }
 
 /** A table as statements see it. Immutable. */

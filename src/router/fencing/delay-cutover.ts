@@ -1,6 +1,6 @@
 import { isMysqlError } from '../../mysql/errors.js';
 import { asText } from '../backend/link.js';
-import type { Phase } from '../catalog/reshard-state.js';
+import type { Phase } from '../catalog/table.js';
 import type { Dml } from '../sql/ast.js';
 import { findAll } from '../sql/walk.js';
 import type { Transaction } from '../transaction/transaction.js';

@@ -4,7 +4,8 @@ import { isMysqlError } from '../../mysql/errors.js';
 import { queryOnce, type ReshardSource } from '../../mysql/reshard-connection.js';
 import { again, retry } from '../../retry.js';
 import { settle } from '../../settle.js';
-import { isFinished, type ReshardState } from '../catalog/reshard-state.js';
+import { isFinished } from '../catalog/reshard-state.js';
+import type { ReshardState } from '../catalog/table.js';
 import type { Job } from './job.js';
 
 /**

@@ -5,9 +5,8 @@ import { RowFormat } from '../../mysql/row-format.js';
 import type { TableSchema } from '../../mysql/schema.js';
 import { buildTable } from '../catalog/layout.js';
 import type { Key } from '../catalog/placement.js';
-import type { ReshardState } from '../catalog/reshard-state.js';
 import type { ShardKey } from '../catalog/shard-key.js';
-import { type Node, nodeAt, type Table } from '../catalog/table.js';
+import { type Node, nodeAt, type ReshardState, type Table } from '../catalog/table.js';
 import type { Cluster } from './cluster.js';
 
 /**

@@ -1,8 +1,6 @@
 import { Readable } from 'node:stream';
 import type mysql from 'mysql2';
-import type { Connection } from './connection.js';
 import type { Queryable, Sql } from './queryable.js';
-import type { Router } from './router.js';
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- each library declares its own result type
 type Callback<T = any> = (error: any, result: T, fields?: mysql.FieldPacket[]) => void;
@@ -52,7 +50,11 @@ class CallbackQueryable<Target extends Queryable> {
   }
 }
 
-export class CallbackConnection extends CallbackQueryable<Connection> {
+type ConnectionMethods = Record<'beginTransaction' | 'commit' | 'rollback' | 'end', () => Promise<void>>;
+
+export class ConnectionCallbacks<
+  Connection extends Queryable & ConnectionMethods & { release(): void },
+> extends CallbackQueryable<Connection> {
   beginTransaction(callback?: Callback): void {
     notify(this.promise().beginTransaction(), callback);
   }
@@ -78,13 +80,21 @@ export class CallbackConnection extends CallbackQueryable<Connection> {
   }
 }
 
+export type PoolEvent = 'connection' | 'acquire' | 'release' | 'enqueue';
+
+interface PromisePool extends Queryable {
+  getConnection(): Promise<{ connection: unknown }>;
+  on(event: PoolEvent, listener: (connection: mysql.PoolConnection) => void): unknown;
+  end(): Promise<void>;
+}
+
 /** The router in the shape of mysql2's callback pool. */
-export class CallbackPool extends CallbackQueryable<Router> {
-  getConnection(callback: Callback<CallbackConnection>): void {
+export class PoolCallbacks<Router extends PromisePool> extends CallbackQueryable<Router> {
+  getConnection(callback: Callback<Awaited<ReturnType<Router['getConnection']>>['connection']>): void {
     notify(this.promise().getConnection(), callback, ({ connection }) => [connection]);
   }
 
-  on(...listening: Parameters<Router['on']>): this {
+  on(...listening: Parameters<PromisePool['on']>): this {
     this.promise().on(...listening);
     return this;
   }

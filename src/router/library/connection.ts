@@ -3,7 +3,7 @@ import { SegmintError } from '../../errors.js';
 import type { Runtime } from '../session/runtime.js';
 import { Session } from '../session/session.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
-import { CallbackConnection } from './callback-pool.js';
+import { ConnectionCallbacks } from './callback-pool.js';
 import { Queryable, requestOf, type Sql } from './queryable.js';
 import { streamRows } from './sinks.js';
 
@@ -11,6 +11,8 @@ export interface PreparedStatement {
   execute<T = mysql.QueryResult>(params?: unknown): Promise<[T, mysql.FieldPacket[]]>;
   close(): Promise<void>;
 }
+
+export type CallbackConnection = ConnectionCallbacks<Connection>;
 
 /** A logical connection. Its statements run one after another, and it holds real connections only for a transaction or a lock. */
 export class Connection extends Queryable {
@@ -27,7 +29,7 @@ export class Connection extends Queryable {
 
   /** The callback view, as in mysql2. */
   get connection(): CallbackConnection {
-    return new CallbackConnection(this);
+    return new ConnectionCallbacks<Connection>(this);
   }
 
   /** @internal */

@@ -3,17 +3,17 @@ import type { RouterOptions } from '../session/router-options.js';
 import { Runtime } from '../session/runtime.js';
 import { Session } from '../session/session.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
-import { CallbackPool } from './callback-pool.js';
+import { PoolCallbacks, type PoolEvent } from './callback-pool.js';
 import { Connection } from './connection.js';
 import { Queryable, requestOf, type Sql } from './queryable.js';
 import { streamRows } from './sinks.js';
 
-export type PoolEvent = 'connection' | 'acquire' | 'release' | 'enqueue';
+export type CallbackPool = PoolCallbacks<Router>;
 
 /** Stands in for a mysql2/promise pool. A statement gives what one unsplit table would, or is refused having changed nothing. */
 export class Router extends Queryable {
   /** The callback view, as in mysql2. Kysely takes this. */
-  readonly pool: CallbackPool = new CallbackPool(this);
+  readonly pool: CallbackPool = new PoolCallbacks<Router>(this);
   /** @internal */
   readonly runtime: Runtime;
   readonly #session: Session;

@@ -1,7 +1,7 @@
 import { sameName } from '../../mysql/quote.js';
 import { columnOf } from '../../mysql/schema.js';
-import type { Column, From } from '../sql/ast.js';
-import type { Ref } from './analysis.js';
+import type { Table } from '../catalog/table.js';
+import type { Column, From, TableRef } from '../sql/ast.js';
 
 /** What a name can mean at one place in a statement. */
 export interface Scope {
@@ -10,13 +10,20 @@ export interface Scope {
   readonly outer: Scope | undefined;
 }
 
-type Refs = ReadonlyMap<From, Ref>;
+interface Use {
+  readonly node: TableRef;
+  readonly table: Table;
+}
 
 /** A scope in which no name can be resolved. */
 export const opaque: Scope = { from: undefined, aliases: [], outer: undefined };
 
 /** The table behind a column, in the nearest scope that has it. */
-export function lookUp(refs: Refs, column: Column, scope: Scope | undefined): Ref | null | undefined {
+export function lookUp<Ref extends Use>(
+  refs: ReadonlyMap<From, Ref>,
+  column: Column,
+  scope: Scope | undefined,
+): Ref | null | undefined {
   for (; scope; scope = scope.outer) {
     if (!column.table && scope.aliases.some((alias) => sameName(alias, column.name))) return null;
     const found =
@@ -27,7 +34,7 @@ export function lookUp(refs: Refs, column: Column, scope: Scope | undefined): Re
 }
 
 /** Like `holderOf`, for a qualified column. */
-function named(refs: Refs, from: From, column: Column): Ref | null | undefined {
+function named<Ref extends Use>(refs: ReadonlyMap<From, Ref>, from: From, column: Column): Ref | null | undefined {
   if (from.kind === 'join') {
     const left = named(refs, from.left, column);
     return left === undefined ? named(refs, from.right, column) : left;
@@ -40,7 +47,11 @@ function named(refs: Refs, from: From, column: Column): Ref | null | undefined {
 }
 
 /** The table that gives a bare column: undefined when none does, and null when that can't be told. */
-export function holderOf(refs: Refs, from: From, name: string): Ref | null | undefined {
+export function holderOf<Ref extends Use>(
+  refs: ReadonlyMap<From, Ref>,
+  from: From,
+  name: string,
+): Ref | null | undefined {
   if (from.kind !== 'join') {
     const ref = refs.get(from);
     return ref?.table.schema ? columnOf(ref.table.schema, name) && ref : null;

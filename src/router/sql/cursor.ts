@@ -1,5 +1,5 @@
 import { SegmintError } from '../../errors.js';
-import type { Name, Param, Span } from './ast.js';
+import type { Expr, Name, Param, Query, Span } from './ast.js';
 import type { Token } from './tokenize.js';
 
 const maxDepth = 200;
@@ -29,16 +29,30 @@ export class UnreadableSql extends SegmintError {
   }
 }
 
+/** The parts of the grammar that hold themselves. Smaller parts reach them through the cursor, so no import leads back. */
+export interface Grammar {
+  query(cursor: Cursor): Query;
+  expression(cursor: Cursor): Expr;
+  /** An expression that stops before IN or a comparison. */
+  operand(cursor: Cursor): Expr;
+}
+
 /** The parser's place in a statement's tokens. */
 export class Cursor {
   readonly params: Param[] = [];
+  readonly query: () => Query;
+  readonly expression: () => Expr;
+  readonly operand: () => Expr;
   readonly #sql: string;
   readonly #tokens: readonly Token[];
   readonly #last: Token;
   #index = 0;
   #depth = 0;
 
-  constructor(sql: string, tokens: readonly Token[]) {
+  constructor(sql: string, tokens: readonly Token[], grammar: Grammar) {
+    this.query = () => grammar.query(this);
+    this.expression = () => grammar.expression(this);
+    this.operand = () => grammar.operand(this);
     this.#sql = sql;
     this.#tokens = tokens;
     this.#last = { kind: 'end', value: '', key: '', start: sql.length, end: sql.length };

@@ -1,7 +1,6 @@
 import type { Expr, FunctionCall, Window } from './ast.js';
 import { type Cursor, words } from './cursor.js';
-import { operandLevel, parseColumn, parseExpression } from './parse-expression.js';
-import { parseLimit, parseOrderBy } from './parse-query.js';
+import { parseColumn, parseLimit, parseOrderBy } from './parse-parts.js';
 
 const keywordFirst = words('EXTRACT TIMESTAMPADD TIMESTAMPDIFF GET_FORMAT');
 const trimSides = words('BOTH LEADING TRAILING');
@@ -19,7 +18,7 @@ export function parseCall(cursor: Cursor, start: number, name: string): Function
     if (inside.args.length === 0) inside.args.push(...cursor.list(() => parseColumn(cursor)));
     cursor.expect('AGAINST');
     cursor.parenthesized(() => {
-      inside.args.push(parseExpression(cursor, operandLevel));
+      inside.args.push(cursor.operand());
       cursor.skipToClose();
     });
   }
@@ -45,12 +44,11 @@ function parseArguments(cursor: Cursor, name: string): Arguments {
   }
   if (name === 'TRIM' && cursor.takeAny(trimSides)) cursor.take('FROM');
   if (!cursor.at(')')) {
-    do
-      args.push(cursor.at('*') ? parseColumn(cursor) : parseExpression(cursor, name === 'POSITION' ? operandLevel : 0));
+    do args.push(cursor.at('*') ? parseColumn(cursor) : name === 'POSITION' ? cursor.operand() : cursor.expression());
     while (name !== 'CONVERT' && cursor.takeAny(separators));
   }
   const orderBy = parseOrderBy(cursor);
-  const separator = cursor.take('SEPARATOR') ? parseExpression(cursor) : undefined;
+  const separator = cursor.take('SEPARATOR') ? cursor.expression() : undefined;
   const limit = parseLimit(cursor);
   if (name === 'CONVERT' || tails.has(cursor.peek().key)) cursor.skipToClose();
   return { args, distinct, orderBy, separator, limit };
@@ -62,7 +60,7 @@ export function parseWindow(cursor: Cursor): Window {
   if (cursor.atName()) return { kind: 'window', partitionBy: [], orderBy: [], start, end: cursor.name().end };
   const parts = cursor.parenthesized(() => {
     if (cursor.atName() && !frameStarts.has(cursor.peek().key)) cursor.name();
-    const partitionBy = cursor.take('PARTITION', 'BY') ? cursor.list(() => parseExpression(cursor)) : [];
+    const partitionBy = cursor.take('PARTITION', 'BY') ? cursor.list(() => cursor.expression()) : [];
     const orderBy = parseOrderBy(cursor);
     cursor.skipToClose();
     return { partitionBy, orderBy };

@@ -2,7 +2,7 @@ import { sameName } from '../../mysql/quote.js';
 import type { Name, TableRef } from './ast.js';
 import { Cursor, words } from './cursor.js';
 import { parseTableName } from './parse-from.js';
-import type { Admin, Statement } from './parse.js';
+import { type Admin, grammar, type Statement } from './parse.js';
 
 /** The parts of a statement about tables that the router must rewrite. */
 export interface Ddl {
@@ -29,7 +29,7 @@ const queryStarts = words('SELECT INSERT UPDATE DELETE REPLACE WITH FORMAT ANALY
 
 /** Undefined for a statement that is not about tables. */
 export function parseDdl({ sql, root }: Statement<Admin>): Ddl | undefined {
-  const cursor = new Cursor(sql, root.tokens);
+  const cursor = new Cursor(sql, root.tokens, grammar);
   const droppedIndexes: Name[] = [];
   const takeDroppedIndex = (): boolean => {
     if (!cursor.take('DROP', 'INDEX') && !cursor.take('DROP', 'KEY')) return false;

@@ -1,8 +1,8 @@
 import { refuse } from '../refuse.js';
-import type { Column, Expr, Name, Operation, Subquery } from './ast.js';
+import type { Expr, Operation, Subquery } from './ast.js';
 import { type Cursor, words } from './cursor.js';
 import { parseCall } from './parse-call.js';
-import { atQuery, parseQuery } from './parse-query.js';
+import { atQuery, parseColumn, parseConstant } from './parse-parts.js';
 
 /** MySQL's precedence, loosest first. */
 const levels = [
@@ -32,7 +32,6 @@ const synonyms: Record<string, string> = { '||': 'OR', '&&': 'AND', '!=': '<>', 
 const signs = words('- + ~ ! BINARY');
 const quantifiers = words('ANY SOME ALL');
 const truths = words('NULL TRUE FALSE UNKNOWN');
-const stringPrefix = /^(_\w+|N|DATE|TIME|TIMESTAMP)$/;
 const connectionVariable = /^@@(\w+\.)?(identity|last_insert_id|warning_count|error_count)$/i;
 const bareFunctions = words(`CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER CURRENT_ROLE LOCALTIME
   LOCALTIMESTAMP UTC_DATE UTC_TIME UTC_TIMESTAMP`);
@@ -89,36 +88,6 @@ function parsePrefixed(cursor: Cursor): Expr {
   const sign = cursor.takeAny(signs);
   if (sign) return operation(cursor, start, synonyms[sign] ?? sign, [parseExpression(cursor, signLevel)]);
   return parseConstant(cursor) ?? parsePrimary(cursor);
-}
-
-export function parseConstant(cursor: Cursor): Expr | undefined {
-  const { kind, key, value, start } = cursor.peek();
-  const literal = (known?: bigint | string | boolean | null | Buffer): Expr => {
-    cursor.next();
-    return { kind: 'literal', value: known, start, end: cursor.end };
-  };
-  if (key === '?') {
-    cursor.next();
-    return cursor.params.at(-1);
-  }
-  if (kind === 'number') return literal(/^\d{1,65}$/.test(value) ? BigInt(value) : undefined);
-  if (kind === 'bits') return literal(/^x/i.test(value) ? Buffer.from(value.slice(2, -1), 'hex') : undefined);
-  if (kind === 'string') {
-    let text = '';
-    while (cursor.peek(1).kind === 'string') text += cursor.next().value;
-    return literal(text + cursor.peek().value);
-  }
-  if (key === 'NULL') return literal(null);
-  if (key === 'TRUE' || key === 'FALSE') return literal(key === 'TRUE');
-  const following = cursor.peek(1);
-  // With a space, `n 'text'` is a column and its alias.
-  const isPrefix = stringPrefix.test(key) && (key !== 'N' || following.start === start + 1);
-  if (isPrefix && (following.kind === 'string' || following.kind === 'bits' || following.key === '?')) {
-    cursor.next();
-    while (/^[_N]/.test(key) && cursor.peek().kind === 'string' && cursor.peek(1).kind === 'string') cursor.next();
-    return literal();
-  }
-  return undefined;
 }
 
 function parsePrimary(cursor: Cursor): Expr {
@@ -185,13 +154,5 @@ function parseCase(cursor: Cursor, start: number): Expr {
 
 function parseSubquery(cursor: Cursor): Subquery {
   const { start } = cursor;
-  return { kind: 'subquery', query: cursor.parenthesized(() => parseQuery(cursor)), ...cursor.from(start) };
-}
-
-export function parseColumn(cursor: Cursor): Column {
-  const { start } = cursor;
-  const part = (): Name => (cursor.at('*') ? cursor.nextAsName() : cursor.name());
-  let [name, table, schema]: [Name, Name?, Name?] = [part()];
-  while (!schema && name.value !== '*' && cursor.take('.')) [name, table, schema] = [part(), name, table];
-  return { kind: 'column', name: name.value, table, schema, start, end: cursor.end };
+  return { kind: 'subquery', query: cursor.parenthesized(() => cursor.query()), ...cursor.from(start) };
 }

@@ -2,7 +2,7 @@ import { SegmintError } from '../../errors.js';
 import type { From, Join, Name, TableRef } from './ast.js';
 import { type Cursor, words } from './cursor.js';
 import { parseExpression } from './parse-expression.js';
-import { atQuery, parseQuery } from './parse-query.js';
+import { atQuery } from './parse-parts.js';
 
 const hintVerbs = words('USE FORCE IGNORE');
 const maxJoins = 61;
@@ -75,7 +75,7 @@ function parseFactor(cursor: Cursor): From {
   const { start } = cursor;
   if (cursor.at('LATERAL', '(')) cursor.next();
   if (atQuery(cursor) || cursor.at('(', 'VALUES')) {
-    const query = cursor.parenthesized(() => parseQuery(cursor));
+    const query = cursor.parenthesized(() => cursor.query());
     const alias = parseAlias(cursor);
     const columns = cursor.at('(') ? parseNames(cursor) : undefined;
     return { kind: 'derived', query, alias, columns, ...cursor.from(start) };

@@ -1,32 +1,13 @@
 import { refuse } from '../refuse.js';
-import type { Limit, Literal, LockClause, Ordering, Param, Query, QueryBody, Row, SelectItem, With } from './ast.js';
+import type { LockClause, Query, QueryBody, Row, SelectItem, With } from './ast.js';
 import { type Cursor, words } from './cursor.js';
 import { parseWindow } from './parse-call.js';
-import { parseConstant, parseExpression } from './parse-expression.js';
+import { parseExpression } from './parse-expression.js';
 import { parseAlias, parseFrom, parseNames, parseTableName } from './parse-from.js';
+import { parseLimit, parseOrderBy, parseOrderings } from './parse-parts.js';
 
-const queryStarts = words('SELECT WITH');
-const afterOperand = words(') UNION INTERSECT EXCEPT ORDER LIMIT');
 const selectOptions = words(`ALL DISTINCT DISTINCTROW HIGH_PRIORITY STRAIGHT_JOIN SQL_SMALL_RESULT SQL_BIG_RESULT
   SQL_BUFFER_RESULT SQL_CACHE SQL_NO_CACHE SQL_CALC_FOUND_ROWS`);
-const rowWords = words('ROW ROWS');
-
-/** Whether the parenthesis that comes next holds a query, unlike the outer one of `((SELECT 1) + 2)`. */
-export function atQuery(cursor: Cursor): boolean {
-  let opened = 0;
-  while (cursor.peek(opened).key === '(') opened++;
-  const { key } = cursor.peek(opened);
-  const isValues = key === 'VALUES' && cursor.peek(opened + 1).key === 'ROW';
-  if (opened === 0 || !(queryStarts.has(key) || isValues)) return false;
-  for (let ahead = opened, depth = opened; opened > 1 && cursor.peek(ahead).kind !== 'end'; ahead++) {
-    const { key } = cursor.peek(ahead);
-    depth += key === '(' ? 1 : key === ')' ? -1 : 0;
-    if (depth === opened) continue;
-    if (depth < opened && !afterOperand.has(cursor.peek(ahead + 1).key)) return false;
-    opened = Math.min(opened, depth);
-  }
-  return true;
-}
 
 export function parseWith(cursor: Cursor): With | undefined {
   const { start } = cursor;
@@ -111,40 +92,6 @@ export function parseRows(cursor: Cursor): Row[] {
     const values = cursor.parenthesized(() => (cursor.at(')') ? [] : cursor.list(() => parseExpression(cursor))));
     return { values, start, end: cursor.end };
   });
-}
-
-export function parseOrderBy(cursor: Cursor, keyword = 'ORDER'): Ordering[] {
-  return cursor.take(keyword, 'BY') ? parseOrderings(cursor) : [];
-}
-
-function parseOrderings(cursor: Cursor): Ordering[] {
-  return cursor.list(() => {
-    const expr = parseExpression(cursor);
-    return { expr, descending: !cursor.take('ASC') && cursor.take('DESC'), ...cursor.from(expr.start) };
-  });
-}
-
-export function parseLimit(cursor: Cursor): Limit | undefined {
-  const { start } = cursor;
-  const amount = (): Literal | Param => {
-    const constant = parseConstant(cursor);
-    if (constant?.kind === 'param') return Object.assign(constant, { inLimit: true });
-    return constant?.kind === 'literal' ? constant : cursor.fail();
-  };
-  if (cursor.take('LIMIT')) {
-    const first = amount();
-    if (cursor.take(',')) return { offset: first, count: amount(), ...cursor.from(start) };
-    return { count: first, offset: cursor.take('OFFSET') ? amount() : undefined, ...cursor.from(start) };
-  }
-  const offset = cursor.take('OFFSET') ? amount() : undefined;
-  if (offset) cursor.takeAny(rowWords);
-  if (!cursor.take('FETCH', 'FIRST') && !cursor.take('FETCH', 'NEXT')) {
-    return offset && { count: undefined, offset, ...cursor.from(start) };
-  }
-  const one: Literal = { kind: 'literal', value: 1n, start: cursor.end, end: cursor.end };
-  const count = rowWords.has(cursor.peek().key) ? one : amount();
-  cursor.takeAny(rowWords);
-  return { count, offset, withTies: !cursor.take('ONLY') && cursor.take('WITH', 'TIES'), ...cursor.from(start) };
 }
 
 function parseLock(cursor: Cursor): Query['lock'] {

@@ -1,8 +1,9 @@
 import type { Assignment, Change, Column, Insert, Query, Row, RowAlias, SelectItem, With } from './ast.js';
 import { type Cursor, words } from './cursor.js';
-import { parseColumn, parseExpression } from './parse-expression.js';
+import { parseExpression } from './parse-expression.js';
 import { parseFrom, parseNames, parseTableName } from './parse-from.js';
-import { atQuery, parseItems, parseLimit, parseOrderBy, parseQuery, parseRows } from './parse-query.js';
+import { atQuery, parseColumn, parseLimit, parseOrderBy } from './parse-parts.js';
+import { parseItems, parseQuery, parseRows } from './parse-query.js';
 
 const modifiers = words('LOW_PRIORITY HIGH_PRIORITY QUICK IGNORE');
 

@@ -1,8 +1,9 @@
 import { mysqlError } from '../../mysql/errors.js';
 import { refuse } from '../refuse.js';
 import type { Dml, Param, Span } from './ast.js';
-import { Cursor, words } from './cursor.js';
+import { Cursor, type Grammar, words } from './cursor.js';
 import { type Control, parseControl } from './parse-control.js';
+import { operandLevel, parseExpression } from './parse-expression.js';
 import { parseQuery, parseWith } from './parse-query.js';
 import { parseChange, parseInsert } from './parse-write.js';
 import { type Token, tokenize } from './tokenize.js';
@@ -26,6 +27,12 @@ const adminVerbs = words('CREATE ALTER DROP TRUNCATE RENAME SHOW DESCRIBE DESC E
 const queryStarts = words('SELECT VALUES (');
 const dmlStarts = words('SELECT VALUES ( TABLE WITH INSERT REPLACE UPDATE DELETE');
 
+export const grammar: Grammar = {
+  query: parseQuery,
+  expression: parseExpression,
+  operand: (cursor) => parseExpression(cursor, operandLevel),
+};
+
 export function parse(sql: string): Statement {
   const markers: Span[] = [];
   const tokens = tokenize(sql, markers);
@@ -34,7 +41,7 @@ export function parse(sql: string): Statement {
   const shorthands = dmlStarts.has(tokens[0]?.key ?? '') ? tokens.filter(({ key }) => key === 'TABLE') : [];
   // `TABLE t` is short for `SELECT * FROM t`.
   if (shorthands.length > 0) return parse(around(sql, shorthands).join('SELECT * FROM'));
-  const cursor = new Cursor(sql, tokens);
+  const cursor = new Cursor(sql, tokens, grammar);
   const root = parseControl(cursor) ?? parseAdmin(cursor, tokens) ?? parseDml(cursor);
   if (!cursor.at(';') && cursor.peek().kind !== 'end') cursor.fail();
   while (cursor.take(';'));

@@ -1,6 +1,6 @@
 import { bundles } from '../../../bundles.js';
 import type { Value } from '../../../mysql/quote.js';
-import type { Need } from '../../../mysql/values/index.js';
+import type { Need } from '../../../mysql/values/codec.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { operandSql } from '../../../mysql/values/operands.js';
 import {

@@ -1,7 +1,7 @@
 import type mysql from 'mysql2';
 import { hasCode } from '../../../errors.js';
 import { mysqlError } from '../../../mysql/errors.js';
-import type { ValueType } from '../../../mysql/values/index.js';
+import type { ValueType } from '../../../mysql/values/codec.js';
 import { carrierOfField, isEnumOrSet } from '../../../mysql/values/operands.js';
 import {
   namingTarget,

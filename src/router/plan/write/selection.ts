@@ -1,7 +1,7 @@
 import { bundles } from '../../../bundles.js';
 import { type ColumnSchema, typeOf } from '../../../mysql/schema.js';
 import { bytesInRow, maxRowBytes } from '../../../mysql/temporary-tables.js';
-import type { ValueType } from '../../../mysql/values/index.js';
+import type { ValueType } from '../../../mysql/values/codec.js';
 import { isNumeric, longText } from '../../../mysql/values/storing.js';
 import type { Table } from '../../catalog/table.js';
 import type { Dml, Expr } from '../../sql/ast.js';
