@@ -5,6 +5,7 @@ x-node: &node
     SEGMINT_DATABASE_URL: mysql://segmint:${DB_PASSWORD:?set it to letters and digits}@mysql/segmint
     SEGMINT_ADMIN_TOKEN: ${SEGMINT_ADMIN_TOKEN:?set it to a long random string}
     SEGMINT_GRPC_PORT: '9090'
+    SEGMINT_REDIS_PORT: '6379'
   depends_on:
     mysql:
       condition: service_healthy
@@ -19,11 +20,11 @@ x-node: &node
 services:
   node-a:
     <<: *node
-    ports: ['127.0.0.1:8081:8080', '127.0.0.1:9091:9090']
+    ports: ['127.0.0.1:8081:8080', '127.0.0.1:9091:9090', '127.0.0.1:6381:6379']
 
   node-b:
     <<: *node
-    ports: ['127.0.0.1:8082:8080', '127.0.0.1:9092:9090']
+    ports: ['127.0.0.1:8082:8080', '127.0.0.1:9092:9090', '127.0.0.1:6382:6379']
 
   mysql:
     image: mysql:8.4

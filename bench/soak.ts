@@ -5,9 +5,8 @@ import { startBuiltNode, wrk } from './support/http.ts';
 
 // Ten minutes of mixed load on one node, with its heap read after each round of ten seconds.
 const database = await startMysql({ durable: true });
-const node = await startBuiltNode(await database.createDatabase(), {
-  NODE_OPTIONS: `--import ${new URL('support/heap-probe.js', import.meta.url)}`,
-});
+const probe = new URL('support/heap-probe.js', import.meta.url);
+const node = await startBuiltNode(await database.createDatabase(), {}, [`--import=${probe}`]);
 for (let tag = 0; tag < 100; tag++) await node.call('PUT', `/v1/tags/t${tag}`);
 await node.call('PUT', '/v1/tags/ordered', { ordered: true });
 

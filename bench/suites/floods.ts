@@ -21,6 +21,7 @@ const tables = { wide: { shardKey: 'k', shards: 4 }, narrow: { shardKey: 'k', sh
 writeFileSync(shardFile, JSON.stringify({ sources, tables }));
 const node = await startBuiltNode(await database.createDatabase(), {
   SEGMINT_GRPC_PORT: '0',
+  SEGMINT_REDIS_PORT: '0',
   SEGMINT_SHARD_FILE: shardFile,
 });
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
@@ -78,6 +79,7 @@ const ids = '/segmint.v1.IdService';
 const reflection = '/grpc.reflection.v1.ServerReflection/ServerReflectionInfo';
 const repeated = (count, bytes) => Buffer.concat(Array(count).fill(Buffer.from(bytes)));
 const spaces = Buffer.alloc(MIB - 1, ' ');
+const commands = Buffer.from('COMMAND\r\n'.repeat(100_000));
 const bigDraw = head('POST /v1/tags/long/ids?count=100000', token);
 const row = (k) => Object.fromEntries([['k', k], ...times(9, (column) => [`c${column}`, column])]);
 
@@ -98,6 +100,8 @@ const floods = {
     callGrpc(2, 100, `${ids}/Stream`, repeated(10_000, [1, 0, 0, 0, 0]), { 'grpc-encoding': 'gzip' }),
   'long gRPC messages': () => callGrpc(2, 300, `${ids}/Next`, frame('x'.repeat(100_000))),
   'gRPC reflection, unread': () => callGrpc(2, 100, reflection, repeated(30_000, [0, 0, 0, 0, 2, 0x3a, 0])),
+  'Redis replies, unread': () => send(300, [`AUTH ${ADMIN_TOKEN}\r\n`, commands], node.redisPort),
+  'Redis commands that never end': () => send(12_000, ['x'.repeat(16_000)], node.redisPort),
   'JSON that swells': () => post(8, '/v1/sql', `{"sql":"SELECT 1","params":[${'{},'.repeat(5e6)}{}]}`),
   'JSON that swells and just fits': () => post(8, '/v1/sql', `{"sql":"SELECT 1","params":[${'{},'.repeat(0.9e6)}{}]}`),
   'SQL that swells': () => post(8, '/v1/sql', { sql: `SELECT k FROM wide WHERE k IN (${'1,'.repeat(7e6)}1)` }),
@@ -109,7 +113,7 @@ const floods = {
   },
   'large inserts': () => post(3, '/v1/tables/narrow/rows', { rows: times(100_000, row) }),
   'results that are too large': () => post(12, '/v1/sql', { sql: 'SELECT * FROM wide' }),
-  'results that just fit': () => post(12, '/v1/sql', { sql: 'SELECT * FROM wide ORDER BY k LIMIT 14000' }),
+  'results that just fit': () => post(12, '/v1/sql', { sql: 'SELECT * FROM wide ORDER BY k LIMIT 7000' }),
   'results that are gathered': () =>
     post(12, '/v1/sql', { sql: 'SELECT a.note, b.note FROM wide a JOIN wide b ON a.k = b.k + 1' }),
 };

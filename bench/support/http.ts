@@ -4,8 +4,8 @@ import { ADMIN_TOKEN, call } from '../../test/support/node.ts';
 import { eventually, launch, root, run, scratchFolder } from '../../test/support/processes.ts';
 
 /** Starts a Node program on the first core, and waits for its "listening" line. */
-export async function startServer(path, args = [], env = {}) {
-  const server = launch('taskset', ['-c', '0', process.execPath, join(root, path), ...args], { env });
+export async function startServer(path, args = [], env = {}, nodeFlags = []) {
+  const server = launch('taskset', ['-c', '0', process.execPath, ...nodeFlags, join(root, path), ...args], { env });
   const line = await eventually(() => /^.*"listening".*$/m.exec(server.output.stdout)?.[0]);
   const listening = JSON.parse(line);
   const megabytes = (field) =>
@@ -20,9 +20,9 @@ export async function startServer(path, args = [], env = {}) {
 }
 
 /** The built node, with a token and metrics on. */
-export function startBuiltNode(databaseUrl, env = {}) {
+export function startBuiltNode(databaseUrl, env = {}, nodeFlags = []) {
   const settings = { SEGMINT_DATABASE_URL: databaseUrl, SEGMINT_PORT: '0', SEGMINT_ADMIN_TOKEN: ADMIN_TOKEN, ...env };
-  return startServer('dist/cli/main.js', ['serve'], settings);
+  return startServer('dist/cli/main.js', ['serve'], settings, nodeFlags);
 }
 
 export const startBareFastify = () => startServer('bench/baselines/fastify.js');

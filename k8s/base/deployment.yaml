@@ -65,6 +65,8 @@ spec:
               value: '8080'
             - name: SEGMINT_GRPC_PORT
               value: '9090'
+            - name: SEGMINT_REDIS_PORT
+              value: '6379'
             # After SIGTERM the node serves on, unready, while load balancers learn that it is going.
             - name: SEGMINT_DRAIN_SECONDS
               value: '10'
@@ -73,6 +75,8 @@ spec:
               containerPort: 8080
             - name: grpc
               containerPort: 9090
+            - name: redis
+              containerPort: 6379
           # No probe looks at the database: during an outage a node serves the IDs that it holds.
           startupProbe:
             httpGet:

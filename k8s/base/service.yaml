@@ -15,3 +15,7 @@ spec:
       port: 9090
       targetPort: grpc
       appProtocol: kubernetes.io/h2c
+    - name: redis
+      port: 6379
+      targetPort: redis
+      appProtocol: tcp

@@ -87,6 +87,16 @@ export class Segments {
     return run;
   }
 
+  /** `count` whole numbers in a row. Refused, with none used, on a tag whose IDs don't come so. */
+  async takeConsecutive(name: string, count: number): Promise<Range> {
+    const tag = toTag(name);
+    await this.open(tag);
+    if (!this.#store.guard.recall(tag)) await this.#store.tags.get(tag);
+    const run = this.#store.guard.recall(tag)?.increment === 1 ? await this.takeRun(tag, count) : undefined;
+    if (run?.increment === 1) return run;
+    throw new SegmintError('SEGMINT_CONFLICT', `The IDs of tag "${tag}" are not consecutive. Draw them one by one`);
+  }
+
   /**
    * Up to `count` IDs. Past what one call for IDs could get, the grant is cut to what a skip would clear. Of a daily
    * tag, little more is granted than is `needed` at once.

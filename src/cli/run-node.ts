@@ -48,23 +48,34 @@ async function serve(allocator: Allocator, options: NodeOptions, stop: StopReque
   if (store.database.dialect.name === 'sqlite' && (await allocator.listTags()).length === 0) {
     await allocator.createTag('default');
   }
-  const { host, port, grpcPort = false, tls } = options;
+  const { host, port, grpcPort = false, redisPort = false, tls } = options;
   const service = await startService(allocator, { ...options, budget: { onTurnover: limitGarbage() } });
   const { log, metrics } = service;
   if (tls) {
     const help = 'When the certificate in use expires.';
     publish(metrics.registry, 'tls_expiry_timestamp_seconds', help, () => tls.expiresMs / 1000);
   }
-  const listener = { host, tls, isOverloaded: watchOverload() };
-  const http = new HttpServer(service, { ...listener, clientTimeoutMs: options.clientTimeoutSeconds * 1000 });
+  const listener = { host, tls, isOverloaded: watchOverload(), clientTimeoutMs: options.clientTimeoutSeconds * 1000 };
+  const http = new HttpServer(service, listener);
   const app = await buildApp(service, http);
   const grpc =
     grpcPort === false
       ? undefined
       : await (await import('../server/grpc/start-grpc.js')).startGrpc(service, { ...listener, port: grpcPort });
+  const redis =
+    redisPort === false
+      ? undefined
+      : await (await import('../server/redis/start-redis.js')).startRedis(service, { ...listener, port: redisPort });
   // Last, since probes take an open HTTP port to mean that the whole node is up.
   const url = (await app.listen({ host, port })).replace(/^http:/, tls ? 'https:' : 'http:');
-  const where = { url, grpcPort: grpc?.port, store: store.location, storeId: store.id, nodeId: heartbeat.nodeId };
+  const where = {
+    url,
+    grpcPort: grpc?.port,
+    redisPort: redis?.port,
+    store: store.location,
+    storeId: store.id,
+    nodeId: heartbeat.nodeId,
+  };
   log.info({ event: 'listening', ...where }, `Serving ${store.location} at ${url}`);
 
   await stop.made;
@@ -72,7 +83,7 @@ async function serve(allocator: Allocator, options: NodeOptions, stop: StopReque
   service.draining = true;
   await wait(options.drainSeconds * 1000);
   http.closeWhenIdle();
-  const finished = Promise.all([app.close(), grpc?.close()]).then(() => service.close());
+  const finished = Promise.all([app.close(), grpc?.close(), redis?.close()]).then(() => service.close());
   const late = await Promise.race([finished.then(() => false), wait(FINISH_MS).then(() => true)]);
   if (late) log.warn({ event: 'cut-off' }, 'Stopping without waiting for requests still under way');
 }

@@ -9,6 +9,7 @@ export interface Settings {
   host: string;
   port: number;
   grpcPort?: number | false;
+  redisPort?: number | false;
   shardFile?: string;
   adminToken?: string;
   anonymousIds?: boolean;
@@ -64,13 +65,14 @@ const options = {
   host: () => setting('--host <address>', 'address to listen on').default('127.0.0.1'),
   port: () => setting('--port <port>', 'HTTP port').default(DEFAULT_PORT).argParser(parsePort),
   grpcPort: () => setting('--grpc-port <port>', 'gRPC port (default: off)').argParser(parseOptionalPort),
+  redisPort: () => setting('--redis-port <port>', 'port for Redis clients (default: off)').argParser(parseOptionalPort),
   shardFile: () => setting('--shard-file <path>', 'the shard file, which describes the split tables'),
   adminToken: () => setting('--admin-token <tokens>', 'tokens that may do everything, comma-separated'),
   anonymousIds: () =>
     setting('--anonymous-ids [boolean]', 'let callers with no token draw IDs').preset('true').argParser(parseSwitch),
   embeddedStore: () =>
     setting('--embedded-store <boolean>', 'whether the store may be SQLite').default(true).argParser(parseSwitch),
-  tlsCertFile: () => setting('--tls-cert-file <path>', 'PEM certificate chain; turns on TLS for HTTP and gRPC'),
+  tlsCertFile: () => setting('--tls-cert-file <path>', 'PEM certificate chain; turns on TLS for every port'),
   tlsKeyFile: () => setting('--tls-key-file <path>', "the certificate's PEM key"),
   drainSeconds: () =>
     setting('--drain-seconds <n>', 'how long to go on serving, unready, after SIGTERM')

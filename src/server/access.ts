@@ -56,7 +56,7 @@ export class Access {
       if (!isForwarded(request.headers)) return checkLocalName(request);
     }
     if (authorization !== undefined && isAmong(authorization, this.#adminHeaders)) return;
-    this.#checkToken((right === 'status' && basicPassword(authorization)) || bearerToken(authorization), right, tag);
+    this.checkToken((right === 'status' && basicPassword(authorization)) || bearerToken(authorization), right, tag);
   }
 
   /** `check` for a route with no `learnHook`. If it returns a promise, that has the verdict. */
@@ -81,15 +81,16 @@ export class Access {
   /** `admit` for a token that came by itself. It is checked even on an open node. */
   admitToken(token: string | undefined, right: Right, tag?: string): Promise<void> | undefined {
     try {
-      return void this.#checkToken(token, right, tag);
+      return void this.checkToken(token, right, tag);
     } catch (error) {
       const learning = this.#learn(token);
       if (!learning) throw error;
-      return learning.then(() => this.#checkToken(token, right, tag));
+      return learning.then(() => this.checkToken(token, right, tag));
     }
   }
 
-  #checkToken(token: string | undefined, right: Right, tag?: string): void {
+  /** Throws unless a token that this node has already met has the right. */
+  checkToken(token: string | undefined, right: Right, tag?: string): void {
     if (token === undefined) {
       if (right === 'ids' && this.#anonymousIds) return;
       if (this.isOpen) throw notLocal();

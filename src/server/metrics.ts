@@ -17,8 +17,10 @@ export class Meter {
   }
 
   /** For a sampled request, returns what to call when it has been answered. */
-  start(): (() => void) | undefined {
-    if (this.requests++ % SAMPLE_EVERY !== 0) return undefined;
+  start(requests = 1): (() => void) | undefined {
+    const before = this.requests;
+    this.requests += requests;
+    if (before % SAMPLE_EVERY >= requests) return undefined;
     const startedMs = performance.now();
     return () => this.#latency.observe((performance.now() - startedMs) / 1000);
   }

@@ -75,7 +75,7 @@ t.test('the parts agree', async (t) => {
   );
   t.same(
     container.ports.map(({ containerPort }) => containerPort),
-    ['SEGMINT_PORT', 'SEGMINT_GRPC_PORT'].map(valueOf),
+    ['SEGMINT_PORT', 'SEGMINT_GRPC_PORT', 'SEGMINT_REDIS_PORT'].map(valueOf),
   );
   t.ok(pod.terminationGracePeriodSeconds >= valueOf('SEGMINT_DRAIN_SECONDS') + 20, 'a stop fits in its grace period');
   t.same(

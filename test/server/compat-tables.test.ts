@@ -169,6 +169,9 @@ t.test("on tinyid's table", async (t) => {
   t.equal(await ask('nextSegmentId', 'Odd'), '1,20001,100001,2,1');
   t.equal(await ask('nextId', 'odd', 'token=shared&batchSize=3'), '100003,100005,100007');
 
+  await t.rejects(node.allocator.segments.takeConsecutive('odd', 2), { code: 'SEGMINT_CONFLICT' });
+  t.equal(await ask('nextId', 'odd'), '100009', 'a refused run uses no ID');
+
   await add('long', 0, 2_000_000, 3, 1);
   await eventually(() => ask('nextId', 'long'));
   for (const key of ['long', 'test', 'long', 'test']) {

@@ -19,6 +19,7 @@ spec:
       ports:
         - port: http
         - port: grpc
+        - port: redis
   egress:
     # DNS and the databases. Nodes never call each other. Add your database's port if it is not here.
     - ports:

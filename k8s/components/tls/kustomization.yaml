@@ -1,4 +1,4 @@
-# TLS on both ports, from the Secret segmint-tls.
+# TLS on every port, from the Secret segmint-tls.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

@@ -8,3 +8,5 @@ spec:
       appProtocol: https
     - port: 9090
       appProtocol: tls
+    - port: 6379
+      appProtocol: tls

@@ -8,6 +8,7 @@ export function addServe(program: Command): void {
     'host',
     'port',
     'grpcPort',
+    'redisPort',
     'shardFile',
     'adminToken',
     'anonymousIds',

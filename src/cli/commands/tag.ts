@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { SegmintError } from '../../errors.js';
 import { MAX_BLOCK, parseCount, toId, toTag } from '../../limits.js';
 import { MAX_DAY_DIGITS } from '../../numbering/numbering.js';
-import type { LegacyNames } from '../../store/legacy/legacy-counter.js';
+import { type LegacyNames, unadoptable } from '../../store/legacy/legacy-counter.js';
 import type { Tag, TagSettings } from '../../store/tags/tag-settings.js';
 import { type StoreSettings, withStore } from '../open-store.js';
 import { formatTable, report, type Reporting } from '../report.js';
@@ -55,15 +55,16 @@ export function addTag(program: Command): void {
       }),
     );
 
-  storeCommand(tag, 'adopt <tag>', 'start a tag above the IDs of legacy tables or a sequence')
+  storeCommand(tag, 'adopt <tag>', 'start a tag above the IDs of legacy tables, a sequence or a Redis counter')
     .requiredOption(
       '--from <url>',
-      'the MySQL, PostgreSQL or Oracle database that holds them; may be repeated',
+      'the MySQL, PostgreSQL, Oracle or Redis database that holds them; may be repeated',
       collect,
     )
     .option('--table <name>', 'a table, or in MySQL a pattern such as "t_order_*"')
     .option('--column <name>', 'the ID column (default: the one that the database fills, or "id")')
     .option('--sequence <name>', "a PostgreSQL or Oracle sequence (default: the column's own)")
+    .option('--key <name>', "a Redis counter's key (default: the tag's name, as typed)")
     .option('--ordered', ORDERED)
     .action(adoptTag);
 }
@@ -73,13 +74,18 @@ async function adoptTag(
   flags: Common & LegacyNames & { from: string[]; ordered?: boolean },
 ): Promise<void> {
   const { adopt } = await import('../../store/legacy/adopt.js');
-  const { readLegacy } = await import('../../store/legacy/legacy.js');
-  const counters = (await Promise.all(flags.from.map((url) => readLegacy(url, flags)))).flat();
+  const { isRedisUrl, readLegacy } = await import('../../store/legacy/legacy.js');
+  const onlyRedis = flags.from.every(isRedisUrl);
+  if (flags.key !== undefined && !flags.from.some(isRedisUrl)) throw unadoptable('--key is for a redis:// URL');
+  if (onlyRedis && (flags.table ?? flags.sequence) !== undefined) throw unadoptable('Redis has no tables. Use --key');
+  const names = { ...flags, key: flags.key ?? name };
+  const counters = (await Promise.all(flags.from.map((url) => readLegacy(url, names)))).flat();
   const tag = await withStore(flags, (store) => adopt(store, name, counters, flags.ordered));
   reportTag(flags, tag);
   console.error(`Adopted ${counters.map((counter) => counter.name).join(', ')}.`);
   const counter = flags.from.every((url) => /^(mysql|mariadb):/i.test(url)) ? 'AUTO_INCREMENT' : 'the sequence';
-  console.error(`No writer may leave this column to ${counter} from now on: its IDs would land in leased blocks.`);
+  const rule = onlyRedis ? 'Nothing may draw from that key' : `No writer may leave this column to ${counter}`;
+  console.error(`${rule} from now on: its IDs would land in leased blocks.`);
   if (!tag.ordered) console.error('ID order is no longer insertion order. Only a tag made with --ordered keeps it.');
 }
 

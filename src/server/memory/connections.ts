@@ -25,13 +25,14 @@ export class Connections {
   }
 
   watch(server: Server, plainBytes: number, isTls: boolean): void {
-    const bytes = plainBytes + (isTls ? TLS_BYTES : 0);
-    server.on('connection', (socket: Socket) => {
-      while (this.#usedBytes + bytes > this.#limitBytes && this.#open.size > 0) this.#closeQuietest();
-      this.#open.set(socket, { bytes, receivedBytes: 0 });
-      this.#usedBytes += bytes;
-      socket.once('close', () => this.#forget(socket));
-    });
+    server.on('connection', (socket: Socket) => this.add(socket, plainBytes + (isTls ? TLS_BYTES : 0)));
+  }
+
+  add(socket: Socket, bytes: number): void {
+    while (this.#usedBytes + bytes > this.#limitBytes && this.#open.size > 0) this.#closeQuietest();
+    this.#open.set(socket, { bytes, receivedBytes: 0 });
+    this.#usedBytes += bytes;
+    socket.once('close', () => this.#forget(socket));
   }
 
   #closeQuietest(): void {

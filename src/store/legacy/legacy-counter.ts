@@ -13,6 +13,8 @@ export interface LegacyNames {
   sequence?: string | undefined;
   table?: string | undefined;
   column?: string | undefined;
+  /** Of Redis. */
+  key?: string | undefined;
 }
 
 export function unadoptable(message: string): SegmintError {

@@ -18,11 +18,15 @@ const readers: Record<string, (sql: Session, names: LegacyNames) => Promise<Lega
   oracle: (sql, names) => readSequence(sql, oracleCatalog, names),
 };
 
+export const isRedisUrl = (url: string): boolean => /^rediss?:\/\//i.test(url);
+
 /** Reads what has been giving out IDs in the database at `from`. */
 export async function readLegacy(from: string, names: LegacyNames): Promise<LegacyCounter[]> {
   if (names.column !== undefined && names.table === undefined) throw unadoptable('--column needs --table');
+  if (isRedisUrl(from) && names.key !== undefined)
+    return [await (await import('./legacy-redis.js')).readRedisCounter(from, names.key)];
   if (!/^(mysql|mariadb|postgres|postgresql|oracle):\/\//i.test(from)) {
-    throw unadoptable('--from must start with mysql://, postgres:// or oracle://');
+    throw unadoptable('--from must start with mysql://, postgres://, oracle:// or redis://');
   }
   const dialect = await openDialect(from);
   const read = async (sql: Session): Promise<LegacyCounter[]> => {
