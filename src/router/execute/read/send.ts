@@ -29,7 +29,11 @@ export async function commandOf(shards: Shards, step: Step, textOf: (slot: Slot)
   const { flavor, callersSqlMode } = shards.sources.get(source);
   const mode = callersSqlMode ?? (await sqlModeOf(shards, source, nodes));
   const own = stepMode(mode, copiesDates);
-  const settings = { sqlMode: own === mode ? undefined : own, sortsLongRows, hints: withoutModes(hints, copiesDates) };
+  const settings = {
+    sqlMode: own === mode ? undefined : own,
+    sortsLongRows,
+    hints: hints && withoutModes(hints, copiesDates),
+  };
   const sql = withSettings(flavor, filled(step.sql, textOf), settings, endOfKeyword);
   return { source, nodes, values, mayWrite, sql };
 }

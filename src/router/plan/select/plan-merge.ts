@@ -7,6 +7,9 @@ import { type Branch, bySource, canInline, inline, losesDates } from './split/re
 import type { Split } from './split/splitter.js';
 import { placeOf, staysInPlace, stepOf } from './step.js';
 
+/** So few rows need no lower limit to keep memory bounded. */
+const fewRows = 1000;
+
 /** Undefined unless each row of the result comes from one shard, in an order that Node can follow. */
 export function planMerge(split: Split, { use, apart }: ReadOptions): MergeRead | undefined {
   const { bound, splitter, top, relations, care } = split;
@@ -29,7 +32,7 @@ export function planMerge(split: Split, { use, apart }: ReadOptions): MergeRead 
       : sources.flatMap((branches) => (unites(branches) ? [branches] : apartFromEachOther(branches)));
 
   const { start, end = Infinity } = bounds;
-  const limit = slotText<Slot>({ slot: 'limit', count: bounds.end });
+  const limit = end <= fewRows ? ` LIMIT ${end} ` : slotText<Slot>({ slot: 'limit', count: bounds.end });
   const limitEdit = root.limit ? replacing(root.limit, limit) : inserting(root.lock?.start ?? root.end, limit);
   const itemsEnd = endOfName(statement, block.lastItem);
   const steps = parts.map((branches) => {

@@ -9,14 +9,17 @@ import type { Split } from './split/splitter.js';
 /** A step that reads `relations`. Of those, the `inlined` ones are derived tables in it. */
 export function stepOf(
   { splitter, care }: Split,
-  command: Command,
+  { source, nodes, sql, values, mayWrite = false }: Command,
   relations: readonly Relation[],
   inlined: readonly Relation[] = [],
 ): Step {
   const dates = inlined.flatMap(({ columns }) => columns.filter(({ type }) => isDate(type)));
   return {
-    ...command,
-    sql: withSlots(command.sql),
+    source,
+    nodes,
+    values,
+    mayWrite,
+    sql: withSlots(sql),
     hints: splitter.statementHints,
     sortsLongRows: relations.some(hasLongRows),
     copiesDates:
