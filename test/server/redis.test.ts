@@ -176,7 +176,12 @@ t.test('callers that stall stay within the budget, and are cut off', async (t) =
   halfway.socket.write('*2\r\n$4\r\nINCR');
   for (const { socket } of deaf) socket.write('COMMAND\r\n'.repeat(200_000));
   let peak = 0;
-  await eventually(() => (peak = Math.max(peak, budget.usedBytes)) > 0 && connections.size === 1);
+  const count = budget.count.bind(budget);
+  budget.count = (...args) => {
+    count(...args);
+    peak = Math.max(peak, budget.usedBytes);
+  };
+  await eventually(() => peak > 0 && connections.size === 1, 30_000);
   t.ok(peak > 2 ** 20 && peak <= budget.limitBytes, `at most ${peak} bytes were in flight`);
   await eventually(() => budget.usedBytes === 0, 5000);
   t.equal(await idle.ask('INCR order'), ':1', 'an idle connection is not a slow one');

@@ -16,6 +16,8 @@ const FREE_BYTES = 4096;
 const LINK_BYTES = 64;
 /** Node reads once more after a pause, on top of what it may have buffered. */
 const PAUSED_BYTES = 128 * 2 ** 10;
+/** After this much in replies, other callers get their turn. */
+const TURN_BYTES = 64 * 2 ** 10;
 /** Many clients send a whole pipeline before they read, so replies wait here until the caller is this far behind. */
 const MAX_UNSENT_BYTES = 16 * 2 ** 20;
 /** Closing at once, with input unread, would reset the connection and could lose the last replies. */
@@ -41,6 +43,7 @@ export class RedisConnection {
   #outputBytes = 0;
   #writingBytes = 0;
   #flushIsDue = false;
+  #nextTurn: NodeJS.Immediate | undefined;
   #waiting = false;
   #paused = false;
   /** Set when what has been read is all that will be answered. */
@@ -80,20 +83,16 @@ export class RedisConnection {
 
   #proceed(): void {
     if (this.#socket.destroyed || this.#socket.writableEnded) return;
+    const mostBytes = Math.min(this.#outputBytes + TURN_BYTES, MAX_UNSENT_BYTES);
     let isHeldUp = false;
     while (!this.#waiting && this.#at < this.#input.length) {
-      isHeldUp = this.#outputBytes > FREE_BYTES && (this.#outputBytes > MAX_UNSENT_BYTES || !this.#count());
+      isHeldUp = this.#outputBytes > mostBytes;
       if (isHeldUp || !this.#answerNext()) break;
     }
     if (this.#at === this.#input.length) [this.#input, this.#at] = ['', 0];
     this.#pause((isHeldUp || this.#waiting) && this.#input.length > FREE_BYTES);
-    if (!this.#count()) {
-      // Past the budget, a caller that keeps up is served on. One that has yet to read would only add to it.
-      if (this.#writingBytes > 0 || this.#output === '') return void this.#socket.destroy();
-      this.#flush();
-      if (this.#socket.writableLength > 0) this.#socket.destroy();
-      return;
-    }
+    if (!this.#count()) return void this.#socket.destroy();
+    if (isHeldUp && this.#outputBytes <= MAX_UNSENT_BYTES) this.#proceedSoon();
     if (this.#output !== '') this.#flushSoon();
     else if (this.#ending && !this.#waiting && this.#writingBytes === 0) this.#close();
   }
@@ -161,6 +160,13 @@ export class RedisConnection {
     if (this.#flushIsDue || this.#writingBytes > 0) return;
     this.#flushIsDue = true;
     atEndOfTurn(this.#flush);
+  }
+
+  #proceedSoon(): void {
+    this.#nextTurn ??= setImmediate(() => {
+      this.#nextTurn = undefined;
+      this.#proceed();
+    });
   }
 
   /** One write is under way at a time, so that what waits behind it is one string. */
