@@ -67,6 +67,8 @@ export class Witness {
     const hasLostLeases = await store.review.mend(sinceMs, seen.nowMs);
     await store.database.run(
       async (sql) => {
+        // The next heartbeat has this node look again.
+        if (!store.epochs.isCurrent(seen)) return;
         if (hasLostLeases || !(await isTimeKept(sql))) await store.epochs.object(sql, seen, steady?.seen.nowMs ?? 0);
         const longestMs = seen.epoch.cause === 'restarted' ? TENURE_MS : LONGEST_SWITCH_MS;
         const hasWatched =

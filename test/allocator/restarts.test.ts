@@ -212,3 +212,19 @@ scenario(
     t.ok((await witness.next('order')) >= first + BigInt(count));
   },
 );
+
+scenario(
+  'a backup made while an epoch was being settled does not bring back its skip',
+  async (t, { time, database, start }) => {
+    const [node, other] = [await start(), await start()];
+    await node.create('order');
+    database.change('DELETE FROM segmint_nodes');
+    await time.pass(2000, () => database.rows('SELECT * FROM segmint_epochs').length > 1);
+    const backup = database.snapshot();
+    const id = await other.next('order');
+    await other.stop();
+    await time.pass(2000);
+    database.putRows(backup);
+    t.ok((await node.next('order')) >= id + 1000n);
+  },
+);

@@ -33,6 +33,8 @@ export class Epochs {
   #last: Observation | undefined;
   #lastMs = -Infinity;
   #isLastStale = false;
+  /** The generation that holds this process's objection, until it is settled. */
+  #objectedIn: string | undefined;
   #history: Epoch[] = [];
 
   constructor(database: Database, record: StoreRecord, telemetry: Telemetry, clock: Clock) {
@@ -98,18 +100,24 @@ export class Epochs {
     return (this.#history = history);
   }
 
-  /** Says that the store has lost something that this node wrote after `writtenMs`, unless an epoch says so already. */
-  async object(sql: Session, seen: Observation, writtenMs: number): Promise<void> {
-    const covers = ({ cause, isSettled, noticedMs }: Epoch): boolean =>
-      isSettled ? isAtLeast(cause, 'replaced') && noticedMs > writtenMs : isAtLeast(cause, 'lost');
+  /**
+   * Says that the store has lost something that this node wrote after `writtenMs`. False if an epoch says so already.
+   * One from before that time does not, even if it is not settled: it may have come back with the backup.
+   */
+  async object(sql: Session, seen: Observation, writtenMs: number): Promise<boolean> {
+    const covers = ({ generation, cause, isSettled, noticedMs }: Epoch): boolean =>
+      // The first test holds even if the database's clock has gone back.
+      generation === this.#objectedIn || (noticedMs > writtenMs && isAtLeast(cause, isSettled ? 'replaced' : 'lost'));
     // Read again, since the same restore may have taken back the epoch that this process knows.
     const epoch = await this.#rows.read(sql, seen.generation);
-    if (epoch && (await this.#rows.history(sql, epoch)).some(covers)) return;
+    if (epoch && (await this.#rows.history(sql, epoch)).some(covers)) return false;
     this.#isLastStale = true;
-    if (epoch?.isSettled === false) await this.#rows.revise(sql, epoch, 'lost', false);
-    else await this.#begin(sql, seen, epoch ?? { ...seen.epoch, previous: undefined }, 'lost');
+    this.#objectedIn =
+      epoch?.isSettled === false && epoch.noticedMs > writtenMs
+        ? (await this.#rows.revise(sql, epoch, 'lost', false)).generation
+        : await this.#begin(sql, seen, epoch ?? seen.epoch, 'lost');
     this.#telemetry.rewind('heartbeat', 'every tag will skip forward before its next lease');
-    throw new Contention('the epoch');
+    return true;
   }
 
   /**
@@ -204,8 +212,8 @@ export class Epochs {
     return epoch;
   }
 
-  /** An epoch that was never settled is replaced, so that a restore in several steps costs one skip. */
-  async #begin(sql: Session, look: Look, ending: Epoch, cause: Cause): Promise<void> {
+  /** An epoch that was never settled is replaced, so that a restore in several steps costs one skip. Returns the new generation. */
+  async #begin(sql: Session, look: Look, ending: Epoch, cause: Cause): Promise<string> {
     const lineage = await this.#lineage(sql);
     const again = await this.#look(sql);
     if (again.present.stamp !== look.present.stamp || again.present.tagStamp !== look.present.tagStamp) {
@@ -231,6 +239,7 @@ export class Epochs {
     );
     if (!won) throw new Contention('the store record');
     this.#noteWrite(again);
+    return next.generation;
   }
 
   #adopt(seen: Observation, last: Observation | undefined): Observation {
@@ -245,6 +254,7 @@ export class Epochs {
       if (cause === 'vouched') this.#damper.calm();
       this.#telemetry.epoch(CAUSES[cause]);
     }
+    if (isSettled) this.#objectedIn = undefined;
     this.#last = seen;
     this.#lastMs = this.#clock.monotonicMs();
     this.#isLastStale = false;

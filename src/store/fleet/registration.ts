@@ -38,7 +38,8 @@ export class Registration {
       const found = await this.#readBeat(sql);
       if (found > beat) throw new Contention("this node's row");
       // Before the row is written again, which would hide the loss.
-      if (last && (found || !mayBeDismissed)) await this.#epochs.object(sql, seen, last.seenMs);
+      const hasObjected = last && (found || !mayBeDismissed) && (await this.#epochs.object(sql, seen, last.seenMs));
+      if (hasObjected) throw new Contention('the epoch');
       const row = {
         node_id: this.nodeId,
         started_ms: startedMs,
