@@ -24,6 +24,7 @@ export interface Span {
   readonly max: bigint;
   /** As yyyymmdd. */
   readonly date: number | undefined;
+  readonly startMs: number;
   readonly endMs: number;
 }
 
@@ -56,8 +57,8 @@ export class Numbering {
 
   spanAt(nowMs: number): Span {
     const day = this.#calendar?.dayAt(nowMs);
-    if (day) return { ...this.#rangeOfDay(BigInt(day.date)), date: day.date, endMs: day.endMs };
-    return { start: this.#rule.start, max: this.#rule.max, date: undefined, endMs: Infinity };
+    if (day) return { ...this.#rangeOfDay(BigInt(day.date)), ...day };
+    return { start: this.#rule.start, max: this.#rule.max, date: undefined, startMs: 0, endMs: Infinity };
   }
 
   /** The next day, when it is so near that it may have begun before the clock was set back. */

@@ -18,8 +18,8 @@ const pathOf = (url) => url.slice('sqlite:'.length);
 const sorted = (ids) => [...ids].sort((a, b) => (a < b ? -1 : 1));
 
 /** A node whose two clocks, and its database's, are ahead by what `ahead` says at that moment. */
-async function openWithClocks(t, url = sqliteUrl()) {
-  const ahead = { database: 0, wall: 0, monotonic: 0 };
+async function openWithClocks(t, url = sqliteUrl(), databaseMs = undefined) {
+  const ahead = { database: databaseMs ? databaseMs - Date.now() : 0, wall: 0, monotonic: 0 };
   const dialect = await openDialect(url);
   const { nowMsSql } = dialect;
   Object.defineProperty(dialect, 'nowMsSql', { get: () => `(${nowMsSql} + ${ahead.database})` });
@@ -102,6 +102,26 @@ t.test('with no node left, a restore repeats none of a busy day, also from befor
     const next = await (await openAllocator(t, url)).next('order');
     t.ok(next > last && next < today() * 10_000n + 5200n, `${next} follows ${last}, and leaves half the day`);
   }
+});
+
+t.test("a restore that took the day's counter is remembered for as long as the day lasts, and no longer", async (t) => {
+  const url = sqliteUrl();
+  // In Havana, this day has 25 hours.
+  const startMs = Date.parse('2024-11-03T04:00Z');
+  const first = await openWithClocks(t, url, startMs - 3_600_000);
+  await first.node.createTag('order', { daily: { digits: 4, zone: 'America/Havana' } });
+  copyFileSync(pathOf(url), `${pathOf(url)}.backup`);
+  first.ahead.database += 3_600_000;
+  t.equal(await first.node.next('order'), 202411030001n);
+  await first.node.close();
+  copyFileSync(`${pathOf(url)}.backup`, pathOf(url));
+
+  const { node, ahead } = await openWithClocks(t, url, startMs + 60_000);
+  ahead.database += 24.5 * 3_600_000;
+  t.match(String(await node.next('order')), /^20241103[345]/);
+  ahead.database += 3_600_000;
+  await node.heartbeat.beatNow();
+  t.equal(await node.next('order'), 202411040001n);
 });
 
 t.test('a scrambled tag that is made again after a restore has the same key, and another store has not', async (t) => {

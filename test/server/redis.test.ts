@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import t from 'tap';
 import { startRedis } from '../../src/server/redis/start-redis.ts';
+import { today, zone } from '../store/numbered-contract.ts';
 import { Ledger } from '../support/ledger.ts';
 import { ADMIN_TOKEN } from '../support/node.ts';
 import { eventually } from '../support/processes.ts';
@@ -202,4 +203,15 @@ t.test('overload is refused, and a stop answers what was read', async (t) => {
   release();
   t.same(await busy.rest(), [':1', ':3']);
   await closed;
+});
+
+t.test('daily and scrambled tags answer INCR, and INCRBY where IDs can be consecutive', async (t) => {
+  const { allocator, talk } = await serveRedis(t);
+  await allocator.createTag('day', { daily: { digits: 4, zone } });
+  await allocator.createTag('mix', { scrambled: true });
+  t.same(await talk(LOGIN, 'INCR day', 'INCRBY day 500'), ['+OK', `:${today()}0001`, `:${today()}0501`]);
+  const [, refusal, ...drawn] = await talk(LOGIN, 'INCRBY mix 2', 'INCR mix', 'INCR mix', 'INCRBY mix 1');
+  t.match(refusal, /^-.*scrambled, so its IDs can't be consecutive/);
+  const decoded = await Promise.all(drawn.map((line) => allocator.decode('mix', line.slice(1))));
+  t.same(decoded, [{ counter: 1n }, { counter: 2n }, { counter: 3n }]);
 });

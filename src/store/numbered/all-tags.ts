@@ -8,6 +8,7 @@ import type { Observation } from '../epochs/epoch.js';
 import type { Epochs } from '../epochs/epochs.js';
 import type { StoreRecord } from '../core/store-record.js';
 import { sliverOf } from '../tags/cut-block.js';
+import { stampBefore } from '../tags/doubts.js';
 import type { RewindGuard } from '../tags/rewind-guard.js';
 import { newTagRow, type TagRow, type TagRows, unknownTag } from '../tags/tag-rows.js';
 import { describeTag, rowFor, type Tag, type TagSettings } from '../tags/tag-settings.js';
@@ -171,7 +172,7 @@ export class AllTags extends Tags {
       // The guard puts back a counter that this process knew.
       if (!this.#guard.recall(name) && !(await this.#rows.readOne(sql, name))) {
         if (span.date === undefined) throw unknownTag(tag);
-        await this.#beginDay(sql, known.numbering, span, placeholder, seen);
+        await this.#beginDay(sql, span, placeholder, seen);
       }
       this.#lastCounters.set(tag, name);
       return { numbering: known.numbering, span, name, nowMs: seen.nowMs };
@@ -185,11 +186,11 @@ export class AllTags extends Tags {
   }
 
   /** A restore earlier in the day may have taken the day's counter with it. Then the new one skips before it is used. */
-  async #beginDay(sql: Session, numbering: Numbering, span: Span, known: TagRow, seen: Observation): Promise<void> {
+  async #beginDay(sql: Session, span: Span, known: TagRow, seen: Observation): Promise<void> {
     const placeholder = (await this.#rows.readOne(sql, known.tag)) ?? known;
     await this.#epochs.confirm(sql, seen);
-    const isNeverUsed = numbering.spanAt(seen.epoch.doubtedMs + CLOCK_MARGIN_MS).start < span.start;
-    await this.#guard.insert(sql, counterRow(placeholder, span), seen, { isNeverUsed });
+    const stamp = stampBefore(await this.#epochs.history(sql, seen), span.startMs - CLOCK_MARGIN_MS);
+    await this.#rows.insertSettings(sql, { ...counterRow(placeholder, span), stamp, markMs: seen.nowMs });
   }
 }
 

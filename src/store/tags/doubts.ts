@@ -38,3 +38,8 @@ export function stampForNewTag(history: readonly Epoch[], nowMs: number): string
   });
   return history[oldest + 1]?.tagStamp ?? VOID_STAMP;
 }
+
+/** The stamp for a counter that can't have been used before `ms`, so that it skips for every doubt since then. */
+export function stampBefore(history: readonly Epoch[], ms: number): string {
+  return history[history.findLastIndex(({ doubtedMs }) => doubtedMs >= ms) + 1]?.tagStamp ?? VOID_STAMP;
+}
