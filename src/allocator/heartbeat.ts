@@ -1,7 +1,7 @@
 import type { Clock } from '../clock.js';
 import { messageOf } from '../errors.js';
 import { HEARTBEAT_MS, SILENT_AFTER_MS } from '../store/core/timing.js';
-import type { Session } from '../store/dialects/dialect.js';
+import { type Session, TryAgain } from '../store/dialects/dialect.js';
 import type { Observation } from '../store/epochs/epoch.js';
 import { Registration } from '../store/fleet/registration.js';
 import type { Store } from '../store/store.js';
@@ -31,6 +31,8 @@ export class Heartbeat {
   #last: Observation | undefined;
   #lastMs = -Infinity;
   #failing = false;
+  #introducing: Promise<void> | undefined;
+  #isKnown = true;
 
   constructor(store: Store, clock: Clock, duties: HeartbeatDuties) {
     this.#store = store;
@@ -62,6 +64,11 @@ export class Heartbeat {
     await this.beatNow();
     await this.#hearing;
     await this.#store.nodes.awaitIntroduction(this.nodeId);
+  }
+
+  /** The others vouch without waiting for a node that has been silent. So it is introduced again before it leases. */
+  checkKnown(): void {
+    if (!this.#isKnown || this.tenure.isSilent) throw new TryAgain('this node has been out of touch with it');
   }
 
   /** Beats at once, or joins the beat under way. The loop goes on from there. */
@@ -106,6 +113,15 @@ export class Heartbeat {
     this.#failing = false;
   }
 
+  /** If it fails, the next beat tries again. */
+  async #introduce(): Promise<void> {
+    await this.#store.nodes.awaitIntroduction(this.nodeId).then(
+      () => (this.#isKnown = true),
+      () => {},
+    );
+    this.#introducing = undefined;
+  }
+
   async #attempt(sql: Session, isLast: boolean): Promise<void> {
     const { epochs, tags } = this.#store;
     const asked = this.tenure.now();
@@ -115,7 +131,9 @@ export class Heartbeat {
     const isIntact = await this.#registration.beat(sql, seen, { mayBeDismissed: this.tenure.hasLapsed, isLast });
     // An advance may have gone on without this node, and a restore may have lost its floor since.
     if (this.tenure.hasLapsed) this.#duties.dropBlocks();
+    if (this.tenure.isSilent) this.#isKnown = false;
     this.tenure.renew(asked);
+    if (!this.#isKnown && !isLast) this.#introducing ??= this.#introduce();
     this.#last = seen;
     this.#lastMs = asked.monotonicMs;
     try {

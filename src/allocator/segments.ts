@@ -198,7 +198,10 @@ export class Segments {
     let attempts = 0;
     try {
       await this.#awaitTenure();
-      const lease = await tags.lease(tag, size, () => attempts++);
+      const lease = await tags.lease(tag, size, () => {
+        attempts++;
+        this.#heartbeat.checkKnown();
+      });
       telemetry.leases++;
       telemetry.leaseSeconds += (this.#clock.monotonicMs() - startedMs) / 1000;
       return lease;

@@ -1,5 +1,5 @@
 import type { Clock } from '../clock.js';
-import { PAUSE_MS, TENURE_MS } from '../store/core/timing.js';
+import { PAUSE_MS, SILENT_AFTER_MS, TENURE_MS } from '../store/core/timing.js';
 
 const TICK_MS = 250;
 
@@ -40,6 +40,10 @@ export class Tenure {
   /** Whether the node has been silent for so long that an advance may have gone on without it. */
   get hasLapsed(): boolean {
     return this.#hasBegun && elapsedMs(this.#renewed, this.now()) >= TENURE_MS;
+  }
+
+  get isSilent(): boolean {
+    return this.#hasBegun && elapsedMs(this.#renewed, this.now()) >= SILENT_AFTER_MS;
   }
 
   /** After a heartbeat that began at `asked`. One that ends a lapse may have read the floors too early, so it takes two. */

@@ -36,6 +36,8 @@ export class Witness {
   /** The last heartbeat in an epoch that was settled, and that this node had testified in. */
   #steady: Beat | undefined;
   #losses = 0;
+  /** Leaf's and tinyid's own nodes can't testify, so this one watches how far their counters have come. */
+  #foreignTotal = 0;
   #testified: { generation: string; losses: number } | undefined;
   #testifying: Promise<void> | undefined;
   #reviewedGeneration: string | undefined;
@@ -54,6 +56,8 @@ export class Witness {
     if (!hasTestified()) await (this.#testifying ??= this.#testify(beat).finally(() => (this.#testifying = undefined)));
     if (!hasTestified() || !epoch.isSettled) return;
     if (beat.askedMs >= (this.#steady?.askedMs ?? -Infinity)) this.#steady = beat;
+    const foreignTotal = await this.#parts.store.review.foreignTotal();
+    if (hasTestified()) this.#foreignTotal = Math.max(this.#foreignTotal, foreignTotal);
     if (this.#reviewedGeneration === generation || this.#isReviewing) return;
     this.#isReviewing = true;
     await this.#reviewAll(beat).finally(() => (this.#isReviewing = false));
@@ -65,11 +69,15 @@ export class Witness {
     // A store that has a heartbeat has all that was committed before it.
     const sinceMs = steady && losses === this.#testified?.losses ? steady.askedMs - SILENT_AFTER_MS : -Infinity;
     const hasLostLeases = await store.review.mend(sinceMs, seen.nowMs);
+    const foreignTotal = await store.review.foreignTotal();
     await store.database.run(
       async (sql) => {
         // The next heartbeat has this node look again.
         if (!store.epochs.isCurrent(seen)) return;
-        if (hasLostLeases || !(await isTimeKept(sql))) await store.epochs.object(sql, seen, steady?.seen.nowMs ?? 0);
+        const hasLost = hasLostLeases || foreignTotal < this.#foreignTotal || !(await isTimeKept(sql));
+        if (hasLost) await store.epochs.object(sql, seen, steady?.seen.nowMs ?? 0);
+        else await store.epochs.upholdObjection(sql, seen);
+        this.#foreignTotal = foreignTotal;
         const longestMs = seen.epoch.cause === 'restarted' ? TENURE_MS : LONGEST_SWITCH_MS;
         const hasWatched =
           !!steady && clock.monotonicMs() - steady.askedMs < longestMs && tenure.isAwakeSince(steady.askedMs);

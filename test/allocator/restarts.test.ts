@@ -146,6 +146,67 @@ scenario('nor does a node vouch for time that it slept through', async (t, { fle
   t.ok((await node.counter('order')) > INT_END / 256);
 });
 
+scenario(
+  'nor for a loss whose epoch the rest of the restore took back',
+  async (t, { time, settle, database, start }) => {
+    const node = await start();
+    await node.create('order');
+    const { segmint_nodes, ...rest } = database.snapshot();
+    const other = await start();
+    const last = (await settle(other.allocator.nextMany('order', 50_000))).at(-1);
+    await other.stop();
+    await time.pass(1500);
+    database.putRows({ segmint_nodes });
+    await time.pass(1100);
+    database.putRows(rest);
+    await time.pass(7000);
+    const id = await node.next('order');
+    t.ok(id > last, `${id}`);
+  },
+);
+
+scenario('nor for a node that came back from a long silence, leased and died', async (t, world) => {
+  const { fleet, time, settle, database, start } = world;
+  const [witness, doomed] = [await start(), await start()];
+  await witness.create('order');
+  const beat = witness.beat;
+  await time.pass(2000, () => witness.beat > beat);
+  doomed.cutOffUntilMs = time.nowMs + 8100;
+  await time.pass(8050);
+  const backup = database.snapshot();
+  const last = (await settle(doomed.allocator.nextMany('order', 50_000))).at(-1);
+  void fleet.stop(doomed, { dead: true });
+  database.switchAway();
+  database.putRows(backup);
+  const id = await witness.next('order');
+  t.ok(id > last, `${id}`);
+});
+
+for (const [when, idleMinutes] of Object.entries({ 'at once': 0, 'hours later': 120 })) {
+  scenario(`a day's numbers after a data folder was put back, drawn ${when}`, async (t, world) => {
+    const { fleet, time, settle, database, start, restart } = world;
+    const first = await start();
+    await first.create('receipt', { daily: { digits: 5 } });
+    await first.stop();
+    const backup = database.snapshot();
+    await restart(10_000);
+    await (await start()).stop();
+    fleet.freeze((24 * 60 + 60) * MINUTE_MS - (database.nowMs() % (24 * 60 * MINUTE_MS)));
+    const second = await start();
+    // The most that the docs advise for a day.
+    const last = (await settle(second.allocator.nextMany('receipt', 9000))).at(-1);
+    await second.stop();
+    fleet.freeze(8 * 60 * MINUTE_MS);
+    database.putRows(backup);
+    await restart();
+    const third = await start();
+    fleet.freeze(idleMinutes * MINUTE_MS);
+    await time.pass(3000);
+    const id = await third.next('receipt');
+    t.ok(id > last && id - last < 50_000n, `${id} after ${last}`);
+  });
+}
+
 scenario('saying "restored" again costs little', async (t, { fleet, settle, start }) => {
   const node = await start();
   await node.create('order');

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { dump } from '../support/dump.ts';
 import { Ledger } from '../support/ledger.ts';
@@ -69,6 +70,25 @@ await t.test("a row of Leaf's whose first lease is lost is skipped, but not past
   await restore();
   const id = await (await openAllocator(t, url)).next('order');
   t.ok(id > 1000n && id < 2 ** 31 / 100, `${id}`);
+});
+
+await t.test("Leaf's table, restored alone under a node, is skipped past what Leaf's own nodes leased", async (t) => {
+  const url = await server.createDatabase('beside');
+  await server.query(
+    'CREATE TABLE beside.leaf_alloc (biz_tag VARCHAR(128) PRIMARY KEY, max_id BIGINT, step INT, update_time TIMESTAMP)',
+  );
+  await server.query("INSERT INTO beside.leaf_alloc VALUES ('order', 1, 1000, NOW())");
+  const node = await openAllocator(t, url, { tagTable: 'leaf' });
+  const restore = await dump(server, 'beside', 'leaf_alloc');
+  await server.query('UPDATE beside.leaf_alloc SET max_id = max_id + 50000');
+  for (let beats = 0; beats < 3; beats++) await node.heartbeat.beatNow().then(() => sleep(200));
+  await restore();
+  const id = await node.next('order');
+  t.ok(id > 50_000n, `${id}`);
+
+  await server.query('OPTIMIZE TABLE beside.leaf_alloc');
+  const skipped = (await node.getTag('order')).counter - id;
+  t.ok(skipped < 10_000n, `a rebuild that loses nothing costs ${skipped}`);
 });
 
 await t.test(

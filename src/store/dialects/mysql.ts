@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
-import mysql, { type Pool, type PoolConnection, type ResultSetHeader } from 'mysql2/promise';
+import mysql, { type ConnectionOptions, type Pool, type PoolConnection, type ResultSetHeader } from 'mysql2/promise';
 import { describeUrl } from '../../database-url.js';
-import { SegmintError } from '../../errors.js';
+import { invariant, SegmintError } from '../../errors.js';
 import { mysqlOptions } from '../../mysql/connection-options.js';
 import { flavorOf } from '../../mysql/flavor.js';
 import { freshReadSettings, GROUP_VARIABLES_SQL, replicationGroup } from '../../mysql/store-session.js';
@@ -47,6 +47,8 @@ export class MysqlDialect implements Dialect {
   /** Read as text, so that a server that gives the setting by name is not taken for writable. */
   readonly readOnlySql = "(CAST(@@global.read_only AS CHAR) NOT IN ('0', 'OFF')) + @@global.innodb_read_only";
   readonly #pool: Pool;
+  /** Each connection's socket, by the connection's own settings. */
+  readonly #sockets = new WeakMap<object, Socket>();
   readonly #sessions = new Map<Socket, Session>();
   readonly #boots = new WeakMap<Session, { connection: string; boot: number }>();
   readonly #groups = new WeakMap<Session, string>();
@@ -57,6 +59,11 @@ export class MysqlDialect implements Dialect {
     if (!options.database) throw new SegmintError('SEGMINT_BAD_CONFIG', `${this.location} names no database`);
     this.#pool = mysql.createPool({
       ...options,
+      stream: (connection: { config: ConnectionOptions }) => {
+        const socket = options.stream(connection);
+        this.#sockets.set(connection.config, socket);
+        return socket;
+      },
       connectionLimit: MAX_CONNECTIONS,
       queueLimit: 50_000,
       connectTimeout: 2000,
@@ -70,7 +77,8 @@ export class MysqlDialect implements Dialect {
     const connection = await this.#pool.getConnection();
     if (signal.aborted) connection.release();
     signal.throwIfAborted();
-    const socket = (connection.connection as unknown as { stream: Socket }).stream;
+    const socket = this.#sockets.get(connection.config);
+    invariant(socket, 'a pooled connection has a socket');
     try {
       const result = await abortable(this.#prepare(connection, socket).then(work), signal);
       connection.release();

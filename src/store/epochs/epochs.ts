@@ -36,6 +36,8 @@ export class Epochs {
   /** The generation that holds this process's objection, until it is settled. */
   #objectedIn: string | undefined;
   #history: Epoch[] = [];
+  /** The `writtenMs` of this process's last objection. */
+  #objectedMs = Infinity;
 
   constructor(database: Database, record: StoreRecord, telemetry: Telemetry, clock: Clock) {
     this.#database = database;
@@ -105,6 +107,7 @@ export class Epochs {
    * One from before that time does not, even if it is not settled: it may have come back with the backup.
    */
   async object(sql: Session, seen: Observation, writtenMs: number): Promise<boolean> {
+    this.#objectedMs = writtenMs;
     const covers = ({ generation, cause, isSettled, noticedMs }: Epoch): boolean =>
       // The first test holds even if the database's clock has gone back.
       generation === this.#objectedIn || (noticedMs > writtenMs && isAtLeast(cause, isSettled ? 'replaced' : 'lost'));
@@ -118,6 +121,12 @@ export class Epochs {
         : await this.#begin(sql, seen, epoch ?? seen.epoch, 'lost');
     this.#telemetry.rewind('heartbeat', 'every tag will skip forward before its next lease');
     return true;
+  }
+
+  /** A restore goes table by table, so its later steps can take back the epoch in which this node objected. */
+  async upholdObjection(sql: Session, seen: Observation): Promise<void> {
+    // After the database's clock was set back, no epoch could cover it.
+    if (this.#objectedMs < seen.epoch.noticedMs) await this.object(sql, seen, this.#objectedMs);
   }
 
   /**

@@ -50,6 +50,12 @@ export class Review {
     return hasLost;
   }
 
+  /** The sum of the counters in Leaf's or tinyid's table, or 0 with neither. */
+  async foreignTotal(): Promise<number> {
+    const sumSql = this.#rows.foreignSumSql;
+    return sumSql ? Number((await this.#database.run((sql) => sql.rows(sumSql)))[0]?.total ?? 0) : 0;
+  }
+
   /** Puts the new rows of Leaf's or tinyid's table under the guard. */
   async enrolForeignRows(): Promise<void> {
     const rows = await this.#database.run((sql) => this.#rows.read(sql));

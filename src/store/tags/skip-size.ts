@@ -26,7 +26,10 @@ export function skipSize(room: number, block: number, { cause, ageMs }: Doubt): 
   if (cause === 'first') return 0;
   if (cause === 'vouched') return Math.floor(Math.min(VOUCHED.blocks * block, room * VOUCHED.mostShare));
   const { share, perSecond, blocks } = SKIPS[cause];
+  return Math.floor(Math.min(room * (share + perSecond * countedSeconds(ageMs)) + blocks * block, room / 2));
+}
+
+export function countedSeconds(ageMs: number): number {
   const seconds = Math.max(0, ageMs) / 1000;
-  const counted = seconds <= STEADY_SECONDS ? seconds : STEADY_SECONDS * (1 + Math.log(seconds / STEADY_SECONDS) / 2);
-  return Math.floor(Math.min(room * (share + perSecond * counted) + blocks * block, room / 2));
+  return seconds <= STEADY_SECONDS ? seconds : STEADY_SECONDS * (1 + Math.log(seconds / STEADY_SECONDS) / 2);
 }

@@ -3,7 +3,7 @@ import { DAY_MS } from '../core/timing.js';
 import { isAtLeast } from '../epochs/epoch.js';
 import { ownerOf } from '../numbered/row-names.js';
 import { firstBlockOf } from './cut-block.js';
-import { type Doubt, skipSize } from './skip-size.js';
+import { countedSeconds, type Doubt, skipSize } from './skip-size.js';
 import type { TagRow } from './tag-rows.js';
 import type { Usage } from './usage.js';
 
@@ -14,6 +14,8 @@ const MAX_ROOM = 2 ** 48;
 const MAX_DAYS_OF_USE = 30;
 /** A day's room is meant to be used within the day, and is back tomorrow. So a restore may well have lost this much. */
 const SHARE_OF_DAY = 1 / 3;
+/** A data folder that was put back looks like a restart. This comes to nearly a third for one that is a day old. */
+const SHARE_OF_DAY_PER_SECOND = 0.002;
 
 /** The IDs that a skip may take a share of. A tag with no `max` may be filling a column of any common width. */
 export function roomOf({ counter, max }: Pick<TagRow, 'counter' | 'max'>): number {
@@ -29,9 +31,10 @@ function likelyUse(usage: Usage | undefined, { cause, ageMs }: Doubt): number {
   return Math.ceil(2 * usage.dayIds * days + (cause === 'restarted' ? 1 : 8) * usage.blockIds);
 }
 
-function shareOfDay(row: TagRow, { cause }: Doubt): number {
-  const applies = ownerOf(row.tag).date !== undefined && isAtLeast(cause, 'replaced') && cause !== 'redeclared';
-  return applies ? Math.floor(roomOf(row) * SHARE_OF_DAY) : 0;
+function shareOfDay(row: TagRow, { cause, ageMs }: Doubt): number {
+  if (ownerOf(row.tag).date === undefined || !isAtLeast(cause, 'restarted') || cause === 'redeclared') return 0;
+  const share = cause === 'restarted' ? SHARE_OF_DAY_PER_SECOND * countedSeconds(ageMs) : SHARE_OF_DAY;
+  return Math.floor(roomOf(row) * Math.min(share, SHARE_OF_DAY));
 }
 
 /**

@@ -49,6 +49,11 @@ export class TagRows {
     this.#foreign = foreign;
   }
 
+  /** The fraction keeps SQLite's sum from overflowing. */
+  get foreignSumSql(): string | undefined {
+    return this.#foreign && `SELECT SUM(max_id + 0.0) AS total FROM ${this.#foreign.name}`;
+  }
+
   /** The named tags that exist, or all of them. */
   async read(sql: Session, tags?: readonly string[]): Promise<TagRow[]> {
     const among = (column: string): string => (tags ? `WHERE ${column} IN (${tags.map(() => '?').join(', ')})` : '');
