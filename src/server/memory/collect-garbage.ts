@@ -3,7 +3,7 @@ import { runInNewContext } from 'node:vm';
 
 /** Below this, V8 collects when it sees fit. */
 const CALM_BYTES = 96 * 2 ** 20;
-const MAX_GARBAGE_BYTES = 48 * 2 ** 20;
+const MAX_GARBAGE_BYTES = 32 * 2 ** 20;
 const CHECK_EVERY_MS = 50;
 
 function heldBytes(): number {

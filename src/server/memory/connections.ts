@@ -1,6 +1,6 @@
 import type { Server, Socket } from 'node:net';
 
-const DEFAULT_BYTES = 128 * 2 ** 20;
+const DEFAULT_BYTES = 96 * 2 ** 20;
 /** OpenSSL's state and buffers. */
 const TLS_BYTES = 64 * 2 ** 10;
 /** How many of the oldest are looked at for each newcomer, so that a flood of them stays cheap. */
