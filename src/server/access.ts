@@ -70,9 +70,10 @@ export class Access {
     }
   }
 
-  /** `admit` for the routes of Leaf and tinyid. They read no such header, so one that comes may be a gateway's own. */
+  /** `admit` for the routes of Leaf and tinyid. Their callers send no token, so an unknown one may be a gateway's own. */
   admitBehindGateway(request: IncomingMessage, right: Right, tag?: string): Promise<void> | undefined {
-    if (!this.#anonymousIds) return this.admit(request, right, tag);
+    const token = this.#anonymousIds ? bearerToken(request.headers.authorization) : undefined;
+    if (!this.#anonymousIds || (token && this.#known.find(token))) return this.admit(request, right, tag);
     if (!this.isOpen) return undefined;
     checkLocalPeer(request);
     return isForwarded(request.headers) ? undefined : void checkLocalName(request);

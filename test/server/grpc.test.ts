@@ -10,7 +10,7 @@ import { startGrpc } from '../../src/server/grpc/start-grpc.ts';
 import { ADMIN_TOKEN, startNode } from '../support/node.ts';
 import { eventually, launch, root, run, scratchFolder } from '../support/processes.ts';
 import { dial, frame, readIdLists } from './grpc-wire.ts';
-import { bearer, newSqliteUrl, serveHere } from './token-service.ts';
+import { bearer, holdLeases, newSqliteUrl, serveHere } from './token-service.ts';
 
 const [OK, INVALID, DEADLINE, NOT_FOUND, DENIED, TOO_LARGE, OUT_OF_RANGE, UNAVAILABLE, UNAUTHENTICATED] = [
   0, 3, 4, 5, 7, 8, 11, 14, 16,
@@ -41,15 +41,6 @@ async function serveGrpc(t, options = {}) {
   t.teardown(() => server.close());
   const figures = () => node.allocator.segments.known('order')?.figures();
   return { ...node, server, figures, ...dial(t, server.port, bearer(ADMIN_TOKEN)) };
-}
-
-/** Holds up leases until the returned function is called. */
-function holdLeases({ allocator: { store } }) {
-  let release;
-  const released = new Promise((resolve) => (release = resolve));
-  const lease = store.tags.lease.bind(store.tags);
-  store.tags.lease = (...args) => released.then(() => lease(...args));
-  return release;
 }
 
 t.test('the .proto passes its lint', async (t) => {

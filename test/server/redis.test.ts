@@ -6,7 +6,7 @@ import { today, zone } from '../store/numbered-contract.ts';
 import { Ledger } from '../support/ledger.ts';
 import { ADMIN_TOKEN } from '../support/node.ts';
 import { eventually } from '../support/processes.ts';
-import { serveHere } from './token-service.ts';
+import { holdLeases, serveHere } from './token-service.ts';
 
 const LOGIN = `AUTH ${ADMIN_TOKEN}`;
 
@@ -39,14 +39,6 @@ async function serveRedis(t, options = {}, listener = {}) {
     return caller.rest();
   }
   return { ...node, server, dial, talk };
-}
-
-function holdLeases({ allocator: { store } }) {
-  let release;
-  const released = new Promise((resolve) => (release = resolve));
-  const lease = store.tags.lease.bind(store.tags);
-  store.tags.lease = (...args) => released.then(() => lease(...args));
-  return release;
 }
 
 t.test('IDs, in the order of their commands', async (t) => {

@@ -36,3 +36,12 @@ export async function serveHere(t, { databaseUrl = newSqliteUrl(), ...options } 
     status: async (token, method, path) => (await call(url, method, path, undefined, bearer(token))).status,
   };
 }
+
+/** Holds up leases until the returned function is called. */
+export function holdLeases({ allocator: { store } }) {
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  const lease = store.tags.lease.bind(store.tags);
+  store.tags.lease = (...args) => released.then(() => lease(...args));
+  return release;
+}

@@ -26,7 +26,8 @@ t.test('each role may do its own work and no other', async (t) => {
     'POST /v1/tags/user/ranges': [200, 200, 403, 403, 200, 401],
     'POST /v1/tags/absent/ids': [404, 404, 403, 403, 404, 401],
     'POST /v1/snowflakes': [200, 200, 200, 403, 200, 401],
-    'GET /api/segment/get/user': [200, 200, 403, 403, 200, 401],
+    // There a token that is not ours may be a gateway's own.
+    'GET /api/segment/get/user': [200, 200, 403, 403, 200, 200],
     'GET /v1/tags/order': [200, 200, 200, 403, 401, 401],
     'GET /v1/tags/user': [200, 200, 403, 403, 401, 401],
     'GET /v1/tags': [200, 403, 403, 403, 401, 401],

@@ -43,7 +43,7 @@ export class RedisConnection {
   #outputBytes = 0;
   #writingBytes = 0;
   #flushIsDue = false;
-  #nextTurn: NodeJS.Immediate | undefined;
+  #turnIsDue = false;
   #waiting = false;
   #paused = false;
   /** Set when what has been read is all that will be answered. */
@@ -163,8 +163,10 @@ export class RedisConnection {
   }
 
   #proceedSoon(): void {
-    this.#nextTurn ??= setImmediate(() => {
-      this.#nextTurn = undefined;
+    if (this.#turnIsDue) return;
+    this.#turnIsDue = true;
+    setImmediate(() => {
+      this.#turnIsDue = false;
       this.#proceed();
     });
   }
