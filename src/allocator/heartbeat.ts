@@ -128,7 +128,7 @@ export class Heartbeat {
     const seen = await epochs.observe(sql);
     // A node that is just starting holds nothing, and will lease above every floor.
     if (this.#last) this.#duties.applyFloors(await tags.floorsBetween(sql, this.#last, seen));
-    const isIntact = await this.#registration.beat(sql, seen, { mayBeDismissed: this.tenure.hasLapsed, isLast });
+    const isIntact = await this.#registration.beat(sql, seen, { isLast });
     // An advance may have gone on without this node, and a restore may have lost its floor since.
     if (this.tenure.hasLapsed) this.#duties.dropBlocks();
     if (this.tenure.isSilent) this.#isKnown = false;

@@ -289,3 +289,37 @@ scenario(
     t.ok((await node.next('order')) >= id + 1000n);
   },
 );
+
+scenario(
+  'a node that was cut off while rows were put back looks for signs, as a new one would',
+  async (t, { time, database, start }) => {
+    const [away, other] = [await start(), await start()];
+    await other.create('order');
+    away.cutOffUntilMs = time.nowMs + 40_000;
+    await time.pass(2000);
+    const backup = database.snapshot();
+    await other.next('order');
+    await other.stop();
+    await time.pass(2000);
+    database.putRows(backup);
+    await time.pass(36_000);
+    t.ok((await away.next('order')) > 1000n);
+  },
+);
+
+scenario(
+  'nodes agree on a failover to a lagging server whose clock is behind',
+  async (t, { time, database, start }) => {
+    const nodes = [await start(), await start()];
+    await nodes[0].create('order');
+    const backup = database.snapshot();
+    for (const node of nodes) await node.next('order');
+    await time.pass(2000);
+    database.switchAway();
+    database.putRows(backup);
+    database.clockOffsetMs = -50_000;
+    await time.pass(2000);
+    for (const node of nodes) t.ok((await node.counter('order')) > INT_END / 256);
+    t.equal(nodes.flatMap((node) => node.skips()).length, 1);
+  },
+);

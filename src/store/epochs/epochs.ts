@@ -1,10 +1,10 @@
 import { hash, randomUUID } from 'node:crypto';
 import { type Clock, MAX_LEAP_MS } from '../../clock.js';
 import { Contention, type Database } from '../core/database.js';
-import { stampOf, type StoreRecord, WATCHED_TABLES } from '../core/store-record.js';
+import { stampOf, type StoreRecord, type StoreState, WATCHED_TABLES } from '../core/store-record.js';
 import { tablesOfTags } from '../core/tag-table.js';
 import type { Telemetry } from '../core/telemetry.js';
-import { HEARTBEAT_MS } from '../core/timing.js';
+import { HEARD_WITHIN_MS, HEARTBEAT_MS } from '../core/timing.js';
 import { type Session, TryAgain } from '../dialects/dialect.js';
 import { EpochRows } from './epoch-rows.js';
 import { type Cause, CAUSES, type Epoch, isAtLeast, type Look, type Observation } from './epoch.js';
@@ -33,8 +33,8 @@ export class Epochs {
   #last: Observation | undefined;
   #lastMs = -Infinity;
   #isLastStale = false;
-  /** The generation that holds this process's objection, until it is settled. */
-  #objectedIn: string | undefined;
+  /** When this process objected, until that is settled. */
+  #objectingSinceMs = Infinity;
   #history: Epoch[] = [];
   /** The `writtenMs` of this process's last objection. */
   #objectedMs = Infinity;
@@ -53,7 +53,10 @@ export class Epochs {
     const last = this.#last;
     const look = await this.#look(sql);
     const isUnchanged =
-      last?.generation === look.generation && last.epoch.isSettled && isSameIncarnation(last.epoch, look);
+      last?.generation === look.generation &&
+      last.epoch.isSettled &&
+      isSoonAfter(last, look) &&
+      isSameIncarnation(last.epoch, look);
     let epoch = isUnchanged ? last.epoch : await this.#follow(sql, look, last);
     const cause = epoch.isSettled ? undefined : await judge(sql, epoch, look.nowMs);
     if (cause) epoch = await this.#rows.revise(sql, epoch, cause, true);
@@ -80,7 +83,7 @@ export class Epochs {
     const last = this.#last;
     if (!last?.epoch.isSettled || this.#isLastStale) return this.settled(sql);
     const state = await this.#record.read(sql);
-    return state.generation === last.generation ? { ...last, ...state } : this.settled(sql);
+    return state.generation === last.generation && isSoonAfter(last, state) ? { ...last, ...state } : this.settled(sql);
   }
 
   /** Throws unless the tags on this connection are still those of the epoch. */
@@ -108,17 +111,17 @@ export class Epochs {
    */
   async object(sql: Session, seen: Observation, writtenMs: number): Promise<boolean> {
     this.#objectedMs = writtenMs;
-    const covers = ({ generation, cause, isSettled, noticedMs }: Epoch): boolean =>
-      // The first test holds even if the database's clock has gone back.
-      generation === this.#objectedIn || (noticedMs > writtenMs && isAtLeast(cause, isSettled ? 'replaced' : 'lost'));
+    // If the database's clock has gone back, two nodes would otherwise go on replacing each other's objections.
+    const afterMs = Math.min(writtenMs, this.#objectingSinceMs - 1);
+    const covers = ({ cause, isSettled, noticedMs }: Epoch): boolean =>
+      noticedMs > afterMs && isAtLeast(cause, isSettled ? 'replaced' : 'lost');
     // Read again, since the same restore may have taken back the epoch that this process knows.
     const epoch = await this.#rows.read(sql, seen.generation);
     if (epoch && (await this.#rows.history(sql, epoch)).some(covers)) return false;
     this.#isLastStale = true;
-    this.#objectedIn =
-      epoch?.isSettled === false && epoch.noticedMs > writtenMs
-        ? (await this.#rows.revise(sql, epoch, 'lost', false)).generation
-        : await this.#begin(sql, seen, epoch ?? seen.epoch, 'lost');
+    if (epoch?.isSettled === false && epoch.noticedMs > afterMs) await this.#rows.revise(sql, epoch, 'lost', false);
+    else await this.#begin(sql, seen, epoch ?? seen.epoch, 'lost');
+    this.#objectingSinceMs = seen.nowMs;
     this.#telemetry.rewind('heartbeat', 'every tag will skip forward before its next lease');
     return true;
   }
@@ -180,9 +183,15 @@ export class Epochs {
     if (!named) return this.#beginFirst(sql, look);
     const isBehind = last !== undefined && named.isSettled && this.#isBehind(named, look, last);
     // A process that has been watching has its own heartbeat to go by.
-    if (last && !isBehind && isSameIncarnation(named, look)) return named;
+    if (last && isSoonAfter(last, look) && !isBehind && isSameIncarnation(named, look)) return named;
 
-    const signs = { lineage: await this.#lineage(sql), lastWrite: await dialect.lastWrite?.(sql, look.storeId) };
+    const lineage = await this.#lineage(sql);
+    const lastWrite = await dialect.lastWrite?.(sql, look.storeId);
+    // That no record is kept was weighed at this process's first look.
+    const signs = {
+      lineage,
+      lastWrite: last && lastWrite === 'unknown' && isSameIncarnation(named, look) ? undefined : lastWrite,
+    };
     // Read again, so that a write in between is not taken for a restore.
     const epoch = (await this.#rows.read(sql, look.generation)) ?? named;
     const cause = isBehind ? 'replaced' : weighSigns(epoch, look, signs);
@@ -221,8 +230,8 @@ export class Epochs {
     return epoch;
   }
 
-  /** An epoch that was never settled is replaced, so that a restore in several steps costs one skip. Returns the new generation. */
-  async #begin(sql: Session, look: Look, ending: Epoch, cause: Cause): Promise<string> {
+  /** An epoch that was never settled is replaced, so that a restore in several steps costs one skip. */
+  async #begin(sql: Session, look: Look, ending: Epoch, cause: Cause): Promise<void> {
     const lineage = await this.#lineage(sql);
     const again = await this.#look(sql);
     if (again.present.stamp !== look.present.stamp || again.present.tagStamp !== look.present.tagStamp) {
@@ -248,7 +257,6 @@ export class Epochs {
     );
     if (!won) throw new Contention('the store record');
     this.#noteWrite(again);
-    return next.generation;
   }
 
   #adopt(seen: Observation, last: Observation | undefined): Observation {
@@ -263,7 +271,7 @@ export class Epochs {
       if (cause === 'vouched') this.#damper.calm();
       this.#telemetry.epoch(CAUSES[cause]);
     }
-    if (isSettled) this.#objectedIn = undefined;
+    if (isSettled) this.#objectingSinceMs = Infinity;
     this.#last = seen;
     this.#lastMs = this.#clock.monotonicMs();
     this.#isLastStale = false;
@@ -278,4 +286,9 @@ export class Epochs {
   #noteWrite({ storeId, nowMs }: Look): void {
     this.#database.dialect.noteWrite?.(storeId, nowMs);
   }
+}
+
+/** A process that was asleep, idle or cut off for longer knows no more than one that is just starting. */
+function isSoonAfter(last: StoreState, now: StoreState): boolean {
+  return Math.abs(now.nowMs - last.nowMs) <= HEARD_WITHIN_MS;
 }

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { Contention, type Database } from '../core/database.js';
+import { DEAD_AFTER_MS } from '../core/timing.js';
 import { type Session, TryAgain } from '../dialects/dialect.js';
 import type { Observation } from '../epochs/epoch.js';
 import type { Epochs } from '../epochs/epochs.js';
@@ -19,11 +20,8 @@ export class Registration {
     epochs.checkCanary = (sql) => this.#checkCanary(sql);
   }
 
-  /**
-   * Says that the node is alive and has applied the floors of `seen`. Returns whether the store still had its last
-   * beat. With `mayBeDismissed`, a row that is gone altogether is no sign of a loss.
-   */
-  async beat(sql: Session, seen: Observation, { mayBeDismissed = false, isLast = false } = {}): Promise<boolean> {
+  /** Says that the node is alive and has applied the floors of `seen`. Returns whether the store had its last beat. */
+  async beat(sql: Session, seen: Observation, { isLast = false } = {}): Promise<boolean> {
     const [beat, last] = [++this.#sent, this.#stored];
     const startedMs = last?.startedMs ?? seen.nowMs;
     // The upper bound keeps a delayed statement from lowering the beat.
@@ -37,8 +35,9 @@ export class Registration {
     if (!isIntact) {
       const found = await this.#readBeat(sql);
       if (found > beat) throw new Contention("this node's row");
+      const mayBeDismissed = !found && last && seen.nowMs - last.seenMs > DEAD_AFTER_MS;
       // Before the row is written again, which would hide the loss.
-      const hasObjected = last && (found || !mayBeDismissed) && (await this.#epochs.object(sql, seen, last.seenMs));
+      const hasObjected = last && !mayBeDismissed && (await this.#epochs.object(sql, seen, last.seenMs));
       if (hasObjected) throw new Contention('the epoch');
       const row = {
         node_id: this.nodeId,
