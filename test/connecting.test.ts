@@ -62,6 +62,10 @@ await t.test('TLS is used when it is offered, unless the URL says otherwise', as
   for (const query of ['ssl-mode=required', 'ssl=true', 'ssl={}', `ssl-ca=${named.cert}`]) {
     await t.rejects(usesTls(urlOf(plain, query)), { code: 'HANDSHAKE_NO_SSL_SUPPORT' }, query);
   }
+  for (const other of ['ssl-mode=verify_identity', `ssl-ca=${named.cert}`]) {
+    const url = urlOf(named, `ssl={"rejectUnauthorized":false}&${other}`);
+    await t.rejects(async () => usesTls(url), { message: /not both/ }, other);
+  }
   await t.rejects(usesTls(urlOf(named), { ssl: {} }), { message: /self.signed/ }, "the driver's TLS is not weakened");
   await t.rejects(usesTls(urlOf(plain), { ssl: {} }), { code: 'HANDSHAKE_NO_SSL_SUPPORT' });
   t.equal(await usesTls(urlOf(named, 'enableCleartextPlugin=true')), true, 'a parameter that mysql2 advises');

@@ -45,7 +45,11 @@ export function mysqlOptions(url: URL, driver: ConnectionOptions = {}): MysqlOpt
 
 function readTls(parameters: URLSearchParams, fallback: ConnectionOptions['ssl']): Tls {
   const ssl = parameters.get('ssl');
-  if (ssl?.startsWith('{')) return { ssl: parseTlsJson(ssl) };
+  if (ssl?.startsWith('{')) {
+    const other = ['ssl-mode', ...Object.keys(TLS_FILES)].find((name) => parameters.has(name));
+    if (other) throw badUrl(`takes either ssl={...} or ${other}, not both`);
+    return { ssl: parseTlsJson(ssl) };
+  }
   if (ssl !== null && ssl !== 'true' && ssl !== 'false') throw badUrl('takes ssl=true, ssl=false or a JSON object');
 
   const files = readUrlFiles(parameters, TLS_FILES);

@@ -3,13 +3,8 @@ export class DateTime extends Date {
   /** As MySQL prints it, in the driver's time zone. */
   readonly text: string;
 
-  constructor(date: Date, textWithMs: string, padded = false) {
+  constructor(date: Date, textWithMs: string) {
     super(date);
-    this.text = !padded && textWithMs.endsWith('.000') ? textWithMs.slice(0, -4) : `${textWithMs}000`;
-  }
-
-  /** The same, with six decimals even on a whole second. */
-  padded(): DateTime {
-    return this.text.includes('.') ? this : new DateTime(this, `${this.text}.000`, true);
+    this.text = textWithMs.endsWith('.000') ? textWithMs.slice(0, -4) : `${textWithMs}000`;
   }
 }

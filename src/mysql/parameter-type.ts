@@ -1,4 +1,8 @@
 import mysql from 'mysql2';
+import type { DateTime } from './date-time.js';
+import type { Flavor } from './flavor.js';
+import { quoteValue } from './quote.js';
+import type { ColumnSchema } from './schema.js';
 
 /** How the server takes a `?` when it prepares the statement. MySQL judges by what stands beside it. */
 export type ParameterType = 'integer' | 'decimal' | 'as sent';
@@ -8,4 +12,12 @@ const { TINY, SHORT, INT24, LONG, LONGLONG, NEWDECIMAL } = mysql.Types;
 export function parameterTypeOf({ columnType }: mysql.FieldPacket): ParameterType {
   if (columnType === NEWDECIMAL) return 'decimal';
   return [TINY, SHORT, INT24, LONG, LONGLONG].some((type) => type === columnType) ? 'integer' : 'as sent';
+}
+
+/** MySQL gives a DATETIME parameter six decimals, even on a whole second, but stores it in a string `column` with none. */
+export function dateParameterSql(flavor: Flavor | undefined, date: DateTime, column: ColumnSchema | undefined): string {
+  if (flavor?.product !== 'mysql') return quoteValue(date);
+  const [seconds, fraction = '000000'] = date.text.split('.');
+  const isString = column && /(char|binary|text|blob)$/.test(column.dataType);
+  return `TIMESTAMP '${seconds}${isString ? '' : `.${fraction}`}'`;
 }

@@ -29,11 +29,6 @@ export function namesKeepSpaces(flavor: Flavor | undefined, driverFlags: readonl
   return flavor?.product === 'mysql' && !driverFlags.includes('-IGNORE_SPACE');
 }
 
-/** Whether a DATETIME parameter of a prepared statement has six decimals, even on a whole second. */
-export function padsDateParams(flavor: Flavor | undefined): boolean {
-  return flavor?.product === 'mysql';
-}
-
 const maxColumnNameLength = 64;
 
 /** Whether a CTE's column that its text would give this name is called `Name_exp_<position>` instead. */

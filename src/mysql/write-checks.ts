@@ -16,6 +16,11 @@ export function checkOnly({ product }: Flavor, sql: string, callsStoredFunction:
     : `PREPARE segmint_check FROM ${mysql.escape(sql)}`;
 }
 
+/** Whether a strict mode fails a write for a bad value that it meets while it looks for its rows. */
+export function findsRowsStrictly({ product }: Flavor, kind: 'update' | 'delete', sorts: boolean): boolean {
+  return product === 'mysql' || (kind === 'update' && !sorts);
+}
+
 /** Whether an UPDATE merges a derived table into its join, as a SELECT does, or stores it first. */
 export function updateMergesDerivedTables({ product }: Flavor): boolean {
   return product === 'mysql';

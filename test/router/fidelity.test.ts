@@ -218,6 +218,30 @@ t.test('execute stores a parameter as a prepared statement does', async (t) => {
   await same('UPDATE o SET n = ?, s = ? ORDER BY id LIMIT 3', [6.5, 1e-7]);
 });
 
+t.test('execute gives bytes, dates and members of documents the types that they are sent with', async (t) => {
+  const { db } = await openRouter(t, [server, server], { e: { shardKey: 'k', shards: 4 } });
+  const unsplit = await openUnsplit(t, server);
+  let count = 0;
+  // A prepared statement keeps the types of its first values, so each call has its own.
+  const executing = (pool) => ({ query: (sql, params) => pool.execute(`/* ${count++} */ ${sql}`, params) });
+  const same = comparing(t, executing(db), executing(unsplit), ['e']);
+  await same('CREATE TABLE e (k INT PRIMARY KEY, n INT, s VARCHAR(40), at DATETIME(3), j JSON, b BIT(16))');
+  await same('INSERT INTO e (k, n) VALUES (?, ?), (50, 50)', [Buffer.from('2'), Buffer.from('3')]);
+  await same('UPDATE e SET n = 0 WHERE k = ?', [Buffer.from('2')]);
+  await same('REPLACE INTO e (k, j, b) VALUES (3, ?, ?)', [5n, 5n]);
+  for (const date of [new Date('2020-01-02T03:04:05.678Z'), new Date('2021-01-02T03:04:05Z')]) {
+    await same('REPLACE INTO e (k, s, at) VALUES (4, ?, ?)', [date, date]);
+    await same('REPLACE INTO e (k, s) SELECT 5, ?', [date]);
+    await same('INSERT INTO e (k) VALUES (2) ON DUPLICATE KEY UPDATE s = ?', [date]);
+    await same('UPDATE e SET s = ?, at = ?', [date, date]);
+    await same("UPDATE e SET s = CONCAT(?, '')", [date]);
+  }
+  for (const value of [5, 5n, true]) {
+    await same("REPLACE INTO e (k, s) VALUES (6, JSON_OBJECT('a', ?))", [value]);
+    await same("UPDATE e SET s = JSON_OBJECT('b', ?)", [value]);
+  }
+});
+
 t.test('execute adds to a BIGINT or a DECIMAL as exactly as on one table', async (t) => {
   const { db } = await openRouter(t, [server, server], { big: { shardKey: 'k', shards: 4 } });
   const unsplit = await openUnsplit(t, server);

@@ -16,6 +16,7 @@ const tables = {
   v: 'k INT PRIMARY KEY, n INT',
   copied: 'k INT PRIMARY KEY, n INT',
   numbered: 'id INT AUTO_INCREMENT PRIMARY KEY, k INT UNIQUE, n INT',
+  whole: 'id INT AUTO_INCREMENT PRIMARY KEY, k INT UNIQUE, n INT',
 };
 for (const [name, columns] of Object.entries(tables))
   await Promise.all([db, unsplit].map((pool) => pool.query(`CREATE TABLE ${name} (${columns})`)));
@@ -42,6 +43,18 @@ const statements = [
   `INSERT INTO copied (k) VALUES (3), (1) ON DUPLICATE KEY UPDATE n = ${next}`,
   `INSERT INTO numbered (k, n) VALUES (1, ${next}), (2, ${next})`,
   `INSERT INTO numbered (k) VALUES (2), (1) ON DUPLICATE KEY UPDATE n = ${next}`,
+  'INSERT INTO numbered (id, k) VALUES (20, 20)',
+  'INSERT INTO numbered (k) VALUES (1) ON DUPLICATE KEY UPDATE id = LAST_INSERT_ID(id)',
+  'INSERT INTO whole (k) VALUES (1), (2)',
+  'INSERT INTO whole (k) VALUES (2) ON DUPLICATE KEY UPDATE n = 1',
+  'INSERT INTO whole (k) VALUES (2), (3) ON DUPLICATE KEY UPDATE n = 2',
+  'INSERT INTO whole (id, k) VALUES (NULLIF(1, 1), 4)',
+  'INSERT INTO whole (id, k) VALUES (0.0, 5)',
+  'INSERT INTO whole (id, k) SELECT NULL, 6',
+  'INSERT INTO whole (id, k) SELECT 50, 7',
+  'INSERT IGNORE INTO whole (id, k) VALUES (NULL, 7), (60, 8)',
+  'INSERT INTO whole (k) VALUES (1) ON DUPLICATE KEY UPDATE id = LAST_INSERT_ID(id)',
+  'INSERT INTO whole (k) VALUES (1), (9) ON DUPLICATE KEY UPDATE id = LAST_INSERT_ID(id)',
   `DELETE FROM t WHERE k = 9 AND ${next}`,
 ];
 
@@ -71,10 +84,26 @@ await t.test('on a connection, each row and each statement goes on from the valu
 
 await t.test('on the pool, each statement starts from 0', async (t) => {
   for (const pool of [db, unsplit]) {
-    for (const name of ['t', 'v', 'copied', 'numbered']) await pool.query(`TRUNCATE ${name}`);
+    for (const name of ['t', 'v', 'copied', 'numbered', 'whole']) await pool.query(`TRUNCATE ${name}`);
   }
   await compareAll(t, async (sql, plain) => {
     await plain.query('DO LAST_INSERT_ID(0)');
     t.strictSame(await outcome(db, sql), await outcome(plain, sql), sql);
   });
+});
+
+await t.test("an upsert of copies gives the new row's ID, whatever a duplicate before it has set", async (t) => {
+  await db.query('TRUNCATE numbered');
+  await db.query('INSERT INTO numbered (k, n) VALUES (1, 0), (2, 1)');
+  for (const [k, assignments] of [
+    [3, 'id = LAST_INSERT_ID(id)'],
+    [4, 'n = LAST_INSERT_ID(n), k = VALUES(k)'],
+  ]) {
+    const [{ insertId }] = await db.query(
+      `INSERT INTO numbered (k) VALUES (2), (?) ON DUPLICATE KEY UPDATE ${assignments}`,
+      [k],
+    );
+    t.strictSame((await db.query('SELECT k FROM numbered WHERE id = ?', [insertId]))[0], [{ k }]);
+    t.strictSame(await direct.b('SELECT * FROM numbered'), await direct.a('SELECT * FROM numbered'));
+  }
 });

@@ -20,6 +20,21 @@ async function setUp(t, statements, compared = ['a', 'c']) {
   return { db, open, direct, unsplit, same, refused };
 }
 
+t.test('a condition that a strict mode refuses changes no row', async (t) => {
+  const { same } = await setUp(t, [
+    'CREATE TABLE a (k INT PRIMARY KEY, s VARCHAR(9), n INT)',
+    'CREATE TABLE c (k INT PRIMARY KEY, n INT)',
+    "INSERT INTO a (k, s) VALUES (1, 'p'), (2, 'q'), (3, 'r'), (4, 's'), (5, 't'), (6, 'u')",
+    'INSERT INTO c VALUES (1, 0)',
+  ]);
+  await same('UPDATE a SET n = 1 WHERE s = 0 ORDER BY k LIMIT 2');
+  await same('UPDATE a JOIN c ON a.s = c.n SET a.n = 2');
+  await same('UPDATE IGNORE a SET n = 3 WHERE s = 0 ORDER BY k LIMIT 2');
+  await same('DELETE FROM a WHERE s = 0 ORDER BY k LIMIT 2');
+  await same('DELETE IGNORE FROM a WHERE s = 0 ORDER BY k LIMIT 1');
+  await same('DELETE a FROM a JOIN c ON a.s = c.n');
+});
+
 t.test('a value is stored in a column of another type as MySQL would', async (t) => {
   const columns = `(k INT PRIMARY KEY, n BIGINT UNSIGNED, s VARCHAR(30), tx TEXT, v VARBINARY(30), b BIT(64), f FLOAT,
     e ENUM('5', '1'), l CHAR(1) CHARSET latin1, at DATETIME, tm TIME, ip ${isMariaDb ? 'INET6' : 'VARCHAR(39)'}, bin CHAR(1) COLLATE utf8mb4_bin)`;

@@ -33,6 +33,8 @@ export interface SessionState {
   readonly transaction: Transaction | undefined;
   /** Set for a statement that calls LAST_INSERT_ID with a value. It travels with each command that names the function. */
   readonly lastInsertId: { value: string } | undefined;
+  /** Whether the caller has no connection, and so no later use for LAST_INSERT_ID(). */
+  readonly onPool: boolean;
 }
 
 /** Sends the commands of one try at a statement: in its transaction, and past a reshard's fences. */
@@ -41,6 +43,7 @@ export class Shards implements Attempt {
   readonly sources: Sources;
   readonly touched = new Set<Node>();
   readonly lastInsertId: SessionState['lastInsertId'];
+  readonly onPool: boolean;
   layout: Layout;
   /** The caller's, or inside `atomically` one that was opened for the statement. */
   transaction: Transaction | undefined;
@@ -56,6 +59,7 @@ export class Shards implements Attempt {
     this.#coordinator = coordinator;
     this.#fencing = fencing;
     this.lastInsertId = session.lastInsertId;
+    this.onPool = session.onPool;
   }
 
   /** Sends a command that changes nothing: in the transaction if there is one, or else on any free connection. */

@@ -1,4 +1,5 @@
 import type { ParameterType } from '../../mysql/parameter-type.js';
+import type { ColumnSchema } from '../../mysql/schema.js';
 import type { Layout } from '../catalog/layout.js';
 import type { Table } from '../catalog/table.js';
 import { isReadPlan, type Plan, type StatementPlanner, statementPlanner } from '../plan/plan.js';
@@ -11,7 +12,7 @@ import type { Statement } from '../sql/parse.js';
 import { findAll } from '../sql/walk.js';
 import type { Describer } from './describer.js';
 import { findRoutes } from './find-routes.js';
-import { readParameterTypes } from './parameter-types.js';
+import { readParameterTypes, storedParameters } from './parameter-types.js';
 import { ReadTrial } from './read-trial.js';
 
 /** Gives pure planning what it must know of the databases, and keeps what it works out. */
@@ -38,7 +39,13 @@ export class Planners {
       const compares = root.kind !== 'insert' || root.query;
       if (!entry.types && (computed.size > 0 || (compares && parameters.some(needsItsType))))
         entry.types = await readParameterTypes(server, bound, planner.prepared, routes);
-      call = boundForExecute(statement, parameters, { flavor: planner.prepared.flavor, computed, types: entry.types });
+      const columns = (entry.columns ??= storedParameters(planner.prepared));
+      call = boundForExecute(statement, parameters, {
+        flavor: planner.prepared.flavor,
+        computed,
+        columns,
+        types: entry.types,
+      });
     }
     const plan = planner.plan(call, routes, options);
     if (!isReadPlan(plan) || plan.way.kind === 'single') return plan;
@@ -69,6 +76,7 @@ interface Entry {
   /** Whether finding its routes may take a question to the server. */
   readonly weighs: boolean;
   computed?: ReadonlySet<number>;
+  columns?: ReadonlyMap<number, ColumnSchema>;
   types?: ParameterType[];
   trial?: ReadTrial;
 }

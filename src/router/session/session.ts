@@ -153,6 +153,7 @@ export class Session {
     const state = {
       transaction: this.#state.current,
       lastInsertId: sets ? (this.#shared ? { value: '0' } : this.#lastInsertId) : undefined,
+      onPool: this.#shared,
     };
     return runStatement(
       runtime,

@@ -1,14 +1,15 @@
 import { DateTime } from '../../mysql/date-time.js';
 import type { Flavor } from '../../mysql/flavor.js';
-import type { ParameterType } from '../../mysql/parameter-type.js';
+import { dateParameterSql, type ParameterType } from '../../mysql/parameter-type.js';
 import { quoteValue, type Value } from '../../mysql/quote.js';
-import { padsDateParams } from '../../mysql/select-habits.js';
+import type { ColumnSchema } from '../../mysql/schema.js';
 import { Bound } from './bound.js';
 import type { Statement, StatementRoot } from './parse.js';
 import { isAggregate } from './portable.js';
 import { walk } from './walk.js';
 
 const arithmetic = /^([-+*/%]|DIV|MOD)$/;
+const buildsJson = /^JSON_(ARRAY|OBJECT|SET|INSERT|REPLACE|ARRAY_APPEND|ARRAY_INSERT)$/;
 
 /** How a server takes a statement's parameters, by their numbers. */
 export interface ServerView {
@@ -16,6 +17,8 @@ export interface ServerView {
   /** Undefined until it has been asked. */
   readonly types: readonly ParameterType[] | undefined;
   readonly computed: ReadonlySet<number>;
+  /** The column that a parameter is the whole value of. */
+  readonly columns: ReadonlyMap<number, ColumnSchema>;
 }
 
 /** Where the values of `execute` can't go beside the SQL, they are written so as to mean what they would have to the `server`. */
@@ -27,15 +30,20 @@ export function boundForExecute<Root extends StatementRoot>(
   const valueSql = (index: number): string => {
     const value = values[index] ?? null;
     if (statement.params[index]?.inLimit && /^\d+$/.test(String(value))) return String(value);
-    if (value instanceof DateTime && padsDateParams(server?.flavor)) return quoteValue(value.padded());
-    const type = server?.types?.[index];
+    const column = server?.columns.get(index);
+    if (value instanceof DateTime) return dateParameterSql(server?.flavor, value, column);
+    const type =
+      server?.types?.[index] ?? (column && /^(json|bit|enum|set)$/.test(column.dataType) ? 'as sent' : undefined);
     return server?.computed.has(index) ? computedSql(value, type ?? 'as sent') : plainSql(value, type);
   };
   return new Bound(statement, values, valueSql, values);
 }
 
-/** mysql2 sends a number as a DOUBLE and a bigint as a string, unless the server asks for an integer. */
+/** mysql2 sends a boolean as an integer. A number is a DOUBLE and a bigint a string, unless the server asks for an integer. */
 function plainSql(value: Value, type: ParameterType | undefined): string {
+  if (typeof value === 'boolean') return String(Number(value));
+  // Where a number is wanted, bare hexadecimal would be one.
+  if (Buffer.isBuffer(value)) return `_binary ${quoteValue(value)}`;
   if (typeof value === 'number') return Number.isSafeInteger(value) ? String(value) : value.toExponential();
   if (typeof value === 'bigint' && type === 'as sent') return quoteValue(String(value));
   return typeof value === 'string' && type === 'integer' && /^-?\d+$/.test(value) ? value : quoteValue(value);
@@ -53,7 +61,7 @@ export function needsItsType(value: Value): boolean {
   return typeof value === 'bigint' || (typeof value === 'string' && /^-?\d{16,20}$/.test(value));
 }
 
-/** The parameters inside aggregates and arithmetic. Their types set the type of what is computed. */
+/** The parameters inside aggregates, arithmetic and JSON documents. Their types set the type of what is computed. */
 export function computedParameters(root: StatementRoot): Set<number> {
   const found = new Set<number>();
   const visit = (part: object, inside: boolean): void =>
@@ -61,7 +69,9 @@ export function computedParameters(root: StatementRoot): Set<number> {
       if (node.kind === 'param' && inside) found.add(node.index);
       const crosses = inside
         ? node.kind === 'query' || node.kind === 'window'
-        : (node.kind === 'operation' && arithmetic.test(node.operator)) || isAggregate(node);
+        : (node.kind === 'operation' && arithmetic.test(node.operator)) ||
+          (node.kind === 'call' && buildsJson.test(node.name)) ||
+          isAggregate(node);
       if (crosses) visit(node, !inside);
       return !crosses;
     });

@@ -11,11 +11,14 @@ export async function insertUnsplit(
   execution: Execution,
   options: RowOptions | undefined,
 ): Promise<Answer> {
-  const answer = combine(await execution.shards.write([write], options));
+  const { shards } = execution;
+  // Asking takes two more round trips, and only a connection has a use for the answer.
+  const lastInsertId = generatesId === undefined && !shards.onPool ? { value: '0' } : undefined;
+  const answer = combine(await shards.write([write], lastInsertId ? { ...options, lastInsertId } : options));
   const header = answer[0] as WriteHeader;
   if (!header.insertId) return answer;
-  if (generatesId) execution.generatedId = true;
-  const step = autoIncrementStep(execution.shards, write);
+  if (generatesId || Number(lastInsertId?.value)) execution.generatedId = true;
+  const step = autoIncrementStep(shards, write);
   header.insertIds = givenIds ? insertedIds(givenIds, BigInt(header.insertId), step) : [String(header.insertId)];
   return answer;
 }

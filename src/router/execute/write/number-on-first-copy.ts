@@ -1,4 +1,5 @@
-import type { Answer, RowOptions } from '../../backend/link.js';
+import { quoteName } from '../../../mysql/quote.js';
+import { type Answer, asText, type RowOptions } from '../../backend/link.js';
 import { nodeAt } from '../../catalog/table.js';
 import type { Write } from '../../plan/command.js';
 import { mayDropRows, type Placed } from '../../plan/write/insert-target.js';
@@ -17,7 +18,7 @@ export const toBeNumbered: Cell = { sql: 'NULL', value: null };
 /** A broadcast table's first copy chooses the rows' AUTO_INCREMENT numbers, and the others are told them. */
 export async function numberOnFirstCopy(
   step: InsertStep,
-  { at }: Placed,
+  { at, column }: Placed,
   batch: Batch,
   shards: Shards,
   options: RowOptions | undefined,
@@ -31,17 +32,28 @@ export async function numberOnFirstCopy(
   const runs = together
     ? new Set(insertWrites(step, batch, rows).map((write) => write.rows))
     : rows.map((row) => [row]);
+  const node = nodeAt(target.table, 0);
+  const highest = async (): Promise<bigint> => {
+    const sql = `SELECT MAX(${quoteName(column.name)}) FROM ${quoteName(node.table)}`;
+    const [[row]] = await shards.read<string[][]>({ source: node.source, nodes: [node], sql }, asText);
+    return BigInt(row?.[0] ?? 0);
+  };
   const answers: Answer[] = [];
   for (const run of runs) {
     const writesNow = (): readonly Write[] => underMode(shards, insertWrites(step, batch, run), batch);
     const before = shards.lastInsertId?.value;
     const first = writesNow().slice(0, 1);
+    // A duplicate that stays as it was, and gives LAST_INSERT_ID a value, is answered just like a new row.
+    const floor = target.upsert && shards.lastInsertId ? await highest() : undefined;
     const given = await shards.write(first, options);
     const { insertId, affectedRows } = combine(given)[0] as WriteHeader;
-    const wasNumbered = insertId && (target.replace || together || affectedRows === 1);
+    const wasNumbered =
+      insertId &&
+      (target.replace || together || affectedRows === 1) &&
+      (floor === undefined || (BigInt(insertId) > floor && BigInt(insertId) <= (await highest())));
     for (const [index, row] of wasNumbered ? run.entries() : []) {
       if (!asks(row)) continue;
-      row.id = String(BigInt(insertId) + BigInt(index) * autoIncrementStep(shards, nodeAt(target.table, 0)));
+      row.id = String(BigInt(insertId) + BigInt(index) * autoIncrementStep(shards, node));
       row.generated = true;
       setCell(row, at, { sql: row.id, value: row.id });
     }

@@ -105,11 +105,9 @@ export function underMode(shards: Shards, writes: readonly Write[], { sqlMode }:
 }
 
 async function readPlain({ columns }: Selection, sql: string, execution: Execution): Promise<Staged> {
-  // Rows that are only keys are not stored, so their warnings don't matter.
-  const stores = columns.some(({ kind }) => kind === 'stored');
   const readWarnings: Warning[] = [];
   const rows = await withinLimits(execution.limits, (options) =>
-    execution.shards.notingWarnings(stores ? readWarnings : undefined, async () => {
+    execution.shards.notingWarnings(readWarnings, async () => {
       return (await execution.run<Staged['rows']>(await execution.plan(sql), options))[0];
     }),
   );

@@ -5,7 +5,7 @@ import { withoutSafeUpdates } from '../../../mysql/safe-updates.js';
 import type { ColumnSchema } from '../../../mysql/schema.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { longBytes, longText } from '../../../mysql/values/storing.js';
-import { updateMergesDerivedTables } from '../../../mysql/write-checks.js';
+import { findsRowsStrictly, updateMergesDerivedTables } from '../../../mysql/write-checks.js';
 import { isDefined } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
 import type { Assignment, Change, Column, Expr, Span } from '../../sql/ast.js';
@@ -61,6 +61,7 @@ export function byKeyPlanner(
   const values = tables.flatMap(({ selected }) => selected);
   // A plain read may have to be repeated, which a stored function would notice.
   const isPlain = values.length === 0 || (values.every(({ asItIs }) => asItIs) && unknownCalls(root).length === 0);
+  const isLenient = values.length === 0 && !findsRowsStrictly(prepared.flavor, root.kind, orderBy.length > 0);
 
   return (bound) => {
     const text = (span: Span): string => bound.text(span, locks);
@@ -85,7 +86,7 @@ export function byKeyPlanner(
       sql: selectOf(items.map(({ sql }) => sql)),
       plainSql: isPlain ? selectOf(items.map(read)) : undefined,
       columns: items.map(({ column }) => column),
-      ignore,
+      ignore: ignore || isLenient,
     };
     const [first, ...others] = tables.map((table) => table.plan(bound));
     invariant(first, 'a write changes a table');

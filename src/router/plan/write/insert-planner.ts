@@ -2,6 +2,7 @@ import { invariant } from '../../../errors.js';
 import { mysqlError } from '../../../mysql/errors.js';
 import { sameName } from '../../../mysql/quote.js';
 import { insertMayReadItself } from '../../../mysql/write-checks.js';
+import { readInteger } from '../../catalog/key-type.js';
 import { drawsIds, nodeAt, type Table } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
 import type { Insert } from '../../sql/ast.js';
@@ -46,12 +47,17 @@ function unsplitInsert(bound: Bound, prepared: Prepared<Insert>, table: Table, t
     const value = !expr || isDefault(expr) ? null : constantOf(expr, bound.values);
     return isBlank(value, true) ? null : value;
   });
+  const upsert = onDuplicate.length > 0;
+  const asks = at < 0 || givenIds.includes(null);
+  const maySupply = at >= 0 && (query !== undefined || givenIds.some((id) => id !== null));
+  const suppliesAll = !query && givenIds.every((id) => readInteger(id ?? null) !== undefined);
+  // The answer has a supplied ID, or that of a row that was updated, if MySQL chose none for a row that it stored.
+  const choosesFirst = asks && !upsert && !(ignore && maySupply);
   return {
     kind: 'insert unsplit',
     write: { ...commandFor(bound, prepared, target), changes: [{ table, shard: 0 }] },
-    givenIds:
-      query || mayDropRows({ ignore, replace, upsert: onDuplicate.length > 0 }, rows.length) ? undefined : givenIds,
-    generatesId: at < 0 || givenIds.includes(null),
+    givenIds: query || mayDropRows({ ignore, replace, upsert }, rows.length) ? undefined : givenIds,
+    generatesId: suppliesAll || (table.schema && !auto) ? false : choosesFirst || undefined,
   };
 }
 

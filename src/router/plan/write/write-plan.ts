@@ -113,5 +113,6 @@ export interface UnsplitInsertStep {
   readonly write: Write;
   /** Each row's ID: null where MySQL chooses it, and undefined where it is computed. Unset when rows can't be matched to IDs. */
   readonly givenIds: readonly (Value | undefined)[] | undefined;
-  readonly generatesId: boolean;
+  /** Whether an ID in its answer is one that MySQL chose. Undefined when only MySQL can tell. */
+  readonly generatesId: boolean | undefined;
 }
