@@ -101,7 +101,7 @@ class World {
       () => {
         // The node is given up for dead.
         node.cutOffUntilMs = time.nowMs + 4000;
-        fleet.freeze(HOUR_MS);
+        this.#freeze(HOUR_MS);
         return this.#advance(
           fleet.running.find((other) => other !== node),
           false,
@@ -113,7 +113,7 @@ class World {
         this.#outageUntilMs = Math.max(this.#outageUntilMs, time.nowMs + ms + 400);
         setTimeout(() => (database.up = true), ms);
       },
-      () => fleet.freeze(pick([60_000, 11 * 60_000, HOUR_MS])),
+      () => this.#freeze(pick([60_000, 11 * 60_000, HOUR_MS])),
       () => this.#create(node, this.#tags[1]).catch(() => {}),
       () => this.#create(node, this.#tags[1]).catch(() => {}),
       () => node.allocator.store.declareRestored().catch(() => {}),
@@ -178,6 +178,14 @@ class World {
       this.#checker.advanced(one, tag, to);
       if (this.fleet.nodes.includes(one)) void this.#draw(one, this.#tags[0]);
     }
+  }
+
+  /** A tag that a restore lost skips only if it is created again within the hour. */
+  #freeze(ms) {
+    const { tag } = this.#tags[1];
+    const isStored = this.database.rows('SELECT * FROM segmint_tags').some((row) => row.tag === tag);
+    if (ms > 60_000 && !isStored && this.database.reached.has(tag)) this.#checker.excuse(tag);
+    this.fleet.freeze(ms);
   }
 
   #stepClock() {
