@@ -182,6 +182,23 @@ scenario('nor for a node that came back from a long silence, leased and died', a
   t.ok(id > last, `${id}`);
 });
 
+scenario('a node that wakes looks for rows put back while it was away', async (t, world) => {
+  const { time, settle, database, start } = world;
+  const away = await start();
+  await away.create('order');
+  away.cutOffUntilMs = time.nowMs + MINUTE_MS;
+  await time.pass(10_000);
+  const backup = database.snapshot();
+  const other = await start();
+  const last = (await settle(other.allocator.nextMany('order', 50_000))).at(-1);
+  await other.stop();
+  await time.pass(5000);
+  database.putRows(backup);
+  await time.pass(MINUTE_MS);
+  const id = await away.next('order');
+  t.ok(id > last, `${id}`);
+});
+
 for (const [when, idleMinutes] of Object.entries({ 'at once': 0, 'hours later': 120 })) {
   scenario(`a day's numbers after a data folder was put back, drawn ${when}`, async (t, world) => {
     const { fleet, time, settle, database, start, restart } = world;

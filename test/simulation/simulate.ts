@@ -247,9 +247,11 @@ class World {
     const isListed = ({ allocator }) =>
       rows.segmint_nodes.some((row) => row.node_id === allocator?.heartbeat.nodeId && row.seen_ms >= clockMs - 5000);
     const isAround = (node) => !node.dead && !(node.stoppedMs < this.time.nowMs - 3000);
-    return (
-      this.fleet.all.some((node) => isAround(node) && wasCutOff(node) && this.#hasItsBeat(backup, node)) &&
-      this.fleet.all.some((node) => node.leasedMs >= takenMs && !isListed(node))
+    const vouchers = this.fleet.all.filter(
+      (node) => isAround(node) && wasCutOff(node) && this.#hasItsBeat(backup, node),
+    );
+    return this.fleet.all.some(
+      (node) => node.leasedMs >= takenMs && !isListed(node) && vouchers.some((voucher) => voucher !== node),
     );
   }
 
