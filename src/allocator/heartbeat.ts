@@ -31,7 +31,7 @@ export class Heartbeat {
   #last: Observation | undefined;
   #lastMs = -Infinity;
   #failing = false;
-  #introducing: Promise<void> | undefined;
+  #isIntroducing = false;
   #isKnown = true;
 
   constructor(store: Store, clock: Clock, duties: HeartbeatDuties) {
@@ -115,11 +115,12 @@ export class Heartbeat {
 
   /** If it fails, the next beat tries again. */
   async #introduce(): Promise<void> {
+    this.#isIntroducing = true;
     await this.#store.nodes.awaitIntroduction(this.nodeId).then(
       () => (this.#isKnown = true),
       () => {},
     );
-    this.#introducing = undefined;
+    this.#isIntroducing = false;
   }
 
   async #attempt(sql: Session, isLast: boolean): Promise<void> {
@@ -133,7 +134,7 @@ export class Heartbeat {
     if (this.tenure.hasLapsed) this.#duties.dropBlocks();
     if (this.tenure.isSilent) this.#isKnown = false;
     this.tenure.renew(asked);
-    if (!this.#isKnown && !isLast) this.#introducing ??= this.#introduce();
+    if (!this.#isKnown && !this.#isIntroducing && !isLast) void this.#introduce();
     this.#last = seen;
     this.#lastMs = asked.monotonicMs;
     try {
