@@ -150,6 +150,15 @@ for (const [name, stall] of Object.entries(stalls)) {
   });
 }
 
+t.test('streams that hang up in the middle of an answer give everything back', async (t) => {
+  const node = await serve(t, { bytes: 64 * MIB });
+  const [grpc, requests] = [node.dial(), Buffer.concat(Array(4000).fill(frame('wide', 100_000)))];
+  for (let index = 0; index < 60; index++) grpc.open('Stream').stream.write(requests);
+  await eventually(() => node.budget.waiting > 0 && node.issued() > 1);
+  await node.call('GET', '/healthz');
+  await node.recovers();
+});
+
 t.test('what swells when it is parsed is counted at that size', async (t) => {
   const node = await serve(t);
   const put = (forget) => node.call('POST', '/v1/tags/wide/advance', { to: 1, forget });

@@ -58,7 +58,13 @@ export class CallGate {
       http2.prependListener(isTls ? 'secureConnection' : 'connection', (socket: Socket) => (newest = socket));
       http2.on('session', (session) => {
         const socket = newest;
-        session.on('stream', (stream, headers) => this.#admit(socket, stream, headers) && serve(stream, headers));
+        const open = new Set<ServerHttp2Stream>();
+        // A stream that is cut off in the middle of a write may never say that it has closed, to us or to grpc-js.
+        socket.once('close', () => open.forEach((stream) => stream.emit('close')));
+        session.on('stream', (stream, headers) => {
+          if (socket.destroyed) stream.on('error', () => {});
+          else if (this.#admit(socket, open, stream, headers)) serve(stream, headers);
+        });
       });
     }
   }
@@ -68,7 +74,13 @@ export class CallGate {
     return this.#tickets.get(metadata.get(TICKET_HEADER)[0] as string);
   }
 
-  #admit(socket: Socket, stream: ServerHttp2Stream, headers: IncomingHttpHeaders): boolean {
+  /** `open` has the connection's streams. */
+  #admit(
+    socket: Socket,
+    open: Set<ServerHttp2Stream>,
+    stream: ServerHttp2Stream,
+    headers: IncomingHttpHeaders,
+  ): boolean {
     const { access, budget } = this.#service;
     // What a caller that has stopped reading was sent is freed only with its connection.
     const drop = (): void =>
@@ -77,6 +89,12 @@ export class CallGate {
         : stream.close(constants.NGHTTP2_ENHANCE_YOUR_CALM));
     const claim = budget.claim(socket, drop);
     const number = String(this.#issued++);
+    open.add(stream);
+    stream.on('close', () => {
+      open.delete(stream);
+      this.#tickets.delete(number);
+      claim.close();
+    });
     const drawsIds = headers[':path']?.startsWith(`/${SERVICE_NAME}/`) ?? false;
     const token = bearerToken(headers.authorization);
     // An open node listens only on loopback, and a web page can't speak gRPC.
@@ -86,15 +104,10 @@ export class CallGate {
       // A token that may be new is waited for by the handler.
       if (drawsIds && !isAdmin) access.admitToken(token, 'ids')?.catch(() => {});
     } catch (error) {
-      if (!this.#refuse(socket, stream, error)) return (claim.close(), false);
-      stream.once('close', () => claim.close());
+      this.#refuse(socket, stream, error);
       return false;
     }
     this.#tickets.set((headers[TICKET_HEADER] = number), { caller: isAdmin ? 'admin' : { token }, claim });
-    stream.on('close', () => {
-      this.#tickets.delete(number);
-      claim.close();
-    });
     this.#countMessages(stream, claim, drawsIds);
     return true;
   }
@@ -111,16 +124,17 @@ export class CallGate {
     });
   }
 
-  /** False if the connection was closed instead. */
-  #refuse(socket: Socket, stream: ServerHttp2Stream, error: unknown): boolean {
+  #refuse(socket: Socket, stream: ServerHttp2Stream, error: unknown): void {
     stream.on('error', () => {});
     if (this.#unsentRefusals++ === 0) setImmediate(() => (this.#unsentRefusals = 0));
-    if (this.#unsentRefusals > MAX_UNSENT_REFUSALS) return (socket.destroy(), stream.session?.destroy(), false);
-    if (stream.closed || stream.destroyed) return false;
+    if (this.#unsentRefusals > MAX_UNSENT_REFUSALS) {
+      socket.destroy();
+      return stream.session?.destroy();
+    }
+    if (stream.closed || stream.destroyed) return;
     const { code, details, metadata } = toStatus(toFailure(error, this.#service));
     const status = { 'grpc-status': code, 'grpc-message': encodeURI(details), ...metadata.toHttp2Headers() };
     stream.respond({ ':status': 200, 'content-type': 'application/grpc', ...status }, { endStream: true });
-    return true;
   }
 }
 
