@@ -58,7 +58,7 @@ const rate =
 async function compare(name, routed, byHand, { atLeast = undefined, scale = 1, unit = '/s', ...options } = {}) {
   const measurements = [rate(routed, options), rate(byHand, options)];
   await alternate(measurements, 3);
-  const [value, baseline] = await alternate(measurements, 11);
+  const [value, baseline] = await alternate(measurements, 21);
   report(name, { value: value * scale, baseline: baseline * scale, unit, atLeast });
 }
 

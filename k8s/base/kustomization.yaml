@@ -9,4 +9,4 @@ images:
   # Point this at the image that you built and pushed.
   - name: segmint
     newName: segmint
-    newTag: 0.1.0
+    newTag: 0.2.0

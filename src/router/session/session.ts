@@ -54,7 +54,8 @@ export class Session {
       if (bound.isDml() && !usesOnlyLocks(bound.statement)) return this.#runDml(bound, observed, sink.options);
       return this.#runOther(bound, sink.options);
     });
-    if (Array.isArray(result)) await sink.rows(result, fields);
+    // With one batch there is nothing to hold back.
+    if (Array.isArray(result)) void sink.rows(result, fields);
     else sink.ok(result as WriteHeader);
   }
 

@@ -9,11 +9,18 @@ const maxCachedLength = 2 ** 18;
 const limits = { max: 5000, maxSize: 2 ** 21, maxEntrySize: maxCachedLength + 1 };
 const sizeCalculation = (_: unknown, key: string): number => key.length + 1;
 
+/** What all SQL has in common that differs only in its literals. */
+interface Shape {
+  /** Which of the literals may become placeholders. */
+  readonly movable: readonly boolean[];
+  /** Set when all of them may, so that there is only one statement. */
+  statement?: Statement;
+}
+
 /** Parses each statement once. Plans are kept for as long as their statement is here. */
 export class StatementCache {
   readonly #statements = new LRUCache<string, Statement>({ ...limits, sizeCalculation });
-  /** For each shape of SQL, which of its literals may become placeholders. */
-  readonly #shapes = new LRUCache<string, readonly boolean[]>({ ...limits, sizeCalculation });
+  readonly #shapes = new LRUCache<string, Shape>({ ...limits, sizeCalculation });
 
   parse(sql: string): Statement {
     if (sql.length > maxSqlLength) throw new SegmintError('SEGMINT_TOO_LARGE', 'A statement may hold at most 64 MiB');
@@ -29,11 +36,13 @@ export class StatementCache {
   bindLiterals(sql: string): Bound {
     if (sql.length > maxCachedLength) return Bound.of(this.parse(sql));
     const literals = scanLiterals(sql);
-    const shape = withLiteralsReplaced(sql, literals, ({ isString }) => (isString ? "''" : '0'));
-    let movable = this.#shapes.get(shape);
-    if (!movable) this.#shapes.set(shape, (movable = movableLiterals(sql, literals)));
-    const moved = literals.filter((_, at) => movable[at]);
-    const statement = this.parse(withLiteralsReplaced(sql, moved, () => '?'));
+    const key = withLiteralsReplaced(sql, literals, ({ isString }) => (isString ? "''" : '0'));
+    let shape = this.#shapes.get(key);
+    if (!shape) this.#shapes.set(key, (shape = { movable: movableLiterals(sql, literals) }));
+    const { movable } = shape;
+    const moved = shape.statement ? literals : literals.filter((_, at) => movable[at]);
+    const statement = shape.statement ?? this.parse(withLiteralsReplaced(sql, moved, () => '?'));
+    if (moved.length === literals.length) shape.statement = statement;
     return new Bound(statement, moved.map(valueOfLiteral), (index) => moved[index]?.text ?? 'NULL');
   }
 }

@@ -40,7 +40,8 @@ export async function placeRows(
     }
     keys = batch.rows.map(keyOf);
   }
-  const shards = await key.shardsOf(keys as Key[]);
+  const known = keys as Key[];
+  const shards = key.isWeighed ? await key.shardsOf(known) : known.map((each) => key.shardOf(each));
   batch.rows.forEach((row, index) => (row.shard = shards[index] as number));
 }
 
