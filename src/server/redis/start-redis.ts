@@ -8,7 +8,7 @@ import { RedisConnection } from './redis-connection.js';
 import { RedisSession } from './redis-session.js';
 
 /** Its objects, and a few commands with their replies. */
-const CONNECTION_BYTES = 12 * 2 ** 10;
+const CONNECTION_BYTES = 24 * 2 ** 10;
 const SWEEP_MS = 1000;
 /** As Redis does, since an idle connection is kept for as long as its caller lives. */
 const KEEP_ALIVE_MS = 300_000;
