@@ -44,6 +44,8 @@ class World {
   #backups = [];
   #events = [];
   #restores = 0;
+  /** The last restore, if it was of rows: the backup, and the nodes that were running. */
+  #rowsPutBack;
   #hasClockStepped = false;
   /** When the database was last out of a node's reach. */
   #outageUntilMs = -1;
@@ -195,7 +197,17 @@ class World {
 
   #keepUp(kind) {
     this.database[UPKEEP[kind]]();
+    if (kind === 'restart') this.#wipeSignOfRows();
     this.#note(kind);
+  }
+
+  /** Rows that were put back unseen, and then restarted with no node left from before, look like a data folder. */
+  #wipeSignOfRows() {
+    const { backup, nodes } = this.#rowsPutBack ?? {};
+    if (!backup || nodes.some((node) => this.fleet.nodes.includes(node))) return;
+    const [{ generation }] = this.database.rows('SELECT * FROM segmint_store');
+    if (generation !== backup.rows.segmint_store[0].generation) return;
+    for (const tag of this.#tags) if (!this.#isCovered(tag, backup, 'folder')) this.#checker.excuse(tag.tag);
   }
 
   #backUp() {
@@ -214,6 +226,7 @@ class World {
     const isMisjudged = this.#mayBeVouchedFor(backup);
     RESTORES[kind].put(database, backup.rows);
     this.#restores++;
+    this.#rowsPutBack = kind === 'rows' ? { backup, nodes: [...fleet.nodes] } : undefined;
 
     if (isMisjudged) this.#checker.excuse('snowflakes');
     for (const tag of this.#tags) if (isMisjudged || !this.#isCovered(tag, backup, kind)) this.#checker.excuse(tag.tag);
