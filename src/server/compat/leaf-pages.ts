@@ -28,7 +28,7 @@ export const leafPages: Routes = async (app, { service: { allocator, access, cla
 async function readBlocks(allocator: Allocator): Promise<Table> {
   const cells = (block: Range | undefined): unknown[] =>
     block ? [block.first, skipIds(block, block.count).first, block.count] : [0, 0, 0];
-  const rows = (await allocator.listTags()).map(({ tag }) => {
+  const rows = (await allocator.listTags()).filter(isPublic).map(({ tag }) => {
     const sequence = allocator.segments.known(tag);
     const [current, next] = sequence?.peek() ?? [];
     return [tag, sequence !== undefined, next !== undefined, 0, ...cells(current), ...cells(next)];
@@ -41,8 +41,13 @@ async function readCounters({ store }: Allocator): Promise<Table> {
   const rows =
     store.record.opened.tagTable === 'leaf'
       ? (await store.database.run((sql) => sql.rows(leafRows))).map((row) => Object.values(row))
-      : (await store.tags.list()).map(({ tag, counter, step }) => [tag, counter, step, '']);
+      : (await store.tags.list()).filter(isPublic).map(({ tag, counter, step }) => [tag, counter, step, '']);
   return [['tag', 'max', 'step', 'update'], ...rows];
+}
+
+/** These pages may be open to anyone, and a scrambled tag's counter would give away its volume. */
+function isPublic({ scrambled }: { scrambled?: boolean | undefined }): boolean {
+  return !scrambled;
 }
 
 function render([names = [], ...rows]: Table): string {

@@ -2,6 +2,8 @@ import { SegmintError } from '../../errors.js';
 import { MAX_CONNECTIONS } from '../dialects/dialect.js';
 
 const MAX_WAIT_MS = 2000;
+/** A queue that moves is waited for this many times as long. */
+const MAX_WAITS = 4;
 const MAX_WAITERS = 50_000;
 /** Work that has run for this long may be the start of a stall. */
 const SUSPECT_MS = 250;
@@ -24,6 +26,7 @@ export class ConnectionGate {
   readonly #urgent = new Set<() => void>();
   readonly #waiting = new Set<() => void>();
   #allowed = 1;
+  #finished = 0;
   #stalledMs = -Infinity;
   #hasBeatenSinceStall = false;
 
@@ -42,7 +45,12 @@ export class ConnectionGate {
         clearTimeout(timer);
         resolve(this.#occupy(isUrgent));
       };
-      const timer = setTimeout(() => queue.delete(admit) && reject(noConnection()), MAX_WAIT_MS);
+      let [waits, seen] = [1, this.#finished];
+      const timer = setTimeout(() => {
+        if (seen === this.#finished || waits++ === MAX_WAITS) return queue.delete(admit) && reject(noConnection());
+        seen = this.#finished;
+        timer.refresh();
+      }, MAX_WAIT_MS);
       queue.add(admit);
     });
   }
@@ -53,6 +61,7 @@ export class ConnectionGate {
     const wasStalled = nowMs - this.#stalledMs < STALL_MEMORY_MS;
     this.#busy.delete(place);
     if (ending === 'done') {
+      this.#finished++;
       this.#hasBeatenSinceStall ||= place.isUrgent;
       const [oldest] = this.#busy;
       const isQuick = nowMs - Math.min(place.startedMs, oldest?.startedMs ?? nowMs) < SUSPECT_MS;
