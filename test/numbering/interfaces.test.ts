@@ -121,13 +121,3 @@ t.test('only an admin decodes', async (t) => {
   t.equal(await node.status(token, 'GET', `/v1/tags/ticket/ids/${id}`), 403);
   t.match(await cli('tag create zoned --zone UTC'), { code: 1, stderr: /--zone needs --daily/ });
 });
-
-t.test("Leaf's pages, which may be open to anyone, show no scrambled tag's counter", async (t) => {
-  await node.call('PUT', '/v1/tags/hushed', { scrambled: true });
-  await post('/v1/tags/hushed/ids');
-  for (const page of ['/db', '/cache']) {
-    const { body } = await node.call('GET', page);
-    t.match(body, /default/);
-    t.notMatch(body, /hushed/);
-  }
-});

@@ -138,6 +138,8 @@ t.test("Leaf's pages", async (t) => {
   t.teardown(() => Promise.all([node.kill(), closed.kill()]));
   await node.call('PUT', '/v1/tags/订单', { step: 2000 });
   await node.ids('订单', 5);
+  // Its counter would give away its volume, so neither page has it.
+  t.equal((await node.call('PUT', '/v1/tags/hushed', { scrambled: true })).status, 200);
   const rows = async (path) =>
     [...(await send(node, path)).text.matchAll(/<tr>(.*?)<\/tr>/gs)].map(([, row]) =>
       row.replace(/(<.*?>|\s)+/g, ' ').trim(),
