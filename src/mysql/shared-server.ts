@@ -8,6 +8,8 @@ const RETRY_INTERVAL_MS = 50;
 const HANDOVER_MS = 2;
 /** Holders may be waiting for each other. This outlasts the time for which another process keeps idle connections. */
 const STALL_LIMIT_MS = 8000;
+/** A process that holds no connection keeps nobody waiting, so it can outwait a longer rush. */
+const EMPTY_HANDED_LIMIT_MS = 25_000;
 
 type Callback = Parameters<Pool['getConnection']>[0];
 
@@ -22,7 +24,7 @@ interface Request {
  * closed. While the server is full, callers queue for the connections that the pools have, whichever pool has them.
  */
 export class SharedServer {
-  readonly #onFull: () => void;
+  readonly #onFull: () => { holdsAny: boolean };
   readonly #idleLimitMs: number;
   /** The oldest comes first. */
   readonly #idle = new Map<PoolConnection, { pool: Pool; sinceMs: number }>();
@@ -31,7 +33,8 @@ export class SharedServer {
   #retrying: NodeJS.Timeout | undefined;
   #usedAtMs = 0;
 
-  constructor(onFull: () => void, idleLimitMs = 5000) {
+  /** `onFull` says whether this process is using a connection to any server. */
+  constructor(onFull: () => { holdsAny: boolean }, idleLimitMs = 5000) {
     this.#onFull = onFull;
     this.#idleLimitMs = idleLimitMs;
   }
@@ -67,8 +70,8 @@ export class SharedServer {
   /** Once no connection has come free for too long, everyone in the queue fails. */
   #requeue(request: Request, refusal: Parameters<Callback>): void {
     const nowMs = performance.now();
-    this.#onFull();
-    if (nowMs - Math.max(request.refusedAtMs ?? nowMs, this.#usedAtMs) > STALL_LIMIT_MS) {
+    const limitMs = this.#onFull().holdsAny ? STALL_LIMIT_MS : EMPTY_HANDED_LIMIT_MS;
+    if (nowMs - Math.max(request.refusedAtMs ?? nowMs, this.#usedAtMs) > limitMs) {
       for (const { callback } of [request, ...this.#queue.splice(0)]) callback(...refusal);
       return;
     }

@@ -56,7 +56,10 @@ t.test('an AUTO_INCREMENT table is split, and its numbering goes to the tag', as
     if (floors.push(floor) === 1) await direct.a(`INSERT INTO t_order VALUES (${floor + 5n}, 1, 1)`);
     return floor;
   };
-  await finishReshard(admin, 't_order', { ...quick, tags: { id: await ids.storeId(), raise } });
+  await finishReshard(admin, 't_order', {
+    ...quick,
+    tags: { id: await ids.storeId(), find: async () => undefined, raise },
+  });
   const [header] = await db.query('INSERT INTO t_order (user_id) VALUES (6)');
   t.ok(header.insertId > floors[0] + 5n, 'the router drops what its tag had below the floor');
   await t.rejects(direct.a('INSERT INTO t_order (user_id) VALUES (1)'), { code: 'ER_NO_SUCH_TABLE' });
@@ -123,7 +126,10 @@ t.test('IDs that callers supplied to an unsplit table are not generated again', 
   await db.query(ordersDefinition);
   await db.query('INSERT INTO t_order (id, user_id) VALUES (NULL, 1), (2, 1)');
   await startReshard(db, 't_order', { shards: 2, ...quick });
-  await finishReshard(db, 't_order', { ...quick, tags: { id: await ids.storeId(), raise: async (_, floor) => floor } });
+  await finishReshard(db, 't_order', {
+    ...quick,
+    tags: { id: await ids.storeId(), find: async () => undefined, raise: async (_, floor) => floor },
+  });
   t.ok((await db.query('INSERT INTO t_order (user_id) VALUES (2)'))[0].insertId > 2);
 });
 

@@ -29,7 +29,7 @@ for (const mode of ['session', 'transaction']) {
     const other = new pg.Client(pooler.url(name));
     await other.connect();
     for (let round = 0; round < 6; round++) {
-      t.same(await store.database.run((sql) => sql.rows(SETTINGS)), [{ settings: 'ids/read committed/on/2s' }]);
+      t.same(await store.database.run((sql) => sql.rows(SETTINGS)), [{ settings: 'ids/read committed/on/1s' }]);
       const { rows } = await other.query(SETTINGS);
       t.same(rows, [{ settings: '"$user", public/serializable/off/0' }], 'other clients keep their settings');
     }

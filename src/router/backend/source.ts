@@ -29,7 +29,7 @@ export interface PoolSettings {
   readonly driver: mysql.PoolOptions;
   readonly events: EventEmitter;
   /** Told whenever a server has no room for another connection. */
-  readonly onFull: () => void;
+  readonly onFull: () => { holdsAny: boolean };
 }
 
 const ownLanes: readonly Lane[] = ['control', 'reshard', 'watchdog'];

@@ -12,7 +12,11 @@ export class Sources {
   constructor(urls: ReadonlyMap<string, string>, settings: Omit<PoolSettings, 'onFull'>) {
     this.#admission = new Admission((settings.driver.connectionLimit ?? 10) || Infinity);
     const inUse = (): number => this.all.reduce((sum, source) => sum + source.connectionsInUse, 0);
-    this.#settings = { ...settings, onFull: () => this.#admission.shrinkTo(Math.floor(inUse() / this.all.length)) };
+    const onFull = (): { holdsAny: boolean } => {
+      this.#admission.shrinkTo(Math.floor(inUse() / this.all.length));
+      return { holdsAny: inUse() > 0 };
+    };
+    this.#settings = { ...settings, onFull };
     this.add(urls);
     const [first] = this.all;
     invariant(first, 'a shard file has a source');
