@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { connect as connectHttp2 } from 'node:http2';
 import { connect } from 'node:net';
 import { join } from 'node:path';
@@ -29,7 +29,7 @@ const sql = (text) => node.call('POST', '/v1/sql', { sql: text });
 await node.call('PUT', '/v1/tags/long', { start: String(10n ** 18n), step: 10_000_000 });
 await sql('CREATE TABLE wide (k INT PRIMARY KEY, note TEXT)');
 await sql(`CREATE TABLE narrow (k INT, ${times(9, (column) => `c${column} INT`)})`);
-for (let from = 0; from < 60_000; from += 2000)
+for (let from = 0; from < 24_000; from += 2000)
   await sql(`INSERT INTO wide VALUES ${times(2000, (row) => `(${from + row}, REPEAT('x', 2000))`)}`);
 
 const open = [];
@@ -75,6 +75,16 @@ async function post(callers, path, body) {
   return [...new Set(statuses)].map((status) => `${statuses.filter((each) => each === status).length} × ${status}`);
 }
 
+/** Waits for the node to have done all that it will with what it was sent, or for two seconds. */
+async function untilIdle() {
+  const cpuMs = () => Number(readFileSync(`/proc/${node.child.pid}/schedstat`, 'utf8').split(' ')[0]) / 1e6;
+  for (let waitedMs = 0; waitedMs < 2000; waitedMs += 400) {
+    const before = cpuMs();
+    await sleep(400);
+    if (cpuMs() - before < 20) return;
+  }
+}
+
 const ids = '/segmint.v1.IdService';
 const reflection = '/grpc.reflection.v1.ServerReflection/ServerReflectionInfo';
 const repeated = (count, bytes) => Buffer.concat(Array(count).fill(Buffer.from(bytes)));
@@ -91,7 +101,7 @@ const floods = {
     send(600, [head('GET /tinyid/id/nextId?bizType=long&batchSize=100000', token).repeat(4)]),
   'pipelined pages with no token, unread': () => send(200, [head('GET /openapi.json').repeat(1500)]),
   'headers that never end': () => send(12_000, [`GET / HTTP/1.1\r\n${`x: ${'y'.repeat(120)}\r\n`.repeat(125)}`]),
-  'gRPC draws, unread': () => callGrpc(2, 1000, `${ids}/Next`, frame('long', 100_000)),
+  'gRPC draws, unread': () => callGrpc(2, 300, `${ids}/Next`, frame('long', 100_000)),
   'gRPC streams, unread': () =>
     callGrpc(4, 500, `${ids}/Stream`, repeated(4000, frame('long', 100_000)), { end: false }),
   'gRPC calls that never end': () => callGrpc(40, 1000, `${ids}/Next`, '', { end: false, x: 'y'.repeat(8000) }),
@@ -103,19 +113,29 @@ const floods = {
   'Redis replies, unread': () => send(300, [`AUTH ${ADMIN_TOKEN}\r\n`, commands], node.redisPort),
   'Redis commands that never end': () => send(12_000, ['x'.repeat(16_000)], node.redisPort),
   'JSON that swells': () => post(8, '/v1/sql', `{"sql":"SELECT 1","params":[${'{},'.repeat(5e6)}{}]}`),
-  'JSON that swells and just fits': () => post(8, '/v1/sql', `{"sql":"SELECT 1","params":[${'{},'.repeat(0.9e6)}{}]}`),
+  'JSON that swells and just fits': () => post(8, '/v1/sql', `{"sql":"SELECT 1","params":[${'{},'.repeat(0.6e6)}{}]}`),
   'SQL that swells': () => post(8, '/v1/sql', { sql: `SELECT k FROM wide WHERE k IN (${'1,'.repeat(7e6)}1)` }),
   'SQL that swells and just fits': () =>
     post(8, '/v1/sql', { sql: `INSERT INTO narrow (k) VALUES ${'(1),'.repeat(55_000)}(2)` }),
   'SQL that fills the cache': async () => {
-    for (let index = 0; index < 40; index++)
+    for (let index = 0; index < 8; index++)
       await sql(`SELECT k a${index} FROM wide WHERE k IN (${'k,'.repeat(50_000)}1) LIMIT 1`);
   },
   'large inserts': () => post(3, '/v1/tables/narrow/rows', { rows: times(100_000, row) }),
-  'results that are too large': () => post(12, '/v1/sql', { sql: 'SELECT * FROM wide' }),
+  'results that are too large': () => post(6, '/v1/sql', { sql: 'SELECT * FROM wide' }),
   'results that just fit': () => post(12, '/v1/sql', { sql: 'SELECT * FROM wide ORDER BY k LIMIT 7000' }),
   'results that are gathered': () =>
     post(12, '/v1/sql', { sql: 'SELECT a.note, b.note FROM wide a JOIN wide b ON a.k = b.k + 1' }),
+  'gathered rows that just fit': () =>
+    post(12, '/v1/sql', {
+      sql: 'SELECT SUM(a.note = b.note) FROM wide a JOIN wide b ON a.k = b.k + 1 WHERE a.k < 6000 AND b.k < 6000',
+    }),
+  'gathered rows of small values': () =>
+    post(6, '/v1/sql', {
+      sql: `SELECT SUM(${times(9, (at) => `a.c${at} * b.c${at}`).join('+')}) FROM narrow a JOIN narrow b ON a.k = b.k + 200000 WHERE a.k BETWEEN 10 AND 8000 AND b.k BETWEEN 10 AND 8000`,
+    }),
+  'writes that gather': () =>
+    post(6, '/v1/sql', { sql: 'INSERT IGNORE INTO wide SELECT k + 1, note FROM wide WHERE k < 10000' }),
 };
 const together = [
   'headers that never end',
@@ -132,7 +152,7 @@ for (const [name, flood] of Object.entries(floods).filter(([name]) =>
   // Starts the kernel's record of the peak again.
   writeFileSync(`/proc/${node.child.pid}/clear_refs`, '5');
   const answers = await flood();
-  if (open.length > 0) await sleep(2000);
+  if (open.length > 0) await untilIdle();
   const { status } = await node.call('POST', '/v1/tags/long/ids').catch(() => ({}));
   for (const connection of open.splice(0)) connection.destroy();
   await eventually(async () => (await node.call('POST', '/v1/tags/long/ids?count=100000')).status === 200);

@@ -11,6 +11,8 @@ export interface RowOptions extends Omit<mysql.QueryOptions, 'sql' | 'values'> {
   fieldsOnly?: boolean;
   /** The router's own: the session's LAST_INSERT_ID, for SQL that sets it. */
   lastInsertId?: { value: string } | undefined;
+  /** The router's own: told the length of each value that it holds and `typeCast` never sees. It may throw to stop the read. */
+  onGathered?: ((bytes: number) => void) | undefined;
 }
 export type Answer<Rows = unknown> = [Rows, mysql.FieldPacket[]];
 

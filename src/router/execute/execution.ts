@@ -9,7 +9,7 @@ import type { RowIds } from './row-ids.js';
 import type { Shards } from './shards.js';
 
 /** How much one statement may gather from the shards. */
-export interface Limits {
+export interface Limits extends Pick<RowOptions, 'onGathered'> {
   readonly maxGatheredRows: number;
   readonly maxGatheredBytes: number;
 }

@@ -30,7 +30,7 @@ export interface ExecutorSetting {
 /** Runs plans, for one try at one statement. */
 export class Executor implements Execution {
   readonly shards: Shards;
-  readonly limits: Limits;
+  limits: Limits;
   readonly ids: RowIds;
   readonly driver: mysql.PoolOptions;
   readonly passedTrials: WeakSet<object>;
@@ -62,6 +62,7 @@ export class Executor implements Execution {
   }
 
   run<Rows = unknown>(plan: Plan, options?: RowOptions): Promise<Answer<Rows>> {
+    if (options?.onGathered) this.limits = { ...this.limits, onGathered: options.onGathered };
     return (isReadPlan(plan) ? runRead(plan, this, options) : runWrite(plan, this, options)) as Promise<Answer<Rows>>;
   }
 

@@ -15,6 +15,8 @@ export interface RouterOptions {
   maxGatheredRows?: number | undefined;
   /** How many bytes of values those rows may hold. Default 256 MiB. */
   maxGatheredBytes?: number | undefined;
+  /** @internal How much SQL is kept parsed and planned. */
+  cachedCharacters?: number | undefined;
   /** How long a lock wait may last when it could be part of a deadlock across sources. Default 2. */
   crossSourceLockWaitSeconds?: number | undefined;
   /** How often the recorded layout is read, and abandoned commits are finished. Default 1,000. */

@@ -77,7 +77,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
     this.limits = { maxGatheredRows, maxGatheredBytes };
     this.crossSourceLockWaitSeconds = options.crossSourceLockWaitSeconds ?? 2;
     this.sources = new Sources(file.sources, { driver: this.driver, events: this.poolEvents });
-    this.binder = new Binder(this.driver);
+    this.binder = new Binder(this.driver, options.cachedCharacters);
     this.planners = new Planners(this.driver.flags);
     const warn = (message: string): void => this.warn(message);
     this.catalog = new Catalog(options.config, file, this.sources, {

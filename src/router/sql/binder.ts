@@ -12,10 +12,11 @@ type Method = 'query' | 'execute';
 
 /** Turns SQL and parameters, in any form that mysql2 takes, into a parsed statement and one plain value for each `?`. */
 export class Binder {
-  readonly statements = new StatementCache();
+  readonly statements: StatementCache;
   readonly #driver: mysql.PoolOptions;
 
-  constructor(driver: mysql.PoolOptions) {
+  constructor(driver: mysql.PoolOptions, cachedCharacters?: number) {
+    this.statements = new StatementCache(cachedCharacters);
     this.#driver = driver;
   }
 

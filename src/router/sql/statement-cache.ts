@@ -6,7 +6,7 @@ import { parse, type Statement } from './parse.js';
 
 const maxSqlLength = 64 * 2 ** 20;
 const maxCachedLength = 2 ** 18;
-const limits = { max: 5000, maxSize: 2 ** 21, maxEntrySize: maxCachedLength + 1 };
+const limits = { max: 5000, maxEntrySize: maxCachedLength + 1 };
 const sizeCalculation = (_: unknown, key: string): number => key.length + 1;
 
 /** What all SQL has in common that differs only in its literals. */
@@ -19,8 +19,13 @@ interface Shape {
 
 /** Parses each statement once. Plans are kept for as long as their statement is here. */
 export class StatementCache {
-  readonly #statements = new LRUCache<string, Statement>({ ...limits, sizeCalculation });
-  readonly #shapes = new LRUCache<string, Shape>({ ...limits, sizeCalculation });
+  readonly #statements: LRUCache<string, Statement>;
+  readonly #shapes: LRUCache<string, Shape>;
+
+  constructor(maxSize = 2 ** 21) {
+    this.#statements = new LRUCache<string, Statement>({ ...limits, maxSize, sizeCalculation });
+    this.#shapes = new LRUCache<string, Shape>({ ...limits, maxSize, sizeCalculation });
+  }
 
   parse(sql: string): Statement {
     if (sql.length > maxSqlLength) throw new SegmintError('SEGMINT_TOO_LARGE', 'A statement may hold at most 64 MiB');

@@ -12,8 +12,9 @@ interface Host {
   readonly log: Logger;
 }
 
-/** The library's default would not fit in a node. */
+/** The library's defaults would not fit in a node. Once parsed, a character of SQL can take 50 bytes. */
 const MAX_GATHERED_BYTES = 32 * 2 ** 20;
+const CACHED_CHARACTERS = 2 ** 19;
 
 /** Opens the router that the data routes use. */
 export async function openData({ allocator, metrics, log }: Host, shardFile: string): Promise<Router> {
@@ -44,6 +45,7 @@ export async function openData({ allocator, metrics, log }: Host, shardFile: str
     driver: exactValues,
     listedTablesOnly: true,
     maxGatheredBytes: MAX_GATHERED_BYTES,
+    cachedCharacters: CACHED_CHARACTERS,
     onWarning: (message) => log.warn({ event: 'router_warning' }, message),
     onStatement({ kind, shards, durationMs, error }) {
       latency.labels(kind).observe(durationMs / 1000);

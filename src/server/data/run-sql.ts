@@ -4,7 +4,7 @@ import type { Bound, Constants } from '../../router/sql/bound.js';
 import { constantOf } from '../../router/sql/constant-of.js';
 import type { Claim } from '../memory/budget.js';
 import { toJsonRows, toParam } from './json-values.js';
-import { countingValues, statementBytes, TOKEN_BYTES } from './statement-memory.js';
+import { RowCounter, statementBytes, TOKEN_BYTES } from './statement-memory.js';
 
 export interface SqlRequest {
   sql: string;
@@ -31,13 +31,13 @@ export async function runSql(
   claim?.take(planBytes);
   const bound = router.runtime.binder.bind(sql, params.map(toParam), 'query');
   const [text, values] = limited(bound);
-  // A write that gives rows has been done by the time that they come, so it is not refused for them.
-  const counting = claim && bound.statement.root.kind === 'query' && { typeCast: countingValues(claim) };
+  const counter = claim && new RowCounter(claim, bound.statement.root.kind === 'query' ? 'read' : 'write');
   const [result, fields] = await db.query<WriteHeader | unknown[][]>(
-    { sql: text, rowsAsArray: true, ...counting },
+    { sql: text, rowsAsArray: true, ...counter?.options },
     values,
   );
   claim?.giveBack(planBytes);
+  counter?.giveBackGathered();
   if (!Array.isArray(result)) return { affectedRows: result.affectedRows, ids: result.insertIds ?? [] };
   if (bound.statement.root.kind === 'query' && result.length > MAX_ROWS) {
     throw new SegmintError('SEGMINT_TOO_LARGE', `The result has over ${MAX_ROWS} rows. Use "page"`);
@@ -67,7 +67,7 @@ export async function runPage(
   claim: Claim,
 ): Promise<{ rows: object[]; cursor: string | null }> {
   claim.take(statementBytes(sql));
-  const query = { sql, rowsAsArray: true, typeCast: countingValues(claim) };
+  const query = { sql, rowsAsArray: true, ...new RowCounter(claim, 'read').options };
   const { rows, fields, cursor } = await router.page<unknown[]>(query, params.map(toParam), page);
   return { rows: toJsonRows(rows, fields), cursor };
 }

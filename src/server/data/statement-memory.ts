@@ -1,11 +1,16 @@
 import type mysql from 'mysql2';
+import type { RowOptions } from '../../router/backend/link.js';
 import type { Claim } from '../memory/budget.js';
 
 /** A token, its node in the tree, and its part of the plan. */
 export const TOKEN_BYTES = 400;
 /** A value's place in the driver's row and in the answer's. */
 const CELL_BYTES = 40;
-/** The value, the answer's text, and that on its way to the socket. */
+/** A gathered value's Buffer, and its place in a row. */
+const BUFFER_BYTES = 192;
+/** The same, with the literal that a write makes of it. */
+const WRITTEN_CELL_BYTES = 256;
+/** The value, its text in an answer or a write, and that on its way to the socket. */
 const COPIES = 3;
 /** Rows are counted in steps of this, to spare most values the budget. */
 const STEP_BYTES = 2 ** 14;
@@ -18,17 +23,42 @@ export function statementBytes(sql: string): number {
   return tokens * TOKEN_BYTES;
 }
 
-/** A `typeCast` that counts each value as the driver reads it. Once it throws, the driver drops the rest of the rows. */
-export function countingValues(claim: Claim): mysql.TypeCast {
-  let uncounted = 0;
-  return (field, next) => {
-    const value: unknown = next();
-    uncounted += CELL_BYTES + 2 * field.name.length + COPIES * jsonLength(value);
-    if (uncounted < STEP_BYTES) return value;
-    claim.take(uncounted);
-    uncounted = 0;
-    return value;
-  };
+/** Counts one statement's values as the driver reads them. Once that throws, the driver drops the rest of the rows. */
+export class RowCounter {
+  /** For the router's `query` or `page`. */
+  readonly options: Pick<RowOptions, 'typeCast' | 'onGathered'>;
+  readonly #claim: Claim;
+  #uncountedBytes = 0;
+  #countedBytes = 0;
+  #answerBytes = 0;
+
+  constructor(claim: Claim, kind: 'read' | 'write') {
+    this.#claim = claim;
+    const typeCast: mysql.TypeCast = (field, next) => {
+      const value: unknown = next();
+      const bytes = CELL_BYTES + 2 * field.name.length + COPIES * jsonLength(value);
+      this.#answerBytes += bytes;
+      this.#count(bytes);
+      return value;
+    };
+    // A write that gives rows has been done by the time that they come, so it is not refused for them.
+    this.options =
+      kind === 'read'
+        ? { typeCast, onGathered: (bytes) => this.#count(BUFFER_BYTES + bytes) }
+        : { onGathered: (bytes) => this.#count(WRITTEN_CELL_BYTES + COPIES * bytes) };
+  }
+
+  /** Once the statement has ended, only its answer is held. */
+  giveBackGathered(): void {
+    this.#claim.giveBack(Math.max(0, this.#countedBytes - this.#answerBytes));
+  }
+
+  #count(bytes: number): void {
+    if ((this.#uncountedBytes += bytes) < STEP_BYTES) return;
+    this.#claim.take(this.#uncountedBytes);
+    this.#countedBytes += this.#uncountedBytes;
+    this.#uncountedBytes = 0;
+  }
 }
 
 function jsonLength(value: unknown): number {

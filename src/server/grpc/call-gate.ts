@@ -17,6 +17,8 @@ const CONNECTION_BYTES = 160 * 2 ** 10;
 const CALL_BYTES = 16 * 2 ** 10;
 const MAX_HEADER_BYTES = 16 * 2 ** 10;
 const HEADER_FIELD_BYTES = 128;
+/** There are two. They count double, since malloc keeps their room for long after, where the heap can't use it. */
+const HEADER_COPIES = 4;
 /** Refused calls hold memory until the refusal is sent, so a connection with this many in one turn is closed. */
 const MAX_UNSENT_REFUSALS = 5000;
 /** Reflection queues an answer for each request, whether or not they are read. */
@@ -60,7 +62,8 @@ export class CallGate {
         const socket = newest;
         const open = new Set<ServerHttp2Stream>();
         // A stream that is cut off in the middle of a write may never say that it has closed, to us or to grpc-js.
-        socket.once('close', () => open.forEach((stream) => stream.emit('close')));
+        // The last first, or what the others free would go to waiters that are about to be closed.
+        socket.once('close', () => [...open].reverse().forEach((stream) => stream.emit('close')));
         session.on('stream', (stream, headers) => {
           if (socket.destroyed) stream.on('error', () => {});
           else if (this.#admit(socket, open, stream, headers)) serve(stream, headers);
@@ -140,6 +143,7 @@ export class CallGate {
 
 function headerBytes(headers: IncomingHttpHeaders): number {
   let bytes = 0;
-  for (const name in headers) bytes += HEADER_FIELD_BYTES + 2 * (name.length + String(headers[name]).length);
+  for (const name in headers)
+    bytes += HEADER_FIELD_BYTES + HEADER_COPIES * (name.length + String(headers[name]).length);
   return bytes;
 }

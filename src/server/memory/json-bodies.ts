@@ -9,7 +9,8 @@ const COPIES = 3;
 /** What common JSON takes in all, for each byte. Reserving it beforehand lets large bodies wait rather than fail. */
 const USUAL_SWELL = 8;
 const CHUNK_BYTES = 64;
-const CONTAINER_BYTES = 72;
+/** An object or array, and the text that it becomes as a parameter. */
+const CONTAINER_BYTES = 128;
 const KEY_BYTES = 8;
 const VALUE_BYTES = 24;
 /** MySQL's own limit for a document is 100. */

@@ -11,17 +11,18 @@ export const leastValueBytes = 32;
  */
 export class ByteBudget {
   /** Gives rows as `asBytes` does. */
-  readonly options: RowOptions = {
-    ...asBytes,
-    typeCast: (field) => {
-      const bytes = field.buffer();
-      return this.#take(bytes, bytes?.length ?? 0);
-    },
-  };
+  readonly options: RowOptions;
   #leftBytes: number;
 
-  constructor(limitBytes: number) {
+  constructor(limitBytes: number, onGathered?: RowOptions['onGathered']) {
     this.#leftBytes = limitBytes;
+    const typeCast: mysql.TypeCast = (field) => {
+      const bytes = field.buffer();
+      const kept = this.#take(bytes, bytes?.length ?? 0);
+      onGathered?.(kept?.length ?? 0);
+      return kept;
+    };
+    this.options = { ...asBytes, typeCast, onGathered };
   }
 
   get exceeded(): boolean {

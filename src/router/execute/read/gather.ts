@@ -92,7 +92,7 @@ export class Gathering {
     const { shards, limits, driver } = this.#execution;
     const bytesOf = (row: RawRow): number => sum(row, (bytes) => bytes?.length ?? 0);
     const roomBytes = limits.maxGatheredBytes - sum([...this.gathered.values()], ({ rows }) => sum(rows, bytesOf));
-    const budget = new ByteBudget(roomBytes);
+    const budget = new ByteBudget(roomBytes, limits.onGathered);
     // Counting slows the driver, so it is left out where the columns' types keep the rows within the limit.
     const rowBytes = ({ columns }: Input): number =>
       sum(columns, ({ type }) => codecOf(type ?? plainType('decimal')).maxBytes);
@@ -101,7 +101,10 @@ export class Gathering {
       shards,
       inputs.flatMap(({ steps }) => steps),
       (slot) => this.textOf(slot, maxRows + 1),
-      { options: mostBytes <= roomBytes ? rawRows(driver) : budget.options, locks: this.#plan.locks },
+      {
+        options: mostBytes <= roomBytes && !limits.onGathered ? rawRows(driver) : budget.options,
+        locks: this.#plan.locks,
+      },
     );
     if (budget.exceeded) return undefined;
     return new Map(inputs.map((input) => [input, joined(answers.filter(({ step }) => input.steps.includes(step)))]));

@@ -17,8 +17,12 @@ export function withHiddenColumns(
   const cast = castOf(driver, wanted);
   const options = { ...wanted, rowsAsArray: true, nestTables: false };
   if (cast === false || (cast === true && !asBytes)) return options;
-  const typeCast: mysql.TypeCast = (field, next) =>
-    field.name.startsWith(hiddenPrefix) ? field.buffer() : cast === true ? next() : cast(field, next);
+  const typeCast: mysql.TypeCast = (field, next) => {
+    if (!field.name.startsWith(hiddenPrefix)) return cast === true ? next() : cast(field, next);
+    const bytes = field.buffer();
+    wanted?.onGathered?.(bytes?.length ?? 0);
+    return bytes;
+  };
   return { ...options, typeCast };
 }
 

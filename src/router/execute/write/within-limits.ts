@@ -5,10 +5,10 @@ import { ByteBudget } from '../read/byte-budget.js';
 
 /** Reads rows as bytes for a write, and refuses more than it may gather. */
 export async function withinLimits<Rows extends readonly unknown[]>(
-  { maxGatheredRows, maxGatheredBytes }: Limits,
+  { maxGatheredRows, maxGatheredBytes, onGathered }: Limits,
   read: (options: RowOptions, maxRows: number) => Promise<Rows>,
 ): Promise<Rows> {
-  const budget = new ByteBudget(maxGatheredBytes);
+  const budget = new ByteBudget(maxGatheredBytes, onGathered);
   const rows = await read(budget.options, maxGatheredRows + 1);
   if (budget.exceeded)
     refuse(`a write that must first gather over ${maxGatheredBytes} bytes; do it in parts, or raise maxGatheredBytes`);
