@@ -135,7 +135,7 @@ const floods = {
       sql: `SELECT SUM(${times(9, (at) => `a.c${at} * b.c${at}`).join('+')}) FROM narrow a JOIN narrow b ON a.k = b.k + 200000 WHERE a.k BETWEEN 10 AND 8000 AND b.k BETWEEN 10 AND 8000`,
     }),
   'writes that gather': () =>
-    post(6, '/v1/sql', { sql: 'INSERT IGNORE INTO wide SELECT k + 1, note FROM wide WHERE k < 10000' }),
+    post(6, '/v1/sql', { sql: 'INSERT IGNORE INTO wide SELECT k + 1, note FROM wide WHERE k < 7000' }),
 };
 const together = [
   'headers that never end',
