@@ -131,7 +131,7 @@ const floods = {
       sql: 'SELECT SUM(a.note = b.note) FROM wide a JOIN wide b ON a.k = b.k + 1 WHERE a.k < 6000 AND b.k < 6000',
     }),
   'gathered rows of small values': () =>
-    post(6, '/v1/sql', {
+    post(12, '/v1/sql', {
       sql: `SELECT SUM(${times(9, (at) => `a.c${at} * b.c${at}`).join('+')}) FROM narrow a JOIN narrow b ON a.k = b.k + 200000 WHERE a.k BETWEEN 10 AND 8000 AND b.k BETWEEN 10 AND 8000`,
     }),
   'writes that gather': () =>
