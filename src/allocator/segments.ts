@@ -75,7 +75,9 @@ export class Segments {
 
   async take(name: string, count: number, options?: CallOptions): Promise<Range[]> {
     checkCount(count, MAX_IDS_PER_CALL);
-    return (this.known(name) ?? (await this.open(name, options))).take({ count, partial: false }, options);
+    const sequence = this.known(name) ?? (await this.open(name, options));
+    // Returning the promise itself would take two more turns of the microtask queue.
+    return await sequence.take({ count, partial: false }, options);
   }
 
   /** `count` IDs as one range, at the tag's own increment. */

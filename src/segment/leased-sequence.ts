@@ -19,6 +19,8 @@ export interface Permit {
 /** Keeps callers of an exhausted tag from turning into a flood of leases. */
 const PAUSE_AFTER_FAILURE_MS = 50;
 const PREFETCH_RETRY_MS = 1000;
+/** Of the event loop: one to send the last batch its answers, one to read the next calls, and two for stragglers. */
+const MAX_GATHERING_TURNS = 4;
 
 /**
  * One tag's IDs, with one lease in flight at most. It loads ahead of use, unless its source says that the tag is
@@ -44,6 +46,8 @@ export class LeasedSequence implements Sequence {
   #retry: NodeJS.Timeout | undefined;
   /** IDs leased and not discarded. */
   #kept = 0;
+  /** The callers that the last lease served or left waiting. */
+  #recentCallers = 0;
 
   constructor(tag: string, source: LeaseSource, clock: Clock, ordered = false, permit?: Permit) {
     this.#permit = permit;
@@ -115,7 +119,7 @@ export class LeasedSequence implements Sequence {
   async take(demand: Demand, options?: CallOptions): Promise<Range[]> {
     options?.signal?.throwIfAborted();
     const held = demand.unbroken ? this.tryTakeRun(demand.count) : this.tryTake(demand.count);
-    return held ?? this.#wait(demand, options?.signal);
+    return held ?? (await this.#wait(demand, options?.signal));
   }
 
   dropBelow(floor: bigint): void {
@@ -140,7 +144,7 @@ export class LeasedSequence implements Sequence {
     this.#closing.abort(new SegmintError('SEGMINT_CLOSED', `Tag "${this.#tag}" was drawn from after close()`));
     clearTimeout(this.#retry);
     this.dropHeld();
-    for (const waiter of this.#waiters.list()) waiter.reject(this.#closing.signal.reason);
+    for (const waiter of this.#waiters.list()) this.#waiters.refuse(waiter, this.#closing.signal.reason);
   }
 
   /** Asked for every ID, since a process can be stopped between any two, and wake on another day. */
@@ -165,9 +169,21 @@ export class LeasedSequence implements Sequence {
     clearTimeout(this.#retry);
     const start = (): void => void this.#lease();
     if (this.#failed) setTimeout(start, PAUSE_AFTER_FAILURE_MS);
-    // Lets the callers of this turn of the event loop share one round trip.
-    else if (this.#ordered) setImmediate(start);
+    else if (this.#ordered) this.#gather(start);
     else queueMicrotask(start);
+  }
+
+  /**
+   * Lets callers share one round trip. Those just served tend to call again, and would all wait behind a lease for the
+   * first few. So it holds on while callers are missing and each turn of the event loop brings more.
+   */
+  #gather(start: () => void, turn = 1, waitingBefore = 0): void {
+    setImmediate(() => {
+      const waiting = this.#waiters.size;
+      const areMoreComing = waiting > waitingBefore && waiting < this.#recentCallers;
+      if (areMoreComing && turn < MAX_GATHERING_TURNS) this.#gather(start, turn + 1, waiting);
+      else start();
+    });
   }
 
   async #lease(): Promise<void> {
@@ -181,6 +197,7 @@ export class LeasedSequence implements Sequence {
       const began = { monotonicMs: this.#clock.monotonicMs(), wallMs: this.#clock.wallMs() };
       const lease = await this.#source(this.#tag, size, this.#closing.signal);
       this.#closing.signal.throwIfAborted();
+      this.#recentCallers = this.#waiters.size;
       this.#noteDay(lease, began);
       this.#accept(lease, asking);
     } catch (error) {
@@ -219,7 +236,7 @@ export class LeasedSequence implements Sequence {
       const fewer = atEnd && waiter.partial && this.#buffer.held > 0;
       const count = fewer ? Math.min(waiter.count, this.#buffer.held) : waiter.count;
       const ranges = waiter.unbroken ? this.tryTakeRun(count) : this.tryTake(count);
-      if (ranges) waiter.resolve(ranges);
+      if (ranges) this.#waiters.serve(waiter, ranges);
     }
   }
 
@@ -228,7 +245,7 @@ export class LeasedSequence implements Sequence {
     const exhausted = hasCode(error, 'SEGMINT_EXHAUSTED');
     if (exhausted) this.#serve(this.#waiters.list(), true);
     // A tag that is too short for those who asked may still have enough for a caller who came since.
-    for (const waiter of exhausted ? asking : this.#waiters.list()) waiter.reject(error);
+    for (const waiter of exhausted ? asking : this.#waiters.list()) this.#waiters.refuse(waiter, error);
     if (hasCode(error, 'SEGMINT_EXHAUSTED', 'SEGMINT_UNKNOWN_TAG', 'SEGMINT_CLOSED')) return;
     const retry = (): void => {
       this.#failed = false;

@@ -14,16 +14,18 @@ export interface Demand {
 }
 
 export interface Waiter extends Demand {
-  resolve(ranges: Range[]): void;
-  reject(error: unknown): void;
+  /** When it gives up. One timer serves them all, since every call for an ordered tag waits. */
+  readonly dueMs: number;
+  readonly resolve: (ranges: Range[]) => void;
+  readonly reject: (error: unknown) => void;
+  stopListening: (() => void) | undefined;
 }
 
-/** Callers waiting for a tag's IDs, oldest first. Settling a waiter removes it. */
+/** Callers waiting for a tag's IDs, oldest first. A waiter leaves by `serve` or `refuse`. */
 export class WaitQueue {
   readonly #tag: string;
   readonly #clock: Clock;
-  /** When each gives up. One timer serves them all, since every call for an ordered tag waits. */
-  readonly #waiters = new Map<Waiter, number>();
+  readonly #waiters = new Set<Waiter>();
   #timer: NodeJS.Timeout | undefined;
 
   constructor(tag: string, clock: Clock) {
@@ -36,7 +38,7 @@ export class WaitQueue {
   }
 
   list(): Waiter[] {
-    return [...this.#waiters.keys()];
+    return [...this.#waiters];
   }
 
   has(waiter: Waiter): boolean {
@@ -48,28 +50,43 @@ export class WaitQueue {
       throw new SegmintError('SEGMINT_OVERLOADED', `${MAX_WAITERS} calls are already waiting for tag "${this.#tag}"`);
     }
     return new Promise((resolve, reject) => {
-      const leaving =
-        <T>(settle: (outcome: T) => void) =>
-        (outcome: T): void => {
-          this.#waiters.delete(waiter);
-          if (this.size === 0) clearTimeout(this.#timer);
-          signal?.removeEventListener('abort', abort);
-          settle(outcome);
-        };
-      const waiter: Waiter = { count, partial, unbroken, resolve: leaving(resolve), reject: leaving(reject) };
-      const abort = (): void => waiter.reject(signal?.reason);
-      signal?.addEventListener('abort', abort);
+      const dueMs = this.#clock.monotonicMs() + WAIT_TIMEOUT_MS;
+      const waiter: Waiter = { count, partial, unbroken, dueMs, resolve, reject, stopListening: undefined };
+      if (signal) this.#listen(waiter, signal);
       if (this.size === 0) this.#expireIn(WAIT_TIMEOUT_MS);
-      this.#waiters.set(waiter, this.#clock.monotonicMs() + WAIT_TIMEOUT_MS);
+      this.#waiters.add(waiter);
     });
+  }
+
+  serve(waiter: Waiter, ranges: Range[]): void {
+    this.#remove(waiter);
+    waiter.resolve(ranges);
+  }
+
+  refuse(waiter: Waiter, error: unknown): void {
+    this.#remove(waiter);
+    waiter.reject(error);
+  }
+
+  #listen(waiter: Waiter, signal: AbortSignal): void {
+    const abort = (): void => this.refuse(waiter, signal.reason);
+    signal.addEventListener('abort', abort);
+    waiter.stopListening = () => signal.removeEventListener('abort', abort);
+  }
+
+  #remove(waiter: Waiter): void {
+    this.#waiters.delete(waiter);
+    if (this.size === 0) clearTimeout(this.#timer);
+    waiter.stopListening?.();
   }
 
   #expireIn(delayMs: number): void {
     this.#timer = setTimeout(() => {
       const nowMs = this.#clock.monotonicMs();
-      for (const [waiter, dueMs] of this.#waiters) {
-        if (dueMs > nowMs) return this.#expireIn(Math.ceil(dueMs - nowMs));
-        waiter.reject(
+      for (const waiter of this.#waiters) {
+        if (waiter.dueMs > nowMs) return this.#expireIn(Math.ceil(waiter.dueMs - nowMs));
+        this.refuse(
+          waiter,
           new SegmintError('SEGMINT_UNAVAILABLE', `No IDs for tag "${this.#tag}" in ${WAIT_TIMEOUT_MS} ms`),
         );
       }

@@ -124,6 +124,23 @@ t.test('ordered callers share a lease, but never one that began before they aske
   t.equal(sequence.tryNext(), undefined);
 });
 
+t.test('an ordered lease waits for callers who are coming back, but not for long', async (t) => {
+  const { source, sequence, settle } = setUp(t, { ordered: true });
+  const callMany = (count) => Promise.all(Array.from({ length: count }, () => sequence.next()));
+  async function callEachTurn(count) {
+    const calls = [];
+    while (calls.length < count) await new Promise((resolve) => (setImmediate(resolve), calls.push(sequence.next())));
+    return Promise.all(calls);
+  }
+  await settle(callMany(3));
+  await settle(callEachTurn(3));
+  t.same(source.blocks.splice(0), [3, 3]);
+
+  await settle(callMany(50));
+  await settle(callEachTurn(50));
+  t.ok(source.blocks[1] <= 5, 'a steady trickle does not hold up the first caller');
+});
+
 t.test('a floor also drops a block that was on its way', async (t) => {
   const { timers, sequence, settle } = setUp(t);
   const id = sequence.next();
