@@ -47,7 +47,7 @@ export class Catalog {
     this.#hooks = hooks;
     this.file = file;
     this.records = new Records(sources.first);
-    this.layout = new Layout([], sources.first);
+    this.layout = new Layout([], sources.first, file.database);
   }
 
   /**
@@ -115,7 +115,7 @@ export class Catalog {
     );
     const changed = tables.length !== known.size || tables.some((table) => table !== known.get(table.name));
     if (changed || (thorough && (await this.layout.unlistedChanged())))
-      this.layout = new Layout(tables, this.#sources.first);
+      this.layout = new Layout(tables, this.#sources.first, this.file.database);
     this.#confirmed = started;
     return this.layout;
   }

@@ -18,11 +18,14 @@ export interface TableSettings {
 
 /** What a shard file holds. */
 export interface ShardSettings {
+  /** The name that callers see. By default it is the first source's. */
+  database?: string;
   sources: Record<string, string>;
   tables?: Record<string, TableSettings>;
 }
 
 export interface ShardFile {
+  readonly database?: string | undefined;
   /** URLs by name, in the file's order. */
   readonly sources: ReadonlyMap<string, string>;
   readonly tables: ReadonlyMap<string, TableRule>;
@@ -35,7 +38,7 @@ export const maxShards = 4096;
 const tableKeys = ['shardKey', 'shards', 'nodes', 'algorithm', 'id', 'acceptUnique', 'broadcast'];
 
 export function checkShardFile(settings: unknown, fail: Fail): ShardFile {
-  const top = mapping(settings, [], fail, ['sources', 'tables']);
+  const top = mapping(settings, [], fail, ['database', 'sources', 'tables']);
   const sources = new Map<string, string>();
   for (const [name, url] of Object.entries(mapping(top.sources, ['sources'], fail))) {
     if (!/^[a-z_][\w-]{0,31}$/i.test(name))
@@ -62,7 +65,15 @@ export function checkShardFile(settings: unknown, fail: Fail): ShardFile {
     }
     tables.set(name, rule);
   }
-  return { sources, tables };
+  return { database: databaseName(top.database, fail), sources, tables };
+}
+
+function databaseName(value: unknown, fail: Fail): string | undefined {
+  if (value === undefined) return undefined;
+  if (typeof value !== 'string' || !/^[^\0]{0,63}[^\0 ]$/.test(value))
+    return fail(['database'], 'must be a name of up to 64 characters');
+  if (/^(information_schema|performance_schema|mysql|sys)$/i.test(value)) fail(['database'], "is one of MySQL's own");
+  return value;
 }
 
 function mapping(value: unknown, path: Path, fail: Fail, keys?: string[]): Record<string, unknown> {

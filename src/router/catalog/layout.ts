@@ -10,19 +10,22 @@ export class Layout {
   /** The listed tables. */
   readonly tables: ReadonlyMap<string, Table>;
   readonly firstSource: Database;
+  /** The name that callers know the database by. Each source may have another. */
+  readonly database: string;
   #owners: ReadonlyMap<string, Table> | undefined;
   readonly #unlisted = new Map<string, Table>();
   /** Mostly the names of CTEs. */
   readonly #missing = new LRUCache<string, true>({ max: 1000 });
 
-  constructor(tables: Iterable<Table>, firstSource: Database) {
+  constructor(tables: Iterable<Table>, firstSource: Database, database = firstSource.database) {
     this.tables = new Map(Array.from(tables, (table) => [table.name, table]));
     this.firstSource = firstSource;
+    this.database = database;
   }
 
   /** The same layout with some tables placed otherwise. Keep the result, or its plans are made again each time. */
   with(...tables: Table[]): Layout {
-    return new Layout([...this.tables.values(), ...tables], this.firstSource);
+    return new Layout([...this.tables.values(), ...tables], this.firstSource, this.database);
   }
 
   /** The listed table that a physical one belongs to. */
@@ -35,7 +38,7 @@ export class Layout {
 
   /** Whether a name with this qualifier is in the database that the router presents. */
   isOwnSchema(schema: string | undefined): boolean {
-    return schema === undefined || schema === this.firstSource.database;
+    return schema === undefined || schema === this.database;
   }
 
   /** Any table by name. One that is not listed lives whole on the first source. */

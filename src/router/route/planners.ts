@@ -50,7 +50,7 @@ export class Planners {
     const plan = planner.plan(call, routes, options);
     if (!isReadPlan(plan) || plan.way.kind === 'single') return plan;
 
-    const trial = (entry.trial ??= new ReadTrial(planner.prepared, layout.firstSource.database));
+    const trial = (entry.trial ??= new ReadTrial(planner.prepared, layout.database));
     const fields = options.showsFields || trial.groups ? await trial.fields(server, call, routes) : undefined;
     if (!options.showsFields) return plan;
     const described = fields?.complete ? plan : planner.plan(call, routes, { ...options, keepsTypes: true });
