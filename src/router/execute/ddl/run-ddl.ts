@@ -1,16 +1,16 @@
 import type { Answer, RowOptions } from '../../backend/link.js';
-import type { Cluster } from '../../fencing/cluster.js';
 import { onlyDescribes, planDdl } from '../../plan/ddl/plan-ddl.js';
 import { refuse } from '../../refuse.js';
 import type { Bound } from '../../sql/bound.js';
 import type { Admin } from '../../sql/parse.js';
 import { combine } from '../header.js';
 import { describe, showTables } from './describe.js';
+import type { DdlContext } from './hooks.js';
 import { TableDdl } from './table-ddl.js';
 
 /** Runs DDL, SHOW and the like. As in MySQL, DDL first commits the open transaction, which `commit` does. */
 export async function runDdl(
-  cluster: Cluster,
+  cluster: DdlContext,
   bound: Bound<Admin>,
   options: RowOptions | undefined,
   commit: () => Promise<void>,

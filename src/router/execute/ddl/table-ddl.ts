@@ -9,7 +9,6 @@ import type { Source } from '../../backend/source.js';
 import { checkTable } from '../../catalog/check-table.js';
 import { buildTable, type Layout } from '../../catalog/layout.js';
 import { type Node, nodeAt, type Table } from '../../catalog/table.js';
-import type { Cluster } from '../../fencing/cluster.js';
 import { shardEdits } from '../../plan/ddl/shard-edits.js';
 import { refuse } from '../../refuse.js';
 import type { Bound } from '../../sql/bound.js';
@@ -19,6 +18,7 @@ import { combine, header } from '../header.js';
 import { namingShards } from '../naming-shards.js';
 import { checkAlteration } from './check-alteration.js';
 import { fenceDropped, outwaitDropped } from './dropped-layouts.js';
+import { type DdlContext, ddlHooks } from './hooks.js';
 
 /** What a statement would make of a table. */
 interface Outcome {
@@ -31,15 +31,16 @@ interface Outcome {
  * would make, and shards that already look like that are skipped: a statement that failed midway can be run again.
  */
 export class TableDdl {
-  readonly #cluster: Cluster;
+  readonly #cluster: DdlContext;
   readonly #layout: Layout;
   readonly #bound: Bound<Admin>;
   readonly #ddl: Ddl;
   readonly #table: Table;
   #likeDefinition: string | undefined;
+  #after: Table | undefined;
 
   constructor(
-    cluster: Cluster,
+    cluster: DdlContext,
     layout: Layout,
     { bound, ddl, table }: { bound: Bound<Admin>; ddl: Ddl; table: Table },
   ) {
@@ -68,7 +69,17 @@ export class TableDdl {
     } else if (action === 'alter') shards = await this.#toAlter(definitions as string[]);
 
     const results: Answer[] = [];
+    const change =
+      action === 'maintain' || action === 'describe' || shards.length === 0
+        ? undefined
+        : { action, name, newName: name, renamedColumns: [] };
+    const hooks = change ? ddlHooks.map((hook) => ({ hook, change })) : [];
+    const before = action === 'create' ? undefined : this.#table;
+    const after = action === 'truncate' ? before : this.#after;
+    const fields = {};
     try {
+      for (const { hook, change } of hooks)
+        Object.assign(fields, await hook.prepare?.({ ...change, before, after }, this.#cluster));
       // The first shard goes last, since routers read the table's definition from it.
       for (const shard of shards.toReversed()) {
         const node = nodeAt(this.#table, shard);
@@ -82,12 +93,18 @@ export class TableDdl {
         await fenceDropped(sources, this.#table);
         await catalog.records.remove(name);
       }
+    } catch (error) {
+      for (const { hook, change } of hooks) await hook.finish?.(change, 'undone', this.#cluster);
+      throw error;
     } finally {
       if ((action === 'alter' || action === 'create') && version > 0) await catalog.records.touch(name);
     }
     if (action === 'drop' && shards.length === 0 && !lenient)
       throw mysqlError('ER_BAD_TABLE_ERROR', `Unknown table '${name}'`);
     if (action === 'create') await catalog.refresh({ thorough: true });
+    const record = Object.keys(fields).length > 0 && (await catalog.records.readAll()).get(name);
+    if (record) await catalog.records.replace({ ...record, ...fields });
+    for (const { hook, change } of hooks) await hook.finish?.(change, 'applied', this.#cluster);
     return combine(results);
   }
 
@@ -169,6 +186,7 @@ export class TableDdl {
         [...this.#layout.tables.values()].filter(({ name }) => name !== table.name),
         source.name,
       );
+      this.#after = outcome;
       return { table: outcome, shape: shapeOf(made) };
     } catch (error) {
       if (error instanceof Error) error.message = error.message.replaceAll(probe, table.name);

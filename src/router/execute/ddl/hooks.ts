@@ -1,0 +1,44 @@
+import type { Table, TableRecord } from '../../catalog/table.js';
+import type { Cluster } from '../../fencing/cluster.js';
+import type { Fencing } from '../../fencing/fencing.js';
+import type { Coordinator } from '../../transaction/coordinator.js';
+import type { ExecutorSetting } from '../executor.js';
+
+/** The parts of a router that DDL works with. */
+export type DdlContext = Cluster & Coordinator & ExecutorSetting & { readonly fencing: Fencing };
+
+/** What a statement does to one listed table. It is plain data, since another router may have to finish it. */
+export interface TableChange {
+  readonly action: 'create' | 'alter' | 'truncate' | 'rename' | 'drop';
+  readonly name: string;
+  /** Differs from `name` only in a rename. */
+  readonly newName: string;
+  /** Each column's old name and new one. */
+  readonly renamedColumns: readonly (readonly [string, string])[];
+  /** The table option `AUTO_INCREMENT = n`, in decimal. */
+  readonly autoIncrement?: string | undefined;
+}
+
+export interface ProposedChange extends TableChange {
+  /** Undefined in a create. */
+  readonly before: Table | undefined;
+  /** What MySQL made of an empty copy. Undefined in a drop. */
+  readonly after: Table | undefined;
+}
+
+/** Keeps something that belongs to a table in step with its DDL. No other DDL on the table runs meanwhile. */
+export interface DdlHook {
+  /**
+   * Called before any shard changes, while the table is in use. It may take long, and may throw to fail the statement.
+   * What it gives is put in the table's record if the statement takes effect.
+   */
+  prepare?(change: ProposedChange, context: DdlContext): Promise<Partial<TableRecord> | void>;
+  /**
+   * Called once the statement has taken effect or been undone, with the records up to date. After a crash another
+   * router calls it, perhaps again, and perhaps when `prepare` has not run. The shards of a table that is truncated or
+   * renamed are still out of reach, so no write comes between.
+   */
+  finish?(change: TableChange, outcome: 'applied' | 'undone', context: DdlContext): Promise<void>;
+}
+
+export const ddlHooks: readonly DdlHook[] = [];
