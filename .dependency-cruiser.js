@@ -22,7 +22,8 @@ const routerLayers = {
   transaction: ['sql', 'catalog', 'backend'],
   fencing: ['sql', 'catalog', 'plan', 'route', 'backend', 'transaction'],
   execute: ['sql', 'catalog', 'plan', 'route', 'backend', 'transaction', 'fencing'],
-  session: ['sql', 'catalog', 'plan', 'route', 'backend', 'transaction', 'fencing', 'execute'],
+  logical: ['sql', 'catalog', 'plan', 'route', 'backend', 'transaction', 'fencing', 'execute'],
+  session: ['sql', 'catalog', 'plan', 'route', 'backend', 'transaction', 'fencing', 'execute', 'logical'],
   library: ['sql', 'plan', 'backend', 'execute', 'session'],
 };
 

@@ -6,6 +6,7 @@ import { type Control, parseControl } from './parse-control.js';
 import { operandLevel, parseExpression } from './parse-expression.js';
 import { parseQuery, parseWith } from './parse-query.js';
 import { parseChange, parseInsert } from './parse-write.js';
+import { statementEnd } from './stored-code.js';
 import { type Token, tokenize } from './tokenize.js';
 
 /** DDL, SHOW and the like. MySQL judges their grammar; the router only finds the tables in their tokens. */
@@ -23,7 +24,8 @@ export interface Statement<Root = StatementRoot> {
   readonly params: readonly Param[];
 }
 
-const adminVerbs = words('CREATE ALTER DROP TRUNCATE RENAME SHOW DESCRIBE DESC EXPLAIN ANALYZE OPTIMIZE CHECK');
+const adminVerbs = words(`CREATE ALTER DROP TRUNCATE RENAME SHOW DESCRIBE DESC EXPLAIN ANALYZE OPTIMIZE CHECK CHECKSUM
+  REPAIR`);
 const queryStarts = words('SELECT VALUES (');
 const dmlStarts = words('SELECT VALUES ( TABLE WITH INSERT REPLACE UPDATE DELETE');
 
@@ -64,7 +66,8 @@ function around(sql: string, spans: readonly Span[]): string[] {
 function parseAdmin(cursor: Cursor, tokens: readonly Token[]): Admin | undefined {
   const { start } = cursor;
   if (!cursor.takeAny(adminVerbs)) return undefined;
-  while (!cursor.at(';') && cursor.peek().kind !== 'end') cursor.next();
+  const last = tokens[statementEnd(tokens)];
+  while (cursor.peek() !== last) cursor.next();
   return { kind: 'admin', tokens, ...cursor.from(start) };
 }
 
