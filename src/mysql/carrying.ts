@@ -1,0 +1,24 @@
+import type { Flavor } from './flavor.js';
+
+/** A setting that does no harm marks the statements. A user variable could outlive one that failed. */
+const mark = { variable: 'max_seeks_for_key', value: 4294967291 };
+
+/** A trigger's test that its row is really inserted or deleted, and not just carried from one shard to another. */
+export const isNotCarried = `@@${mark.variable} <> ${mark.value}`;
+
+/**
+ * An INSERT or DELETE that only carries rows, so it checks and cascades no foreign key. Its mode lets in every value
+ * that a column can hold. `inUtc` is for literals that hold a local time.
+ */
+export function asCarrying({ product }: Flavor, sql: string, { inUtc = false } = {}): string {
+  const settings = [
+    `${mark.variable} = ${mark.value}`,
+    'foreign_key_checks = OFF',
+    'unique_checks = ON',
+    'sql_safe_updates = OFF',
+    "sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES'",
+    ...(inUtc ? ["time_zone = '+00:00'"] : []),
+  ];
+  if (product === 'mariadb') return `SET STATEMENT ${settings.join(', ')} FOR ${sql}`;
+  return sql.replace(/^\w+/, `$& /*+ ${settings.map((each) => `SET_VAR(${each})`).join(' ')} */`);
+}
