@@ -1,3 +1,4 @@
+import { Chain, type Link } from '../chain.js';
 import type { Clock } from '../clock.js';
 import { SegmintError } from '../errors.js';
 import type { Range } from '../range.js';
@@ -19,13 +20,15 @@ export interface Waiter extends Demand {
   readonly resolve: (ranges: Range[]) => void;
   readonly reject: (error: unknown) => void;
   stopListening: (() => void) | undefined;
+  /** Undefined once it has left. */
+  link: Link<Waiter> | undefined;
 }
 
 /** Callers waiting for a tag's IDs, oldest first. A waiter leaves by `serve` or `refuse`. */
 export class WaitQueue {
   readonly #tag: string;
   readonly #clock: Clock;
-  readonly #waiters = new Set<Waiter>();
+  readonly #waiters = new Chain<Waiter>();
   #timer: NodeJS.Timeout | undefined;
 
   constructor(tag: string, clock: Clock) {
@@ -38,11 +41,11 @@ export class WaitQueue {
   }
 
   list(): Waiter[] {
-    return [...this.#waiters];
+    return this.#waiters.oldestFirst();
   }
 
   has(waiter: Waiter): boolean {
-    return this.#waiters.has(waiter);
+    return waiter.link !== undefined;
   }
 
   wait({ count, partial, unbroken }: Demand, signal: AbortSignal | undefined): Promise<Range[]> {
@@ -51,10 +54,19 @@ export class WaitQueue {
     }
     return new Promise((resolve, reject) => {
       const dueMs = this.#clock.monotonicMs() + WAIT_TIMEOUT_MS;
-      const waiter: Waiter = { count, partial, unbroken, dueMs, resolve, reject, stopListening: undefined };
+      const waiter: Waiter = {
+        count,
+        partial,
+        unbroken,
+        dueMs,
+        resolve,
+        reject,
+        stopListening: undefined,
+        link: undefined,
+      };
       if (signal) this.#listen(waiter, signal);
       if (this.size === 0) this.#expireIn(WAIT_TIMEOUT_MS);
-      this.#waiters.add(waiter);
+      waiter.link = this.#waiters.add(waiter);
     });
   }
 
@@ -75,7 +87,8 @@ export class WaitQueue {
   }
 
   #remove(waiter: Waiter): void {
-    this.#waiters.delete(waiter);
+    if (waiter.link) this.#waiters.remove(waiter.link);
+    waiter.link = undefined;
     if (this.size === 0) clearTimeout(this.#timer);
     waiter.stopListening?.();
   }
@@ -83,7 +96,7 @@ export class WaitQueue {
   #expireIn(delayMs: number): void {
     this.#timer = setTimeout(() => {
       const nowMs = this.#clock.monotonicMs();
-      for (const waiter of this.#waiters) {
+      for (const waiter of this.list()) {
         if (waiter.dueMs > nowMs) return this.#expireIn(Math.ceil(waiter.dueMs - nowMs));
         this.refuse(
           waiter,

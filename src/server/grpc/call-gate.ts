@@ -1,6 +1,7 @@
 import { constants, type Http2Server, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import type { Socket } from 'node:net';
-import type { Metadata, Server } from '@grpc/grpc-js';
+import type { Server } from '@grpc/grpc-js';
+import { Chain } from '../../chain.js';
 import { invariant } from '../../errors.js';
 import { bearerToken } from '../access.js';
 import { isForwarded } from '../is-forwarded.js';
@@ -23,7 +24,7 @@ const HEADER_COPIES = 4;
 const MAX_UNSENT_REFUSALS = 5000;
 /** Reflection queues an answer for each request, whether or not they are read. */
 const REFLECTED_BYTES = 8 * 2 ** 10;
-const TICKET_HEADER = 'segmint-ticket';
+const TICKET = Symbol('ticket');
 
 /** A call that has been let in. */
 export interface Ticket {
@@ -32,6 +33,7 @@ export interface Ticket {
   readonly claim: Claim;
 }
 
+type CallStream = ServerHttp2Stream & { [TICKET]?: Ticket | undefined };
 type Serve = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => void;
 
 /**
@@ -40,8 +42,6 @@ type Serve = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => void;
  */
 export class CallGate {
   readonly #service: Service;
-  readonly #tickets = new Map<string, Ticket>();
-  #issued = 0;
   #unsentRefusals = 0;
 
   constructor(service: Service) {
@@ -60,10 +60,10 @@ export class CallGate {
       http2.prependListener(isTls ? 'secureConnection' : 'connection', (socket: Socket) => (newest = socket));
       http2.on('session', (session) => {
         const socket = newest;
-        const open = new Set<ServerHttp2Stream>();
+        const open = new Chain<CallStream>();
         // A stream that is cut off in the middle of a write may never say that it has closed, to us or to grpc-js.
         // The last first, or what the others free would go to waiters that are about to be closed.
-        socket.once('close', () => [...open].reverse().forEach((stream) => stream.emit('close')));
+        socket.once('close', () => open.newestFirst().forEach((stream) => stream.emit('close')));
         session.on('stream', (stream, headers) => {
           if (socket.destroyed) stream.on('error', () => {});
           else if (this.#admit(socket, open, stream, headers)) serve(stream, headers);
@@ -72,18 +72,8 @@ export class CallGate {
     }
   }
 
-  /** Undefined if the call is over. */
-  ticketOf(metadata: Metadata): Ticket | undefined {
-    return this.#tickets.get(metadata.get(TICKET_HEADER)[0] as string);
-  }
-
   /** `open` has the connection's streams. */
-  #admit(
-    socket: Socket,
-    open: Set<ServerHttp2Stream>,
-    stream: ServerHttp2Stream,
-    headers: IncomingHttpHeaders,
-  ): boolean {
+  #admit(socket: Socket, open: Chain<CallStream>, stream: CallStream, headers: IncomingHttpHeaders): boolean {
     const { access, budget } = this.#service;
     // What a caller that has stopped reading was sent is freed only with its connection.
     const drop = (): void =>
@@ -91,11 +81,10 @@ export class CallGate {
         ? socket.destroy()
         : stream.close(constants.NGHTTP2_ENHANCE_YOUR_CALM));
     const claim = budget.claim(socket, drop);
-    const number = String(this.#issued++);
-    open.add(stream);
+    const link = open.add(stream);
     stream.on('close', () => {
-      open.delete(stream);
-      this.#tickets.delete(number);
+      open.remove(link);
+      stream[TICKET] = undefined;
       claim.close();
     });
     const drawsIds = headers[':path']?.startsWith(`/${SERVICE_NAME}/`) ?? false;
@@ -110,7 +99,7 @@ export class CallGate {
       this.#refuse(socket, stream, error);
       return false;
     }
-    this.#tickets.set((headers[TICKET_HEADER] = number), { caller: isAdmin ? 'admin' : { token }, claim });
+    stream[TICKET] = { caller: isAdmin ? 'admin' : { token }, claim };
     this.#countMessages(stream, claim, drawsIds);
     return true;
   }
@@ -139,6 +128,13 @@ export class CallGate {
     const status = { 'grpc-status': code, 'grpc-message': encodeURI(details), ...metadata.toHttp2Headers() };
     stream.respond({ ':status': 200, 'content-type': 'application/grpc', ...status }, { endStream: true });
   }
+}
+
+/** The ticket of a call that grpc-js gave to a handler. Undefined if the call is over. */
+export function ticketOf(call: object): Ticket | undefined {
+  const stream = (call as { call?: { stream?: CallStream } }).call?.stream;
+  invariant(stream, "grpc-js keeps a call's stream");
+  return stream[TICKET];
 }
 
 function headerBytes(headers: IncomingHttpHeaders): number {

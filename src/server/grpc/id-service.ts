@@ -7,7 +7,7 @@ import { atEndOfTurn } from '../end-of-turn.js';
 import { bytesForIds, IDS_PER_RANGE } from '../memory/budget.js';
 import { toFailure } from '../problem.js';
 import type { Service } from '../service.js';
-import type { CallGate, Ticket } from './call-gate.js';
+import { type Ticket, ticketOf } from './call-gate.js';
 import type { IdRequest } from './definition.js';
 import { type Answer, answerBytes, IdStream } from './id-stream.js';
 import { toStatus } from './to-status.js';
@@ -25,15 +25,13 @@ export interface IdServiceOptions {
 /** The handlers of `segmint.v1.IdService`. They make no promise while IDs are in memory. */
 export class IdService {
   readonly #service: Service;
-  readonly #gate: CallGate;
   readonly #options: IdServiceOptions;
   /** Not sent with plain unary IDs, where one more header costs several percent. */
   readonly #headers = new Metadata();
   readonly #streams = new Set<IdStream>();
 
-  constructor(service: Service, gate: CallGate, options: IdServiceOptions) {
+  constructor(service: Service, options: IdServiceOptions) {
     this.#service = service;
-    this.#gate = gate;
     this.#options = options;
     this.#headers.set('segmint-store', service.allocator.store.id);
   }
@@ -78,7 +76,7 @@ export class IdService {
       if (isOverloaded?.()) {
         return respond(this.#toStatus(new SegmintError('SEGMINT_OVERLOADED', 'The node is overloaded')));
       }
-      const ticket = this.#gate.ticketOf(call.metadata);
+      const ticket = ticketOf(call);
       if (!ticket) return;
       const answered = meter.start();
       this.#answer(call, ticket, call.request, draw, bytesFor(call.request), (failure, value) => {
@@ -93,7 +91,7 @@ export class IdService {
   #streaming(route: string, draw: Draw<Range[]>): (call: ServerDuplexStream<IdRequest, Range[]>) => void {
     const meter = this.#service.metrics.meter(route);
     return (call) => {
-      const ticket = this.#gate.ticketOf(call.metadata);
+      const ticket = ticketOf(call);
       if (!ticket) return;
       const stream = new IdStream(call, meter, ticket.claim, (request, answer) =>
         this.#answer(call, ticket, request, draw, answerBytes(request), answer),

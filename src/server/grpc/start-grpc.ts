@@ -41,13 +41,12 @@ export async function startGrpc(service: Service, options: GrpcOptions): Promise
     'grpc.max_connection_age_ms': maxConnectionAgeMs,
     'grpc.max_connection_age_grace_ms': maxStreamAgeMs + CLOSE_TIMEOUT_MS,
   });
-  const gate = new CallGate(service);
-  const ids = new IdService(service, gate, { isOverloaded, maxStreamAgeMs });
+  const ids = new IdService(service, { isOverloaded, maxStreamAgeMs });
   server.addService(serviceDefinition, ids.handlers());
   new ReflectionService({ ...packageDefinition, ...healthDefinition }).addToServer(server);
   const reportStopping = addHealth(server, service);
   const port = await bind(server, options);
-  gate.guard(server, options.tls !== undefined);
+  new CallGate(service).guard(server, options.tls !== undefined);
 
   async function close(): Promise<void> {
     reportStopping();

@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { Chain, type Link } from '../../chain.js';
 import { SegmintError } from '../../errors.js';
 import { movedBytes } from './moved-bytes.js';
 
@@ -45,7 +46,7 @@ export class Budget {
   /** The most that one piece of work can have. */
   readonly largestBytes: number;
   /** @internal For `Claim`. */
-  readonly claims = new Set<Claim>();
+  readonly claims = new Chain<Claim>();
   readonly #waiters = new Set<Waiter>();
   /** What large claims can have between them. */
   readonly #largeBytes: number;
@@ -134,7 +135,7 @@ export class Budget {
     const nowMs = performance.now();
     for (const waiter of this.#waiters) if (waiter.dueMs <= nowMs) waiter.settle(new OverBudget());
     this.#admitWaiters();
-    const stalled = [...this.claims].filter((claim) => claim.checkStalled());
+    const stalled = this.claims.oldestFirst().filter((claim) => claim.checkStalled());
     if (!this.#refusedLately) return;
     this.#refusedLately = false;
     const [first] = this.#waiters;
@@ -153,6 +154,7 @@ export class Claim {
   readonly drop: () => void;
   readonly #budget: Budget;
   readonly #socket: Socket;
+  readonly #link: Link<Claim>;
   /** Tasks of the node's own. With none, the claim is waiting for its caller. */
   #tasks = 0;
   #spareBytes = 0;
@@ -165,7 +167,7 @@ export class Claim {
     this.#budget = budget;
     this.#socket = socket;
     this.drop = drop;
-    budget.claims.add(this);
+    this.#link = budget.claims.add(this);
   }
 
   /** For work that can wait. Returns what to await if there is no room yet. */
@@ -239,7 +241,7 @@ export class Claim {
   close(): void {
     this.#closed = true;
     if (this.#tasks > 0) return this.#budget.dismiss(this);
-    this.#budget.claims.delete(this);
+    this.#budget.claims.remove(this.#link);
     this.#budget.count(this, -this.bytes);
   }
 

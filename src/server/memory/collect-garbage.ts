@@ -1,3 +1,4 @@
+import { executionAsyncResource } from 'node:async_hooks';
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
@@ -5,6 +6,12 @@ import { runInNewContext } from 'node:vm';
 const CALM_BYTES = 96 * 2 ** 20;
 const MAX_GARBAGE_BYTES = 32 * 2 ** 20;
 const CHECK_EVERY_MS = 50;
+
+/**
+ * One of the objects that `process.nextTick` makes. If collections find none alive, V8 forgets their shape, and from
+ * then on makes each five times slower. Streams make several for every message.
+ */
+const keptTicks: object[] = [];
 
 function heldBytes(): number {
   const { used_heap_size, external_memory } = getHeapStatistics();
@@ -18,6 +25,7 @@ function heldBytes(): number {
 export function limitGarbage(): () => void {
   setFlagsFromString('--expose-gc');
   const collect = runInNewContext('gc') as () => void;
+  process.nextTick(() => keptTicks.push(executionAsyncResource()));
   let leastBytes = 0;
   function check(): void {
     const bytes = heldBytes();

@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { FastifyReply, onSendHookHandler } from 'fastify';
+import { Chain } from '../../chain.js';
 import { type Budget, bytesForIds, type Claim, OverBudget } from './budget.js';
 
 /** A shorter answer is part of what a connection is counted as. */
@@ -11,7 +12,9 @@ const LISTING_BYTES = 24 * 2 ** 20;
 /** Each HTTP request's claim on the budget. It is opened on first use, and closed with the response or the connection. */
 export class HttpClaims {
   readonly #budget: Budget;
-  readonly #bySocket = new Map<Socket, Map<ServerResponse, Claim>>();
+  readonly #bySocket = new Map<Socket, Chain<Claim>>();
+  /** Unlike a Map, it lets its entries die young. */
+  readonly #byResponse = new WeakMap<ServerResponse, Claim>();
 
   constructor(budget: Budget) {
     this.#budget = budget;
@@ -19,14 +22,16 @@ export class HttpClaims {
 
   of(response: ServerResponse): Claim {
     const { socket } = response.req;
-    const known = this.#bySocket.get(socket)?.get(response);
+    const known = this.#byResponse.get(response);
     if (known) return known;
     const claim = this.#budget.claim(socket);
     if (socket.destroyed || response.destroyed) return (claim.close(), claim);
     const claims = this.#bySocket.get(socket) ?? this.#follow(socket);
-    claims.set(response, claim);
+    const link = claims.add(claim);
+    this.#byResponse.set(response, claim);
     response.once('close', () => {
-      claims.delete(response);
+      claims.remove(link);
+      this.#byResponse.delete(response);
       claim.close();
     });
     return claim;
@@ -59,13 +64,13 @@ export class HttpClaims {
   };
 
   /** A response that is still queued behind another is not told when the connection closes. */
-  #follow(socket: Socket): Map<ServerResponse, Claim> {
-    const claims = new Map<ServerResponse, Claim>();
+  #follow(socket: Socket): Chain<Claim> {
+    const claims = new Chain<Claim>();
     this.#bySocket.set(socket, claims);
     socket.once('close', () => {
       this.#bySocket.delete(socket);
       // The last first, or what the others free would go to waiters that are about to be closed.
-      for (const claim of [...claims.values()].reverse()) claim.close();
+      for (const claim of claims.newestFirst()) claim.close();
     });
     return claims;
   }
