@@ -58,7 +58,14 @@ export class VirtualTime {
       if (index >= 0) this.#timers.splice(index, 1);
     };
     const fakes = {
-      setTimeout: (callback, ms) => this.#add(new Timer(this.nowMs + Math.max(1, ms), callback)),
+      setTimeout: (callback, ms) => {
+        const timer = new Timer(this.nowMs, callback);
+        timer.refresh = () => {
+          clear(timer);
+          return this.#add(Object.assign(timer, { dueMs: this.nowMs + Math.max(1, ms) }));
+        };
+        return timer.refresh();
+      },
       setInterval: (callback, ms) => this.#add(new Timer(this.nowMs + ms, callback, ms)),
       setImmediate: (callback) => this.#add(new Timer(this.nowMs, callback)),
       clearTimeout: clear,
