@@ -13,7 +13,8 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined):
     const abort = (): void => reject(signal.reason);
     if (signal.aborted) abort();
     signal.addEventListener('abort', abort, { once: true });
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+    const stopListening = (): void => signal.removeEventListener('abort', abort);
+    work.then(resolve, reject).then(stopListening, stopListening);
   });
 }
 
@@ -21,14 +22,21 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined):
 export async function withDeadline<T>(timeoutMs: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
   const dueMs = performance.now() + timeoutMs;
-  const expire = (): void => controller.abort(new SegmintError('SEGMINT_UNAVAILABLE', `no answer in ${timeoutMs} ms`));
-  let timer = setTimeout(() => {
-    // A late timer means that this process was busy or paused, and the answer may be waiting to be read.
-    if (performance.now() - dueMs > LATE_MS) timer = setTimeout(expire, timeoutMs);
-    else expire();
-  }, timeoutMs);
+  let timer: NodeJS.Timeout | undefined;
   try {
-    return await abortable(work(controller.signal), controller.signal);
+    // Listening to the signal would be shorter, but every lease of an ordered tag would pay for it.
+    return await new Promise<T>((resolve, reject) => {
+      const expire = (): void => {
+        controller.abort(new SegmintError('SEGMINT_UNAVAILABLE', `no answer in ${timeoutMs} ms`));
+        reject(controller.signal.reason);
+      };
+      timer = setTimeout(() => {
+        // A late timer means that this process was busy or paused, and the answer may be waiting to be read.
+        if (performance.now() - dueMs > LATE_MS) timer = setTimeout(expire, timeoutMs);
+        else expire();
+      }, timeoutMs);
+      work(controller.signal).then(resolve, reject);
+    });
   } finally {
     clearTimeout(timer);
   }

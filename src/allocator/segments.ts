@@ -73,11 +73,17 @@ export class Segments {
     return this.known(name)?.tryTake(checkCount(count, MAX_IDS_PER_CALL));
   }
 
-  async take(name: string, count: number, options?: CallOptions): Promise<Range[]> {
-    checkCount(count, MAX_IDS_PER_CALL);
-    const sequence = this.known(name) ?? (await this.open(name, options));
-    // Returning the promise itself would take two more turns of the microtask queue.
-    return await sequence.take({ count, partial: false }, options);
+  /** Not async, which would add promises to every call for an ordered tag. */
+  take(name: string, count: number, options?: CallOptions): Promise<Range[]> {
+    try {
+      const demand = { count: checkCount(count, MAX_IDS_PER_CALL), partial: false };
+      return (
+        this.known(name)?.take(demand, options) ??
+        this.open(name, options).then((sequence) => sequence.take(demand, options))
+      );
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   /** `count` IDs as one range, at the tag's own increment. */

@@ -3,6 +3,7 @@ import { hasCode, SegmintError } from '../errors.js';
 import type { CallOptions, Sequence } from '../ids.js';
 import { checkCount, MAX_BLOCK, MAX_IDS_PER_CALL } from '../limits.js';
 import { countIds, type Lease, type LeaseSize, listIds, type Range } from '../range.js';
+import { BatchStarter } from './batch-starter.js';
 import { BlockSizer } from './block-sizer.js';
 import { DayEnd, type Moment } from './day-end.js';
 import { IdBuffer } from './id-buffer.js';
@@ -19,8 +20,6 @@ export interface Permit {
 /** Keeps callers of an exhausted tag from turning into a flood of leases. */
 const PAUSE_AFTER_FAILURE_MS = 50;
 const PREFETCH_RETRY_MS = 1000;
-/** Of the event loop: one to send the last batch its answers, one to read the next calls, and two for stragglers. */
-const MAX_GATHERING_TURNS = 4;
 
 /**
  * One tag's IDs, with one lease in flight at most. It loads ahead of use, unless its source says that the tag is
@@ -30,6 +29,7 @@ export class LeasedSequence implements Sequence {
   readonly #buffer = new IdBuffer(() => this.#load());
   readonly #sizer = new BlockSizer();
   readonly #waiters: WaitQueue;
+  readonly #starter: BatchStarter;
   readonly #closing = new AbortController();
   readonly #tag: string;
   readonly #source: LeaseSource;
@@ -46,14 +46,13 @@ export class LeasedSequence implements Sequence {
   #retry: NodeJS.Timeout | undefined;
   /** IDs leased and not discarded. */
   #kept = 0;
-  /** The callers that the last lease served or left waiting. */
-  #recentCallers = 0;
 
   constructor(tag: string, source: LeaseSource, clock: Clock, ordered = false, permit?: Permit) {
     this.#permit = permit;
     this.#ordered = ordered;
     this.#tag = tag;
     this.#waiters = new WaitQueue(tag, clock);
+    this.#starter = new BatchStarter(this.#waiters);
     this.#source = source;
     this.#clock = clock;
   }
@@ -86,7 +85,7 @@ export class LeasedSequence implements Sequence {
   }
 
   tryTake(count: number): Range[] | undefined {
-    return this.#mayIssue() ? this.#buffer.take(count) : undefined;
+    return count <= this.#buffer.held && this.#mayIssue() ? this.#buffer.take(count) : undefined;
   }
 
   /** `count` IDs as one range. Blocks that are held before it, and are too short, are left unused. */
@@ -116,10 +115,15 @@ export class LeasedSequence implements Sequence {
     if (this.#kept === 0 && !this.#ordered) await this.#wait({ count: 0, partial: false }, options?.signal);
   }
 
-  async take(demand: Demand, options?: CallOptions): Promise<Range[]> {
-    options?.signal?.throwIfAborted();
-    const held = demand.unbroken ? this.tryTakeRun(demand.count) : this.tryTake(demand.count);
-    return held ?? (await this.#wait(demand, options?.signal));
+  /** Not async, which would add promises to every call for an ordered tag. */
+  take(demand: Demand, options?: CallOptions): Promise<Range[]> {
+    try {
+      options?.signal?.throwIfAborted();
+      const held = demand.unbroken ? this.tryTakeRun(demand.count) : this.tryTake(demand.count);
+      return held ? Promise.resolve(held) : this.#wait(demand, options?.signal);
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   dropBelow(floor: bigint): void {
@@ -157,6 +161,7 @@ export class LeasedSequence implements Sequence {
     this.#closing.signal.throwIfAborted();
     signal?.throwIfAborted();
     const ranges = this.#waiters.wait(demand, signal);
+    this.#starter.noteCaller();
     this.#load();
     return ranges;
   }
@@ -169,21 +174,8 @@ export class LeasedSequence implements Sequence {
     clearTimeout(this.#retry);
     const start = (): void => void this.#lease();
     if (this.#failed) setTimeout(start, PAUSE_AFTER_FAILURE_MS);
-    else if (this.#ordered) this.#gather(start);
+    else if (this.#ordered) this.#starter.schedule(start);
     else queueMicrotask(start);
-  }
-
-  /**
-   * Lets callers share one round trip. Those just served tend to call again, and would all wait behind a lease for the
-   * first few. So it holds on while callers are missing and each turn of the event loop brings more.
-   */
-  #gather(start: () => void, turn = 1, waitingBefore = 0): void {
-    setImmediate(() => {
-      const waiting = this.#waiters.size;
-      const areMoreComing = waiting > waitingBefore && waiting < this.#recentCallers;
-      if (areMoreComing && turn < MAX_GATHERING_TURNS) this.#gather(start, turn + 1, waiting);
-      else start();
-    });
   }
 
   async #lease(): Promise<void> {
@@ -197,7 +189,7 @@ export class LeasedSequence implements Sequence {
       const began = { monotonicMs: this.#clock.monotonicMs(), wallMs: this.#clock.wallMs() };
       const lease = await this.#source(this.#tag, size, this.#closing.signal);
       this.#closing.signal.throwIfAborted();
-      this.#recentCallers = this.#waiters.size;
+      this.#starter.noteLease(this.#clock.monotonicMs() - began.monotonicMs);
       this.#noteDay(lease, began);
       this.#accept(lease, asking);
     } catch (error) {

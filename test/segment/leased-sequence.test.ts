@@ -3,13 +3,13 @@ import t from 'tap';
 import { SegmintError } from '../../src/errors.ts';
 import { LeasedSequence } from '../../src/segment/leased-sequence.ts';
 
-/** A sequence on a fake clock, over a source that takes 10 ms a lease. */
-function setUp(t, { ordered = false, last = 2n ** 62n } = {}) {
+/** A sequence on a fake clock, over a source that takes `leaseMs` a lease. */
+function setUp(t, { ordered = false, last = 2n ** 62n, leaseMs = 10 } = {}) {
   const timers = fakeTimers.install({ toFake: ['setTimeout', 'clearTimeout', 'setImmediate'] });
   t.teardown(() => timers.uninstall());
   const source = { counter: 1n, blocks: [], down: false, hung: false };
   async function lease(_tag, { needed, wanted, least }) {
-    await new Promise((resolve) => source.hung || setTimeout(resolve, 10));
+    await new Promise((resolve) => source.hung || setTimeout(resolve, leaseMs));
     if (source.down) throw new SegmintError('SEGMINT_UNAVAILABLE', 'down');
     const count = Math.min(Math.max(needed, wanted, ordered ? 0 : 100), Number(last + 1n - source.counter));
     if (count === 0 || (ordered && count < least)) throw new SegmintError('SEGMINT_EXHAUSTED', 'exhausted');
@@ -139,6 +139,23 @@ t.test('an ordered lease waits for callers who are coming back, but not for long
   await settle(callMany(50));
   await settle(callEachTurn(50));
   t.ok(source.blocks[1] <= 5, 'a steady trickle does not hold up the first caller');
+});
+
+t.test('while leases are quick, half of the callers are enough to start one', async (t) => {
+  const { source, sequence, settle } = setUp(t, { ordered: true, leaseMs: 1 });
+  const callMany = (count) => Promise.all(Array.from({ length: count }, () => sequence.next()));
+  await settle(callMany(8));
+  await settle(callMany(8));
+  t.same(source.blocks.splice(0), [8, 8], 'callers who come at once still share one');
+
+  // As requests arrive: each in a callback of its own, within one turn of the event loop.
+  const calls = [];
+  while (calls.length < 8) {
+    calls.push(sequence.next());
+    await new Promise((resolve) => process.nextTick(resolve));
+  }
+  t.same(await settle(Promise.all(calls)), [17n, 18n, 19n, 20n, 21n, 22n, 23n, 24n]);
+  t.same(source.blocks, [4, 4]);
 });
 
 t.test('a floor also drops a block that was on its way', async (t) => {

@@ -175,7 +175,8 @@ export class TagRows {
     if (sum === undefined) throw new Contention(`tag "${row.tag}"`);
     const counter = sum + offset;
     if (foreign) await this.#raiseOwn(sql, row, counter, { markMs }, MAX_ID + 1n);
-    return { ...row, counter, mark: counter, markMs };
+    // Each lease copies the copy of the last, and for that a spread is over twice as slow.
+    return Object.assign({}, row, { counter, mark: counter, markMs });
   }
 
   async #raiseOwn(sql: Session, row: TagRow, counter: bigint, change: TagChange, highest: bigint): Promise<void> {
