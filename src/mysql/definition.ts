@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { Database } from './database.js';
 import { withPlainCollations } from './definitions.js';
 import { isMysqlError } from './errors.js';
@@ -6,12 +7,17 @@ import { queryOnce, type ReshardSource } from './reshard-connection.js';
 import { type ColumnSchema, readSchema } from './schema.js';
 import { exactDefaults, printedString } from './unprintable.js';
 
-/** A physical table's CREATE TABLE from its first parenthesis on, without its counter. Undefined if it does not exist. */
-export async function readDefinition(source: Database, table: string): Promise<string | undefined> {
+/** A physical table's CREATE TABLE from its first parenthesis on. Undefined if it does not exist. */
+export async function readDefinition(
+  source: Database,
+  table: string,
+  { counter = false } = {},
+): Promise<string | undefined> {
   try {
     const [row] = await source.control<[Record<string, string>]>(`SHOW CREATE TABLE ${quoteName(table)}`);
     const text = row['Create Table'] ?? '';
-    return text.slice(text.indexOf('(\n')).replace(/^(\).*? ENGINE=\w+) AUTO_INCREMENT=\d+/m, '$1');
+    const definition = text.slice(text.indexOf('(\n'));
+    return counter ? definition : definition.replace(/^(\).*? ENGINE=\w+) AUTO_INCREMENT=\d+/m, '$1');
   } catch (error) {
     if (isMysqlError(error, 'ER_NO_SUCH_TABLE')) return undefined;
     throw error;
@@ -70,20 +76,26 @@ export function shapeOf(definition: string): string {
   const isKey = (line: string): boolean => /^\s+(FOREIGN KEY|KEY|CHECK)/.test(line);
   const keys = lines
     .filter(isKey)
-    .map((line) => line.replace(/__\w+`|,$/g, ''))
+    .map((line) => line.replace(/(__p?\d+)?`|,$/g, ''))
     .sort();
   return [...lines.filter((line) => !isKey(line)), ...keys].join('\n');
 }
 
 /** The name of a table's constraint on one shard. Some constraint names must be unique in a whole database. */
 export function constraintName(name: string, suffix: string | number): string {
-  return `${name.slice(0, 48)}__${suffix}`;
+  return `${constraintStem(name)}__${suffix}`;
+}
+
+/** A name that leaves room for a suffix within MySQL's 64 characters. */
+export function constraintStem(name: string): string {
+  if (name.length <= 57) return name;
+  return `${name.slice(0, 48)}_${createHash('sha256').update(name.toLowerCase()).digest('hex').slice(0, 8)}`;
 }
 
 /** A definition whose constraints are named for another table. */
 export function withConstraintsFor(definition: string, suffix: string | number): string {
   return definition.replace(
-    /CONSTRAINT `([^`]*?)(__\w+)?`/g,
+    /CONSTRAINT `([^`]*?)(__\d+)?`/g,
     (_, name: string) => `CONSTRAINT \`${constraintName(name, suffix)}\``,
   );
 }

@@ -14,7 +14,7 @@ const definitions = (direct, table) =>
     ),
   );
 
-t.test('DDL reaches every shard, and can be run again after a partial failure', async (t) => {
+t.test('DDL reaches every shard, and keeps those that were made by hand', async (t) => {
   const { db, direct, open } = await openRouter(t, servers, { t: split });
   const other = await open();
   const create = 'CREATE TABLE t (k INT PRIMARY KEY, a INT, b INT)';
@@ -28,7 +28,7 @@ t.test('DDL reaches every shard, and can be run again after a partial failure', 
 
   const alter = 'ALTER TABLE t MODIFY a INT NOT NULL, ADD INDEX (b), ADD c INT';
   await t.rejects(db.query(alter), { errno: isMariaDb ? 1265 : 1138 });
-  t.equal(new Set(await definitions(direct, 't')).size, 2);
+  t.equal(new Set(await definitions(direct, 't')).size, 1);
   await db.query('UPDATE t SET a = 0 WHERE k = 1');
   await db.query(alter);
   await t.rejects(db.query(alter), { code: 'ER_DUP_FIELDNAME' });
@@ -78,7 +78,6 @@ t.test("what shards can't enforce is refused by name", async (t) => {
     ['CREATE TABLE t (k INT, email CHAR(9) UNIQUE)', /unique key email/],
     ['CREATE TABLE t (k INT, id SERIAL)', /unique key id/],
     ['CREATE TABLE t (k VARCHAR(9), UNIQUE short (k(2)))', /unique key short/],
-    ['CREATE TABLE t (a INT)', /shard key t.k, which is not a column/],
     ['CREATE TABLE t (k DOUBLE)', /of type double/],
     ['CREATE TABLE t (k INT) ENGINE = MyISAM', /MyISAM/],
     ['CREATE TABLE t (k INT, p INT, CONSTRAINT fk FOREIGN KEY (p) REFERENCES parent (id))', /foreign key fk/],
@@ -88,12 +87,7 @@ t.test("what shards can't enforce is refused by name", async (t) => {
     ['CREATE TABLE child (k INT, FOREIGN KEY (k) REFERENCES parent (k))', /foreign key/],
     ['CREATE UNIQUE INDEX uk ON parent (id)', /unique key uk/],
     ['ALTER TABLE parent DROP PRIMARY KEY, ADD PRIMARY KEY (id)', /unique key PRIMARY/],
-    ['ALTER TABLE parent MODIFY k VARCHAR(9)', /shard key parent.k/],
-    ['ALTER TABLE parent RENAME COLUMN k TO j', /shard key parent.k/],
-    ['ALTER TABLE ref ADD at DATETIME DEFAULT NOW()', /fill differently/],
-    ['ALTER TABLE parent RENAME TO elder', /RENAME/],
-    ['RENAME TABLE plain TO t', /RENAME/],
-    ['CREATE TABLE copy AS SELECT * FROM parent', /SELECT/],
+    ['ALTER TABLE ref ADD token SERIAL', /fill differently/],
     ['CREATE VIEW v AS SELECT * FROM parent', /CREATE VIEW/],
   ]) {
     await t.rejects(db.query(sql), refusal(message), sql);

@@ -5,6 +5,7 @@ import { sameName } from '../../mysql/quote.js';
 import { holdsRows, listTables, readSchema } from '../../mysql/schema.js';
 import type { ShardFile, ShardSettings } from './check-shard-file.js';
 import { checkTable } from './check-table.js';
+import { type JournalEntry, readJournal } from './ddl-journal.js';
 import { buildTable, Layout } from './layout.js';
 import { Records } from './records.js';
 import { loadShardFile } from './shard-file.js';
@@ -39,6 +40,7 @@ export class Catalog {
   #running: Promise<unknown> = Promise.resolve();
   #queued: Promise<Layout> | undefined;
   #thorough = false;
+  #readingJournal: Promise<JournalEntry[]> | undefined;
 
   /** `file` is what `config` held at the start. */
   constructor(config: string | ShardSettings, file: ShardFile, sources: Databases, hooks: CatalogHooks) {
@@ -92,6 +94,12 @@ export class Catalog {
         `The unsplit table ${first.name}.${rule.name} holds rows, which a split layout would hide. Set shards: 1, then run segmint reshard.`,
       );
     }
+  }
+
+  /** The DDL that is under way. Callers who ask together share one query. */
+  journal(): Promise<JournalEntry[]> {
+    this.#readingJournal ??= readJournal(this.#sources.first).finally(() => (this.#readingJournal = undefined));
+    return this.#readingJournal;
   }
 
   /** By both clocks, since the monotonic one stands still while the machine is suspended. */
@@ -158,7 +166,11 @@ export class Catalog {
     const found: Table[] = [];
     for (const rule of rules) {
       await this.refuseToHideRows(rule);
-      if (await exists(rule)) found.push(await this.#build({ ...rule, version: 1 }));
+      // DDL that is under way records its own tables, or takes their shards away again.
+      if (!(await exists(rule)) || (await readJournal(sources.first)).some(({ names }) => names.includes(rule.name)))
+        continue;
+      const table = await this.#build({ ...rule, version: 1 });
+      if (table.schema) found.push(table);
     }
     if (found.length === 0) return false;
     const recorded = await Promise.all(

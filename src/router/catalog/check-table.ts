@@ -1,8 +1,24 @@
 import { sameName } from '../../mysql/quote.js';
 import { columnOf, type ForeignKey, type IndexSchema } from '../../mysql/schema.js';
 import { refuse } from '../refuse.js';
+import { logicalConstraintName } from './constraint-names.js';
 import { keyTypeOf } from './key-type.js';
+import type { Layout } from './layout.js';
 import { nodeAt, placedAlike, type Table } from './table.js';
+
+/** Starts the name of a shard while DDL holds it. */
+export const heldPrefix = 'segmint_held_';
+
+export const crossingAdvice = 'broadcast the parent, or split both tables by the columns of the key';
+
+/** For a table that DDL is about to make or change. A child may have been made before its parent. */
+export function checkAmongOthers(table: Table, { tables }: Layout, source: string): void {
+  const others = [...tables.values()].filter(({ name }) => name !== table.name);
+  checkTable(table, others, source);
+  const isChild = ({ schema }: Table): boolean =>
+    schema?.foreignKeys.some(({ parent }) => table.nodes.some((node) => node.table === parent)) ?? false;
+  for (const child of others.filter(isChild)) checkTable(child, [table, ...others]);
+}
 
 /**
  * Refuses a definition that promises what the table's shards can't enforce. `others` are the other listed tables, and
@@ -31,7 +47,9 @@ export function checkTable(table: Table, others: readonly Table[], source = node
   }
   for (const key of schema.foreignKeys) {
     if (!staysOnShard(table, key, [table, ...others], source)) {
-      refuse(`the foreign key ${key.name} (${key.columns.join(', ')}) of ${name}, which could cross shards`);
+      refuse(
+        `the foreign key ${logicalConstraintName(table, key.name)} (${key.columns.join(', ')}) of ${name}, which could cross shards; ${crossingAdvice}`,
+      );
     }
   }
 }
@@ -53,12 +71,14 @@ export function callerMaySetId(table: Table): boolean {
 
 function staysOnShard(child: Table, key: ForeignKey, tables: readonly Table[], source: string): boolean {
   const parent = tables.find(({ nodes }) => nodes.some((node) => node.source === source && node.table === key.parent));
-  if (!parent || parent.kind === 'whole') return child.nodes.length === 1;
+  if (key.parent.startsWith(heldPrefix)) return true;
   const at = key.columns.findIndex((column) => sameName(column, child.shardKey));
-  if (parent.kind === 'broadcast') {
-    if (child.kind === 'split' && at >= 0 && key.rewrites) return false;
-    return child.nodes.every((node) => parent.nodes.some((copy) => copy.source === node.source));
+  if (parent?.kind === 'split') {
+    // A parent that does not exist yet has no key to compare. It is checked when it is made.
+    const alike = parent.schema ? placedAlike(child, parent) : parent.nodes.length === child.nodes.length;
+    return !key.setsNull && alike && sameName(key.parentColumns[at], parent.shardKey);
   }
-
-  return !key.setsNull && placedAlike(child, parent) && sameName(key.parentColumns[at], parent.shardKey);
+  if (child.kind === 'split' && at >= 0 && key.rewrites) return false;
+  const homes = parent?.nodes.map((copy) => copy.source) ?? [source];
+  return child.nodes.every((node) => homes.includes(node.source));
 }

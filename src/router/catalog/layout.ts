@@ -74,6 +74,6 @@ export function unlistedTable(name: string, schema: TableSchema | undefined, sou
 
 export function buildTable(record: TableRecord, schema: TableSchema | undefined, source: Database): Table {
   const kind = isSplit(record) ? 'split' : record.nodes.length > 1 ? 'broadcast' : 'whole';
-  const key = kind === 'split' && schema ? new ShardKey(record, schema, source) : undefined;
+  const key = kind === 'split' && schema && !record.awaitsKey ? new ShardKey(record, schema, source) : undefined;
   return { ...record, kind, listed: true, schema, key };
 }

@@ -6,6 +6,10 @@ import type { TableRecord } from './table.js';
 
 const format = 1;
 
+export const createRecords = `CREATE TABLE IF NOT EXISTS segmint_layouts (
+  name VARCHAR(64) PRIMARY KEY, version BIGINT NOT NULL, record MEDIUMTEXT NOT NULL
+) ENGINE = InnoDB CHARSET = utf8mb4 COLLATE = utf8mb4_bin`;
+
 /** The recorded layouts, in the table `segmint_layouts` of the first source. */
 export class Records {
   readonly #source: Database;
@@ -32,13 +36,10 @@ export class Records {
   async add(record: Omit<TableRecord, 'version'>): Promise<void> {
     // Read first, since a replica that runs the statement again would have another time.
     const [now] = await this.#source.control<[{ ms: string }]>('SELECT CAST(@@timestamp * 1000 AS UNSIGNED) AS ms');
-    const insert = `INSERT IGNORE INTO segmint_layouts (name, version, record)
-      VALUES (${quoteValue(record.name)}, ${now.ms}, ${encode(record)})`;
+    const insert = storingSql({ ...record, version: Number(now.ms) });
     await this.#source.control(insert).catch((error) => {
       if (!isMysqlError(error, 'ER_NO_SUCH_TABLE')) throw error;
-      return this.#source.control(`CREATE TABLE IF NOT EXISTS segmint_layouts (
-        name VARCHAR(64) PRIMARY KEY, version BIGINT NOT NULL, record MEDIUMTEXT NOT NULL
-      ) ENGINE = InnoDB CHARSET = utf8mb4 COLLATE = utf8mb4_bin; ${insert}`);
+      return this.#source.control(`${createRecords}; ${insert}`);
     });
   }
 
@@ -52,10 +53,12 @@ export class Records {
   async touch(name: string): Promise<void> {
     await this.#source.control(`UPDATE segmint_layouts SET version = version + 1 WHERE name = ${quoteValue(name)}`);
   }
+}
 
-  async remove(name: string): Promise<void> {
-    await this.#source.control(`DELETE FROM segmint_layouts WHERE name = ${quoteValue(name)}`);
-  }
+/** Adds a record, unless its table has one. */
+export function storingSql(record: TableRecord): string {
+  return `INSERT IGNORE INTO segmint_layouts (name, version, record)
+    VALUES (${quoteValue(record.name)}, ${record.version}, ${encode(record)})`;
 }
 
 /** Changes one row if the stored version is still `record.version`. */
@@ -80,6 +83,8 @@ function encode(record: Omit<TableRecord, 'version'>): string {
       storeId,
       idFloor,
       reshard,
+      awaitsKey: record.awaitsKey,
+      longNames: record.longNames,
     }),
   );
 }

@@ -38,6 +38,10 @@ export interface TableRecord extends TableRule {
   /** No ID below this may be given to a row, in decimal. */
   readonly idFloor?: string | undefined;
   readonly reshard?: ReshardState | undefined;
+  /** Set while a split table has no shard key column yet, and so takes no rows. */
+  readonly awaitsKey?: boolean | undefined;
+  /** The names of constraints that are too long for a shard to hold whole. */
+  readonly longNames?: readonly string[] | undefined;
 }
 
 /** In order. The old layout is the authority until `finished`, and `rolling-back` may follow any phase before that. */

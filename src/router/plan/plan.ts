@@ -1,5 +1,6 @@
 import { mysqlError } from '../../mysql/errors.js';
 import type { Table } from '../catalog/table.js';
+import { refuse } from '../refuse.js';
 import type { Dml, TableRef } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import type { Statement } from '../sql/parse.js';
@@ -34,6 +35,9 @@ export function statementPlanner(
   const missing = analysis.refs.find(({ table }) => table.listed && !table.schema);
   if (missing)
     throw mysqlError('ER_NO_SUCH_TABLE', `Table '${missing.table.name}' doesn't exist, or lacks some of its shards`);
+  const keyless = statement.root.kind === 'insert' && tables.get(statement.root.table);
+  if (keyless && keyless.awaitsKey)
+    refuse(`rows in ${keyless.name} before it has its shard key column ${keyless.shardKey}`);
   const prepared = { statement, analysis, rewriter: new Rewriter(statement, analysis, surroundings), ...surroundings };
   const plan =
     root.kind === 'query'

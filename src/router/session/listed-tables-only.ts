@@ -122,6 +122,8 @@ async function namesOf(statement: Statement, layout: Layout): Promise<{ tables: 
     );
   if (
     statement.params.length > 0 ||
+    ddl.query ||
+    ddl.newNames.length > 0 ||
     tokens.slice(2).some(({ key, start }) => key === 'TABLE' && start > ddl.tables[0].start)
   )
     forbid('this DDL');

@@ -1,8 +1,8 @@
-import { isMysqlError } from '../../mysql/errors.js';
 import { retry } from '../../retry.js';
 import type { Layout } from '../catalog/layout.js';
 import { Executor } from '../execute/executor.js';
 import type { Shards } from '../execute/shards.js';
+import { mayBeFromDdl, outwaitDdl } from './outwait-ddl.js';
 import type { Runtime } from './runtime.js';
 
 const maxAttempts = 8;
@@ -19,22 +19,20 @@ export function runStatement<T>(
 ): Promise<T> {
   const { catalog, fencing } = runtime;
   let redefined: 'unseen' | 'suspected' | 'checked' = 'unseen';
+  let last: Shards | undefined;
   const when = (error: unknown): boolean => {
-    // Another router, or a person, may have changed the table. That is looked into once.
-    if (
-      redefined === 'unseen' &&
-      isMysqlError(error, 'ER_NO_SUCH_TABLE', 'ER_BAD_FIELD_ERROR', 'ER_WRONG_VALUE_COUNT_ON_ROW')
-    )
-      redefined = 'suspected';
+    // Another router, or a person, may have changed the table. That is looked into until the layout stays the same.
+    if (redefined === 'unseen' && mayBeFromDdl(error)) redefined = 'suspected';
     return redefined === 'suspected' || fencing.isStale(error);
   };
   return retry({ maxAttempts, pauseMs, when }, async (attempt) => {
-    if (attempt > 1) {
+    if (last) {
       const thorough = redefined === 'suspected';
       if (thorough) redefined = 'checked';
-      await catalog.refresh({ thorough });
+      if (thorough) await outwaitDdl(catalog, last);
+      if ((await catalog.refresh({ thorough })) !== last.layout) redefined = 'unseen';
     }
-    const shards = newAttempt();
+    const shards = (last = newAttempt());
     const run = (layout: Layout): Promise<T> => work(new Executor(runtime, shards, layout));
     const concerned = fencing.concerns(shards);
     if (concerned) shards.layout = await fencing.enter(shards, attempt > 1);

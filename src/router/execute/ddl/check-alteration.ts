@@ -1,32 +1,36 @@
-import { sameName } from '../../../mysql/quote.js';
-import { columnOf, holdsRows } from '../../../mysql/schema.js';
-import type { Sources } from '../../backend/sources.js';
+import type { Alteration } from '../../../mysql/alteration.js';
+import { quoteName } from '../../../mysql/quote.js';
+import { holdsEveryValue } from '../../../mysql/widening.js';
 import type { Table } from '../../catalog/table.js';
-import { hasClockDefault, hasVolatileDefault } from '../../plan/column-defaults.js';
-import { refuse } from '../../refuse.js';
+import { hasVolatileDefault } from '../../plan/column-defaults.js';
 
-/** Refuses an ALTER that would misplace the rows that are there, or that each shard would fill in its own way. */
-export async function checkAlteration(
-  sources: Sources,
-  before: Table,
-  after: Table,
-  removed: readonly string[],
-): Promise<void> {
-  const { name, nodes, kind } = before;
-  if (before.key && before.key.signature !== after.key?.signature) {
-    refuse(`changing the type or collation of the shard key ${name}.${before.shardKey}`);
+/** What an ALTER may not do to a table that has certain rows. */
+export interface Restriction {
+  readonly construct: string;
+  /** The condition that those rows meet. */
+  readonly rowsSql: string;
+}
+
+/** Where an ALTER would misplace the rows that are there, or each shard would fill them in its own way. */
+export function restrictionsOf(before: Table, after: Table, alteration: Alteration): Restriction[] {
+  const { name, key, kind } = before;
+  const restrictions: Restriction[] = [];
+  const add = (construct: string, rowsSql = 'TRUE'): void => void restrictions.push({ construct, rowsSql });
+  const shardKey = `the shard key ${name}.${before.shardKey} while the table holds rows`;
+  if (key && (!after.key || alteration.formerly(after.key.column.name)?.name !== key.column.name))
+    add(`dropping or replacing ${shardKey}`);
+  else if (key && after.key) {
+    // Rounding a time can change its day. Any other value that does not fit is an error.
+    const rounds = key.type.family === 'date' && !holdsEveryValue(key.column, after.key.column);
+    if (rounds || key.signature !== after.key.signature) add(`changing the type or collation of ${shardKey}`);
   }
-  if (before.key && removed.some((column) => sameName(column, before.shardKey))) {
-    refuse(`putting another column in place of the shard key ${name}.${before.shardKey}`);
+  for (const column of kind === 'whole' ? [] : (after.schema?.columns ?? [])) {
+    const old = alteration.formerly(column.name);
+    const filled = `${name}.${column.name}, which each shard would fill differently`;
+    if (!old && (column.autoIncrement || (kind === 'broadcast' && hasVolatileDefault(column))))
+      add(`adding ${filled}; add it without a default first`);
+    if (old && column.autoIncrement && !old.autoIncrement)
+      add(`AUTO_INCREMENT on ${filled} where it is 0 or NULL`, `COALESCE(${quoteName(old.name)}, 0) = 0`);
   }
-  const filled = after.schema?.columns.find((column) => {
-    const copiesDiffer = kind === 'broadcast' && (hasVolatileDefault(column) || hasClockDefault(column));
-    return !columnOf(before.schema, column.name) && (column.autoIncrement || copiesDiffer);
-  });
-  if (!filled || kind === 'whole') return;
-  for (const node of nodes) {
-    if (await holdsRows(sources.get(node.source), node.table)) {
-      refuse(`adding ${name}.${filled.name}, which each shard would fill differently; add it without a default first`);
-    }
-  }
+  return restrictions;
 }

@@ -7,14 +7,27 @@ import { nodeName, type Table } from '../../catalog/table.js';
 import { createFences } from '../../fencing/fences.js';
 import { leaseMs } from '../../fencing/freshness.js';
 
-/** Leaves a closed fence for a dropped table, which a router that has lost touch checks before it uses its layout. */
-export async function fenceDropped(sources: Sources, table: Table): Promise<void> {
-  const closedAt = table.version + 1;
+/** The layout of a table that is dropped or renamed, or whose shard key changes. */
+export interface RetiredLayout {
+  readonly name: string;
+  readonly fingerprint: string;
+  readonly sources: readonly string[];
+  /** The last version of its record. */
+  readonly version: number;
+}
+
+export function retiring(table: Table): RetiredLayout {
+  const { name, nodes, version } = table;
+  return { name, fingerprint: fingerprintOf(table), sources: [...new Set(nodes.map(({ source }) => source))], version };
+}
+
+/** Leaves a closed fence, which a router that has lost touch checks before it uses its layout. */
+export async function fenceRetired(sources: Sources, retired: RetiredLayout): Promise<void> {
+  const closedAt = retired.version + 1;
   const sql = `${createFences}; INSERT INTO segmint_fences (job, part, name, closed_at)
-    VALUES ('${fingerprintOf(table)}', 'dropped', ${quoteValue(table.name)}, ${closedAt})
-    ON DUPLICATE KEY UPDATE closed_at = ${closedAt}`;
-  for (const name of new Set([sources.first.name, ...table.nodes.map(({ source }) => source)]))
-    await sources.get(name).control(sql);
+    VALUES ('${retired.fingerprint}', 'dropped', ${quoteValue(retired.name)}, ${closedAt})
+    ON DUPLICATE KEY UPDATE closed_at = GREATEST(closed_at, ${closedAt})`;
+  for (const name of new Set([sources.first.name, ...retired.sources])) await sources.get(name).control(sql);
 }
 
 /** If the last table of this name placed its rows otherwise, waits until no router can still trust that layout. */
@@ -25,7 +38,7 @@ export async function outwaitDropped(sources: Sources, table: Table): Promise<vo
       ORDER BY closed_at DESC LIMIT 1`,
     )
     .catch((error) => (isMysqlError(error, 'ER_NO_SUCH_TABLE') ? [] : Promise.reject(error)));
-  if (last && last.job !== fingerprintOf(table)) await sleep(leaseMs);
+  if (last && last.job !== fingerprintOf(table) && !table.awaitsKey) await sleep(leaseMs);
 }
 
 function fingerprintOf({ name, kind, nodes, key, id }: Table): string {

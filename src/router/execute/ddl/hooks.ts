@@ -11,12 +11,16 @@ export type DdlContext = Cluster & Coordinator & ExecutorSetting & { readonly fe
 export interface TableChange {
   readonly action: 'create' | 'alter' | 'truncate' | 'rename' | 'drop';
   readonly name: string;
-  /** Differs from `name` only in a rename. */
+  /** Differs from `name` in a rename, and in an ALTER that comes with one. */
   readonly newName: string;
   /** Each column's old name and new one. */
   readonly renamedColumns: readonly (readonly [string, string])[];
   /** The table option `AUTO_INCREMENT = n`, in decimal. */
   readonly autoIncrement?: string | undefined;
+}
+
+export function changeOf(action: TableChange['action'], name: string): TableChange {
+  return { action, name, newName: name, renamedColumns: [] };
 }
 
 export interface ProposedChange extends TableChange {
@@ -34,9 +38,13 @@ export interface DdlHook {
    */
   prepare?(change: ProposedChange, context: DdlContext): Promise<Partial<TableRecord> | void>;
   /**
-   * Called once the statement has taken effect or been undone, with the records up to date. After a crash another
-   * router calls it, perhaps again, and perhaps when `prepare` has not run. The shards of a table that is truncated or
-   * renamed are still out of reach, so no write comes between.
+   * Called once the shards have changed, before the records do. Those of a table that is truncated or renamed are still
+   * held under other names, so no write comes between. After a crash another router calls it, perhaps again.
+   */
+  beforeRelease?(change: TableChange, context: DdlContext): Promise<void>;
+  /**
+   * Called once the statement has taken effect or been undone, with the layout up to date. After a crash another router
+   * calls it, perhaps again, and perhaps when `prepare` has not run. If it throws, it is called again later.
    */
   finish?(change: TableChange, outcome: 'applied' | 'undone', context: DdlContext): Promise<void>;
 }

@@ -1,11 +1,10 @@
 import type { Answer, RowOptions } from '../../backend/link.js';
 import { onlyDescribes, planDdl } from '../../plan/ddl/plan-ddl.js';
-import { refuse } from '../../refuse.js';
 import type { Bound } from '../../sql/bound.js';
 import type { Admin } from '../../sql/parse.js';
-import { combine } from '../header.js';
 import { describe, showTables } from './describe.js';
 import type { DdlContext } from './hooks.js';
+import { maintainShards } from './maintain.js';
 import { TableDdl } from './table-ddl.js';
 
 /** Runs DDL, SHOW and the like. As in MySQL, DDL first commits the open transaction, which `commit` does. */
@@ -32,15 +31,10 @@ export async function runDdl(
     case 'describe':
       return describe(sources, plan.table, plan.sql, options);
     case 'each shard':
-      return changingTables(async () => {
-        const { ddl } = plan;
-        const tables = await Promise.all(ddl.tables.map(({ name }) => layout.table(name.value)));
-        const moving = ddl.action !== 'maintain' && tables.find(({ reshard }) => reshard);
-        if (moving) refuse(`DDL on ${moving.name} during its reshard; run segmint reshard cleanup or rollback first`);
-        const answers: Answer[] = [];
-        for (const table of tables)
-          answers.push(await new TableDdl(cluster, layout, { bound, ddl, table }).run(options));
-        return combine(answers);
+      return changingTables(() => {
+        const statement = { bound, ddl: plan.ddl, layout };
+        if (plan.ddl.action === 'maintain') return maintainShards(sources, statement, options);
+        return new TableDdl(cluster, statement, options).run();
       });
   }
 }

@@ -34,8 +34,10 @@ export function planDdl(bound: Bound<Admin>, layout: Pick<Layout, 'tables' | 'is
   const table = listed(ref);
   if (ddl.action === 'describe' && table)
     return { kind: 'describe', table, sql: bound.text(root, [replacing(ref, quoteName(nodeAt(table, 0).table))]) };
-  if (![...ddl.tables, ...ddl.parents, ddl.like].some(listed)) return passOn;
-  const foreign = ddl.tables.find(({ schema }) => !layout.isOwnSchema(schema?.value));
+  const { query, newNames } = ddl;
+  const readsListed = query && root.tokens.some(({ start, value }) => start >= query.start && layout.tables.has(value));
+  if (!readsListed && ![...ddl.tables, ...newNames, ...ddl.parents, ddl.like].some(listed)) return passOn;
+  const foreign = [...ddl.tables, ...newNames].find(({ schema }) => !layout.isOwnSchema(schema?.value));
   if (foreign?.schema)
     refuse(`DDL on ${quoteName(foreign.schema.value)}.${quoteName(foreign.name.value)} together with listed tables`);
   return { kind: 'each shard', ddl };

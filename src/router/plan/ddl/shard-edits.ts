@@ -1,59 +1,112 @@
-import { constraintName } from '../../../mysql/definition.js';
+import { constraintStem } from '../../../mysql/definition.js';
+import { partsOf, printedName, unquoted } from '../../../mysql/definition-parts.js';
 import { quoteName, sameName } from '../../../mysql/quote.js';
+import { crossingAdvice } from '../../catalog/check-table.js';
+import { type ConstraintOwner, logicalConstraintName, physicalConstraintName } from '../../catalog/constraint-names.js';
 import type { Layout } from '../../catalog/layout.js';
 import { nodeAt, type Table } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
-import type { Span } from '../../sql/ast.js';
+import type { Name } from '../../sql/ast.js';
+import type { Bound } from '../../sql/bound.js';
 import type { Ddl } from '../../sql/parse-ddl.js';
-import type { Edit } from '../../sql/splice.js';
+import type { Admin } from '../../sql/parse.js';
+import { type Edit, replacing } from '../../sql/splice.js';
 
-/** A shard, with its number as the suffix of its constraints; or a scratch table beside it, with a suffix of its own. */
-export interface DdlTarget {
+/** A shard, under its own name or another; or a scratch table beside it. */
+export interface DdlTarget extends ConstraintOwner {
   readonly table: Table;
   readonly shard: number;
-  readonly physical: string;
-  readonly suffix: string | number;
+  /** What it has now, if it exists. */
+  readonly definition?: string | undefined;
 }
 
-/** The edits that make DDL apply to one physical table. */
-export function shardEdits(ddl: Ddl, layout: Layout, { table, shard, physical, suffix }: DdlTarget): Edit[] {
-  const own = nodeAt(table, shard);
-  const edits: Edit[] = [];
-  const rename = ({ start, end }: Span, name: string): void => void edits.push({ start, end, text: quoteName(name) });
-  const has = (list: readonly { name: string }[] | undefined, name: string): boolean =>
-    list?.some((each) => sameName(each.name, name)) ?? false;
-  rename({ start: ddl.tables[0].start, end: Math.max(...ddl.tables.map(({ end }) => end)) }, physical);
+export interface TableStatement {
+  readonly bound: Bound<Admin>;
+  readonly ddl: Ddl;
+  readonly layout: Layout;
+}
 
-  for (const ref of ddl.parents) {
-    const parent = layout.isOwnSchema(ref.schema?.value) ? layout.tables.get(ref.name.value) : undefined;
-    const node =
-      parent?.kind === 'split' ? parent.nodes[shard] : parent?.nodes.find(({ source }) => source === own.source);
-    if (parent ? node?.source !== own.source : table.nodes.length > 1) {
-      refuse(`the foreign key from ${table.name} to ${ref.name.value}, which could cross shards`);
+/** How one shard's statement departs from the caller's. */
+export interface Variation {
+  readonly firstClauses?: readonly string[];
+  readonly withoutMethods?: boolean;
+  readonly withoutCascades?: boolean;
+}
+
+/** A CREATE or ALTER for one physical table, without any RENAME or query. */
+export function shardSql({ bound, ddl, layout }: TableStatement, target: DdlTarget, how: Variation = {}): string {
+  const { start, end } = bound.statement.root;
+  const [ref] = ddl.tables;
+  const edits: Edit[] = [
+    replacing(ref, quoteName(target.physical)),
+    ...ddl.parents.map((parent) => {
+      const isOwn = layout.isOwnSchema(parent.schema?.value);
+      const name = isOwn ? parentFor(layout, target, parent.name.value, ref.name.value) : undefined;
+      return replacing(parent, name === undefined ? bound.text(parent) : quoteName(name));
+    }),
+    ...ddl.constraints.map((name) =>
+      replacing(name, quoteName(physicalConstraintName(ref.name.value, name.value, target))),
+    ),
+    ...usedNameEdits(ddl, target),
+    ...(how.withoutCascades ? ddl.cascades.map((span) => replacing(span, '')) : []),
+  ];
+  const [first] = ddl.clauses;
+  if (!first) return bound.text({ start, end: ddl.query?.lead ?? end }, edits);
+  const clauses = ddl.clauses.filter(({ kind }) => kind !== 'rename' && !(kind === 'method' && how.withoutMethods));
+  const texts = [...(how.firstClauses ?? []), ...clauses.map((clause) => bound.text(clause, edits))];
+  return `${bound.text({ start, end: first.start }, edits)} ${texts.join(', ')}`;
+}
+
+/** A physical table's definition, with its constraints named and its parents chosen for another one. */
+export function definitionFor(layout: Layout, definition: string, from: DdlTarget, to: DdlTarget): string {
+  const source = nodeAt(from.table, from.shard).source;
+  const isCopy = to.table === from.table;
+  const rewrite = (whole: string, lead: string, printed: string): string => {
+    const name = unquoted(printed);
+    if (lead.endsWith('REFERENCES ')) {
+      if (name === from.physical) return lead + quoteName(to.physical);
+      const parent = layout.ownerOf({ source, table: name })?.name ?? name;
+      return isCopy ? whole : lead + quoteName(parentFor(layout, to, parent, from.table.name));
     }
-    if (node) rename(ref, parent === table ? physical : node.table);
-    else if (!ref.schema && ref.name.value === table.name) rename(ref, physical);
-  }
+    const logical = logicalConstraintName(from.table, name, from.physical);
+    // An index has a name of its own, unless it took its foreign key's.
+    if (lead.endsWith('KEY ')) return isCopy ? whole : lead + quoteName(logical);
+    return lead + quoteName(physicalConstraintName(from.table.name, logical, to));
+  };
+  const parents = new RegExp(`^( {2}CONSTRAINT .*?\\) REFERENCES )(${printedName.source})(?= )`, 'gm');
+  const names = new RegExp(`^( {2}CONSTRAINT | {2}KEY )(${printedName.source})(?= )`, 'gm');
+  return definition.replace(parents, rewrite).replace(names, rewrite);
+}
 
-  const isScratch = physical !== own.table;
-  for (const name of table.kind === 'split' || isScratch ? ddl.constraints : []) {
-    if (
-      has(
-        table.schema?.indexes.filter(({ unique }) => unique),
-        name.value,
-      )
-    )
-      continue;
-    // MySQL names a foreign key after its table when it is given no name.
-    const actual = name.value.startsWith(`${table.name}_ibfk_`)
-      ? own.table + name.value.slice(table.name.length)
-      : name.value;
-    const keepsName = !isScratch && (actual !== name.value || has(table.schema?.foreignKeys, actual));
-    rename(name, keepsName ? actual : constraintName(actual, suffix));
-  }
-  // The index made for a foreign key took the key's name.
-  for (const name of ddl.droppedIndexes) {
-    if (has(table.schema?.indexes, constraintName(name.value, 0))) rename(name, constraintName(name.value, shard));
-  }
-  return edits;
+/** The physical table that a foreign key leads to. `self` is the name by which the table would refer to itself. */
+function parentFor(layout: Layout, { table, shard, physical }: DdlTarget, name: string, self: string): string {
+  if (name === self) return physical;
+  const { source } = nodeAt(table, shard);
+  const parent = layout.tables.get(name);
+  const nodes = parent?.nodes ?? [{ source: layout.firstSource.name, table: name }];
+  const node = parent?.kind === 'split' ? nodes[shard] : nodes.find((each) => each.source === source);
+  if (node?.source === source) return node.table;
+  return refuse(`the foreign key from ${self} to ${name}, which could cross shards; ${crossingAdvice}`);
+}
+
+/** A name that the table lacks is left for MySQL to report. */
+function usedNameEdits({ usedConstraints, usedIndexes }: Ddl, { table, physical, definition }: DdlTarget): Edit[] {
+  const keys = definition ? partsOf(definition).keys : [];
+  const isConstraint = (kind: string): boolean => kind === 'foreign key' || kind === 'check';
+  const edit = (used: Name, candidates: typeof keys): Edit[] => {
+    const logical = (name: string): string => logicalConstraintName(table, name, physical);
+    // Release 0.2 kept 48 characters of a name.
+    const spellings = [used.value, constraintStem(used.value), used.value.slice(0, 48)];
+    const [key] = spellings.flatMap((wanted) =>
+      candidates.filter(({ name }) => sameName(name, wanted) || sameName(logical(name), wanted)),
+    );
+    return key ? [replacing(used, quoteName(key.name))] : [];
+  };
+  const [constraints, indexes] = [true, false].map((wanted) =>
+    keys.filter(({ kind }) => isConstraint(kind) === wanted),
+  );
+  return [
+    ...usedConstraints.flatMap((used) => edit(used, constraints ?? [])),
+    ...usedIndexes.flatMap((used) => edit(used, indexes ?? [])),
+  ];
 }

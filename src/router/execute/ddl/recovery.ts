@@ -1,0 +1,32 @@
+import { hasCode, messageOf } from '../../../errors.js';
+import type { JournalEntry } from '../../catalog/ddl-journal.js';
+import type { DdlContext } from './hooks.js';
+import { recoverJob } from './run-job.js';
+
+/** Ends the DDL that any router has left behind. */
+export class DdlRecovery {
+  readonly #context: DdlContext;
+  readonly #running = new Set<string>();
+
+  constructor(context: DdlContext) {
+    this.#context = context;
+  }
+
+  /** It never fails: what it can't end is left for the next pass. */
+  async run(): Promise<void> {
+    const entries = await this.#context.catalog.journal().catch(() => []);
+    await Promise.all(entries.filter(({ id }) => !this.#running.has(id)).map((entry) => this.#recover(entry)));
+  }
+
+  async #recover(entry: JournalEntry): Promise<void> {
+    this.#running.add(entry.id);
+    try {
+      await recoverJob(this.#context, entry);
+    } catch (error) {
+      if (!hasCode(error, 'SEGMINT_UNAVAILABLE', 'SEGMINT_CLOSED', 'SEGMINT_CONFLICT'))
+        this.#context.warn(`DDL on ${entry.names.join(', ')} can't be ended yet: ${messageOf(error)}`);
+    } finally {
+      this.#running.delete(entry.id);
+    }
+  }
+}

@@ -1,0 +1,105 @@
+import { invariant } from '../../../errors.js';
+import type { Described } from '../../../mysql/alteration.js';
+import { exactDefinition, readDefinition } from '../../../mysql/definition.js';
+import { isMysqlError } from '../../../mysql/errors.js';
+import { quoteName } from '../../../mysql/quote.js';
+import { readSchema, type TableSchema } from '../../../mysql/schema.js';
+import type { Source } from '../../backend/source.js';
+import { logicalConstraintName } from '../../catalog/constraint-names.js';
+import { type Node, nodeAt, type Table } from '../../catalog/table.js';
+import { type DdlTarget, definitionFor } from '../../plan/ddl/shard-edits.js';
+import type { Job } from './job.js';
+
+/** Lets a copy take whatever its model has, such as a zero date, ID 0, or a foreign key to a missing table. */
+export const copying = {
+  sql_mode: 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION',
+  foreign_key_checks: '0',
+};
+
+/** Where tables need a primary key, the copy of an older one borrows this. */
+const borrowedKey = 'segmint_key';
+
+export function scratchPrefix(job: Job): string {
+  return `segmint_probe_${job.id}_`;
+}
+
+/** A table beside a shard, on which MySQL shows what a statement would do. The job drops any that are left. */
+export class ScratchTable implements DdlTarget {
+  readonly table: Table;
+  readonly shard: number;
+  readonly physical: string;
+  readonly suffix: string;
+  definition: string | undefined;
+  /** What an ALTER must do first, to have the effect that it would have on the shard. */
+  firstClauses: string[] = [];
+  readonly #job: Job;
+  readonly #node: Node;
+  readonly #source: Source;
+
+  static async beside(job: Job, table: Table, shard: number): Promise<ScratchTable> {
+    const { scratchSources } = job.state;
+    const { source } = nodeAt(table, shard);
+    if (!scratchSources.includes(source)) await job.save({ scratchSources: [...scratchSources, source] });
+    return new ScratchTable(job, table, shard);
+  }
+
+  private constructor(job: Job, table: Table, shard: number) {
+    this.table = table;
+    this.shard = shard;
+    this.physical = `${scratchPrefix(job)}${job.aliases.size}_`;
+    this.suffix = `p${shard}`;
+    this.#job = job;
+    this.#node = nodeAt(table, shard);
+    this.#source = job.context.sources.get(this.#node.source);
+    job.aliases.set(this.physical, table.name);
+  }
+
+  async run(sql: string): Promise<void> {
+    await this.#job.run(this.#node, sql);
+  }
+
+  /** Makes it as the shard is. */
+  async copyDefinition(shard: DdlTarget & { definition: string }): Promise<void> {
+    const model = await exactDefinition(this.#source, shard.physical, shard.definition);
+    const definition = definitionFor(this.#job.context.catalog.layout, model, shard, this);
+    const create = (text: string): Promise<unknown> =>
+      this.#job.run(this.#node, `CREATE TABLE ${quoteName(this.physical)} ${text}`, copying);
+    await create(definition).catch((error) => {
+      if (!isMysqlError(error, 'ER_TABLE_WITHOUT_PK')) throw error;
+      this.firstClauses = [`DROP ${borrowedKey}`];
+      return create(`(${borrowedKey} BIGINT PRIMARY KEY, ${definition.slice(1)}`);
+    });
+    this.definition = await readDefinition(this.#source, this.physical);
+  }
+
+  async copyRows(physical: string, { columns }: TableSchema): Promise<void> {
+    const names = columns.filter(({ generated }) => !generated).map(({ name }) => name);
+    const values = names.map((name) => (name === borrowedKey ? 'ROW_NUMBER() OVER ()' : quoteName(name)));
+    const into = `${quoteName(this.physical)} (${names.map(quoteName).join(', ')})`;
+    await this.#job.run(
+      this.#node,
+      `INSERT INTO ${into} SELECT ${values.join(', ')} FROM ${quoteName(physical)}`,
+      copying,
+    );
+  }
+
+  /** Its foreign keys read as the shard's own would. */
+  async describe(): Promise<Described> {
+    const { table, physical } = this;
+    const [schema, definition] = await Promise.all([
+      readSchema(this.#source, physical),
+      readDefinition(this.#source, physical),
+    ]);
+    invariant(schema && definition, 'a trial leaves its table');
+    const foreignKeys = schema.foreignKeys.map((key) => ({
+      ...key,
+      name: logicalConstraintName(table, key.name, physical),
+      parent: key.parent === physical ? this.#node.table : key.parent,
+    }));
+    return { schema: { ...schema, foreignKeys }, definition };
+  }
+
+  drop(): Promise<void> {
+    return this.run(`DROP TABLE ${quoteName(this.physical)}`);
+  }
+}

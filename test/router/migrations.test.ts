@@ -1,0 +1,202 @@
+import t from 'tap';
+import { definitionsOf, tablesOn } from '../support/ddl.ts';
+import { isMariaDb } from '../support/mysql.ts';
+import { comparing, openRouter, openUnsplit, refusal, startServers } from '../support/router.ts';
+
+const [server] = await startServers(t, 1);
+const servers = [server, server];
+const split = { shardKey: 'k', shards: 4 };
+const rowsOf = async (db, sql) => (await db.query(sql))[0];
+
+/** Runs statements on split and on unsplit tables, which must agree on each one's rows or error. */
+async function twins(t, tables, setUp = undefined) {
+  const opened = await openRouter(t, servers, tables);
+  const unsplit = await openUnsplit(t, server);
+  for (const pool of setUp ? [opened.db, unsplit] : []) pool.on('connection', (connection) => connection.query(setUp));
+  const outcome = (pool, sql) =>
+    pool.query(sql).then(
+      ([rows, fields]) => (fields ? rows : 'done'),
+      (error) => error.errno ?? error.message,
+    );
+  const same = async (script) => {
+    for (const sql of script.split(/;\n\s*/))
+      t.strictSame(await outcome(opened.db, sql), await outcome(unsplit, sql), sql);
+  };
+  return { ...opened, unsplit, same };
+}
+
+t.test('a renamed table keeps its layout, and an unlisted one takes that of its new name', async (t) => {
+  const { same, direct, db, open } = await twins(t, {
+    t: split,
+    two: { ...split, shards: 2 },
+    ref: { broadcast: true },
+  });
+  await same(`CREATE TABLE t (k INT PRIMARY KEY, a INT, CHECK (a > 0));
+    INSERT INTO t VALUES (0, 1), (1, 2), (2, 3), (3, 4);
+    CREATE TABLE two (k INT PRIMARY KEY);
+    INSERT INTO two VALUES (2), (3);
+    RENAME TABLE t TO two;
+    RENAME TABLE t TO u, absent TO v;
+    RENAME TABLE t TO u;
+    SELECT * FROM t;
+    SELECT * FROM u ORDER BY k;
+    ALTER TABLE u RENAME TO t, ADD b INT DEFAULT 5;
+    RENAME TABLE t TO swap, two TO t, swap TO two;
+    SELECT * FROM t WHERE k = 3;
+    SELECT * FROM two WHERE k = 3;
+    DROP TABLE t;
+    CREATE TABLE fresh LIKE two;
+    INSERT INTO fresh SELECT * FROM two;
+    INSERT INTO fresh VALUES (9, 0, 0);
+    RENAME TABLE two TO old, fresh TO t;
+    INSERT INTO t VALUES (9, 0, 0);
+    SELECT * FROM t ORDER BY k;
+    SELECT * FROM fresh;
+    CREATE TABLE plain (k INT PRIMARY KEY, CONSTRAINT small CHECK (k < 5));
+    INSERT INTO plain VALUES (1);
+    ALTER TABLE plain RENAME ref;
+    ALTER TABLE ref DROP CONSTRAINT small;
+    DROP TABLE ref, ref`);
+  t.same(await direct.b('SELECT k FROM t_3 UNION ALL SELECT k FROM old_1 UNION ALL SELECT k FROM ref'), [
+    { k: 3 },
+    { k: 1 },
+    { k: 1 },
+  ]);
+  t.same(await rowsOf(await open(), 'SELECT a FROM old WHERE k = 2'), [{ a: 3 }]);
+  await t.rejects(db.query('DROP TABLE t, absent, old'), { errno: 1051, message: /\.absent'$/ });
+  await db.query('DROP TABLE t, old, ref');
+  t.same(await tablesOn(direct), []);
+});
+
+t.test('CREATE TABLE ... SELECT', async (t) => {
+  const { same, direct, db, unsplit } = await twins(t, { t: split, u: split, v: { ...split, shards: 2 } });
+  await same(`CREATE TABLE t (k INT PRIMARY KEY, s VARCHAR(9) NOT NULL DEFAULT 'x', price DECIMAL(6, 2));
+    INSERT INTO t VALUES (0, 'a', 1.5), (1, 'a', 2.25), (2, 'b', NULL), (3, 'c', 4);
+    CREATE TABLE totals AS SELECT s, SUM(price), COUNT(*) AS n FROM t GROUP BY s ORDER BY s LIMIT 2;
+    SELECT * FROM totals ORDER BY s;
+    CREATE TABLE u (extra INT DEFAULT 7, PRIMARY KEY (k)) SELECT k + 1 AS k, s FROM t;
+    SELECT * FROM u WHERE k = 4;
+    CREATE TABLE IF NOT EXISTS u SELECT 9 AS k;
+    CREATE TABLE v (PRIMARY KEY (k)) SELECT k DIV 2 AS k FROM t;
+    SELECT * FROM v;
+    CREATE TABLE v SELECT nothing FROM t;
+    CREATE TABLE v (PRIMARY KEY (k)) IGNORE (SELECT k DIV 2 AS k FROM t);
+    SELECT * FROM v ORDER BY k`);
+  for (const table of ['totals', 'u'])
+    t.same(await rowsOf(db, `DESCRIBE ${table}`), await rowsOf(unsplit, `DESCRIBE ${table}`));
+  t.equal((await tablesOn(direct)).length, 11);
+});
+
+t.test('constraints go by their logical names', async (t) => {
+  const { same, direct } = await twins(t, { parent: split, child: split, ref: { broadcast: true } });
+  const long = 'a_name_of_sixty_four_characters_as_django_and_prisma_make_them_';
+  await same(
+    `CREATE TABLE ref (id INT PRIMARY KEY);
+    CREATE TABLE parent (k INT PRIMARY KEY);
+    CREATE TABLE plain (r INT, FOREIGN KEY (r) REFERENCES ref (id));
+    CREATE TABLE child (k INT, r INT, q INT, FOREIGN KEY (k) REFERENCES parent (k), CHECK (k >= 0));
+    ALTER TABLE child ADD CONSTRAINT ${long}1 FOREIGN KEY (r) REFERENCES ref (id),
+      ADD CONSTRAINT ${long}2 FOREIGN KEY (q) REFERENCES ref (id) ON DELETE SET NULL;
+    INSERT INTO child VALUES (1, NULL, NULL);
+    DROP TABLE parent;
+    TRUNCATE parent;
+    TRUNCATE ref;
+    RENAME TABLE parent TO elder, child TO kid;
+    INSERT INTO kid VALUES (1, NULL, NULL);
+    ALTER TABLE kid DROP FOREIGN KEY kid_ibfk_1, DROP CONSTRAINT ${isMariaDb ? 'CONSTRAINT_1' : 'kid_chk_1'};
+    ALTER TABLE kid DROP FOREIGN KEY ${long}1;
+    ALTER TABLE kid DROP FOREIGN KEY ${long}1;
+    ALTER TABLE kid RENAME INDEX ${long}1 TO by_r;
+    INSERT INTO kid VALUES (-1, 5, NULL);
+    INSERT INTO kid VALUES (2, NULL, 5);
+    ALTER TABLE kid DISABLE KEYS;
+    CREATE TABLE child LIKE kid;
+    DROP TABLE ref, kid`.replace(/;\n.*$/, isMariaDb ? '' : '$&'),
+  );
+  t.equal((await definitionsOf(direct, 'kid')).length, 1);
+});
+
+t.test('a dump makes children before their parents', async (t) => {
+  const tables = { child: split, parent: split, stray: split, other: { ...split, algorithm: 'jump' } };
+  const { db, open, direct } = await openRouter(t, servers, tables);
+  const loader = await open();
+  loader.on('connection', (connection) => connection.query('SET foreign_key_checks = 0'));
+  const child = (name, parent) =>
+    `CREATE TABLE ${name} (k INT, CONSTRAINT ${name}_ibfk_1 FOREIGN KEY (k) REFERENCES ${parent} (k))`;
+  await t.rejects(db.query(child('child', 'parent')), { errno: isMariaDb ? 1005 : 1824 });
+  await loader.query(child('child', 'parent'));
+  await loader.query('ALTER TABLE child ADD n INT');
+  await open();
+  for (const _ of [1, 2]) {
+    await loader.query('DROP TABLE IF EXISTS parent');
+    await loader.query('CREATE TABLE parent (k INT PRIMARY KEY)');
+  }
+  await db.query('INSERT INTO parent VALUES (1)');
+  await loader.query('TRUNCATE parent');
+  await t.rejects(db.query('INSERT INTO child (k) VALUES (1)'), { errno: 1452 });
+  await db.query('INSERT INTO parent VALUES (1)');
+  await db.query('INSERT INTO child (k) VALUES (1)');
+  await loader.query(child('stray', 'other'));
+  await t.rejects(loader.query('CREATE TABLE other (k INT PRIMARY KEY)'), refusal(/foreign key stray_ibfk_1/));
+  t.equal((await tablesOn(direct)).length, 12);
+});
+
+t.test('the shard key may come late, and be renamed or widened', async (t) => {
+  const { same, db, direct, open } = await twins(t, { t: split, parent: split });
+  await same(`CREATE TABLE t (a INT);
+    CREATE TABLE parent (k BIGINT PRIMARY KEY);
+    SELECT * FROM t;
+    UPDATE t SET a = 1`);
+  await t.rejects((await open()).query('INSERT INTO t VALUES (1)'), refusal(/before it has its shard key column k/));
+  await same(`ALTER TABLE t ADD k VARCHAR(9);
+    ALTER TABLE t DROP k, ADD k INT NOT NULL;
+    INSERT INTO t VALUES (1, 1), (2, 2), (3, 70003);
+    ALTER TABLE t MODIFY k SMALLINT;
+    ALTER TABLE t CHANGE k owner BIGINT NOT NULL;
+    INSERT INTO parent VALUES (1), (2), (70003), (5000000003);
+    ALTER TABLE t ADD FOREIGN KEY (owner) REFERENCES parent (k);
+    INSERT INTO t VALUES (4, 5000000003);
+    SELECT * FROM t WHERE owner IN (1, 70003) ORDER BY a`);
+  t.same(await direct.b('SELECT a FROM t_3 ORDER BY a'), [{ a: 3 }, { a: 4 }]);
+  await db.query('ALTER TABLE t DROP FOREIGN KEY t_ibfk_1, DROP INDEX owner');
+  for (const change of ['MODIFY owner VARCHAR(20)', 'DROP owner', 'DROP owner, ADD owner INT'])
+    await t.rejects(db.query(`ALTER TABLE t ${change}`), refusal(/shard key t.owner while the table holds rows/));
+});
+
+t.test('an ALTER that fails on the rows of any shard changes none', async (t) => {
+  const { db, unsplit, direct, same } = await twins(t, { t: split, ref: { broadcast: true } });
+  await same(`CREATE TABLE ref (id INT PRIMARY KEY);
+    INSERT INTO ref VALUES (1);
+    CREATE TABLE t (k INT, n INT, price DECIMAL(6, 2), s VARCHAR(9), r INT, extra INT, PRIMARY KEY (k, n), KEY (s));
+    INSERT INTO t VALUES (0, 1, 1.25, 'a', 1, 0), (1, 1, 1.25, 'b', 1, 0), (2, 1, 1.25, 'c', 1, 0), (3, 1, 1.25, 'd', 1, 0)`);
+  const compare = comparing(t, db, unsplit, ['t']);
+  const before = await definitionsOf(direct, 't');
+  const failures = [
+    ["1.25, 'x', 1, 0", 'ADD UNIQUE (k, price), ADD c INT, DROP INDEX s'],
+    ["1.25, 'x', 1, 0", 'ADD UNIQUE pair (k, price), DROP extra'],
+    ["1.26, 'x', 1, 0", 'MODIFY price DECIMAL(5, 1), DROP extra, ADD UNIQUE (k, price)'],
+    ["2, 'x', 1, 0", 'DROP PRIMARY KEY, ADD PRIMARY KEY (k)'],
+    ['2, NULL, 1, 0', 'MODIFY s VARCHAR(9) NOT NULL'],
+    ['2, NULL, 1, 0', 'CHANGE s title VARCHAR(20) NOT NULL'],
+    ["2, 'long', 1, 0", 'MODIFY s VARCHAR(2)'],
+    ["2, 'x', 7, 0", 'ADD CONSTRAINT fk FOREIGN KEY (r) REFERENCES ref (id)'],
+    ["2, 'x', 7, 0", 'ADD FOREIGN KEY (r) REFERENCES ref (id) ON DELETE CASCADE, DROP extra'],
+    ["2, 'x', 1, -1", 'ADD CHECK (extra >= 0)'],
+  ];
+  for (const [at, [row, change]] of failures.entries()) {
+    await compare(`INSERT INTO t VALUES (${at % 3}, 2, ${row})`);
+    await t.rejects(db.query(`ALTER TABLE t ${change}`), { message: /^(?!.*segmint)/ });
+    await compare(`ALTER TABLE t ${change}`);
+    t.same(await definitionsOf(direct, 't'), before);
+    await compare('DELETE FROM t WHERE n = 2');
+  }
+  await same(`ALTER TABLE t ADD UNIQUE pair (k, price), CHANGE s title VARCHAR(20) NOT NULL;
+    ALTER TABLE t MODIFY price DECIMAL(5, 1), ADD FOREIGN KEY (r) REFERENCES ref (id);
+    ALTER TABLE t CHANGE n extra INT NOT NULL, CHANGE extra n INT;
+    ALTER TABLE ref ADD at DATETIME(6) DEFAULT NOW(6);
+    SELECT * FROM t ORDER BY k`);
+  t.notMatch(await definitionsOf(direct, 't'), [/segmint/]);
+  t.equal((await definitionsOf(direct, 't')).length, 1);
+  t.same(await direct.a('SELECT * FROM ref'), await direct.b('SELECT * FROM ref'));
+  t.equal((await tablesOn(direct)).length, 6);
+});
