@@ -10,6 +10,7 @@ import { buildTable, Layout } from './layout.js';
 import { Records } from './records.js';
 import { loadShardFile } from './shard-file.js';
 import { nodeAt, nodeName, type Table, type TableRecord, type TableRule } from './table.js';
+import { Views } from './views.js';
 
 /** What the catalog needs from the layers that are built on it. */
 export interface CatalogHooks {
@@ -32,6 +33,7 @@ export class Catalog {
   layout: Layout;
   readonly file: ShardFile;
   readonly records: Records;
+  readonly views: Views;
   readonly #config: string | ShardSettings;
   readonly #sources: Databases;
   readonly #hooks: CatalogHooks;
@@ -48,6 +50,7 @@ export class Catalog {
     this.#sources = sources;
     this.#hooks = hooks;
     this.file = file;
+    this.views = new Views(sources.first);
     this.records = new Records(sources.first);
     this.layout = new Layout([], sources.first, file.database);
   }
@@ -122,8 +125,12 @@ export class Catalog {
       }),
     );
     const changed = tables.length !== known.size || tables.some((table) => table !== known.get(table.name));
-    if (changed || (thorough && (await this.layout.unlistedChanged())))
-      this.layout = new Layout(tables, this.#sources.first, this.file.database);
+    const views = await this.views.read(
+      tables.map(({ name }) => name),
+      thorough,
+    );
+    if (changed || views !== this.layout.views || (thorough && (await this.layout.unlistedChanged())))
+      this.layout = new Layout(tables, this.#sources.first, this.file.database, views);
     this.#confirmed = started;
     return this.layout;
   }

@@ -4,6 +4,7 @@ import type { Database } from '../../mysql/database.js';
 import { listTables, readSchema, type TableSchema } from '../../mysql/schema.js';
 import { ShardKey } from './shard-key.js';
 import { isSplit, type Node, nodeName, type Table, type TableRecord } from './table.js';
+import type { ViewMap } from './views.js';
 
 /** Where every table is, at one moment. Immutable; plans are cached for each layout and go when it does. */
 export class Layout {
@@ -12,20 +13,27 @@ export class Layout {
   readonly firstSource: Database;
   /** The name that callers know the database by. Each source may have another. */
   readonly database: string;
+  readonly views: ViewMap;
   #owners: ReadonlyMap<string, Table> | undefined;
   readonly #unlisted = new Map<string, Table>();
   /** Mostly the names of CTEs. */
   readonly #missing = new LRUCache<string, true>({ max: 1000 });
 
-  constructor(tables: Iterable<Table>, firstSource: Database, database = firstSource.database) {
+  constructor(
+    tables: Iterable<Table>,
+    firstSource: Database,
+    database = firstSource.database,
+    views: ViewMap = new Map(),
+  ) {
     this.tables = new Map(Array.from(tables, (table) => [table.name, table]));
     this.firstSource = firstSource;
     this.database = database;
+    this.views = views;
   }
 
   /** The same layout with some tables placed otherwise. Keep the result, or its plans are made again each time. */
   with(...tables: Table[]): Layout {
-    return new Layout([...this.tables.values(), ...tables], this.firstSource, this.database);
+    return new Layout([...this.tables.values(), ...tables], this.firstSource, this.database, this.views);
   }
 
   /** The listed table that a physical one belongs to. */

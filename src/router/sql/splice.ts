@@ -15,12 +15,13 @@ export function inserting(at: number, text: string): Edit {
 }
 
 type ValueSql = (index: number) => string;
+type Text = Pick<Statement, 'sql' | 'params'>;
 
 /**
  * The text of `span` with `edits` made and `valueSql` in place of each `?`, which stays without it. Edits outside the
  * span, or inside an earlier edit, are passed over.
  */
-export function splice(statement: Statement, span: Span, edits: readonly Edit[], valueSql?: ValueSql): string {
+export function splice(statement: Text, span: Span, edits: readonly Edit[], valueSql?: ValueSql): string {
   let text = '';
   let at = span.start;
   for (const edit of edits.length > 1 ? edits.toSorted(byPlace) : edits) {
@@ -35,7 +36,7 @@ function byPlace(a: Edit, b: Edit): number {
   return a.start - b.start || Number(a.end > a.start) - Number(b.end > b.start) || b.end - a.end;
 }
 
-function fill({ sql, params }: Statement, start: number, end: number, valueSql: ValueSql | undefined): string {
+function fill({ sql, params }: Text, start: number, end: number, valueSql: ValueSql | undefined): string {
   if (!valueSql) return sql.slice(start, end);
   let index = 0;
   for (let high = params.length; index < high;) {
@@ -49,4 +50,9 @@ function fill({ sql, params }: Statement, start: number, end: number, valueSql: 
     start = param.end;
   }
   return text + sql.slice(start, end);
+}
+
+/** For text that is not a parsed statement. */
+export function spliceText(sql: string, edits: readonly Edit[], span: Span = { start: 0, end: sql.length }): string {
+  return splice({ sql, params: [] }, span, edits);
 }

@@ -84,3 +84,15 @@ export function tableNames(tokens: readonly Token[]): TableName[] {
   }
   return found;
 }
+
+/** Each name whose first part is a database: of a table, a column in three parts, or a routine that is called. */
+export function qualifiedNames(tokens: readonly Token[]): (QualifiedName & { schema: Token })[] {
+  const tables = new Set(tableNames(tokens).map(({ start }) => start));
+  return tokens.flatMap((schema, at) => {
+    const name = tokens[at + 1]?.key === '.' && tokens[at - 1]?.key !== '.' ? nameAt(tokens, at) : undefined;
+    const follows = name && tokens[name.next]?.key;
+    const isQualified =
+      tables.has(schema.start) || follows === '.' || follows === '(' || tokens[at - 1]?.key === 'CALL';
+    return name?.schema && isQualified ? { ...name, schema } : [];
+  });
+}

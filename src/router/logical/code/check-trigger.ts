@@ -1,0 +1,171 @@
+import { sameName } from '../../../mysql/quote.js';
+import { columnOf } from '../../../mysql/schema.js';
+import { type Layout, unlistedTable } from '../../catalog/layout.js';
+import { placedAlike, type Table } from '../../catalog/table.js';
+import { Analysis, type Ref } from '../../plan/analysis.js';
+import { writtenRefs } from '../../plan/rewriter.js';
+import { refuse } from '../../refuse.js';
+import type { Dml, Expr } from '../../sql/ast.js';
+import { clockFunctions, volatileFunctions } from '../../sql/functions.js';
+import { parse, type Statement } from '../../sql/parse.js';
+import { spliceText } from '../../sql/splice.js';
+import { conjuncts, findAll, unwrap } from '../../sql/walk.js';
+import type { Names } from '../names.js';
+import { assigned, type Code, type Part } from './code.js';
+import { checkTablesOf, guardedColumns, homeOf, listedTable, spanningColumns } from './reach.js';
+
+/** Refuses a trigger that would not do on each shard what it does on one table. `called` are the routines that it uses. */
+export function checkTrigger(code: Code, table: Table, called: readonly Code[], names: Names): void {
+  const title = `${code.title} on ${table.name}`;
+  code.check(names);
+  checkTablesOf(code, title, names, table.kind);
+  for (const routine of called) checkTablesOf(routine, `${title} calls ${routine.title}`, names);
+  const home = homeOf([code, ...called], title, names);
+  if (home && table.nodes.some(({ source }) => source !== home.source))
+    refuse(`${title}, which uses ${home.table}, a table that is only on source ${home.source}`);
+
+  const guarded = guardedColumns(table);
+  const isDerived = guarded.some((name) => name === '' || columnOf(table.schema, name)?.generated);
+  for (const { verb, tokens } of code.parts) {
+    // A procedure can set NEW through an OUT parameter.
+    for (const target of verb === 'SET'
+      ? assigned(tokens)
+      : verb === 'CALL' && code.tokens.some(({ key }) => key === 'BEFORE')
+        ? tokens
+        : []) {
+      const column = sameName(target.value, 'NEW') ? tokens[tokens.indexOf(target) + 2]?.value : undefined;
+      if (column !== undefined && (isDerived || guarded.some((name) => sameName(name, column))))
+        refuse(`${title}, which sets ${column} after the router has placed, numbered or checked the row`);
+    }
+  }
+  if (table.kind === 'whole') return;
+  const tokens = [code, ...called].flatMap(({ bodyTokens }) => bodyTokens);
+  const variable = [code, ...called]
+    .flatMap(({ parts }) =>
+      parts.flatMap(({ verb, tokens }) =>
+        verb === 'SET'
+          ? assigned(tokens)
+          : tokens.filter((_, at) => tokens[at - 1]?.key === 'INTO' || tokens[at + 1]?.key === ':='),
+      ),
+    )
+    .find(({ kind }) => kind === 'variable');
+  if (variable) refuse(`${title}, which would set ${variable.value} on each source apart`);
+  if (table.kind === 'split') return checkStaysOnShard(code, table, title, names.layout);
+  const varies = tokens.find(
+    ({ key }, at) =>
+      /^(CURRENT_|LOCALTIME|UTC_)/.test(key) ||
+      (tokens[at + 1]?.key === '(' && (volatileFunctions.has(key) || clockFunctions.has(key))),
+  );
+  if (varies) refuse(`${title}, whose ${varies.value} could differ between the copies`);
+}
+
+/** Each split table must be placed like the trigger's own, and be used only where its key equals that of the row. */
+function checkStaysOnShard(code: Code, own: Table, title: string, layout: Layout): void {
+  const isRowKey = (given: Expr | undefined): boolean => {
+    const expr = given && unwrap(given);
+    return expr?.kind === 'column' && /^(NEW|OLD)$/i.test(expr.table?.value ?? '') && sameName(expr.name, own.shardKey);
+  };
+  for (const part of code.parts) {
+    const split = part.tables.filter((used) => listedTable(used, layout)?.kind === 'split');
+    let unchecked = split.length;
+    for (const statement of unchecked > 0 ? statementsIn(code.sql, part) : []) {
+      const { root } = statement;
+      const tables = findAll(root, 'table').map(
+        (ref) => [ref, layout.tables.get(ref.name.value) ?? unlistedTable(ref.name.value, undefined, '')] as const,
+      );
+      const analysis = new Analysis(statement, new Map(tables));
+      for (const ref of analysis.refs.filter(({ table }) => table.kind === 'split')) {
+        const { table } = ref;
+        unchecked--;
+        // A dump makes a trigger before the tables that follow its own. It is checked again when they are made.
+        if (!table.schema) continue;
+        if (!placedAlike(table, own)) refuse(`${title}, which uses ${table.name}, a table that is not placed alike`);
+        const isKey = (expr: Expr): boolean =>
+          expr.kind === 'column' &&
+          analysis.owners.get(expr) === ref &&
+          sameName(expr.name, table.shardKey) &&
+          (expr.table !== undefined || !code.declares(expr.name));
+        const pins = (condition: Expr): boolean => {
+          const [left, right] =
+            condition.kind === 'operation' && condition.operator === '=' ? condition.operands.map(unwrap) : [];
+          return (
+            left !== undefined &&
+            right !== undefined &&
+            ((isKey(left) && isRowKey(right)) || (isKey(right) && isRowKey(left)))
+          );
+        };
+        const isPinned =
+          root.kind === 'insert' && root.table === ref.node
+            ? insertedKeys(root, table).every(isRowKey)
+            : ref.conditions.flatMap(conjuncts).map(unwrap).some(pins);
+        if (!isPinned)
+          refuse(
+            `${title}, which could use rows of ${table.name} on other shards; tie ${table.shardKey} to NEW.${own.shardKey} or OLD.${own.shardKey}`,
+          );
+        if (
+          writtenRefs(root, analysis).some((each) => each === ref || !each) &&
+          escapesKeys(root, ref, layout, isRowKey)
+        )
+          refuse(`${title}, which changes the shard key, the ID or a key that spans the shards of ${table.name}`);
+      }
+    }
+    if (unchecked > 0) refuse(`${title}, whose use of ${split[0]?.name.value} the router can't follow`);
+  }
+}
+
+function insertedKeys(root: Dml & { kind: 'insert' }, { schema, shardKey }: Table): (Expr | undefined)[] {
+  const at =
+    (root.columns ?? schema?.columns.filter(({ invisible }) => !invisible))?.findIndex(({ name }) =>
+      sameName(name, shardKey),
+    ) ?? -1;
+  const body = root.query?.body;
+  if (!body) return root.rows.map(({ values }) => values[at]);
+  const isPlain = body.kind === 'select' && !body.items.some(({ expr }) => expr.kind === 'column' && expr.name === '*');
+  return [isPlain ? body.items[at]?.expr : undefined];
+}
+
+function escapesKeys(root: Dml, { table }: Ref, layout: Layout, isRowKey: (expr: Expr) => boolean): boolean {
+  if (root.kind === 'query') return false;
+  const guarded = guardedColumns(table);
+  const isDerived = guarded.some((name) => name === '' || columnOf(table.schema, name)?.generated);
+  const assignments = root.kind === 'insert' ? root.onDuplicate : root.assignments;
+  const changesGuarded = assignments.some(({ column, value }) =>
+    sameName(column.name, table.shardKey)
+      ? !isRowKey(value)
+      : isDerived || guarded.some((name) => sameName(name, column.name)),
+  );
+  if (changesGuarded || root.kind === 'update') return changesGuarded;
+  // A deletion may cascade.
+  const reached = new Set([table]);
+  for (const parent of root.kind === 'delete' || (root.kind === 'insert' && root.replace) ? reached : [])
+    for (const child of layout.tables.values())
+      if (child.schema?.foreignKeys.some((key) => key.parent === parent.nodes[0]?.table)) reached.add(child);
+  return [...reached].some((each) => spanningColumns(each).length > 0);
+}
+
+/** A part that is a statement, or else the outermost queries in it. Variables after INTO are left out. */
+function statementsIn(sql: string, { verb, tokens }: Part): Statement<Dml>[] {
+  const parsed = (from: number, to: number): Statement<Dml> => {
+    const into =
+      tokens[from]?.key === 'SELECT' ? tokens.findIndex(({ key }, at) => key === 'INTO' && at > from && at < to) : -1;
+    let last = into + 1;
+    while (into >= 0 && tokens[last + 1]?.key === ',') last += 2;
+    const edits = into < 0 ? [] : [{ start: tokens[into]?.start ?? 0, end: tokens[last]?.end ?? 0, text: '' }];
+    return parse(
+      spliceText(sql, edits, { start: tokens[from]?.start ?? 0, end: tokens[to - 1]?.end ?? 0 }),
+    ) as Statement<Dml>;
+  };
+  if (/^(SELECT|WITH|INSERT|REPLACE|UPDATE|DELETE)$/.test(verb)) return [parsed(0, tokens.length)];
+  const statements: Statement<Dml>[] = [];
+  for (let at = 0; at < tokens.length; at++) {
+    if (tokens[at]?.key !== 'SELECT') continue;
+    const from = at;
+    for (
+      let depth = 0;
+      at < tokens.length && depth >= 0;
+      depth += tokens[++at]?.key === '(' ? 1 : tokens[at]?.key === ')' ? -1 : 0
+    );
+    statements.push(parsed(from, at));
+  }
+  return statements;
+}

@@ -1,0 +1,13 @@
+const mark = /BEGIN \/\*segmint ([\da-f]*)\*\/.*\/\*segmint\*\/ END/s;
+
+/**
+ * Stored code is kept only by the servers. When the router changes a body, a comment in it holds what the caller wrote,
+ * so that it can be shown and dumped as it was. `sent` is statements, each with its `;`.
+ */
+export function marked(written: string, sent: string): string {
+  return `BEGIN /*segmint ${Buffer.from(written).toString('hex')}*/ ${sent} /*segmint*/ END`;
+}
+
+export function asWritten(stored: string): string {
+  return stored.replace(mark, (_, hex: string) => Buffer.from(hex, 'hex').toString());
+}

@@ -1,0 +1,25 @@
+import type { LRUCache } from 'lru-cache';
+import type { Answer, RowOptions } from '../backend/link.js';
+import type { Sources } from '../backend/sources.js';
+import type { Catalog } from '../catalog/catalog.js';
+import type { Planners } from '../route/planners.js';
+import type { Names } from './names.js';
+import type { Report } from './reports/report.js';
+
+/** What the parts of this folder work with, for one statement. */
+export interface Context {
+  readonly sources: Sources;
+  readonly catalog: Catalog;
+  readonly planners: Planners;
+  readonly names: Names;
+  readonly viewReports: LRUCache<string, Report>;
+}
+
+/** What a statement takes from its session. */
+export interface Caller {
+  /** Their connections have the session's settings. */
+  readonly sources: Sources;
+  readonly options: RowOptions | undefined;
+  /** As in MySQL, DDL first commits the open transaction. */
+  commit(): Promise<void>;
+}

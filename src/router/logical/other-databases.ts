@@ -1,0 +1,23 @@
+import { mysqlError } from '../../mysql/errors.js';
+import { absentName, folded, type Names } from './names.js';
+
+const serverDatabases = /^(mysql|sys|performance_schema|information_schema)$/i;
+/** The rest of the server's own tables name the shards, show other sessions' statements, or hold accounts and code. */
+const harmless = /^(performance_schema\.(global|session)_(variables|status)|mysql\.time_zone(_\w+)?)$/i;
+
+/** What to send for the qualifier of something outside the logical database. Throws if callers may not go there. */
+export function otherDatabase(names: Names, schema: string, name: string, onlyReads: boolean): string {
+  if (names.isHiddenDatabase(schema)) return absentName(schema);
+  const isHarmless = onlyReads && harmless.test(`${schema}.${name}`);
+  if ((names.isConfined || serverDatabases.test(folded(schema))) && !isHarmless) throw denied(schema);
+  return schema;
+}
+
+export function denied(schema: string): Error {
+  return mysqlError('ER_DBACCESS_DENIED_ERROR', `Access denied to database '${schema}'`);
+}
+
+/** The name is marked, or that of a source's database would be shown as the logical one. */
+export function unknownDatabase(schema: string): Error {
+  return mysqlError('ER_BAD_DB_ERROR', `Unknown database '${absentName(schema)}'`);
+}
