@@ -73,11 +73,11 @@ t.test('recovery may run at any step of a live commit', async (t) => {
 
 t.test('a lost answer to the deciding commit is looked up, or reported as unknown', async (t) => {
   const lose = () => Promise.reject(db.runtime.sources.first.unavailable(new Error('lost')));
-  afterStep('^COMMIT', lose);
+  afterStep('; COMMIT', lose);
   await transfer(db, freshPair(), unused + 1);
   t.same(await settled(unused), balances(true));
 
-  afterStep('^COMMIT', async () => {
+  afterStep('; COMMIT', async () => {
     // MariaDB lets others finish a prepared branch only when its connection is gone. MySQL lets them at once.
     const holders = 'SELECT trx_mysql_thread_id AS id FROM information_schema.innodb_trx WHERE trx_rows_modified > 0';
     if (isMariaDb) await servers[1].query(`KILL ${(await servers[1].query(holders))[0].id}`);
@@ -88,7 +88,7 @@ t.test('a lost answer to the deciding commit is looked up, or reported as unknow
   await t.rejects(transfer(db, freshPair(), unused + 1), /outcome is unknown/, 'recovery finished it, and forgot it');
   t.same(await settled(unused), balances(true));
 
-  afterStep('^COMMIT', () => servers[0].stop().then(lose));
+  afterStep('; COMMIT', () => servers[0].stop().then(lose));
   await t.rejects(transfer(db, freshPair(), unused + 1), {
     code: 'SEGMINT_UNAVAILABLE',
     message: /outcome is unknown/,

@@ -4,7 +4,7 @@ import { Link } from '../../src/router/backend/link.ts';
 export const commitSteps = [
   ['INSERT INTO segmint_decisions', false],
   ['XA PREPARE', false],
-  ['^COMMIT', true],
+  ['; COMMIT', true],
 ];
 
 /** Runs `act` once in this process, when the server has answered the first SQL that matches. It may throw in its place. */

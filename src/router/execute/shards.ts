@@ -1,4 +1,5 @@
 import { bundles } from '../../bundles.js';
+import { invariant } from '../../errors.js';
 import { groupBy } from '../../group-by.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { type Warning, warningsIn } from '../../mysql/warnings.js';
@@ -13,9 +14,11 @@ import type { Fencing } from '../fencing/fencing.js';
 import type { Command, Write } from '../plan/command.js';
 import type { Dml } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
+import { Branch } from '../transaction/branch.js';
 import type { Coordinator } from '../transaction/coordinator.js';
 import { Transaction } from '../transaction/transaction.js';
 import { namingShards } from './naming-shards.js';
+import { OneSnapshot } from './one-snapshot.js';
 
 /** Characters sent at once. Far below the smallest usual `max_allowed_packet`. */
 const batchLength = 2 ** 20;
@@ -50,6 +53,7 @@ export class Shards implements Attempt {
   readonly #coordinator: Coordinator;
   readonly #fencing: Fencing;
   #warnings: Warning[] | undefined;
+  #snapshot: OneSnapshot | undefined;
 
   constructor(coordinator: Coordinator, fencing: Fencing, bound: Bound<Dml>, session: SessionState) {
     this.bound = bound;
@@ -64,13 +68,44 @@ export class Shards implements Attempt {
 
   /** Sends a command that changes nothing: in the transaction if there is one, or else on any free connection. */
   read<Rows = unknown>(command: Command, options?: RowOptions): Promise<Answer<Rows>> {
-    const { transaction } = this;
-    if (!transaction) return this.readCommitted(command, options);
-    const { source, nodes, values, mayWrite } = command;
-    const send = (sql: string): Promise<Answer<Rows>> =>
-      this.#using(nodes, transaction[mayWrite ? 'write' : 'query'](source, sql, this.#carry(sql, options), values));
-    // After a statement that uses no table, MariaDB lists the warnings of an earlier one.
-    return nodes.length > 0 ? this.#noting(command, send) : send(command.sql);
+    const readsRows = command.nodes.length > 0 || command.mayWrite;
+    return this.#snapshot?.isOpen && readsRows ? this.#readInSnapshot(command, options) : this.#read(command, options);
+  }
+
+  get snapshot(): OneSnapshot {
+    return (this.#snapshot ??= new OneSnapshot(this.#coordinator, this.bound.statement));
+  }
+
+  /**
+   * Makes the reads of `work` see all of each transaction or none of it. It may be run again. Sources that are not named
+   * here join when they are used, which is slower.
+   */
+  inOneSnapshot<T>(work: () => Promise<T>, sources: readonly string[] = []): Promise<T> {
+    const lastInsertId = this.lastInsertId?.value;
+    return this.snapshot.run(this.transaction, sources, () => (this.setLastInsertId(lastInsertId), work()));
+  }
+
+  /** The connection on which a stream reads a source, in its snapshot or its transaction. Don't release it. */
+  async linkTo(source: string): Promise<Link> {
+    const branch = await this.snapshot.branchOn(source);
+    if (branch) return branch.flush().then(() => branch.link);
+    invariant(this.transaction, 'a stream holds its connections');
+    return this.transaction.link(source);
+  }
+
+  /** Reads the latest rows whether or not they are committed, and so the transaction's own too. It leaves no snapshot. */
+  async readUncommitted<Rows = unknown>(command: Command, options?: RowOptions): Promise<Answer<Rows>> {
+    const { source, nodes, sql, values } = command;
+    const send = async (): Promise<Answer<Rows>> => {
+      const link = await this.sources.get(source).acquire('scratch');
+      const branch = new Branch(link, { isolation: 'READ UNCOMMITTED' });
+      try {
+        return await branch.query<Rows>(sql, options, values);
+      } finally {
+        void branch.rollback();
+      }
+    };
+    return this.#using(nodes, send());
   }
 
   /** Reads the latest committed rows, which a transaction's snapshot may be older than. */
@@ -146,11 +181,11 @@ export class Shards implements Attempt {
   }
 
   /** Runs the steps of the statement so that a failure undoes them all, and nothing that came before them. */
-  atomically<T>(steps: (transaction: Transaction) => Promise<T>): Promise<T> {
+  atomically<T>(steps: (transaction: Transaction) => Promise<T>, retries = afterDeadlock): Promise<T> {
     const open = this.transaction;
     if (open) return open.statement(() => steps(open));
     const lastInsertId = this.lastInsertId?.value;
-    return retry(afterDeadlock, async () => {
+    return retry(retries, async () => {
       this.setLastInsertId(lastInsertId);
       const transaction = (this.transaction = new Transaction(this.#coordinator, { oneStatement: true }));
       try {
@@ -180,7 +215,27 @@ export class Shards implements Attempt {
     });
   }
 
+  #read<Rows>(command: Command, options: RowOptions | undefined): Promise<Answer<Rows>> {
+    const { transaction } = this;
+    if (!transaction) return this.readCommitted(command, options);
+    const { source, nodes, values, mayWrite } = command;
+    const send = (sql: string): Promise<Answer<Rows>> =>
+      this.#using(nodes, transaction[mayWrite ? 'write' : 'query'](source, sql, this.#carry(sql, options), values));
+    // After a statement that uses no table, MariaDB lists the warnings of an earlier one.
+    return nodes.length > 0 ? this.#noting(command, send) : send(command.sql);
+  }
+
+  async #readInSnapshot<Rows>(command: Command, options: RowOptions | undefined): Promise<Answer<Rows>> {
+    const { source, nodes, values, mayWrite = false } = command;
+    const branch = await this.#using(nodes, this.snapshot.branchOn(source));
+    if (!branch) return this.#read(command, options);
+    branch.wrote ||= mayWrite;
+    return this.#noting(command, (sql) => this.#using(nodes, branch.query<Rows>(sql, this.#carry(sql, options), values)));
+  }
+
   async #writeAlone(write: Write, options: RowOptions | undefined): Promise<Answer[]> {
+    const { openings } = this.#coordinator.snapshots.turns;
+    if (openings) await openings;
     const link = await this.sources.get(write.source).acquire('statement');
     try {
       if (!this.#fencing.isReady(this, link)) await this.#fencing.makeReady(this, [write], link);

@@ -15,11 +15,13 @@ import { Planners } from '../route/planners.js';
 import { Binder } from '../sql/binder.js';
 import type { Coordinator } from '../transaction/coordinator.js';
 import { Recovery } from '../transaction/recovery.js';
+import { Snapshots } from '../transaction/snapshots.js';
 import { ListedTablesOnly } from './listed-tables-only.js';
 import type { RouterOptions } from './router-options.js';
 
 const drainLimitMs = 30_000;
 const ticksPerThoroughRefresh = 10;
+const ticksPerUpkeep = 5;
 
 /** The parts that all of a router's statements share. */
 export class Runtime implements Cluster, Coordinator, ExecutorSetting {
@@ -35,6 +37,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly fencing: Fencing;
   readonly ids: RowIds;
   readonly recovery: Recovery;
+  readonly snapshots: Snapshots;
   readonly listedTablesOnly: ListedTablesOnly | undefined;
   /** The events of the pools that run the caller's statements. */
   readonly poolEvents = new EventEmitter();
@@ -66,6 +69,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
       // While the first source is down the last layout stays in use, and statements report the outage.
       runtime.catalog.refresh({ thorough: ++ticks % ticksPerThoroughRefresh === 0 }).catch(() => {});
       void runtime.recovery.run();
+      if (ticks % ticksPerUpkeep === 1) void runtime.snapshots.upkeep();
     }, options.refreshIntervalMs ?? 1000).unref();
     return runtime;
   }
@@ -88,6 +92,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
     this.fencing = new Fencing(this, this.planners);
     this.ids = new RowIds(options.ids, this.sources, this.catalog.records);
     this.recovery = new Recovery(this.sources, warn);
+    this.snapshots = new Snapshots(this.sources, this.recovery, warn);
     this.listedTablesOnly = options.listedTablesOnly ? new ListedTablesOnly(this.sources) : undefined;
   }
 

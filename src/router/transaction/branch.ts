@@ -1,8 +1,11 @@
 import { isMysqlError } from '../../mysql/errors.js';
 import type { Value } from '../../mysql/quote.js';
 import type { Answer, Link, RowOptions } from '../backend/link.js';
+import type { TransactionOptions } from '../sql/parse-control.js';
 
 const inTransactionFlag = 1;
+
+export const transactionEnded = new Error('The transaction has ended');
 
 /** A transaction's part on one source. */
 export class Branch {
@@ -10,12 +13,29 @@ export class Branch {
   /** The XA identifier as SQL. The first branch has none: it is a plain transaction, and its commit decides the rest. */
   readonly xid: string | undefined;
   wrote = false;
+  /** Whether it has run any of the caller's SQL, and so may hold locks. */
+  used = false;
+  readonly #options: TransactionOptions;
   readonly #settings = new Set<string>();
   #deferred: string[] = [];
+  #ended = false;
 
-  constructor(link: Link, xid: string | undefined) {
+  /** It begins with its first query. */
+  constructor(link: Link, options: TransactionOptions, xid?: string) {
     this.link = link;
     this.xid = xid;
+    this.#options = options;
+    this.#begin();
+  }
+
+  get source(): string {
+    return this.link.source.name;
+  }
+
+  /** Begins it again with the next query, which is the only way to a new snapshot. */
+  restart(): void {
+    this.#deferred.push(...this.#rollbackSql);
+    this.#begin();
   }
 
   /** Holds back a statement that gives no rows, to save a round trip by sending it with the next. */
@@ -24,14 +44,14 @@ export class Branch {
   }
 
   async flush(): Promise<void> {
-    if (this.#deferred.length > 0) await this.link.query(this.#deferred.splice(0).join(';'));
+    if (this.#deferred.length > 0) await this.#send(this.#deferred.splice(0).join(';'));
   }
 
   async query<Rows>(sql: string, options?: RowOptions, values?: readonly Value[]): Promise<Answer<Rows>> {
     if (values) await this.flush();
     const skipped = this.#deferred.length;
-    if (skipped === 0) return this.link.query<Rows>(sql, options, values);
-    const [results, fields] = await this.link.query<unknown[]>(`${this.#deferred.splice(0).join(';')};${sql}`, options);
+    if (skipped === 0) return this.#send<Rows>(sql, options, values);
+    const [results, fields] = await this.#send<unknown[]>(`${this.#deferred.splice(0).join(';')};${sql}`, options);
     const own = (list: unknown[]): unknown => (results.length === skipped + 1 ? list[skipped] : list.slice(skipped));
     return [own(results), own(fields ?? [])] as Answer<Rows>;
   }
@@ -49,17 +69,19 @@ export class Branch {
     return this.#settings.has(variable);
   }
 
-  /** SQL that sets a session variable until the branch ends. */
-  set(variable: string, value: string | number): string {
-    this.#settings.add(variable);
-    return `SET SESSION ${variable} = ${value}`;
+  /** Sets session variables, from the next query until the branch ends. */
+  set(variables: Readonly<Record<string, string | number>>): void {
+    const items = Object.entries(variables).map(([name, value]) => (this.#settings.add(name), `${name} = ${value}`));
+    this.defer(`SET SESSION ${items.join(', ')}`);
   }
 
   /** Sends the branch's last SQL and frees its connection. On failure it closes it, which undoes what is not prepared. */
   async end(sql: string): Promise<void> {
     const resets = Array.from(this.#settings, (variable) => `${variable} = DEFAULT`).join(', ');
     try {
-      await this.query(resets ? `${sql}; SET SESSION ${resets}` : sql);
+      const sent = this.query(resets ? `${sql}; SET SESSION ${resets}` : sql);
+      this.#ended = true;
+      await sent;
       this.link.release();
     } catch (error) {
       this.link.destroy();
@@ -73,6 +95,22 @@ export class Branch {
 
   /** Never fails. */
   rollback(): Promise<void> {
-    return this.end(this.xid ? `XA END ${this.xid}; XA ROLLBACK ${this.xid}` : 'ROLLBACK').catch(() => {});
+    return this.#ended ? Promise.resolve() : this.end(this.#rollbackSql.join('; ')).catch(() => {});
+  }
+
+  get #rollbackSql(): string[] {
+    return this.xid ? [`XA END ${this.xid}`, `XA ROLLBACK ${this.xid}`] : ['ROLLBACK'];
+  }
+
+  #begin(): void {
+    const { isolation, readOnly } = this.#options;
+    const traits = [isolation && `ISOLATION LEVEL ${isolation}`, readOnly && 'READ ONLY'].filter(Boolean).join(', ');
+    if (traits) this.defer(`SET TRANSACTION ${traits}`);
+    this.defer(this.xid ? `XA START ${this.xid}` : 'BEGIN');
+  }
+
+  /** SQL that followed its last could leave a transaction open on a connection that is back in the pool. */
+  #send<Rows>(sql: string, options?: RowOptions, values?: readonly Value[]): Promise<Answer<Rows>> {
+    return this.#ended ? Promise.reject(transactionEnded) : this.link.query<Rows>(sql, options, values);
   }
 }

@@ -1,7 +1,8 @@
 import { invariant } from '../../errors.js';
+import type { Link } from '../backend/link.js';
 import type { Source } from '../backend/source.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
-import { Branch } from './branch.js';
+import { Branch, transactionEnded } from './branch.js';
 import type { Coordinator } from './coordinator.js';
 import { Decision, xidOf } from './decision.js';
 import { commitAcross, type Parties } from './two-phase.js';
@@ -9,17 +10,21 @@ import { commitAcross, type Parties } from './two-phase.js';
 /** The branches of one transaction. A source joins when it is first used, and they all end together. */
 export class Branches {
   readonly open: Branch[] = [];
+  /** For the branches that begin from now on. */
+  options: TransactionOptions;
   readonly #coordinator: Coordinator;
-  readonly #options: TransactionOptions;
   readonly #onJoin: (branch: Branch) => void;
   readonly #joining = new Map<Source, Promise<Branch>>();
+  /** Branches that only keep a snapshot, in case the transaction reaches their sources. */
+  #spares: Branch[] = [];
+  #ended = false;
   #admission: Promise<() => void> | undefined;
   #decider: Source | undefined;
   #decision: Decision | undefined;
 
   constructor(coordinator: Coordinator, options: TransactionOptions, onJoin: (branch: Branch) => void) {
     this.#coordinator = coordinator;
-    this.#options = options;
+    this.options = options;
     this.#onJoin = onJoin;
   }
 
@@ -29,6 +34,22 @@ export class Branches {
     return joining;
   }
 
+  /** Gives a branch on every source that answers, without making it a part of the transaction. */
+  async everywhere(): Promise<Branch[]> {
+    const { sources, snapshots } = this.#coordinator;
+    await (this.#admission ??= sources.admit());
+    const borrow = async (source: Source): Promise<[Source, Link | undefined]> => [
+      source,
+      await snapshots.presence.borrow(source, 'held'),
+    ];
+    const unused = snapshots.presence.among(sources).filter((source) => !this.#joining.has(source));
+    for (const [source, link] of await Promise.all(unused.map(borrow))) {
+      if (this.#ended || this.#joining.has(source)) link?.release();
+      else if (link) this.#spares.push(new Branch(link, this.options, this.#xidOn(source)));
+    }
+    return [...this.open, ...this.#spares];
+  }
+
   /**
    * No server sees a deadlock that spans sources. But in each one, somebody waits on a source whose name is before
    * that of another that it uses. Only those waits are cut short, so that the others go on.
@@ -36,8 +57,8 @@ export class Branches {
   limitLockWait(branch: Branch): void {
     const variable = 'innodb_lock_wait_timeout';
     if (this.#joining.size === 1 || branch.has(variable)) return;
-    if ([...this.#joining.keys()].some(({ name }) => name > branch.link.source.name))
-      branch.defer(branch.set(variable, this.#coordinator.crossSourceLockWaitSeconds));
+    if ([...this.#joining.keys()].some(({ name }) => name > branch.source))
+      branch.set({ [variable]: this.#coordinator.crossSourceLockWaitSeconds });
   }
 
   /** If `source` is the decider, takes the commit's first step now. No rollback to a savepoint may follow. */
@@ -50,13 +71,20 @@ export class Branches {
   /** Commits those that wrote. The rest keep their locks until `rollback`. */
   async commit(): Promise<void> {
     const writers = this.open.filter(({ wrote }) => wrote);
-    if (writers.length < 2) return writers[0]?.commitAlone();
+    if (writers.length < 2) {
+      const openings = writers[0] && this.#coordinator.snapshots.turns.openings;
+      if (openings) await openings;
+      return writers[0]?.commitAlone();
+    }
     invariant(this.#decision, 'a second branch comes with a decision');
-    await commitAcross(this.#coordinator.recovery, this.#decision, this.#parties());
+    await commitAcross(this.#coordinator, this.#decision, this.#parties());
   }
 
   /** Never fails. */
   async rollback(): Promise<void> {
+    this.#ended = true;
+    // Nobody waits for these, since their sources were not needed.
+    for (const spare of this.#spares.splice(0)) void spare.rollback();
     if (this.#joining.size > this.open.length) await Promise.allSettled(this.#joining.values());
     const unfinished = this.open.splice(0).filter(({ link }) => !link.done);
     if (unfinished.length > 0) await Promise.all(unfinished.map((branch) => branch.rollback()));
@@ -67,7 +95,7 @@ export class Branches {
   }
 
   #parties(): Parties {
-    const decider = this.open.find(({ xid }) => !xid);
+    const decider = [...this.open, ...this.#spares].find(({ xid }) => !xid);
     invariant(decider, 'the first branch is a plain transaction');
     return {
       decider,
@@ -76,15 +104,20 @@ export class Branches {
     };
   }
 
-  async #join(source: Source): Promise<Branch> {
+  #xidOn(source: Source): string | undefined {
     const decider = (this.#decider ??= source);
-    const xid = source === decider ? undefined : xidOf((this.#decision ??= new Decision(decider)).id, source);
-    await (this.#admission ??= this.#coordinator.sources.admit());
-    const branch = new Branch(await source.acquire('held'), xid);
-    const { isolation, readOnly } = this.#options;
-    const traits = [isolation && `ISOLATION LEVEL ${isolation}`, readOnly && 'READ ONLY'].filter(Boolean).join(', ');
-    if (traits) branch.defer(`SET TRANSACTION ${traits}`);
-    branch.defer(xid ? `XA START ${xid}` : 'BEGIN');
+    return source === decider ? undefined : xidOf((this.#decision ??= new Decision(decider)).id, source);
+  }
+
+  async #join(source: Source): Promise<Branch> {
+    if (this.#ended) throw transactionEnded;
+    let branch = this.#spares.find((spare) => spare.source === source.name && !spare.link.done);
+    this.#spares = this.#spares.filter((spare) => spare.source !== source.name);
+    if (!branch) {
+      const xid = this.#xidOn(source);
+      await (this.#admission ??= this.#coordinator.sources.admit());
+      branch = new Branch(await source.acquire('held'), this.options, xid);
+    }
     this.#onJoin(branch);
     this.open.push(branch);
     return branch;

@@ -1,11 +1,13 @@
 import type { Sources } from '../backend/sources.js';
 import type { Layout } from '../catalog/layout.js';
 import type { Recovery } from './recovery.js';
+import type { Snapshots } from './snapshots.js';
 
 /** What all of a router's transactions share. */
 export interface Coordinator {
   readonly sources: Sources;
   readonly recovery: Recovery;
+  readonly snapshots: Snapshots;
   readonly catalog: { readonly layout: Layout };
   readonly crossSourceLockWaitSeconds: number;
 }

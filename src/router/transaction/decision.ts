@@ -1,42 +1,52 @@
 import { randomUUID } from 'node:crypto';
-import { isMysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
 import type { LinkSource } from '../backend/link.js';
 import type { Branch } from './branch.js';
+import { withOwnTables } from './own-tables.js';
+import { tallySql } from './tallies.js';
 
 /** Marks a branch as Segmint's, and gives the version of its identifier. */
 export const xidFormat = 0x53470001;
-
-const createDecisions = `CREATE TABLE IF NOT EXISTS segmint_decisions (
-  id VARBINARY(64) PRIMARY KEY, sources TEXT NOT NULL
-) ENGINE = InnoDB`;
 
 /** The row, on a transaction's first source, whose commit decides its branches on the others. */
 export class Decision {
   /** The decider's mark, then the time, so that old decisions sort first. */
   readonly id: string;
-  #recorded: string | undefined;
+  /** Stands for the commit in the tallies. */
+  readonly #token: bigint;
+  /** The other sources that the row names. */
+  #recorded: string[] = [];
 
   constructor(decider: LinkSource) {
-    const random = randomUUID();
-    this.id = decisionPrefix(decider, Date.now()) + random.slice(0, 8) + random.slice(-12);
+    const uuid = randomUUID();
+    const random = uuid.slice(0, 8) + uuid.slice(-12);
+    this.id = decisionPrefix(decider, Date.now()) + random;
+    this.#token = BigInt(`0x${random.slice(0, 16)}`);
   }
 
   isRecorded(others: readonly Branch[]): boolean {
-    return this.#recorded === namesOf(others);
+    return this.#recorded.length === others.length;
   }
 
-  /** Writes the row in the decider's transaction. It names the sources whose branches will be prepared. */
+  /** Writes the row and the tallies in the decider's transaction. `others` are to be prepared, and can only grow. */
   async record(decider: Branch, others: readonly Branch[]): Promise<void> {
-    const names = namesOf(others);
-    const verb = this.#recorded ? 'REPLACE' : 'INSERT';
-    await withDecisions(decider, `${verb} INTO segmint_decisions VALUES ('${this.id}', ${quoteValue(names)})`);
+    if (this.isRecorded(others)) return;
+    const names = others.map(({ source }) => source);
+    const row = `segmint_decisions VALUES ('${this.id}', ${quoteValue(JSON.stringify(names))})`;
+    const untallied = names.filter((name) => !this.#recorded.includes(name));
+    await withOwnTables(decider.link.source, (again) => {
+      const verb = again || this.#recorded.length > 0 ? 'REPLACE' : 'INSERT';
+      return decider.query(`${verb} INTO ${row}; ${tallySql(untallied, this.#token)}`);
+    });
     this.#recorded = names;
   }
-}
 
-function namesOf(branches: readonly Branch[]): string {
-  return JSON.stringify(branches.map(({ link }) => link.source.name));
+  /** Adds the commit to the tallies of one of the others, and prepares it. */
+  async prepare(branch: Branch, decider: Branch): Promise<void> {
+    const peers = [decider.source, ...this.#recorded.filter((name) => name !== branch.source)];
+    const sql = `${tallySql(peers, this.#token)}; XA END ${branch.xid}; XA PREPARE ${branch.xid}`;
+    await withOwnTables(branch.link.source, () => branch.query(sql));
+  }
 }
 
 export function decisionPrefix(decider: LinkSource, timeMs: number): string {
@@ -53,13 +63,4 @@ export async function wasCommitted(decider: LinkSource, id: string): Promise<boo
     `SELECT 1 FROM segmint_decisions WHERE id = ${quoteValue(id)} FOR UPDATE NOWAIT`,
   );
   return rows.length > 0;
-}
-
-/** Runs SQL on the table of decisions, which is made on first use. */
-export function withDecisions(branch: Branch, sql: string): Promise<unknown> {
-  return branch.query(sql).catch(async (error) => {
-    if (!isMysqlError(error, 'ER_NO_SUCH_TABLE')) throw error;
-    await branch.link.source.control(createDecisions);
-    return branch.query(sql);
-  });
 }

@@ -96,7 +96,7 @@ export class Recovery {
 }
 
 /** The decision IDs of the branches that are prepared on a source. */
-async function preparedOn(source: Source): Promise<string[]> {
+export async function preparedOn(source: Source): Promise<string[]> {
   const rows = await source.control<{ formatID: string; data: Buffer | string }[]>('XA RECOVER');
   const mark = source.mark;
   return rows

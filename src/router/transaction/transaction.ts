@@ -6,12 +6,13 @@ import { settle } from '../../settle.js';
 import type { Answer, Link, RowOptions } from '../backend/link.js';
 import type { Layout } from '../catalog/layout.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
-import type { Branch } from './branch.js';
+import { type Branch, transactionEnded } from './branch.js';
 import { Branches } from './branches.js';
 import type { Coordinator } from './coordinator.js';
-import { withDecisions } from './decision.js';
+import type { Habit } from './habit.js';
+import { Snapshot } from './snapshot.js';
+import type { Isolation } from './snapshots.js';
 
-const ended = new Error('The transaction has ended');
 const savepointVerbs = { savepoint: 'SAVEPOINT', 'rollback-to': 'ROLLBACK TO', release: 'RELEASE SAVEPOINT' };
 
 /** Makes the branches on any number of sources act as one transaction: one failure, one clock, one set of savepoints. */
@@ -26,6 +27,9 @@ export class Transaction {
   readonly #readOnly: boolean;
   readonly #branches: Branches;
   #savepoints: string[] = [];
+  /** From its first plain read under REPEATABLE READ. */
+  #snapshot: Promise<Snapshot> | undefined;
+  #habit: Habit | undefined;
   /** The Unix time at which the sources' clocks are stopped. */
   #stoppedAt: string | undefined;
   /** The branches that the statement under way has written to, when it takes several steps. */
@@ -38,8 +42,8 @@ export class Transaction {
     this.#readOnly = options.readOnly ?? false;
     this.oneStatement = options.oneStatement ?? false;
     this.#branches = new Branches(coordinator, options, (branch) => {
-      for (const name of this.#savepoints) branch.defer(`SAVEPOINT ${quoteName(name)}`);
-      if (this.#stoppedAt) branch.defer(branch.set('timestamp', this.#stoppedAt));
+      this.#setSavepoints(branch);
+      if (this.#stoppedAt) branch.set({ timestamp: this.#stoppedAt });
     });
   }
 
@@ -51,12 +55,42 @@ export class Transaction {
     return branch.link;
   }
 
-  /** Starts on every source now, each with its snapshot. */
+  /** If the caller named no level, it is the default of the first source that is used. */
+  async isolation(source = this.#branches.open[0]?.source ?? this.#coordinator.sources.first.name): Promise<Isolation> {
+    const branches = this.#branches;
+    if (branches.options.isolation) return branches.options.isolation;
+    const branch = await this.#branch(source);
+    const isolation = await this.#coordinator.snapshots.defaultIsolation(branch).catch((error) => this.abort(error));
+    branches.options = { ...branches.options, isolation };
+    return isolation;
+  }
+
+  /** WITH CONSISTENT SNAPSHOT, which only REPEATABLE READ heeds. */
   async joinAll(): Promise<void> {
-    // An XA branch takes its snapshot at its first read of a table.
-    const read = async (source: string): Promise<unknown> =>
-      withDecisions(await this.#branch(source), 'SELECT 1 FROM segmint_decisions LIMIT 1');
-    await settle(this.#coordinator.sources.all.map(({ name }) => read(name))).catch((error) => this.abort(error));
+    const { sources, snapshots, catalog } = this.#coordinator;
+    this.firstLayout ??= catalog.layout;
+    const branches = await this.#branches.everywhere().catch((error) => this.abort(error));
+    const first = branches.find(({ xid }) => !xid)?.source ?? sources.first.name;
+    if ((await this.isolation(first)) !== 'REPEATABLE READ') return;
+    const { open } = this.#branches;
+    const snapshot = new Snapshot(snapshots);
+    this.#snapshot = Promise.resolve(snapshot);
+    const spares = branches.filter((branch) => !open.includes(branch));
+    await snapshot.open([...open], spares).catch((error) => this.abort(error));
+  }
+
+  /** Readies sources for the plain reads of a statement under REPEATABLE READ. The first such read opens the snapshot. */
+  async enterSnapshot(sources: readonly string[], statement: object): Promise<void> {
+    if (sources.length === 0) return;
+    try {
+      const branches = await settle(sources.map((source) => this.#branch(source)));
+      const snapshot = await (this.#snapshot ??= this.#openSnapshot(new Set(branches), statement));
+      const verdicts = await settle(branches.map((branch) => snapshot.admits(branch)));
+      if (snapshot.sourcesRead > 1) this.#habit?.noteCrossing();
+      if (verdicts.includes(false)) throw missedSnapshot(sources);
+    } catch (error) {
+      await this.abort(error);
+    }
   }
 
   /** Runs `work` for several sources at the same time. */
@@ -77,8 +111,12 @@ export class Transaction {
     return !this.#readOnly && (!xid || hasTemporaryTablesInXa(link.source.flavor));
   }
 
+  get hasWritten(): boolean {
+    return this.#branches.open.some(({ wrote }) => wrote);
+  }
+
   hasWrittenTo(source: string): boolean {
-    return this.#branches.open.some(({ link, wrote }) => wrote && link.source.name === source);
+    return this.#branches.open.some((branch) => branch.wrote && branch.source === source);
   }
 
   async query<Rows = unknown>(
@@ -117,7 +155,7 @@ export class Transaction {
   /** Stops the clock of every source at a Unix time, for what is sent next. Undefined lets them run again. */
   setClock(time: string | undefined): void {
     this.#stoppedAt = time;
-    for (const branch of this.#branches.open) branch.defer(branch.set('timestamp', time ?? 'DEFAULT'));
+    for (const branch of this.#branches.open) branch.set({ timestamp: time ?? 'DEFAULT' });
   }
 
   /** Runs one statement's steps. If they fail, their writes are undone on every source. */
@@ -154,7 +192,9 @@ export class Transaction {
 
   /** Never fails. */
   rollback(): Promise<void> {
-    this.#failure ??= ended;
+    this.#failure ??= transactionEnded;
+    this.#habit?.noteEnd();
+    this.#habit = undefined;
     return this.#branches.rollback();
   }
 
@@ -165,7 +205,29 @@ export class Transaction {
     throw error;
   }
 
+  async #openSnapshot(needed: ReadonlySet<Branch>, statement: object): Promise<Snapshot> {
+    const { sources, snapshots } = this.#coordinator;
+    const snapshot = new Snapshot(snapshots);
+    if (sources.all.length === 1) return snapshot;
+    this.#habit = snapshots.habitOf(statement);
+    if (needed.size === 1 && (this.oneStatement || this.#habit.keepsToOneSource)) return snapshot;
+    const all = this.oneStatement ? [] : await this.#branches.everywhere();
+    const open = [...this.#branches.open];
+    await snapshot.open(
+      open,
+      all.filter((branch) => !open.includes(branch)),
+    );
+    // These may have been begun again, which forgets savepoints.
+    for (const branch of open) if (!branch.used) this.#setSavepoints(branch);
+    return snapshot;
+  }
+
+  #setSavepoints(branch: Branch): void {
+    for (const name of this.#savepoints) branch.defer(`SAVEPOINT ${quoteName(name)}`);
+  }
+
   async #onAll(sql: string, branches: readonly Branch[]): Promise<void> {
+    if (sql.startsWith('ROLLBACK')) (await this.#snapshot)?.doubt();
     // If only some sources obeyed, no state is left that the caller asked for.
     await settle(branches.map((branch) => this.#send(branch, sql))).catch((error) => this.abort(error));
   }
@@ -179,6 +241,7 @@ export class Transaction {
     if (this.#failure) throw this.#failure;
     try {
       this.#branches.limitLockWait(branch);
+      branch.used = true;
       return await branch.query<Rows>(sql, options, values);
     } catch (error) {
       if (await branch.wasEndedBy(error)) return this.abort(error);
@@ -191,4 +254,9 @@ export class Transaction {
     this.firstLayout ??= this.#coordinator.catalog.layout;
     return this.#branches.on(this.#coordinator.sources.get(source)).catch((error) => this.abort(error));
   }
+}
+
+function missedSnapshot(sources: readonly string[]): Error {
+  const message = `The transaction's snapshot can't be extended to ${sources.join(', ')}; try restarting transaction`;
+  return mysqlError('ER_LOCK_DEADLOCK', message);
 }

@@ -2,11 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, messageOf, SegmintError } from '../../errors.js';
 import { settle } from '../../settle.js';
 import type { Branch } from './branch.js';
+import type { Coordinator } from './coordinator.js';
 import { type Decision, wasCommitted } from './decision.js';
-import type { Recovery } from './recovery.js';
+import { passGateSql } from './gate.js';
 
 /** A server drops a coordinator that is silent this long in a commit, which frees its branches for recovery. */
 const silenceSeconds = 5;
+/** Outlasts a frozen router that has closed the gate. */
+const gateWaitSeconds = 10;
 /** Time for a server to notice a closed connection, and let go of its transaction. */
 const disconnectMs = 100;
 
@@ -25,11 +28,12 @@ export interface Parties {
  * branch's fate: present means commit, absent means roll back, and a wait means that the coordinator is still at work.
  */
 export async function commitAcross(
-  recovery: Recovery,
+  { recovery, snapshots }: Coordinator,
   decision: Decision,
   { decider, others, readers }: Parties,
 ): Promise<void> {
-  for (const branch of [decider, ...others, ...readers]) branch.defer(branch.set('wait_timeout', silenceSeconds));
+  decider.set({ wait_timeout: silenceSeconds, innodb_lock_wait_timeout: gateWaitSeconds });
+  for (const branch of [...others, ...readers]) branch.set({ wait_timeout: silenceSeconds });
   if (!decision.isRecorded(others))
     await settle([decision.record(decider, others), ...[...others, ...readers].map((branch) => branch.flush())]);
 
@@ -42,15 +46,16 @@ export async function commitAcross(
   try {
     await settle<unknown>([
       ...[decider, ...readers].map((branch) => branch.flush()),
-      ...others.map((branch) => branch.query(`XA END ${branch.xid}; XA PREPARE ${branch.xid}`)),
+      ...others.map((branch) => decision.prepare(branch, decider)),
     ]);
   } catch (error) {
     await decider.rollback();
     await finish('ROLLBACK');
     throw error;
   }
+  await snapshots.turns.take('commit', async () => {
   try {
-    await decider.commitAlone();
+    await decider.end(`${passGateSql}; COMMIT`);
   } catch (error) {
     await sleep(disconnectMs);
     const committed = await wasCommitted(decider.link.source, decision.id).catch(() => undefined);
@@ -64,4 +69,5 @@ export async function commitAcross(
     }
   }
   await finish('COMMIT');
+  });
 }

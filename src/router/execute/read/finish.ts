@@ -1,12 +1,14 @@
 import type { Answer, Link, RowOptions } from '../../backend/link.js';
 import type { Command } from '../../plan/command.js';
-import type { FinishRead, Step } from '../../plan/select/read-plan.js';
+import type { FinishRead, Input, Step } from '../../plan/select/read-plan.js';
 import type { Execution } from '../execution.js';
 import type { Shards } from '../shards.js';
 import { type Batch, batches } from './batches.js';
+import { sourcesOf } from './consistently.js';
 import { Gathering, type RawRow, rawRows } from './gather.js';
 import { Scratch } from './scratch.js';
 import { commandOf } from './send.js';
+import { Spool } from './spool.js';
 
 export async function runFinish(
   plan: FinishRead,
@@ -36,31 +38,48 @@ export async function* streamFinish(
   execution: Execution,
   options: RowOptions | undefined,
 ): AsyncGenerator<Batch<unknown>> {
-  const { shards, driver } = execution;
-  const gathering = new Gathering(plan, execution);
-  await gathering.readSmall();
-  const commandFor = (step: Step): Promise<Command> => commandOf(shards, step, (slot) => gathering.textOf(slot));
-  const last = await commandFor(plan.last);
-  const copies = [];
-  for (const input of gathering.missing) {
-    for (const step of input.steps)
-      copies.push({ input, command: await commandFor(step), held: await shards.transaction?.link(step.source) });
-  }
-  const scratch = await Scratch.open(plan, shards, shards.transaction ? 'scratch' : 'held');
-  try {
-    for (const { input, command, held } of copies) {
-      const link = held ?? (await shards.sources.get(command.source).acquire('statement'));
-      try {
-        for await (const batch of batches<RawRow>(link, command, rawRows(driver))) await scratch.add(input, batch);
-      } finally {
-        if (!held) link.release();
-      }
+  const { shards } = execution;
+  let scratch: Scratch | undefined;
+  const load = async (): Promise<[Link, Command]> => {
+    await scratch?.release();
+    scratch = undefined;
+    const gathering = new Gathering(plan, execution);
+    await gathering.readSmall();
+    const commandFor = (step: Step): Promise<Command> => commandOf(shards, step, (slot) => gathering.textOf(slot));
+    const last = await commandFor(plan.last);
+    const copies: Copy[] = [];
+    for (const input of gathering.missing) {
+      for (const step of input.steps)
+        copies.push({ input, command: await commandFor(step), link: await shards.linkTo(step.source) });
     }
+    scratch = await Scratch.open(plan, shards);
+    await copyAll(copies, scratch, execution);
     await scratch.seal(gathering.gathered);
-    yield* batches(scratch.link, last, options);
+    return [scratch.link, last];
+  };
+  try {
+    const [link, last] = await shards.inOneSnapshot(load, sourcesOf(plan, shards));
+    yield* batches(link, last, options);
   } finally {
-    await scratch.release();
+    await scratch?.release();
   }
+}
+
+interface Copy {
+  readonly input: Input;
+  readonly command: Command;
+  readonly link: Link;
+}
+
+async function copyAll(copies: readonly Copy[], scratch: Scratch, execution: Execution): Promise<void> {
+  const copy = async (some: readonly Copy[]): Promise<void> => {
+    for (const { input, command, link } of some)
+      for await (const batch of batches<RawRow>(link, command, rawRows(execution.driver))) await scratch.add(input, batch);
+  };
+  const own = copies.filter(({ link }) => link === scratch.link);
+  // These go first, since filling the tables changes the connection's mode and time zone.
+  await scratch.whileBusy(new Spool(execution.shards.sources.get(scratch.link.source.name)), () => copy(own));
+  await copy(copies.filter((each) => !own.includes(each)));
 }
 
 export async function gatherAll(plan: FinishRead, execution: Execution): Promise<Gathering> {
@@ -77,7 +96,7 @@ export async function onScratch<T>(
   { gathered }: Gathering,
   use: (link: Link) => Promise<T>,
 ): Promise<T> {
-  const scratch = await Scratch.open(plan, shards, 'scratch');
+  const scratch = await Scratch.open(plan, shards);
   try {
     await scratch.seal(gathered);
     return await use(scratch.link);

@@ -2,15 +2,20 @@ import { invariant } from '../../../errors.js';
 import type { Answer, RowOptions } from '../../backend/link.js';
 import type { ReadPlan } from '../../plan/select/read-plan.js';
 import type { Execution } from '../execution.js';
+import { consistently } from './consistently.js';
 import { runFinish } from './finish.js';
 import { runMerge } from './merge.js';
 import { trueFields, withTrueFields } from './true-fields.js';
 
 export function runRead(plan: ReadPlan, execution: Execution, options: RowOptions | undefined): Promise<Answer> {
   const { way } = plan;
-  if (way.kind === 'single') return execution.shards.read(way.command, options);
+  const { shards } = execution;
+  if (way.kind === 'single' && !shards.transaction) return shards.read(way.command, options);
+  if (way.kind === 'single') return consistently(plan, shards, () => shards.read(way.command, options));
   invariant(way.kind !== 'page', 'a page is read by readPage');
   const decoding = withTrueFields(plan.fields, execution.driver, options);
-  const running = way.kind === 'merge' ? runMerge(way, execution, decoding) : runFinish(way, execution, decoding);
+  const running = consistently(plan, shards, () =>
+    way.kind === 'merge' ? runMerge(way, execution, decoding) : runFinish(way, execution, decoding),
+  );
   return running.then(([rows, fields]) => [rows, trueFields(plan.fields, fields)]);
 }

@@ -10,9 +10,11 @@ import { codecOf } from '../../../mysql/values/index.js';
 import type { Link } from '../../backend/link.js';
 import { type FinishRead, type Input, type InputColumn, scratchName } from '../../plan/select/read-plan.js';
 import { isLong } from '../../plan/select/split/reduction.js';
+import type { Branch } from '../../transaction/branch.js';
 import type { Shards } from '../shards.js';
 import type { Batch } from './batches.js';
 import type { RawRow } from './gather.js';
+import type { Spool } from './spool.js';
 import { refuseStoredFunctions } from './stored-functions.js';
 
 const batchLength = 2 ** 19;
@@ -24,20 +26,43 @@ export class Scratch {
   readonly link: Link;
   /** The Unix time at which the transaction's clocks are stopped. This connection's stops there too. */
   readonly #stoppedAt: string | undefined;
+  /** Set when the connection is a snapshot's, so that the statement can read the source's own rows in place. */
+  readonly #owner: Branch | undefined;
+  #spool: Spool | undefined;
   readonly #inputs = new Set<Input>();
   readonly #tables: string[] = [];
   #pending = enter;
   #sealed = false;
 
-  static async open({ last, unknownCalls }: FinishRead, shards: Shards, lane: 'scratch' | 'held'): Promise<Scratch> {
-    const { sources, transaction } = shards;
-    if (transaction) await refuseStoredFunctions(sources.first, unknownCalls);
-    return new Scratch(await sources.get(last.source).acquire(lane), transaction?.stoppedAt);
+  static async open({ last, unknownCalls }: FinishRead, shards: Shards): Promise<Scratch> {
+    const { sources, transaction, bound } = shards;
+    const owner = await shards.snapshot.ownBranchOn(last.source);
+    if (owner) {
+      owner.wrote ||= unknownCalls.length > 0;
+      await owner.flush();
+      return new Scratch(owner.link, undefined, owner);
+    }
+    if (transaction && !(transaction.oneStatement && bound.is('query')))
+      await refuseStoredFunctions(sources.first, unknownCalls);
+    return new Scratch(await sources.get(last.source).acquire('scratch'), transaction?.stoppedAt);
   }
 
-  private constructor(link: Link, stoppedAt: string | undefined) {
+  private constructor(link: Link, stoppedAt: string | undefined, owner?: Branch) {
     this.link = link;
     this.#stoppedAt = stoppedAt;
+    this.#owner = owner;
+  }
+
+  /** Runs `fill` while the connection is busy giving the very rows that are added. */
+  async whileBusy(spool: Spool, fill: () => Promise<void>): Promise<void> {
+    this.#spool = spool;
+    try {
+      await fill();
+      await spool.sendTo(this.link);
+    } finally {
+      this.#spool = undefined;
+      spool.close();
+    }
   }
 
   async add(input: Input, { rows, fields }: Batch<RawRow>): Promise<void> {
@@ -89,6 +114,7 @@ export class Scratch {
   async release(): Promise<void> {
     if (!this.#sealed) return this.link.destroy();
     const drop = this.#tables.length > 0 ? `DROP TEMPORARY TABLE ${this.#tables.join(', ')}` : 'DO 1';
+    if (this.#owner) return this.#owner.defer(drop);
     await this.link.query(this.#stoppedAt ? `${drop}; SET timestamp = DEFAULT` : drop).then(
       () => this.link.release(),
       () => this.link.destroy(),
@@ -98,7 +124,7 @@ export class Scratch {
   async #flush(): Promise<void> {
     const sql = this.#pending;
     this.#pending = '';
-    await this.link.query(sql);
+    await (this.#spool ? this.#spool.add(sql) : this.link.query(sql));
   }
 
   #create(input: Input, columns: readonly (InputColumn & { field: mysql.FieldPacket })[]): void {

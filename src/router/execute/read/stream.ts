@@ -1,13 +1,14 @@
 import { invariant } from '../../../errors.js';
-import { groupBy } from '../../../group-by.js';
 import { settle } from '../../../settle.js';
+import { zip } from '../../../zip.js';
 import type { Link, RowOptions } from '../../backend/link.js';
 import type { Command } from '../../plan/command.js';
-import type { ReadPlan } from '../../plan/select/read-plan.js';
+import type { MergeRead, ReadPlan } from '../../plan/select/read-plan.js';
 import type { Execution } from '../execution.js';
-import { namingShards } from '../naming-shards.js';
+import { namingShards, namingShardsOfSteps } from '../naming-shards.js';
 import type { Shards } from '../shards.js';
 import { type Batch, batches } from './batches.js';
+import { sourcesOf, stepsOf } from './consistently.js';
 import { streamFinish } from './finish.js';
 import { Gathering } from './gather.js';
 import { runRead } from './run-read.js';
@@ -37,46 +38,47 @@ async function* streamSteps(
 ): AsyncGenerator<Batch<unknown>> {
   const { shards } = execution;
   invariant(way.kind !== 'page', 'a page is not streamed');
-  const streamOne = (command: Command): AsyncGenerator<Batch<unknown>> =>
-    holding(shards, [command], (linkTo) => batches(linkTo(command.source), command, options));
-  if (way.kind === 'single') return yield* streamOne(way.command);
-  if (way.kind === 'merge')
-    return yield* holding(shards, way.steps, (linkTo) => streamMerge(way, execution, options, linkTo));
-
-  for (const { nodes } of [way.last, ...way.inputs.flatMap(({ steps }) => steps)])
-    for (const node of nodes) shards.touched.add(node);
-  if (shards.transaction) return yield* streamFinish(way, execution, options);
-  if (way.name !== 'one source') return yield* holding(shards, [], () => streamFinish(way, execution, options));
-  const nothingGathered = new Gathering(way, execution);
-  yield* streamOne(await commandOf(shards, way.last, (slot) => nothingGathered.textOf(slot)));
-}
-
-/** Connects to the source of every step before the first row, so that one that is down is known at once. */
-async function* holding(
-  { sources, touched }: Shards,
-  steps: readonly Pick<Command, 'source' | 'nodes'>[],
-  use: (linkTo: (source: string) => Link) => AsyncGenerator<Batch<unknown>>,
-): AsyncGenerator<Batch<unknown>> {
-  const links = new Map<string, Link>();
-  const connect = async ([name, own]: [string, typeof steps]): Promise<void> => {
-    const nodes = own.flatMap((step) => step.nodes);
-    for (const node of nodes) touched.add(node);
-    try {
-      links.set(name, await sources.get(name).acquire('held'));
-    } catch (error) {
-      throw namingShards(error, nodes);
-    }
-  };
-  const leave = await sources.admit();
-  try {
-    await settle([...groupBy(steps, ({ source }) => source)].map(connect));
-    yield* use((source) => {
+  if (way.kind === 'single') return yield* streamOne(way.command, shards, options);
+  const steps = stepsOf(way);
+  for (const { nodes } of steps) for (const node of nodes) shards.touched.add(node);
+  if (way.kind === 'finish' && way.name === 'one source' && !shards.transaction) {
+    const nothingGathered = new Gathering(way, execution);
+    return yield* streamOne(await commandOf(shards, way.last, (slot) => nothingGathered.textOf(slot)), shards, options);
+  }
+  const sources = sourcesOf(way, shards);
+  async function* merged(merge: MergeRead): AsyncGenerator<Batch<unknown>> {
+    const links = new Map(zip(sources, await settle(sources.map((source) => shards.linkTo(source)))));
+    yield* streamMerge(merge, execution, options, (source) => {
       const link = links.get(source);
       invariant(link, 'a stream is connected to each of its sources');
       return link;
     });
+  }
+  try {
+    yield* shards.snapshot.stream(shards.transaction, sources, () =>
+      way.kind === 'merge' ? merged(way) : streamFinish(way, execution, options),
+    );
+  } catch (error) {
+    throw namingShardsOfSteps(error, steps);
+  }
+}
+
+async function* streamOne(
+  command: Command,
+  { sources, touched }: Shards,
+  options: RowOptions | undefined,
+): AsyncGenerator<Batch<unknown>> {
+  for (const node of command.nodes) touched.add(node);
+  const leave = await sources.admit();
+  let link: Link | undefined;
+  try {
+    link = await sources
+      .get(command.source)
+      .acquire('held')
+      .catch((error) => Promise.reject(namingShards(error, command.nodes)));
+    yield* batches(link, command, options);
   } finally {
-    for (const link of links.values()) link.release();
+    link?.release();
     leave();
   }
 }

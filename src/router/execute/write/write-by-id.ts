@@ -22,7 +22,7 @@ export async function findShards({ lookups }: FindByIdStep, shards: Shards): Pro
   const own = lookups.filter(({ source }) => shards.transaction?.hasWrittenTo(source));
   const answers = await settle([
     ...lookups.map((command) => shards.readCommitted<string[][]>(command, asText)),
-    ...own.map((command) => shards.read<string[][]>(command, asText)),
+    ...own.map((command) => shards.readUncommitted<string[][]>(command, asText)),
   ]);
   return [...new Set(answers.flatMap(([rows]) => rows.flat().map(Number)))];
 }

@@ -25,6 +25,8 @@ export interface ReadOptions {
 export interface ReadPlan {
   readonly kind: 'read';
   readonly way: SingleRead | MergeRead | FinishRead | PageRead;
+  /** Set if the statement locks what it reads, in `all` its tables or only in `some`. */
+  readonly locking?: 'all' | 'some' | undefined;
   /** Set for a stream that must be read as by `query`. */
   readonly readsWhole?: boolean;
   /** The columns as one table defines them, where the steps would not. */

@@ -2,9 +2,9 @@ import type { Query } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import { setsLastInsertId } from '../../sql/functions.js';
 import { unknownCalls } from '../../sql/portable.js';
-import { findAll } from '../../sql/walk.js';
 import { singleTarget } from '../colocation.js';
 import { commandFor } from '../command.js';
+import { lockingOf } from '../lock.js';
 import type { Prepared } from '../prepared.js';
 import type { Routes } from '../routes.js';
 import { finishWhole, planFinish } from './plan-finish.js';
@@ -19,8 +19,9 @@ export function selectPlanner(
 ): (bound: Bound, routes: Routes, options: ReadOptions) => ReadPlan {
   const { root } = prepared.statement;
   const mayWrite = unknownCalls(root).length > 0;
+  const locking = lockingOf(root);
   // Locks must be taken in order, and the session's LAST_INSERT_ID is taken back once the statement has ended.
-  const cannotStream = findAll(root, 'query').some(({ lock }) => lock) || setsLastInsertId(root);
+  const cannotStream = locking !== undefined || setsLastInsertId(root);
   let made: Splitter | undefined;
   const splitter = (): Splitter => (made ??= new Splitter(prepared));
 
@@ -37,11 +38,11 @@ export function selectPlanner(
   };
 
   return (bound, routes, options) => {
-    if (options.use !== 'stream') return { kind: 'read', way: wayFor(bound, routes, options) };
+    if (options.use !== 'stream') return { kind: 'read', way: wayFor(bound, routes, options), locking };
     // A transaction's connection must be free while the rows are taken, but what needs the real table can't leave it.
     const apart = options.inTransaction === true;
     if (cannotStream || (apart && !splitter().canCopy && singleTarget(routes, prepared.firstSource)))
-      return { kind: 'read', way: wayFor(bound, routes, { ...options, use: undefined }), readsWhole: true };
+      return { kind: 'read', way: wayFor(bound, routes, { ...options, use: undefined }), locking, readsWhole: true };
     return { kind: 'read', way: wayFor(bound, routes, { ...options, apart }) };
   };
 }

@@ -1,0 +1,137 @@
+import { isMysqlError } from '../../mysql/errors.js';
+import { again, retry } from '../../retry.js';
+import type { Dml } from '../sql/ast.js';
+import { unknownCalls } from '../sql/portable.js';
+import { findAll } from '../sql/walk.js';
+import type { Statement } from '../sql/parse.js';
+import { readBetweenCommits } from '../transaction/between-commits.js';
+import type { Branch } from '../transaction/branch.js';
+import type { Coordinator } from '../transaction/coordinator.js';
+import { Reader } from '../transaction/reader.js';
+import type { Transaction } from '../transaction/transaction.js';
+
+/** A transaction's second connection would wait for ever behind DDL that waits for its first. */
+const besideTransaction = { lock_wait_timeout: 1 };
+
+/** Keeps the reads of one statement in one snapshot, in the way that its transaction allows. */
+export class OneSnapshot {
+  readonly #coordinator: Coordinator;
+  readonly #statement: Statement<Dml>;
+  /** Set while the reads are made on connections of their own. */
+  #reader: Reader | undefined;
+  /** Set while they are made in the transaction. It is told of each source before that is read. */
+  #beforeRead: ((sources: readonly string[]) => unknown) | undefined;
+  #mustStayInTransaction = false;
+
+  constructor(coordinator: Coordinator, statement: Statement<Dml>) {
+    this.#coordinator = coordinator;
+    this.#statement = statement;
+  }
+
+  get isOpen(): boolean {
+    return this.#reader !== undefined || this.#beforeRead !== undefined;
+  }
+
+  /** Readies a source for a read. Gives the branch to send it on, unless that is the transaction's. */
+  async branchOn(source: string): Promise<Branch | undefined> {
+    await this.#beforeRead?.([source]);
+    return this.#reader?.on(source);
+  }
+
+  /** The branch on which temporary tables can be joined with the snapshot's rows, if it has connections of its own. */
+  ownBranchOn(source: string): Promise<Branch> | undefined {
+    return this.#reader?.on(source);
+  }
+
+  async run<T>(transaction: Transaction | undefined, sources: readonly string[], read: () => Promise<T>): Promise<T> {
+    if (this.isOpen) {
+      await (this.#reader ? this.#reader.open(sources) : this.#beforeRead?.(sources));
+      return read();
+    }
+    if (!transaction) return this.#runApart(sources, read);
+    const isolation = await transaction.isolation(sources[0]);
+    if (isolation === 'REPEATABLE READ') {
+      const enter = (names: readonly string[]): Promise<void> => transaction.enterSnapshot(names, this.#statement);
+      await enter(sources);
+      return this.#runInTransaction(enter, read);
+    }
+    // SERIALIZABLE locks what it reads, and READ UNCOMMITTED promises nothing.
+    if (isolation !== 'READ COMMITTED') return read();
+    if (this.#mayLeave(transaction)) {
+      try {
+        return await this.#runApart(sources, read, besideTransaction);
+      } catch (error) {
+        if (!isMysqlError(error, 'ER_LOCK_WAIT_TIMEOUT')) throw error;
+      }
+    }
+    const names = new Set(sources);
+    const note = (more: readonly string[]): void => more.forEach((name) => names.add(name));
+    return this.#runInTransaction(note, () => readBetweenCommits(this.#coordinator, transaction, names, read));
+  }
+
+  /** For rows that are read as the caller takes them. If this opens no snapshot, `rows` must call `run` itself. */
+  async *stream<T>(
+    transaction: Transaction | undefined,
+    sources: readonly string[],
+    rows: () => AsyncGenerator<T>,
+  ): AsyncGenerator<T> {
+    if (transaction && !((await transaction.isolation(sources[0])) === 'READ COMMITTED' && this.#mayLeave(transaction)))
+      return yield* rows();
+    const leave = transaction ? undefined : await this.#coordinator.sources.admit();
+    const reader = new Reader(this.#coordinator, transaction ? 'scratch' : 'held', transaction && besideTransaction);
+    let begun = false;
+    try {
+      await (this.#reader = reader).open(sources);
+      for await (const batch of rows()) {
+        begun = true;
+        yield batch;
+      }
+      return await reader.commit();
+    } catch (error) {
+      if (begun || !transaction || !isMysqlError(error, 'ER_LOCK_WAIT_TIMEOUT')) throw error;
+    } finally {
+      this.#reader = undefined;
+      await reader.close();
+      leave?.();
+    }
+    this.#mustStayInTransaction = true;
+    yield* rows();
+  }
+
+  /** Whether other connections would give the same answer as the transaction's own. */
+  #mayLeave(transaction: Transaction): boolean {
+    const { root } = this.#statement;
+    if (this.#mustStayInTransaction || transaction.hasWritten || root.kind !== 'query') return false;
+    return unknownCalls(root).length === 0 && !findAll(root, 'query').some(({ lock }) => lock);
+  }
+
+  #runApart<T>(sources: readonly string[], read: () => Promise<T>, settings?: Record<string, number>): Promise<T> {
+    // Each miss adds a source. A table that was rebuilt since the snapshot began can't be read in it.
+    const maxAttempts = this.#coordinator.sources.all.length + 3;
+    return retry({ maxAttempts, when: (error) => isMysqlError(error, 'ER_TABLE_DEF_CHANGED') }, async () => {
+      const reader = (this.#reader = new Reader(this.#coordinator, 'scratch', settings));
+      try {
+        await reader.open(sources);
+        const result = await read();
+        if (reader.mayHaveWritten) await reader.commit();
+        return result;
+      } catch (error) {
+        if (!reader.missed) throw error;
+        sources = reader.sources;
+        return again;
+      } finally {
+        this.#reader = undefined;
+        void reader.close();
+      }
+    });
+  }
+
+  async #runInTransaction<T>(beforeRead: (sources: readonly string[]) => unknown, read: () => Promise<T>): Promise<T> {
+    this.#beforeRead = beforeRead;
+    try {
+      return await read();
+    } finally {
+      this.#beforeRead = undefined;
+    }
+  }
+}

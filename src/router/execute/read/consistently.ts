@@ -1,0 +1,39 @@
+import type { Command } from '../../plan/command.js';
+import type { ReadPlan } from '../../plan/select/read-plan.js';
+import { findAll } from '../../sql/walk.js';
+import { namingShardsOfSteps } from '../naming-shards.js';
+import type { Shards } from '../shards.js';
+
+type Way = ReadPlan['way'];
+
+/** Runs the steps of a read so that together they see all of each transaction or none of it. */
+export async function consistently<T>({ way, locking }: ReadPlan, shards: Shards, read: () => Promise<T>): Promise<T> {
+  const steps = stepsOf(way).filter(({ nodes }) => nodes.length > 0);
+  const { transaction } = shards;
+  const inSnapshot = (): Promise<T> =>
+    shards.inOneSnapshot(read, sourcesOf(way, shards)).catch((error) => Promise.reject(namingShardsOfSteps(error, steps)));
+  if (steps.length === 0) return read();
+  if (transaction) {
+    if (locking === 'all') return read();
+    const isOneQuery = steps.length === 1 && !shards.snapshot.isOpen;
+    return isOneQuery && (await transaction.isolation(steps[0]?.source)) !== 'REPEATABLE READ' ? read() : inSnapshot();
+  }
+  if (!locking || shards.snapshot.isOpen) return steps.length === 1 && !shards.snapshot.isOpen ? read() : inSnapshot();
+  // Locks keep a transaction whole only if all of them are held until the last is taken.
+  const locks = findAll(shards.bound.statement.root, 'query').flatMap(({ lock }) => lock?.clauses ?? []);
+  const limitsItsWait = locks.some(({ wait }) => /WAIT/i.test(wait));
+  return shards.atomically(locking === 'all' ? read : inSnapshot, limitsItsWait ? { maxAttempts: 1 } : undefined);
+}
+
+/** Every query that a plan may send. */
+export function stepsOf(way: Way): readonly Pick<Command, 'source' | 'nodes'>[] {
+  if (way.kind === 'single') return [way.command];
+  if (way.kind === 'finish') return [way.last, ...way.inputs.flatMap(({ steps }) => steps)];
+  return way.kind === 'merge' ? way.steps : [];
+}
+
+/** The sources whose rows a plan reads. Outside a transaction its temporary tables are in the snapshot too. */
+export function sourcesOf(way: Way, { transaction }: Shards): string[] {
+  const steps = stepsOf(way).filter(({ nodes }) => !transaction || nodes.length > 0);
+  return [...new Set(steps.map(({ source }) => source))];
+}

@@ -1,0 +1,100 @@
+import { invariant, SegmintError } from '../../errors.js';
+import { withDeadline } from '../../waiting.js';
+import type { Link } from '../backend/link.js';
+import { Branch } from './branch.js';
+import type { Coordinator } from './coordinator.js';
+import { releaseWhenGiven } from './presence.js';
+import { Snapshot } from './snapshot.js';
+
+/** Connections that are not taken in order of name could be waited for in a circle. */
+const lateWaitMs = 100;
+
+/** The connections of one statement that reads with several queries, all in one snapshot. */
+export class Reader {
+  /** Set once a source that was reached late has not fitted the snapshot. The statement must start again with them all. */
+  missed = false;
+  readonly #coordinator: Coordinator;
+  readonly #lane: 'scratch' | 'held';
+  readonly #settings: Record<string, number> | undefined;
+  readonly #snapshot: Snapshot;
+  readonly #joined = new Map<string, Promise<Branch>>();
+  readonly #branches: Branch[] = [];
+
+  /** `settings` hold on each connection until it is closed. */
+  constructor(coordinator: Coordinator, lane: 'scratch' | 'held', settings?: Record<string, number>) {
+    this.#coordinator = coordinator;
+    this.#lane = lane;
+    this.#settings = settings;
+    this.#snapshot = new Snapshot(coordinator.snapshots);
+  }
+
+  /** The sources that it has been asked for. */
+  get sources(): string[] {
+    return [...this.#joined.keys()];
+  }
+
+  get mayHaveWritten(): boolean {
+    return this.#branches.some(({ wrote }) => wrote);
+  }
+
+  /** Opens the snapshot on the first sources that are known to be needed. Any others join when they are used. */
+  async open(sources: readonly string[]): Promise<void> {
+    if (this.#joined.size > 0) return;
+    const names = [...new Set(sources)].sort();
+    const opening = this.#openAll(names);
+    for (const name of names) this.#joined.set(name, opening.then(() => this.#branchOn(name)));
+    await Promise.all(this.#joined.values());
+  }
+
+  async on(source: string): Promise<Branch> {
+    if (this.#joined.size === 0) await this.open([source]);
+    let joining = this.#joined.get(source);
+    if (!joining) this.#joined.set(source, (joining = this.#joinLate(source, [...this.#joined.values()])));
+    return joining;
+  }
+
+  /** For what a stored function has written. */
+  async commit(): Promise<void> {
+    await Promise.all(this.#branches.splice(0).map((branch) => branch.commitAlone()));
+  }
+
+  /** Never fails. */
+  async close(): Promise<void> {
+    await Promise.allSettled(this.#joined.values());
+    await Promise.all(this.#branches.splice(0).map((branch) => branch.rollback()));
+  }
+
+  async #openAll(names: readonly string[]): Promise<void> {
+    for (const name of names) this.#begin(await this.#coordinator.sources.get(name).acquire(this.#lane));
+    if (names.length > 1) await this.#snapshot.open(this.#branches);
+    for (const branch of this.#branches) if (!(await this.#snapshot.admits(branch))) throw halfCommitted(names);
+  }
+
+  #branchOn(name: string): Branch {
+    const branch = this.#branches.find(({ source }) => source === name);
+    invariant(branch, 'an open source has its branch');
+    return branch;
+  }
+
+  async #joinLate(name: string, earlier: readonly Promise<Branch>[]): Promise<Branch> {
+    await Promise.all(earlier);
+    const acquired = this.#coordinator.sources.get(name).acquire(this.#lane);
+    const link = await withDeadline(lateWaitMs, () => acquired).catch(() => releaseWhenGiven(acquired));
+    const branch = link && this.#begin(link);
+    if (branch && (await this.#snapshot.admits(branch))) return branch;
+    this.missed = true;
+    throw halfCommitted(this.sources);
+  }
+
+  #begin(link: Link): Branch {
+    const branch = new Branch(link, { isolation: 'REPEATABLE READ' });
+    if (this.#settings) branch.set(this.#settings);
+    this.#branches.push(branch);
+    return branch;
+  }
+}
+
+export function halfCommitted(sources: readonly string[]): SegmintError {
+  const message = `A transaction is committed on only some of the sources ${sources.join(', ')}, and has not been finished`;
+  return new SegmintError('SEGMINT_UNAVAILABLE', message);
+}

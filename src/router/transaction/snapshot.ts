@@ -1,0 +1,64 @@
+import { settle } from '../../settle.js';
+import type { Branch } from './branch.js';
+import type { Snapshots } from './snapshots.js';
+import { type Mismatch, mismatchesOf, talliesIn, type Tallies } from './tallies.js';
+
+/** The snapshots of one reader's branches. No branch is read unless it shows the same commits as those read before it. */
+export class Snapshot {
+  readonly #snapshots: Snapshots;
+  readonly #tallies = new Map<Branch, Promise<Tallies>>();
+  readonly #read = new Set<Branch>();
+  readonly #verdicts = new Map<Branch, Promise<boolean>>();
+
+  constructor(snapshots: Snapshots) {
+    this.#snapshots = snapshots;
+  }
+
+  get sourcesRead(): number {
+    return this.#read.size;
+  }
+
+  /** Opens the branches' snapshots at one moment. A spare one, whose source may never be read, is closed if it fails. */
+  async open(needed: readonly Branch[], spares: readonly Branch[] = []): Promise<void> {
+    const { turns, presence } = this.#snapshots;
+    if (needed.length + spares.length < 2) return void (await settle([...needed, ...spares].map(talliesIn)));
+    const look = async (): Promise<Mismatch[]> => {
+      const found = new Map<string, Tallies>();
+      const open = async (branch: Branch): Promise<void> => {
+        if (this.#tallies.has(branch)) branch.restart();
+        const tallies = talliesIn(branch);
+        this.#tallies.set(branch, tallies);
+        found.set(branch.source, await tallies);
+      };
+      const openSpare = (branch: Branch): Promise<void> =>
+        presence.ask(branch.source, open(branch)).catch(() => branch.link.destroy());
+      await turns.whileOpening(settle([...needed.map(open), ...spares.map(openSpare)]));
+      return mismatchesOf(found);
+    };
+    // A branch that holds changes or locks can't be begun again.
+    await ([...needed, ...spares].some(({ used }) => used) ? this.#snapshots.alignOnce(look) : this.#snapshots.align(look));
+  }
+
+  /** Whether the branch may be read. If it has no snapshot yet, it gets one now. */
+  admits(branch: Branch): Promise<boolean> {
+    let verdict = this.#verdicts.get(branch);
+    if (!verdict) this.#verdicts.set(branch, (verdict = this.#compare(branch)));
+    return verdict;
+  }
+
+  /** For when a server may have dropped a snapshot, as it does on a rollback to before its first statement. */
+  doubt(): void {
+    this.#tallies.clear();
+    this.#verdicts.clear();
+  }
+
+  async #compare(branch: Branch): Promise<boolean> {
+    if (this.#read.add(branch).size === 1) return true;
+    const named = async (each: Branch): Promise<[string, Tallies]> => {
+      const tallies = this.#tallies.get(each) ?? talliesIn(each);
+      this.#tallies.set(each, tallies);
+      return [each.source, await tallies];
+    };
+    return mismatchesOf(await settle([...this.#read].map(named))).length === 0;
+  }
+}

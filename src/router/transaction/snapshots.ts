@@ -1,0 +1,117 @@
+import { isolationSql } from '../../mysql/isolation.js';
+import { sleep } from '../../waiting.js';
+import { asText } from '../backend/link.js';
+import type { Sources } from '../backend/sources.js';
+import type { TransactionOptions } from '../sql/parse-control.js';
+import type { Branch } from './branch.js';
+import { Gate } from './gate.js';
+import { Habit } from './habit.js';
+import { LostHalves } from './lost-halves.js';
+import { Presence } from './presence.js';
+import type { Recovery } from './recovery.js';
+import { latestTallies, type Mismatch, mismatchesOf } from './tallies.js';
+import { Turns } from './turns.js';
+
+/** Behind the closed gate, the commits that were decided before it end within these pauses, unless their router failed. */
+const drainPausesMs = [0, 0, 1, 2, 4, 8, 16];
+const recoveryPauseMs = 50;
+/** Time for a server to drop a frozen router, and for recovery to finish its commit. */
+const waitLimitMs = 10_000;
+
+export type Isolation = TransactionOptions['isolation'];
+
+/** Reads the tallies of several sources, and gives those that don't match. */
+export type Look = () => Promise<readonly Mismatch[]>;
+
+/** What a router's readers share in finding a moment at which no commit is half visible. */
+export class Snapshots {
+  readonly turns = new Turns();
+  readonly presence: Presence;
+  readonly lostHalves: LostHalves;
+  readonly #gate: Gate;
+  readonly #recovery: Recovery;
+  readonly #habits = new WeakMap<object, Habit>();
+  readonly #defaultIsolations = new Map<string, Isolation>();
+  /** When each mismatch that outlasted a closed gate was first seen, by its difference. */
+  readonly #stuckSinceMs = new Map<bigint, number>();
+
+  constructor(sources: Sources, recovery: Recovery, warn: (message: string) => void) {
+    this.presence = new Presence(sources);
+    this.#gate = new Gate(sources, this.presence);
+    this.#recovery = recovery;
+    this.lostHalves = new LostHalves(sources, this.presence, (look) => this.#behindGate(look), warn);
+  }
+
+  /** To be called every few seconds. Never fails. */
+  upkeep(): Promise<void> {
+    this.#defaultIsolations.clear();
+    this.presence.callSilent();
+    return this.lostHalves.check();
+  }
+
+  /** The level of a branch that was begun without one. */
+  async defaultIsolation(branch: Branch): Promise<Isolation> {
+    let level = this.#defaultIsolations.get(branch.source);
+    if (level) return level;
+    level = (await branch.query<Isolation[][]>(isolationSql(branch.link.source.flavor), asText))[0][0]?.[0];
+    this.#defaultIsolations.set(branch.source, level);
+    return level;
+  }
+
+  habitOf(statement: object): Habit {
+    let habit = this.#habits.get(statement);
+    if (!habit) this.#habits.set(statement, (habit = new Habit()));
+    return habit;
+  }
+
+  /** Repeats `look` until it finds no mismatch, and says whether it did. The first try makes no other router wait. */
+  async align(look: Look): Promise<boolean> {
+    return (await this.turns.take('open', look)).length === 0 || this.#persist(look);
+  }
+
+  /** For snapshots that can't be opened twice: runs `open` behind the closed gate, once no commit is half done. */
+  async alignOnce(open: () => Promise<unknown>): Promise<void> {
+    const opened = await this.#persist(async () => {
+      const mismatches = mismatchesOf(await this.presence.askAll(latestTallies));
+      if (mismatches.length === 0) await open();
+      return mismatches;
+    });
+    if (!opened) await open();
+  }
+
+  async #persist(look: Look): Promise<boolean> {
+    const deadlineMs = performance.now() + waitLimitMs;
+    while (performance.now() < deadlineMs) {
+      const mismatches = await this.#behindGate(look);
+      if (mismatches?.length === 0) return true;
+      if (!mismatches) continue;
+      if (mismatches.every((mismatch) => this.#isHopeless(mismatch))) break;
+      // A router has failed in the middle of a commit, or a source has lost its half of one.
+      void this.#recovery.run();
+      void this.lostHalves.check();
+      await sleep(recoveryPauseMs);
+    }
+    return false;
+  }
+
+  #behindGate(look: Look): Promise<readonly Mismatch[] | undefined> {
+    return this.#gate.whileClosed(async () => {
+      let mismatches = await look();
+      for (const ms of drainPausesMs) {
+        if (mismatches.length === 0) break;
+        if (ms) await sleep(ms);
+        mismatches = await look();
+      }
+      return mismatches;
+    });
+  }
+
+  /** A commit can't be finished while the source that decided it is down, and not every reader should wait to learn that. */
+  #isHopeless({ difference }: Mismatch): boolean {
+    const sinceMs = this.#stuckSinceMs.get(difference);
+    if (sinceMs !== undefined) return performance.now() - sinceMs > waitLimitMs;
+    if (this.#stuckSinceMs.size >= 100) this.#stuckSinceMs.clear();
+    this.#stuckSinceMs.set(difference, performance.now());
+    return false;
+  }
+}
