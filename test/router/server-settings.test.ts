@@ -87,7 +87,7 @@ t.test('transactions across sources commit, roll back and are recovered', async 
   await transfer(db, 0, 1, 0);
   afterStep('XA PREPARE', () => Promise.reject(new Error('lost')));
   await t.rejects(transfer(db, 0, 1, 10), /lost/);
-  afterStep('^COMMIT', () => db.runtime.recovery.run());
+  afterStep('; COMMIT', () => db.runtime.recovery.run());
   await transfer(db, 0, 1, 100);
   t.same((await db.query('SELECT balance FROM account ORDER BY id'))[0], [{ balance: -101 }, { balance: 101 }]);
 });

@@ -86,7 +86,8 @@ export class OneSnapshot {
         begun = true;
         yield batch;
       }
-      return await reader.commit();
+      if (reader.mayHaveWritten) await reader.commit();
+      return;
     } catch (error) {
       if (begun || !transaction || !isMysqlError(error, 'ER_LOCK_WAIT_TIMEOUT')) throw error;
     } finally {

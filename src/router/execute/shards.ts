@@ -230,7 +230,9 @@ export class Shards implements Attempt {
     const branch = await this.#using(nodes, this.snapshot.branchOn(source));
     if (!branch) return this.#read(command, options);
     branch.wrote ||= mayWrite;
-    return this.#noting(command, (sql) => this.#using(nodes, branch.query<Rows>(sql, this.#carry(sql, options), values)));
+    return this.#noting(command, (sql) =>
+      this.#using(nodes, branch.query<Rows>(sql, this.#carry(sql, options), values)),
+    );
   }
 
   async #writeAlone(write: Write, options: RowOptions | undefined): Promise<Answer[]> {

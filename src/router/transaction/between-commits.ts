@@ -18,7 +18,7 @@ export async function readBetweenCommits<T>(
   read: () => Promise<T>,
 ): Promise<T> {
   const latest = (list: string[]): Promise<[string, Tallies][]> =>
-    settle(list.map(async (name) => [name, await latestTallies(sources.get(name))]));
+    settle(list.map(async (name): Promise<[string, Tallies]> => [name, await latestTallies(sources.get(name))]));
   let outcome: { result: T } | undefined;
   let runs = 0;
   while (!outcome) {

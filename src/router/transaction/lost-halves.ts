@@ -98,7 +98,8 @@ export class LostHalves {
     if (unexplained.length === 0) return;
     const sample = await this.#quietSample();
     for (const mismatch of mismatchesIn(sample))
-      if (unexplained.some(({ difference }) => difference === mismatch.difference)) await this.#record(mismatch, sample);
+      if (unexplained.some(({ difference }) => difference === mismatch.difference))
+        await this.#record(mismatch, sample);
     await this.#sample();
   }
 
@@ -145,5 +146,8 @@ function lossOf(name: string, { peer, foundAt, lostHere, lostThere }: Summary): 
       : `Source ${loser} has lost its half of ${commits} committed transaction${commits === 1 ? '' : 's'} that source ${keeper} still has`;
   const found = new Date(Number(foundAt) * 1000).toISOString();
   const dismiss = `UPDATE segmint_tallies SET found_at = NULL WHERE peer = ${quoteValue(peer)} AND slot < 0`;
-  return { commits, message: `${what} (found at ${found}). Mend the rows, then run this on source ${name}: ${dismiss}` };
+  return {
+    commits,
+    message: `${what} (found at ${found}). Mend the rows, then run this on source ${name}: ${dismiss}`,
+  };
 }

@@ -42,7 +42,11 @@ export class Reader {
     if (this.#joined.size > 0) return;
     const names = [...new Set(sources)].sort();
     const opening = this.#openAll(names);
-    for (const name of names) this.#joined.set(name, opening.then(() => this.#branchOn(name)));
+    for (const name of names)
+      this.#joined.set(
+        name,
+        opening.then(() => this.#branchOn(name)),
+      );
     await Promise.all(this.#joined.values());
   }
 

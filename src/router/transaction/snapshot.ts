@@ -36,7 +36,9 @@ export class Snapshot {
       return mismatchesOf(found);
     };
     // A branch that holds changes or locks can't be begun again.
-    await ([...needed, ...spares].some(({ used }) => used) ? this.#snapshots.alignOnce(look) : this.#snapshots.align(look));
+    await ([...needed, ...spares].some(({ used }) => used)
+      ? this.#snapshots.alignOnce(look)
+      : this.#snapshots.align(look));
   }
 
   /** Whether the branch may be read. If it has no snapshot yet, it gets one now. */

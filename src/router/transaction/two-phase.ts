@@ -54,20 +54,20 @@ export async function commitAcross(
     throw error;
   }
   await snapshots.turns.take('commit', async () => {
-  try {
-    await decider.end(`${passGateSql}; COMMIT`);
-  } catch (error) {
-    await sleep(disconnectMs);
-    const committed = await wasCommitted(decider.link.source, decision.id).catch(() => undefined);
-    if (committed === undefined) for (const { link } of others) link.destroy();
-    if (!committed) {
-      // Once others have finished every branch they may delete the decision, and then its absence tells nothing.
-      const rolledBack = committed === false && (await finish('ROLLBACK'));
-      if (rolledBack && !hasCode(error, 'SEGMINT_UNAVAILABLE')) throw error;
-      const outcome = rolledBack ? 'Rolled back.' : "The commit's outcome is unknown, but is all or nothing.";
-      throw new SegmintError('SEGMINT_UNAVAILABLE', `${outcome} ${messageOf(error)}`, { cause: error });
+    try {
+      await decider.end(`${passGateSql}; COMMIT`);
+    } catch (error) {
+      await sleep(disconnectMs);
+      const committed = await wasCommitted(decider.link.source, decision.id).catch(() => undefined);
+      if (committed === undefined) for (const { link } of others) link.destroy();
+      if (!committed) {
+        // Once others have finished every branch they may delete the decision, and then its absence tells nothing.
+        const rolledBack = committed === false && (await finish('ROLLBACK'));
+        if (rolledBack && !hasCode(error, 'SEGMINT_UNAVAILABLE')) throw error;
+        const outcome = rolledBack ? 'Rolled back.' : "The commit's outcome is unknown, but is all or nothing.";
+        throw new SegmintError('SEGMINT_UNAVAILABLE', `${outcome} ${messageOf(error)}`, { cause: error });
+      }
     }
-  }
-  await finish('COMMIT');
+    await finish('COMMIT');
   });
 }

@@ -11,7 +11,7 @@ export async function consistently<T>({ way, locking }: ReadPlan, shards: Shards
   const steps = stepsOf(way).filter(({ nodes }) => nodes.length > 0);
   const { transaction } = shards;
   const inSnapshot = (): Promise<T> =>
-    shards.inOneSnapshot(read, sourcesOf(way, shards)).catch((error) => Promise.reject(namingShardsOfSteps(error, steps)));
+    shards.inOneSnapshot(read, sourcesOf(way)).catch((error) => Promise.reject(namingShardsOfSteps(error, steps)));
   if (steps.length === 0) return read();
   if (transaction) {
     if (locking === 'all') return read();
@@ -32,8 +32,6 @@ export function stepsOf(way: Way): readonly Pick<Command, 'source' | 'nodes'>[] 
   return way.kind === 'merge' ? way.steps : [];
 }
 
-/** The sources whose rows a plan reads. Outside a transaction its temporary tables are in the snapshot too. */
-export function sourcesOf(way: Way, { transaction }: Shards): string[] {
-  const steps = stepsOf(way).filter(({ nodes }) => !transaction || nodes.length > 0);
-  return [...new Set(steps.map(({ source }) => source))];
+export function sourcesOf(way: Way): string[] {
+  return [...new Set(stepsOf(way).map(({ source }) => source))];
 }

@@ -58,7 +58,7 @@ export async function* streamFinish(
     return [scratch.link, last];
   };
   try {
-    const [link, last] = await shards.inOneSnapshot(load, sourcesOf(plan, shards));
+    const [link, last] = await shards.inOneSnapshot(load, sourcesOf(plan));
     yield* batches(link, last, options);
   } finally {
     await scratch?.release();
@@ -74,7 +74,8 @@ interface Copy {
 async function copyAll(copies: readonly Copy[], scratch: Scratch, execution: Execution): Promise<void> {
   const copy = async (some: readonly Copy[]): Promise<void> => {
     for (const { input, command, link } of some)
-      for await (const batch of batches<RawRow>(link, command, rawRows(execution.driver))) await scratch.add(input, batch);
+      for await (const batch of batches<RawRow>(link, command, rawRows(execution.driver)))
+        await scratch.add(input, batch);
   };
   const own = copies.filter(({ link }) => link === scratch.link);
   // These go first, since filling the tables changes the connection's mode and time zone.

@@ -101,7 +101,9 @@ class PageReader {
       }
     }
     const many = list && list.length > this.#count && !list.locks;
-    return (many && (await this.#execution.shards.inOneSnapshot(() => this.#readByHeads(list, seek)))) || this.#run({ seek });
+    return (
+      (many && (await this.#execution.shards.inOneSnapshot(() => this.#readByHeads(list, seek)))) || this.#run({ seek })
+    );
   }
 
   /**

@@ -45,7 +45,7 @@ async function* streamSteps(
     const nothingGathered = new Gathering(way, execution);
     return yield* streamOne(await commandOf(shards, way.last, (slot) => nothingGathered.textOf(slot)), shards, options);
   }
-  const sources = sourcesOf(way, shards);
+  const sources = sourcesOf(way);
   async function* merged(merge: MergeRead): AsyncGenerator<Batch<unknown>> {
     const links = new Map(zip(sources, await settle(sources.map((source) => shards.linkTo(source)))));
     yield* streamMerge(merge, execution, options, (source) => {
@@ -75,7 +75,7 @@ async function* streamOne(
     link = await sources
       .get(command.source)
       .acquire('held')
-      .catch((error) => Promise.reject(namingShards(error, command.nodes)));
+      .catch((error) => Promise.reject<Link>(namingShards(error, command.nodes)));
     yield* batches(link, command, options);
   } finally {
     link?.release();
