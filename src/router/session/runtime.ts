@@ -6,6 +6,7 @@ import { Sources } from '../backend/sources.js';
 import { Catalog } from '../catalog/catalog.js';
 import type { ShardFile } from '../catalog/check-shard-file.js';
 import { loadShardFile } from '../catalog/shard-file.js';
+import { DdlRecovery } from '../execute/ddl/recovery.js';
 import type { Limits } from '../execute/execution.js';
 import type { ExecutorSetting } from '../execute/executor.js';
 import { RowIds } from '../execute/row-ids.js';
@@ -37,6 +38,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly fencing: Fencing;
   readonly ids: RowIds;
   readonly recovery: Recovery;
+  readonly ddlRecovery = new DdlRecovery(this);
   readonly snapshots: Snapshots;
   readonly listedTablesOnly: ListedTablesOnly | undefined;
   /** The events of the pools that run the caller's statements. */
@@ -64,11 +66,13 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
       await runtime.close();
       throw error;
     }
+    void runtime.ddlRecovery.run();
     let ticks = 0;
     runtime.#timer = setInterval(() => {
       // While the first source is down the last layout stays in use, and statements report the outage.
       runtime.catalog.refresh({ thorough: ++ticks % ticksPerThoroughRefresh === 0 }).catch(() => {});
       void runtime.recovery.run();
+      void runtime.ddlRecovery.run();
       if (ticks % ticksPerUpkeep === 1) void runtime.snapshots.upkeep();
     }, options.refreshIntervalMs ?? 1000).unref();
     return runtime;
