@@ -88,7 +88,6 @@ t.test("what shards can't enforce is refused by name", async (t) => {
     ['CREATE UNIQUE INDEX uk ON parent (id)', /unique key uk/],
     ['ALTER TABLE parent DROP PRIMARY KEY, ADD PRIMARY KEY (id)', /unique key PRIMARY/],
     ['ALTER TABLE ref ADD token SERIAL', /fill differently/],
-    ['CREATE VIEW v AS SELECT * FROM parent', /CREATE VIEW/],
   ]) {
     await t.rejects(db.query(sql), refusal(message), sql);
   }

@@ -8,6 +8,7 @@ import type { Constants } from '../sql/bound.js';
 import { constantOf } from '../sql/constant-of.js';
 import { conjuncts, unwrap } from '../sql/walk.js';
 import { type Analysis, isSameColumn, type Resolved } from './analysis.js';
+import { outerCondition } from './outer-condition.js';
 
 /** The values that a column must have for its row to matter. Undefined stands for any value. */
 export type Constraint =
@@ -24,9 +25,12 @@ export function matchedKey(type: KeyType, expr: Expr, values: Constants): Key | 
 
 /** What the statement's conditions demand of a column, directly or through the columns that it must equal. */
 export function constraintOf(analysis: Analysis, target: Resolved): Constraint | undefined {
-  const parts = equalColumns(analysis, target).flatMap((column) =>
-    column.ref.conditions.flatMap((condition) => demand(analysis, condition, column) ?? []),
-  );
+  const parts = equalColumns(analysis, target).flatMap((column) => {
+    const isColumn = (expr: Expr): boolean => isSameColumn(analysis.resolve(expr), column);
+    const outer = outerCondition(analysis, column);
+    const own = column.ref.conditions.map((condition) => demand(condition, isColumn));
+    return [...own, outer && demand(outer.condition, outer.isTarget)].filter((part) => part !== undefined);
+  });
   return parts.length > 1 ? { kind: 'and', parts } : parts[0];
 }
 
@@ -53,12 +57,12 @@ export function equalColumns(analysis: Analysis, target: Resolved): Resolved[] {
   return found;
 }
 
-function demand(analysis: Analysis, wrapped: Expr, target: Resolved): Constraint | undefined {
+function demand(wrapped: Expr, isTarget: (expr: Expr) => boolean): Constraint | undefined {
   const condition = unwrap(wrapped);
   if (condition.kind !== 'operation') return undefined;
   const { operator, operands } = condition;
   if (operator === 'AND' || operator === 'OR') {
-    const parts = operands.flatMap((operand) => demand(analysis, operand, target) ?? []);
+    const parts = operands.flatMap((operand) => demand(operand, isTarget) ?? []);
     if (parts.length === 0 || (operator === 'OR' && parts.length < operands.length)) return undefined;
     return parts.length === 1 ? parts[0] : { kind: operator === 'AND' ? 'and' : 'or', parts };
   }
@@ -66,9 +70,8 @@ function demand(analysis: Analysis, wrapped: Expr, target: Resolved): Constraint
     const inner = unwrap(subject);
     const isRow = (expr: Expr): expr is Expr & { kind: 'operation' } =>
       expr.kind === 'operation' && expr.operator === 'ROW';
-    if (!isRow(inner))
-      return isSameColumn(analysis.resolve(inner), target) ? { kind: 'values', values: list } : undefined;
-    const at = inner.operands.findIndex((operand) => isSameColumn(analysis.resolve(unwrap(operand)), target));
+    if (!isRow(inner)) return isTarget(inner) ? { kind: 'values', values: list } : undefined;
+    const at = inner.operands.findIndex((operand) => isTarget(unwrap(operand)));
     const values = list.flatMap((row) => (isRow(row) ? (row.operands[at] ?? []) : []));
     return values.length === list.length ? { kind: 'values', values } : undefined;
   };

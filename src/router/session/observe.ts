@@ -24,7 +24,7 @@ export async function observe<T>(runtime: Runtime, run: (observed: Observed) => 
     return await run(observed);
   } catch (caught) {
     const unclear = caught instanceof UnreadableSql && !runtime.listedTablesOnly;
-    error = unclear ? await asSyntaxError(runtime.sources.first, caught) : caught;
+    error = unclear ? await asSyntaxError(runtime.sources.first, caught) : runtime.logical.names.inError(caught);
     throw error;
   } finally {
     runtime.leave();

@@ -11,6 +11,8 @@ export interface RouterOptions {
   driver?: mysql.PoolOptions | undefined;
   /** Refuses whatever reaches beyond the shard file's tables: other tables and schemas, files, stored functions. */
   listedTablesOnly?: boolean | undefined;
+  /** Refuses the other databases of the first source's server, and statements about its accounts. */
+  ownDatabaseOnly?: boolean | undefined;
   /** How many rows one statement may gather from the shards. Default 100,000. */
   maxGatheredRows?: number | undefined;
   /** How many bytes of values those rows may hold. Default 256 MiB. */

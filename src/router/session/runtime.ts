@@ -12,6 +12,7 @@ import type { ExecutorSetting } from '../execute/executor.js';
 import { RowIds } from '../execute/row-ids.js';
 import type { Cluster } from '../fencing/cluster.js';
 import { Fencing } from '../fencing/fencing.js';
+import { Logical } from '../logical/logical.js';
 import { Planners } from '../route/planners.js';
 import { Binder } from '../sql/binder.js';
 import type { Coordinator } from '../transaction/coordinator.js';
@@ -38,6 +39,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly fencing: Fencing;
   readonly ids: RowIds;
   readonly recovery: Recovery;
+  readonly logical: Logical;
   readonly ddlRecovery = new DdlRecovery(this);
   readonly snapshots: Snapshots;
   readonly listedTablesOnly: ListedTablesOnly | undefined;
@@ -97,6 +99,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
     this.ids = new RowIds(options.ids, this.sources, this.catalog.records);
     this.recovery = new Recovery(this.sources, warn);
     this.snapshots = new Snapshots(this.sources, this.recovery, warn);
+    this.logical = new Logical(this, { isConfined: options.ownDatabaseOnly === true });
     this.listedTablesOnly = options.listedTablesOnly ? new ListedTablesOnly(this.sources) : undefined;
   }
 

@@ -49,8 +49,9 @@ export class Session {
   async run(request: Request, sink: ResultSink): Promise<void> {
     if (sink.takesBatches) return this.#stream(request, sink);
     const [result, fields] = await observe(this.#runtime, async (observed) => {
-      const bound = (observed.bound = this.#bind(request));
-      if (this.#runtime.listedTablesOnly || this.#locks) await this.#admit(bound);
+      const given = (observed.bound = this.#bind(request));
+      const { listedTablesOnly, logical } = this.#runtime;
+      const bound = (!listedTablesOnly && !this.#locks && logical.known(given)) || (await this.#admit(given));
       if (bound.isDml() && !usesOnlyLocks(bound.statement)) return this.#runDml(bound, observed, sink.options);
       return this.#runOther(bound, sink.options);
     });
@@ -60,8 +61,7 @@ export class Session {
   }
 
   async explain(request: Request): Promise<Explanation> {
-    const bound = this.#bind(request);
-    await this.#admit(bound);
+    const bound = await this.#admit(this.#bind(request));
     if (!bound.isDml()) refuse('explaining anything but SELECT, INSERT, UPDATE and DELETE');
     return this.#execute(bound, {}, async (executor) =>
       executor.explain(await executor.plan(bound, readOptions(executor, undefined))),
@@ -109,7 +109,11 @@ export class Session {
   }
 
   async #runOther(bound: Bound, options: RowOptions | undefined): Promise<Answer> {
-    if (bound.is('admin')) return runDdl(this.#runtime, bound, options, () => this.#state.end('commit'));
+    if (bound.is('admin')) {
+      const { logical, sources } = this.#runtime;
+      const commit = (): Promise<void> => this.#state.end('commit');
+      return (await logical.run(bound, { sources, options, commit })) ?? runDdl(this.#runtime, bound, options, commit);
+    }
     if (bound.is('control')) {
       const { root } = bound.statement;
       if (this.#shared && root.action !== 'nothing')
@@ -173,14 +177,16 @@ export class Session {
     return bound.with(binder.statements.parse(withLastInsertId(statement, this.#lastInsertId.value)));
   }
 
-  async #admit(bound: Bound): Promise<void> {
-    const { listedTablesOnly, catalog } = this.#runtime;
+  /** Gives the statement as it is to be run. */
+  async #admit(bound: Bound): Promise<Bound> {
+    const { listedTablesOnly, catalog, logical } = this.#runtime;
     await listedTablesOnly?.check(bound.statement, catalog.layout, this.#state.current !== undefined);
     await this.#checkLocks();
+    return logical.known(bound) ?? logical.resolve(bound);
   }
 
-  async #admitSelect(bound: Bound, observed: Observed, method: string): Promise<Bound<Query>> {
-    await this.#admit((observed.bound = bound));
+  async #admitSelect(given: Bound, observed: Observed, method: string): Promise<Bound<Query>> {
+    const bound = await this.#admit((observed.bound = given));
     return bound.is('query') ? bound : refuse(`${method}() of anything but a SELECT`);
   }
 

@@ -44,6 +44,7 @@ export async function openData({ allocator, metrics, log }: Host, shardFile: str
     ids: allocator,
     driver: exactValues,
     listedTablesOnly: true,
+    ownDatabaseOnly: true,
     maxGatheredBytes: MAX_GATHERED_BYTES,
     cachedCharacters: CACHED_CHARACTERS,
     onWarning: (message) => log.warn({ event: 'router_warning' }, message),

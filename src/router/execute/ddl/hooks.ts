@@ -5,7 +5,9 @@ import type { Coordinator } from '../../transaction/coordinator.js';
 import type { ExecutorSetting } from '../executor.js';
 
 /** The parts of a router that DDL works with. */
-export type DdlContext = Cluster & Coordinator & ExecutorSetting & { readonly fencing: Fencing };
+export type DdlContext = Cluster &
+  Coordinator &
+  ExecutorSetting & { readonly fencing: Fencing; readonly logical: Required<Pick<DdlHook, 'prepare'>> };
 
 /** What a statement does to one listed table. It is plain data, since another router may have to finish it. */
 export interface TableChange {
@@ -49,4 +51,6 @@ export interface DdlHook {
   finish?(change: TableChange, outcome: 'applied' | 'undone', context: DdlContext): Promise<void>;
 }
 
-export const ddlHooks: readonly DdlHook[] = [];
+export const ddlHooks: readonly DdlHook[] = [
+  { prepare: (change, context) => context.logical.prepare(change, context) },
+];

@@ -2,12 +2,10 @@ import type { Answer, RowOptions } from '../../backend/link.js';
 import { onlyDescribes, planDdl } from '../../plan/ddl/plan-ddl.js';
 import type { Bound } from '../../sql/bound.js';
 import type { Admin } from '../../sql/parse.js';
-import { describe, showTables } from './describe.js';
 import type { DdlContext } from './hooks.js';
-import { maintainShards } from './maintain.js';
 import { TableDdl } from './table-ddl.js';
 
-/** Runs DDL, SHOW and the like. As in MySQL, DDL first commits the open transaction, which `commit` does. */
+/** Runs DDL on tables, or a SHOW about the server. As in MySQL, DDL first commits the open transaction, which `commit` does. */
 export async function runDdl(
   cluster: DdlContext,
   bound: Bound<Admin>,
@@ -26,15 +24,7 @@ export async function runDdl(
       const send = (): Promise<Answer> => sources.first.query(plan.sql, options);
       return plan.changesTables ? changingTables(send) : send();
     }
-    case 'list tables':
-      return showTables(sources.first, layout.tables, plan.likeSql, options);
-    case 'describe':
-      return describe(sources, plan.table, plan.sql, options);
     case 'each shard':
-      return changingTables(() => {
-        const statement = { bound, ddl: plan.ddl, layout };
-        if (plan.ddl.action === 'maintain') return maintainShards(sources, statement, options);
-        return new TableDdl(cluster, statement, options).run();
-      });
+      return changingTables(() => new TableDdl(cluster, { bound, ddl: plan.ddl, layout }, options).run());
   }
 }

@@ -10,6 +10,7 @@ import { tableNames } from '../../sql/table-names.js';
 import type { Context } from '../context.js';
 import { dmlNameEdits } from '../dml-names.js';
 import { edited } from '../edit-statement.js';
+import { isReserved } from '../names.js';
 import { ownTables, queryOf } from './view-query.js';
 
 /**
@@ -33,7 +34,8 @@ export class Probe {
       return await work(await probe.#createView(view, []), probe);
     } catch (error) {
       if (error instanceof Error)
-        for (const [name, physical] of probe.#physical) error.message = error.message.replaceAll(physical, () => name);
+        for (const [name, physical] of [...probe.#physical].filter(([, each]) => isReserved(each)))
+          error.message = error.message.replaceAll(physical, () => name);
       throw error;
     } finally {
       if (probe.#drops.length > 0) await context.sources.first.control(probe.#drops.join(';'));

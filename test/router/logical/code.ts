@@ -1,0 +1,141 @@
+import t from 'tap';
+import { statementEnd } from '../../../src/router/sql/stored-code.ts';
+import { tokenize } from '../../../src/router/sql/tokenize.ts';
+import { refusal } from '../../support/router.ts';
+import { openPair } from './support.ts';
+
+const tables = {
+  film: { shardKey: 'film_id', shards: 4, id: { column: 'film_id', tag: 'film' } },
+  film_text: { shardKey: 'film_id', shards: 4 },
+  log: { shardKey: 'film_id', shards: 4, id: { column: 'id', tag: 'log' } },
+  odd: { shardKey: 'film_id', shards: 2 },
+  later: { shardKey: 'film_id', shards: 2 },
+  rates: { broadcast: true },
+  far: { nodes: ['b.far_away'] },
+};
+const schema = [
+  'CREATE TABLE film (film_id INT AUTO_INCREMENT PRIMARY KEY, title VARCHAR(40), price INT, end INT)',
+  'CREATE TABLE film_text (film_id INT PRIMARY KEY, title VARCHAR(40), changes INT DEFAULT 0)',
+  'CREATE TABLE log (id INT AUTO_INCREMENT PRIMARY KEY, film_id INT)',
+  'CREATE TABLE odd (film_id INT PRIMARY KEY)',
+  'CREATE TABLE rates (id INT PRIMARY KEY, rate INT)',
+  'CREATE TABLE far (id INT PRIMARY KEY)',
+  'CREATE TABLE notes (id INT PRIMARY KEY, body TEXT)',
+  'INSERT INTO rates VALUES (1, 3)',
+  'INSERT INTO far VALUES (7)',
+];
+
+t.test('a stored body ends where MySQL ends it', async (t) => {
+  for (const sql of [
+    'CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.end = CASE WHEN 1 THEN IF(1, 2, 3) ELSE REPEAT("a", 2) END',
+    'CREATE DEFINER=`a`@`b` TRIGGER g AFTER UPDATE ON t FOR EACH ROW FOLLOWS h IF CASE 1 WHEN 1 THEN 2 END THEN DO 1; ELSEIF 2 THEN DO 2; ELSE DO 3; END IF',
+    "CREATE DEFINER=a@b PROCEDURE p(a DECIMAL(3, 1)) COMMENT 'x;' READS SQL DATA l: BEGIN DECLARE EXIT HANDLER FOR SQLSTATE '23000', NOT FOUND BEGIN END; m: LOOP LEAVE m; END LOOP m; END l",
+    'CREATE DEFINER=CURRENT_USER() FUNCTION f() RETURNS VARCHAR(3) CHARSET latin1 BEGIN REPEAT SELECT begin, end INTO a, b FROM t; UNTIL a END REPEAT; CASE a WHEN 1 THEN RETURN 1; ELSE WHILE 0 DO DO 1; END WHILE; END CASE; END',
+    'CREATE EVENT e ON SCHEDULE EVERY 1 DAY DO BEGIN DROP TABLE IF EXISTS t; END',
+    'CREATE PROCEDURE p() SELECT 1',
+    'DROP TRIGGER g',
+  ]) {
+    const tokens = tokenize(`${sql}; SELECT 1; SELECT 2`);
+    t.equal(tokens[statementEnd(tokens)].start, sql.length, sql);
+  }
+});
+
+export function testCode(server) {
+  t.test('triggers and routines', async (t) => {
+    const { db, direct, database, same, both } = await openPair(t, server, tables);
+    await both(
+      ...schema,
+      'CREATE FUNCTION shout(s TEXT) RETURNS TEXT DETERMINISTIC RETURN UPPER(s)',
+      `CREATE FUNCTION priced(n INT) RETURNS INT READS SQL DATA BEGIN DECLARE r INT; SELECT rate INTO r FROM ${database}.rates WHERE id = 1; RETURN n * r; END`,
+      'CREATE FUNCTION noted() RETURNS INT READS SQL DATA RETURN (SELECT COUNT(*) FROM notes)',
+      'CREATE TRIGGER `tidy` BEFORE INSERT ON `film` FOR EACH ROW SET NEW.title = shout(NEW.title), NEW.price = priced(NEW.price)',
+      'CREATE TRIGGER `first` BEFORE INSERT ON `film` FOR EACH ROW PRECEDES tidy SET NEW.title = CONCAT(NEW.title, DATABASE())',
+      'CREATE TRIGGER `ins` AFTER INSERT ON `film` FOR EACH ROW BEGIN INSERT INTO film_text (film_id, title) VALUES (new.film_id, new.title); END',
+      `CREATE TRIGGER \`upd\` AFTER UPDATE ON \`film\` FOR EACH ROW BEGIN
+        IF old.title != new.title AND EXISTS (SELECT 1 FROM film_text t WHERE t.film_id = OLD.film_id) THEN
+          UPDATE film_text SET title = new.title, film_id = new.film_id, changes = film_text.changes + 1 WHERE film_id = old.film_id;
+        END IF;
+        IF NEW.price < 0 THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'film_1 is no price'; END IF;
+      END`,
+      'CREATE TRIGGER `del` AFTER DELETE ON `film` FOR EACH ROW DELETE FROM film_text WHERE film_id = old.film_id',
+      'CREATE TRIGGER `capped` BEFORE UPDATE ON `rates` FOR EACH ROW SET NEW.rate = LEAST(NEW.rate, 5)',
+      'CREATE TRIGGER `counted` BEFORE INSERT ON `notes` FOR EACH ROW SET NEW.body = (SELECT MAX(rate) FROM rates)',
+    );
+    const without = ['Created', 'CREATED', 'Modified', 'LAST_ALTERED'];
+    for (const sql of [
+      "INSERT INTO film (title, price) VALUES ('a', 1), ('b', 2), ('c', 3), ('d', 4), ('e', 5)",
+      "UPDATE film SET title = 'new' WHERE price > 6",
+      'UPDATE film SET price = 9 - price',
+      'DELETE FROM film WHERE film_id IN (1, 4)',
+      'UPDATE rates SET rate = 9',
+      'INSERT INTO notes (id) VALUES (1)',
+      'SELECT * FROM film',
+      'SELECT * FROM film_text',
+      'SELECT * FROM notes',
+      `SELECT shout(title), ${database}.priced(price) FROM film WHERE film_id = 3`,
+      'SELECT film_id, noted() FROM film',
+      'SHOW TRIGGERS',
+      "SHOW TRIGGERS LIKE 'film'",
+      'SELECT * FROM information_schema.triggers WHERE trigger_schema = DATABASE()',
+      'SELECT * FROM information_schema.routines WHERE routine_schema = DATABASE() AND routine_name <> "priced"',
+      'SELECT * FROM information_schema.parameters WHERE specific_schema = DATABASE()',
+      ...['tidy', 'upd', 'del', 'capped', 'counted', 'nothing'].map((name) => `SHOW CREATE TRIGGER ${name}`),
+      'SHOW CREATE FUNCTION priced',
+      'SHOW FUNCTION STATUS WHERE Db = DATABASE()',
+      'CREATE FUNCTION shout() RETURNS INT RETURN 1',
+      'CREATE TRIGGER wrong BEFORE INSERT ON film FOR EACH ROW SET NEW.nope = 1',
+      'DROP TRIGGER first',
+      'DROP TRIGGER first',
+      'DROP TRIGGER IF EXISTS first',
+    ])
+      await same(sql, { without, sorted: true });
+    await t.rejects(db.query('CREATE TRIGGER tidy BEFORE INSERT ON odd FOR EACH ROW DO 1'), { errno: 1359 });
+    await t.rejects(db.query('SELECT noted() FROM film WHERE film_id = 3'), {
+      message: /function noted on source b, since notes is on a/,
+    });
+
+    const onFilm = (body) => `CREATE TRIGGER bad BEFORE INSERT ON film FOR EACH ROW ${body}`;
+    for (const [sql, message] of [
+      [onFilm('SET NEW.price = 1, NEW.`film_id` = 2'), /sets film_id/],
+      ['CREATE TRIGGER bad BEFORE INSERT ON log FOR EACH ROW SET NEW.id = 1', /sets id/],
+      [onFilm('INSERT INTO log (film_id) VALUES (NEW.film_id)'), /IDs only a router can give/],
+      [onFilm('INSERT INTO film_text (film_id) VALUES (NEW.film_id + 1)'), /other shards/],
+      [onFilm('SET NEW.price = (SELECT COUNT(*) FROM film_text)'), /other shards/],
+      [onFilm('DELETE FROM film_text WHERE film_id = NEW.film_id OR changes'), /other shards/],
+      [onFilm('BEGIN DECLARE film_id INT; DELETE FROM film_text WHERE film_id = NEW.film_id; END'), /other shards/],
+      [onFilm('UPDATE film_text SET film_id = 1 WHERE film_id = NEW.film_id'), /changes the shard key/],
+      [onFilm('DELETE FROM odd WHERE film_id = NEW.film_id'), /not placed alike/],
+      [onFilm('DELETE FROM notes'), /only on source a/],
+      [onFilm('SET NEW.price = noted()'), /only on source a/],
+      [onFilm('UPDATE rates SET rate = 1'), /one copy/],
+      [onFilm('SET @sum = 1'), /@sum/],
+      ['CREATE TRIGGER bad BEFORE INSERT ON rates FOR EACH ROW SET NEW.rate = RAND()', /differ between the copies/],
+      ['CREATE TRIGGER bad BEFORE INSERT ON notes FOR EACH ROW DELETE FROM film', /split table film/],
+      [
+        'CREATE FUNCTION bad() RETURNS INT RETURN (SELECT 1 FROM notes, (film))',
+        /function bad, which uses the split table film/,
+      ],
+      ['CREATE PROCEDURE bad() SELECT * FROM notes JOIN far', /different sources/],
+      ['CREATE PROCEDURE bad() SELECT * FROM film_0', /film_0/],
+      ['CREATE PROCEDURE bad() DELETE FROM `segmint_layouts`', /segmint_layouts/],
+      ["CREATE PROCEDURE bad() BEGIN PREPARE s FROM 'SELECT 1'; EXECUTE s; END", /dynamic SQL/],
+      ['CREATE PROCEDURE bad() SHOW TABLES', /SHOW/],
+      ['CREATE PROCEDURE bad() SET foreign_key_checks = 0', /sets foreign_key_checks/],
+      ['CREATE EVENT bad ON SCHEDULE EVERY 1 DAY DO TRUNCATE rates', /listed table rates/],
+    ])
+      await t.rejects(db.query(sql), refusal(message), sql);
+    await t.rejects(db.query('CREATE PROCEDURE bad() SELECT * FROM information_schema.tables'), { errno: 1044 });
+
+    await db.query('CREATE TRIGGER early AFTER INSERT ON film FOR EACH ROW INSERT INTO later VALUES (NEW.film_id)');
+    await t.rejects(
+      db.query('CREATE TABLE later (film_id INT PRIMARY KEY)'),
+      refusal(/trigger early.*not placed alike/),
+    );
+
+    await both('DROP FUNCTION noted');
+    for (const source of [direct.a, direct.b]) {
+      t.same(await source("SHOW FUNCTION STATUS WHERE Db = DATABASE() AND Name IN ('noted', 'bad')"), []);
+      t.same(await source("SHOW TRIGGERS WHERE `Trigger` RLIKE '^(first|wrong|bad)'"), []);
+    }
+  });
+}
