@@ -18,6 +18,16 @@ export interface TagState {
   readonly scrambled?: boolean;
 }
 
+/** What a router asks of a table's tag. Nothing in it ever lowers anything. */
+export interface Raise {
+  /** Moves the counter here. Nodes drop their lower IDs within a second, and nobody waits for that. */
+  readonly floor?: bigint | undefined;
+  /** Creates the tag if need be, and otherwise raises its `max`. */
+  readonly max?: bigint | undefined;
+  /** For a tag that is created. */
+  readonly ordered?: boolean | undefined;
+}
+
 /** One tag's IDs. Unless scrambled, an allocator's rise; a client's may step back when it moves to another node. */
 export interface Sequence {
   readonly scrambled?: boolean;
@@ -44,6 +54,10 @@ export interface Ids {
   counter(tag: string, options?: CallOptions): Promise<bigint>;
   /** A router needs this to draw from a daily or scrambled tag. */
   getTag?(tag: string): Promise<TagState>;
+  /** For a router: `nextMany`, with no gap between the IDs. Not for a scrambled tag. */
+  nextRun?(tag: string, count: number): Promise<bigint[]>;
+  /** For a router, which needs it for AUTO_INCREMENT columns and for IDs that callers supply. */
+  raise?(tag: string, raise: Raise): Promise<TagState>;
   /** The identity of the store that the IDs come from. IDs from two stores collide. */
   storeId(options?: CallOptions): Promise<string>;
   close(): Promise<void>;

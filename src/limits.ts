@@ -7,6 +7,9 @@ export const MIN_BLOCK = 100;
 /** Keeps a block's cursor a small integer for V8. */
 export const MAX_BLOCK = 2 ** 30;
 
+/** How the names begin of the tags that routers make for AUTO_INCREMENT columns. */
+export const AUTOMATIC_TAG_PREFIX = 'auto:';
+
 /** Outside ASCII anything visible will do, since keys of Leaf and tinyid are written in any script. */
 const TAG_PATTERN = /^(?![.:@-])(?:[\w.:@-]|[^\p{ASCII}\p{C}\p{Z}]){1,128}$/u;
 

@@ -1,7 +1,7 @@
 import { systemClock } from '../clock.js';
 import { messageOf, SegmintError } from '../errors.js';
-import type { CallOptions, Ids, Sequence } from '../ids.js';
-import { toId, toTag } from '../limits.js';
+import type { CallOptions, Ids, Raise, Sequence } from '../ids.js';
+import { checkCount, MAX_IDS_PER_CALL, MIN_BLOCK, toId, toTag } from '../limits.js';
 import type { DecodedId } from '../numbering/numbering.js';
 import { type Lease, listIds } from '../range.js';
 import type { DecodedSnowflake } from '../snowflake/snowflake-layout.js';
@@ -79,6 +79,10 @@ export class Allocator implements Ids {
     return listIds(await this.segments.take(tag, count, options));
   }
 
+  async nextRun(tag: string, count: number): Promise<bigint[]> {
+    return listIds([await this.segments.takeRun(tag, checkCount(count, MAX_IDS_PER_CALL))]);
+  }
+
   /** Up to `count` IDs, at most 2^30, as ranges. Fewer are granted near the tag's end. */
   nextRanges(tag: string, count: number, options?: CallOptions): Promise<Lease> {
     return this.segments.takeRanges(tag, count, options);
@@ -135,6 +139,19 @@ export class Allocator implements Ids {
     options?: { forget?: readonly string[] | undefined },
   ): Promise<Tag> {
     return this.store.advance(tag, to, options?.forget);
+  }
+
+  async raise(name: string, { floor, max, ordered }: Raise): Promise<Tag> {
+    const [tag, { tags }] = [toTag(name), this.store];
+    if (max !== undefined) {
+      const [found] = await tags.list([tag]);
+      if (!found || found.max < max) await tags.put(tag, found ? { max } : { max, ordered, step: MIN_BLOCK });
+    }
+    if (floor !== undefined) {
+      await tags.raiseFloor(tag, floor);
+      this.segments.applyFloors(new Map([[tag, floor]]));
+    }
+    return this.getTag(tag);
   }
 
   /** Stops issuing, frees the worker slot and leaves the registry. IDs still held are never used. */

@@ -1,12 +1,12 @@
 import { systemClock } from '../clock.js';
-import type { CallOptions, Ids, Sequence, TagState } from '../ids.js';
+import type { CallOptions, Ids, Raise, Sequence, TagState } from '../ids.js';
 import { checkCount, MAX_IDS_PER_CALL, toTag } from '../limits.js';
-import type { Lease, LeaseSize } from '../range.js';
+import { type Lease, type LeaseSize, listIds } from '../range.js';
 import { LeasedSequence } from '../segment/leased-sequence.js';
 import { abortable, withDeadline } from '../waiting.js';
 import { type ClientOptions, toNodeSettings } from './client-options.js';
 import { Fleet } from './fleet.js';
-import { counterQuestion, healthQuestion, snowflakesQuestion, tagQuestion } from './questions.js';
+import { counterQuestion, healthQuestion, raiseQuestion, snowflakesQuestion, tagQuestion } from './questions.js';
 import type { Question } from './remote-node.js';
 import { TagSource } from './tag-source.js';
 
@@ -44,6 +44,13 @@ class Client implements Ids {
     return this.#open(tag).nextMany(count, options);
   }
 
+  async nextRun(tag: string, count: number): Promise<bigint[]> {
+    checkCount(count, MAX_IDS_PER_CALL);
+    const sequence = this.#open(tag);
+    // Each call for an ordered tag's IDs is one lease.
+    return listIds(await sequence.take({ count, partial: false, unbroken: !sequence.ordered }));
+  }
+
   nextSnowflake(options?: CallOptions): Promise<bigint> {
     return this.#snowflakes.next(options);
   }
@@ -65,6 +72,10 @@ class Client implements Ids {
 
   async getTag(tag: string): Promise<TagState> {
     return this.#await(tagQuestion(toTag(tag)), undefined);
+  }
+
+  async raise(tag: string, raise: Raise): Promise<TagState> {
+    return this.#await(raiseQuestion(toTag(tag), raise), undefined);
   }
 
   async storeId(options?: CallOptions): Promise<string> {

@@ -1,4 +1,4 @@
-import type { TagState } from '../ids.js';
+import type { Raise, TagState } from '../ids.js';
 import type { Lease, Range } from '../range.js';
 import type { Question } from './remote-node.js';
 
@@ -49,6 +49,11 @@ export function tagQuestion(tag: string): Question<TagState> {
       counter: readId(body.counter),
     }),
   };
+}
+
+export function raiseQuestion(tag: string, raise: Raise): Question<TagState> {
+  const query = Object.entries(raise).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
+  return { ...tagQuestion(tag), method: 'POST', path: `/v1/tags/${encodeURIComponent(tag)}/raise?${query.join('&')}` };
 }
 
 /** Asked for the sake of its Segmint-Store header. */

@@ -22,3 +22,15 @@ export function asCarrying({ product }: Flavor, sql: string, { inUtc = false } =
   if (product === 'mariadb') return `SET STATEMENT ${settings.join(', ')} FOR ${sql}`;
   return sql.replace(/^\w+/, `$& /*+ ${settings.map((each) => `SET_VAR(${each})`).join(' ')} */`);
 }
+
+/** An expression that leaves a text on the connection, for `takeNoteSql`. */
+export function noteSql(text: string): string {
+  return `@segmint_note := ${text}`;
+}
+
+export const takeNoteSql = 'SELECT @segmint_note; SET @segmint_note = NULL';
+
+/** MySQL warns that it means to drop `:=` one day. */
+export function warningsOfNote({ product }: Flavor): number {
+  return product === 'mysql' ? 1 : 0;
+}

@@ -21,7 +21,7 @@ export async function checkNewJob(job: Job): Promise<void> {
       refuse(`resharding ${name}, whose accepted unique key ${index.name} holds a prefix or an expression`);
   }
   const counter = schema.columns.find(({ autoIncrement }) => autoIncrement);
-  if (job.kept === 0 && counter && !sameName(counter.name, state.to.id?.column)) {
+  if (job.kept === 0 && counter && !sameName(counter.name, job.after.id?.column)) {
     refuse(
       `splitting ${name} while AUTO_INCREMENT numbers it; add id: { column: ${counter.name}, tag: ... } to the shard file`,
     );

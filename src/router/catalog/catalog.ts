@@ -201,6 +201,7 @@ function differenceOf(rule: TableRule, record: TableRecord): string | undefined 
   }
   if (!sameName(rule.shardKey ?? '', record.shardKey ?? '')) return `shardKey (recorded: ${record.shardKey})`;
   if (rule.algorithm && rule.algorithm !== record.algorithm) return `algorithm (recorded: ${record.algorithm})`;
-  if (JSON.stringify(rule.id) !== JSON.stringify(record.id)) return `id (recorded: ${JSON.stringify(record.id)})`;
+  if (JSON.stringify(rule.id) !== JSON.stringify(record.id?.automatic ? undefined : record.id))
+    return `id (recorded: ${JSON.stringify(record.id)})`;
   return undefined;
 }

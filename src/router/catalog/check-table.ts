@@ -27,7 +27,7 @@ export function checkAmongOthers(table: Table, { tables }: Layout, source: strin
 export function checkTable(table: Table, others: readonly Table[], source = nodeAt(table, 0).source): void {
   const { schema, name, id } = table;
   if (!schema) return;
-  if (id) {
+  if (id && !id.automatic) {
     const column = columnOf(schema, id.column) ?? refuse(`the ID column ${name}.${id.column}, which does not exist`);
     const type = keyTypeOf(column);
     const holdsIds = type?.family === 'integer' ? id.tag || type.fits(2n ** 63n - 1n) : type?.family.startsWith('text');
@@ -60,13 +60,6 @@ function covers(index: IndexSchema, column: string | undefined): boolean {
 
 function isAccepted(table: Table, index: IndexSchema): boolean {
   return table.acceptUnique.some((name) => sameName(name, index.name));
-}
-
-/** Whether callers may choose the generated ID. Otherwise nothing would keep it unique across shards. */
-export function callerMaySetId(table: Table): boolean {
-  const column = table.id?.column;
-  if (table.kind !== 'split' || sameName(column, table.shardKey)) return true;
-  return (table.schema?.indexes ?? []).some((index) => covers(index, column) && isAccepted(table, index));
 }
 
 function staysOnShard(child: Table, key: ForeignKey, tables: readonly Table[], source: string): boolean {

@@ -13,14 +13,28 @@ export interface KeyType {
 
 const integerBits: Record<string, number> = { tinyint: 8, smallint: 16, mediumint: 24, int: 32, bigint: 64 };
 
+function sizesIn(columnType: string): number[] {
+  return (/\(([\d,]+)\)/.exec(columnType)?.[1]?.split(',') ?? []).map(Number);
+}
+
+/** Undefined for a type that holds other things than integers. */
+export function largestIntegerOf({
+  dataType,
+  columnType,
+}: Pick<ColumnSchema, 'dataType' | 'columnType'>): bigint | undefined {
+  const bits = integerBits[dataType];
+  if (bits) return 2n ** BigInt(columnType.includes('unsigned') ? bits : bits - 1) - 1n;
+  const [size = 0, scale = 0] = sizesIn(columnType);
+  return dataType === 'decimal' && scale === 0 ? 10n ** BigInt(size) - 1n : undefined;
+}
+
 /** Undefined for a type that can't be a shard key. */
 export function keyTypeOf({ dataType, columnType, collation }: ColumnSchema): KeyType | undefined {
-  const [size = 0, scale = 0] = (/\(([\d,]+)\)/.exec(columnType)?.[1]?.split(',') ?? []).map(Number);
-  const unsigned = columnType.includes('unsigned');
-  const bits = integerBits[dataType];
-  if (bits || (dataType === 'decimal' && scale === 0)) {
-    const end = bits ? 2n ** BigInt(unsigned ? bits : bits - 1) : 10n ** BigInt(size);
-    const min = unsigned ? 0n : bits ? -end : 1n - end;
+  const [size = 0] = sizesIn(columnType);
+  const largest = largestIntegerOf({ dataType, columnType });
+  if (largest !== undefined) {
+    const end = largest + 1n;
+    const min = columnType.includes('unsigned') ? 0n : dataType === 'decimal' ? -largest : -end;
     // Comparing a number with a bigint is slow, and a key that is a number is far from any bound that these round.
     const [low, high] = [Number(min), Number(end)];
     const fits = (key: Key): boolean =>

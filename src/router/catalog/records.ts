@@ -78,7 +78,7 @@ function encode(record: Omit<TableRecord, 'version'>): string {
       nodes,
       shardKey,
       algorithm,
-      id,
+      id: id?.automatic ? undefined : id,
       acceptUnique,
       storeId,
       idFloor,

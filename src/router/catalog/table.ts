@@ -13,8 +13,10 @@ export interface Node {
 
 export interface IdRule {
   readonly column: string;
-  /** Undefined for snowflakes. */
+  /** Undefined for snowflakes, and for an automatic ID. */
   readonly tag?: string | undefined;
+  /** Set for an AUTO_INCREMENT column that the shard file says nothing of. It follows the definition, and is not recorded. */
+  readonly automatic?: true;
 }
 
 /** What the shard file says of a table. */

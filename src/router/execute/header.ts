@@ -32,6 +32,21 @@ export function combine(answers: readonly Answer[]): Answer {
   return first;
 }
 
+/** The answer to an INSERT of `rowCount` rows that was sent in parts. */
+export function combineInserts(answers: readonly Answer[], rowCount: number): Answer {
+  const result = combine(answers);
+  if (answers.length < 2 || Array.isArray(result[0])) return result;
+  const total = result[0] as WriteHeader;
+  const duplicates = Math.abs(total.affectedRows - rowCount);
+  total.info = `Records: ${rowCount}  Duplicates: ${duplicates}  Warnings: ${total.warningStatus}`;
+  return result;
+}
+
+/** Of an UPDATE. Its affected rows may be only those that changed. */
+export function rowsMatched([outcome]: Answer): number {
+  return Array.isArray(outcome) ? outcome.length : Number(/\d+/.exec((outcome as WriteHeader).info)?.[0] ?? 0);
+}
+
 export function setInsertId(total: WriteHeader, id: string): void {
   total.insertId = (Number.isSafeInteger(Number(id)) ? Number(id) : id) as number;
 }

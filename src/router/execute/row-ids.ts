@@ -1,68 +1,93 @@
-import { SegmintError } from '../../errors.js';
-import type { Ids, Sequence } from '../../ids.js';
-import { MAX_ID } from '../../limits.js';
+import { hasCode, invariant, SegmintError } from '../../errors.js';
+import type { Ids } from '../../ids.js';
 import { explainOverlap, lowestIdOf } from '../../lowest-id.js';
 import type { Sources } from '../backend/sources.js';
 import { highestStoredId } from '../catalog/highest-stored-id.js';
+import { idColumnOf } from '../catalog/id-column.js';
 import type { Records } from '../catalog/records.js';
 import { drawsIds, type Table, type TableRecord } from '../catalog/table.js';
+import { automaticSupply } from './ids/automatic-tag.js';
+import { Holder } from './ids/holder.js';
+import { raisingSql, readMarks, restartingSql } from './ids/id-marks.js';
+import { snowflakeSupply, stateOf, type Supply, TagSupply } from './ids/supply.js';
+import { TableIds, type TableIdsSetting } from './ids/table-ids.js';
 
-export type Draw = (count: number) => Promise<bigint[]>;
-
-const maxDraw = 100_000;
-const maxRedraws = 3;
-
-/** Libraries count up from `insertId`, as MySQL lets them. So IDs that straddle two blocks are dropped for others. */
-async function consecutive(sequence: Sequence, count: number): Promise<bigint[]> {
-  let ids = await sequence.nextMany(count);
-  if (sequence.scrambled) return ids;
-  for (let redraws = 0; redraws < maxRedraws && ids.at(-1)! - ids[0]! !== BigInt(count - 1); redraws++) {
-    const stepsByOne = count === 2 || ids[1]! - ids[0]! === 1n || ids[2]! - ids[1]! === 1n;
-    const others = stepsByOne && (await sequence.nextMany(count).catch(() => undefined));
-    if (!others) break;
-    ids = others;
-  }
-  return ids;
-}
-
-/** Draws IDs for new rows, once it is sure that they can't repeat those that a table holds. */
-export class RowIds {
+/** Gives each table its IDs, once it is sure that they can't repeat those that the table holds. */
+export class RowIds implements TableIdsSetting {
+  readonly sources: Sources;
+  readonly holder: Holder;
   readonly #supplier: Ids | undefined;
-  readonly #sources: Sources;
   readonly #records: Records;
-  readonly #draws = new Map<string, { version: number; draw: Promise<Draw> }>();
+  readonly #tables = new Map<string, TableIds>();
 
   /** Tables that were there at open, whose stored IDs are still to be compared with their tag. */
   readonly #unchecked = new Set<string>();
 
-  constructor(supplier: Ids | undefined, sources: Sources, records: Records) {
+  /** `router` is the name that this router's connections go by. */
+  constructor(supplier: Ids | undefined, sources: Sources, records: Records, router: string) {
     this.#supplier = supplier;
-    this.#sources = sources;
+    this.sources = sources;
     this.#records = records;
+    this.holder = new Holder(sources.first, router);
+  }
+
+  get hasSupplier(): boolean {
+    return this.#supplier !== undefined;
+  }
+
+  of(table: Table): TableIds {
+    let ids = this.#tables.get(table.name);
+    if (ids?.table.version !== table.version || ids.table.schema !== table.schema)
+      this.#tables.set(table.name, (ids = new TableIds(this, table)));
+    return ids;
   }
 
   /** What to record of a table that is new to the router. Blocks leased before now may lie below its rows' IDs. */
   async firstUse(table: Table): Promise<Pick<TableRecord, 'storeId' | 'idFloor'>> {
     if (!drawsIds(table)) return {};
     const highest = await this.#checkCounter(table, { isNew: true });
-    return {
-      storeId: await this.#supplier?.storeId(),
-      idFloor: highest === undefined ? undefined : String(highest + 1n),
-    };
+    await readMarks(this.sources.first, [table.name], [restartingSql(table.name)]);
+    const storeId = await this.#supplier?.storeId().catch((error) => {
+      // It may never draw an ID. If it does, the store is recorded then.
+      if (!table.id?.automatic || !hasCode(error, 'SEGMINT_UNAVAILABLE')) throw error;
+      return undefined;
+    });
+    return { storeId, idFloor: highest === undefined ? undefined : String(highest + 1n) };
   }
 
-  /** The check at open. If it fails, it is made again before the table's first ID. */
+  /** The check at open. If it fails, it is made again before the table's first ID. An automatic tag needs none. */
   async check(table: Table): Promise<void> {
-    if (!drawsIds(table) || !this.#supplier) return;
+    if (!drawsIds(table) || table.id?.automatic || !this.#supplier) return;
     this.#unchecked.add(table.name);
-    await this.#drawFor(table);
+    await this.supplyFor(table, '');
   }
 
-  async draw(table: Table, count: number): Promise<bigint[]> {
-    const draw = await this.#drawFor(table);
-    let ids = await draw(Math.min(count, maxDraw));
-    while (ids.length < count) ids = ids.concat(await draw(Math.min(count - ids.length, maxDraw)));
-    return ids;
+  /** After a TRUNCATE, a RENAME from `oldName`, or the table option `AUTO_INCREMENT = next`. */
+  async follow(table: Table, oldName: string, next: bigint | undefined): Promise<void> {
+    if (!drawsIds(table)) return;
+    if (table.id?.automatic) return this.of(table).restart();
+    const { first } = this.sources;
+    const marks = oldName !== table.name && (await readMarks(first, [oldName])).get(oldName);
+    if (marks) await readMarks(first, [table.name], [raisingSql(table.name, marks)]);
+    if (next) await this.of(table).moveTo(next);
+  }
+
+  async supplyFor(table: Table, era: string): Promise<Supply> {
+    const ids = this.#ids(table);
+    const storeId = await ids.storeId();
+    if (table.storeId !== undefined && table.storeId !== storeId) {
+      const message = `The IDs of ${table.name} come from store ${table.storeId}, but this router draws from store ${storeId}`;
+      throw new SegmintError('SEGMINT_STORE_MISMATCH', message);
+    }
+    if (table.storeId === undefined) await this.#records.replace({ ...table, storeId });
+    const column = idColumnOf(table)?.column;
+    invariant(table.id && column, 'the table has an ID column');
+    const { tag, automatic } = table.id;
+    if (automatic) return automaticSupply({ ids, sources: this.sources }, table, column, era);
+    if (tag === undefined) return snowflakeSupply(ids);
+    if (this.#unchecked.has(table.name)) await this.#checkCounter(table, { isNew: false });
+    this.#unchecked.delete(table.name);
+    return new TagSupply(ids, tag, BigInt(table.idFloor ?? 0));
   }
 
   #ids(table: Table): Ids {
@@ -75,55 +100,25 @@ export class RowIds {
     return ids;
   }
 
-  #drawFor(table: Table): Promise<Draw> {
-    const known = this.#draws.get(table.name);
-    if (known?.version === table.version) return known.draw;
-    const draw = this.#prepare(table);
-    this.#draws.set(table.name, { version: table.version, draw });
-    draw.catch(() => this.#draws.delete(table.name));
-    return draw;
-  }
-
-  async #prepare(table: Table): Promise<Draw> {
-    const ids = this.#ids(table);
-    const storeId = await ids.storeId();
-    if (table.storeId !== undefined && table.storeId !== storeId) {
-      const message = `The IDs of ${table.name} come from store ${table.storeId}, but this router draws from store ${storeId}`;
-      throw new SegmintError('SEGMINT_STORE_MISMATCH', message);
-    }
-    if (table.storeId === undefined) await this.#records.replace({ ...table, storeId });
-    const { tag } = table.id!;
-    if (tag === undefined) return (count) => ids.nextSnowflakes(count);
-    if (this.#unchecked.has(table.name)) await this.#checkCounter(table, { isNew: false });
-    this.#unchecked.delete(table.name);
-    const floor = BigInt(table.idFloor ?? 0);
-    let sequence: Sequence | undefined;
-    return async (count) => {
-      if (!sequence) (sequence = await ids.sequence(tag)).dropBelow(floor);
-      return count === 1 ? [sequence.tryNext() ?? (await sequence.next())] : consecutive(sequence, count);
-    };
-  }
-
   /** The rows are read first, since the counter only rises. */
   async #checkCounter(table: Table, { isNew }: { isNew: boolean }): Promise<bigint | undefined> {
-    const { column, tag } = table.id!;
-    const highest = tag === undefined ? undefined : await highestStoredId(this.#sources, table);
-    if (highest === undefined) return undefined;
-    const ids = this.#ids(table);
-    const state = (await ids.getTag?.(tag!)) ?? { start: 0n, max: MAX_ID, counter: await ids.counter(tag!) };
+    const { column, tag } = table.id ?? {};
+    const highest = tag === undefined ? undefined : await highestStoredId(this.sources, table);
+    if (tag === undefined || highest === undefined) return undefined;
+    const state = await stateOf(this.#ids(table), tag);
     const { counter, max, daily, scrambled } = state;
     if (lowestIdOf(state) > highest) return highest;
-    if (scrambled || (daily && highest > max)) {
-      // Once it numbers a table, such a tag's own IDs lie above its counter: scrambled, or dated by a wrong clock.
-      if (!isNew) return highest;
-      throw new SegmintError(
-        'SEGMINT_BAD_CONFIG',
-        explainOverlap(tag!, state, `${table.name}.${column}`, highest + 1n),
-      );
-    }
+    // Once it numbers a table, a scrambled tag's own IDs lie above its counter, and so may those that callers supply.
+    if (!isNew && (scrambled || daily || highest >= max || (await this.#isMarkedAhead(table, highest)))) return highest;
     throw new SegmintError(
       'SEGMINT_BAD_CONFIG',
-      `${table.name}.${column} holds ${highest}, but the tag ${tag} is only at ${counter}. Run: segmint tag advance ${tag} ${highest + 1n}`,
+      scrambled || (daily && highest > max)
+        ? explainOverlap(tag, state, `${table.name}.${column}`, highest + 1n)
+        : `${table.name}.${column} holds ${highest}, but the tag ${tag} is only at ${counter}. Run: segmint tag advance ${tag} ${highest + 1n}`,
     );
+  }
+
+  async #isMarkedAhead({ name }: Table, id: bigint): Promise<boolean> {
+    return id <= ((await readMarks(this.sources.first, [name])).get(name)?.ahead?.high ?? -1n);
   }
 }

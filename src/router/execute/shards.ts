@@ -40,6 +40,12 @@ export interface SessionState {
   readonly onPool: boolean;
 }
 
+/** The last look before a write takes effect, for a statement that has been slow. It throws to stop the write. */
+export interface LateCheck {
+  readonly isDue: boolean;
+  check(source: string): Promise<void>;
+}
+
 /** Sends the commands of one try at a statement: in its transaction, and past a reshard's fences. */
 export class Shards implements Attempt {
   readonly bound: Bound<Dml>;
@@ -50,6 +56,7 @@ export class Shards implements Attempt {
   layout: Layout;
   /** The caller's, or inside `atomically` one that was opened for the statement. */
   transaction: Transaction | undefined;
+  lateCheck: LateCheck | undefined;
   readonly #coordinator: Coordinator;
   readonly #fencing: Fencing;
   #warnings: Warning[] | undefined;
@@ -117,6 +124,11 @@ export class Shards implements Attempt {
   readOn<Rows = unknown>(link: Link, command: Command, options?: RowOptions): Promise<Answer<Rows>> {
     const { nodes, values } = command;
     return this.#noting(command, (sql) => this.#using(nodes, link.query<Rows>(sql, this.#carry(sql, options), values)));
+  }
+
+  /** A source that the statement has used, and so is up. */
+  get touchedSource(): string {
+    return this.touched.values().next().value?.source ?? this.sources.first.name;
   }
 
   /** Puts back an earlier value, before the same work is done again. */
@@ -191,6 +203,7 @@ export class Shards implements Attempt {
       try {
         const result = await steps(transaction);
         await this.#fencing.checkRead(this);
+        if (this.lateCheck?.isDue) await this.lateCheck.check(this.touchedSource);
         await transaction.commit();
         return result;
       } finally {
@@ -241,6 +254,7 @@ export class Shards implements Attempt {
     const link = await this.sources.get(write.source).acquire('statement');
     try {
       if (!this.#fencing.isReady(this, link)) await this.#fencing.makeReady(this, [write], link);
+      if (this.lateCheck?.isDue) await this.lateCheck.check(write.source);
       return [await link.query(write.sql, this.#carry(write.sql, options), write.values)];
     } finally {
       link.release();

@@ -43,6 +43,11 @@ export class Fencing {
     this.#gate = new GateWait(cluster, this.#jobs);
   }
 
+  /** The name that this router's writing connections go by. */
+  get router(): string {
+    return this.#marks.router;
+  }
+
   /** Adjusts a table each time that its record is loaded. */
   async shape(table: Table): Promise<Table> {
     if (!table.reshard || !table.schema) return table;

@@ -1,11 +1,18 @@
+import { randomBytes } from 'node:crypto';
 import type { Link } from '../backend/link.js';
 import { isFinished } from '../catalog/reshard-state.js';
 import type { Write } from '../plan/command.js';
 import { writerLock } from './fences.js';
 import { markOf } from './job.js';
 
+/** The prefix, before its ID, of the user lock that shows a writing connection to be this router's. */
+export function routerLock(router: string): string {
+  return `segmint_router_${router}_`;
+}
+
 /** Tells the server which connections write for a router, and which new layouts each of them knows. */
 export class WriterMarks {
+  readonly router = randomBytes(8).toString('hex');
   /** For each connection that has written, the jobs whose marks it has. */
   readonly #sent = new WeakMap<object, Set<string>>();
 
@@ -17,8 +24,11 @@ export class WriterMarks {
   async send(link: Link, writes: readonly Write[], { autocommit }: { autocommit: boolean }): Promise<void> {
     let sent = this.#sent.get(link.raw);
     if (!sent) {
+      const locks = [writerLock, routerLock(this.router)].map(
+        (name) => `GET_LOCK(CONCAT('${name}', CONNECTION_ID()), 0)`,
+      );
       // Galera has no user locks.
-      if (autocommit) await link.query(`DO GET_LOCK(CONCAT('${writerLock}', CONNECTION_ID()), 0)`).catch(() => {});
+      if (autocommit) await link.query(`DO ${locks.join(', ')}`).catch(() => {});
       this.#sent.set(link.raw, (sent = new Set()));
     }
     for (const { reshard } of writes.flatMap(({ changes }) => changes.map(({ table }) => table))) {

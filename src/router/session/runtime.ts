@@ -96,7 +96,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
       warn,
     });
     this.fencing = new Fencing(this, this.planners);
-    this.ids = new RowIds(options.ids, this.sources, this.catalog.records);
+    this.ids = new RowIds(options.ids, this.sources, this.catalog.records, this.fencing.router);
     this.recovery = new Recovery(this.sources, warn);
     this.snapshots = new Snapshots(this.sources, this.recovery, warn);
     this.logical = new Logical(this, { isConfined: options.ownDatabaseOnly === true });
@@ -132,6 +132,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
         setTimeout(resolve, drainLimitMs).unref();
       });
     }
+    await this.ids.holder.close();
     this.fencing.close();
     await this.sources.close();
   }

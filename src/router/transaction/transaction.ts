@@ -158,9 +158,14 @@ export class Transaction {
     for (const branch of this.#branches.open) branch.set({ timestamp: time ?? 'DEFAULT' });
   }
 
+  /** Whether `statement` would be part of another, whose steps it could not undo alone. */
+  get isInStatement(): boolean {
+    return this.#written !== undefined || this.oneStatement;
+  }
+
   /** Runs one statement's steps. If they fail, their writes are undone on every source. */
   async statement<T>(steps: () => Promise<T>): Promise<T> {
-    if (this.#written || this.oneStatement) return steps();
+    if (this.isInStatement) return steps();
     const written = (this.#written = new Set());
     try {
       return await steps();

@@ -1,4 +1,5 @@
 import { Type } from '@fastify/type-provider-typebox';
+import { AUTOMATIC_TAG_PREFIX, MAX_IDS_PER_CALL, toId, toTag } from '../../limits.js';
 import { problemResponse } from '../problem.js';
 import type { Routes } from '../service.js';
 import { Id, TagParams } from './schemas.js';
@@ -47,13 +48,23 @@ const Advance = Type.Object(
   { additionalProperties: false },
 );
 
+const RaiseQuery = Type.Partial(
+  Type.Object({
+    floor: Type.String({ description: 'Moves the counter here, and does not wait for the nodes' }),
+    max: Type.String({ description: 'Creates the tag, or raises its max' }),
+    ordered: Type.Union([Type.Literal('true'), Type.Literal('false')]),
+  }),
+);
+
+const raisePath = '/v1/tags/:tag/raise';
+
 export const tagRoutes: Routes = async (app, { service: { allocator, access, claims } }) => {
   const response = { 200: Tag, ...problemResponse };
 
   app.addHook('onRequest', async (request, reply) => {
     const { tag, id } = request.params as { tag?: string; id?: string };
     const readsOne = tag !== undefined && id === undefined && (request.method === 'GET' || request.method === 'HEAD');
-    access.check(request.raw, readsOne ? 'read-tag' : 'admin', tag);
+    access.check(request.raw, readsOne || request.routeOptions.url === raisePath ? 'read-tag' : 'admin', tag);
     reply.header('cache-control', 'no-store').header('segmint-store', allocator.store.id);
   });
   // Every setting is optional, so the body is too.
@@ -103,5 +114,22 @@ export const tagRoutes: Routes = async (app, { service: { allocator, access, cla
       },
     },
     ({ params, body }) => allocator.advance(params.tag, body.to, { forget: body.forget }),
+  );
+
+  const summary = "For routers: makes an AUTO_INCREMENT column's tag, or moves a tag past a supplied ID";
+  app.post(
+    raisePath,
+    { schema: { summary, params: TagParams, querystring: RaiseQuery, response } },
+    async (request) => {
+      const { params, query } = request;
+      const tag = toTag(params.tag);
+      const floor = query.floor === undefined ? undefined : toId(query.floor, 'floor');
+      const max = query.max === undefined ? undefined : toId(query.max, 'max');
+      // A tag that an admin has made may serve others too, so a drawer may skip only what it could draw in one call.
+      const isHarmless = async (): Promise<boolean> =>
+        max === undefined && (floor ?? 0n) <= (await allocator.counter(tag)) + BigInt(MAX_IDS_PER_CALL);
+      if (!tag.startsWith(AUTOMATIC_TAG_PREFIX) && !(await isHarmless())) access.check(request.raw, 'admin', tag);
+      return allocator.raise(tag, { floor, max, ordered: query.ordered === 'true' });
+    },
   );
 };

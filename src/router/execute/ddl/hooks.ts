@@ -3,6 +3,7 @@ import type { Cluster } from '../../fencing/cluster.js';
 import type { Fencing } from '../../fencing/fencing.js';
 import type { Coordinator } from '../../transaction/coordinator.js';
 import type { ExecutorSetting } from '../executor.js';
+import { idsFollowDdl } from '../ids/follow-ddl.js';
 
 /** The parts of a router that DDL works with. */
 export type DdlContext = Cluster &
@@ -53,4 +54,5 @@ export interface DdlHook {
 
 export const ddlHooks: readonly DdlHook[] = [
   { prepare: (change, context) => context.logical.prepare(change, context) },
+  idsFollowDdl,
 ];

@@ -2,14 +2,15 @@ import { invariant } from '../../../errors.js';
 import { groupBy } from '../../../group-by.js';
 import { zip } from '../../../zip.js';
 import { readInteger } from '../../catalog/key-type.js';
+import { nodeAt } from '../../catalog/table.js';
 import type { InsertTarget, Placed } from '../../plan/write/insert-target.js';
 import { selectionsOf, stored } from '../../plan/write/selection.js';
 import type { InsertStep, SelectedRows, WrittenRows } from '../../plan/write/write-plan.js';
 import { refuse } from '../../refuse.js';
 import { replacing } from '../../sql/splice.js';
 import type { Execution } from '../execution.js';
-import type { Draw } from '../row-ids.js';
-import { giveIds, noteSuppliedIds } from './new-ids.js';
+import { sqlModeOf } from '../read/send.js';
+import { giveIds, type IdSource, noteSuppliedIds } from './new-ids.js';
 import { asksForNumber, type Batch, newRow, type NewRow, setCell, takesDefault, valueAt } from './new-row.js';
 import { toBeNumbered } from './number-on-first-copy.js';
 import { placeRows } from './place-rows.js';
@@ -17,15 +18,20 @@ import { type Cell, evaluate, selectValues } from './select-values.js';
 import { defaultsSql } from './work-out-keys.js';
 
 /** Works out what an INSERT must know before it is sent: its rows' values from elsewhere, their IDs and their shards. */
-export async function completeRows(step: InsertStep, execution: Execution, draw: Draw): Promise<Batch> {
+export async function completeRows(step: InsertStep, execution: Execution, ids: IdSource): Promise<Batch> {
   const { target, rows: source } = step;
-  const batch =
+  const batch: Batch =
     source.kind === 'selected'
       ? await selectedRows(source, target, execution)
       : { bound: source.bound, rows: source.rows.map(({ values }) => newRow(values)), warnings: 0, sqlMode: undefined };
   if (source.kind === 'written' && source.parts.length > 0) await fillParts(source, batch, execution);
   if (step.tailValues.length > 0) await fillTails(step, batch, execution);
-  if (target.auto) checkAutoIncrement(target, target.auto, batch);
+  const { auto, id } = target;
+  if (auto && batch.rows.some((row) => mayBeZero(row, auto, batch)))
+    batch.keepsZero = (await sqlModeOf(execution.shards, nodeAt(target.table, 0).source)).includes(
+      'NO_AUTO_VALUE_ON_ZERO',
+    );
+  if (auto && auto.at !== id?.at) checkAutoIncrement(target, auto, batch);
   for (const { column, at } of target.volatileDefaults) {
     const blank = batch.rows.filter((row) => takesDefault(row, at));
     const defaults = await defaultsSql(execution.shards, target.table, column, blank.length);
@@ -33,8 +39,11 @@ export async function completeRows(step: InsertStep, execution: Execution, draw:
     const cells = await evaluate(selectionsOf(items, target.ignore), execution, batch);
     for (const [row, cell] of zip(blank, cells)) setCell(row, at, cell);
   }
-  const blank = target.id ? noteSuppliedIds(target.table, target.id, batch) : [];
-  if (target.id && blank.length > 0) giveIds(target.table, target.id, blank, await draw(blank.length));
+  if (id) {
+    const allAsk = batch.rows.every((row) => asksForNumber(row, id, batch));
+    const blank = allAsk ? batch.rows : await noteSuppliedIds(target, id, batch, execution, ids);
+    if (blank.length > 0) giveIds(target, id, blank, await ids.draw(blank.length));
+  }
   if (target.key) await placeRows(target, target.key, batch, execution);
   return batch;
 }
@@ -75,17 +84,24 @@ async function fillTails(
   }
 }
 
+function mayBeZero(row: NewRow, { at }: Placed, { bound }: Batch): boolean {
+  if (takesDefault(row, at)) return false;
+  const value = valueAt(row, at, bound);
+  return value !== null && Math.abs(Number(value ?? 0)) < 1;
+}
+
 /** Keeps shards and copies from choosing numbers by themselves. */
-function checkAutoIncrement({ table, id, key, returning }: InsertTarget, auto: Placed, { rows, bound }: Batch): void {
+function checkAutoIncrement({ table, key, returning }: InsertTarget, auto: Placed, batch: Batch): void {
+  const { rows, bound } = batch;
   const { kind, name } = table;
   for (const row of rows) {
-    if (!asksForNumber(row, auto, bound)) {
+    if (!asksForNumber(row, auto, batch)) {
       // Anything else could come out as NULL or 0. A shard key is worked out first, and checked then.
       if (auto.at !== key?.at && readInteger(valueAt(row, auto.at, bound) ?? null) === undefined)
         refuse(`anything but an integer for the AUTO_INCREMENT column ${name}.${auto.column.name}`);
-    } else if (auto.at !== id?.at) {
+    } else {
       if (kind === 'split')
-        refuse(`AUTO_INCREMENT numbering in the split table ${name}; give the column an id in the shard file`);
+        refuse(`AUTO_INCREMENT numbering of ${name}.${auto.column.name}, which is not the split table's integer ID`);
       if (returning) refuse(`RETURNING with AUTO_INCREMENT numbering in the broadcast table ${name}`);
       setCell(row, auto.at, toBeNumbered);
     }

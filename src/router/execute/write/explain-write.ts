@@ -2,13 +2,16 @@ import { explained, type ExplainedStep, type Explanation } from '../../plan/expl
 import { describeWrite, nameOf, selectionsIn, spreadName } from '../../plan/write/describe-write.js';
 import type { WritePlan, WriteStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
-import type { Draw } from '../row-ids.js';
 import { completeRows } from './complete-rows.js';
 import { insertWrites } from './insert-writes.js';
-import { checkRowsStay } from './place-rows.js';
+import type { IdSource } from './new-ids.js';
+import { movingStep } from './send-writes.js';
 import { findShards, stepFor } from './write-by-id.js';
 
-const exampleIds: Draw = async (count) => Array.from({ length: count }, (_, index) => BigInt(index + 1));
+const exampleIds: IdSource = {
+  admit: async () => {},
+  draw: async (count) => Array.from({ length: count }, (_, index) => BigInt(index + 1)),
+};
 
 /** Like `describeWrite`, with the shards that only the sources can tell. It changes nothing, and draws no ID. */
 export function explainWrite({ step }: WritePlan, execution: Execution): Promise<Explanation> {
@@ -22,7 +25,8 @@ async function explainStep(step: WriteStep, execution: Execution): Promise<Expla
     const { plan, steps } = explained(`find by ID, then ${rest.plan}`, step.lookups);
     return next.kind === 'send' ? { plan, steps: [...steps, ...rest.steps] } : rest;
   }
-  if (step.kind === 'send') await checkRowsStay(step.newKeys, step.writes);
+  const moving = step.kind === 'send' && (await movingStep(step));
+  if (moving) return explainStep(moving, execution);
   if (step.kind === 'send' || step.kind === 'insert unsplit') return describeWrite({ kind: 'write', step });
 
   const steps: ExplainedStep[] = [];
@@ -31,7 +35,6 @@ async function explainStep(step: WriteStep, execution: Execution): Promise<Expla
   if (step.kind === 'by key' || steps.length > 0) return { plan: nameOf(step), steps };
   const batch = await completeRows(step, execution, exampleIds);
   const writes = insertWrites(step, batch, batch.rows);
-  await checkRowsStay(step.newKeys, writes);
   const name = spreadName(writes);
   return explained(batch.rows.some(({ generated }) => generated) ? `${name}, with example IDs` : name, writes);
 }

@@ -3,16 +3,18 @@ import type { Answer, RowOptions } from '../../backend/link.js';
 import { mayDropRows } from '../../plan/write/insert-target.js';
 import type { InsertStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
-import { addWarnings, combine, header, setInsertId, type WriteHeader } from '../header.js';
+import { addWarnings, combine, combineInserts, header, setInsertId, type WriteHeader } from '../header.js';
 import { checkSpellings, spellingsMayClash } from './check-spellings.js';
+import { ClaimedIds } from './claimed-ids.js';
 import { completeRows } from './complete-rows.js';
 import { type InsertWrite, insertWrites } from './insert-writes.js';
+import { mayMove, moveUpserted } from './move-upserted.js';
 import { rowsStored, rowsWithNewIds } from './new-ids.js';
 import type { Batch, NewRow } from './new-row.js';
 import { numberOnFirstCopy, toBeNumbered } from './number-on-first-copy.js';
-import { checkRowsStay } from './place-rows.js';
 import { runTrial } from './run-trial.js';
 import { underMode } from './select-values.js';
+import { sendSupplied } from './send-supplied.js';
 import { asOneStatement, sendWrites } from './send-writes.js';
 
 export async function insertRows(
@@ -22,8 +24,21 @@ export async function insertRows(
 ): Promise<Answer> {
   const { target, rows: source, clockSource } = step;
   const insert = async (): Promise<Answer> => {
-    const batch = await completeRows(step, execution, (count) => execution.ids.draw(target.table, count));
-    if (batch.rows.length > 0) return send(step, batch, execution, options);
+    const ids = new ClaimedIds(execution, target.table);
+    let batch: Batch;
+    try {
+      batch = await completeRows(step, execution, ids);
+      if (batch.rows.length > 0) {
+        const isPlain = !ids.needChecks && step.newKeys.length + step.newIds.length === 0;
+        const answer = await (isPlain
+          ? send(step, batch, execution, options)
+          : sendChecked(step, batch, ids, execution, options));
+        if (execution.shards.transaction && ids.isDue) await ids.check(execution.shards.touchedSource);
+        return addWarnings(answer, batch.warnings);
+      }
+    } finally {
+      ids.release();
+    }
     if (source.kind === 'selected' && source.whenEmpty)
       return execution.run(await execution.plan(source.whenEmpty), options);
     return addWarnings(header('Records: 0  Duplicates: 0  Warnings: 0'), batch.warnings);
@@ -31,6 +46,24 @@ export async function insertRows(
   if (step.trial) await runTrial(step.trial, execution);
   const readsFirst = source.kind === 'selected' || source.parts.length > 0 || step.tailValues.length > 0;
   return readsFirst || target.keyUsesClock ? asOneStatement(execution.shards, clockSource, insert) : insert();
+}
+
+/** For rows whose IDs other shards may hold, and for upserts that may move the rows that they meet. */
+async function sendChecked(
+  step: InsertStep,
+  batch: Batch,
+  ids: ClaimedIds,
+  execution: Execution,
+  options: RowOptions | undefined,
+): Promise<Answer> {
+  const sendSome = (as: InsertStep, some: readonly NewRow[]): Promise<Answer> => {
+    const sendRows = (rows: readonly NewRow[]): Promise<Answer> => send(as, { ...batch, rows }, execution, options);
+    return ids.needChecks
+      ? sendSupplied(as.target, some, { execution, doubtful: ids.areDoubtful }, sendRows)
+      : sendRows(some);
+  };
+  if (await mayMove(step, batch.rows)) return moveUpserted(step, batch.rows, { execution, ids }, sendSome);
+  return sendSome(step, batch.rows);
 }
 
 function send(step: InsertStep, batch: Batch, execution: Execution, options: RowOptions | undefined): Promise<Answer> {
@@ -41,7 +74,7 @@ function send(step: InsertStep, batch: Batch, execution: Execution, options: Row
   if (auto && table.kind === 'broadcast' && rows.some(({ cells }) => cells?.[auto.at] === toBeNumbered)) {
     return asOneStatement(shards, clockSource, async () => {
       const { answers, numbered } = await numberOnFirstCopy(step, auto, batch, shards, options);
-      return addWarnings(insertResult(step, execution, answers, { rows: numbered, stored: numbered }), batch.warnings);
+      return insertResult(step, execution, answers, { rows: numbered, stored: numbered });
     });
   }
 
@@ -50,14 +83,13 @@ function send(step: InsertStep, batch: Batch, execution: Execution, options: Row
   const clashes = key && spellingsMayClash(table);
   const writes = insertWrites(step, batch, rows, shards.lastInsertId !== undefined);
   const insert = async (): Promise<Answer> => {
-    if (step.newKeys.length > 0) await checkRowsStay(step.newKeys, writes);
     const fresh = id && meetsRows ? await rowsWithNewIds(shards, target, rows) : rows;
     const parallel = table.kind === 'split' && !meetsRows && rows.every(({ generated }) => generated);
     const answers = await sendWrites(shards, underMode(shards, writes, batch), options, { clockSource, parallel });
     if (clashes) await checkSpellings(shards, target, key, batch);
     if (target.returning) return inRowOrder(answers, writes, rows);
     const stored = id && drops ? await rowsStored(shards, target, fresh) : fresh;
-    return addWarnings(insertResult(step, execution, answers, { rows, stored }), batch.warnings);
+    return insertResult(step, execution, answers, { rows, stored });
   };
   return (id && drops) || clashes ? shards.atomically(insert) : insert();
 }
@@ -69,12 +101,8 @@ function insertResult(
   answers: readonly Answer[],
   { rows, stored }: { rows: readonly NewRow[]; stored: readonly NewRow[] },
 ): Answer {
-  const result = combine(answers);
+  const result = combineInserts(answers, rows.length);
   const total = result[0] as WriteHeader;
-  if (answers.length > 1) {
-    const duplicates = Math.abs(total.affectedRows - rows.length);
-    total.info = `Records: ${rows.length}  Duplicates: ${duplicates}  Warnings: ${total.warningStatus}`;
-  }
   total.insertIds = stored.map(({ id }) => id).filter((id) => id !== undefined);
   const firstGenerated = stored.find(({ generated }) => generated)?.id;
   if (firstGenerated !== undefined) execution.generatedId = true;

@@ -1,31 +1,62 @@
 import { invariant, SegmintError } from '../../../errors.js';
-import { quoteName, quoteValue, type Value } from '../../../mysql/quote.js';
+import { quoteName } from '../../../mysql/quote.js';
+import { zip } from '../../../zip.js';
 import { asText } from '../../backend/link.js';
-import { callerMaySetId } from '../../catalog/check-table.js';
-import { nodeAt, type Table } from '../../catalog/table.js';
+import { idOf } from '../../catalog/id-column.js';
+import { nodeAt } from '../../catalog/table.js';
 import type { InsertTarget } from '../../plan/write/insert-target.js';
+import { selectionsOf, stored } from '../../plan/write/selection.js';
 import { refuse } from '../../refuse.js';
+import { findAll } from '../../sql/walk.js';
+import type { Execution } from '../execution.js';
 import type { Shards } from '../shards.js';
-import { asksForNumber, type Batch, byShard, type NewRow, valueAt } from './new-row.js';
+import { hasOneOf } from './find-ids.js';
+import { asksForNumber, type Batch, byShard, type NewRow, setCell, sqlAt, valueAt } from './new-row.js';
+import { evaluate } from './select-values.js';
 
-type IdColumn = NonNullable<InsertTarget['id']>;
+type PlacedId = NonNullable<InsertTarget['id']>;
 
-/** Notes the IDs that were supplied, and gives the rows that ask for one. */
-export function noteSuppliedIds(table: Table, id: IdColumn, { rows, bound }: Batch): NewRow[] {
-  const blank: NewRow[] = [];
-  for (const row of rows) {
-    if (asksForNumber(row, id, bound)) blank.push(row);
-    else row.id = idOf(id, valueAt(row, id.at, bound));
-  }
-  if (blank.length < rows.length && !callerMaySetId(table)) {
-    refuse(
-      `supplying the generated ID ${table.name}.${id.column.name}, which no shard could keep unique; leave it out, or list its index in acceptUnique`,
-    );
-  }
-  return blank;
+/** Where an INSERT gets its IDs, and gives notice of those that it brings. */
+export interface IdSource {
+  admit(ids: readonly string[]): Promise<void>;
+  draw(count: number): Promise<bigint[]>;
 }
 
-export function giveIds(table: Table, { column, type }: IdColumn, rows: readonly NewRow[], ids: bigint[]): void {
+/** Notes the IDs that were supplied, and gives the rows that ask for one. */
+export async function noteSuppliedIds(
+  { table, ignore }: InsertTarget,
+  id: PlacedId,
+  batch: Batch,
+  execution: Execution,
+  source: IdSource,
+): Promise<NewRow[]> {
+  const { rows, bound } = batch;
+  const isSupplied = (row: NewRow): boolean => !asksForNumber(row, id, batch);
+  const unclear = rows.filter((row) => isSupplied(row) && idOf(id, valueAt(row, id.at, bound)) === undefined);
+  for (const { written, cells } of unclear) {
+    const expr = cells?.[id.at] ? undefined : written[id.at];
+    if (findAll(expr, 'column').length > 0)
+      refuse(`the ID ${table.name}.${id.column.name} computed from other columns`);
+  }
+  const items = unclear.map((row) => ({ sql: sqlAt(row, id.at, bound), column: stored(table, id.column) }));
+  for (const [row, cell] of zip(unclear, await evaluate(selectionsOf(items, ignore), execution, batch)))
+    setCell(row, id.at, cell);
+
+  const supplied = rows.filter(isSupplied);
+  const ids = supplied.map((row) => {
+    row.id = idOf(id, valueAt(row, id.at, bound));
+    return row.id ?? refuse(`${sqlAt(row, id.at, bound)} as the ID ${table.name}.${id.column.name}`);
+  });
+  await source.admit(ids);
+  return rows.filter((row) => row.id === undefined);
+}
+
+export function giveIds(
+  { table }: InsertTarget,
+  { column, type }: PlacedId,
+  rows: readonly NewRow[],
+  ids: bigint[],
+): void {
   const last = ids.at(-1);
   invariant(last !== undefined && ids.length === rows.length, 'each row has drawn an ID');
   if (!type.fits(type.family === 'integer' ? last : String(last)))
@@ -36,26 +67,10 @@ export function giveIds(table: Table, { column, type }: IdColumn, rows: readonly
   });
 }
 
-/** An ID in the one form that its spellings share, or undefined when only MySQL can tell. */
-function idOf({ type }: IdColumn, value: Value | undefined): string | undefined {
-  return value === undefined ? undefined : type.read(Buffer.isBuffer(value) ? value : String(value))?.toString();
-}
-
-/**
- * Before an INSERT that may meet stored rows: those that may be stored, less those whose supplied IDs are there already.
- * A caller may also have supplied an ID that the tag has only now reached, and its row must not be overwritten.
- */
+/** Before an INSERT that may meet stored rows: those that may be stored, less those whose supplied IDs are there already. */
 export async function rowsWithNewIds(shards: Shards, target: InsertTarget, rows: readonly NewRow[]): Promise<NewRow[]> {
-  const { table, replace } = target;
-  const numbered = rows.filter(({ id }) => id !== undefined);
-  if (!callerMaySetId(table)) return numbered;
-  const there = await idsThere(shards, target, replace ? rows.filter((row) => row.generated) : numbered);
-  const taken = rows.find(({ id, generated }) => generated && there.has(id));
-  if (!taken) return numbered.filter(({ id }) => !there.has(id));
-  throw new SegmintError(
-    'SEGMINT_CONFLICT',
-    `The new ID ${taken.id} is already in ${table.name}. Advance the tag ${table.id?.tag} above the IDs that callers supply.`,
-  );
+  const there = await idsThere(shards, target, target.replace ? [] : rows.filter(({ generated }) => !generated));
+  return rows.filter(({ id }) => !there.has(id));
 }
 
 /**
@@ -74,8 +89,10 @@ async function idsThere(shards: Shards, { table, id }: InsertTarget, rows: reado
   const column = quoteName(id.column.name);
   for (const [shard, group] of byShard(rows)) {
     const node = nodeAt(table, shard);
-    const list = group.map((row) => quoteValue(row.id ?? null)).join(',');
-    const sql = `SELECT ${column} FROM ${quoteName(node.table)} WHERE ${column} IN (${list})`;
+    const sql = `SELECT ${column} FROM ${quoteName(node.table)} WHERE ${hasOneOf(
+      id,
+      group.flatMap((row) => row.id ?? []),
+    )}`;
     const [ids] = await shards.read<string[][]>({ source: node.source, nodes: [node], sql }, asText);
     for (const [stored] of ids) found.add(idOf(id, stored));
   }

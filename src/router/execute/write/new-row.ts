@@ -24,6 +24,8 @@ export interface NewRow {
 export interface Batch extends Conversion {
   readonly bound: Bound;
   readonly rows: readonly NewRow[];
+  /** Whether 0 is a value for an AUTO_INCREMENT column, as under NO_AUTO_VALUE_ON_ZERO. */
+  keepsZero?: boolean;
 }
 
 export function newRow(written: readonly Expr[], cells?: Cell[]): NewRow {
@@ -52,8 +54,8 @@ export function sqlAt(row: NewRow, at: number, bound: Bound): string {
   return !expr ? 'DEFAULT' : expr.kind === 'param' ? bound.valueSql(expr.index) : bound.text(expr);
 }
 
-export function asksForNumber(row: NewRow, { column, at }: Placed, bound: Bound): boolean {
-  return takesDefault(row, at) || isBlank(valueAt(row, at, bound), column.autoIncrement);
+export function asksForNumber(row: NewRow, { column, at }: Placed, { bound, keepsZero }: Batch): boolean {
+  return takesDefault(row, at) || isBlank(valueAt(row, at, bound), column.autoIncrement && !keepsZero);
 }
 
 /** In shard order, so that two statements take their locks in the same order. */

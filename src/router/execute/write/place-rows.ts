@@ -61,14 +61,26 @@ function storedKey(table: Table, { type, column, algorithm }: ShardKey, value: V
     : mysqlError('ER_DATA_TOO_LONG', `Data too long for column '${column.name}'`);
 }
 
-/** Refuses unless each new shard key is a constant that belongs in every shard of its table that is written to. */
-export async function checkRowsStay(newKeys: readonly NewKey[], writes: readonly Write[]): Promise<void> {
+/** Whether each new shard key is a constant that belongs in every shard of its table that is written to. */
+export async function keysBelongIn(newKeys: readonly NewKey[], changes: Write['changes']): Promise<boolean> {
   for (const { table, value } of newKeys) {
-    const changed = writes.flatMap(({ changes }) => changes.filter((change) => change.table === table));
-    if (!table.key || changed.length === 0) continue;
-    const key = value === undefined ? undefined : storedKey(table, table.key, value);
-    const [home] = key === undefined ? [] : await table.key.shardsOf([key]);
-    if (changed.some(({ shard }) => shard !== home) || spellingsMayClash(table))
-      refuse(`changing ${keyName(table)} so that a row could move; delete it and insert it instead`);
+    if (!table.key) continue;
+    const key = value === undefined ? undefined : table.key.type.read(value);
+    if (key === undefined || !table.key.type.fits(key) || spellingsMayClash(table)) return false;
+    const [home] = await table.key.shardsOf([storedKey(table, table.key, value ?? null) ?? key]);
+    if (changes.some((change) => change.table === table && change.shard !== home)) return false;
   }
+  return true;
+}
+
+/** The shards of keys that an UPDATE's SELECT has worked out. */
+export function shardsOfNewKeys(table: Table, values: readonly (Value | undefined)[]): Promise<number[]> {
+  const { key } = table;
+  invariant(key, 'a split table has a key');
+  if (spellingsMayClash(table)) refuse(`changing ${keyName(table)}, which java-string places by its spelling`);
+  if (values.includes(null) && !key.column.nullable)
+    throw mysqlError('ER_BAD_NULL_ERROR', `Column '${key.column.name}' cannot be null`);
+  const keyOf = (value: Value | undefined): Key =>
+    (value === undefined ? undefined : storedKey(table, key, value)) ?? refuse(`${String(value)} as ${keyName(table)}`);
+  return key.shardsOf(values.map(keyOf));
 }

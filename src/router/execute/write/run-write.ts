@@ -5,7 +5,7 @@ import type { Execution } from '../execution.js';
 import { setInsertId, type WriteHeader } from '../header.js';
 import { insertRows } from './insert-rows.js';
 import { insertUnsplit } from './insert-unsplit.js';
-import { sendAsWritten } from './send-writes.js';
+import { movingStep, sendAsWritten } from './send-writes.js';
 import { writeById } from './write-by-id.js';
 import { writeByKey } from './write-by-key.js';
 
@@ -17,7 +17,10 @@ export function runWrite({ step }: WritePlan, execution: Execution, options: Row
 function runStep(step: WriteStep, execution: Execution, options: RowOptions | undefined): Promise<Answer> {
   switch (step.kind) {
     case 'send':
-      return sendAsWritten(step, execution, options);
+      if (!step.keyChange) return sendAsWritten(step, execution, options);
+      return movingStep(step).then((moving) =>
+        moving ? writeByKey(moving, execution, options) : sendAsWritten(step, execution, options),
+      );
     case 'find by ID':
       return writeById(step, execution.shards, (next) => runStep(next, execution, options));
     case 'by key':

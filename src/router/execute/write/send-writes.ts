@@ -2,20 +2,25 @@ import { SegmintError } from '../../../errors.js';
 import { zip } from '../../../zip.js';
 import type { Answer, RowOptions } from '../../backend/link.js';
 import type { Write } from '../../plan/command.js';
-import type { SendStep } from '../../plan/write/write-plan.js';
+import type { ByKeyStep, SendStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
 import { combine, type WriteHeader } from '../header.js';
 import type { Shards } from '../shards.js';
-import { checkRowsStay } from './place-rows.js';
+import { keysBelongIn } from './place-rows.js';
 import { runTrial } from './run-trial.js';
 
+/** The step that runs an UPDATE instead, if its new shard key would take a row from its shard. */
+export async function movingStep({ writes, keyChange }: SendStep): Promise<ByKeyStep | undefined> {
+  const changes = writes.flatMap((write) => write.changes);
+  return !keyChange || (await keysBelongIn(keyChange.newKeys, changes)) ? undefined : keyChange.moving();
+}
+
 export async function sendAsWritten(
-  { writes, trial, newKeys, clockSource }: SendStep,
+  { writes, trial, clockSource }: SendStep,
   execution: Execution,
   options: RowOptions | undefined,
 ): Promise<Answer> {
   if (trial) await runTrial(trial, execution);
-  if (newKeys.length > 0) await checkRowsStay(newKeys, writes);
   return combine(await sendWrites(execution.shards, writes, options, { clockSource }));
 }
 

@@ -4,6 +4,7 @@ import { type Answer, asText } from '../../backend/link.js';
 import type { ByKeyStep, FindByIdStep, SendStep } from '../../plan/write/write-plan.js';
 import type { WriteHeader } from '../header.js';
 import type { Shards } from '../shards.js';
+import { glimpse } from './find-ids.js';
 
 export async function writeById(
   step: FindByIdStep,
@@ -11,20 +12,41 @@ export async function writeById(
   run: (next: SendStep | ByKeyStep) => Promise<Answer>,
 ): Promise<Answer> {
   const found = await findShards(step, shards);
-  const answer = await run(stepFor(step, found));
-  if (!step.idsMayMove || found.length === 0 || (answer[0] as WriteHeader).affectedRows !== 0) return answer;
-  const now = await findShards(step, shards);
-  return now.every((shard) => found.includes(shard)) ? answer : run(withoutLookup(step));
+  const next = stepFor(step, found);
+  if (found.length === 0 || next === step.otherwise) return run(next);
+  const write = async (): Promise<Answer> => {
+    const answer = await run(next);
+    const [outcome] = answer;
+    const count = Array.isArray(outcome) ? outcome.length : (outcome as WriteHeader).affectedRows;
+    if (count >= step.idCount || (await glimpseShards(step, shards)).every((shard) => found.includes(shard)))
+      return answer;
+    // A row has moved since the lookup.
+    if (count > 0) throw new RowMoved();
+    return run(withoutLookup(step));
+  };
+  if (step.idCount === 1) return write();
+  if (shards.transaction?.isInStatement) return run(withoutLookup(step));
+  return shards
+    .atomically(write)
+    .catch((error) => (error instanceof RowMoved ? run(withoutLookup(step)) : Promise.reject(error)));
 }
 
+/** Undoes a write that has met only some of its rows. */
+class RowMoved extends Error {}
+
 /** A write sees the latest rows and its transaction's own. The transaction's snapshot may be older than both. */
-export async function findShards({ lookups }: FindByIdStep, shards: Shards): Promise<number[]> {
-  const own = lookups.filter(({ source }) => shards.transaction?.hasWrittenTo(source));
-  const answers = await settle([
-    ...lookups.map((command) => shards.readCommitted<string[][]>(command, asText)),
-    ...own.map((command) => shards.readUncommitted<string[][]>(command, asText)),
-  ]);
-  return [...new Set(answers.flatMap(([rows]) => rows.flat().map(Number)))];
+export async function findShards(step: FindByIdStep, shards: Shards): Promise<number[]> {
+  const { lookups, idCount } = step;
+  if (lookups.some(({ source }) => shards.transaction?.hasWrittenTo(source))) return glimpseShards(step, shards);
+  const answers = await settle(lookups.map((command) => shards.readCommitted<string[][]>(command, asText)));
+  const found = answers.flatMap(([rows]) => rows.flat().map(Number));
+  // Halfway through its commit, a row that moves is on no shard.
+  return found.length < idCount ? glimpseShards(step, shards) : [...new Set(found)];
+}
+
+async function glimpseShards({ lookups }: FindByIdStep, shards: Shards): Promise<number[]> {
+  const seen = await settle(lookups.map((command) => glimpse(shards, command)));
+  return [...new Set(seen.flatMap(({ latest, committed }) => [...latest, ...committed].flat().map(Number)))];
 }
 
 export function stepFor(step: FindByIdStep, found: readonly number[]): SendStep | ByKeyStep {

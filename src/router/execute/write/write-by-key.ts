@@ -1,28 +1,23 @@
-import { bundles } from '../../../bundles.js';
 import { quoteName } from '../../../mysql/quote.js';
-import { matching } from '../../../mysql/row-identity.js';
-import { zip } from '../../../zip.js';
 import type { Answer, RowOptions } from '../../backend/link.js';
-import type { Key } from '../../catalog/placement.js';
-import { nodeAt, type Table } from '../../catalog/table.js';
+import { nodeAt } from '../../catalog/table.js';
 import type { Write } from '../../plan/command.js';
 import { fill } from '../../plan/write/template.js';
 import type { ByKeyStep, KeyedTable } from '../../plan/write/write-plan.js';
 import { refuse } from '../../refuse.js';
 import type { Execution } from '../execution.js';
 import { addWarnings, combine } from '../header.js';
-import { checkRowsStay } from './place-rows.js';
+import { conditionsFor, type FoundRow, takeRows } from './keyed-rows.js';
+import { moveRows } from './move-rows.js';
 import { runTrial } from './run-trial.js';
-import { type Cell, selectValues, underMode } from './select-values.js';
+import { selectValues, underMode } from './select-values.js';
 import { asOneStatement, sendWrites } from './send-writes.js';
-
-const rowsPerStatement = 1000;
 
 /** Rows of one shard that take the same values. */
 interface Group {
   readonly shard: number;
   readonly values: readonly string[];
-  readonly identities: Buffer[][];
+  readonly rows: FoundRow[];
 }
 
 export async function writeByKey(
@@ -34,83 +29,64 @@ export async function writeByKey(
   if (step.trial) await runTrial(step.trial, execution);
   return asOneStatement(shards, step.clockSource, async () => {
     const selected = await selectValues(step.selection, execution);
+    const send = (writes: Write[]): Promise<Answer[]> =>
+      sendWrites(shards, underMode(shards, writes, selected), options);
+    const writesOf = (keyed: KeyedTable, rows: readonly FoundRow[]): Write[] =>
+      groupRows(keyed, rows, step.order).flatMap((group) => writesFor(keyed, group));
     let writes: Write[] = [];
+    const moves: (() => Promise<Answer[]>)[] = [];
     for (const keyed of step.tables) {
-      const width = 1 + (keyed.identity.unique ? keyed.identity.columns.length : 1) + keyed.valueCount;
-      const rows = selected.rows.map((row) => row.splice(0, width));
-      const groups = await groupRows(keyed, rows, step.order);
-      writes = writes.concat(groups.flatMap((group) => writesFor(keyed, group)));
+      const rows = await takeRows(keyed, selected.rows);
+      const { change } = keyed;
+      if (!change) writes = writes.concat(writesOf(keyed, rows));
+      else if (rows.length > 0)
+        moves.push(() => moveRows(keyed, change, rows, execution, (some) => send(writesOf(keyed, some))));
     }
-    await checkRowsStay(step.newKeys, writes);
     // When no row is found, a shard still checks the statement.
     const [first] = step.tables;
-    if (writes.length === 0) writes = [writeOn(first, 0, Array<string>(first.valueCount).fill('NULL'), () => 'FALSE')];
-    const answers = await sendWrites(shards, underMode(shards, writes, selected), options);
+    if (writes.length + moves.length === 0)
+      writes = [writeOn(first, 0, Array<string>(first.valueCount).fill('NULL'), 'FALSE')];
+    let answers = writes.length > 0 ? await send(writes) : [];
+    // These come last, since a row that moves takes its children along.
+    for (const move of moves) answers = answers.concat(await move());
     return addWarnings(combine(answers), selected.warnings);
   });
 }
 
-async function groupRows(
+function groupRows(
   { table, identity, valueCount }: KeyedTable,
-  selected: readonly (readonly Cell[])[],
+  rows: readonly FoundRow[],
   order: ByKeyStep['order'],
-): Promise<Group[]> {
-  // A row that an outer join made up is not there, and one that a join gives twice is changed once.
-  const rows = new Map<string, { key: Buffer; identity: Buffer[]; values: string[] }>();
-  for (const row of selected) {
-    const valuesAt = row.length - valueCount;
-    const [key, ...parts] = row.slice(0, valuesAt).flatMap(({ bytes }) => bytes ?? []);
-    if (!key || parts.length + 1 < valuesAt) continue;
-    const name = [key, ...parts].map((bytes) => bytes.toString('hex')).join();
-    if (!rows.has(name)) rows.set(name, { key, identity: parts, values: row.slice(valuesAt).map(({ sql }) => sql) });
-  }
-  const found = [...rows.values()];
-  const shards = await shardsOfStored(
-    table,
-    found.map(({ key }) => key),
-  );
-
+): Group[] {
   const groups: Group[] = [];
   const open = new Map<string, Group>();
-  for (const [row, shard] of zip(found, shards)) {
-    const name = [shard, ...(order === 'none' ? row.values : [])].join();
+  for (const row of rows) {
+    const { shard } = row;
+    const values = row.cells.slice(0, valueCount).map(({ sql }) => sql);
+    const name = [shard, ...(order === 'none' ? values : [])].join();
     let group = open.get(name);
-    if (order === 'all' || !group || group.values.join() !== row.values.join()) {
-      groups.push((group = { shard, values: row.values, identities: [] }));
+    if (order === 'all' || !group || group.values.join() !== values.join()) {
+      groups.push((group = { shard, values, rows: [] }));
       open.set(name, group);
     }
-    group.identities.push(row.identity);
+    group.rows.push(row);
   }
   // Without a key, a row that one statement has changed could look like a row of the next.
-  if (!identity.unique && valueCount > 0 && groups.length > new Set(shards).size)
+  if (!identity.unique && valueCount > 0 && groups.length > new Set(rows.map(({ shard }) => shard)).size)
     refuse(`values from other tables in an UPDATE of ${table.name}, which has no primary key`);
   return groups;
 }
 
-async function shardsOfStored({ name, key }: Table, stored: readonly Buffer[]): Promise<number[]> {
-  if (!key) return stored.map(() => 0);
-  const read = (bytes: Buffer): Key =>
-    key.type.read(key.type.family === 'binary' ? bytes : bytes.toString()) ??
-    refuse(`the stored shard key ${bytes.toString()} of ${name}`);
-  return key.shardsOf(stored.map(read));
-}
-
-function writesFor(keyed: KeyedTable, { shard, values, identities }: Group): Write[] {
-  const { table, identity } = keyed;
+function writesFor(keyed: KeyedTable, { shard, values, rows }: Group): Write[] {
+  const { table } = keyed;
   const places = table.kind === 'broadcast' ? [...table.nodes.keys()] : [shard];
-  return bundles(identities, () => (identity.unique ? 1 : 0), rowsPerStatement).flatMap((rows) =>
-    places.map((place) => writeOn(keyed, place, values, (name) => matching(identity, name, rows))),
+  return places.flatMap((place) =>
+    conditionsFor(keyed, place, rows).map((condition) => writeOn(keyed, place, values, condition)),
   );
 }
 
-function writeOn(
-  { table, sql }: KeyedTable,
-  shard: number,
-  values: readonly string[],
-  conditionOn: (quotedTable: string) => string,
-): Write {
+function writeOn({ table, sql }: KeyedTable, shard: number, values: readonly string[], condition: string): Write {
   const node = nodeAt(table, shard);
-  const name = quoteName(node.table);
-  const filled = fill(sql, { table: name, condition: conditionOn(name), values });
+  const filled = fill(sql, { table: quoteName(node.table), condition, values });
   return { source: node.source, nodes: [node], sql: filled, changes: [{ table, shard }] };
 }

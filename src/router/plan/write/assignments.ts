@@ -1,9 +1,8 @@
 import { mysqlError } from '../../../mysql/errors.js';
 import { sameName, type Value } from '../../../mysql/quote.js';
 import { columnOf, type ColumnSchema } from '../../../mysql/schema.js';
-import { callerMaySetId } from '../../catalog/check-table.js';
-import { keyTypeOf, readInteger } from '../../catalog/key-type.js';
-import { type DefinedTable, isDefined, type Table } from '../../catalog/table.js';
+import { keyTypeOf } from '../../catalog/key-type.js';
+import { type DefinedTable, drawsIds, isDefined, type Table } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
 import type { Assignment, Expr } from '../../sql/ast.js';
 import type { Constants } from '../../sql/bound.js';
@@ -19,7 +18,7 @@ export interface NewKey {
 }
 
 /** The values assigned to a column, less those that keep it. */
-function assignedTo(analysis: Analysis, ref: Ref, assignments: readonly Assignment[], name?: string): Expr[] {
+export function assignedTo(analysis: Analysis, ref: Ref, assignments: readonly Assignment[], name?: string): Expr[] {
   return assignments
     .filter(({ column }) => sameName(column.name, name) && (analysis.owners.get(column) ?? ref) === ref)
     .map(({ value }) => unwrap(value))
@@ -31,28 +30,49 @@ function assignedTo(analysis: Analysis, ref: Ref, assignments: readonly Assignme
 }
 
 /**
- * Refuses changes to a generated ID. Saving a whole row sets it to the value that the WHERE demands, which only a
- * call's values can show: the function then checks that.
+ * Says whether a call may change a generated ID. Saving a whole row sets it to the value that the WHERE demands, which
+ * only a call's values can show.
  */
-export function refuseIdChanges(
+export function idChangeOf(
   analysis: Analysis,
   ref: Ref,
   assignments: readonly Assignment[],
-): ((values: Constants) => void) | undefined {
-  const { table } = ref;
-  const column = columnOf(table.schema, table.id?.column);
+): ((values: Constants) => boolean) | undefined {
+  const column = drawsIds(ref.table) ? columnOf(ref.table.schema, ref.table.id?.column) : undefined;
   const assigned = assignedTo(analysis, ref, assignments, column?.name);
-  if (!column || assigned.length === 0 || callerMaySetId(table)) return undefined;
-  const changes = (): never =>
-    refuse(`changing the generated ID ${table.name}.${column.name}, which no shard could keep unique`);
-  const constraint = (keyTypeOf(column)?.family === 'integer' && constraintOf(analysis, { ref, column })) || changes();
+  if (!column || assigned.length === 0) return undefined;
+  const constraint = constraintOf(analysis, { ref, column });
+  const type = keyTypeOf(column);
   return (values) => {
-    const all = [...(valuesOf(constraint, values) ?? changes()), ...assigned.map((expr) => constantOf(expr, values))];
-    if (new Set(all.map((value) => String(readInteger(value ?? null) ?? changes()))).size > 1) changes();
+    const demanded = (constraint && valuesOf(constraint, values)) ?? [undefined];
+    const ids = [...demanded, ...assigned.map((expr) => constantOf(expr, values))].map((id) => type?.read(id ?? null));
+    return ids.includes(undefined) || new Set(ids.map(String)).size > 1;
   };
 }
 
-/** The values assigned to the shard key, less those that keep it. `alias` is a row alias's name for the new key. */
+/**
+ * The values assigned to a column, less those that keep it, and in an upsert those that take the new row's. Undefined
+ * stands for one that is not a constant. `alias` is a row alias's name for the new row's value.
+ */
+export function newValuesOf(
+  analysis: Analysis,
+  ref: Ref,
+  assignments: readonly Assignment[],
+  name: string | undefined,
+  alias?: { row: string; column: string | undefined },
+): (values: Constants) => (Value | undefined)[] {
+  const isNewRows = (value: Expr): boolean => {
+    const viaValues = value.kind === 'call' && /^VALUES?$/.test(value.name);
+    const column = viaValues ? value.args[0] : value;
+    if (column?.kind !== 'column' || ref.owner.kind !== 'insert') return false;
+    if (viaValues) return sameName(column.name, name);
+    const inNewRow = column.table ? column.table.value === alias?.row : !analysis.resolve(column);
+    return inNewRow && sameName(column.name, alias?.column);
+  };
+  const assigned = assignedTo(analysis, ref, assignments, name).filter((value) => !isNewRows(value));
+  return (values) => assigned.map((expr) => constantOf(expr, values));
+}
+
 export function keyAssignments(
   analysis: Analysis,
   ref: Ref,
@@ -60,17 +80,8 @@ export function keyAssignments(
   alias?: { row: string; column: string | undefined },
 ): (values: Constants) => NewKey[] {
   const { table } = ref;
-  // In an upsert, the new row's key belongs on the shard that it was sent to.
-  const isNewKey = (value: Expr): boolean => {
-    const viaValues = value.kind === 'call' && /^VALUES?$/.test(value.name);
-    const column = viaValues ? value.args[0] : value;
-    if (column?.kind !== 'column' || ref.owner.kind !== 'insert') return false;
-    if (viaValues) return sameName(column.name, table.shardKey);
-    const inNewRow = column.table ? column.table.value === alias?.row : !analysis.resolve(column);
-    return inNewRow && sameName(column.name, alias?.column);
-  };
-  const assigned = assignedTo(analysis, ref, assignments, table.key?.column.name).filter((value) => !isNewKey(value));
-  return (values) => assigned.map((expr) => ({ table, value: constantOf(expr, values) }));
+  const valuesFor = newValuesOf(analysis, ref, assignments, table.key?.column.name, alias);
+  return (values) => valuesFor(values).map((value) => ({ table, value }));
 }
 
 /** The table of a write that no one server runs whole, which needs its definition. */

@@ -6,17 +6,17 @@ import type { ColumnSchema } from '../../../mysql/schema.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { longBytes, longText } from '../../../mysql/values/storing.js';
 import { findsRowsStrictly, updateMergesDerivedTables } from '../../../mysql/write-checks.js';
-import { isDefined } from '../../catalog/table.js';
+import { drawsIds, isDefined } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
 import type { Assignment, Change, Column, Expr, Span } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import { callsAny, volatileFunctions } from '../../sql/functions.js';
 import { unknownCalls } from '../../sql/portable.js';
 import { inserting } from '../../sql/splice.js';
-import { findAll } from '../../sql/walk.js';
+import { findAll, isDefault } from '../../sql/walk.js';
 import type { Analysis, Ref } from '../analysis.js';
 import type { Prepared } from '../prepared.js';
-import { columnNamed, definitionOf } from './assignments.js';
+import { assignedTo, columnNamed, definitionOf } from './assignments.js';
 import { mayDiffer } from './copies.js';
 import {
   carried,
@@ -54,7 +54,9 @@ export function byKeyPlanner(
   const shardsCanSort = findAll(orderBy, 'query').length === 0 && !mayDiffer(orderBy);
   const tables = written.map((ref) => keyedTable(prepared, ref, written, shardsCanSort));
   const numbered = tables.find(({ ref }) => numbersRows(root, ref));
-  const keyOrder = orderBy.length === 0 && numbered && `ORDER BY ${numbered.keySql}`;
+  // Whether a new key is a duplicate depends on which rows have changed before it.
+  const inKeyOrder = numbered ?? tables.find(({ changesKeys }) => changesKeys && root.from.kind !== 'join');
+  const keyOrder = orderBy.length === 0 && inKeyOrder && `ORDER BY ${inKeyOrder.keySql}`;
   // RETURNING gives rows in the order of the writes, and a unique key sees each shard's rows change in that order.
   const ordered = returning.length > 0 || !shardsCanSort ? 'all' : 'within a shard';
   const order = numbered ? 'all' : orderBy.length > 0 ? ordered : 'none';
@@ -65,9 +67,13 @@ export function byKeyPlanner(
 
   return (bound) => {
     const text = (span: Span): string => bound.text(span, locks);
-    const items = tables.flatMap(({ naming, selected }): SelectedItem[] => [
+    const items = tables.flatMap(({ naming, selected, last }): SelectedItem[] => [
       ...naming,
-      ...selected.map(({ value, column }) => ({ sql: text(value), column })),
+      ...selected.map(({ value, column }) => ({
+        sql: isDefault(value) ? (column.column.default ?? 'NULL') : text(value),
+        column,
+      })),
+      ...last,
     ]);
     const selectOf = (list: string[]): string =>
       [
@@ -99,8 +105,11 @@ interface TablePlanner {
   readonly keySql: string;
   /** The shard key and the row's identity. */
   readonly naming: readonly SelectedItem[];
-  /** The values that a shard can't work out by itself. */
+  /** The values that a shard can't work out by itself, and then a new shard key or ID that it can. */
   readonly selected: readonly { value: Expr; column: StoredColumn; asItIs: boolean }[];
+  readonly last: readonly SelectedItem[];
+  /** Whether it assigns to the shard key or the ID of a table whose rows have a key to be ordered by. */
+  readonly changesKeys: boolean;
   plan(bound: Bound): KeyedTable;
 }
 
@@ -119,24 +128,40 @@ function keyedTable(prepared: Prepared<Change>, ref: Ref, written: readonly Ref[
   if (twice && assignments.some(({ column }) => identity.columns.some(({ name }) => sameName(name, column.name))))
     refuse(`an UPDATE across shards of ${table.name} under two names, which changes its key or finds it without one`);
 
-  const selected = selectedAssignments(analysis, ref, assignments).map(({ column, value }) => {
+  const [newKey, newId] = [table.key?.column.name, drawsIds(table) ? table.id?.column : undefined].map((name) =>
+    assignments.findLast((assignment) => assignedTo(analysis, ref, [assignment], name).length > 0),
+  );
+  const placing = [...new Set([newKey ?? [], newId ?? []].flat())];
+  const foreign = selectedAssignments(analysis, ref, assignments, placing);
+  const all = [...new Set([...foreign, ...placing])];
+  const selected = all.map(({ column, value }) => {
     const target = columnNamed(table, column.name);
     return { value, column: stored(table, target), asItIs: needsNoConversion(analysis.resolve(value)?.column, target) };
   });
   const templateOf = templatesFor(
     prepared,
     ref,
-    selected.map(({ value }) => value),
+    foreign.map(({ value }) => value),
   );
   const alias = quoteName(ref.alias);
   const qualified = ({ name }: ColumnSchema): string => `${alias}.${quoteName(name)}`;
   const { key } = table;
   const shardKey = carried(key ? qualified(key.column) : '0', key?.type.family === 'binary' ? longBytes : longText);
+  const idSql = newId ? qualified(columnNamed(table, newId.column.name)) : 'NULL';
+  const change = placing[0] && {
+    cellCount: all.length + 1,
+    keyAt: newKey && all.indexOf(newKey),
+    idAt: newId && all.indexOf(newId),
+    assigned: assignments.map(({ column }) => column.name),
+    ignore: root.ignore,
+  };
   return {
     ref,
     keySql: identity.columns.map(qualified).join(', '),
     naming: [shardKey, ...identitySql(identity, alias).map(([sql, type]) => carried(sql, type))],
     selected,
+    last: change ? [carried(idSql, longText)] : [],
+    changesKeys: change !== undefined && identity.unique,
     plan(bound) {
       const clause = (keyword: string, spans: readonly Span[]): Template =>
         spans.flatMap((span, at) => [at === 0 ? ` ${keyword} ` : ', ', ...templateOf(bound, span)]);
@@ -151,26 +176,36 @@ function keyedTable(prepared: Prepared<Change>, ref: Ref, written: readonly Ref[
         ...clause('ORDER BY', sorts ? root.orderBy : []),
         ...clause('RETURNING', root.returning),
       ];
-      return { table, identity, valueCount: selected.length, sql };
+      return { table, identity, valueCount: foreign.length, sql, change };
     },
   };
 }
 
-function selectedAssignments(analysis: Analysis, ref: Ref, assignments: readonly Assignment[]): Assignment[] {
+/** `placing` are worked out first in any case, and so must come out the same on the shard. */
+function selectedAssignments(
+  analysis: Analysis,
+  ref: Ref,
+  assignments: readonly Assignment[],
+  placing: readonly Assignment[],
+): Assignment[] {
   const isOwn = (column: Column): boolean => analysis.owners.get(column) === ref;
   const isForeign = ({ value }: Assignment): boolean =>
     !findAll(value, 'column').every(isOwn) ||
     findAll(value, 'query').length > 0 ||
-    (ref.table.kind === 'broadcast' && mayDiffer(value));
+    ((ref.table.kind === 'broadcast' || placing.some((each) => each.value === value)) && mayDiffer(value)) ||
+    (isDefault(value) && placing.some((each) => each.value === value));
   // Every use of LAST_INSERT_ID must be worked out in one place, row by row.
   const numbering = assignments.filter(({ value }) => usesLastInsertId(value));
-  const numbersInSelect = numbering.some(isForeign);
+  const numbersInSelect = numbering.some((each) => isForeign(each) || placing.includes(each));
   return assignments.filter((assignment, index) => {
-    if (!isForeign(assignment) && !(numbersInSelect && numbering.includes(assignment))) return false;
+    const isSelected = isForeign(assignment) || (numbersInSelect && numbering.includes(assignment));
+    if (!isSelected && !placing.includes(assignment)) return false;
     const isSetBefore = (used: Column): boolean =>
       isOwn(used) && assignments.slice(0, index).some(({ column }) => sameName(column.name, used.name));
     if (findAll(assignment.value, 'column').some(isSetBefore))
-      refuse(`setting ${assignment.column.name} from other shards and from a column set before it`);
-    return true;
+      refuse(
+        `setting ${assignment.column.name} ${isSelected ? 'from other shards and ' : ''}from a column set before it`,
+      );
+    return isSelected;
   });
 }

@@ -1,7 +1,6 @@
 import { hasCode } from '../../../errors.js';
 import { mysqlError } from '../../../mysql/errors.js';
 import { withoutSafeUpdates } from '../../../mysql/safe-updates.js';
-import { callerMaySetId } from '../../catalog/check-table.js';
 import { nodeAt } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
 import type { Change } from '../../sql/ast.js';
@@ -13,7 +12,7 @@ import { commandFor, type Write, writeOf } from '../command.js';
 import type { Prepared } from '../prepared.js';
 import { writtenRefs } from '../rewriter.js';
 import { routeOf, type Routes } from '../routes.js';
-import { keyAssignments, refuseIdChanges } from './assignments.js';
+import { idChangeOf, keyAssignments } from './assignments.js';
 import { byKeyPlanner, numbersRows } from './by-key-planner.js';
 import { refuseIgnoreInCopies, refuseVolatileDefaults } from './copies.js';
 import { planIdLookups } from './id-lookups.js';
@@ -34,7 +33,7 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
     refuseVolatileDefaults(table, root.assignments);
   }
   const keyValues = written.map((ref) => keyAssignments(analysis, ref, root.assignments));
-  const idChecks = written.flatMap((ref) => refuseIdChanges(analysis, ref, root.assignments) ?? []);
+  const idChanges = written.flatMap((ref) => idChangeOf(analysis, ref, root.assignments) ?? []);
   const clock = usesClock(root, tables);
   const broadcasts = tables.some(({ kind }) => kind === 'broadcast');
   const countsRows = findAll(root, 'call').some(
@@ -52,15 +51,22 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
   let byKey: ReturnType<typeof byKeyPlanner> | undefined;
 
   return (bound, routes) => {
-    for (const check of idChecks) check(bound.values);
+    const newKeys = keyValues.flatMap((keysOf) => keysOf(bound.values));
     const shards = routeOf(routes, anchor);
     const send = (writes: Write[], tried = readsWritten): SendStep => ({
       kind: 'send',
       writes,
       clockSource: clock ? nodeAt(anchor.table, shards[0]).source : undefined,
       trial: tried ? planWriteTrial(bound, prepared, routes, written) : undefined,
-      newKeys: keyValues.flatMap((keysOf) => keysOf(bound.values)),
+      keyChange: newKeys.length > 0 ? { newKeys, moving: keyed } : undefined,
     });
+    const keyed = (): ByKeyStep => {
+      if (countsRows) refuseCounting();
+      const { clockSource, trial } = send([], true);
+      return { ...(byKey ??= byKeyPlanner(prepared, written))(bound), clockSource, trial };
+    };
+    if (newKeys.some(({ value }) => value === undefined) || idChanges.some((changes) => changes(bound.values)))
+      return keyed();
     const writeOn = (target: ShardTarget, edits?: Edit[]): Write =>
       writeOf(
         commandFor(bound, prepared, target, edits),
@@ -72,13 +78,9 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
       const changes = written.map((ref) => ({ table: ref.table, shard: routeOf(routes, ref)[0] }));
       return send([writeOf(commandFor(bound, prepared, single), changes)]);
     }
-    if (countsRows) refuse('ROWNUM() or a seeded RAND() in a write to several shards, which would each count anew');
+    if (countsRows) refuseCounting();
     const targets = shards.length > 1 && oneShardOnly ? undefined : inPlace(routes, shards);
-    const keyed = (): ByKeyStep => {
-      const { clockSource, trial, newKeys } = send([], true);
-      return { ...(byKey ??= byKeyPlanner(prepared, written))(bound), clockSource, trial, newKeys };
-    };
-    const lookups = (shards.length > 1 && idLookups?.(bound.values, shards)) || [];
+    const { lookups = [], idCount = 0 } = (shards.length > 1 && idLookups?.(bound.values, shards)) || {};
     if (lookups.length === 0 || !root.where) {
       // Written out, the statements for one source can travel together.
       return targets ? send(targets.map((target) => writeOn(target, shards.length > 1 ? [] : undefined))) : keyed();
@@ -93,11 +95,18 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
       lookups,
       found,
       oneShardOnly,
-      nowhere: check && { ...send([{ ...check, sql: withoutSafeUpdates(prepared.flavor, check.sql) }]), newKeys: [] },
+      nowhere: check && {
+        ...send([{ ...check, sql: withoutSafeUpdates(prepared.flavor, check.sql) }]),
+        keyChange: undefined,
+      },
       otherwise: targets ? found : stepOrRefusal(keyed),
-      idsMayMove: callerMaySetId(anchor.table),
+      idCount,
     };
   };
+}
+
+function refuseCounting(): never {
+  return refuse('ROWNUM() or a seeded RAND() in a write to several shards, which would each count anew');
 }
 
 function stepOrRefusal(plan: () => ByKeyStep): FindByIdStep['otherwise'] {

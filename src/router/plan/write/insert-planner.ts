@@ -15,7 +15,7 @@ import { singleTarget, type Target } from '../colocation.js';
 import { commandFor } from '../command.js';
 import type { Prepared } from '../prepared.js';
 import type { Routes } from '../routes.js';
-import { definitionOf, keyAssignments, refuseIdChanges } from './assignments.js';
+import { definitionOf, keyAssignments, newValuesOf } from './assignments.js';
 import { refuseIgnoreInCopies, refuseVolatileDefaults } from './copies.js';
 import { borrowedColumns, selectedRowsPlanner } from './insert-select.js';
 import { insertTarget, isBlank, mayDropRows } from './insert-target.js';
@@ -67,11 +67,12 @@ function routedInsertPlanner(prepared: Prepared<Insert>, ref: Ref): (bound: Boun
   const table = definitionOf(ref);
   checkInsert(prepared, table);
   const target = insertTarget(statement, table);
-  refuseIdChanges(analysis, ref, root.onDuplicate);
   const { rowAlias } = root;
   const keyAlias = rowAlias?.columns ?? target.given.map(({ name }) => name);
   const alias = rowAlias && { row: rowAlias.name, column: target.key && keyAlias[target.key.at] };
   const newKeys = keyAssignments(analysis, ref, root.onDuplicate, alias);
+  const idAlias = rowAlias && { row: rowAlias.name, column: target.id && keyAlias[target.id.at] };
+  const newIds = newValuesOf(analysis, ref, root.onDuplicate, target.id?.column.name, idAlias);
 
   const locks = lockingEdits(root);
   const borrowed = root.query ? borrowedColumns(prepared, table, root.query) : [];
@@ -87,6 +88,7 @@ function routedInsertPlanner(prepared: Prepared<Insert>, ref: Ref): (bound: Boun
   const clockSource = usesClock(root, [table]) ? nodeAt(table, 0).source : undefined;
   const tailForEachRow = evaluated.some(({ expr }) => callsAny(expr, volatileFunctions));
   const tail = { start: root.rowsEnd, end: root.end };
+  const assignmentsEnd = root.onDuplicate.at(-1)?.end ?? root.end;
   const none: readonly never[] = [];
   return (bound, routes) => ({
     kind: 'insert',
@@ -98,6 +100,12 @@ function routedInsertPlanner(prepared: Prepared<Insert>, ref: Ref): (bound: Boun
     clockSource,
     trial: root.query && planWriteTrial(bound, prepared, routes, [ref]),
     newKeys: target.upsert ? newKeys(bound.values) : none,
+    newIds: target.upsert ? newIds(bound.values) : none,
+    tailWith: (more) => [
+      ...tailOf(bound, { ...tail, end: assignmentsEnd }),
+      ...more,
+      ...tailOf(bound, { ...tail, start: assignmentsEnd }),
+    ],
   });
 }
 

@@ -37,6 +37,8 @@ export interface InsertTarget {
   readonly replace: boolean;
   readonly ignore: boolean;
   readonly upsert: boolean;
+  /** The columns that ON DUPLICATE KEY UPDATE sets. */
+  readonly assigned: readonly string[];
   readonly returning: boolean;
 }
 
@@ -85,6 +87,7 @@ export function insertTarget({ sql, root }: Statement<Insert>, table: DefinedTab
     replace: root.replace,
     ignore: root.ignore,
     upsert: root.onDuplicate.length > 0,
+    assigned: root.onDuplicate.map(({ column }) => column.name),
     returning: root.returning.length > 0,
   };
 }

@@ -23,14 +23,14 @@ export interface Demands {
   /** Set when it reads the time: the source whose clock all the others then follow. */
   readonly clockSource: string | undefined;
   readonly trial: WriteTrial | undefined;
-  /** The values that it gives to shard keys. No row may move. */
-  readonly newKeys: readonly NewKey[];
 }
 
 /** An UPDATE or DELETE as it was written, on each shard or copy that it concerns. */
 export interface SendStep extends Demands {
   readonly kind: 'send';
   readonly writes: readonly Write[];
+  /** Set when it gives constants to shard keys. They seldom move a row, so the step for that is planned only if they do. */
+  readonly keyChange: { readonly newKeys: readonly NewKey[]; moving(): ByKeyStep } | undefined;
 }
 
 /** For a write that names generated IDs but no shard key: finds their shards, without locks, so the others are left alone. */
@@ -46,8 +46,8 @@ export interface FindByIdStep {
   readonly nowhere: SendStep | undefined;
   /** The step that needs no lookup, or why there is none. */
   readonly otherwise: SendStep | ByKeyStep | { readonly kind: 'refused'; readonly message: string };
-  /** Where callers choose IDs, a row may be deleted and inserted under another key after the lookup. */
-  readonly idsMayMove: boolean;
+  /** How many IDs it names. */
+  readonly idCount: number;
 }
 
 /** Any UPDATE or DELETE in two steps: a locking SELECT finds its rows, and each shard changes its own by key. */
@@ -66,6 +66,18 @@ export interface KeyedTable {
   readonly valueCount: number;
   /** Its slots are the table, the condition, and the selected values. */
   readonly sql: Template;
+  /** Set when an UPDATE assigns to the shard key or the ID. */
+  readonly change: RowChange | undefined;
+}
+
+export interface RowChange {
+  /** How many values are selected for a row. The last is its present ID. */
+  readonly cellCount: number;
+  /** The places among them of its new shard key and its new ID. */
+  readonly keyAt: number | undefined;
+  readonly idAt: number | undefined;
+  readonly assigned: readonly string[];
+  readonly ignore: boolean;
 }
 
 /** INSERT or REPLACE: gives the rows their IDs, and sends each to its shard, or to every copy. */
@@ -79,6 +91,11 @@ export interface InsertStep extends Demands {
   readonly tailValues: readonly Selection[];
   /** Whether each row needs its own, as with RAND(). */
   readonly tailForEachRow: boolean;
+  /** What ON DUPLICATE KEY UPDATE gives the shard key and the ID, other than the old or the new row's. Undefined is no constant. */
+  readonly newKeys: readonly NewKey[];
+  readonly newIds: readonly (Value | undefined)[];
+  /** The tail with more after its last assignment. */
+  tailWith(more: Template): Template;
 }
 
 /** The rows of VALUES. Their SQL is made from the statement at the last moment, while other shards are at work. */

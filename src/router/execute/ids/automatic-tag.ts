@@ -1,0 +1,49 @@
+import type { Ids } from '../../../ids.js';
+import { AUTOMATIC_TAG_PREFIX, MAX_ID } from '../../../limits.js';
+import { autoIncrementIn } from '../../../mysql/auto-increment.js';
+import { readDefinition } from '../../../mysql/definition.js';
+import type { ColumnSchema } from '../../../mysql/schema.js';
+import type { Sources } from '../../backend/sources.js';
+import { highestStoredId } from '../../catalog/highest-stored-id.js';
+import { largestIntegerOf } from '../../catalog/key-type.js';
+import type { Table } from '../../catalog/table.js';
+import { explaining, type Supply, TagSupply } from './supply.js';
+
+/** A router that stops takes its blocks along, which a TINYINT or SMALLINT can't spare. Their tags are ordered, and have none. */
+const smallestWithBlocks = 2n ** 16n;
+
+export function maxOf(column: ColumnSchema): bigint {
+  const largest = largestIntegerOf(column) ?? MAX_ID;
+  return largest < MAX_ID ? largest : MAX_ID;
+}
+
+/** Makes or widens the tag of an AUTO_INCREMENT column, and moves it to where AUTO_INCREMENT stands. */
+export async function automaticSupply(
+  { ids, sources }: { ids: Ids; sources: Sources },
+  table: Table,
+  column: ColumnSchema,
+  era: string,
+): Promise<Supply> {
+  const tag = `${AUTOMATIC_TAG_PREFIX}${table.name.replace(/\W/g, '_')}:${era}`;
+  const max = maxOf(column);
+  // The shards are read first, since the counter only rises.
+  const next = await nextAutoIncrement(sources, table, max);
+  const state = ids.raise && (await explaining(tag, ids.raise(tag, { max, ordered: max < smallestWithBlocks })));
+  const supply = new TagSupply(ids, tag, 0n);
+  // Otherwise the rows came from the tag, and every router would drop its blocks for nothing.
+  if (next > (state?.counter ?? 1n)) await supply.pass(next);
+  return supply;
+}
+
+/** The shards' own counters know of `AUTO_INCREMENT = n`, of deleted rows and of those that are not committed yet. */
+async function nextAutoIncrement(sources: Sources, table: Table, max: bigint): Promise<bigint> {
+  const counters = await Promise.all(
+    table.nodes.map(async (node) =>
+      autoIncrementIn((await readDefinition(sources.get(node.source), node.table, { counter: true })) ?? ''),
+    ),
+  );
+  // A counter stops at the end of its type, where there may be a row.
+  if (counters.some((counter) => counter >= max))
+    counters.push(((await highestStoredId(sources, table, max)) ?? 0n) + 1n);
+  return counters.reduce((next, counter) => (counter > next && counter <= max + 1n ? counter : next), 1n);
+}

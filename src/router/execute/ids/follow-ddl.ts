@@ -1,0 +1,11 @@
+import type { DdlHook } from '../ddl/hooks.js';
+
+/** A new table starts its numbering when it is recorded. These are the other statements that move it. */
+export const idsFollowDdl: DdlHook = {
+  async finish({ action, name, newName, autoIncrement }, outcome, { catalog, ids }) {
+    const startsAgain = action === 'truncate' || action === 'rename';
+    if (outcome !== 'applied' || (!startsAgain && autoIncrement === undefined)) return;
+    const table = (await catalog.refresh()).tables.get(newName);
+    if (table) await ids.follow(table, name, autoIncrement === undefined ? undefined : BigInt(autoIncrement));
+  },
+};

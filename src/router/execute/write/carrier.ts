@@ -1,0 +1,238 @@
+import { bundles } from '../../../bundles.js';
+import { invariant, SegmintError } from '../../../errors.js';
+import { groupBy } from '../../../group-by.js';
+import { asCarrying } from '../../../mysql/carrying.js';
+import { quoteName, quoteValue, sameName } from '../../../mysql/quote.js';
+import { identityOf, matching } from '../../../mysql/row-identity.js';
+import { columnOf, type ColumnSchema } from '../../../mysql/schema.js';
+import { literalOf } from '../../../mysql/values/codec.js';
+import { codecOf } from '../../../mysql/values/index.js';
+import { zip } from '../../../zip.js';
+import { idColumnOf, idOf } from '../../catalog/id-column.js';
+import { type DefinedTable, isDefined, nodeAt } from '../../catalog/table.js';
+import type { Write } from '../../plan/command.js';
+import type { Execution } from '../execution.js';
+import type { WriteHeader } from '../header.js';
+import type { IdPlace } from './find-ids.js';
+import { rivalsOf } from './id-rivals.js';
+import { shardsOfStored, storedKeySql } from './stored-keys.js';
+import { withinLimits } from './within-limits.js';
+
+/** A row as it is stored: its shard key as `storedKeySql` gives it, and each column as its codec reads it. */
+interface Image {
+  readonly key: Buffer;
+  readonly values: readonly (Buffer | null)[];
+}
+
+/** Rows that have been carried to a shard where they don't belong. */
+interface Visit {
+  readonly table: DefinedTable;
+  readonly shard: number;
+  readonly images: readonly Image[];
+}
+
+const statementLength = 2 ** 20;
+const rowsPerCondition = 1000;
+
+/**
+ * Lets one shard run a statement that concerns rows of others, so that MySQL itself finds duplicates, follows foreign
+ * keys, fires triggers and counts. The rows are carried there unchanged, with their descendants. Afterwards, those
+ * whose shard key the statement has left as it was are carried home. Use it inside `atomically`.
+ */
+export class Carrier {
+  readonly #execution: Execution;
+  readonly #visits: Visit[] = [];
+
+  constructor(execution: Execution) {
+    this.#execution = execution;
+  }
+
+  /** Carries the rows that meet a condition, in which the table has its physical name. Gives their number. */
+  async bring(table: DefinedTable, from: number, to: number, condition: string): Promise<number> {
+    const images = await this.#read(table, from, condition);
+    if (images.length === 0) return 0;
+    if (table.reshard) await this.#makeRoom(table, to, images);
+    await this.#move(table, from, condition, [[to, images]]);
+    this.#visits.push({ table, shard: to, images });
+    for (const child of this.#execution.shards.layout.tables.values()) {
+      if (!isDefined(child) || !child.key) continue;
+      for (const { parent, columns, parentColumns } of child.schema.foreignKeys) {
+        if (parent !== nodeAt(table, 0).table || nodeAt(child, 0).source !== nodeAt(table, 0).source) continue;
+        for (const referring of conditionsOn({ table: child, shard: from, images }, columns, table, parentColumns))
+          await this.bring(child, from, to, referring);
+      }
+    }
+    return images.length;
+  }
+
+  /** The same for the rows with a shard key, which is as `storedKeySql` gives it. */
+  bringKey(table: DefinedTable, from: number, to: number, key: Buffer): Promise<number> {
+    const value = quoteValue(table.key?.type.family === 'binary' ? key : key.toString());
+    return this.bring(table, from, to, `${quoteName(keyNameOf(table))} = ${value}`);
+  }
+
+  /** The rows that have been carried, descendants included. */
+  get rowCount(): number {
+    return this.#visits.reduce((sum, { images }) => sum + images.length, 0);
+  }
+
+  /** After a statement that may have changed the columns `assigned`. With `allMoved`, every row has its new key. */
+  async finish(assigned: readonly string[], { allMoved = false } = {}): Promise<void> {
+    // Whoever supplies a moving row's ID might look on its new shard too early, and on its old one too late.
+    for (const [table, visits] of groupBy(this.#visits, (visit) => visit.table))
+      await rivalsOf(this.#execution.shards, table, visits.flatMap(idsIn));
+    if (!allMoved) await this.sendHome(assigned);
+  }
+
+  async sendHome(assigned: readonly string[]): Promise<void> {
+    for (const visit of this.#visits) {
+      const { table, shard } = visit;
+      const { unique, columns } = identityOf(table.schema);
+      // The shard key alone finds them all, but it may have no index.
+      const keeps = unique && !changesUniqueKey(table, assigned);
+      const names = new Set([...(keeps ? columns.map(({ name }) => name) : []), keyNameOf(table)]);
+      for (const condition of conditionsOn(visit, [...names])) {
+        const strays = await this.#read(table, shard, condition);
+        const homes = await shardsOfStored(
+          table,
+          strays.map(({ key }) => key),
+        );
+        const byHome = [...groupBy(zip(strays, homes), ([, home]) => home)];
+        if (strays.length > 0)
+          await this.#move(
+            table,
+            shard,
+            condition,
+            byHome.map(([home, rows]) => [home, rows.map(([image]) => image)]),
+          );
+      }
+    }
+  }
+
+  async #read(table: DefinedTable, shard: number, condition: string): Promise<Image[]> {
+    const { shards, limits } = this.#execution;
+    const node = nodeAt(table, shard);
+    const items = table.schema.columns.map((column) => codecOf(column).select(quoteName(column.name)));
+    const sql = `SELECT ${storedKeySql(table)}, ${items.join(', ')} FROM ${quoteName(node.table)} WHERE ${condition}`;
+    const rows = await withinLimits(limits, async (options, maxRows) => {
+      const command = { source: node.source, nodes: [node], sql: `${sql} LIMIT ${maxRows} FOR UPDATE` };
+      return (await shards.read<(Buffer | null)[][]>(command, options))[0];
+    });
+    return rows.map(([key, ...values]) => {
+      invariant(key, 'a stored row has a shard key');
+      return { key, values };
+    });
+  }
+
+  async #move(
+    table: DefinedTable,
+    from: number,
+    condition: string,
+    arrivals: readonly (readonly [number, readonly Image[]])[],
+  ): Promise<void> {
+    const insertions = arrivals.flatMap(([shard, images]) => this.#insertions({ table, shard, images }));
+    const deletion = carrying(this.#execution, table, from, (name) => `DELETE FROM ${name} WHERE ${condition}`);
+    const [deleted] = await this.#execution.shards.write([deletion, ...insertions]);
+    // Under READ COMMITTED, another row may have come to meet the condition.
+    if ((deleted?.[0] as WriteHeader).affectedRows !== arrivals.reduce((sum, [, images]) => sum + images.length, 0))
+      throw new SegmintError(
+        'SEGMINT_CONFLICT',
+        `Rows of ${table.name} changed while they were being moved; try again`,
+      );
+  }
+
+  async #makeRoom(table: DefinedTable, shard: number, images: readonly Image[]): Promise<void> {
+    // Rows that are here on a visit look just like leftovers.
+    const visiting = this.#visits.filter((visit) => visit.table === table && visit.shard === shard);
+    const known = new Set(visiting.flatMap((visit) => visit.images.map(({ key }) => key.toString('hex'))));
+    const byKey = { table, shard, images: images.filter(({ key }) => !known.has(key.toString('hex'))) };
+    const byId = table.id ? conditionsOn({ table, shard, images }, [table.id.column]) : [];
+    await removeLeftovers(this.#execution, table, shard, [...conditionsOn(byKey, [keyNameOf(table)]), ...byId]);
+  }
+
+  #insertions({ table, shard, images }: Visit): Write[] {
+    const { flavor } = this.#execution.shards.sources.first;
+    const columns = table.schema.columns.flatMap((column, at) =>
+      column.generated ? [] : { column, at, codec: codecOf(column) },
+    );
+    const inUtc = images.some(({ values }) =>
+      columns.some(({ codec, at }) => values[at] && codec.needs(values[at], flavor).includes('time_zone')),
+    );
+    const rows = images.map(
+      ({ values }) => `(${columns.map(({ codec, at }) => literalOf(codec, values[at] ?? null, flavor))})`,
+    );
+    const names = columns.map(({ column }) => quoteName(column.name));
+    return bundles(rows, (row) => row.length, statementLength).map((some) =>
+      carrying(this.#execution, table, shard, (name) => `INSERT INTO ${name} (${names}) VALUES ${some}`, inUtc),
+    );
+  }
+}
+
+/** Between a reshard's finish and its cleanup, a kept table still has old images of the rows that left it. */
+export async function removeLeftovers(
+  execution: Execution,
+  table: DefinedTable,
+  shard: number,
+  conditions: readonly string[],
+): Promise<void> {
+  const { ownRows } = nodeAt(table, shard);
+  if (!ownRows || conditions.length === 0) return;
+  const deletion = (condition: string): Write =>
+    carrying(execution, table, shard, (name) => `DELETE FROM ${name} WHERE (${condition}) AND NOT (${ownRows(name)})`);
+  await execution.shards.write(conditions.map(deletion));
+}
+
+/** A write that callers' triggers and foreign keys take no notice of. */
+function carrying(
+  { shards }: Execution,
+  table: DefinedTable,
+  shard: number,
+  sqlOn: (quotedTable: string) => string,
+  inUtc = false,
+): Write {
+  const node = nodeAt(table, shard);
+  const sql = asCarrying(shards.sources.first.flavor, sqlOn(quoteName(node.table)), { inUtc });
+  return { source: node.source, nodes: [node], sql, changes: [{ table, shard }] };
+}
+
+function idsIn({ table, shard, images }: Visit): IdPlace[] {
+  const column = idColumnOf(table);
+  if (!column) return [];
+  const at = table.schema.columns.indexOf(column.column);
+  return images.flatMap(({ values }) => {
+    const id = idOf(column, values[at]?.toString());
+    return id === undefined ? [] : { id, shard };
+  });
+}
+
+function changesUniqueKey({ schema, shardKey }: DefinedTable, assigned: readonly string[]): boolean {
+  const others = assigned.filter((name) => !sameName(name, shardKey));
+  return schema.indexes.some(
+    ({ unique, parts }) => unique && parts.some(({ column }) => others.some((name) => sameName(name, column))),
+  );
+}
+
+function keyNameOf({ key }: DefinedTable): string {
+  invariant(key, 'only rows of split tables are carried');
+  return key.column.name;
+}
+
+/** Conditions for the rows of a shard whose columns `names` hold what the images, of `model`, have in `modelNames`. */
+function conditionsOn(
+  { table, shard, images }: Visit,
+  names: readonly string[],
+  model = table,
+  modelNames = names,
+): string[] {
+  const columns = names.flatMap((name): ColumnSchema | [] => columnOf(table.schema, name) ?? []);
+  const places = modelNames.map((name) => model.schema.columns.findIndex((column) => sameName(column.name, name)));
+  const rows = new Map<string, Buffer[]>();
+  for (const { values } of images) {
+    const row = places.flatMap((at) => values[at] ?? []);
+    if (row.length === places.length) rows.set(row.map((bytes) => bytes.toString('hex')).join(), row);
+  }
+  const qualifier = quoteName(nodeAt(table, shard).table);
+  return bundles(rows.values(), () => 1, rowsPerCondition).map((some) =>
+    matching({ unique: true, columns }, qualifier, some),
+  );
+}

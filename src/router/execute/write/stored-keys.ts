@@ -1,0 +1,18 @@
+import { quoteName } from '../../../mysql/quote.js';
+import type { Key } from '../../catalog/placement.js';
+import type { Table } from '../../catalog/table.js';
+import { refuse } from '../../refuse.js';
+
+/** SQL that reads a row's shard key as bytes for `shardsOfStored`, whatever the session's character set. */
+export function storedKeySql({ key }: Table, qualifier = ''): string {
+  const name = qualifier + quoteName(key?.column.name ?? '');
+  return key?.type.family === 'binary' ? name : `CAST(CONVERT(${name} USING utf8mb4) AS BINARY)`;
+}
+
+export async function shardsOfStored({ name, key }: Table, stored: readonly Buffer[]): Promise<number[]> {
+  if (!key) return stored.map(() => 0);
+  const read = (bytes: Buffer): Key =>
+    key.type.read(key.type.family === 'binary' ? bytes : bytes.toString()) ??
+    refuse(`the stored shard key ${bytes.toString()} of ${name}`);
+  return key.shardsOf(stored.map(read));
+}
