@@ -49,6 +49,8 @@ async function checkTriggers(job: Job, triggers: Triggers): Promise<void> {
 export async function checkAttachments(job: Job, nodes: readonly Node[]): Promise<void> {
   for (const source of job.sources(nodes)) {
     const tables = nodes.filter((node) => node.source === source.name).map(({ table }) => quoteValue(table));
+    // Another table's trigger would go on writing to the shard that a row has left.
+    const named = tables.map((table) => `LOCATE(CONCAT('\`', ${table}, '\`'), action_statement)`);
     const among = (schema: string, table: string): string =>
       `${schema} = DATABASE() AND ${table} IN (${tables.join(',')})`;
     const notOwn = (name: string): string => `LOCATE('segmint_${job.state.job}_', ${name}) <> 1`;
@@ -59,6 +61,8 @@ export async function checkAttachments(job: Job, nodes: readonly Node[]): Promis
           OR ${among('unique_constraint_schema', 'referenced_table_name')} AND ${notOwn('table_name')}
       UNION ALL SELECT CONCAT('the trigger ', trigger_name, ' on ', event_object_table) FROM information_schema.triggers
         WHERE ${among('event_object_schema', 'event_object_table')} AND ${notOwn('trigger_name')}
+      UNION ALL SELECT CONCAT('the trigger ', trigger_name, ', which uses its shards') FROM information_schema.triggers
+        WHERE trigger_schema = DATABASE() AND LOCATE('segmint_', trigger_name) <> 1 AND (${named.join(' OR ')})
       UNION ALL SELECT CONCAT('the ', LOWER(table_type), ' ', table_name) FROM information_schema.tables
         WHERE ${among('table_schema', 'table_name')} AND table_type <> 'BASE TABLE'`,
     );

@@ -2,11 +2,12 @@ import { mysqlError } from '../../mysql/errors.js';
 import { quoteName } from '../../mysql/quote.js';
 import type { Span } from '../sql/ast.js';
 import { type Edit, replacing } from '../sql/splice.js';
-import { type QualifiedName, qualifiedNames, tableNames } from '../sql/table-names.js';
+import { isName, type QualifiedName, qualifiedNames, tableNames } from '../sql/table-names.js';
 import type { Token } from '../sql/tokenize.js';
+import { isInside } from '../sql/walk.js';
 import { withoutQualifier } from './dml-names.js';
 import { absentName, isReserved, type Names } from './names.js';
-import { otherDatabase, unknownDatabase } from './other-databases.js';
+import { otherDatabase, refuseFiles, unknownDatabase } from './other-databases.js';
 
 /** The same as `dmlNameEdits`, for a statement that the parser does not read. */
 export function ddlNameEdits(tokens: readonly Token[], names: Names): Edit[] {
@@ -22,10 +23,16 @@ export function ddlNameEdits(tokens: readonly Token[], names: Names): Edit[] {
     if (layout.isOwnSchema(schema?.value) ? names.isHidden(name.value) : isReserved(name.value))
       edits.push(replacing(name, quoteName(absentName(name.value))));
   }
+  // Whatever the words before it are, such a name is never passed on.
+  const stray = tokens.find(
+    (token) => isName(token) && isReserved(token.value) && !edits.some((edit) => isInside(token, edit)),
+  );
+  if (stray) checkNewName({ schema: undefined, name: stray }, names);
+  if (names.isConfined) refuseFiles(tokens);
   return edits;
 }
 
-export function checkNewName({ schema, name: { value } }: QualifiedName, names: Names): void {
+export function checkNewName({ schema, name: { value } }: Pick<QualifiedName, 'schema' | 'name'>, names: Names): void {
   const owner = names.layout.isOwnSchema(schema?.value) ? names.ownerOfShard(value) : undefined;
   if (!owner && !isReserved(value)) return;
   const reason = isReserved(value)

@@ -1,14 +1,16 @@
 import { quoteName, quoteValue } from '../../mysql/quote.js';
+import type { Layout } from '../catalog/layout.js';
 import { refuse } from '../refuse.js';
 import type { Dml, FunctionCall, Name, Span, TableRef } from '../sql/ast.js';
 import type { Statement } from '../sql/parse.js';
+import { contains } from '../sql/portable.js';
 import { type Edit, replacing } from '../sql/splice.js';
 import { nameAt, type QualifiedName } from '../sql/table-names.js';
 import { tokenize } from '../sql/tokenize.js';
 import { findAll, walk } from '../sql/walk.js';
 import { cteFinder } from './edit-statement.js';
 import { absentName, isInformationSchema, isReserved, type Names } from './names.js';
-import { denied, otherDatabase } from './other-databases.js';
+import { beyondDatabase, denied, otherDatabase } from './other-databases.js';
 
 /** Has the type, collation and coercibility of DATABASE(), which a bare string would not. */
 export function databaseSql(name: string): string {
@@ -31,6 +33,17 @@ function calledName(sql: string, call: FunctionCall): QualifiedName | undefined 
   const tokens = tokenize(sql.slice(call.start, call.end));
   const placed = tokens.map((token) => ({ ...token, start: token.start + call.start, end: token.end + call.start }));
   return nameAt(placed, 0);
+}
+
+/** Whether it names only listed tables, and no database. Most do, and one pass over a long INSERT is enough to tell. */
+export function needsNoEdits(root: Dml, { tables }: Layout): boolean {
+  return !contains(root, (node) => {
+    if (node.kind === 'table')
+      return node.schema !== undefined || !tables.has(node.name.value) || isReserved(node.name.value);
+    return node.kind === 'call'
+      ? /\.|^(DATABASE|SCHEMA|LOAD_FILE)$/.test(node.name)
+      : node.kind === 'column' && node.schema !== undefined;
+  });
 }
 
 /** The edits that leave a read or a write with nothing of the logical database's name, and no way to a hidden table. */
@@ -66,6 +79,7 @@ export function dmlNameEdits({ root, sql }: Statement<Dml>, names: Names): Edit[
     else if (node.kind === 'column' && node.schema && node.table && isRenamed) {
       if (layout.isOwnSchema(node.schema.value)) edits.push(withoutQualifier(node.schema, node.table));
     } else if (node.kind === 'call') {
+      if (names.isConfined && node.name.endsWith('LOAD_FILE')) throw beyondDatabase('LOAD_FILE');
       const called = calledName(sql, node);
       if (called?.schema) qualifier(called.schema, called.name, false);
     }

@@ -15,9 +15,10 @@ import { tableNames } from '../sql/table-names.js';
 import { checkTriggersAfter } from './code/triggers.js';
 import type { Caller, Context } from './context.js';
 import { ddlNameEdits } from './ddl-names.js';
-import { databaseEdits, dmlNameEdits, schemaRefs } from './dml-names.js';
+import { databaseEdits, dmlNameEdits, needsNoEdits, schemaRefs } from './dml-names.js';
 import { edited } from './edit-statement.js';
 import { absentName, Names } from './names.js';
+import { beyondDatabase } from './other-databases.js';
 import { ownStatement } from './own-statements.js';
 import { explainOnShard } from './reports/explain.js';
 import { InformationSchema } from './reports/information-schema.js';
@@ -62,8 +63,14 @@ export class Logical implements DdlHook {
 
   /** What `resolve` would give, if that is known without waiting. */
   known(bound: Bound): Bound | undefined {
-    const statement = this.#under(this.#parts.catalog.layout).statements.get(bound.statement);
-    return statement === bound.statement ? bound : statement && bound.with(statement);
+    const { layout } = this.#parts.catalog;
+    const { statements } = this.#under(layout);
+    const statement = statements.get(bound.statement);
+    if (statement) return statement === bound.statement ? bound : bound.with(statement);
+    if (!bound.isDml()) return bound.is('admin') ? undefined : bound;
+    if (!needsNoEdits(bound.statement.root, layout)) return undefined;
+    statements.set(bound.statement, bound.statement);
+    return bound;
   }
 
   /**
@@ -141,7 +148,7 @@ export class Logical implements DdlHook {
     }
     if (ownStatement(bound.statement, names.layout)) return bound;
     if (names.isConfined && /^(CREATE|ALTER|DROP|RENAME)$/.test(verb) && !tableNouns.has(noun))
-      throw mysqlError('ER_DBACCESS_DENIED_ERROR', `Access denied: ${verb} ${noun} reaches beyond the database`);
+      throw beyondDatabase(`${verb} ${noun}`);
     return this.#resolveTableDdl(bound, names);
   }
 

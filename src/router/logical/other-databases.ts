@@ -1,4 +1,5 @@
 import { mysqlError } from '../../mysql/errors.js';
+import type { Token } from '../sql/tokenize.js';
 import { absentName, folded, type Names } from './names.js';
 
 const serverDatabases = /^(mysql|sys|performance_schema|information_schema)$/i;
@@ -11,6 +12,22 @@ export function otherDatabase(names: Names, schema: string, name: string, onlyRe
   const isHarmless = onlyReads && harmless.test(`${schema}.${name}`);
   if ((names.isConfined || serverDatabases.test(folded(schema))) && !isHarmless) throw denied(schema);
   return schema;
+}
+
+/** A file, or an engine that reads other tables, is a way round every check of names. */
+export function refuseFiles(tokens: readonly Token[]): void {
+  const found = tokens.find(({ key, value }, at) => {
+    const before = tokens[at - (tokens[at - 1]?.key === '=' ? 2 : 1)]?.key ?? '';
+    if (before === 'ENGINE') return /^(FEDERATEDX?|CONNECT|SPIDER|SPHINX|OQGRAPH|S3|MERGE|MRG_MYISAM)$/i.test(value);
+    return key === 'DIRECTORY'
+      ? /^(DATA|INDEX)$/.test(before)
+      : /^LOAD_FILE$/i.test(value) && tokens[at + 1]?.key === '(';
+  });
+  if (found) throw beyondDatabase(found.value);
+}
+
+export function beyondDatabase(what: string): Error {
+  return mysqlError('ER_DBACCESS_DENIED_ERROR', `Access denied: ${what} reaches beyond the database`);
 }
 
 export function denied(schema: string): Error {

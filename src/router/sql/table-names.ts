@@ -16,9 +16,9 @@ export interface TableName extends QualifiedName {
   readonly isNew: boolean;
 }
 
-const modifiers = words('IF NOT EXISTS LOW_PRIORITY HIGH_PRIORITY DELAYED IGNORE INTO TABLE LATERAL { OJ =');
+const modifiers = words('IF NOT EXISTS LOW_PRIORITY HIGH_PRIORITY DELAYED IGNORE INTO TABLE LATERAL { =');
 const notTables = words('SELECT WITH VALUES DUAL JSON_TABLE PARTITION COLUMN INDEX KEY LIKE');
-const listEnds = words('SELECT WHERE SET GROUP HAVING ORDER LIMIT UNION EXCEPT INTERSECT INTO RETURNING UPDATE');
+const listEnds = words('SELECT WHERE SET GROUP HAVING ORDER LIMIT UNION EXCEPT INTERSECT INTO UPDATE');
 /** Before INSERT, UPDATE or REPLACE, these show that it starts no statement. */
 const inClause = words('FOR KEY ON BEFORE AFTER OR');
 
@@ -46,7 +46,7 @@ export function tableNames(tokens: readonly Token[]): TableName[] {
   let expected: 'old' | 'new' | undefined;
   for (let at = 0; at < tokens.length; at++) {
     const [before = '', key = '', after = ''] = [at - 1, at, at + 1].map((place) => tokens[place]?.key);
-    if (expected && modifiers.has(key)) continue;
+    if (expected && (modifiers.has(key) || before === '{')) continue;
     const name = expected && !notTables.has(key) ? nameAt(tokens, at) : undefined;
     if (name) {
       found.push({ ...name, isNew: expected === 'new' });

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { startReshard } from '../../../src/reshard/index.ts';
 import { statementEnd } from '../../../src/router/sql/stored-code.ts';
 import { tokenize } from '../../../src/router/sql/tokenize.ts';
 import { refusal } from '../../support/router.ts';
@@ -93,6 +94,10 @@ export function testCode(server) {
     await t.rejects(db.query('SELECT noted() FROM film WHERE film_id = 3'), {
       message: /function noted on source b, since notes is on a/,
     });
+
+    const shouted = 'SELECT shout(title) AS title FROM film ORDER BY 1';
+    t.same(await db.transaction(async (inside) => (await inside.query(shouted))[0]), (await db.query(shouted))[0]);
+    await t.rejects(startReshard(db, 'film_text', { shards: 8 }), { message: /trigger \w+, which uses its shards/ });
 
     const onFilm = (body) => `CREATE TRIGGER bad BEFORE INSERT ON film FOR EACH ROW ${body}`;
     for (const [sql, message] of [

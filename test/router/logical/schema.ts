@@ -124,13 +124,14 @@ export function testSchema(server) {
     ])
       await same(sql, { without });
 
+    await db.query('ANALYZE TABLE users');
     const counted =
       "SELECT table_rows, data_length FROM information_schema.tables WHERE table_name = 'users' AND table_schema = DATABASE()";
     const [[found], [one]] = [
       (await db.query({ sql: counted, rowsAsArray: true }))[0],
       (await unsplit.query({ sql: counted, rowsAsArray: true }))[0],
     ];
-    t.same(found, [5, one[1] * 4], 'sizes are summed');
+    t.same(Object.values(found).map(Number), [5, one[1] * 4], 'sizes are summed');
     t.same((await db.query('SHOW DATABASES'))[0].flatMap(Object.values), [database, 'information_schema']);
     const typed =
       'SELECT table_name, ordinal_position, character_maximum_length, is_nullable, COLLATION(column_name) FROM information_schema.columns WHERE table_schema = DATABASE() LIMIT 1';
@@ -158,6 +159,7 @@ export function testSchema(server) {
           `CREATE VIEW mine AS SELECT 1 FROM ${name}`,
           `CREATE VIEW mine AS SELECT 1 FROM users, ${name}`,
           `CREATE TRIGGER mine BEFORE INSERT ON ${name} FOR EACH ROW DO 1`,
+          `CREATE VIEW mine AS SELECT 1 FROM notes JOIN notes n ON 1, ${name}`,
           `SHOW CREATE TABLE ${name}`,
           `SHOW VARIABLES WHERE EXISTS (SELECT 1 FROM ${name})`,
           `SHOW TABLES WHERE EXISTS (SELECT 1 FROM ${name})`,
@@ -221,6 +223,9 @@ export function testSchema(server) {
         `SELECT * FROM ${other}.plain`,
         `DROP TABLE ${other}.plain`,
         'CREATE USER x',
+        "SELECT `load_file`('/no/such/file')",
+        "CREATE VIEW mine AS SELECT LOAD_FILE('/no/such/file')",
+        'CREATE TABLE mine (a INT) ENGINE = FEDERATED',
         isMariaDb ? 'CREATE SEQUENCE s' : 'CREATE ROLE r',
       ])
         await t.rejects(confined.query(sql), { errno: 1044 }, sql);

@@ -31,7 +31,11 @@ export async function openPair(t, server, tables, options = {}) {
             names: fields.map(({ name }) => name),
           };
         },
-        ({ errno, message }) => ({ errno, message }),
+        // MariaDB words these two otherwise.
+        ({ errno, message }) => ({
+          errno,
+          message: message.replace("of type 'VIEW'", 'VIEW').replace("'SET'", "'field list'"),
+        }),
       );
     const [found, wanted] = [await outcome(db), await outcome(unsplit)];
     t.strictSame(found, wanted, sql);

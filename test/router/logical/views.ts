@@ -1,5 +1,6 @@
 import t from 'tap';
-import { refusal } from '../../support/router.ts';
+import { reshardFully } from '../../reshard/support.ts';
+import { openRouter, refusal } from '../../support/router.ts';
 import { openPair } from './support.ts';
 
 const tables = {
@@ -140,5 +141,27 @@ export function testViews(server) {
     ])
       await same(sql, { sorted: true });
     t.same(await direct.a("SHOW TABLES LIKE 'segmint\\_probe%'"), []);
+  });
+
+  t.test('views survive a reshard, also those made before the router', async (t) => {
+    const before = ({ a }) =>
+      a(`CREATE TABLE t (k INT PRIMARY KEY); INSERT INTO t VALUES (1), (2), (3), (4);
+        CREATE VIEW old AS SELECT k FROM t WHERE k > 1; CREATE VIEW older AS SELECT SUM(k) AS total FROM old`);
+    const { db, open } = await openRouter(t, [server, server], { t: { shardKey: 'k', shards: 1 } }, { before });
+    await db.query('CREATE VIEW new AS SELECT k * 2 AS k FROM old');
+    const seen = async (db) => {
+      const statements = [
+        'SELECT * FROM older',
+        'SELECT * FROM new ORDER BY k',
+        'SHOW FULL TABLES',
+        'DESCRIBE older',
+        'SHOW CREATE VIEW old',
+      ];
+      return Promise.all(statements.map(async (sql) => (await db.query(sql))[0]));
+    };
+    const wanted = await seen(db);
+    t.same(wanted.slice(0, 2), [[{ total: 9 }], [{ k: 4 }, { k: 6 }, { k: 8 }]]);
+    await reshardFully(db, 't', { shards: 4 });
+    t.same([await seen(db), await seen(await open())], [wanted, wanted]);
   });
 }

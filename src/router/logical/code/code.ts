@@ -87,8 +87,11 @@ export class Code {
   /** Refuses what could reach a hidden table, or leave a setting on a connection that others will use. */
   check(names: Names): void {
     const fail = (what: string): never => refuse(`${this.title}, which ${what}`);
-    if (this.head.verb === 'CREATE' && this.parts.length === 0 && this.bodyTokens.length === 0)
-      fail('has no body in SQL');
+    const header = this.tokens.slice(0, this.#body?.first);
+    const isForeign = header.some(
+      ({ key }, at) => key === 'LANGUAGE' && /^JAVASCRIPT$/i.test(header[at + 1]?.value ?? ''),
+    );
+    if (isForeign || (this.head.verb === 'CREATE' && this.bodyTokens.length === 0)) fail('has no body in SQL');
     for (const [at, token] of this.bodyTokens.entries()) {
       const { kind, key, value } = token;
       // A column of a table, such as NEW.address_1, can't be a table.

@@ -59,7 +59,7 @@ async function viewEdits(statement: Statement<Dml>, node: TableRef, view: View, 
   if (isWritten && definition.hasCheckOption && root.kind !== 'delete')
     refuse(`writing through the view ${view.name}, which has WITH CHECK OPTION`);
   const plain = plainViewOf(definition, query, beneath);
-  const merged = plain && ref && mergeEdits(analysis, ref, plain, { isWritten, flavor: layout.firstSource.flavor });
+  const merged = plain && ref && mergeEdits(analysis, ref, plain, isWritten);
   if (merged) return merged;
   if (isWritten && root.kind === 'insert')
     throw mysqlError('ER_NON_INSERTABLE_TABLE', `The target table ${view.name} of the INSERT is not insertable-into`);

@@ -1,6 +1,4 @@
 import { mysqlError } from '../../../mysql/errors.js';
-import type { Flavor } from '../../../mysql/flavor.js';
-import { namesAsDefined } from '../../../mysql/information-schema.js';
 import { quoteName, sameName } from '../../../mysql/quote.js';
 import { columnOf } from '../../../mysql/schema.js';
 import type { Analysis, Ref } from '../../plan/analysis.js';
@@ -11,12 +9,7 @@ import { findAll, isInside, unwrap } from '../../sql/walk.js';
 import type { PlainView } from './plain-view.js';
 
 /** The edits that put a view's tables, condition and columns in a statement. Undefined if that could change its meaning. */
-export function mergeEdits(
-  analysis: Analysis,
-  ref: Ref,
-  view: PlainView,
-  { isWritten, flavor }: { isWritten: boolean; flavor: Flavor },
-): Edit[] | undefined {
+export function mergeEdits(analysis: Analysis, ref: Ref, view: PlainView, isWritten: boolean): Edit[] | undefined {
   const { root } = analysis;
   const { owner, node, alias } = ref;
   if (owner.kind === 'query' || node.hints || node.partitions) return undefined;
@@ -63,7 +56,7 @@ export function mergeEdits(
     if (!column) continue;
     edits.push(replacing(use, sqlOf(column.expr)));
     const item = items.find((each) => !each.alias && unwrap(each.expr) === use);
-    if (item) edits.push(inserting(item.end, ` AS ${quoteName(namesAsDefined(flavor) ? column.name : use.name)}`));
+    if (item) edits.push(inserting(item.end, ` AS ${quoteName(column.name)}`));
   }
   const all = view.columns.map(({ name, expr }) => `${sqlOf(expr)} AS ${quoteName(name)}`).join(', ');
   for (const star of stars) {
