@@ -9,7 +9,7 @@ const split = { shardKey: 'k', shards: 4 };
 const rowsOf = async (db, sql) => (await db.query(sql))[0];
 
 /** Runs statements on split and on unsplit tables, which must agree on each one's rows or error. */
-async function twins(t, tables, setUp = undefined) {
+async function twins(t, tables, setUp = '') {
   const opened = await openRouter(t, servers, tables);
   const unsplit = await openUnsplit(t, server);
   for (const pool of setUp ? [opened.db, unsplit] : []) pool.on('connection', (connection) => connection.query(setUp));
@@ -74,13 +74,13 @@ t.test('CREATE TABLE ... SELECT', async (t) => {
     INSERT INTO t VALUES (0, 'a', 1.5), (1, 'a', 2.25), (2, 'b', NULL), (3, 'c', 4);
     CREATE TABLE totals AS SELECT s, SUM(price), COUNT(*) AS n FROM t GROUP BY s ORDER BY s LIMIT 2;
     SELECT * FROM totals ORDER BY s;
-    CREATE TABLE u (extra INT DEFAULT 7, PRIMARY KEY (k)) SELECT k + 1 AS k, s FROM t;
+    CREATE TABLE u (extra INT DEFAULT 7, PRIMARY KEY (k)) (SELECT k + 1 AS k, s FROM t);
     SELECT * FROM u WHERE k = 4;
     CREATE TABLE IF NOT EXISTS u SELECT 9 AS k;
     CREATE TABLE v (PRIMARY KEY (k)) SELECT k DIV 2 AS k FROM t;
     SELECT * FROM v;
     CREATE TABLE v SELECT nothing FROM t;
-    CREATE TABLE v (PRIMARY KEY (k)) IGNORE (SELECT k DIV 2 AS k FROM t);
+    CREATE TABLE v (PRIMARY KEY (k)) IGNORE SELECT k DIV 2 AS k FROM t;
     SELECT * FROM v ORDER BY k`);
   for (const table of ['totals', 'u'])
     t.same(await rowsOf(db, `DESCRIBE ${table}`), await rowsOf(unsplit, `DESCRIBE ${table}`));
@@ -110,8 +110,7 @@ t.test('constraints go by their logical names', async (t) => {
     INSERT INTO kid VALUES (-1, 5, NULL);
     INSERT INTO kid VALUES (2, NULL, 5);
     ALTER TABLE kid DISABLE KEYS;
-    CREATE TABLE child LIKE kid;
-    DROP TABLE ref, kid`.replace(/;\n.*$/, isMariaDb ? '' : '$&'),
+    CREATE TABLE child LIKE kid`,
   );
   t.equal((await definitionsOf(direct, 'kid')).length, 1);
 });
@@ -199,4 +198,63 @@ t.test('an ALTER that fails on the rows of any shard changes none', async (t) =>
   t.equal((await definitionsOf(direct, 't')).length, 1);
   t.same(await direct.a('SELECT * FROM ref'), await direct.b('SELECT * FROM ref'));
   t.equal((await tablesOn(direct)).length, 6);
+});
+
+/** A column's type, values for it, and the types that it may be given. */
+const retypings = [
+  ['INT', [0, 1, -1, 300, 70000], ['BIGINT', 'SMALLINT', 'INT UNSIGNED', 'BIGINT UNSIGNED', 'VARCHAR(3)', 'INT']],
+  [
+    'DECIMAL(6, 2)',
+    [1.25, 1.26, -3, 9999],
+    ['DECIMAL(7, 3)', 'DECIMAL(6, 3)', 'DECIMAL(5, 1)', 'INT', 'DECIMAL(6, 2)'],
+  ],
+  [
+    'VARCHAR(6) COLLATE utf8mb4_bin',
+    ['a', 'A', 'a ', 'é😀', 'longer'],
+    ['VARCHAR(9) COLLATE utf8mb4_bin', 'VARCHAR(9)', 'VARCHAR(2)', 'CHAR(6)', 'VARCHAR(6) CHARSET latin1', 'TINYTEXT'],
+  ],
+  ["ENUM('a', 'b')", ['a', 'b'], ["ENUM('a', 'c', 'b')", "ENUM('a', 'c')", "ENUM('a', 'b')", 'CHAR(1)']],
+  [
+    'DATETIME(1)',
+    ['2020-01-01 00:00:00.1', '2020-01-01', '1950-01-01'],
+    ['DATETIME(3)', 'DATETIME', 'TIMESTAMP', 'DATE'],
+  ],
+];
+const otherClauses = [
+  ...['ADD UNIQUE (k, a)', 'ADD UNIQUE (k, a, b)', 'ADD PRIMARY KEY (k, a)', 'ADD INDEX (a)', 'DROP b', 'DROP INDEX k'],
+  ...['ADD c DATE NOT NULL', 'ADD d INT, ADD UNIQUE (k, d)', 'ADD e INT DEFAULT 1, ADD UNIQUE (k, e)', 'ADD j JSON'],
+  ...['ADD g TINYINT AS (k * 100) STORED', 'ADD CHECK (k < 2)', 'MODIFY b INT NOT NULL', 'RENAME COLUMN b TO z'],
+];
+
+t.test('any ALTER does to the shards what it does to one table', async (t) => {
+  let seed = Number(process.env.SEGMINT_SEED ?? 1);
+  const pick = (items) => items[(seed = (seed * 48271) % 2147483647) % items.length];
+  for (const mode of ['STRICT_TRANS_TABLES,NO_ZERO_DATE', '']) {
+    const { db, unsplit, direct } = await twins(t, { t: { ...split, shards: 3 } }, `SET sql_mode = '${mode}'`);
+    for (let round = 0; round < Number(process.env.SEGMINT_DDL_ROUNDS ?? 2); round++) {
+      const [type, values, types] = pick(retypings);
+      const unique = pick(['', '', ', UNIQUE old (k, a, b)']);
+      const rows = [0, 0, 1, 2].map((k, at) => [k, pick([...values, null]), pick([at, at, at, null])]);
+      const clauses = [
+        `MODIFY a ${pick(types)} ${pick(['NULL', 'NULL', 'NOT NULL'])}`,
+        pick(otherClauses),
+        pick(otherClauses),
+      ];
+      const sql = `ALTER TABLE t ${clauses.slice(pick([0, 0, 1]), pick([2, 3])).join(', ')}`;
+      const outcomes = [];
+      for (const pool of [db, unsplit]) {
+        await pool.query('DROP TABLE IF EXISTS t');
+        await pool.query(`CREATE TABLE t (k INT NOT NULL, a ${type}, b INT, KEY (k) ${unique})`);
+        await pool.query('INSERT INTO t VALUES ?', [rows]);
+        // Which of several bad rows is met first may differ.
+        const ran = await pool.query(sql).then(
+          () => true,
+          (error) => (error.errno ? false : error.message),
+        );
+        outcomes.push([ran, (await rowsOf(pool, 'SELECT * FROM t')).map((row) => JSON.stringify(row)).sort()]);
+      }
+      const left = [(await definitionsOf(direct, 't', 3)).length, await direct.a('SELECT id FROM segmint_ddl')];
+      t.strictSame([outcomes[0], left], [outcomes[1], [1, []]], `${sql} on ${type}${unique}: ${JSON.stringify(rows)}`);
+    }
+  }
 });

@@ -61,7 +61,9 @@ export class AlterTable {
         alterations.some(
           ({ reusesName, changesColumns }) => reusesName || (table.kind === 'broadcast' && changesColumns),
         ));
-    const mustHold = shardsWouldDisagree || restrictions.length > 0 || job.state.retired.length > 0;
+    // A router that saw the new definition under the old record would store rows without IDs, or in the wrong place.
+    const changesRecord = job.state.retired.length > 0 || trial.fields.id !== undefined;
+    const mustHold = shardsWouldDisagree || restrictions.length > 0 || changesRecord;
 
     if (!mustHold && !canFail) return this.#apply(due);
     if (!mustHold && alterations.every(({ isReversible }) => isReversible)) return this.#applyReversibly(due);

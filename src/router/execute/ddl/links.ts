@@ -82,7 +82,12 @@ export class DdlLinks {
 
   async run(source: string, sql: string, overrides?: Partial<Settings>, options?: RowOptions): Promise<Answer> {
     const connection = await this.reach(source);
-    await change(connection, { ...this.settings, ...overrides });
+    const wanted = { ...this.settings, ...overrides };
+    // Where the first source has its system's zone, the others were given that zone's offset.
+    await change(
+      connection,
+      wanted.time_zone === 'SYSTEM' ? { ...wanted, time_zone: connection.own.time_zone } : wanted,
+    );
     return connection.link.query(sql, options);
   }
 

@@ -42,7 +42,7 @@ export class TableDdl {
     const switchesKeys = ddl.clauses.length > 0 && ddl.clauses.every(({ kind }) => kind === 'keys');
     if (switchesKeys && exists(await layout.table(nameOf(ddl.tables[0])))) return addWarnings(header(), 1);
 
-    const names = [...new Set([...ddl.tables, ...ddl.newNames].map(nameOf))];
+    const names = [...new Set([...ddl.tables, ...ddl.newNames, ...ddl.parents].map(nameOf))];
     const links = await this.#lock(names);
     try {
       return await runJob(this.#context, links, names, (job) => this.#perform(job));
