@@ -217,6 +217,19 @@ tests:
             exp_annotations:
               summary: A transaction across sources has been prepared for over a minute, and holds its locks.
 
+  - name: a source that came back without its half of a commit
+    interval: 1m
+    input_series:
+      - { series: 'segmint_lost_commits{instance="a"}', values: '0 0 0 2 2' }
+    alert_rule_test:
+      - { eval_time: 2m, alertname: SegmintCommitLost, exp_alerts: [] }
+      - eval_time: 4m
+        alertname: SegmintCommitLost
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: A source has lost its half of a committed transaction. Run segmint doctor.
+
   - name: a backfill that stopped, but not a job that waits for a person
     interval: 1m
     input_series:

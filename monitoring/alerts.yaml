@@ -100,6 +100,12 @@ groups:
         annotations:
           summary: A transaction across sources has been prepared for over a minute, and holds its locks.
 
+      - alert: SegmintCommitLost
+        expr: max by (job, namespace) (segmint_lost_commits) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: A source has lost its half of a committed transaction. Run segmint doctor.
+
       - alert: SegmintReshardStuck
         # Those two phases wait for a person.
         expr: min by (job, namespace, table) (segmint_reshard_idle_seconds{phase!~"verified|finished"}) > 600

@@ -1,18 +1,41 @@
 import type { Command } from 'commander';
+import { messageOf } from '../../errors.js';
 import type { Finding } from '../../store/dialects/dialect.js';
-import { databaseUrlOf, type StoreSettings } from '../open-store.js';
+import { databaseUrlOf, hasStore, type StoreSettings } from '../open-store.js';
 import { report, type Reporting } from '../report.js';
-import { storeCommand } from '../settings.js';
+import { type Settings, storeCommand, withSettings } from '../settings.js';
 
 export function addDoctor(program: Command): void {
-  storeCommand(program, 'doctor', 'check the store, and say how to mend what is wrong').action(
-    async (settings: StoreSettings & Reporting) => {
+  const description = "check the store and the shard file's sources, and say how to mend what is wrong";
+  withSettings(storeCommand(program, 'doctor', description), 'shardFile').action(
+    async (settings: StoreSettings & Reporting & Pick<Settings, 'shardFile'>) => {
+      const { shardFile } = settings;
       const { diagnose } = await import('../../store/diagnose.js');
-      const findings = await diagnose(databaseUrlOf(settings), settings);
+      const findings = [
+        ...(shardFile && !hasStore(settings) ? [] : await diagnose(databaseUrlOf(settings), settings)),
+        ...(shardFile ? await diagnoseSources(shardFile) : []),
+      ];
       const ok = findings.every(({ status }) => status !== 'failed');
       report(settings, { ok, findings }, findings.map(formatFinding).join('\n'));
       if (!ok) process.exitCode = 1;
     },
+  );
+}
+
+async function diagnoseSources(config: string): Promise<Finding[]> {
+  const { Runtime } = await import('../../router/session/runtime.js');
+  const { checkSources } = await import('../../router/session/check-sources.js');
+  let problems: Record<string, string[]>;
+  try {
+    const runtime = await Runtime.open({ config, onWarning: () => {} });
+    problems = await checkSources(runtime).finally(() => runtime.close());
+  } catch (error) {
+    problems = { sources: [messageOf(error)] };
+  }
+  return Object.entries(problems).flatMap(([check, details]): Finding[] =>
+    details.length > 0
+      ? details.map((detail) => ({ check, status: 'failed', detail }))
+      : [{ check, status: 'ok', detail: 'nothing is amiss' }],
   );
 }
 

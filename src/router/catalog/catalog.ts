@@ -2,14 +2,16 @@ import { isDeepStrictEqual } from 'node:util';
 import { hasCode, SegmintError } from '../../errors.js';
 import type { Database } from '../../mysql/database.js';
 import { sameName } from '../../mysql/quote.js';
-import { holdsRows, listTables, readSchema } from '../../mysql/schema.js';
+import { holdsRows, listTables, readSchema, typeOf } from '../../mysql/schema.js';
 import type { ShardFile, ShardSettings } from './check-shard-file.js';
 import { checkTable } from './check-table.js';
+import { differenceOfCopies } from './compare-copies.js';
 import { type JournalEntry, readJournal } from './ddl-journal.js';
 import { buildTable, Layout } from './layout.js';
 import { Records } from './records.js';
 import { loadShardFile } from './shard-file.js';
-import { nodeAt, nodeName, type Table, type TableRecord, type TableRule } from './table.js';
+import { SourceNames } from './source-names.js';
+import { type Node, nodeAt, nodeName, type Table, type TableRecord, type TableRule } from './table.js';
 import { Views } from './views.js';
 
 /** What the catalog needs from the layers that are built on it. */
@@ -25,6 +27,7 @@ interface Databases {
   readonly first: Database;
   has(name: string): boolean;
   get(name: string): Database;
+  readonly all: readonly Database[];
   add(urls: ReadonlyMap<string, string>): void;
 }
 
@@ -37,6 +40,7 @@ export class Catalog {
   readonly #config: string | ShardSettings;
   readonly #sources: Databases;
   readonly #hooks: CatalogHooks;
+  readonly #sourceNames = new SourceNames();
   /** When the refresh that last confirmed `layout` began. */
   #confirmed = { monotonicMs: -Infinity, wallMs: -Infinity };
   #running: Promise<unknown> = Promise.resolve();
@@ -113,6 +117,7 @@ export class Catalog {
   async #load(thorough: boolean): Promise<Layout> {
     const started = { monotonicMs: performance.now(), wallMs: Date.now() };
     let records = await this.records.readAll();
+    if (thorough) await this.#sourceNames.check(this.#sources.first, this.#sources.all, records.size > 0);
     const unrecorded = (): TableRule[] => [...this.file.tables.values()].filter(({ name }) => !records.has(name));
     if (thorough && (await this.#recordExisting(unrecorded()))) records = await this.records.readAll();
 
@@ -184,6 +189,7 @@ export class Catalog {
       [...(await this.records.readAll()).values()].map((record) => this.#build(record)),
     );
     for (const table of found) checkTable(table, [...found, ...recorded]);
+    for (const table of found) if (table.kind === 'broadcast') await this.#checkCopies(table);
     for (const table of found) {
       await this.records.add({
         ...table,
@@ -192,6 +198,21 @@ export class Catalog {
       });
     }
     return true;
+  }
+
+  /** A join reads the copy beside each shard, so copies that differ would make its answer depend on the shard. */
+  async #checkCopies(table: Table): Promise<void> {
+    if (!table.schema) return;
+    const sources = this.#sources;
+    const typesIn = async ({ source, table: name }: Node): Promise<string | undefined> =>
+      (await readSchema(sources.get(source), name))?.columns.map((column) => `${column.name} ${typeOf(column)}`).join();
+    const difference =
+      new Set(await Promise.all(table.nodes.map(typesIn))).size > 1
+        ? `The copies of the broadcast table ${table.name} have different columns`
+        : await differenceOfCopies(table, table.schema, ({ source }, sql) => sources.get(source).control(sql));
+    // Another router may have recorded it meanwhile, and be writing to it.
+    if (difference && !(await this.records.readAll()).has(table.name))
+      throw new SegmintError('SEGMINT_BAD_CONFIG', `${difference}. Make them equal first.`);
   }
 }
 

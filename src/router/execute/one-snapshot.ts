@@ -8,6 +8,7 @@ import { readBetweenCommits } from '../transaction/between-commits.js';
 import type { Branch } from '../transaction/branch.js';
 import type { Coordinator } from '../transaction/coordinator.js';
 import { Reader } from '../transaction/reader.js';
+import type { Isolation } from '../transaction/snapshots.js';
 import type { Transaction } from '../transaction/transaction.js';
 
 /** A transaction's second connection would wait for ever behind DDL that waits for its first. */
@@ -69,6 +70,17 @@ export class OneSnapshot {
     return this.#runInTransaction(note, () => readBetweenCommits(this.#coordinator, transaction, names, read));
   }
 
+  /** Runs reads that start no snapshot and take no lock. They see the latest rows, and the transaction's own. */
+  async runOnLatest<T>(transaction: Transaction | undefined, read: () => Promise<T>): Promise<T> {
+    const [reader, beforeRead] = [this.#reader, this.#beforeRead];
+    this.#beforeRead = undefined;
+    try {
+      return await this.#runApart([], read, undefined, transaction?.hasWritten ? 'READ UNCOMMITTED' : 'READ COMMITTED');
+    } finally {
+      [this.#reader, this.#beforeRead] = [reader, beforeRead];
+    }
+  }
+
   /** For rows that are read as the caller takes them. If this opens no snapshot, `rows` must call `run` itself. */
   async *stream<T>(
     transaction: Transaction | undefined,
@@ -106,11 +118,16 @@ export class OneSnapshot {
     return unknownCalls(root).length === 0 && !findAll(root, 'query').some(({ lock }) => lock);
   }
 
-  #runApart<T>(sources: readonly string[], read: () => Promise<T>, settings?: Record<string, number>): Promise<T> {
+  #runApart<T>(
+    sources: readonly string[],
+    read: () => Promise<T>,
+    settings?: Record<string, number>,
+    isolation?: Isolation,
+  ): Promise<T> {
     // Each miss adds a source. A table that was rebuilt since the snapshot began can't be read in it.
     const maxAttempts = this.#coordinator.sources.all.length + 3;
     return retry({ maxAttempts, when: (error) => isMysqlError(error, 'ER_TABLE_DEF_CHANGED') }, async () => {
-      const reader = (this.#reader = new Reader(this.#coordinator, 'scratch', settings));
+      const reader = (this.#reader = new Reader(this.#coordinator, 'scratch', settings, isolation));
       try {
         await reader.open(sources);
         const result = await read();

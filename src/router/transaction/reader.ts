@@ -5,6 +5,7 @@ import { Branch } from './branch.js';
 import type { Coordinator } from './coordinator.js';
 import { releaseWhenGiven } from './presence.js';
 import { Snapshot } from './snapshot.js';
+import type { Isolation } from './snapshots.js';
 
 /** Connections that are not taken in order of name could be waited for in a circle. */
 const lateWaitMs = 100;
@@ -16,16 +17,23 @@ export class Reader {
   readonly #coordinator: Coordinator;
   readonly #lane: 'scratch' | 'held';
   readonly #settings: Record<string, number> | undefined;
-  readonly #snapshot: Snapshot;
+  readonly #isolation: Isolation;
+  readonly #snapshot: Snapshot | undefined;
   readonly #joined = new Map<string, Promise<Branch>>();
   readonly #branches: Branch[] = [];
 
-  /** `settings` hold on each connection until it is closed. */
-  constructor(coordinator: Coordinator, lane: 'scratch' | 'held', settings?: Record<string, number>) {
+  /** `settings` hold on each connection until it is closed. A lower `isolation` gives the latest rows, in no snapshot. */
+  constructor(
+    coordinator: Coordinator,
+    lane: 'scratch' | 'held',
+    settings?: Record<string, number>,
+    isolation?: Isolation,
+  ) {
     this.#coordinator = coordinator;
     this.#lane = lane;
     this.#settings = settings;
-    this.#snapshot = new Snapshot(coordinator.snapshots);
+    this.#isolation = isolation ?? 'REPEATABLE READ';
+    this.#snapshot = isolation ? undefined : new Snapshot(coordinator.snapshots);
   }
 
   /** The sources that it has been asked for. */
@@ -70,8 +78,9 @@ export class Reader {
 
   async #openAll(names: readonly string[]): Promise<void> {
     for (const name of names) this.#begin(await this.#coordinator.sources.get(name).acquire(this.#lane));
-    if (names.length > 1) await this.#snapshot.open(this.#branches);
-    for (const branch of this.#branches) if (!(await this.#snapshot.admits(branch))) throw halfCommitted(names);
+    if (names.length > 1) await this.#snapshot?.open(this.#branches);
+    for (const branch of this.#branches)
+      if ((await this.#snapshot?.admits(branch)) === false) throw halfCommitted(names);
   }
 
   #branchOn(name: string): Branch {
@@ -85,13 +94,13 @@ export class Reader {
     const acquired = this.#coordinator.sources.get(name).acquire(this.#lane);
     const link = await withDeadline(lateWaitMs, () => acquired).catch(() => releaseWhenGiven(acquired));
     const branch = link && this.#begin(link);
-    if (branch && (await this.#snapshot.admits(branch))) return branch;
+    if (branch && (await this.#snapshot?.admits(branch)) !== false) return branch;
     this.missed = true;
     throw halfCommitted(this.sources);
   }
 
   #begin(link: Link): Branch {
-    const branch = new Branch(link, { isolation: 'REPEATABLE READ' });
+    const branch = new Branch(link, { isolation: this.#isolation });
     if (this.#settings) branch.set(this.#settings);
     this.#branches.push(branch);
     return branch;

@@ -56,5 +56,8 @@ export async function openData({ allocator, metrics, log }: Host, shardFile: str
   });
   const help = 'Age of the oldest XA branch that waits for its decision, or 0.';
   publish(metrics.registry, 'oldest_prepared_seconds', help, () => router.runtime.recovery.oldestPreparedMs / 1000);
+  publish(metrics.registry, 'lost_commits', 'Committed transactions of which a source has lost its half.', () =>
+    router.runtime.snapshots.lostHalves.losses.reduce((sum, { commits }) => sum + commits, 0),
+  );
   return router;
 }

@@ -1,7 +1,9 @@
 import type mysql from 'mysql2';
+import type { RowIdentity } from '../../../mysql/row-identity.js';
 import type { ColumnSchema } from '../../../mysql/schema.js';
 import type { DateCopying } from '../../../mysql/statement-settings.js';
 import type { ValueType } from '../../../mysql/values/codec.js';
+import type { Bound } from '../../sql/bound.js';
 import type { Command } from '../command.js';
 import type { Sql } from '../slots.js';
 
@@ -27,10 +29,30 @@ export interface ReadPlan {
   readonly way: SingleRead | MergeRead | FinishRead | PageRead;
   /** Set if the statement locks what it reads, in `all` its tables or only in `some`. */
   readonly locking?: 'all' | 'some' | undefined;
+  /** Takes the place of `way`, which would lock more rows than it returns. */
+  readonly firstRows?: FirstRows | undefined;
   /** Set for a stream that must be read as by `query`. */
   readonly readsWhole?: boolean;
   /** The columns as one table defines them, where the steps would not. */
   readonly fields?: TrialFields | undefined;
+}
+
+/** SKIP LOCKED or NOWAIT with a LIMIT, across shards. */
+export interface FirstRows {
+  /** The statement without its LIMIT and its lock. Its last `keyCount` columns are each table's shard key and identity. */
+  readonly candidates: string;
+  readonly keyCount: number;
+  readonly tables: readonly {
+    readonly alias: string;
+    readonly identity: RowIdentity;
+    readonly shardKey: { readonly sql: string; readonly family: string } | undefined;
+  }[];
+  /** The statement without its LIMIT, before and after the place for one more condition. `bound` has its values. */
+  readonly around: readonly [string, string];
+  readonly bound: Bound;
+  readonly start: number;
+  readonly end: number;
+  readonly options: ReadOptions;
 }
 
 export interface TrialFields {

@@ -8,6 +8,7 @@ import { lockingOf } from '../lock.js';
 import type { Prepared } from '../prepared.js';
 import type { Routes } from '../routes.js';
 import { finishWhole, planFinish } from './plan-finish.js';
+import { planFirstRows } from './plan-first-rows.js';
 import { planMerge } from './plan-merge.js';
 import { planPage } from './plan-page.js';
 import type { ReadOptions, ReadPlan } from './read-plan.js';
@@ -37,12 +38,23 @@ export function selectPlanner(
     return planMerge(split, options) ?? planFinish(split, options);
   };
 
+  const whole = (bound: Bound, routes: Routes, options: ReadOptions): ReadPlan => {
+    const way = wayFor(bound, routes, options);
+    const spreadsLocks = locking && way.kind !== 'single' && !options.use;
+    return {
+      kind: 'read',
+      way,
+      locking,
+      firstRows: spreadsLocks ? planFirstRows(bound, prepared, options) : undefined,
+    };
+  };
+
   return (bound, routes, options) => {
-    if (options.use !== 'stream') return { kind: 'read', way: wayFor(bound, routes, options), locking };
+    if (options.use !== 'stream') return whole(bound, routes, options);
     // A transaction's connection must be free while the rows are taken, but what needs the real table can't leave it.
     const apart = options.inTransaction === true;
     if (cannotStream || (apart && !splitter().canCopy && singleTarget(routes, prepared.firstSource)))
-      return { kind: 'read', way: wayFor(bound, routes, { ...options, use: undefined }), locking, readsWhole: true };
+      return { ...whole(bound, routes, { ...options, use: undefined }), readsWhole: true };
     return { kind: 'read', way: wayFor(bound, routes, { ...options, apart }) };
   };
 }

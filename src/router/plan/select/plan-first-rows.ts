@@ -1,0 +1,51 @@
+import { quoteName, sameName } from '../../../mysql/quote.js';
+import { identityOf, identitySql } from '../../../mysql/row-identity.js';
+import type { Query } from '../../sql/ast.js';
+import type { Bound } from '../../sql/bound.js';
+import { inserting, replacing, splice } from '../../sql/splice.js';
+import { findAll, unwrap } from '../../sql/walk.js';
+import { endOfName } from '../item-name.js';
+import type { Prepared } from '../prepared.js';
+import { type FirstRows, hiddenPrefix, type ReadOptions } from './read-plan.js';
+import { Block } from './split/block.js';
+import { boundsOf } from './split/reduction.js';
+
+/** Undefined unless the statement has a LIMIT, waits for no lock, and gives rows that can be named by their keys. */
+export function planFirstRows(
+  bound: Bound,
+  { statement, analysis }: Prepared<Query>,
+  options: ReadOptions,
+): FirstRows | undefined {
+  const { root } = statement;
+  const { limit, lock, orderBy } = root;
+  if (!limit || !lock?.clauses.every(({ wait }) => /SKIP|NOWAIT/i.test(wait))) return undefined;
+  const { start, end } = boundsOf(bound, limit) ?? {};
+  const block = Block.ofQuery(analysis, root);
+  if (start === undefined || end === undefined || !block || block.grouped || block.windowed) return undefined;
+  const { select } = block;
+  const { where } = select;
+  const refs = analysis.refs.filter(({ owner }) => owner === select);
+  const tables = refs.flatMap(({ alias, table: { schema, key } }) => {
+    const identity = schema && identityOf(schema);
+    const shardKey = key && { sql: `${quoteName(alias)}.${quoteName(key.column.name)}`, family: key.type.family };
+    return identity?.unique ? { alias: quoteName(alias), identity, shardKey } : [];
+  });
+  if (select.distinct || select.having || tables.length < refs.length) return undefined;
+
+  const keys = tables.flatMap(({ alias, identity, shardKey }) => [
+    shardKey?.sql ?? '0',
+    ...identitySql(identity, alias).map(([sql]) => sql),
+  ]);
+  const hidden = keys.map((sql, at) => `${sql} AS ${hiddenPrefix}${at} `).join(', ');
+  const items = { start: select.items[0]?.start ?? select.start, end: endOfName(statement, block.lastItem) };
+  const sortsByItem =
+    orderBy.some(({ expr }) => ['literal', 'param'].includes(unwrap(expr).kind)) ||
+    findAll(orderBy, 'column').some(({ name }) => select.items.some(({ alias }) => sameName(alias?.value, name)));
+  const listing = sortsByItem ? inserting(items.end, `, ${hidden}`) : replacing(items, hidden);
+  const head = where
+    ? `${splice(statement, { start: root.start, end: where.start }, [])}(${splice(statement, where, [])}) AND `
+    : `${splice(statement, { start: root.start, end: select.end }, [])} WHERE `;
+  const tail = splice(statement, { start: select.end, end: root.end }, [replacing(limit, '')]);
+  const candidates = bound.text({ start: root.start, end: limit.start }, [listing]);
+  return { candidates, keyCount: keys.length, tables, around: [head, tail], bound, start, end, options };
+}
