@@ -1,0 +1,187 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { createRouter } from '../../src/router/index.ts';
+import { foldTallies } from '../../src/router/transaction/fold-tallies.ts';
+import { isMariaDb } from '../support/mysql.ts';
+import { eventually, launchScript, scratchFolder } from '../support/processes.ts';
+import { afterStep, transfer } from '../support/router-steps.ts';
+import { openRouter, startServers } from '../support/router.ts';
+
+const servers = await startServers(t);
+
+async function openBank(t, options) {
+  const opened = await openRouter(t, servers, { account: { shardKey: 'id', shards: 4 } }, options);
+  await opened.db.query('CREATE TABLE account (id INT PRIMARY KEY, balance INT NOT NULL DEFAULT 0)');
+  await opened.db.query('INSERT INTO account (id) VALUES (0), (1), (2), (3)');
+  return opened;
+}
+async function begin(t, db, sql = 'BEGIN') {
+  const connection = await db.getConnection();
+  t.teardown(() => connection.release());
+  await connection.query(sql);
+  return connection;
+}
+const balance = async (db, id) => (await db.query('SELECT balance FROM account WHERE id = ?', [id]))[0][0].balance;
+const balances = async (db) => (await db.query('SELECT balance FROM account ORDER BY id'))[0].map((row) => row.balance);
+const add = (db, id) => db.query('UPDATE account SET balance = balance + 1 WHERE id = ?', [id]);
+
+await t.test('a transaction that reaches a source late finds it as it was at the first read', async (t) => {
+  const { db, open } = await openBank(t);
+  const other = await open();
+  const reader = await begin(t, db);
+  await add(other, 2);
+  t.equal(await balance(reader, 2), 1, 'BEGIN alone takes no snapshot');
+  await transfer(other, 0, 1);
+  await add(other, 2);
+  await add(other, 3);
+  t.same([await balance(reader, 1), await balance(reader, 3), await balance(reader, 0)], [0, 0, 0]);
+  await add(reader, 3);
+  t.same(await balances(reader), [0, 0, 1, 2], 'with its own changes');
+  await reader.commit();
+
+  const writer = await begin(t, db);
+  await writer.query('SAVEPOINT early');
+  await add(writer, 2);
+  await writer.query('SELECT * FROM account WHERE id = 2 FOR UPDATE');
+  await transfer(other, 0, 1);
+  t.equal(await balance(writer, 0), -2, 'nor do writes and locking reads');
+  await transfer(other, 0, 1);
+  t.equal(await balance(writer, 1), 2);
+  await writer.query('ROLLBACK TO early');
+  const found = await balances(writer).catch((error) => error.errno);
+  t.ok(found === 1213 || found[0] + found[1] === 0, 'a server that drops its snapshot tears nothing');
+});
+
+await t.test('frequent transactions that keep to one source stop using the others, until one does not', async (t) => {
+  const { db, open } = await openBank(t, { refreshIntervalMs: 1e6 });
+  const other = await open();
+  for (let count = 0; count < 210; count++) await db.transaction((tx) => balance(tx, 0));
+  const [lucky, unlucky] = [await begin(t, db), await begin(t, db)];
+  await Promise.all([balance(lucky, 0), balance(unlucky, 0)]);
+  t.ok(await eventually(() => db.runtime.sources.get('b').connectionsInUse === 0));
+  t.equal(await balance(lucky, 1), 0);
+  await transfer(other, 0, 1);
+  await t.rejects(balance(unlucky, 1), { errno: 1213 });
+  const next = await begin(t, db);
+  await balance(next, 0);
+  await transfer(other, 0, 1);
+  t.equal(await balance(next, 1), 1);
+});
+
+await t.test('a later commit on one source is never seen without an earlier one on another', async (t) => {
+  const { db } = await openBank(t);
+  let writing = true;
+  const writes = (async () => {
+    while (writing) for (const id of [0, 1]) await add(db, id);
+  })();
+  const leads = new Set();
+  for (let count = 0; count < 300; count++) await balances(db).then(([first, second]) => leads.add(first - second));
+  writing = false;
+  await writes;
+  t.same([...leads].sort(), [0, 1]);
+});
+
+await t.test('a read waits for the half that a dead router has left prepared', async (t) => {
+  const { db, open } = await openBank(t, { refreshIntervalMs: 1e6 });
+  const dying = await open();
+  const reached = new Promise((resolve) => afterStep('; COMMIT', () => new Promise(resolve)));
+  void transfer(dying, 0, 1);
+  await reached;
+  await dying.runtime.sources.close();
+  dying.runtime.leave();
+  t.same(await balances(db), [-1, 1, 0, 0]);
+  t.same(db.runtime.snapshots.lostHalves.losses, []);
+});
+
+await t.test('SKIP LOCKED and NOWAIT with a LIMIT lock only what they return', async (t) => {
+  const { db } = await openRouter(t, servers, {
+    job: { shardKey: 'owner', shards: 4 },
+    owner: { shardKey: 'name', shards: 2 },
+  });
+  await db.query("CREATE TABLE job (id INT, owner VARCHAR(9), state CHAR(4) DEFAULT 'new', PRIMARY KEY (id, owner))");
+  await db.query('CREATE TABLE owner (name VARCHAR(9) PRIMARY KEY)');
+  await db.query('INSERT INTO job (id, owner) VALUES ?', [Array.from({ length: 60 }, (_, id) => [id, `o'${id % 7}`])]);
+  await db.query("INSERT INTO owner VALUES ('o''1')");
+  const take = async (tail, { from = 'job', method = 'query', worker = undefined } = {}) => {
+    const sql = `SELECT id AS n FROM ${from} WHERE state = ? OR id < 0 ${tail}`;
+    return (await (worker ?? (await begin(t, db)))[method](sql, ['new']))[0].map(({ n }) => n);
+  };
+  t.same(await take('ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED'), [0]);
+  t.same(await take('ORDER BY n LIMIT 2 FOR UPDATE SKIP LOCKED', { method: 'execute' }), [1, 2]);
+  t.same(await take('ORDER BY 1 DESC LIMIT 1 FOR UPDATE NOWAIT'), [59]);
+  await t.rejects(take('ORDER BY id LIMIT 1 FOR UPDATE NOWAIT', { worker: db }), { errno: isMariaDb ? 1205 : 3572 });
+  t.same(await take('ORDER BY id LIMIT 1, 2 FOR UPDATE SKIP LOCKED'), [4, 5]);
+  const from = 'job LEFT JOIN owner ON owner.name = job.owner';
+  t.same(await take('ORDER BY id LIMIT 3 FOR UPDATE SKIP LOCKED', { from }), [6, 7, 8]);
+  t.equal((await take('LIMIT 30 FOR UPDATE SKIP LOCKED')).length, 30);
+  const worker = await begin(t, db);
+  await worker.query("INSERT INTO job (id, owner) VALUES (100, 'x')");
+  t.equal((await take('ORDER BY id LIMIT 99 FOR UPDATE SKIP LOCKED', { worker })).length, 21, 'the rest, and its own');
+  t.same(await take('LIMIT 1 FOR UPDATE SKIP LOCKED', { worker: db }), []);
+});
+
+await t.test('a source that comes back without its half is reported, and reads go on', async (t) => {
+  const { db, direct, open, config } = await openBank(t, { refreshIntervalMs: 1e6 });
+  const { lostHalves } = db.runtime.snapshots;
+  await transfer(db, 0, 1);
+  await Promise.all(db.runtime.sources.all.map(foldTallies));
+  await lostHalves.check();
+  t.same([lostHalves.losses, (await direct.a('SELECT * FROM segmint_tallies WHERE slot > 0')).length], [[], 0]);
+
+  await direct.b('CREATE TABLE backup LIKE segmint_tallies; INSERT INTO backup SELECT * FROM segmint_tallies');
+  await transfer(db, 0, 1);
+  await transfer(db, 1, 0, 5);
+  await direct.b(`DELETE FROM segmint_tallies; INSERT INTO segmint_tallies SELECT * FROM backup;
+    UPDATE account_1 SET balance = 1 WHERE id = 1`);
+  const other = await open();
+  t.same(await Promise.all([db, other].map(balances)), Array(2).fill([3, 1, 0, 0]));
+  await lostHalves.check().then(() => lostHalves.check());
+  t.match(lostHalves.losses, [{ commits: 2, message: /Source b has lost its half of 2 committed transactions/ }]);
+
+  const file = join(scratchFolder(), 'shards.json');
+  writeFileSync(file, JSON.stringify(config));
+  const { code, stdout } = await launchScript('src/cli/main.ts', ['doctor', '--shard-file', file]).exited;
+  t.match([code, stdout], [1, /failed +transactions across sources: Source b has lost/]);
+  await direct.a(/UPDATE segmint_tallies.*/.exec(stdout)[0]);
+  await lostHalves.check();
+  t.same(lostHalves.losses, []);
+});
+
+await t.test('a shard file whose sources have changed places is refused', async (t) => {
+  const { config, direct, open } = await openRouter(t, [...servers, servers[0]], { t: { shardKey: 'k', shards: 3 } });
+  await (await open()).query('CREATE TABLE t (k INT PRIMARY KEY)');
+  await open();
+  const { a, b, c } = config.sources;
+  const opens = (sources) => createRouter({ config: { ...config, sources }, onWarning: () => {} }).then((db) => db.end());
+  await t.rejects(opens({ b, a, c }), { code: 'SEGMINT_BAD_CONFIG', message: /Put a first/ });
+  await t.rejects(opens({ b, c }), /Put a first/);
+  await t.rejects(opens({ a, b: c, c: b }), /source b has been source c/);
+  await t.resolves(opens({ a, c, b }));
+  for (const source of Object.values(direct)) await source('DROP TABLE segmint_source');
+  await t.rejects(opens({ b, a, c }), /Put a first/, 'also when an earlier release recorded the layouts');
+});
+
+await t.test('copies of a broadcast table are compared before they are used', async (t) => {
+  const create = (rows, type = 'INT') => `CREATE TABLE c (k INT, n ${type}); INSERT INTO c VALUES ${rows}`;
+  const opens = (other) => {
+    const before = ({ a, b }) => Promise.all([a(create('(1, 1), (2, NULL)')), b(other)]);
+    return openRouter(t, servers, { c: { broadcast: true } }, { before });
+  };
+  await t.rejects(opens(create('(1, 1), (2, 0)')), /copies of the broadcast table c hold different rows/);
+  await t.rejects(opens(create('(1, 1), (2, NULL)', 'CHAR(1)')), /have different columns/);
+  await t.resolves(opens(create('(2, NULL), (1, 1)')));
+});
+
+await t.test('a source that is frozen or down stops no transaction that does not need it', async (t) => {
+  const { db } = await openBank(t);
+  const work = () => db.transaction(async (tx) => (await add(tx, 0), balance(tx, 0)));
+  await work();
+  servers[1].process.child.kill('SIGSTOP');
+  t.same([await work(), await work()], [2, 3]);
+  await servers[1].stop();
+  t.equal(await work(), 4);
+  const connection = await begin(t, db, 'START TRANSACTION WITH CONSISTENT SNAPSHOT');
+  t.equal(await balance(connection, 0), 4);
+  await t.rejects(balances(db), { code: 'SEGMINT_UNAVAILABLE', message: /Source b.*account_1/ });
+});
