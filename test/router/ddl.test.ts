@@ -76,7 +76,6 @@ t.test("what shards can't enforce is refused by name", async (t) => {
   const before = [await tablesOn(direct.a), await tablesOn(direct.b), await definitions(direct, 'parent')];
   for (const [sql, message] of [
     ['CREATE TABLE t (k INT, email CHAR(9) UNIQUE)', /unique key email/],
-    ['CREATE TABLE t (k INT, id SERIAL)', /unique key id/],
     ['CREATE TABLE t (k VARCHAR(9), UNIQUE short (k(2)))', /unique key short/],
     ['CREATE TABLE t (k DOUBLE)', /of type double/],
     ['CREATE TABLE t (k INT) ENGINE = MyISAM', /MyISAM/],

@@ -162,6 +162,29 @@ t.test('the shard key may come late, and be renamed or widened', async (t) => {
     await t.rejects(db.query(`ALTER TABLE t ${change}`), refusal(/shard key t.owner while the table holds rows/));
 });
 
+t.test('numbering and triggers follow their table', async (t) => {
+  const { same, db } = await twins(t, { t: split, log: split, other: { ...split, shards: 2 } });
+  await same(`CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, k INT) AUTO_INCREMENT = 50;
+    CREATE TABLE log (k INT);
+    CREATE TABLE other (k INT);
+    CREATE TRIGGER noted AFTER INSERT ON t FOR EACH ROW INSERT INTO log (k) VALUES (NEW.k);
+    INSERT INTO t (k) VALUES (1);
+    SELECT * FROM t;
+    TRUNCATE t;
+    INSERT INTO t (k) VALUES (2);
+    SELECT * FROM t;
+    ALTER TABLE t RENAME u, MODIFY k SMALLINT, AUTO_INCREMENT = 1000000;
+    INSERT INTO u (k) VALUES (3), (4);
+    SELECT k, id >= 1000000 FROM u ORDER BY id;
+    SELECT * FROM log ORDER BY k;
+    CREATE TABLE plain (id INT AUTO_INCREMENT PRIMARY KEY, k INT) SELECT k FROM log;
+    DELETE FROM plain WHERE id = 4;
+    RENAME TABLE plain TO t;
+    INSERT INTO t (k) VALUES (5);
+    SELECT COUNT(DISTINCT id), MAX(id) > 4 FROM t`);
+  await t.rejects(db.query('RENAME TABLE log TO old, other TO log'), refusal(/trigger noted uses it/));
+});
+
 t.test('an ALTER that fails on the rows of any shard changes none', async (t) => {
   const { db, unsplit, direct, same } = await twins(t, { t: split, ref: { broadcast: true } });
   await same(`CREATE TABLE ref (id INT PRIMARY KEY);

@@ -72,9 +72,11 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
     let ticks = 0;
     runtime.#timer = setInterval(() => {
       // While the first source is down the last layout stays in use, and statements report the outage.
-      runtime.catalog.refresh({ thorough: ++ticks % ticksPerThoroughRefresh === 0 }).catch(() => {});
+      void runtime.catalog
+        .refresh({ thorough: ++ticks % ticksPerThoroughRefresh === 0 })
+        .catch(() => {})
+        .then(() => runtime.ddlRecovery.run());
       void runtime.recovery.run();
-      void runtime.ddlRecovery.run();
       if (ticks % ticksPerUpkeep === 1) void runtime.snapshots.upkeep();
     }, options.refreshIntervalMs ?? 1000).unref();
     return runtime;

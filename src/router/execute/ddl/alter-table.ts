@@ -8,7 +8,7 @@ import { refuse } from '../../refuse.js';
 import { combine } from '../header.js';
 import { type Restriction, restrictionsOf } from './check-alteration.js';
 import { withLongNames } from './create-table.js';
-import { outwaitDropped, retiring } from './dropped-layouts.js';
+import { checkNoTriggerUses, outwaitDropped, retiring } from './dropped-layouts.js';
 import { hold, tryNewNames } from './hold.js';
 import { digestOf, type Job, nullsForUndefined, type Step } from './job.js';
 import { proposeRename } from './rename-tables.js';
@@ -61,9 +61,7 @@ export class AlterTable {
         alterations.some(
           ({ reusesName, changesColumns }) => reusesName || (table.kind === 'broadcast' && changesColumns),
         ));
-    // A router that saw the new definition under the old record would store rows without IDs, or in the wrong place.
-    const changesRecord = job.state.retired.length > 0 || trial.fields.id !== undefined;
-    const mustHold = shardsWouldDisagree || restrictions.length > 0 || changesRecord;
+    const mustHold = shardsWouldDisagree || restrictions.length > 0 || job.state.retired.length > 0;
 
     if (!mustHold && !canFail) return this.#apply(due);
     if (!mustHold && alterations.every(({ isReversible }) => isReversible)) return this.#applyReversibly(due);
@@ -104,7 +102,11 @@ export class AlterTable {
     const all = nullsForUndefined({ ...fields, longNames, ...hooked });
     if (newName !== name) return proposeRename(job, after, newName, all);
     job.add({ records: [{ name, from: name, fields: all }] });
-    if (before.key && (before.key.signature !== after.key?.signature || before.shardKey !== after.shardKey))
+    // A router that kept the old layout would store rows in the wrong place, or without IDs.
+    const movesKeys = before.key && before.key.signature !== after.key?.signature;
+    const changesId = after.id && before.id?.column !== after.id.column && !before.awaitsKey;
+    if (movesKeys) await checkNoTriggerUses(job.context.sources, before);
+    if (movesKeys || changesId || before.shardKey !== after.shardKey)
       await job.save({ retired: [retiring(before)], outwaitsRouters: true });
     return before.nodes;
   }

@@ -17,8 +17,9 @@ export function restrictionsOf(before: Table, after: Table, alteration: Alterati
   const restrictions: Restriction[] = [];
   const add = (construct: string, rowsSql = 'TRUE'): void => void restrictions.push({ construct, rowsSql });
   const shardKey = `the shard key ${name}.${before.shardKey} while the table holds rows`;
-  if (key && (!after.key || alteration.formerly(after.key.column.name)?.name !== key.column.name))
-    add(`dropping or replacing ${shardKey}`);
+  if (key && !after.key) add(`dropping ${shardKey}`);
+  else if (key && after.key && alteration.formerly(after.key.column.name)?.name !== key.column.name)
+    add(`putting another column in place of ${shardKey}`);
   else if (key && after.key) {
     // Rounding a time can change its day. Any other value that does not fit is an error.
     const rounds = key.type.family === 'date' && !holdsEveryValue(key.column, after.key.column);

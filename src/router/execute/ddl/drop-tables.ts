@@ -41,8 +41,10 @@ async function proposeDrop(job: Job, tables: readonly Table[]): Promise<void> {
 /** The shards are held meanwhile, so that no statement finds some of them emptied and others not. */
 export async function truncateTable(job: Job, table: Table): Promise<Answer> {
   await checkUnreferenced(job, [table], 'truncate');
-  const fields = await job.propose({ ...changeOf('truncate', table.name), before: table, after: table });
-  job.add({ records: [{ name: table.name, from: table.name, fields }] });
+  if (table.listed) {
+    const fields = await job.propose({ ...changeOf('truncate', table.name), before: table, after: table });
+    job.add({ records: [{ name: table.name, from: table.name, fields }] });
+  }
   const shards = await hold(job, [{ table }]).then(
     (held) => held.map(({ source, heldAs }) => ({ source, table: heldAs })),
     async (error) => {

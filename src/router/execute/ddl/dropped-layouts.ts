@@ -1,11 +1,14 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { groupBy } from '../../../group-by.js';
 import { isMysqlError } from '../../../mysql/errors.js';
-import { quoteValue } from '../../../mysql/quote.js';
+import { quoteName, quoteValue } from '../../../mysql/quote.js';
 import type { Sources } from '../../backend/sources.js';
+import { logicalConstraintName } from '../../catalog/constraint-names.js';
 import { nodeName, type Table } from '../../catalog/table.js';
 import { createFences } from '../../fencing/fences.js';
 import { leaseMs } from '../../fencing/freshness.js';
+import { refuse } from '../../refuse.js';
 
 /** The layout of a table that is dropped or renamed, or whose shard key changes. */
 export interface RetiredLayout {
@@ -38,7 +41,24 @@ export async function outwaitDropped(sources: Sources, table: Table): Promise<vo
       ORDER BY closed_at DESC LIMIT 1`,
     )
     .catch((error) => (isMysqlError(error, 'ER_NO_SUCH_TABLE') ? [] : Promise.reject(error)));
-  if (last && last.job !== fingerprintOf(table) && !table.awaitsKey) await sleep(leaseMs);
+  if (!last || last.job === fingerprintOf(table) || table.awaitsKey) return;
+  await checkNoTriggerUses(sources, table);
+  await sleep(leaseMs);
+}
+
+/** Another table's trigger names the shard that its rows belonged in when it was made. */
+export async function checkNoTriggerUses(sources: Sources, table: Table): Promise<void> {
+  for (const [source, nodes] of groupBy(table.kind === 'split' ? table.nodes : [], (node) => node.source)) {
+    const uses = nodes.map((node) => `LOCATE(${quoteValue(quoteName(node.table))}, action_statement)`);
+    const [trigger] = await sources.get(source).control<{ name: string }[]>(
+      `SELECT trigger_name AS name FROM information_schema.triggers
+      WHERE trigger_schema = DATABASE() AND (${uses.join(' OR ')}) LIMIT 1`,
+    );
+    if (trigger)
+      refuse(
+        `another layout for ${table.name} while the trigger ${logicalConstraintName(table, trigger.name)} uses it`,
+      );
+  }
 }
 
 function fingerprintOf({ name, kind, nodes, key, id }: Table): string {

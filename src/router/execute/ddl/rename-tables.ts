@@ -1,8 +1,8 @@
 import { sameName } from '../../../mysql/quote.js';
 import type { Layout } from '../../catalog/layout.js';
-import type { Node, Table, TableRule } from '../../catalog/table.js';
+import { type Node, placedAlike, type Table, type TableRule } from '../../catalog/table.js';
 import { alreadyExists } from './create-table.js';
-import { outwaitDropped, retiring } from './dropped-layouts.js';
+import { checkNoTriggerUses, outwaitDropped, retiring } from './dropped-layouts.js';
 import { hold, tryNewNames } from './hold.js';
 import { changeOf } from './hooks.js';
 import type { Job, RecordChange } from './job.js';
@@ -68,8 +68,11 @@ export async function proposeRename(
     job.context.warn(`${name} keeps the layout of ${before.name}, though the shard file gives it another`);
 
   const after = { ...before, name, nodes };
-  const replaces = (catalog.layout.tables.get(name)?.version ?? 0) > 0;
+  const replaced = catalog.layout.tables.get(name);
+  const replaces = replaced !== undefined && exists(replaced);
   if (!replaces) await outwaitDropped(sources, after);
+  else if (!placedAlike(replaced, after) || replaced.shardKey !== after.shardKey)
+    await checkNoTriggerUses(sources, replaced);
   const hooked = await job.propose({ ...changeOf('rename', before.name), newName: name, before, after });
   job.add({
     forgotten: [before.name],

@@ -14,7 +14,7 @@ export async function runDdl(
 ): Promise<Answer> {
   const { catalog, sources } = cluster;
   const layout = await catalog.refresh({ thorough: !onlyDescribes(bound.statement.root) });
-  const plan = planDdl(bound, layout);
+  const plan = planDdl(bound, layout, onlyDescribes(bound.statement.root) ? [] : await catalog.journal());
   const changingTables = async (change: () => Promise<Answer>): Promise<Answer> => {
     await commit();
     return change().finally(() => catalog.refresh({ thorough: true }).catch(() => {}));

@@ -95,7 +95,10 @@ async function tryOn(
 function fieldsAfter(job: Job, table: Table, { ddl }: TableStatement, schema: TableSchema): Partial<TableRecord> {
   const renamed = (column: string | undefined): string | undefined =>
     ddl.renamedColumns.find(([from]) => sameName(from, column))?.[1];
-  const [idColumn, shardKey = table.shardKey] = [renamed(table.id?.column), renamed(table.shardKey)];
+  const [idColumn, shardKey = table.shardKey] = [
+    table.id?.automatic ? undefined : renamed(table.id?.column),
+    renamed(table.shardKey),
+  ];
   const fields = { shardKey, ...(table.id && idColumn ? { id: { ...table.id, column: idColumn } } : {}) };
   if (table.kind !== 'split') return fields;
   const column = columnOf(schema, shardKey);

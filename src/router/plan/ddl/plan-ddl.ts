@@ -1,4 +1,5 @@
 import { quoteName } from '../../../mysql/quote.js';
+import type { JournalEntry } from '../../catalog/ddl-journal.js';
 import type { Layout } from '../../catalog/layout.js';
 import type { Table } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
@@ -13,7 +14,12 @@ export type DdlPlan =
   | { readonly kind: 'first source'; readonly sql: string; readonly changesTables: boolean }
   | { readonly kind: 'each shard'; readonly ddl: Ddl };
 
-export function planDdl(bound: Bound<Admin>, layout: Pick<Layout, 'tables' | 'isOwnSchema'>): DdlPlan {
+/** A statement on unlisted tables must take its turn too, if other DDL is `underWay` on them. */
+export function planDdl(
+  bound: Bound<Admin>,
+  layout: Pick<Layout, 'tables' | 'isOwnSchema'>,
+  underWay: readonly JournalEntry[] = [],
+): DdlPlan {
   const { root } = bound.statement;
   const ddl = parseDdl(bound.statement);
   const listed = (ref: TableRef | undefined): Table | undefined =>
@@ -27,7 +33,10 @@ export function planDdl(bound: Bound<Admin>, layout: Pick<Layout, 'tables' | 'is
   }
   const { query, newNames } = ddl;
   const readsListed = query && root.tokens.some(({ start, value }) => start >= query.start && layout.tables.has(value));
-  if (!readsListed && ![...ddl.tables, ...newNames, ...ddl.parents, ddl.like].some(listed)) return passOn;
+  const isBusy = [...ddl.tables, ...newNames].some(
+    ({ schema, name }) => layout.isOwnSchema(schema?.value) && underWay.some(({ names }) => names.includes(name.value)),
+  );
+  if (!readsListed && !isBusy && ![...ddl.tables, ...newNames, ...ddl.parents, ddl.like].some(listed)) return passOn;
   const foreign = [...ddl.tables, ...newNames].find(({ schema }) => !layout.isOwnSchema(schema?.value));
   if (foreign?.schema)
     refuse(`DDL on ${quoteName(foreign.schema.value)}.${quoteName(foreign.name.value)} together with listed tables`);
