@@ -223,6 +223,15 @@ t.test('an ALTER that fails on the rows of any shard changes none', async (t) =>
   t.equal((await tablesOn(direct)).length, 6);
 });
 
+t.test('old rows that a rebuild would reject do not leave a shard behind', async (t) => {
+  const { db, direct } = await twins(t, { t: split }, "SET sql_mode = 'TRADITIONAL'");
+  await db.query('CREATE TABLE t (k INT PRIMARY KEY, n INT, day DATE)');
+  await direct.a("SET sql_mode = ''; INSERT INTO t_0 VALUES (0, 1, '0000-00-00')");
+  await db.query('ALTER TABLE t MODIFY n BIGINT');
+  t.equal((await definitionsOf(direct, 't')).length, 1);
+  t.same(await direct.a('SELECT day FROM t_0'), [{ day: '0000-00-00' }]);
+});
+
 /** A column's type, values for it, and the types that it may be given. */
 const retypings = [
   ['INT', [0, 1, -1, 300, 70000], ['BIGINT', 'SMALLINT', 'INT UNSIGNED', 'BIGINT UNSIGNED', 'VARCHAR(3)', 'INT']],

@@ -49,7 +49,8 @@ async function undo(job: Job, source: string): Promise<void> {
   for (const shard of job.state.originals.filter(isOn(source))) {
     const current = await definitionOf(job, shard);
     const clauses = current ? restoringClauses(shard.definition, current) : [];
-    if (clauses.length > 0) await job.run(shard, `ALTER TABLE ${quoteName(shard.table)} ${clauses.join(', ')}`);
+    if (clauses.length > 0)
+      await job.run(shard, `ALTER TABLE ${quoteName(shard.table)} ${clauses.join(', ')}`, job.keepingOldRows);
   }
   await release(job, source, 'table');
   await drop(job, source, job.state.created);

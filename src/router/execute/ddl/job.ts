@@ -1,6 +1,8 @@
 import { createHash, randomBytes } from 'node:crypto';
+import { hasCode } from '../../../errors.js';
 import { isMysqlError } from '../../../mysql/errors.js';
 import { quoteValue } from '../../../mysql/quote.js';
+import { stepMode } from '../../../mysql/statement-settings.js';
 import type { Answer, RowOptions } from '../../backend/link.js';
 import { createJournal } from '../../catalog/ddl-journal.js';
 import type { Node, TableRecord } from '../../catalog/table.js';
@@ -144,10 +146,16 @@ export class Job {
 
   /** Runs a step of a job that is decided. */
   follow(step: Step, options?: RowOptions): Promise<Answer> {
-    const { sql, fallbackSql } = step;
-    return this.run(step, sql, {}, options).catch((error) =>
-      fallbackSql ? this.run(step, fallbackSql, {}, options) : Promise.reject(error),
+    return this.run(step, step.sql, {}, options).catch((error) =>
+      hasCode(error, 'SEGMINT_UNAVAILABLE')
+        ? Promise.reject(error)
+        : this.run(step, step.fallbackSql ?? step.sql, this.keepingOldRows, options),
     );
+  }
+
+  /** A rebuild checks rows that were stored under other settings, such as zero dates. These let them through unchanged. */
+  get keepingOldRows(): Partial<Settings> {
+    return { sql_mode: stepMode(this.links.settings.sql_mode, 'computed'), foreign_key_checks: '0' };
   }
 }
 

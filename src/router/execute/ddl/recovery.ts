@@ -1,7 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, messageOf } from '../../../errors.js';
 import type { JournalEntry } from '../../catalog/ddl-journal.js';
 import type { DdlContext } from './hooks.js';
 import { recoverJob } from './run-job.js';
+
+/** After a shard has rejected its step, which may have been a long rebuild. */
+const restMs = 5000;
 
 /** Ends the DDL that any router has left behind. */
 export class DdlRecovery {
@@ -23,8 +27,9 @@ export class DdlRecovery {
     try {
       await recoverJob(this.#context, entry);
     } catch (error) {
-      if (!hasCode(error, 'SEGMINT_UNAVAILABLE', 'SEGMINT_CLOSED', 'SEGMINT_CONFLICT'))
-        this.#context.warn(`DDL on ${entry.names.join(', ')} can't be ended yet: ${messageOf(error)}`);
+      if (hasCode(error, 'SEGMINT_UNAVAILABLE', 'SEGMINT_CLOSED', 'SEGMINT_CONFLICT')) return;
+      this.#context.warn(`DDL on ${entry.names.join(', ')} can't be ended yet: ${messageOf(error)}`);
+      await sleep(restMs, undefined, { ref: false });
     } finally {
       this.#running.delete(entry.id);
     }

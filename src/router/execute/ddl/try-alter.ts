@@ -91,10 +91,10 @@ async function tryOn(
   return { made: shapeOf(made.definition), trial: { shards, alteration, after, fields: { ...fields, ...algorithm } } };
 }
 
-/** The shard key and the ID follow their columns to new names. */
+/** The shard key and the ID follow their columns to new names, unless another column takes the old one. */
 function fieldsAfter(job: Job, table: Table, { ddl }: TableStatement, schema: TableSchema): Partial<TableRecord> {
   const renamed = (column: string | undefined): string | undefined =>
-    ddl.renamedColumns.find(([from]) => sameName(from, column))?.[1];
+    columnOf(schema, column) ? undefined : ddl.renamedColumns.find(([from]) => sameName(from, column))?.[1];
   const [idColumn, shardKey = table.shardKey] = [
     table.id?.automatic ? undefined : renamed(table.id?.column),
     renamed(table.shardKey),
