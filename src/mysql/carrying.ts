@@ -6,6 +6,10 @@ const mark = { variable: 'max_seeks_for_key', value: 4294967291 };
 /** A trigger's test that its row is really inserted or deleted, and not just carried from one shard to another. */
 export const isNotCarried = `@@${mark.variable} <> ${mark.value}`;
 
+/** For a transaction that updates carried rows while they have the shard key of another shard, and a trigger's test of that. */
+export const hosting = { [mark.variable]: mark.value - 1 };
+export const isNotHosting = `@@${mark.variable} <> ${mark.value - 1}`;
+
 /**
  * An INSERT or DELETE that only carries rows, so it checks and cascades no foreign key. Its mode lets in every value
  * that a column can hold. `inUtc` is for literals that hold a local time.

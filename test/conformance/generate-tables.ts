@@ -86,7 +86,10 @@ export function generateTables(random, seed) {
     const definitions = columns.map(
       (column) => `${column.name} ${column.type} ${column.nullable ? 'NULL' : 'NOT NULL'}`,
     );
-    fixture.ddl.push(`CREATE TABLE ${name} (${definitions.join(', ')}, PRIMARY KEY (id, k), KEY (k, n))`);
+    const isNumbered = (seed + index) % 2 === 0;
+    if (isNumbered) definitions[0] += ' AUTO_INCREMENT';
+    const primaryKey = isNumbered ? 'id' : 'id, k';
+    fixture.ddl.push(`CREATE TABLE ${name} (${definitions.join(', ')}, PRIMARY KEY (${primaryKey}), KEY (k, n))`);
     const count = index === 0 ? 30 : random.pick([0, 2, 12, 12, 25]);
     const rows = random.times(count, count, (at) => [
       at + 1,

@@ -1,3 +1,4 @@
+import { isNotHosting } from '../../mysql/carrying.js';
 import { quoteName, quoteValue, sameName } from '../../mysql/quote.js';
 import type { ReshardSource } from '../../mysql/reshard-connection.js';
 import { isUnset } from '../../mysql/reshard-session.js';
@@ -43,7 +44,7 @@ export const guards: Triggers = (job, shard) => {
   const otherwise = clashes.length > 0 ? `ELSE ${clashes.join(' ')}` : '';
   return define(job, shard, {
     'BEFORE INSERT': `${fence} ${otherwise}`,
-    'BEFORE UPDATE': `${fence} ELSEIF NOT (${ownRows('OLD')}) THEN ${meetsMovedRow} ${otherwise}`,
+    'BEFORE UPDATE': `${fence} ELSEIF NOT (${ownRows('OLD')}) THEN IF ${isNotHosting} THEN ${meetsMovedRow} END IF; ${otherwise}`,
     'BEFORE DELETE': fence,
   });
 };

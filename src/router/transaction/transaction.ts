@@ -158,6 +158,11 @@ export class Transaction {
     for (const branch of this.#branches.open) branch.set({ timestamp: time ?? 'DEFAULT' });
   }
 
+  /** Sets session variables on one source until the transaction ends. */
+  async set(source: string, variables: Readonly<Record<string, number>>): Promise<void> {
+    (await this.#branch(source)).set(variables);
+  }
+
   /** Whether `statement` would be part of another, whose steps it could not undo alone. */
   get isInStatement(): boolean {
     return this.#written !== undefined || this.oneStatement;

@@ -1,7 +1,7 @@
 import { bundles } from '../../../bundles.js';
 import { invariant, SegmintError } from '../../../errors.js';
 import { groupBy } from '../../../group-by.js';
-import { asCarrying } from '../../../mysql/carrying.js';
+import { asCarrying, hosting } from '../../../mysql/carrying.js';
 import { quoteName, quoteValue, sameName } from '../../../mysql/quote.js';
 import { identityOf, matching } from '../../../mysql/row-identity.js';
 import { columnOf, type ColumnSchema } from '../../../mysql/schema.js';
@@ -51,7 +51,7 @@ export class Carrier {
   async bring(table: DefinedTable, from: number, to: number, condition: string): Promise<number> {
     const images = await this.#read(table, from, condition);
     if (images.length === 0) return 0;
-    if (table.reshard) await this.#makeRoom(table, to, images);
+    await this.#makeRoom(table, to, images);
     await this.#move(table, from, condition, [[to, images]]);
     this.#visits.push({ table, shard: to, images });
     for (const child of this.#execution.shards.layout.tables.values()) {
@@ -142,7 +142,10 @@ export class Carrier {
   }
 
   async #makeRoom(table: DefinedTable, shard: number, images: readonly Image[]): Promise<void> {
-    // Rows that are here on a visit look just like leftovers.
+    const { source, ownRows } = nodeAt(table, shard);
+    if (!ownRows) return;
+    // Rows that are here on a visit look just like leftovers, to the reshard's triggers too.
+    await this.#execution.shards.transaction?.set(source, hosting);
     const visiting = this.#visits.filter((visit) => visit.table === table && visit.shard === shard);
     const known = new Set(visiting.flatMap((visit) => visit.images.map(({ key }) => key.toString('hex'))));
     const byKey = { table, shard, images: images.filter(({ key }) => !known.has(key.toString('hex'))) };
