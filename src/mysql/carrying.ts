@@ -6,8 +6,11 @@ const mark = { variable: 'max_seeks_for_key', value: 4294967291 };
 /** A trigger's test that its row is really inserted or deleted, and not just carried from one shard to another. */
 export const isNotCarried = `@@${mark.variable} <> ${mark.value}`;
 
-/** For a transaction that updates carried rows while they have the shard key of another shard, and a trigger's test of that. */
-export const hosting = { [mark.variable]: mark.value - 1 };
+/** The setting for while a shard holds rows that belong on another, and a trigger's test of it. */
+export function hostingSetting(isHosting: boolean): Record<string, number | string> {
+  return { [mark.variable]: isHosting ? mark.value - 1 : 'DEFAULT' };
+}
+
 export const isNotHosting = `@@${mark.variable} <> ${mark.value - 1}`;
 
 /**

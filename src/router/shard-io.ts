@@ -102,9 +102,9 @@ function jobOn(io: ShardIo, job: RoutersJob): Job {
     withCopyLock: (work) => CopyLock.during(job, true, work),
     reopenFences: (sources) => reopenAbandoned(job, sources),
     drawsIds: drawsIds(table),
-    highestId: () => highestStoredId(cluster.sources, { ...table, id: state.to.id }),
+    highestId: () => highestStoredId(cluster.sources, { ...table, id: job.after.id }),
     fitsId(id) {
-      const column = columnOf(job.schema, state.to.id?.column);
+      const column = columnOf(job.schema, job.after.id?.column);
       const type = column && keyTypeOf(column);
       return type?.fits(type.family === 'integer' ? id : String(id)) === true;
     },

@@ -216,14 +216,18 @@ export function statementMaker(random, tables) {
     const own = { columns: table.columns.map((each) => ({ ...each, sql: `${name}.${each.name}` })) };
     const other = use(pick(tables.filter((each) => each !== table)));
     const key = table.columns[1];
-    const newKey = () => pick([literal(key), key.family === 'text' ? `CONCAT(${name}.k, 'x')` : `${name}.k + ${name}.id`]);
+    const newKey = () =>
+      pick([literal(key), key.family === 'text' ? `CONCAT(${name}.k, 'x')` : `${name}.k + ${name}.id`]);
     const newId = () => `${name}.id ${pick(['+ 1', '- 1', '+ 100', '* 0 + 2'])}`;
-    const set = () => pick([`k = ${newKey()}`, `n = 7, k = ${newKey()}`, `id = ${newId()}`, `k = ${newKey()}, id = ${newId()}`]);
-    const row = () => `(${mysql.escape([1 + below(35), ...table.columns.slice(1).map((each) => generateValue(random, each))])})`;
+    const set = () =>
+      pick([`k = ${newKey()}`, `n = 7, k = ${newKey()}`, `id = ${newId()}`, `k = ${newKey()}, id = ${newId()}`]);
+    const row = () =>
+      `(${mysql.escape([1 + below(35), ...table.columns.slice(1).map((each) => generateValue(random, each))])})`;
     const rows = `INTO ${name} VALUES ${times(1, 4, row).join(', ')}`;
     const top = pick(['', ` LIMIT ${below(8)}`]);
     return oneOf(
-      () => `UPDATE ${name} SET ${set()}${where(own)} ORDER BY ${pick(['', `${orderTerm(own)}, `])}id${direction()}${top}`,
+      () =>
+        `UPDATE ${name} SET ${set()}${where(own)} ORDER BY ${pick(['', `${orderTerm(own)}, `])}id${direction()}${top}`,
       () => `UPDATE ${name} SET k = ${newKey()}${where(own)}`,
       () => `UPDATE ${name} JOIN ${other.from} ON ${other.alias}.id = ${name}.n SET ${name}.k = ${other.alias}.k`,
       () => `${pick(['INSERT', 'INSERT IGNORE', 'REPLACE'])} ${rows}`,

@@ -33,7 +33,12 @@ const cases = [
   [/a.t_2 already holds rows/, `${plain}; CREATE TABLE t_2 LIKE t; INSERT INTO t_2 VALUES (2, 2)`],
   [/definition of a.t_2 differs/, `${plain}; CREATE TABLE t_2 (k INT PRIMARY KEY)`],
   [/unique key n/, 'CREATE TABLE t (k INT PRIMARY KEY, n INT UNIQUE)'],
-  [/AUTO_INCREMENT numbers it/, 'CREATE TABLE t (k INT PRIMARY KEY AUTO_INCREMENT)'],
+  [
+    /AUTO_INCREMENT numbers it/,
+    'CREATE TABLE t (k INT PRIMARY KEY AUTO_INCREMENT, n BIGINT)',
+    {},
+    { id: { column: 'n', tag: 'n' } },
+  ],
   [
     /shard key k is NULL/,
     'CREATE TABLE t (n INT PRIMARY KEY, k INT); INSERT INTO t VALUES (1, NULL)',

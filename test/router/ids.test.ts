@@ -77,7 +77,7 @@ t.test('an ID that was not stored is never reported', async (t) => {
   await t.rejects(db.query('SELECT LAST_INSERT_ID()'), refusal(/LAST_INSERT_ID/));
 });
 
-t.test('what could repeat an ID or misplace a row is refused', async (t) => {
+t.test('what could misplace a row is refused', async (t) => {
   const { db, direct } = await openRouter(t, servers, {
     o: byUser,
     accepted: { ...byUser, acceptUnique: ['PRIMARY'] },
@@ -87,26 +87,13 @@ t.test('what could repeat an ID or misplace a row is refused', async (t) => {
   await db.query('INSERT INTO o (user_id, code) VALUES (1, 1), (2, 1)');
   const before = await allRows(direct, 'o', 4);
   for (const [sql, message] of [
-    ['INSERT INTO o (id, user_id) VALUES (NULL, 1), (77, 2)', /supplying the generated ID o.id/],
-    ['UPDATE o SET id = id + 1 WHERE user_id = 1', /changing the generated ID/],
-    [
-      'INSERT INTO o (user_id, code) VALUES (1, 1) ON DUPLICATE KEY UPDATE id = VALUES(id)',
-      /changing the generated ID/,
-    ],
     ['INSERT INTO o (user_id) VALUES (1), (NULL)', /NULL as the shard key/],
     ['INSERT INTO o (user_id) VALUES (NULLIF(1, 1))', /NULL as the shard key/],
     ['INSERT INTO o (code) VALUES (1)', /without the shard key/],
     ['INSERT INTO o (code, user_id) VALUES (1, code)', /other columns/],
-    ['UPDATE o SET user_id = 2 WHERE user_id = 1', /changing the shard key/],
-    ['UPDATE o SET USER_ID = user_id + 1 WHERE user_id = 1', /changing the shard key/],
-    ['UPDATE o SET user_id = 1', /changing the shard key/],
     ['UPDATE o SET user_id = NULL WHERE user_id = 1', /NULL as the shard key/],
-    ['UPDATE o a JOIN o b USING (user_id) SET b.user_id = a.code WHERE a.user_id = 2', /changing the shard key/],
-    ['INSERT INTO o (user_id, code) VALUES (1, 1) ON DUPLICATE KEY UPDATE user_id = 2', /changing the shard key/],
-    [
-      'INSERT INTO o (user_id, code) VALUES (2, 1) ON DUPLICATE KEY UPDATE user_id = VALUES(code)',
-      /changing the shard key/,
-    ],
+    ['INSERT INTO o (user_id, code) VALUES (1, 1) ON DUPLICATE KEY UPDATE user_id = NULL', /NULL as the shard key/],
+    ['INSERT IGNORE INTO o (user_id, code) VALUES (1, 1) ON DUPLICATE KEY UPDATE user_id = 2', /with IGNORE/],
   ]) {
     await t.rejects(db.query(sql), refusal(message), sql);
   }
@@ -123,9 +110,9 @@ t.test('what could repeat an ID or misplace a row is refused', async (t) => {
   t.match(await db.query('INSERT INTO accepted (id, user_id) VALUES (77, 2)'), [{ insertId: 77 }]);
   const [{ insertId }] = await db.query('INSERT INTO accepted (user_id) VALUES (2)');
   await db.query('INSERT INTO accepted (id, user_id) VALUES (?, 2)', [insertId + 1]);
-  await t.rejects(
-    db.query('REPLACE INTO accepted (user_id) VALUES (2)'),
-    { code: 'SEGMINT_CONFLICT' },
+  t.match(
+    await db.query('REPLACE INTO accepted (user_id) VALUES (2)'),
+    [{ insertId: insertId + 2, affectedRows: 1 }],
     'a new ID overwrites no row',
   );
 });

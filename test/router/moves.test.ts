@@ -123,14 +123,25 @@ t.test('a move fires only UPDATE triggers, and stamps the row as an UPDATE does'
   await run(['UPDATE t SET k = k + 3', 'DELETE FROM t']);
   await db.query("ALTER TABLE t ADD stamp DATETIME DEFAULT '2001-01-01' ON UPDATE CURRENT_TIMESTAMP");
   await db.query('UPDATE t SET k = 5');
-  t.same((await db.query('SELECT YEAR(stamp) > 2001 AS stamped FROM t ORDER BY id'))[0].map(({ stamped }) => Number(stamped)), [1, 0]);
+  t.same(
+    (await db.query('SELECT YEAR(stamp) > 2001 AS stamped FROM t ORDER BY id'))[0].map(({ stamped }) =>
+      Number(stamped),
+    ),
+    [1, 0],
+  );
 });
 
 t.test('saving a whole row with the key that it has is one write', async (t) => {
   const { db, setUp } = await openComparing(t, ['t']);
-  await setUp(['CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, k INT NOT NULL, v INT)', 'INSERT INTO t (k) VALUES (1)']);
+  await setUp([
+    'CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, k INT NOT NULL, v INT)',
+    'INSERT INTO t (k) VALUES (1)',
+  ]);
   const planOf = async (sql, params) => (await db.explain(sql, params)).plan;
-  t.equal(await planOf('UPDATE t SET id = ?, k = ?, v = 2 WHERE id = ?', [1, 1, 1]), await planOf('UPDATE t SET v = 2 WHERE id = 1'));
+  t.equal(
+    await planOf('UPDATE t SET id = ?, k = ?, v = 2 WHERE id = ?', [1, 1, 1]),
+    await planOf('UPDATE t SET v = 2 WHERE id = 1'),
+  );
   t.equal(await planOf('UPDATE t SET k = 5, v = 2 WHERE k = 1'), await planOf('UPDATE t SET v = 2 WHERE k = 1'));
 });
 
@@ -179,10 +190,32 @@ t.test('rows move in every phase of a reshard', async (t) => {
   t.same(await misplaced(direct, 't', 4), []);
 });
 
+t.test('a trigger that uses other rows of its shard is not run on another', async (t) => {
+  const { db, setUp, run } = await openComparing(t, ['t', 'log']);
+  await setUp([
+    'CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, k INT NOT NULL, v INT)',
+    'CREATE TABLE log (k INT NOT NULL)',
+    'CREATE TRIGGER u AFTER UPDATE ON t FOR EACH ROW INSERT INTO log (k) VALUES (OLD.k)',
+    'CREATE TRIGGER d AFTER DELETE ON t FOR EACH ROW INSERT INTO log (k) VALUES (OLD.k)',
+    'INSERT INTO t (k) VALUES (1)',
+  ]);
+  for (const sql of [
+    'UPDATE t SET k = 2',
+    'INSERT INTO t VALUES (1, 2, 0) ON DUPLICATE KEY UPDATE v = 1',
+    'REPLACE INTO t VALUES (1, 2, 0)',
+  ])
+    await t.rejects(db.query(sql), { message: /uses other rows of its shard/ }, sql);
+  await run(['UPDATE t SET v = 5', 'DELETE FROM t']);
+});
+
 t.test('racing moves, updates and supplied IDs lose and double nothing', async (t) => {
   const { db, open, direct } = await openRouter(t, servers, { t: split, c: split });
-  await db.query('CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, k INT NOT NULL, v INT NOT NULL DEFAULT 0, UNIQUE (k, id))');
-  await db.query('CREATE TABLE c (k INT NOT NULL, t INT NOT NULL, FOREIGN KEY (k, t) REFERENCES t (k, id) ON UPDATE CASCADE)');
+  await db.query(
+    'CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, k INT NOT NULL, v INT NOT NULL DEFAULT 0, UNIQUE (k, id))',
+  );
+  await db.query(
+    'CREATE TABLE c (k INT NOT NULL, t INT NOT NULL, FOREIGN KEY (k, t) REFERENCES t (k, id) ON UPDATE CASCADE)',
+  );
   await db.query('INSERT INTO t (k) VALUES (0), (1), (2)');
   await db.query('INSERT INTO c SELECT k, id FROM t');
   const routers = [db, await open()];
@@ -194,10 +227,17 @@ t.test('racing moves, updates and supplied IDs lose and double nothing', async (
     (to, { id }) => to.query('UPDATE t SET v = v + 1 WHERE id = ?', [id]).then(() => () => add(id)),
     (to) => to.query('UPDATE t SET v = v + 1 WHERE id IN (1, 2)').then(() => () => [1, 2].forEach(add)),
     (to, { id, k }) =>
-      to.query('INSERT INTO t (id, k) VALUES (?, ?) ON DUPLICATE KEY UPDATE k = VALUES(k), v = v + 1', [id, k]).then(() => () => add(id)),
+      to
+        .query('INSERT INTO t (id, k) VALUES (?, ?) ON DUPLICATE KEY UPDATE k = VALUES(k), v = v + 1', [id, k])
+        .then(() => () => add(id)),
     (to, { id, k }) => to.query('INSERT INTO t (id, k) VALUES (?, ?)', [id, k]).then(() => () => note(id)),
     (to, { next, k }) => to.query('INSERT INTO t (id, k) VALUES (?, ?)', [next, k]).then(() => () => note(next)),
-    (to, { k }) => to.query('INSERT INTO t (k) VALUES (?)', [k]).then(([{ insertId }]) => () => note(insertId)),
+    (to, { k }) =>
+      to.query('INSERT INTO t (k) VALUES (?)', [k]).then(
+        ([{ insertId }]) =>
+          () =>
+            note(insertId),
+      ),
   ];
   const done = actions.map(() => 0);
   const endMs = performance.now() + raceMs;
@@ -205,11 +245,13 @@ t.test('racing moves, updates and supplied IDs lose and double nothing', async (
     const { below } = seeded(seed);
     for (let turn = seed; turn < seed + actions.length || performance.now() < endMs; turn++) {
       const at = turn % actions.length;
-      const act = (to) => actions[at](to, { id: 1 + below(3), k: below(8), next: Math.max(...expected.keys()) + 1 + below(2) });
+      const act = (to) =>
+        actions[at](to, { id: 1 + below(3), k: below(8), next: Math.max(...expected.keys()) + 1 + below(2) });
       const router = routers[seed % 2];
       await (below(3) ? act(router) : router.transaction(act)).then(
         (count) => (done[at]++, count?.()),
-        (error) => [1205, 1213].includes(error.errno) || (error.errno === 1062 && (at === 4 || at === 5)) || t.error(error),
+        (error) =>
+          [1205, 1213].includes(error.errno) || (error.errno === 1062 && (at === 4 || at === 5)) || t.error(error),
       );
     }
   };
@@ -217,8 +259,14 @@ t.test('racing moves, updates and supplied IDs lose and double nothing', async (
   t.comment(`done: ${done}`);
   t.ok(done[0] > 0 && done[1] > 0 && done[6] > 0);
   const rows = (await shardRows(direct, 't', 4)).flat().sort((a, b) => a.id - b.id);
-  t.same(rows.map(({ id, v }) => [id, v]), [...expected].sort(([a], [b]) => a - b));
+  t.same(
+    rows.map(({ id, v }) => [id, v]),
+    [...expected].sort(([a], [b]) => a - b),
+  );
   const children = (await shardRows(direct, 'c', 4)).flat().sort((a, b) => a.t - b.t);
-  t.same(children.map(({ t: id, k }) => [id, k]), rows.slice(0, 3).map(({ id, k }) => [id, k]));
+  t.same(
+    children.map(({ t: id, k }) => [id, k]),
+    rows.slice(0, 3).map(({ id, k }) => [id, k]),
+  );
   t.same([...(await misplaced(direct, 't', 4)), ...(await misplaced(direct, 'c', 4))], []);
 });

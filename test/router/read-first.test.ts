@@ -284,12 +284,12 @@ t.test('a row alias names the columns that were written', async (t) => {
     'INSERT INTO o SET s = 5 AS new(a) ON DUPLICATE KEY UPDATE s = a, id = LAST_INSERT_ID(id)',
     'INSERT INTO o (s) VALUES (6) AS new ON DUPLICATE KEY UPDATE s = new.s + k',
     'INSERT INTO o (k, s) VALUES (1, (SELECT n FROM one)) AS new(a, b) ON DUPLICATE KEY UPDATE s = b',
+    'INSERT INTO o (k, s) VALUES (1, 42) AS new(s, k) ON DUPLICATE KEY UPDATE k = new.k',
     'INSERT INTO o (k, s) VALUES (1, 7) AS new(a) ON DUPLICATE KEY UPDATE s = a',
   ])
     await same(sql);
   await t.rejects(db.query('INSERT INTO o (k, s) VALUES (1, 7) AS o ON DUPLICATE KEY UPDATE s = 8'), { errno: 1066 });
   for (const [tail, message] of [
-    ['AS new(s, k) ON DUPLICATE KEY UPDATE k = new.k', /changing the shard key/],
     ['AS new ON DUPLICATE KEY UPDATE s = (SELECT n FROM one WHERE n = new.k)', /uses the row being inserted/],
   ])
     await t.rejects(db.query(`INSERT INTO o (k, s) VALUES (1, 2) ${tail}`), refusal(message), tail);

@@ -2,6 +2,7 @@ import t from 'tap';
 import { createClient } from '../../src/client/index.ts';
 import { createAllocator } from '../../src/index.ts';
 import { sleep } from '../../src/waiting.ts';
+import { reshardFully } from '../reshard/support.ts';
 import { serveHere } from '../server/token-service.ts';
 import { comparing, openRouter, openUnsplit, startServers } from '../support/router.ts';
 
@@ -80,6 +81,19 @@ t.test('rows that were there first, and a router with nowhere to draw IDs', asyn
   await bare.query('INSERT INTO t (id, k) VALUES (902, 2), (5000, 3)');
   await t.rejects(insert(bare), { code: 'SEGMINT_BAD_CONFIG' });
   t.equal(await insert(db), 5001);
+});
+
+t.test('a table that is split goes on from its AUTO_INCREMENT, until it is emptied', async (t) => {
+  const { db } = await openRouter(t, servers, { t: { ...split, shards: 1 } }, { ids });
+  await db.query(create('INT', 'AUTO_INCREMENT = 700'));
+  await db.query('INSERT INTO t (id, k) VALUES (1, 1)');
+  await reshardFully(db, 't', { shards: 2 });
+  t.ok((await insert(db)) >= 700);
+  await db.query('TRUNCATE TABLE t');
+  t.equal(await insert(db), 1);
+  await db.query('INSERT INTO t (id, k) VALUES (30, 1)');
+  await db.query('RENAME TABLE t TO u');
+  t.match(await db.query('INSERT INTO u (k) VALUES (2)'), [{ insertId: 31 }]);
 });
 
 t.test("one INSERT's IDs are consecutive across the ends of blocks", async (t) => {

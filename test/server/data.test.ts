@@ -149,12 +149,12 @@ t.test('segmint sql', async (t) => {
       { cwd: folder },
     ),
     segmint(['sql', '--explain', 'DELETE FROM o WHERE user_id = 7'], env),
-    segmint(['sql', 'UPDATE o SET user_id = 1'], env),
+    segmint(['sql', 'INSERT INTO o (user_id) VALUES (NULL)'], env),
   ]);
   t.match(JSON.parse(inserted.stdout), { affectedRows: 1, ids: [/^\d{16}$/] });
   t.equal(selected.stdout, 'user_id  raw\n1        NULL\n2        /wA=\n');
   t.equal(explained.stdout, 'Plan: single shard\nb: DELETE FROM `o_3` WHERE user_id = 7\n');
-  t.match(failed, { code: 1, stderr: /changing the shard key/ });
+  t.match(failed, { code: 1, stderr: /NULL as the shard key/ });
 });
 
 t.test('columns that share a name all come back', async (t) => {

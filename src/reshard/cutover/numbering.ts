@@ -43,7 +43,10 @@ export async function reserveIds(
 ): Promise<Pick<TableRecord, 'idFloor' | 'storeId'>> {
   const { table, state } = job;
   const { tag, column } = state.to.id ?? {};
-  if (job.kept > 0 || tag === undefined) return {};
+  if (job.kept > 0) return {};
+  // The routers make an automatic tag when they need it, and start it at the floor.
+  if (job.after.id?.automatic) return { idFloor: String(await floorAbove(job, margin)) };
+  if (tag === undefined) return {};
   if (!store)
     throw new SegmintError(
       'SEGMINT_BAD_CONFIG',
@@ -58,17 +61,22 @@ export async function reserveIds(
   }
   const found = await store.find(tag);
   if (found?.daily || found?.scrambled) return { idFloor: await floorUnder(job, tag, found), storeId };
-  const next = await firstUnusedId(job);
-  // A column that is nearly full must not lose what room it has.
-  while (margin > 0n && !job.fitsId(next + 4n * margin)) margin /= 2n;
-  const counter = await store.raise(tag, next + margin);
+  const floor = await floorAbove(job, margin);
+  const counter = await store.raise(tag, floor);
   if (!job.fitsId(counter)) {
     throw new SegmintError(
       'SEGMINT_EXHAUSTED',
       `The tag ${tag} is at ${counter}, which does not fit ${table.name}.${column}`,
     );
   }
-  return { idFloor: String(next + margin), storeId };
+  return { idFloor: String(floor), storeId };
+}
+
+async function floorAbove(job: Job, margin: bigint): Promise<bigint> {
+  const next = await firstUnusedId(job);
+  // A column that is nearly full must not lose what room it has.
+  while (margin > 0n && !job.fitsId(next + 4n * margin)) margin /= 2n;
+  return next + margin;
 }
 
 /** A daily or scrambled tag can't be moved past the table's IDs, so it must lie above them as it is. */

@@ -159,7 +159,7 @@ export class Transaction {
   }
 
   /** Sets session variables on one source until the transaction ends. */
-  async set(source: string, variables: Readonly<Record<string, number>>): Promise<void> {
+  async set(source: string, variables: Readonly<Record<string, string | number>>): Promise<void> {
     (await this.#branch(source)).set(variables);
   }
 

@@ -45,5 +45,8 @@ async function nextAutoIncrement(sources: Sources, table: Table, max: bigint): P
   // A counter stops at the end of its type, where there may be a row.
   if (counters.some((counter) => counter >= max))
     counters.push(((await highestStoredId(sources, table, max)) ?? 0n) + 1n);
-  return counters.reduce((next, counter) => (counter > next && counter <= max + 1n ? counter : next), 1n);
+  return counters.reduce(
+    (next, counter) => (counter > next && counter <= max + 1n ? counter : next),
+    BigInt(table.idFloor ?? 1),
+  );
 }

@@ -2,6 +2,12 @@ import type { DdlHook } from '../ddl/hooks.js';
 
 /** A new table starts its numbering when it is recorded. These are the other statements that move it. */
 export const idsFollowDdl: DdlHook = {
+  /** The floor that a reshard has left stands for the unsplit table's AUTO_INCREMENT. */
+  async prepare({ action, autoIncrement, before }) {
+    const isReset = action === 'truncate' || autoIncrement !== undefined;
+    return isReset && before?.id?.automatic && before.idFloor ? { idFloor: undefined } : undefined;
+  },
+
   async finish({ action, name, newName, autoIncrement }, outcome, { catalog, ids }) {
     const startsAgain = action === 'truncate' || action === 'rename';
     if (outcome !== 'applied' || (!startsAgain && autoIncrement === undefined)) return;

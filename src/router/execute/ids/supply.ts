@@ -91,7 +91,11 @@ export class TagSupply implements Supply {
     invariant(count <= MAX_IDS_PER_CALL, 'a draw fits one call');
     const sequence = this.#sequence ?? (await this.#open());
     if (count === 1) return [await sequence.next()];
-    if (sequence.scrambled || !this.#ids.nextRun) return sequence.nextMany(count);
+    if (sequence.scrambled) return sequence.nextMany(count);
+    if (!this.#ids.nextRun) {
+      const ids = await sequence.nextMany(count);
+      return ids.at(-1) === (ids[0] ?? 0n) + BigInt(count - 1) ? ids : sequence.nextMany(count);
+    }
     return this.#ids
       .nextRun(this.#tag, count)
       .catch((error) => (hasCode(error, 'SEGMINT_EXHAUSTED') ? sequence.nextMany(count) : Promise.reject(error)));

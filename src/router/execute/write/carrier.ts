@@ -1,7 +1,7 @@
 import { bundles } from '../../../bundles.js';
 import { invariant, SegmintError } from '../../../errors.js';
 import { groupBy } from '../../../group-by.js';
-import { asCarrying, hosting } from '../../../mysql/carrying.js';
+import { asCarrying, hostingSetting } from '../../../mysql/carrying.js';
 import { quoteName, quoteValue, sameName } from '../../../mysql/quote.js';
 import { identityOf, matching } from '../../../mysql/row-identity.js';
 import { columnOf, type ColumnSchema } from '../../../mysql/schema.js';
@@ -51,9 +51,10 @@ export class Carrier {
   async bring(table: DefinedTable, from: number, to: number, condition: string): Promise<number> {
     const images = await this.#read(table, from, condition);
     if (images.length === 0) return 0;
-    await this.#makeRoom(table, to, images);
+    if (table.reshard) await this.#makeRoom(table, to, images);
     await this.#move(table, from, condition, [[to, images]]);
     this.#visits.push({ table, shard: to, images });
+    await this.#setHosting(true, [nodeAt(table, to).source]);
     for (const child of this.#execution.shards.layout.tables.values()) {
       if (!isDefined(child) || !child.key) continue;
       for (const { parent, columns, parentColumns } of child.schema.foreignKeys) {
@@ -81,10 +82,11 @@ export class Carrier {
     // Whoever supplies a moving row's ID might look on its new shard too early, and on its old one too late.
     for (const [table, visits] of groupBy(this.#visits, (visit) => visit.table))
       await rivalsOf(this.#execution.shards, table, visits.flatMap(idsIn));
-    if (!allMoved) await this.sendHome(assigned);
+    await (allMoved ? this.#setHosting(false) : this.sendHome(assigned));
   }
 
   async sendHome(assigned: readonly string[]): Promise<void> {
+    await this.#setHosting(false);
     for (const visit of this.#visits) {
       const { table, shard } = visit;
       const { unique, columns } = identityOf(table.schema);
@@ -107,6 +109,15 @@ export class Carrier {
           );
       }
     }
+  }
+
+  /** A trigger that uses its row's neighbours would not find them there, and a reshard's would take the row for a leftover. */
+  async #setHosting(
+    isHosting: boolean,
+    sources = this.#visits.map(({ table, shard }) => nodeAt(table, shard).source),
+  ): Promise<void> {
+    for (const source of new Set(sources))
+      await this.#execution.shards.transaction?.set(source, hostingSetting(isHosting));
   }
 
   async #read(table: DefinedTable, shard: number, condition: string): Promise<Image[]> {
@@ -142,10 +153,7 @@ export class Carrier {
   }
 
   async #makeRoom(table: DefinedTable, shard: number, images: readonly Image[]): Promise<void> {
-    const { source, ownRows } = nodeAt(table, shard);
-    if (!ownRows) return;
-    // Rows that are here on a visit look just like leftovers, to the reshard's triggers too.
-    await this.#execution.shards.transaction?.set(source, hosting);
+    // Rows that are here on a visit look just like leftovers.
     const visiting = this.#visits.filter((visit) => visit.table === table && visit.shard === shard);
     const known = new Set(visiting.flatMap((visit) => visit.images.map(({ key }) => key.toString('hex'))));
     const byKey = { table, shard, images: images.filter(({ key }) => !known.has(key.toString('hex'))) };

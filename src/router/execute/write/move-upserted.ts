@@ -1,3 +1,4 @@
+import { invariant } from '../../../errors.js';
 import { noteSql, takeNoteSql, warningsOfNote } from '../../../mysql/carrying.js';
 import { isMysqlError } from '../../../mysql/errors.js';
 import { quoteName } from '../../../mysql/quote.js';
@@ -45,7 +46,9 @@ export function moveUpserted(
   const what = `changing the shard key or ID of ${table.name} in an upsert`;
   if (ignore) refuse(`${what} with IGNORE, other than to the new row's`);
   if (spellingsMayClash(table)) refuse(`changing ${keyName(table)}, which java-string places by its spelling`);
-  const noting = { ...step, tail: step.tailWith(withSlots(`, ${noteAssignment(table)}`)) };
+  invariant(step.tailParts, 'it assigns to the shard key or the ID');
+  const [before, after] = step.tailParts;
+  const noting: InsertStep = { ...step, tail: [...before, ...withSlots(`, ${noteAssignment(table)}`), ...after] };
   const hasSplitParent = table.schema.foreignKeys.some(({ columns }) => columns.includes(table.key?.column.name ?? ''));
   return shards.atomically(async () => {
     const answers: Answer[] = [];

@@ -2,7 +2,7 @@ import { SegmintError } from '../../../errors.js';
 import { zip } from '../../../zip.js';
 import type { Answer, RowOptions } from '../../backend/link.js';
 import type { Write } from '../../plan/command.js';
-import type { ByKeyStep, SendStep } from '../../plan/write/write-plan.js';
+import type { ByKeyStep, Refused, SendStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
 import { combine, type WriteHeader } from '../header.js';
 import type { Shards } from '../shards.js';
@@ -12,7 +12,12 @@ import { runTrial } from './run-trial.js';
 /** The step that runs an UPDATE instead, if its new shard key would take a row from its shard. */
 export async function movingStep({ writes, keyChange }: SendStep): Promise<ByKeyStep | undefined> {
   const changes = writes.flatMap((write) => write.changes);
-  return !keyChange || (await keysBelongIn(keyChange.newKeys, changes)) ? undefined : keyChange.moving();
+  return !keyChange || (await keysBelongIn(keyChange.newKeys, changes)) ? undefined : unlessRefused(keyChange.moving);
+}
+
+export function unlessRefused<Step extends SendStep | ByKeyStep>(step: Step | Refused): Step {
+  if (step.kind === 'refused') throw new SegmintError('SEGMINT_UNSUPPORTED_SQL', step.message);
+  return step;
 }
 
 export async function sendAsWritten(

@@ -1,10 +1,10 @@
-import { SegmintError } from '../../../errors.js';
 import { settle } from '../../../settle.js';
 import { type Answer, asText } from '../../backend/link.js';
 import type { ByKeyStep, FindByIdStep, SendStep } from '../../plan/write/write-plan.js';
 import type { WriteHeader } from '../header.js';
 import type { Shards } from '../shards.js';
 import { glimpse } from './find-ids.js';
+import { unlessRefused } from './send-writes.js';
 
 export async function writeById(
   step: FindByIdStep,
@@ -22,13 +22,13 @@ export async function writeById(
       return answer;
     // A row has moved since the lookup.
     if (count > 0) throw new RowMoved();
-    return run(withoutLookup(step));
+    return run(unlessRefused(step.otherwise));
   };
   if (step.idCount === 1) return write();
-  if (shards.transaction?.isInStatement) return run(withoutLookup(step));
+  if (shards.transaction?.isInStatement) return run(unlessRefused(step.otherwise));
   return shards
     .atomically(write)
-    .catch((error) => (error instanceof RowMoved ? run(withoutLookup(step)) : Promise.reject(error)));
+    .catch((error) => (error instanceof RowMoved ? run(unlessRefused(step.otherwise)) : Promise.reject(error)));
 }
 
 /** Undoes a write that has met only some of its rows. */
@@ -50,13 +50,8 @@ async function glimpseShards({ lookups }: FindByIdStep, shards: Shards): Promise
 }
 
 export function stepFor(step: FindByIdStep, found: readonly number[]): SendStep | ByKeyStep {
-  if (found.length === 0) return step.nowhere ?? withoutLookup(step);
+  if (found.length === 0) return step.nowhere ?? unlessRefused(step.otherwise);
   const writes = step.found.writes.filter(({ changes }) => changes.some(({ shard }) => found.includes(shard)));
   const serves = writes.length === found.length && (found.length === 1 || !step.oneShardOnly);
-  return serves ? { ...step.found, writes } : withoutLookup(step);
-}
-
-function withoutLookup({ otherwise }: FindByIdStep): SendStep | ByKeyStep {
-  if (otherwise.kind === 'refused') throw new SegmintError('SEGMINT_UNSUPPORTED_SQL', otherwise.message);
-  return otherwise;
+  return serves ? { ...step.found, writes } : unlessRefused(step.otherwise);
 }

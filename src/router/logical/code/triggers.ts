@@ -1,3 +1,4 @@
+import { isNotCarried, isNotHosting } from '../../../mysql/carrying.js';
 import { mysqlError } from '../../../mysql/errors.js';
 import { quoteName, sameName } from '../../../mysql/quote.js';
 import type { Answer } from '../../backend/link.js';
@@ -131,13 +132,14 @@ function bodyOn(code: Code, table: Table, shard: number, { names }: Context): st
   const written = code.writtenBody;
   if (table.kind !== 'split') return body === written ? body : marked(written, `${body};`);
   // A row whose shard key changes is carried to its new shard by an INSERT and a DELETE, and is then updated there.
-  if (code.tokens[code.target.next + 1]?.key !== 'UPDATE')
-    return marked(written, `IF @segmint_moving IS NULL THEN ${body}; END IF;`);
-  if (!code.parts.some(({ tables }) => tables.some((used) => listedTable(used, layout)?.kind === 'split')))
-    return body === written ? body : marked(written, `${body};`);
+  const event = code.tokens[code.target.next + 1]?.key;
+  const usesShard = code.parts.some(({ tables }) => tables.some((used) => listedTable(used, layout)?.kind === 'split'));
   const key = quoteName(table.shardKey ?? '');
+  const isAway = `NOT (${isNotHosting}${event === 'UPDATE' ? ` AND OLD.${key} <=> NEW.${key}` : ''})`;
   const refusal = refusalSql(
     `changing ${table.name}.${table.shardKey}, since ${code.title} uses other rows of its shard`,
   );
-  return marked(written, `IF NOT (OLD.${key} <=> NEW.${key}) THEN ${refusal} END IF; ${body};`);
+  const guard = usesShard && event !== 'INSERT' ? `IF ${isAway} THEN ${refusal} END IF; ` : '';
+  if (event !== 'UPDATE') return marked(written, `IF ${isNotCarried} THEN ${guard}${body}; END IF;`);
+  return !guard && body === written ? body : marked(written, `${guard}${body};`);
 }

@@ -12,13 +12,13 @@ import { commandFor, type Write, writeOf } from '../command.js';
 import type { Prepared } from '../prepared.js';
 import { writtenRefs } from '../rewriter.js';
 import { routeOf, type Routes } from '../routes.js';
-import { idChangeOf, keyAssignments } from './assignments.js';
+import { idChangeOf, keyAssignments, type NewKey } from './assignments.js';
 import { byKeyPlanner, numbersRows } from './by-key-planner.js';
 import { refuseIgnoreInCopies, refuseVolatileDefaults } from './copies.js';
 import { planIdLookups } from './id-lookups.js';
 import { planInPlace } from './in-place.js';
 import { usesClock } from './session-state.js';
-import type { ByKeyStep, FindByIdStep, SendStep, WriteStep } from './write-plan.js';
+import type { ByKeyStep, Refused, SendStep, WriteStep } from './write-plan.js';
 import { planWriteTrial } from './write-trial.js';
 
 /** An UPDATE or DELETE: as it stands on the shards where that is exact, and otherwise by the keys of its rows. */
@@ -53,16 +53,19 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
   return (bound, routes) => {
     const newKeys = keyValues.flatMap((keysOf) => keysOf(bound.values));
     const shards = routeOf(routes, anchor);
-    const send = (writes: Write[], tried = readsWritten): SendStep => ({
+    const clockSource = clock ? nodeAt(anchor.table, shards[0]).source : undefined;
+    const send = (writes: Write[]): SendStep => ({
       kind: 'send',
       writes,
-      clockSource: clock ? nodeAt(anchor.table, shards[0]).source : undefined,
-      trial: tried ? planWriteTrial(bound, prepared, routes, written) : undefined,
-      keyChange: newKeys.length > 0 ? { newKeys, moving: keyed } : undefined,
+      clockSource,
+      trial: readsWritten ? planWriteTrial(bound, prepared, routes, written) : undefined,
+      keyChange: newKeys.every((key) => plainlyStays(key, writes))
+        ? undefined
+        : { newKeys, moving: stepOrRefusal(keyed) },
     });
     const keyed = (): ByKeyStep => {
       if (countsRows) refuseCounting();
-      const { clockSource, trial } = send([], true);
+      const trial = planWriteTrial(bound, prepared, routes, written);
       return { ...(byKey ??= byKeyPlanner(prepared, written))(bound), clockSource, trial };
     };
     if (newKeys.some(({ value }) => value === undefined) || idChanges.some((changes) => changes(bound.values)))
@@ -96,7 +99,8 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
       found,
       oneShardOnly,
       nowhere: check && {
-        ...send([{ ...check, sql: withoutSafeUpdates(prepared.flavor, check.sql) }]),
+        ...found,
+        writes: [{ ...check, sql: withoutSafeUpdates(prepared.flavor, check.sql) }],
         keyChange: undefined,
       },
       otherwise: targets ? found : stepOrRefusal(keyed),
@@ -105,11 +109,20 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
   };
 }
 
+/** Saving a whole row gives the shard key the value that it has. Keys other than integers are placed when it runs. */
+function plainlyStays({ table, value }: NewKey, writes: readonly Write[]): boolean {
+  const { key } = table;
+  const stored = key?.type.family === 'integer' ? key.type.read(value ?? null) : undefined;
+  if (!key || stored === undefined || !key.type.fits(stored)) return false;
+  const home = key.shardOf(stored);
+  return writes.every(({ changes }) => changes.every((change) => change.table !== table || change.shard === home));
+}
+
 function refuseCounting(): never {
   return refuse('ROWNUM() or a seeded RAND() in a write to several shards, which would each count anew');
 }
 
-function stepOrRefusal(plan: () => ByKeyStep): FindByIdStep['otherwise'] {
+function stepOrRefusal(plan: () => ByKeyStep): ByKeyStep | Refused {
   try {
     return plan();
   } catch (error) {

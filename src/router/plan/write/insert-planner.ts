@@ -88,6 +88,7 @@ function routedInsertPlanner(prepared: Prepared<Insert>, ref: Ref): (bound: Boun
   const clockSource = usesClock(root, [table]) ? nodeAt(table, 0).source : undefined;
   const tailForEachRow = evaluated.some(({ expr }) => callsAny(expr, volatileFunctions));
   const tail = { start: root.rowsEnd, end: root.end };
+  const setsKeys = target.assigned.some((name) => sameName(name, table.shardKey) || sameName(name, table.id?.column));
   const assignmentsEnd = root.onDuplicate.at(-1)?.end ?? root.end;
   const none: readonly never[] = [];
   return (bound, routes) => ({
@@ -101,11 +102,9 @@ function routedInsertPlanner(prepared: Prepared<Insert>, ref: Ref): (bound: Boun
     trial: root.query && planWriteTrial(bound, prepared, routes, [ref]),
     newKeys: target.upsert ? newKeys(bound.values) : none,
     newIds: target.upsert ? newIds(bound.values) : none,
-    tailWith: (more) => [
-      ...tailOf(bound, { ...tail, end: assignmentsEnd }),
-      ...more,
-      ...tailOf(bound, { ...tail, start: assignmentsEnd }),
-    ],
+    tailParts: setsKeys
+      ? [tailOf(bound, { ...tail, end: assignmentsEnd }), tailOf(bound, { ...tail, start: assignmentsEnd })]
+      : undefined,
   });
 }
 

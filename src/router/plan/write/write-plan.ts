@@ -29,8 +29,14 @@ export interface Demands {
 export interface SendStep extends Demands {
   readonly kind: 'send';
   readonly writes: readonly Write[];
-  /** Set when it gives constants to shard keys. They seldom move a row, so the step for that is planned only if they do. */
-  readonly keyChange: { readonly newKeys: readonly NewKey[]; moving(): ByKeyStep } | undefined;
+  /** Set when it gives shard keys constants that may belong elsewhere. If they do, `moving` runs instead. */
+  readonly keyChange: { readonly newKeys: readonly NewKey[]; readonly moving: ByKeyStep | Refused } | undefined;
+}
+
+/** Why there is no step for a case that may not arise. */
+export interface Refused {
+  readonly kind: 'refused';
+  readonly message: string;
 }
 
 /** For a write that names generated IDs but no shard key: finds their shards, without locks, so the others are left alone. */
@@ -45,7 +51,7 @@ export interface FindByIdStep {
   /** When the IDs are nowhere. A shard still checks the statement, but locks nothing. */
   readonly nowhere: SendStep | undefined;
   /** The step that needs no lookup, or why there is none. */
-  readonly otherwise: SendStep | ByKeyStep | { readonly kind: 'refused'; readonly message: string };
+  readonly otherwise: SendStep | ByKeyStep | Refused;
   /** How many IDs it names. */
   readonly idCount: number;
 }
@@ -94,8 +100,8 @@ export interface InsertStep extends Demands {
   /** What ON DUPLICATE KEY UPDATE gives the shard key and the ID, other than the old or the new row's. Undefined is no constant. */
   readonly newKeys: readonly NewKey[];
   readonly newIds: readonly (Value | undefined)[];
-  /** The tail with more after its last assignment. */
-  tailWith(more: Template): Template;
+  /** With any of those: the tail, cut after its last assignment. */
+  readonly tailParts: readonly [Template, Template] | undefined;
 }
 
 /** The rows of VALUES. Their SQL is made from the statement at the last moment, while other shards are at work. */
