@@ -12,6 +12,7 @@ import { type Admin, parse, type Statement } from '../sql/parse.js';
 import { spliceText } from '../sql/splice.js';
 import { headOf } from '../sql/stored-code.js';
 import { tableNames } from '../sql/table-names.js';
+import { type Call, planCall } from './code/call.js';
 import { checkTriggersAfter } from './code/triggers.js';
 import type { Caller, Context } from './context.js';
 import { ddlNameEdits } from './ddl-names.js';
@@ -94,6 +95,10 @@ export class Logical implements DdlHook {
     return work(context, caller).finally(() => catalog.refresh({ thorough: true }).catch(() => {}));
   }
 
+  async planCall({ statement }: Bound<Admin>): Promise<Call> {
+    return planCall(statement, this.#context(this.#parts.catalog.layout));
+  }
+
   /** Refuses DDL that would make a trigger unsafe. */
   async prepare({ after, newName }: ProposedChange): Promise<void> {
     if (!after) return;
@@ -127,6 +132,7 @@ export class Logical implements DdlHook {
     const { sql, root } = bound.statement;
     const { tokens } = root;
     const { verb, noun } = headOf(tokens);
+    if (verb === 'CALL') return bound;
     const show = parseShow(bound.statement);
     const opening = tokens
       .slice(0, 5)

@@ -11,7 +11,7 @@ import { parse, type Statement } from '../../sql/parse.js';
 import { spliceText } from '../../sql/splice.js';
 import { conjuncts, findAll, unwrap } from '../../sql/walk.js';
 import type { Names } from '../names.js';
-import { assigned, type Code, type Part } from './code.js';
+import { assigned, type Code, type Part, refuseSettingVariables } from './code.js';
 import { checkTablesOf, guardedColumns, homeOf, listedTable, spanningColumns } from './reach.js';
 
 /** Refuses a trigger that would not do on each shard what it does on one table. `called` are the routines that it uses. */
@@ -38,18 +38,9 @@ export function checkTrigger(code: Code, table: Table, called: readonly Code[], 
         refuse(`${title}, which sets ${column} after the router has placed, numbered or checked the row`);
     }
   }
+  refuseSettingVariables([code, ...called], title);
   if (table.kind === 'whole') return;
   const tokens = [code, ...called].flatMap(({ bodyTokens }) => bodyTokens);
-  const variable = [code, ...called]
-    .flatMap(({ parts }) =>
-      parts.flatMap(({ verb, tokens }) =>
-        verb === 'SET'
-          ? assigned(tokens)
-          : tokens.filter((_, at) => tokens[at - 1]?.key === 'INTO' || tokens[at + 1]?.key === ':='),
-      ),
-    )
-    .find(({ kind }) => kind === 'variable');
-  if (variable) refuse(`${title}, which would set ${variable.value} on each source apart`);
   if (table.kind === 'split') return checkStaysOnShard(code, table, title, names.layout);
   const varies = tokens.find(
     ({ key }, at) =>

@@ -73,6 +73,26 @@ export class Code {
     ];
   }
 
+  /** The user variables that it may give a value, perhaps through another procedure's OUT parameter. */
+  get variablesSet(): Token[] {
+    return this.parts.flatMap(({ verb, tokens }) => {
+      const into = tokens.findIndex(({ key }) => key === 'INTO');
+      const isListed = (at: number): boolean =>
+        into >= 0 &&
+        tokens.slice(into, at).every(({ key }, place) => place % 2 === 1 || key === ',' || key === 'INTO') &&
+        at > into;
+      const isSet = (token: Token, at: number): boolean =>
+        verb === 'CALL' ||
+        verb === 'GET' ||
+        isListed(at) ||
+        tokens[at + 1]?.key === ':=' ||
+        (verb === 'SET' && assigned(tokens).includes(token));
+      return tokens.filter(
+        (token, at) => token.kind === 'variable' && !token.value.startsWith('@@') && isSet(token, at),
+      );
+    });
+  }
+
   /** Whether it has a parameter or a local variable that may have this name. */
   declares(name: string): boolean {
     const declarations = this.parts
@@ -148,6 +168,12 @@ export class Code {
     });
     return spliceText(this.sql, edits, this.body);
   }
+}
+
+/** The variable would stay on a connection that is next lent to someone else, and its session would never learn of it. */
+export function refuseSettingVariables(codes: readonly Code[], title: string): void {
+  const [variable] = codes.flatMap(({ variablesSet }) => variablesSet);
+  if (variable) refuse(`${title}, which sets the user variable ${variable.value}`);
 }
 
 /** A statement that fails with a refusal when it is run. */

@@ -6,7 +6,7 @@ import { replacing, spliceText } from '../../sql/splice.js';
 import type { Caller, Context } from '../context.js';
 import { checkNewName, ownName } from '../ddl-names.js';
 import type { Names } from '../names.js';
-import { Code, refusalSql } from './code.js';
+import { Code, refusalSql, refuseSettingVariables } from './code.js';
 import { asWritten, marked } from './marks.js';
 import { checkTablesOf, homeOf, physicalName } from './reach.js';
 
@@ -68,6 +68,7 @@ export async function alterRoutine(sql: string, { names }: Context, caller: Call
 /** Refuses a routine that does not stay within one source, and gives that source if it needs one. */
 export function checkRoutine(code: Code, called: readonly Code[], names: Names): ReturnType<typeof homeOf> {
   code.check(names);
+  if (code.head.noun === 'FUNCTION') refuseSettingVariables([code, ...called], code.title);
   for (const each of [code, ...called])
     checkTablesOf(each, each === code ? code.title : `${code.title} calls ${each.title}`, names);
   return homeOf([code, ...called], code.title, names);
@@ -88,11 +89,17 @@ export async function calledRoutines(code: Code, context: Context): Promise<Code
 
 /** Their bodies as they were written. That of one which the account may not read is empty. */
 export async function readRoutines(names: readonly string[], { sources }: Context): Promise<Code[]> {
-  const rows = await sources.first.control<{ noun: string; name: string; body: string | null }[]>(
-    `SELECT routine_type AS noun, routine_name AS name, routine_definition AS body FROM information_schema.routines
+  const rows = await sources.first.control<
+    { noun: string; name: string; body: string | null; parameters: string | null }[]
+  >(
+    `SELECT routine_type AS noun, routine_name AS name, routine_definition AS body,
+      (SELECT GROUP_CONCAT(HEX(parameter_name)) FROM information_schema.parameters
+        WHERE specific_schema = DATABASE() AND specific_name = own.specific_name) AS parameters
+    FROM information_schema.routines AS own
     WHERE routine_schema = DATABASE() AND routine_name IN (${names.map(quoteValue).join()})`,
   );
-  return rows.map(
-    ({ noun, name, body }) => new Code(`CREATE ${noun} ${quoteName(name)}() ${asWritten(body ?? 'BEGIN END')}`),
-  );
+  return rows.map(({ noun, name, body, parameters }) => {
+    const list = parameters?.split(',').map((hex) => quoteName(Buffer.from(hex, 'hex').toString())) ?? [];
+    return new Code(`CREATE ${noun} ${quoteName(name)}(${list.join()}) ${asWritten(body ?? 'BEGIN END')}`);
+  });
 }
