@@ -6,6 +6,7 @@ import { type Answer, asText } from '../../backend/link.js';
 import { idColumnOf, idOf } from '../../catalog/id-column.js';
 import { type DefinedTable, drawsIds, nodeAt } from '../../catalog/table.js';
 import { slotText, withSlots } from '../../plan/slots.js';
+import type { Template } from '../../plan/write/template.js';
 import type { InsertStep } from '../../plan/write/write-plan.js';
 import { refuse } from '../../refuse.js';
 import type { Execution } from '../execution.js';
@@ -48,7 +49,8 @@ export function moveUpserted(
   if (spellingsMayClash(table)) refuse(`changing ${keyName(table)}, which java-string places by its spelling`);
   invariant(step.tailParts, 'it assigns to the shard key or the ID');
   const [before, after] = step.tailParts;
-  const noting: InsertStep = { ...step, tail: [...before, ...withSlots(`, ${noteAssignment(table)}`), ...after] };
+  const noteTemplate: Template = withSlots(`, ${noteAssignment(table)}`);
+  const noting = { ...step, tail: [...before, ...noteTemplate, ...after] };
   const hasSplitParent = table.schema.foreignKeys.some(({ columns }) => columns.includes(table.key?.column.name ?? ''));
   return shards.atomically(async () => {
     const answers: Answer[] = [];
