@@ -95,6 +95,17 @@ export function testCode(server) {
       message: /function noted on source b, since notes is on a/,
     });
 
+    await t.rejects(db.query('UPDATE film SET film_id = 6 WHERE film_id = 3'), {
+      message: /trigger upd uses other rows/,
+    });
+    await both('DROP TRIGGER upd');
+    for (const sql of [
+      'UPDATE film SET film_id = 6 WHERE film_id = 3',
+      'SELECT * FROM film',
+      'SELECT * FROM film_text',
+    ])
+      await same(sql, { sorted: true });
+
     const shouted = 'SELECT shout(title) AS title FROM film ORDER BY 1';
     t.same(await db.transaction(async (inside) => (await inside.query(shouted))[0]), (await db.query(shouted))[0]);
     await t.rejects(startReshard(db, 'film_text', { shards: 8 }), { message: /trigger \w+, which uses its shards/ });
@@ -114,6 +125,7 @@ export function testCode(server) {
       [onFilm('SET NEW.price = noted()'), /only on source a/],
       [onFilm('UPDATE rates SET rate = 1'), /one copy/],
       [onFilm('SET @sum = 1'), /@sum/],
+      ['CREATE FUNCTION bad() RETURNS INT BEGIN DECLARE a INT; SELECT 1, 2 INTO a, @b; RETURN a; END', /@b/],
       ['CREATE TRIGGER bad BEFORE INSERT ON rates FOR EACH ROW SET NEW.rate = RAND()', /differ between the copies/],
       ['CREATE TRIGGER bad BEFORE INSERT ON notes FOR EACH ROW DELETE FROM film', /split table film/],
       [
