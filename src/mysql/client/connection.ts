@@ -1,0 +1,154 @@
+import type { Socket } from 'node:net';
+import { LRUCache } from 'lru-cache';
+import { commands, markers } from '../protocol/constants.js';
+import { PacketReader } from '../protocol/packet-reader.js';
+import { PacketWriter } from '../protocol/packet-writer.js';
+import { writeParameters } from '../protocol/parameters.js';
+import { readError } from '../protocol/replies.js';
+import type { Value } from '../quote.js';
+import { type Exchange, PrepareExchange, type PreparedStatement, type Result, ResultsExchange, type RowTaker } from './exchanges.js';
+import type { LoggedIn } from './log-in.js';
+
+const maxPayloadBytes = 2 ** 30;
+
+/**
+ * A connection that gives rows as the server's own bytes, and sends a command without waiting for the answers to earlier
+ * ones. mysql2 does neither, and the MySQL port needs both.
+ */
+export class Connection {
+  /** As KILL takes it. */
+  readonly id: number;
+  /** Why it can't be used any more. Commands under way fail with the same error. */
+  lost: Error | undefined;
+  onLost: (() => void) | undefined;
+  /** While set, the commands of one turn of the event loop go out in one write. */
+  batchesWrites = false;
+  readonly #socket: Socket;
+  readonly #extended: boolean;
+  readonly #reader = new PacketReader(maxPayloadBytes);
+  readonly #writer = new PacketWriter();
+  readonly #exchanges: Exchange[] = [];
+  readonly #statements: LRUCache<string, PreparedStatement>;
+  #flushIsDue = false;
+  readonly #flush = (): void => {
+    this.#flushIsDue = false;
+    if (this.#writer.length > 0 && !this.lost) this.#socket.write(this.#writer.take());
+  };
+
+  constructor({ socket, greeting, extended }: LoggedIn, maxPreparedStatements: number) {
+    this.id = greeting.connectionId;
+    this.#socket = socket;
+    this.#extended = extended;
+    this.#statements = new LRUCache({ max: maxPreparedStatements, dispose: ({ id }) => this.#close(id) });
+    socket.on('data', (chunk: Buffer) => this.#read(chunk));
+    socket.on('error', (error) => this.destroy(error));
+    socket.on('close', () => this.destroy(new Error('Connection lost: The server closed the connection.')));
+  }
+
+  query(sql: string, takeRow?: RowTaker): Promise<Result[]> {
+    return new Promise((resolve, reject) => {
+      this.#writer.beginCommand(commands.query).bytes(sql).end();
+      this.#send(new ResultsExchange(resolve, reject, takeRow));
+    });
+  }
+
+  /** Runs a prepared statement, which is kept for the next time unless it is needed only `once`. */
+  execute(sql: string, values: readonly Value[], takeRow?: RowTaker, once = false): Promise<Result[]> {
+    const known = this.#statements.get(sql);
+    if (known) return this.#run(known, values, takeRow);
+    return this.#prepare(sql).then((statement) => {
+      const running = this.#run(statement, values, takeRow);
+      if (once) this.#close(statement.id);
+      else this.#statements.set(sql, statement);
+      this.#flush();
+      return running;
+    });
+  }
+
+  /** Prepares a statement, and runs nothing. */
+  async describe(sql: string): Promise<PreparedStatement> {
+    const statement = await this.#prepare(sql);
+    this.#close(statement.id);
+    this.#flush();
+    return statement;
+  }
+
+  /** Closes the kept statements, for when a setting has changed what their text means. */
+  forgetStatements(): void {
+    this.#statements.clear();
+  }
+
+  /** Stops reading, though the rest of the chunk at hand is still given. */
+  pause(): void {
+    this.#socket.pause();
+  }
+
+  resume(): void {
+    this.#socket.resume();
+  }
+
+  /** Says goodbye, so that the server logs no aborted connection. Resolves when the socket has closed. */
+  end(): Promise<void> {
+    if (this.lost) return Promise.resolve();
+    this.#socket.end(this.#writer.beginCommand(commands.quit).end().take());
+    this.#lose(new Error('the connection was closed'));
+    return new Promise((resolve) => this.#socket.once('close', () => resolve()));
+  }
+
+  /** Closes the socket, so that the server undoes whatever is open on it. */
+  destroy(cause: Error): void {
+    this.#socket.destroy();
+    this.#lose(cause);
+  }
+
+  #prepare(sql: string): Promise<PreparedStatement> {
+    return new Promise((resolve, reject) => {
+      this.#writer.beginCommand(commands.prepare).bytes(sql).end();
+      this.#send(new PrepareExchange(resolve, reject));
+    });
+  }
+
+  #run({ id }: PreparedStatement, values: readonly Value[], takeRow: RowTaker | undefined): Promise<Result[]> {
+    return new Promise((resolve, reject) => {
+      // No cursor, and one run.
+      this.#writer.beginCommand(commands.execute).integer(id, 4).integer(0, 1).integer(1, 4);
+      writeParameters(this.#writer, values);
+      this.#writer.end();
+      this.#send(new ResultsExchange(resolve, reject, takeRow));
+    });
+  }
+
+  /** It has no answer, and goes out with the next write. */
+  #close(id: number): void {
+    this.#writer.beginCommand(commands.closeStatement).integer(id, 4).end();
+  }
+
+  #send(exchange: Exchange): void {
+    if (this.lost) return exchange.fail(this.lost);
+    this.#exchanges.push(exchange);
+    if (!this.batchesWrites) return this.#flush();
+    if (!this.#flushIsDue) setImmediate(this.#flush);
+    this.#flushIsDue = true;
+  }
+
+  #read(chunk: Buffer): void {
+    this.#reader.push(chunk);
+    try {
+      for (let payload; !this.lost && (payload = this.#reader.next()); ) {
+        const exchange = this.#exchanges[0];
+        // A server that drops an idle connection says why.
+        if (!exchange) throw payload[0] === markers.error ? readError(payload) : new Error('the server spoke out of turn');
+        if (exchange.read(payload, this.#extended)) this.#exchanges.shift();
+      }
+    } catch (error) {
+      this.destroy(error as Error);
+    }
+  }
+
+  #lose(cause: Error): void {
+    if (this.lost) return;
+    this.lost = cause;
+    for (const exchange of this.#exchanges.splice(0)) exchange.fail(cause);
+    this.onLost?.();
+  }
+}

@@ -1,0 +1,44 @@
+import { fullPacketBytes, headerBytes } from './constants.js';
+import { PayloadWriter } from './payload-writer.js';
+
+/** Frames payloads as numbered packets. Write a payload's fields between `begin` and `end`. */
+export class PacketWriter extends PayloadWriter {
+  /** The next packet's number. */
+  sequence = 0;
+  #start = 0;
+
+  /** A command begins again from 0. */
+  beginCommand(command: number): this {
+    this.sequence = 0;
+    return this.begin().integer(command, 1);
+  }
+
+  begin(): this {
+    this.#start = this.reserve(headerBytes);
+    return this;
+  }
+
+  end(): this {
+    const bytes = this.length - this.#start - headerBytes;
+    if (bytes < fullPacketBytes) return this.#fillHeader(bytes);
+    const payload = Buffer.from(this.buffer.subarray(this.#start + headerBytes, this.length));
+    this.length = this.#start;
+    return this.packet(payload);
+  }
+
+  packet(payload: Buffer): this {
+    if (payload.length < fullPacketBytes) return this.begin().bytes(payload).#fillHeader(payload.length);
+    this.begin().bytes(payload.subarray(0, fullPacketBytes)).#fillHeader(fullPacketBytes);
+    return this.packet(payload.subarray(fullPacketBytes));
+  }
+
+  #fillHeader(bytes: number): this {
+    const { buffer } = this;
+    const at = this.#start;
+    buffer[at] = bytes;
+    buffer[at + 1] = bytes >> 8;
+    buffer[at + 2] = bytes >> 16;
+    buffer[at + 3] = this.sequence++;
+    return this;
+  }
+}
