@@ -24,7 +24,8 @@ const routerLayers = {
   execute: ['sql', 'catalog', 'plan', 'route', 'backend', 'transaction', 'fencing'],
   logical: ['sql', 'catalog', 'plan', 'route', 'backend', 'transaction', 'fencing', 'execute'],
   session: ['sql', 'catalog', 'plan', 'route', 'backend', 'transaction', 'fencing', 'execute', 'logical'],
-  library: ['sql', 'plan', 'backend', 'execute', 'session'],
+  wire: ['backend', 'execute', 'session'],
+  library: ['sql', 'plan', 'backend', 'execute', 'session', 'wire'],
 };
 
 function rulesFor(parent, layers) {

@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import type { ConnectionOptions, SslOptions } from 'mysql2';
+import mysql, { type ConnectionOptions, type SslOptions } from 'mysql2';
 import { badUrl, readAddress, readUrlFiles } from '../database-url.js';
 import { type SocketFactory, socketFactory } from './socket-factory.js';
 
@@ -13,37 +13,58 @@ const TLS_MODES: Record<string, SslOptions | undefined> = {
 const TLS_FILES = { 'ssl-ca': 'ca', 'ssl-cert': 'cert', 'ssl-key': 'key' };
 const PARAMETERS = ['ssl', 'ssl-mode', ...Object.keys(TLS_FILES), 'socketPath', 'enableCleartextPlugin'];
 
-export type MysqlOptions = Omit<ConnectionOptions, 'stream'> & { database: string; stream: SocketFactory };
+/** How to reach a database and log in, in mysql2's terms. */
+export type Address = Omit<ConnectionOptions, 'ssl'> & {
+  readonly host: string;
+  readonly port: number;
+  readonly database: string;
+  readonly ssl: SslOptions | undefined;
+  /** Whether a server that offers no TLS will do. */
+  readonly tlsIsOptional: boolean;
+};
 
 interface Tls {
-  readonly ssl: ConnectionOptions['ssl'];
-  /** Whether a server that offers no TLS will do. */
+  readonly ssl: SslOptions | undefined;
   readonly optional?: boolean;
 }
 
-/** mysql2's options for reaching a URL and logging in. `driver` is heard where the URL is silent. */
-export function mysqlOptions(url: URL, driver: ConnectionOptions = {}): MysqlOptions {
+/** `driver` is heard where the URL is silent. */
+export function addressOf(url: URL, driver: ConnectionOptions = {}): Address {
   const parameters = url.searchParams;
-  const address = readAddress(url, 3306, PARAMETERS);
   const socketPath = parameters.get('socketPath') ?? driver.socketPath;
-  const { ssl, optional } = readTls(parameters, driver.ssl);
-  const options = {
+  const fallback = typeof driver.ssl === 'string' ? profileNamed(driver.ssl) : driver.ssl;
+  const address = readAddress(url, 3306, PARAMETERS);
+  const { ssl, optional = false } = readTls(parameters, fallback);
+  return {
+    ...driver,
     ...address,
     socketPath,
     // As with the mysql client, a Unix socket counts as private already.
     ssl: optional && socketPath ? undefined : ssl,
+    tlsIsOptional: optional,
     // Without TLS, a server that has not cached the password wants it encrypted with the server's own key.
     allowPublicKeyRetrieval: driver.allowPublicKeyRetrieval ?? true,
     enableCleartextPlugin: readSwitch(parameters, 'enableCleartextPlugin') ?? driver.enableCleartextPlugin,
   };
-  if (socketPath) return { ...options, stream: socketFactory({ path: socketPath }, undefined) };
-  // Given an IP address, mysql2 passes no name on, and the certificate would be checked against "localhost". With a
-  // final dot it passes for a name, and Node drops the dot before it compares addresses.
-  if (typeof ssl === 'object' && ssl.verifyIdentity && isIP(address.host)) options.host = `${address.host}.`;
-  return { ...options, stream: socketFactory({ host: address.host, port: address.port }, optional ? ssl : undefined) };
 }
 
-function readTls(parameters: URLSearchParams, fallback: ConnectionOptions['ssl']): Tls {
+/** The same for mysql2 itself. */
+export function mysqlOptions(url: URL): Omit<ConnectionOptions, 'stream'> & { stream: SocketFactory } {
+  const { tlsIsOptional, ...options } = addressOf(url);
+  const { host, port, socketPath, ssl } = options;
+  if (socketPath) return { ...options, stream: socketFactory({ path: socketPath }, undefined) };
+  const stream = socketFactory({ host, port }, tlsIsOptional ? ssl : undefined);
+  // Given an IP address, mysql2 passes no name on, and the certificate would be checked against "localhost". With a
+  // final dot it passes for a name, and Node drops the dot before it compares addresses.
+  return { ...options, stream, host: ssl?.verifyIdentity && isIP(host) ? `${host}.` : host };
+}
+
+/** The certificates that mysql2 keeps under a name such as "Amazon RDS". The pool opens no connection. */
+function profileNamed(ssl: string): SslOptions {
+  return (mysql.createPool({ ssl }).config as { connectionConfig: { ssl: SslOptions } }).connectionConfig.ssl;
+}
+
+function readTls(parameters: URLSearchParams, fallback: SslOptions | undefined): Tls {
   const ssl = parameters.get('ssl');
   if (ssl?.startsWith('{')) {
     const other = ['ssl-mode', ...Object.keys(TLS_FILES)].find((name) => parameters.has(name));

@@ -46,7 +46,7 @@ async function withWholeExpressions(source: ReshardSource, table: string, lines:
   const [, [[, bytes]]] = await queryOnce<[unknown, [[Buffer, Buffer]]]>(
     source,
     `SET character_set_results = binary; SHOW CREATE TABLE ${quoteName(table)}; SET character_set_results = utf8mb4`,
-    { typeCast: false },
+    'bytes',
   );
   const whole = bytes.toString().split('\n');
   return lines.map((line) => whole.find((each) => each.replace(/[^\0-\uffff]/gu, '????') === line) ?? line);

@@ -1,8 +1,11 @@
 const errnos = {
   ER_DB_CREATE_EXISTS: [1007, 'HY000'],
+  ER_CON_COUNT_ERROR: [1040, '08004'],
   ER_DBACCESS_DENIED_ERROR: [1044, '42000'],
-  ER_BAD_DB_ERROR: [1049, '42000'],
+  ER_ACCESS_DENIED_ERROR: [1045, '28000'],
+  ER_UNKNOWN_COM_ERROR: [1047, '08S01'],
   ER_BAD_NULL_ERROR: [1048, '23000'],
+  ER_BAD_DB_ERROR: [1049, '42000'],
   ER_TABLE_EXISTS_ERROR: [1050, '42S01'],
   ER_BAD_TABLE_ERROR: [1051, '42S02'],
   ER_SERVER_SHUTDOWN: [1053, '08S01'],
@@ -15,17 +18,26 @@ const errnos = {
   ER_UPDATE_TABLE_USED: [1093, 'HY000'],
   ER_NO_SUCH_THREAD: [1094, 'HY000'],
   ER_WRONG_TABLE_NAME: [1103, '42000'],
+  ER_TOO_BIG_SELECT: [1104, '42000'],
+  ER_UNKNOWN_ERROR: [1105, 'HY000'],
   ER_WRONG_VALUE_COUNT_ON_ROW: [1136, '21S01'],
   ER_MIX_OF_GROUP_FUNC_AND_FIELDS: [1140, '42000'],
   ER_TABLEACCESS_DENIED_ERROR: [1142, '42000'],
   ER_NO_SUCH_TABLE: [1146, '42S02'],
+  ER_NET_PACKET_TOO_LARGE: [1153, '08S01'],
   ER_NET_READ_INTERRUPTED: [1159, '08S01'],
   ER_UPDATE_WITHOUT_KEY_IN_SAFE_MODE: [1175, 'HY000'],
   ER_KEY_DOES_NOT_EXITS: [1176, '42000'],
+  ER_TOO_MANY_USER_CONNECTIONS: [1203, '42000'],
   ER_LOCK_WAIT_TIMEOUT: [1205, 'HY000'],
+  ER_WRONG_ARGUMENTS: [1210, 'HY000'],
   ER_LOCK_DEADLOCK: [1213, '40001'],
   ER_WRONG_USAGE: [1221, 'HY000'],
   ER_WRONG_NUMBER_OF_COLUMNS_IN_SELECT: [1222, '21000'],
+  ER_USER_LIMIT_REACHED: [1226, '42000'],
+  ER_SPECIFIC_ACCESS_DENIED_ERROR: [1227, '42000'],
+  ER_NOT_SUPPORTED_YET: [1235, '42000'],
+  ER_UNKNOWN_STMT_HANDLER: [1243, 'HY000'],
   ER_CUT_VALUE_GROUP_CONCAT: [1260, 'HY000'],
   ER_WARN_DATA_OUT_OF_RANGE: [1264, '22003'],
   WARN_DATA_TRUNCATED: [1265, '01000'],
@@ -40,17 +52,24 @@ const errnos = {
   ER_TRG_DOES_NOT_EXIST: [1360, 'HY000'],
   ER_DIVISION_BY_ZERO: [1365, '22012'],
   ER_TRUNCATED_WRONG_VALUE_FOR_FIELD: [1366, 'HY000'],
+  ER_PS_MANY_PARAM: [1390, 'HY000'],
   ER_XAER_NOTA: [1397, 'XAE04'],
+  ER_XAER_RMERR: [1401, 'XAE03'],
   ER_XA_RBROLLBACK: [1402, 'XA100'],
   ER_DATA_TOO_LONG: [1406, '22001'],
   ER_WRONG_VALUE_FOR_TYPE: [1411, 'HY000'],
   ER_TABLE_DEF_CHANGED: [1412, 'HY000'],
+  ER_BINLOG_CREATE_ROUTINE_NEED_SUPER: [1419, 'HY000'],
+  ER_CONNECT_TO_FOREIGN_DATA_SOURCE: [1429, 'HY000'],
   ER_DATETIME_FUNCTION_OVERFLOW: [1441, '22008'],
   ER_ROW_IS_REFERENCED_2: [1451, '23000'],
   ER_NO_REFERENCED_ROW_2: [1452, '23000'],
+  ER_MAX_PREPARED_STMT_COUNT_REACHED: [1461, '42000'],
   ER_VIEW_RECURSIVE: [1462, 'HY000'],
   ER_NON_GROUPING_FIELD_USED: [1463, '42000'],
+  ER_AUTOINC_READ_FAILED: [1467, 'HY000'],
   ER_NON_INSERTABLE_TABLE: [1471, 'HY000'],
+  ER_TOO_MANY_CONCURRENT_TRXS: [1637, 'HY000'],
   ER_SIGNAL_EXCEPTION: [1644, 'HY000'],
   ER_TRUNCATE_ILLEGAL_FK: [1701, '42000'],
   ER_CONNECTION_KILLED: [1927, '70100'],
@@ -68,12 +87,28 @@ const errnos = {
   ER_CLIENT_INTERACTION_TIMEOUT: [4031, 'HY000'],
 } as const;
 
-type MysqlCode = keyof typeof errnos;
+export type MysqlCode = keyof typeof errnos;
 
 /** The error that MySQL would give, for a mistake that the router meets first. */
 export function mysqlError(code: MysqlCode, message: string): Error {
   const [errno, sqlState] = errnos[code];
   return Object.assign(new Error(message), { code, errno, sqlState, sqlMessage: message });
+}
+
+const codes = new Map<number, string>(Object.entries(errnos).map(([code, [errno]]) => [errno, code]));
+
+/** An error that a server sent. It has a `code` if it is one of those above; a caller's own driver names them all. */
+export function serverError(errno: number, sqlState: string, message: string): Error {
+  return Object.assign(new Error(message), { code: codes.get(errno), errno, sqlState, sqlMessage: message });
+}
+
+export function numberOf(code: MysqlCode): readonly [errno: number, sqlState: string] {
+  return errnos[code];
+}
+
+/** The server's limit on connections, its limit for each account, or an account's own. */
+export function isServerFull(error: unknown): boolean {
+  return isMysqlError(error, 'ER_CON_COUNT_ERROR', 'ER_TOO_MANY_USER_CONNECTIONS', 'ER_USER_LIMIT_REACHED');
 }
 
 export function isMysqlError(error: unknown, ...codes: MysqlCode[]): boolean {

@@ -16,3 +16,8 @@ export function flavorOf(versionText: string): Flavor {
     version: major * 10_000 + minor * 100 + patch,
   };
 }
+
+/** Whether its column definitions can say that a column is JSON or a UUID, which it sends as text. */
+export function hasExtendedMetadata({ product, version }: Flavor): boolean {
+  return product === 'mariadb' && version >= 100502;
+}

@@ -1,16 +1,16 @@
 import mysql from 'mysql2';
-import { DateTime } from './date-time.js';
+import { TypedText } from './typed-text.js';
 
-/** What a parameter may hold once bound. Under `query`, dates have become strings. */
-export type Value = null | boolean | number | bigint | string | Buffer | DateTime;
+/** What a parameter may hold. In a prepared statement, a number is a DOUBLE and a bigint an integer. */
+export type Value = null | boolean | number | bigint | string | Buffer | TypedText;
 
 export function quoteName(name: string): string {
-  return mysql.escapeId(name, true);
+  return '`' + name.replaceAll('`', '``') + '`';
 }
 
 export function quoteValue(value: Value): string {
   if (typeof value === 'number' || typeof value === 'bigint') return String(value);
-  return value instanceof DateTime ? `TIMESTAMP '${value.text}'` : mysql.escape(value);
+  return value instanceof TypedText ? value.sql : mysql.escape(value);
 }
 
 /** Column names ignore letter case. */

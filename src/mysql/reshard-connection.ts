@@ -1,4 +1,4 @@
-import type mysql from 'mysql2';
+import type { RowFormat } from './client/decode-rows.js';
 import type { Database } from './database.js';
 import { isMysqlError } from './errors.js';
 import { andFreshStatistics } from './reshard-session.js';
@@ -18,20 +18,24 @@ export interface ReshardSource extends Database {
 
 /** A connection that is on loan from a pool, with `reshardSettings`. */
 interface Borrowed {
-  readonly raw: Pick<mysql.PoolConnection, 'threadId' | 'unprepare'>;
+  readonly threadId: number;
   readonly done: boolean;
-  query<Rows>(sql: string, options?: Omit<mysql.QueryOptions, 'sql'>, values?: Buffer[]): Promise<[Rows, unknown]>;
+  query<Rows>(
+    sql: string,
+    options?: { format?: RowFormat; once?: boolean },
+    values?: Buffer[],
+  ): Promise<[Rows, unknown]>;
   release(): void;
   destroy(): void;
 }
 
-/** Runs SQL on a connection of its own. Without `typeCast`, values are the server's own bytes. */
+/** Runs SQL on a connection of its own. */
 export async function queryOnce<Rows = unknown[][]>(
   source: ReshardSource,
   sql: string,
-  { typeCast = true } = {},
+  format: RowFormat = 'arrays',
 ): Promise<Rows> {
-  return (await source.connectForReshard()).end<Rows>(sql, typeCast);
+  return (await source.connectForReshard()).end<Rows>(sql, format);
 }
 
 /** A connection for a reshard's own work. Rows come as arrays. */
@@ -44,17 +48,13 @@ export class ReshardConnection {
     this.#link = link;
   }
 
-  async query<Rows = unknown[][]>(sql: string, typeCast = true): Promise<Rows> {
-    return (await this.#link.query<Rows>(sql, { rowsAsArray: true, typeCast }))[0];
+  async query<Rows = unknown[][]>(sql: string, format: RowFormat = 'arrays'): Promise<Rows> {
+    return (await this.#link.query<Rows>(sql, { format }))[0];
   }
 
   /** Runs SQL as a prepared statement, which is then closed. */
   async execute(sql: string, parameters: Buffer[]): Promise<void> {
-    try {
-      await this.#link.query(sql, undefined, parameters);
-    } finally {
-      if (!this.#link.done) this.#link.raw.unprepare(sql);
-    }
+    await this.#link.query(sql, { once: true }, parameters);
   }
 
   /** Starts a transaction with `sql`. If this process then goes silent, the server ends it and frees its locks. */
@@ -70,7 +70,7 @@ export class ReshardConnection {
 
   /** Stops the statement under way, if it can. Never fails. */
   async interrupt(): Promise<void> {
-    await this.source.control(`KILL QUERY ${this.#link.raw.threadId}`).catch(() => {});
+    await this.source.control(`KILL QUERY ${this.#link.threadId}`).catch(() => {});
   }
 
   async commit(): Promise<void> {
@@ -83,9 +83,9 @@ export class ReshardConnection {
   }
 
   /** Runs the last SQL, and gives the connection back. After a failure its state is unknown, so it is closed instead. */
-  async end<Rows>(sql: string, typeCast = true): Promise<Rows> {
+  async end<Rows>(sql: string, format: RowFormat = 'arrays'): Promise<Rows> {
     try {
-      const rows = await this.query<Rows>(sql, typeCast);
+      const rows = await this.query<Rows>(sql, format);
       this.#link.release();
       return rows;
     } catch (error) {

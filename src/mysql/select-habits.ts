@@ -25,8 +25,8 @@ function isLonger(dataType: string, columnType: string): boolean {
 export const hasRowsSql = 'BIT_OR(1)';
 
 /** Whether a column that is named by its text keeps the spaces after a last word. mysql2 asks for IGNORE_SPACE. */
-export function namesKeepSpaces(flavor: Flavor | undefined, driverFlags: readonly string[] = []): boolean {
-  return flavor?.product === 'mysql' && !driverFlags.includes('-IGNORE_SPACE');
+export function namesKeepSpaces(flavor: Flavor | undefined, ignoresSpace = true): boolean {
+  return flavor?.product === 'mysql' && ignoresSpace;
 }
 
 const maxColumnNameLength = 64;

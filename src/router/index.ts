@@ -1,12 +1,10 @@
 export { type ErrorCode, SegmintError } from '../errors.js';
 export type { Ids } from '../ids.js';
-export type { PoolEvent } from './library/callback-pool.js';
-export type { CallbackConnection, Connection, PreparedStatement } from './library/connection.js';
-export type { Queryable, Sql } from './library/queryable.js';
-export { type CallbackPool, createRouter, type Router } from './library/router.js';
-export type { WriteHeader } from './execute/header.js';
+export type { Connection, Reader } from './library/connection.js';
+export type { RowsPage as Page, Sql } from './library/reading.js';
+export { createRouter, type Router, type WriteHeader } from './library/router.js';
 export type { ShardSettings, TableSettings } from './catalog/check-shard-file.js';
 export type { ExplainedStep, Explanation } from './plan/explanation.js';
-export type { Page, PageOptions } from './execute/read/page.js';
+export type { PageOptions } from './execute/read/page.js';
 export type { RouterOptions, StatementEvent } from './session/router-options.js';
 export type { TransactionOptions } from './sql/parse-control.js';

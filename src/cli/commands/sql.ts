@@ -1,3 +1,4 @@
+import type { RowDataPacket } from 'mysql2';
 import type { Command } from 'commander';
 import { SegmintError } from '../../errors.js';
 import type { Ids } from '../../ids.js';
@@ -16,7 +17,7 @@ export function addSql(program: Command): void {
       if (!config)
         throw new SegmintError('SEGMINT_BAD_CONFIG', 'Name the shard file with --shard-file or SEGMINT_SHARD_FILE');
       const { createRouter } = await import('../../router/index.js');
-      const { exactValues } = await import('../../router/backend/source.js');
+      const { exactValues } = await import('../../server/data/json-values.js');
       const run = async (ids?: Ids): Promise<void> => {
         const db = await createRouter({
           config,
@@ -38,7 +39,7 @@ async function explain(db: Router, sql: string, settings: Reporting): Promise<vo
 }
 
 async function query(db: Router, sql: string, settings: Reporting): Promise<void> {
-  const [result, fields] = await db.query<WriteHeader | unknown[][]>({ sql, rowsAsArray: true });
+  const [result, fields] = await db.query<WriteHeader | RowDataPacket[][]>({ sql, rowsAsArray: true });
   if (Array.isArray(result)) {
     const { toJsonRows } = await import('../../server/data/json-values.js');
     const rows = toJsonRows(result, fields);

@@ -6,7 +6,14 @@ import { PacketWriter } from '../protocol/packet-writer.js';
 import { writeParameters } from '../protocol/parameters.js';
 import { readError } from '../protocol/replies.js';
 import type { Value } from '../quote.js';
-import { type Exchange, PrepareExchange, type PreparedStatement, type Result, ResultsExchange, type RowTaker } from './exchanges.js';
+import {
+  type Exchange,
+  PrepareExchange,
+  type PreparedStatement,
+  type Result,
+  ResultsExchange,
+  type RowTaker,
+} from './exchanges.js';
 import type { LoggedIn } from './log-in.js';
 
 const maxPayloadBytes = 2 ** 30;
@@ -21,19 +28,15 @@ export class Connection {
   /** Why it can't be used any more. Commands under way fail with the same error. */
   lost: Error | undefined;
   onLost: (() => void) | undefined;
-  /** While set, the commands of one turn of the event loop go out in one write. */
-  batchesWrites = false;
   readonly #socket: Socket;
   readonly #extended: boolean;
   readonly #reader = new PacketReader(maxPayloadBytes);
   readonly #writer = new PacketWriter();
   readonly #exchanges: Exchange[] = [];
   readonly #statements: LRUCache<string, PreparedStatement>;
-  #flushIsDue = false;
-  readonly #flush = (): void => {
-    this.#flushIsDue = false;
-    if (this.#writer.length > 0 && !this.lost) this.#socket.write(this.#writer.take());
-  };
+  /** Later commands wait for a statement that is being prepared, so that they don't overtake its run. */
+  #preparing: Promise<unknown> | undefined;
+  #holdsWrites = false;
 
   constructor({ socket, greeting, extended }: LoggedIn, maxPreparedStatements: number) {
     this.id = greeting.connectionId;
@@ -46,6 +49,7 @@ export class Connection {
   }
 
   query(sql: string, takeRow?: RowTaker): Promise<Result[]> {
+    if (this.#preparing) return this.#preparing.then(() => this.query(sql, takeRow));
     return new Promise((resolve, reject) => {
       this.#writer.beginCommand(commands.query).bytes(sql).end();
       this.#send(new ResultsExchange(resolve, reject, takeRow));
@@ -54,15 +58,30 @@ export class Connection {
 
   /** Runs a prepared statement, which is kept for the next time unless it is needed only `once`. */
   execute(sql: string, values: readonly Value[], takeRow?: RowTaker, once = false): Promise<Result[]> {
+    if (this.#preparing) return this.#preparing.then(() => this.execute(sql, values, takeRow, once));
     const known = this.#statements.get(sql);
     if (known) return this.#run(known, values, takeRow);
-    return this.#prepare(sql).then((statement) => {
-      const running = this.#run(statement, values, takeRow);
+    const preparing = this.#prepare(sql).finally(() => (this.#preparing = undefined));
+    const running = preparing.then((statement) => {
+      const results = this.#run(statement, values, takeRow);
       if (once) this.#close(statement.id);
       else this.#statements.set(sql, statement);
       this.#flush();
-      return running;
+      return results;
     });
+    this.#preparing = preparing.catch(() => {});
+    return running;
+  }
+
+  /** Sends the commands that `start` makes in one write. */
+  together(start: () => void): void {
+    this.#holdsWrites = true;
+    try {
+      start();
+    } finally {
+      this.#holdsWrites = false;
+      this.#flush();
+    }
   }
 
   /** Prepares a statement, and runs nothing. */
@@ -84,7 +103,7 @@ export class Connection {
   }
 
   resume(): void {
-    this.#socket.resume();
+    if (this.#socket.isPaused()) this.#socket.resume();
   }
 
   /** Says goodbye, so that the server logs no aborted connection. Resolves when the socket has closed. */
@@ -126,18 +145,21 @@ export class Connection {
   #send(exchange: Exchange): void {
     if (this.lost) return exchange.fail(this.lost);
     this.#exchanges.push(exchange);
-    if (!this.batchesWrites) return this.#flush();
-    if (!this.#flushIsDue) setImmediate(this.#flush);
-    this.#flushIsDue = true;
+    if (!this.#holdsWrites) this.#flush();
+  }
+
+  #flush(): void {
+    if (this.#writer.length > 0 && !this.lost) this.#socket.write(this.#writer.take());
   }
 
   #read(chunk: Buffer): void {
     this.#reader.push(chunk);
     try {
-      for (let payload; !this.lost && (payload = this.#reader.next()); ) {
+      for (let payload; !this.lost && (payload = this.#reader.next());) {
         const exchange = this.#exchanges[0];
         // A server that drops an idle connection says why.
-        if (!exchange) throw payload[0] === markers.error ? readError(payload) : new Error('the server spoke out of turn');
+        if (!exchange)
+          throw payload[0] === markers.error ? readError(payload) : new Error('the server spoke out of turn');
         if (exchange.read(payload, this.#extended)) this.#exchanges.shift();
       }
     } catch (error) {

@@ -11,9 +11,23 @@ export type RowFormat = 'objects' | 'arrays' | 'text' | 'bytes' | 'text packets'
 
 const { Types, Charsets } = mysql;
 const smallNumbers = new Set([Types.TINY, Types.SHORT, Types.INT24, Types.LONG, Types.YEAR, Types.FLOAT, Types.DOUBLE]);
-const printedTypes = new Set([Types.LONGLONG, Types.DECIMAL, Types.NEWDECIMAL, Types.DATE, Types.TIME, Types.DATETIME, Types.TIMESTAMP, Types.JSON]);
+const printedTypes = new Set([
+  Types.LONGLONG,
+  Types.DECIMAL,
+  Types.NEWDECIMAL,
+  Types.DATE,
+  Types.TIME,
+  Types.DATETIME,
+  Types.TIMESTAMP,
+  Types.JSON,
+]);
 
-export function decodeRows(sent: Buffer[], columns: readonly Column[], sentBinary: boolean, format: RowFormat): unknown[] {
+export function decodeRows(
+  sent: Buffer[],
+  columns: readonly Column[],
+  sentBinary: boolean,
+  format: RowFormat = 'objects',
+): unknown[] {
   if (format === 'binary packets') return sentBinary ? sent : sent.map((row) => toBinaryRow(row, columns));
   const rows = sentBinary ? sent.map((row) => toTextRow(row, columns)) : sent;
   if (format === 'text packets') return rows;

@@ -107,7 +107,11 @@ export class PrepareExchange implements Exchange {
     else this.#definitions.push(new Column(Buffer.from(payload), extended));
     this.#head = head;
     if (this.#listsLeft > 0) return false;
-    this.#done({ id: head.readUInt32LE(1), parameters: this.#definitions.splice(0, parameters), columns: this.#definitions });
+    this.#done({
+      id: head.readUInt32LE(1),
+      parameters: this.#definitions.splice(0, parameters),
+      columns: this.#definitions,
+    });
     return true;
   }
 }

@@ -34,16 +34,29 @@ const { mysql_clear_password: cleartext, ...hashingPlugins } = mysql.authPlugins
 /** Connects with the `wanted` capabilities. The proofs of the password are made by mysql2's plugins. */
 export async function logIn(address: Address, wanted: number, timeoutMs: number): Promise<LoggedIn> {
   const { socketPath, host, port, enableKeepAlive: keepAlive = true, keepAliveInitialDelay } = address;
-  const talk = new Talk(connect({ ...(socketPath ? { path: socketPath } : { host, port }), noDelay: true, keepAlive, keepAliveInitialDelay }));
-  const timer = setTimeout(() => talk.socket.destroy(Object.assign(new Error('connect ETIMEDOUT'), { code: 'ETIMEDOUT' })), timeoutMs);
+  const talk = new Talk(
+    connect({
+      ...(socketPath ? { path: socketPath } : { host, port }),
+      noDelay: true,
+      keepAlive,
+      keepAliveInitialDelay,
+    }),
+  );
+  const timer = setTimeout(
+    () => talk.socket.destroy(Object.assign(new Error('connect ETIMEDOUT'), { code: 'ETIMEDOUT' })),
+    timeoutMs,
+  );
   try {
     const greeting = readGreeting(await talk.next());
     const offersTls = (greeting.capabilities & capabilities.ssl) !== 0;
-    if (address.ssl && !offersTls && !address.tlsIsOptional) throw new Error('Server does not support secure connection');
+    if (address.ssl && !offersTls && !address.tlsIsOptional)
+      throw new Error('Server does not support secure connection');
     const ssl = offersTls ? address.ssl : undefined;
     const mariadbCapabilities = greeting.mariadbCapabilities & extendedMetadata;
     const login: Login = {
-      capabilities: (always | wanted | (ssl ? capabilities.ssl : 0) | (mariadbCapabilities ? 0 : capabilities.mysql)) & greeting.capabilities,
+      capabilities:
+        (always | wanted | (ssl ? capabilities.ssl : 0) | (mariadbCapabilities ? 0 : capabilities.mysql)) &
+        greeting.capabilities,
       mariadbCapabilities,
       collation: mysql.Charsets.UTF8MB4_UNICODE_CI,
       user: address.user ?? '',
@@ -83,7 +96,8 @@ async function prove(talk: Talk, config: Address, login: Login, salt: Buffer): P
 
 function pluginNamed(name: string, config: Address): (challenge: Buffer) => Promise<Buffer | undefined> {
   const offered = { ...hashingPlugins, ...(config.enableCleartextPlugin && { mysql_clear_password: cleartext }) };
-  const standard = Object.entries(offered).find(([each]) => each === name)?.[1] as ((options: object) => mysql.AuthPlugin) | undefined;
+  const standard = Object.entries(offered).find(([each]) => each === name)?.[1] as
+    ((options: object) => mysql.AuthPlugin) | undefined;
   const plugin = config.authPlugins?.[name] ?? standard?.({});
   if (!plugin) {
     const cure = name === 'mysql_clear_password' ? '; enableCleartextPlugin=true allows it' : '';
@@ -136,7 +150,8 @@ class Talk {
         rejectUnauthorized: options.rejectUnauthorized !== false,
         socket: this.socket,
         ...(!isIP(host) && { servername: host }),
-        checkServerIdentity: (_, certificate) => (verifyIdentity ? tls.checkServerIdentity(host, certificate) : undefined),
+        checkServerIdentity: (_, certificate) =>
+          verifyIdentity ? tls.checkServerIdentity(host, certificate) : undefined,
       }),
     );
     await once(this.socket, 'secureConnect');

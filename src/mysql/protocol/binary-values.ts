@@ -51,7 +51,8 @@ export function writeBinaryValue(writer: PayloadWriter, type: number, printed: B
   const bytes = integerBytes.get(type);
   if (bytes === 8) writer.bigInteger(BigInt(printed.toString()));
   else if (bytes) writer.integer((Number(printed.toString()) + 256 ** bytes) % 256 ** bytes, bytes);
-  else if (type === Types.FLOAT || type === Types.DOUBLE) writer.float(Number(printed.toString()), type === Types.FLOAT ? 4 : 8);
+  else if (type === Types.FLOAT || type === Types.DOUBLE)
+    writer.float(Number(printed.toString()), type === Types.FLOAT ? 4 : 8);
   else if (type === Types.TIME || isDateType(type)) writeTemporal(writer, type, printed.toString());
   else writer.sizedBytes(printed);
 }

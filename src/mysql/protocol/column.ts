@@ -62,7 +62,8 @@ function decode(payload: Buffer, extended: boolean): ColumnFacts {
   const name = reader.sizedText();
   const orgName = reader.sizedText();
   const extras: (string | undefined)[] = [];
-  if (extended) for (const list = new PayloadReader(reader.sizedBytes()); !list.atEnd; ) extras[list.integer(1)] = list.sizedText();
+  if (extended)
+    for (const list = new PayloadReader(reader.sizedBytes()); !list.atEnd;) extras[list.integer(1)] = list.sizedText();
   reader.skip(1);
   return {
     schema,
@@ -82,7 +83,8 @@ function decode(payload: Buffer, extended: boolean): ColumnFacts {
 
 function encode(facts: ColumnFacts, extended: boolean): Buffer {
   const writer = new PayloadWriter();
-  for (const text of ['def', facts.schema, facts.table, facts.orgTable, facts.name, facts.orgName]) writer.sizedBytes(text);
+  for (const text of ['def', facts.schema, facts.table, facts.orgTable, facts.name, facts.orgName])
+    writer.sizedBytes(text);
   if (extended) {
     const list = new PayloadWriter();
     for (const [kind, text] of [facts.extendedTypeName, facts.extendedFormat].entries())

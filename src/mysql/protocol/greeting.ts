@@ -41,14 +41,29 @@ export function readGreeting(payload: Buffer): Greeting {
   const salt = Buffer.concat([firstSalt, reader.bytes(Math.max(13, saltBytes - 8))], 20);
   const mariadbCapabilities = low & capabilities.mysql ? 0 : extra;
   const plugin = reader.terminatedText();
-  return { version, connectionId, salt, capabilities: low | (high << 16), mariadbCapabilities, collation, status, plugin };
+  return {
+    version,
+    connectionId,
+    salt,
+    capabilities: low | (high << 16),
+    mariadbCapabilities,
+    collation,
+    status,
+    plugin,
+  };
 }
 
 export function writeGreeting(writer: PacketWriter, greeting: Greeting): void {
   const { salt, capabilities: offered } = greeting;
   writer.begin().integer(protocolVersion, 1).terminatedText(greeting.version).integer(greeting.connectionId, 4);
-  writer.terminatedText(salt.subarray(0, 8)).integer(offered & 0xffff, 2).integer(greeting.collation, 1);
-  writer.integer(greeting.status, 2).integer(offered >>> 16, 2).integer(salt.length + 1, 1);
+  writer
+    .terminatedText(salt.subarray(0, 8))
+    .integer(offered & 0xffff, 2)
+    .integer(greeting.collation, 1);
+  writer
+    .integer(greeting.status, 2)
+    .integer(offered >>> 16, 2)
+    .integer(salt.length + 1, 1);
   writer.zeros(6).integer(greeting.mariadbCapabilities, 4).terminatedText(salt.subarray(8));
   writer.terminatedText(greeting.plugin).end();
 }
@@ -79,6 +94,10 @@ export function writeLogin(writer: PacketWriter, login: Login, { beforeTls = fal
   writer.begin().integer(login.capabilities, 4).integer(maxPacketBytes, 4).integer(login.collation, 1);
   writer.zeros(19).integer(login.mariadbCapabilities, 4);
   if (!beforeTls)
-    writer.terminatedText(login.user).sizedBytes(login.proof).terminatedText(login.database).terminatedText(login.plugin);
+    writer
+      .terminatedText(login.user)
+      .sizedBytes(login.proof)
+      .terminatedText(login.database)
+      .terminatedText(login.plugin);
   writer.end();
 }

@@ -29,7 +29,8 @@ export class PayloadWriter {
   }
 
   sizedInteger(value: number | string): this {
-    if (typeof value === 'string' || value < 0 || value >= 2 ** 24) return this.integer(0xfe, 1).bigInteger(BigInt(value));
+    if (typeof value === 'string' || value < 0 || value >= 2 ** 24)
+      return this.integer(0xfe, 1).bigInteger(BigInt(value));
     if (value < 0xfb) return this.integer(value, 1);
     return value < 2 ** 16 ? this.integer(0xfc, 1).integer(value, 2) : this.integer(0xfd, 1).integer(value, 3);
   }

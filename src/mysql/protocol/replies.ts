@@ -26,7 +26,11 @@ export function readOk(payload: Buffer): Ok {
   };
 }
 
-export function writeOk(writer: PacketWriter, { affectedRows, insertId, warningStatus, info }: Omit<Ok, 'serverStatus'>, status: number): void {
+export function writeOk(
+  writer: PacketWriter,
+  { affectedRows, insertId, warningStatus, info }: Omit<Ok, 'serverStatus'>,
+  status: number,
+): void {
   writer.begin().integer(markers.ok, 1).sizedInteger(affectedRows).sizedInteger(insertId);
   writer.integer(status, 2).integer(Math.min(warningStatus, 0xffff), 2);
   if (info) writer.sizedBytes(info);
@@ -48,7 +52,12 @@ export function writeEof(writer: PacketWriter, warnings: number, status: number)
 }
 
 /** A list of definitions, with its end. */
-export function writeColumns(writer: PacketWriter, columns: readonly Column[], extended: boolean, status: number): void {
+export function writeColumns(
+  writer: PacketWriter,
+  columns: readonly Column[],
+  extended: boolean,
+  status: number,
+): void {
   for (const column of columns) writer.packet(column.payload(extended));
   writeEof(writer, 0, status);
 }

@@ -13,7 +13,7 @@ const unusedBits = 2;
 /** The values of a text row, from the byte `from` on. */
 export function cellsOf(row: Buffer, from = 0): Cells {
   const cells: Cells = [];
-  for (const reader = new PayloadReader(row, from); !reader.atEnd; )
+  for (const reader = new PayloadReader(row, from); !reader.atEnd;)
     cells.push(row[reader.at] === markers.null ? (reader.at++, null) : reader.sizedBytes());
   return cells;
 }
@@ -21,7 +21,7 @@ export function cellsOf(row: Buffer, from = 0): Cells {
 /** The same as strings. */
 export function textsOf(row: Buffer, from = 0): (string | null)[] {
   const texts: (string | null)[] = [];
-  for (const reader = new PayloadReader(row, from); !reader.atEnd; )
+  for (const reader = new PayloadReader(row, from); !reader.atEnd;)
     texts.push(row[reader.at] === markers.null ? (reader.at++, null) : reader.sizedText());
   return texts;
 }

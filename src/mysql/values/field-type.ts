@@ -1,3 +1,4 @@
+import type { ColumnFacts } from '../protocol/column.js';
 import mysql from 'mysql2';
 import type { ValueType } from './codec.js';
 
@@ -23,7 +24,7 @@ const dataTypes = new Map<number | undefined, string>([
  * Enough of an expression's type to choose its codec, from its column in a result. That tells only the character set
  * in which text was sent, so pass the expression's COLLATION() if you will read it by the codec's `select`.
  */
-export function typeOfField({ columnType, characterSet }: mysql.FieldPacket, collation = 'utf8mb4_bin'): ValueType {
+export function typeOfField({ columnType, characterSet }: ColumnFacts, collation = 'utf8mb4_bin'): ValueType {
   const dataType = dataTypes.get(columnType);
   if (dataType) return plainType(dataType);
   if (characterSet === Charsets.BINARY) return plainType('longblob');

@@ -1,4 +1,4 @@
-import type mysql from 'mysql2';
+import type { ColumnFacts } from '../protocol/column.js';
 import { invariant } from '../../errors.js';
 import type { Flavor } from '../flavor.js';
 import type { ValueType } from './codec.js';
@@ -12,20 +12,20 @@ const unsignedFlag = 32;
 const enumFlag = 256;
 const setFlag = 2048;
 
-export function isEnumOrSet({ flags }: mysql.FieldPacket): boolean {
+export function isEnumOrSet({ flags }: ColumnFacts): boolean {
   return (Number(flags) & (enumFlag | setFlag)) !== 0;
 }
 
-export function isEnum({ flags }: mysql.FieldPacket): boolean {
+export function isEnum({ flags }: ColumnFacts): boolean {
   return (Number(flags) & enumFlag) !== 0;
 }
 
-export function isUnsigned({ flags }: mysql.FieldPacket): boolean {
+export function isUnsigned({ flags }: ColumnFacts): boolean {
   return (Number(flags) & unsignedFlag) !== 0;
 }
 
 /** The type of a column that holds a result's column unchanged in any mode. As text, a quotient keeps all its digits. */
-export function carrierOfField(field: mysql.FieldPacket): ValueType {
+export function carrierOfField(field: ColumnFacts): ValueType {
   const type = typeOfField(field);
   if (type.dataType === 'bit') return { dataType: 'bigint', columnType: 'bigint unsigned', collation: null };
   if (type.dataType === 'json') return type;
@@ -35,7 +35,7 @@ export function carrierOfField(field: mysql.FieldPacket): ValueType {
 
 /** SQL for what was read from that column. */
 export function operandSql(
-  field: mysql.FieldPacket | undefined,
+  field: ColumnFacts | undefined,
   bytes: Buffer | null,
   collation: string,
   flavor: Flavor,

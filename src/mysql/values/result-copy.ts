@@ -1,4 +1,4 @@
-import type mysql from 'mysql2';
+import type { ColumnFacts } from '../protocol/column.js';
 import { bundles } from '../../bundles.js';
 import type { Flavor } from '../flavor.js';
 import { typeOf } from '../schema.js';
@@ -21,7 +21,7 @@ export class ResultCopy {
   readonly #columns: readonly { name: string; sql: string; type: ValueType }[];
 
   /** `targets` are the columns in which the values will be stored, where that is known. */
-  constructor(fields: readonly mysql.FieldPacket[], targets: readonly (ValueType | undefined)[]) {
+  constructor(fields: readonly ColumnFacts[], targets: readonly (ValueType | undefined)[]) {
     this.#columns = fields.map((field, at) => {
       const name = `c${at}`;
       // A result does not list the members of an ENUM or SET, so it is copied as what its target would take of it.
@@ -67,7 +67,7 @@ function declared(dataType: string, columnType = dataType): ValueType {
   return { dataType, columnType, collation: null };
 }
 
-function declaredTypeOf(field: mysql.FieldPacket): ValueType {
+function declaredTypeOf(field: ColumnFacts): ValueType {
   const type = typeOfField(field);
   const { dataType } = type;
   const { decimals, columnLength = 0, flags } = field;

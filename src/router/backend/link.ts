@@ -1,30 +1,41 @@
-import type { Socket } from 'node:net';
-import type mysql from 'mysql2';
-import { invariant, type SegmintError } from '../../errors.js';
+import type { SegmintError } from '../../errors.js';
+import { decodeRows, type RowFormat } from '../../mysql/client/decode-rows.js';
+import type { Description, Result, RowTaker } from '../../mysql/client/exchanges.js';
 import type { Database } from '../../mysql/database.js';
 import { isMysqlError } from '../../mysql/errors.js';
+import type { Column } from '../../mysql/protocol/column.js';
 import type { Value } from '../../mysql/quote.js';
+import type { Pooled } from './pool.js';
+import type { Borrower } from './session-settings.js';
 
-/** How rows are shaped: mysql2's options for one query. */
-export interface RowOptions extends Omit<mysql.QueryOptions, 'sql' | 'values'> {
-  /** The router's own: prepares the statement to give its fields, and runs nothing. */
-  fieldsOnly?: boolean;
-  /** The router's own: the session's LAST_INSERT_ID, for SQL that sets it. */
-  lastInsertId?: { value: string } | undefined;
-  /** The router's own: told the length of each value that it holds and `typeCast` never sees. It may throw to stop the read. */
-  onGathered?: ((bytes: number) => void) | undefined;
+export type { Description };
+
+/** Takes rows before their statement has ended. Reading waits for the promise, and if that gives false the link is closed. */
+export type Overflow = (rows: unknown[], columns: readonly Column[]) => Promise<boolean> | void;
+
+/** How one query's rows are given. */
+export interface RowOptions {
+  /** By default, objects. */
+  readonly format?: RowFormat | undefined;
+  /** Gets the rows of a long result as they come. The answer then has only the last of them. */
+  readonly overflow?: Overflow | undefined;
+  /** Told of each row as it comes. If it gives false the row is dropped, and if it throws the statement fails. */
+  readonly keeps?: ((bytes: number, values: number) => boolean) | undefined;
+  /** Prepares the statement to give its columns, and runs nothing. */
+  readonly fieldsOnly?: boolean;
+  /** Closes a prepared statement once it has run. */
+  readonly once?: boolean;
+  /** The session's LAST_INSERT_ID, for SQL that sets it. */
+  readonly lastInsertId?: { value: string } | undefined;
+  /** Milliseconds after which the link is closed. */
+  readonly timeout?: number;
 }
-export type Answer<Rows = unknown> = [Rows, mysql.FieldPacket[]];
 
-/** For the router's own reads on the caller's connections: arrays of strings, whatever the `driver` options are. */
-export const asText: RowOptions = { rowsAsArray: true, nestTables: false, typeCast: (field) => field.string() };
-export const asBytes: RowOptions = { ...asText, typeCast: (field) => field.buffer() };
+/** Rows or a write's header, and the columns. Several statements give a list of each. */
+export type Answer<Rows = unknown> = [Rows, readonly Column[]];
 
-/** What a server says of a statement that it has prepared. */
-export interface Description {
-  readonly parameters: mysql.FieldPacket[];
-  readonly columns: mysql.FieldPacket[];
-}
+export const asText: RowOptions = { format: 'text' };
+export const asBytes: RowOptions = { format: 'bytes' };
 
 /** The source of a connection, without the pools that it came from. */
 export interface LinkSource extends Database {
@@ -33,22 +44,30 @@ export interface LinkSource extends Database {
   unavailable(cause: unknown): SegmintError;
 }
 
+const overflowBytes = 2 ** 16;
+const goodbyes = [
+  'ER_SERVER_SHUTDOWN',
+  'ER_CONNECTION_KILLED',
+  'ER_NET_READ_INTERRUPTED',
+  'ER_CLIENT_INTERACTION_TIMEOUT',
+] as const;
+
 /** A connection taken from a source's pool. Release or destroy it, once. */
 export class Link {
   readonly source: LinkSource;
-  readonly raw: mysql.PoolConnection;
-  readonly socket: Socket;
+  /** The same object for every loan of one connection. */
+  readonly pooled: Pooled;
+  readonly borrower: Borrower;
   /** When the statement under way was sent. The source's watchdog reads it. */
   busySinceMs: number | undefined;
   readonly #inUse: Set<Link>;
-  readonly #waiting = new Set<(error: Error) => void>();
+  #running = 0;
   #done = false;
 
-  constructor(source: LinkSource, raw: mysql.PoolConnection, socket: Socket | undefined, inUse: Set<Link>) {
-    invariant(socket, 'every connection is made over a socket of ours');
-    this.socket = socket;
+  constructor(source: LinkSource, pooled: Pooled, borrower: Borrower, inUse: Set<Link>) {
     this.source = source;
-    this.raw = raw;
+    this.pooled = pooled;
+    this.borrower = borrower;
     this.#inUse = inUse.add(this);
   }
 
@@ -57,43 +76,59 @@ export class Link {
     return this.#done;
   }
 
+  /** As KILL takes it. */
+  get threadId(): number {
+    return this.pooled.connection.id;
+  }
+
   /** With `values`, runs as a prepared statement. A lost connection gives SEGMINT_UNAVAILABLE, naming the source. */
   query<Rows = unknown>(sql: string, options?: RowOptions, values?: readonly Value[]): Promise<Answer<Rows>> {
+    if (this.#done) return Promise.reject(this.source.unavailable(new Error('the connection is closed')));
+    if (this.#isUnsettled) return this.#applySettings().then(() => this.query(sql, options, values));
     if (options?.fieldsOnly) return this.describe(sql).then(({ columns }) => [[] as Rows, columns]);
     const carried = options?.lastInsertId;
     if (carried)
       return this.#queryCarrying(carried, () => this.query(sql, { ...options, lastInsertId: undefined }, values));
-    return this.#send<Answer<Rows>>((settled) => {
-      const callback = (error: mysql.QueryError | null, rows: unknown, fields: mysql.FieldPacket[]): void =>
-        settled(error, [rows as Rows, fields]);
-      // mysql2 is faster with a string, which its types take apart from options.
-      const request = (options ? { ...options, sql } : sql) as string;
-      if (values) this.raw.execute(request, values as mysql.ExecuteValues, callback);
-      else this.raw.query(request, callback);
-    });
+    const { connection } = this.pooled;
+    const binary = values !== undefined;
+    const takeRow = options && this.#rowTaker(options, binary);
+    const running = binary ? connection.execute(sql, values, takeRow, options?.once) : connection.query(sql, takeRow);
+    if (options?.timeout) this.#limit(running, options.timeout);
+    return this.#watch(running, (results) => this.#answerOf(results, binary, options?.format) as Answer<Rows>);
   }
 
   /** Prepares a statement, and runs nothing. */
-  describe(sql: string): Promise<Description> {
-    return this.#send((settled) =>
-      this.raw.prepare(sql, (error, prepared) => {
-        if (!error) this.raw.unprepare(sql);
-        settled(error, prepared as typeof prepared & Description);
-      }),
-    );
+  async describe(sql: string): Promise<Description> {
+    if (this.#done) throw this.source.unavailable(new Error('the connection is closed'));
+    if (this.#isUnsettled) await this.#applySettings();
+    return this.#watch(this.pooled.connection.describe(sql), (description) => description);
   }
 
   release(): void {
-    if (this.#finish()) this.raw.release();
+    if (this.#finish()) this.pooled.pool.release(this.pooled);
   }
 
   /** Closes the socket, so that the server undoes whatever is open on it. */
   destroy(cause = new Error('the connection was closed')): void {
-    if (!this.#finish()) return;
-    this.raw.destroy();
-    // mysql2 only ends its own side, and would go on reading a long result.
-    this.socket.destroy();
-    for (const reject of this.#waiting) reject(this.source.unavailable(cause));
+    if (this.#finish()) this.pooled.connection.destroy(cause);
+  }
+
+  get #isUnsettled(): boolean {
+    return this.pooled.checked && this.pooled.settings.key !== this.borrower.settings.key;
+  }
+
+  /** If that fails, some of them may have been set, so the connection is of no more use. */
+  async #applySettings(): Promise<void> {
+    const { pooled } = this;
+    const { settings } = this.borrower;
+    // A prepared statement keeps the mode and the collation that it was prepared under.
+    pooled.connection.forgetStatements();
+    try {
+      await this.#watch(pooled.connection.query(settings.sqlFrom(pooled.settings)), () => (pooled.settings = settings));
+    } catch (error) {
+      this.destroy();
+      throw error;
+    }
   }
 
   /** Lends the connection a session's LAST_INSERT_ID for one statement, and takes back what that leaves. */
@@ -105,20 +140,66 @@ export class Link {
     return answer;
   }
 
-  #send<T>(start: (settled: (error: mysql.QueryError | null, answer: T) => void) => void): Promise<T> {
-    return new Promise((resolve, reject) => {
-      if (this.#done) return reject(this.source.unavailable(new Error('the connection is closed')));
-      this.busySinceMs ??= performance.now();
-      this.#waiting.add(reject);
-      start((error, answer) => {
-        this.#waiting.delete(reject);
-        if (this.#waiting.size === 0) this.busySinceMs = undefined;
-        if (!error) return resolve(answer);
-        if (!isConnectionLost(error)) return reject(error);
-        this.destroy();
-        reject(this.source.unavailable(error));
-      });
+  #rowTaker({ overflow, keeps, format = 'objects' }: RowOptions, binary: boolean): RowTaker | undefined {
+    if (!overflow && !keeps) return undefined;
+    let heldBytes = 0;
+    return (row, { rows, columns }) => {
+      if (keeps && !keeps(row.length, columns.length)) return;
+      rows.push(row);
+      if (!overflow || (heldBytes += row.length) < overflowBytes) return;
+      heldBytes = 0;
+      const taken = overflow(decodeRows(rows.splice(0), columns, binary, format), columns);
+      if (taken) this.#pauseUntil(taken);
+    };
+  }
+
+  #pauseUntil(taken: Promise<boolean>): void {
+    this.pooled.connection.pause();
+    // The silence is now the reader's, not the server's.
+    this.busySinceMs = undefined;
+    void taken.then((wanted) => {
+      if (this.#done || this.#running === 0) return;
+      if (!wanted) return this.destroy(new Error('its reader has left'));
+      this.busySinceMs = performance.now();
+      this.pooled.connection.resume();
     });
+  }
+
+  #limit(running: Promise<unknown>, timeoutMs: number): void {
+    // After a timeout the statement still runs, so the connection is of no more use.
+    const timer = setTimeout(() => this.destroy(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
+    void running.catch(() => {}).then(() => clearTimeout(timer));
+  }
+
+  #watch<Given, T>(running: Promise<Given>, convert: (given: Given) => T): Promise<T> {
+    if (this.#running++ === 0) this.busySinceMs = performance.now();
+    return running.then(
+      (given) => (this.#settle(), convert(given)),
+      (error) => {
+        this.#settle();
+        if (!this.pooled.connection.lost && !isMysqlError(error, ...goodbyes)) throw error;
+        this.destroy();
+        throw this.source.unavailable(error);
+      },
+    );
+  }
+
+  #settle(): void {
+    if (--this.#running === 0) this.busySinceMs = undefined;
+    // A result may end within the chunk during which reading was paused.
+    this.pooled.connection.resume();
+  }
+
+  #answerOf(results: Result[], binary: boolean, format: RowFormat = 'objects'): Answer {
+    const answers = results.map(({ columns, rows, end }): Answer => {
+      if (columns.length === 0)
+        return [{ ...end, changedRows: Number(/ Changed: (\d+)/.exec(end?.info ?? '')?.[1] ?? 0) }, columns];
+      if (format.endsWith('packets')) this.borrower.warningCount += end?.warningStatus ?? 0;
+      return [decodeRows(rows, columns, binary, format), columns];
+    });
+    const [first] = answers;
+    if (first && answers.length === 1) return first;
+    return [answers.map(([rows]) => rows), answers.map(([, columns]) => columns) as never];
   }
 
   #finish(): boolean {
@@ -126,16 +207,4 @@ export class Link {
     this.#inUse.delete(this);
     return (this.#done = true);
   }
-}
-
-const goodbyes = [
-  'ER_SERVER_SHUTDOWN',
-  'ER_CONNECTION_KILLED',
-  'ER_NET_READ_INTERRUPTED',
-  'ER_CLIENT_INTERACTION_TIMEOUT',
-] as const;
-
-export function isConnectionLost(error: mysql.QueryError): boolean {
-  // After a timeout the statement still runs, so the connection is of no more use.
-  return error.fatal || error.code === 'PROTOCOL_SEQUENCE_TIMEOUT' || isMysqlError(error, ...goodbyes);
 }

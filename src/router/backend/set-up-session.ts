@@ -5,6 +5,8 @@ import { asText, type Link } from './link.js';
 
 export interface ServerFacts {
   readonly flavor: Flavor;
+  /** As `@@version` gives it. */
+  readonly version: string;
   readonly autoIncrementStep: bigint;
   /** The session's `time_zone`, and its distance from UTC now, such as `+02:00`. */
   readonly timeZone: string;
@@ -13,8 +15,6 @@ export interface ServerFacts {
 
 /** Under these the server would read SQL otherwise than the router does. */
 const foreignModes = /ANSI_QUOTES|NO_BACKSLASH_ESCAPES|PIPES_AS_CONCAT|HIGH_NOT_PRECEDENCE|EMPTY_STRING_IS_NULL|ORACLE/;
-
-const reliedOn = ['@@autocommit', '@@auto_increment_increment', '@@sql_select_limit', 'DATABASE()'];
 
 /** Checks a new connection, and makes it tell the time as the first source does. */
 export async function setUpSession(
@@ -42,21 +42,5 @@ export async function setUpSession(
     await link.query(`SET time_zone = ${quoteValue(first.timeZone)}`);
   else if (first?.timeZone === 'SYSTEM' && first.utcOffset !== utcOffset)
     await link.query(`SET time_zone = ${quoteValue(first.utcOffset)}`);
-  return { flavor: flavorOf(version), autoIncrementStep: BigInt(step), timeZone, utcOffset };
-}
-
-/** Lets the caller send its own settings to a new connection, and fails if they change what the router relies on. */
-export async function offerSession(link: Link, offer: () => void, timeoutMs: number): Promise<void> {
-  const read = async (): Promise<string[][]> =>
-    (await link.query<string[][]>(`SELECT ${reliedOn.join()}`, { ...asText, timeout: timeoutMs }))[0];
-  const [before] = await read();
-  offer();
-  const [after] = await read();
-  const changed = reliedOn.find((_, at) => before?.[at] !== after?.[at]);
-  if (changed)
-    throw new SegmintError(
-      'SEGMINT_BAD_CONFIG',
-      `A connection listener changed ${changed}, which the router relies on`,
-    );
-  await setUpSession(link, undefined, timeoutMs);
+  return { flavor: flavorOf(version), version, autoIncrementStep: BigInt(step), timeZone, utcOffset };
 }

@@ -1,58 +1,87 @@
+import type mysql from 'mysql2';
 import { invariant, SegmintError } from '../../errors.js';
 import { Admission } from './admission.js';
-import { type PoolSettings, Source } from './source.js';
+import { Borrower, SessionSettings } from './session-settings.js';
+import { type PoolSettings, SourcePools } from './source-pools.js';
+import { Source } from './source.js';
 
-/** The shard file's sources, by name. */
+/** What every session's `Sources` has in common. */
+interface Shared {
+  readonly pools: Map<string, SourcePools>;
+  readonly settings: PoolSettings;
+  readonly admission: Admission;
+}
+
+/** The shard file's sources by name, as the router itself or one session sees them. */
 export class Sources {
   readonly first: Source;
+  readonly borrower: Borrower;
+  readonly #shared: Shared;
   readonly #sources = new Map<string, Source>();
-  readonly #settings: PoolSettings;
-  readonly #admission: Admission;
 
-  constructor(urls: ReadonlyMap<string, string>, settings: Omit<PoolSettings, 'onFull'>) {
-    this.#admission = new Admission((settings.driver.connectionLimit ?? 10) || Infinity);
-    const inUse = (): number => this.all.reduce((sum, source) => sum + source.connectionsInUse, 0);
+  static open(urls: ReadonlyMap<string, string>, driver: mysql.PoolOptions): Sources {
+    const pools = new Map<string, SourcePools>();
+    const admission = new Admission((driver.connectionLimit ?? 10) || Infinity);
     const onFull = (): { holdsAny: boolean } => {
-      this.#admission.shrinkTo(Math.floor(inUse() / this.all.length));
-      return { holdsAny: inUse() > 0 };
+      const inUse = [...pools.values()].reduce((sum, { links }) => sum + links.size, 0);
+      admission.shrinkTo(Math.floor(inUse / pools.size));
+      return { holdsAny: inUse > 0 };
     };
-    this.#settings = { ...settings, onFull };
-    this.add(urls);
-    const [first] = this.all;
-    invariant(first, 'a shard file has a source');
-    this.first = first;
+    const shared = { pools, admission, settings: { driver, onFull } };
+    addPools(shared, urls);
+    return new Sources(shared, new Borrower(SessionSettings.initial));
+  }
+
+  private constructor(shared: Shared, borrower: Borrower) {
+    this.#shared = shared;
+    this.borrower = borrower;
+    const [first] = shared.pools.keys();
+    invariant(first !== undefined, 'a shard file has a source');
+    this.first = this.get(first);
+  }
+
+  /** The same sources for a session. */
+  lentTo(borrower: Borrower): Sources {
+    return new Sources(this.#shared, borrower);
   }
 
   get all(): Source[] {
-    return [...this.#sources.values()];
+    return Array.from(this.#shared.pools.keys(), (name) => this.get(name));
   }
 
   /** Adds the sources that are not known yet. */
   add(urls: ReadonlyMap<string, string>): void {
-    for (const [name, url] of urls)
-      if (!this.has(name)) this.#sources.set(name, new Source(name, url, this.#settings, this.all));
+    addPools(this.#shared, urls);
   }
 
   has(name: string): boolean {
-    return this.#sources.has(name);
+    return this.#shared.pools.has(name);
   }
 
   get(name: string): Source {
-    const source = this.#sources.get(name);
-    if (!source)
+    let source = this.#sources.get(name);
+    if (source) return source;
+    const pools = this.#shared.pools.get(name);
+    if (!pools)
       throw new SegmintError(
         'SEGMINT_BAD_CONFIG',
         `The recorded layout uses source ${name}, which the shard file lacks`,
       );
+    this.#sources.set(name, (source = new Source(pools, this.borrower)));
     return source;
   }
 
   /** Waits for the right to hold one `held` connection on every source, and gives the function that returns it. */
   admit(): Promise<() => void> {
-    return this.#admission.enter();
+    return this.#shared.admission.enter();
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.all.map((source) => source.close()));
+    await Promise.all(Array.from(this.#shared.pools.values(), (pools) => pools.close()));
   }
+}
+
+function addPools({ pools, settings }: Shared, urls: ReadonlyMap<string, string>): void {
+  for (const [name, url] of urls)
+    if (!pools.has(name)) pools.set(name, new SourcePools(name, url, settings, [...pools.values()]));
 }

@@ -1,6 +1,6 @@
 import { parseDatabaseUrl } from '../../database-url.js';
 import { messageOf } from '../../errors.js';
-import { mysqlOptions } from '../../mysql/connection-options.js';
+import { addressOf } from '../../mysql/connection-options.js';
 import { type Algorithm, algorithms } from './placement.js';
 import type { IdRule, Node, TableRule } from './table.js';
 
@@ -95,7 +95,7 @@ function sourceUrl(value: unknown, fail: (problem: string) => never): string {
   });
   if (!/^mysql:\/\/[^/]*\/[^?]/.test(text)) fail('must be a URL like mysql://user:password@host/database');
   try {
-    mysqlOptions(parseDatabaseUrl(text));
+    addressOf(parseDatabaseUrl(text));
   } catch (error) {
     fail(`is not usable. ${messageOf(error)}`);
   }

@@ -1,4 +1,3 @@
-import type mysql from 'mysql2';
 import type { Answer, RowOptions } from '../backend/link.js';
 import type { Explanation } from '../plan/explanation.js';
 import type { Plan } from '../plan/plan.js';
@@ -9,7 +8,9 @@ import type { RowIds } from './row-ids.js';
 import type { Shards } from './shards.js';
 
 /** How much one statement may gather from the shards. */
-export interface Limits extends Pick<RowOptions, 'onGathered'> {
+export interface Limits {
+  /** Told of each row that is held. It may throw to stop the statement. */
+  readonly onGathered?: ((bytes: number, values: number) => void) | undefined;
   readonly maxGatheredRows: number;
   readonly maxGatheredBytes: number;
 }
@@ -19,8 +20,6 @@ export interface Execution {
   readonly shards: Shards;
   readonly limits: Limits;
   readonly ids: RowIds;
-  /** The caller's options for mysql2, which say how rows are decoded unless a query has its own. */
-  readonly driver: mysql.PoolOptions;
   /** What the trials that have passed were about. They are not made again. */
   readonly passedTrials: WeakSet<object>;
   /** Set by a step when the statement has generated its `insertId`, rather than been given it. */

@@ -1,4 +1,3 @@
-import type mysql from 'mysql2';
 import { invariant } from '../../errors.js';
 import type { Answer, RowOptions } from '../backend/link.js';
 import type { Layout } from '../catalog/layout.js';
@@ -21,7 +20,6 @@ import { runWrite } from './write/run-write.js';
 export interface ExecutorSetting {
   readonly limits: Limits;
   readonly ids: RowIds;
-  readonly driver: mysql.PoolOptions;
   readonly passedTrials: WeakSet<object>;
   readonly planners: Planners;
   readonly binder: Binder;
@@ -32,7 +30,6 @@ export class Executor implements Execution {
   readonly shards: Shards;
   limits: Limits;
   readonly ids: RowIds;
-  readonly driver: mysql.PoolOptions;
   readonly passedTrials: WeakSet<object>;
   generatedId = false;
   readonly #setting: ExecutorSetting;
@@ -43,10 +40,14 @@ export class Executor implements Execution {
     this.shards = shards;
     this.limits = setting.limits;
     this.ids = setting.ids;
-    this.driver = setting.driver;
     this.passedTrials = setting.passedTrials;
     this.#setting = setting;
     this.#layout = layout;
+  }
+
+  /** Whether it reads a reshard's new layout, and so its answer may be thrown away. */
+  get isTentative(): boolean {
+    return !this.shards.transaction && this.#layout !== this.shards.layout;
   }
 
   plan(sql: string | Bound<Dml>, options: ReadOptions = {}): Promise<Plan> {
@@ -62,7 +63,6 @@ export class Executor implements Execution {
   }
 
   run<Rows = unknown>(plan: Plan, options?: RowOptions): Promise<Answer<Rows>> {
-    if (options?.onGathered) this.limits = { ...this.limits, onGathered: options.onGathered };
     return (isReadPlan(plan) ? runRead(plan, this, options) : runWrite(plan, this, options)) as Promise<Answer<Rows>>;
   }
 

@@ -1,15 +1,16 @@
-import type mysql from 'mysql2';
+import type { Ok } from '../../mysql/protocol/replies.js';
 import type { Answer } from '../backend/link.js';
 
-/** What a write gives. `insertId` is a number while that is exact, and a string past 2^53. */
-export interface WriteHeader extends mysql.ResultSetHeader {
+/** What a write gives. */
+export interface WriteHeader extends Ok {
+  changedRows: number;
   /** The IDs of the rows that an INSERT stored, in row order, as decimal strings. */
   insertIds: string[];
 }
 
 export function header(info = ''): Answer {
-  const counts = { fieldCount: 0, affectedRows: 0, insertId: 0, warningStatus: 0, changedRows: 0 };
-  return [{ ...counts, info, serverStatus: 2, insertIds: [] }, undefined as never];
+  const counts = { affectedRows: 0, insertId: 0, warningStatus: 0, changedRows: 0 };
+  return [{ ...counts, info, serverStatus: 2, insertIds: [] }, []];
 }
 
 /** Adds up the shards' answers: their counts, or the rows of RETURNING. */
@@ -48,7 +49,7 @@ export function rowsMatched([outcome]: Answer): number {
 }
 
 export function setInsertId(total: WriteHeader, id: string): void {
-  total.insertId = (Number.isSafeInteger(Number(id)) ? Number(id) : id) as number;
+  total.insertId = Number.isSafeInteger(Number(id)) ? Number(id) : id;
 }
 
 /** Counts in an answer the warnings of the steps before it. */

@@ -74,7 +74,12 @@ export class Shards implements Attempt {
   }
 
   /** Sends a command that changes nothing: in the transaction if there is one, or else on any free connection. */
-  read<Rows = unknown>(command: Command, options?: RowOptions): Promise<Answer<Rows>> {
+  read<Rows = unknown>(command: Command, options?: RowOptions, isPointRead = false): Promise<Answer<Rows>> {
+    if (isPointRead && !this.transaction && !this.#snapshot?.isOpen)
+      return this.#using(
+        command.nodes,
+        this.sources.get(command.source).pointRead(command.sql, options, command.values),
+      );
     const readsRows = command.nodes.length > 0 || command.mayWrite;
     return this.#snapshot?.isOpen && readsRows ? this.#readInSnapshot(command, options) : this.#read(command, options);
   }
@@ -275,7 +280,7 @@ export class Shards implements Attempt {
     return results.map((rows, index) => [rows, (fields as unknown as Answer[1][] | undefined)?.[index]] as Answer);
   }
 
-  /** The driver does not tell how many warnings a result had, so they are asked for in the same round trip. */
+  /** Asks for a read's warnings in the same round trip. */
   #noting<Rows>({ sql, values }: Command, send: (sql: string) => Promise<Answer<Rows>>): Promise<Answer<Rows>> {
     const warnings = this.#warnings;
     if (!warnings || values) return send(sql);

@@ -116,7 +116,7 @@ export class CopyWriter {
     const [row] = await queryOnce<(Buffer | null)[][]>(
       this.#job.sourceOf(node),
       `SELECT ${format.largeItems} FROM ${quoteName(node.table)} WHERE ${format.matching([image.identity])[0]}`,
-      { typeCast: false },
+      'bytes',
     );
     if (!row) return;
     const [values, parameters] = format.largeValuesOf(row, this.#connection.source.flavor);

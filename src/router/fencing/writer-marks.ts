@@ -17,19 +17,19 @@ export class WriterMarks {
   readonly #sent = new WeakMap<object, Set<string>>();
 
   hasWritten(link: Link): boolean {
-    return this.#sent.has(link.raw);
+    return this.#sent.has(link.pooled);
   }
 
   /** `autocommit` writes are the ones that no later check can take back, so cleanup must find their connections. */
   async send(link: Link, writes: readonly Write[], { autocommit }: { autocommit: boolean }): Promise<void> {
-    let sent = this.#sent.get(link.raw);
+    let sent = this.#sent.get(link.pooled);
     if (!sent) {
       const locks = [writerLock, routerLock(this.router)].map(
         (name) => `GET_LOCK(CONCAT('${name}', CONNECTION_ID()), 0)`,
       );
       // Galera has no user locks.
       if (autocommit) await link.query(`DO ${locks.join(', ')}`).catch(() => {});
-      this.#sent.set(link.raw, (sent = new Set()));
+      this.#sent.set(link.pooled, (sent = new Set()));
     }
     for (const { reshard } of writes.flatMap(({ changes }) => changes.map(({ table }) => table))) {
       if (!reshard || !isFinished(reshard) || sent.has(reshard.job)) continue;

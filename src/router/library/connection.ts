@@ -1,91 +1,55 @@
-import type mysql from 'mysql2';
+import type mysql from 'mysql2/promise';
 import { SegmintError } from '../../errors.js';
-import type { Runtime } from '../session/runtime.js';
-import { Session } from '../session/session.js';
+import type { PageOptions } from '../execute/read/page.js';
+import type { Explanation } from '../plan/explanation.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
-import { ConnectionCallbacks } from './callback-pool.js';
-import { Queryable, requestOf, type Sql } from './queryable.js';
-import { streamRows } from './sinks.js';
+import { explain, inTurn, page, requestOf, type RowsPage, type Sql, stream } from './reading.js';
+import type { Lent } from './session-pool.js';
 
-export interface PreparedStatement {
-  execute<T = mysql.QueryResult>(params?: unknown): Promise<[T, mysql.FieldPacket[]]>;
-  close(): Promise<void>;
+/** What the router and its connections both add to mysql2's. */
+export interface Reader {
+  /** One page of a SELECT, in its ORDER BY. Pass the cursor back for the next. */
+  page<Row = mysql.RowDataPacket>(sql: Sql, params: unknown, options: PageOptions): Promise<RowsPage<Row>>;
+  /** A SELECT's rows, in bounded memory. Leaving the loop early frees the connections. */
+  stream<Row = mysql.RowDataPacket>(sql: Sql, params?: unknown): AsyncGenerator<Row>;
+  /** How a statement would run, and what each source would be sent. Changes nothing. */
+  explain(sql: Sql, params?: unknown): Promise<Explanation>;
 }
 
-export type CallbackConnection = ConnectionCallbacks<Connection>;
-
-/** A logical connection. Its statements run one after another, and it holds real connections only for a transaction or a lock. */
-export class Connection extends Queryable {
-  readonly #session: Session;
-  #last: Promise<unknown> = Promise.resolve();
-  readonly #streams = new Set<AsyncGenerator<unknown>>();
-  #released = false;
-
+/** A mysql2 connection. It holds connections to the sources only for a transaction, a lock or a temporary table. */
+export interface Connection extends mysql.PoolConnection, Reader {
+  beginTransaction(options?: TransactionOptions): Promise<void>;
   /** @internal */
-  constructor(runtime: Runtime) {
-    super();
-    this.#session = new Session(runtime, { shared: false });
-  }
+  readonly lent: Lent;
+}
 
-  /** The callback view, as in mysql2. */
-  get connection(): CallbackConnection {
-    return new ConnectionCallbacks<Connection>(this);
-  }
-
-  /** @internal */
-  protected use<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    if (this.#released) return Promise.reject(new SegmintError('SEGMINT_CLOSED', 'The connection has been released'));
-    const result = this.#last.then(() => work(this.#session));
-    this.#last = result.catch(() => {});
-    return result;
-  }
-
-  async *stream<Row = mysql.RowDataPacket>(sql: Sql, params?: unknown): AsyncGenerator<Row> {
-    const [request, options] = requestOf(sql, params);
-    // It waits for its turn, but does not keep it, so that the loop can run other statements.
-    const rows = await this.use(async (session) => streamRows<Row>(options, (sink) => session.run(request, sink)));
-    this.#streams.add(rows);
-    try {
-      if (!this.#released) yield* rows;
-      if (this.#released)
-        throw new SegmintError('SEGMINT_CLOSED', 'The connection was released before its stream ended');
-    } finally {
-      this.#streams.delete(rows);
-    }
-  }
-
-  /** As in mysql2, except that a mistake in the SQL shows when it is executed. The router prepares on each shard used. */
-  async prepare(sql: Sql): Promise<PreparedStatement> {
-    return { execute: (params) => this.execute(sql, params), close: async () => {} };
-  }
-
-  async beginTransaction(options: TransactionOptions = {}): Promise<void> {
-    await this.use((session) => session.steer({ kind: 'control', action: 'begin', options }));
-  }
-
-  async commit(): Promise<void> {
-    await this.use((session) => session.steer({ kind: 'control', action: 'commit' }));
-  }
-
-  async rollback(): Promise<void> {
-    await this.use((session) => session.rollback());
-  }
-
-  /** Stops its streams, rolls back a transaction that is still open, and frees its named locks. */
-  release(): void {
-    if (this.#released) return;
-    for (const rows of this.#streams) rows.return(undefined).catch(() => {});
-    this.#streams.clear();
-    void this.use((session) => session.close());
-    this.#released = true;
-  }
-
-  destroy(): void {
-    this.release();
-  }
-
-  async end(): Promise<void> {
-    this.release();
-    await this.#last;
-  }
+export function extendConnection(connection: mysql.PoolConnection, lent: Lent): Connection {
+  const { session, streams } = lent;
+  let released = false;
+  const release = (): void => {
+    // By now it may be another caller's.
+    if (!released) lent.connection.release();
+    released = true;
+  };
+  return Object.assign(connection, {
+    lent,
+    release,
+    end: () => (release(), lent.cleared),
+    beginTransaction: (options: TransactionOptions = {}) =>
+      inTurn(lent, () => session.steer({ kind: 'control', action: 'begin', options })),
+    commit: () => inTurn(lent, () => session.steer({ kind: 'control', action: 'commit' })),
+    explain: async (sql: Sql, params?: unknown) => explain(lent, requestOf(lent, sql, params)[0]),
+    page: async <Row>(sql: Sql, params: unknown, options: PageOptions) =>
+      page<Row>(lent, requestOf(lent, sql, params), options),
+    async *stream<Row>(sql: Sql, params?: unknown): AsyncGenerator<Row> {
+      const rows = stream<Row>(lent, requestOf(lent, sql, params));
+      streams.add(rows);
+      try {
+        if (!released) yield* rows;
+        if (released) throw new SegmintError('SEGMINT_CLOSED', 'The connection was released before its stream ended');
+      } finally {
+        streams.delete(rows);
+      }
+    },
+  });
 }

@@ -1,84 +1,88 @@
-import type mysql from 'mysql2';
+import callbacks from 'mysql2';
+import type mysql from 'mysql2/promise';
+import type { PageOptions } from '../execute/read/page.js';
 import type { RouterOptions } from '../session/router-options.js';
 import { Runtime } from '../session/runtime.js';
-import { Session } from '../session/session.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
-import { PoolCallbacks, type PoolEvent } from './callback-pool.js';
-import { Connection } from './connection.js';
-import { Queryable, requestOf, type Sql } from './queryable.js';
-import { streamRows } from './sinks.js';
+import { type Connection, extendConnection, type Reader } from './connection.js';
+import { explain, page, requestOf, type Sql, stream } from './reading.js';
+import { type PoolOptions, SessionPool } from './session-pool.js';
 
-export type CallbackPool = PoolCallbacks<Router>;
+/** What a write gives. `insertId` is a number while that is exact, and a string past 2^53. */
+export interface WriteHeader extends mysql.ResultSetHeader {
+  /** The IDs of the rows that an INSERT stored, in row order, as decimal strings. */
+  insertIds: string[];
+}
 
-/** Stands in for a mysql2/promise pool. A statement gives what one unsplit table would, or is refused having changed nothing. */
-export class Router extends Queryable {
-  /** The callback view, as in mysql2. Kysely takes this. */
-  readonly pool: CallbackPool = new PoolCallbacks<Router>(this);
+/** A mysql2/promise pool. A statement gives what one unsplit table would, or is refused having changed nothing. */
+export interface Router extends mysql.Pool, Reader {
+  getConnection(): Promise<Connection>;
+  /** Commits when `work` resolves and rolls back when it rejects, on every source or none. */
+  transaction<T>(work: (tx: Connection) => Promise<T>, options?: TransactionOptions): Promise<T>;
+  /** For a library that opens mysql2 connections from options, such as Knex. */
+  readonly connectionOptions: mysql.ConnectionOptions;
+  /** For a library that takes the mysql2 module, such as TypeORM or Sequelize. Its connections lead to the router. */
+  readonly driver: typeof callbacks;
+  /** What has been passed to `onWarning`. */
+  readonly warnings: readonly string[];
+  /** The names of the listed tables. */
+  readonly tables: string[];
   /** @internal */
   readonly runtime: Runtime;
-  readonly #session: Session;
-
   /** @internal */
-  constructor(runtime: Runtime) {
-    super();
-    this.runtime = runtime;
-    this.#session = new Session(runtime, { shared: true });
-  }
-
-  /** What has been passed to `onWarning`. */
-  get warnings(): readonly string[] {
-    return this.runtime.warnings;
-  }
-
-  /** The names of the listed tables. */
-  get tables(): string[] {
-    return [...this.runtime.catalog.layout.tables.keys()];
-  }
-
-  /** @internal */
-  protected use<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    return work(this.#session);
-  }
-
-  stream<Row = mysql.RowDataPacket>(sql: Sql, params?: unknown): AsyncGenerator<Row> {
-    const [request, options] = requestOf(sql, params);
-    return streamRows(options, (sink) => this.#session.run(request, sink));
-  }
-
-  async getConnection(): Promise<Connection> {
-    return new Connection(this.runtime);
-  }
-
-  /** As in mysql2, for the real connections to every source. Listen before the first statement to hear of them all. */
-  on(event: PoolEvent, listener: (connection: mysql.PoolConnection) => void): this {
-    this.runtime.poolEvents.on(event, listener);
-    return this;
-  }
-
-  releaseConnection(connection: Connection): void {
-    connection.release();
-  }
-
-  /** Commits when `work` resolves and rolls back when it rejects, on every source or none. */
-  async transaction<T>(work: (tx: Connection) => Promise<T>, options?: TransactionOptions): Promise<T> {
-    const connection = new Connection(this.runtime);
-    try {
-      await connection.beginTransaction(options);
-      const result = await work(connection);
-      await connection.commit();
-      return result;
-    } finally {
-      await connection.end();
-    }
-  }
-
-  /** Waits for the statements under way, then closes every connection. */
-  end(): Promise<void> {
-    return this.runtime.close();
-  }
+  readonly sessions: SessionPool;
 }
 
 /** Opens a router, checking the shard file against the databases. */
 export async function createRouter(options: RouterOptions): Promise<Router> {
-  return new Router(await Runtime.open(options));
+  return routerOver(await Runtime.open(options), options);
+}
+
+/** Ending it closes the runtime. */
+export function routerOver(runtime: Runtime, options: PoolOptions): Router {
+  const sessions = new SessionPool(runtime, options);
+  const { connectionOptions } = sessions;
+  const pool = sessions.pool.promise();
+  const lend = pool.getConnection.bind(pool);
+  const getConnection = async (): Promise<Connection> => {
+    const connection = await lend();
+    return extendConnection(connection, sessions.lentOf(connection.connection));
+  };
+  const createConnection = (own: mysql.ConnectionOptions): callbacks.Connection =>
+    callbacks.createConnection({ ...own, ...connectionOptions });
+  const createPool = (own: mysql.PoolOptions): callbacks.Pool => callbacks.createPool({ ...own, ...connectionOptions });
+  const router = Object.assign(pool, {
+    runtime,
+    sessions,
+    connectionOptions,
+    driver: Object.assign(Object.create(callbacks), { createConnection, createPool }),
+    warnings: runtime.warnings,
+    tables: [],
+    getConnection,
+    ping: async () => void (await pool.query('SELECT 1')),
+    explain: (sql: Sql, params?: unknown) =>
+      sessions.borrow(async (lent) => explain(lent, requestOf(lent, sql, params)[0])),
+    page: <Row>(sql: Sql, params: unknown, wanted: PageOptions) =>
+      sessions.borrow(async (lent) => page<Row>(lent, requestOf(lent, sql, params), wanted)),
+    async *stream<Row>(sql: Sql, params?: unknown): AsyncGenerator<Row> {
+      const lent = await sessions.lendOnce();
+      try {
+        yield* stream<Row>(lent, requestOf(lent, sql, params));
+      } finally {
+        sessions.takeBack(lent);
+      }
+    },
+    async transaction<T>(work: (tx: Connection) => Promise<T>, how?: TransactionOptions): Promise<T> {
+      const connection = await getConnection();
+      try {
+        await connection.beginTransaction(how);
+        const result = await work(connection);
+        await connection.commit();
+        return result;
+      } finally {
+        await connection.end();
+      }
+    },
+  });
+  return Object.defineProperty(router, 'tables', { get: () => [...runtime.catalog.layout.tables.keys()] }) as Router;
 }

@@ -15,12 +15,12 @@ export function keepName(
   bound: Bound,
   statement: Statement<Dml>,
   item: SelectItem,
-  { flavor, driverFlags }: Surroundings,
+  { flavor, ignoresSpace }: Surroundings,
 ): Edit {
   const expr = unwrap(item.expr);
   const { root, sql } = statement;
   const spaced =
-    namesKeepSpaces(flavor, driverFlags) &&
+    namesKeepSpaces(flavor, ignoresSpace) &&
     /\w/.test(sql.charAt(item.end - 1)) &&
     root.kind === 'query' &&
     namingItems(root).includes(item) &&

@@ -1,4 +1,4 @@
-import { DateTime } from '../../mysql/date-time.js';
+import { TypedText } from '../../mysql/typed-text.js';
 import type { Value } from '../../mysql/quote.js';
 import type { ColumnSchema } from '../../mysql/schema.js';
 import { type KeyType, keyTypeOf } from '../catalog/key-type.js';
@@ -18,8 +18,9 @@ export type Constraint =
 /** The key of the rows whose column equals `expr`, or undefined when only MySQL can tell. */
 export function matchedKey(type: KeyType, expr: Expr, values: Constants): Key | undefined {
   const inner = unwrap(expr);
-  // Beside a date a text is read as one, so many texts match.
-  if (inner.kind === 'param' && values[inner.index] instanceof DateTime && type.family !== 'date') return undefined;
+  const given = inner.kind === 'param' ? values[inner.index] : undefined;
+  // Beside a date or a number a text is read as one, so many texts match.
+  if (given instanceof TypedText && type.family !== (given.isTemporal ? 'date' : 'integer')) return undefined;
   return type.read(constantOf(expr, values) ?? null);
 }
 

@@ -5,6 +5,6 @@ export interface Surroundings {
   /** Where the tables live that the shard file does not list. */
   readonly firstSource: string;
   readonly flavor: Flavor;
-  /** The caller's `flags` option for mysql2. */
-  readonly driverFlags?: readonly string[] | undefined;
+  /** Whether the client asked for IGNORE_SPACE. */
+  readonly ignoresSpace?: boolean;
 }

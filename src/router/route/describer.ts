@@ -1,10 +1,10 @@
-import type mysql from 'mysql2';
+import type { Column } from '../../mysql/protocol/column.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import type { Command } from '../plan/command.js';
 
 /** Has a source prepare a statement, and run nothing. */
 export interface Describer {
-  describe(command: Command): Promise<Record<'parameters' | 'columns', mysql.FieldPacket[]>>;
+  describe(command: Command): Promise<Record<'parameters' | 'columns', readonly Column[]>>;
 }
 
 /** Whether the server found fault with a statement that it was to prepare. Its run will then report that. */

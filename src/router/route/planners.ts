@@ -1,3 +1,4 @@
+import type { Description } from '../../mysql/client/exchanges.js';
 import type { ParameterType } from '../../mysql/parameter-type.js';
 import type { ColumnSchema } from '../../mysql/schema.js';
 import type { Layout } from '../catalog/layout.js';
@@ -10,6 +11,7 @@ import type { Bound } from '../sql/bound.js';
 import { boundForExecute, computedParameters, needsItsType } from '../sql/parameters-as-text.js';
 import type { Statement } from '../sql/parse.js';
 import { findAll } from '../sql/walk.js';
+import { describeStatement } from './describe-statement.js';
 import type { Describer } from './describer.js';
 import { findRoutes } from './find-routes.js';
 import { readParameterTypes, storedParameters } from './parameter-types.js';
@@ -17,12 +19,13 @@ import { ReadTrial } from './read-trial.js';
 
 /** Gives pure planning what it must know of the databases, and keeps what it works out. */
 export class Planners {
-  readonly #driverFlags: readonly string[] | undefined;
+  readonly #ignoresSpace: boolean;
   /** An entry lives as long as its layout is in use and its statement is in the cache of statements. */
   readonly #known = new WeakMap<Layout, WeakMap<Statement, Entry>>();
 
-  constructor(driverFlags: readonly string[] | undefined) {
-    this.#driverFlags = driverFlags;
+  /** For the clients that have, or have not, asked for IGNORE_SPACE. */
+  constructor(ignoresSpace: boolean) {
+    this.#ignoresSpace = ignoresSpace;
   }
 
   async plan(bound: Bound<Dml>, layout: Layout, options: ReadOptions, server: Describer): Promise<Plan> {
@@ -57,13 +60,20 @@ export class Planners {
     return isReadPlan(described) ? { ...described, fields } : described;
   }
 
+  /** What a server says of the statement when it prepares it over one shard of each table. */
+  async describe(bound: Bound<Dml>, layout: Layout, server: Describer): Promise<Description> {
+    const { statement } = bound;
+    const entry = this.#known.get(layout)?.get(statement) ?? (await this.#add(statement, layout));
+    return (entry.description ??= await describeStatement(server, bound, entry.planner));
+  }
+
   async plannerOf(statement: Statement<Dml>, layout: Layout): Promise<StatementPlanner> {
     return (this.#known.get(layout)?.get(statement) ?? (await this.#add(statement, layout))).planner;
   }
 
   async #add(statement: Statement<Dml>, layout: Layout): Promise<Entry> {
     const { name: firstSource, flavor } = layout.firstSource;
-    const surroundings = { firstSource, flavor, driverFlags: this.#driverFlags };
+    const surroundings = { firstSource, flavor, ignoresSpace: this.#ignoresSpace };
     const planner = statementPlanner(statement, await tablesOf(statement.root, layout), surroundings);
     const entry = { planner, weighs: planner.routing.some(({ ref }) => ref.table.key?.isWeighed) };
     this.#known.set(layout, (this.#known.get(layout) ?? new WeakMap()).set(statement, entry));
@@ -79,6 +89,7 @@ interface Entry {
   columns?: ReadonlyMap<number, ColumnSchema>;
   types?: ParameterType[];
   trial?: ReadTrial;
+  description?: Description;
 }
 
 export async function tablesOf(root: Dml, layout: Layout): Promise<Map<TableRef, Table>> {

@@ -1,5 +1,5 @@
 import { isGroupingError } from '../../mysql/errors.js';
-import { redefine } from '../../mysql/fields.js';
+import type { Column } from '../../mysql/protocol/column.js';
 import { type Node, nodeAt } from '../catalog/table.js';
 import type { Prepared } from '../plan/prepared.js';
 import type { Routes } from '../plan/routes.js';
@@ -42,7 +42,7 @@ export class ReadTrial {
   async fields(server: Describer, bound: Bound, routes: Routes): Promise<TrialFields | undefined> {
     const values = bound.parameters ? 'sent apart' : this.#shaping.map(bound.valueSql).join();
     if (this.#known?.values === values) return this.#known.fields;
-    const { statement, analysis } = this.#prepared;
+    const { statement } = this.#prepared;
     const { source, edits, hasStandIn } = planTrial(bound, this.#prepared, routes);
     // Named in the error if that source is down.
     const nodes = [...routes]
@@ -56,13 +56,15 @@ export class ReadTrial {
       if (isMistake(error) && !isGroupingError(error)) return undefined;
       throw error;
     }
-    for (const field of list) {
-      const isShard = (node: Node): boolean => node.source === source && node.table === field.orgTable;
-      const owner = analysis.refs.find(({ table }) => table.listed && table.nodes.some(isShard));
-      if (owner) redefine(field, { orgTable: owner.table.name, schema: this.#database });
-    }
+    list = list.map((column) => this.#logical(column, source));
     const fields = { list, complete: !hasStandIn && !(bound.parameters && this.#shaping.length > 0) };
     this.#known = { values, fields };
     return fields;
+  }
+
+  #logical(column: Column, source: string): Column {
+    const isShard = (node: Node): boolean => node.source === source && node.table === column.facts.orgTable;
+    const owner = this.#prepared.analysis.refs.find(({ table }) => table.listed && table.nodes.some(isShard));
+    return owner ? column.with({ orgTable: owner.table.name, schema: this.#database }) : column;
   }
 }

@@ -11,6 +11,10 @@ export interface Observed {
   bound?: Bound;
   /** Its latest try. */
   shards?: Shards;
+  /** Once some have gone to the sink, it can't be tried again. */
+  gaveRows?: boolean;
+  /** Keeps SQL that the router can't read from being shown to a server, whose error may tell of other tables. */
+  isConfined?: boolean;
 }
 
 /** Keeps the router open while a statement runs, and reports it. */
@@ -23,7 +27,7 @@ export async function observe<T>(runtime: Runtime, run: (observed: Observed) => 
   try {
     return await run(observed);
   } catch (caught) {
-    const unclear = caught instanceof UnreadableSql && !runtime.listedTablesOnly;
+    const unclear = caught instanceof UnreadableSql && !observed.isConfined;
     error = unclear ? await asSyntaxError(runtime.sources.first, caught) : runtime.logical.names.inError(caught);
     throw error;
   } finally {

@@ -3,7 +3,7 @@ import type { Layout } from '../catalog/layout.js';
 import { Executor } from '../execute/executor.js';
 import type { Shards } from '../execute/shards.js';
 import { mayBeFromDdl, outwaitDdl } from './outwait-ddl.js';
-import type { Runtime } from './runtime.js';
+import type { RuntimeView } from './runtime.js';
 
 const maxAttempts = 8;
 
@@ -12,15 +12,16 @@ const maxAttempts = 8;
  * A read that is not `repeatable`, such as a stream, stays on the authoritative layout.
  */
 export function runStatement<T>(
-  runtime: Runtime,
+  runtime: RuntimeView,
   newAttempt: () => Shards,
   work: (executor: Executor) => Promise<T>,
-  { repeatable = true } = {},
+  { repeatable = true, progress }: { repeatable?: boolean; progress?: { gaveRows?: boolean } } = {},
 ): Promise<T> {
   const { catalog, fencing } = runtime;
   let redefined: 'unseen' | 'suspected' | 'checked' = 'unseen';
   let last: Shards | undefined;
   const when = (error: unknown): boolean => {
+    if (progress?.gaveRows) return false;
     // Another router, or a person, may have changed the table. That is looked into until the layout stays the same.
     if (redefined === 'unseen' && mayBeFromDdl(error)) redefined = 'suspected';
     return redefined === 'suspected' || fencing.isStale(error);

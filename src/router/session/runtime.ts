@@ -1,7 +1,7 @@
-import { EventEmitter } from 'node:events';
-import type mysql from 'mysql2';
 import { hasCode, messageOf, SegmintError } from '../../errors.js';
+import { capabilities } from '../../mysql/protocol/constants.js';
 import { checkRights } from '../backend/check-rights.js';
+import type { Borrower } from '../backend/session-settings.js';
 import { Sources } from '../backend/sources.js';
 import { Catalog } from '../catalog/catalog.js';
 import type { ShardFile } from '../catalog/check-shard-file.js';
@@ -25,10 +25,11 @@ const drainLimitMs = 30_000;
 const ticksPerThoroughRefresh = 10;
 const ticksPerUpkeep = 5;
 
+export type RuntimeView = Omit<Runtime, 'viewFor' | 'enter' | 'leave' | 'close'>;
+
 /** The parts that all of a router's statements share. */
 export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly options: RouterOptions;
-  readonly driver: mysql.PoolOptions;
   readonly limits: Limits;
   readonly crossSourceLockWaitSeconds: number;
   readonly sources: Sources;
@@ -42,10 +43,10 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly logical: Logical;
   readonly ddlRecovery = new DdlRecovery(this);
   readonly snapshots: Snapshots;
-  readonly listedTablesOnly: ListedTablesOnly | undefined;
-  /** The events of the pools that run the caller's statements. */
-  readonly poolEvents = new EventEmitter();
+  /** For the sessions that are kept to the listed tables. */
+  readonly listedTablesOnly: ListedTablesOnly;
   readonly warnings: string[] = [];
+  readonly #plannersMindingSpace = new Planners(false);
   #timer: NodeJS.Timeout | undefined;
   #running = 0;
   #onIdle: (() => void) | undefined;
@@ -84,13 +85,12 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
 
   private constructor(options: RouterOptions, file: ShardFile) {
     this.options = options;
-    this.driver = options.driver ?? {};
     const { maxGatheredRows = 100_000, maxGatheredBytes = 256 * 2 ** 20 } = options;
     this.limits = { maxGatheredRows, maxGatheredBytes };
     this.crossSourceLockWaitSeconds = options.crossSourceLockWaitSeconds ?? 2;
-    this.sources = new Sources(file.sources, { driver: this.driver, events: this.poolEvents });
-    this.binder = new Binder(this.driver, options.cachedCharacters);
-    this.planners = new Planners(this.driver.flags);
+    this.sources = Sources.open(file.sources, options.driver ?? {});
+    this.binder = new Binder(options.cachedCharacters);
+    this.planners = new Planners(true);
     const warn = (message: string): void => this.warn(message);
     this.catalog = new Catalog(options.config, file, this.sources, {
       shape: (table) => this.fencing.shape(table),
@@ -102,7 +102,14 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
     this.recovery = new Recovery(this.sources, warn);
     this.snapshots = new Snapshots(this.sources, this.recovery, warn);
     this.logical = new Logical(this, { isConfined: options.ownDatabaseOnly === true });
-    this.listedTablesOnly = options.listedTablesOnly ? new ListedTablesOnly(this.sources) : undefined;
+    this.listedTablesOnly = new ListedTablesOnly(this.sources);
+  }
+
+  /** The same parts, but with connections that take a session's settings. */
+  viewFor(borrower: Borrower): RuntimeView {
+    const planners =
+      borrower.settings.capabilities & capabilities.ignoreSpace ? this.planners : this.#plannersMindingSpace;
+    return { ...this, sources: this.sources.lentTo(borrower), planners, warn: (message) => this.warn(message) };
   }
 
   warn(message: string): void {

@@ -1,3 +1,4 @@
+import { statuses } from '../../mysql/protocol/constants.js';
 import { refuse } from '../refuse.js';
 import type { Control, TransactionOptions } from '../sql/parse-control.js';
 import type { Coordinator } from '../transaction/coordinator.js';
@@ -15,11 +16,16 @@ export class TransactionState {
     this.#coordinator = coordinator;
   }
 
+  /** As the protocol reports it. */
+  get status(): number {
+    return (this.current ? statuses.inTransaction : 0) | (this.#autocommit ? statuses.autocommit : 0);
+  }
+
   beginUnlessAutocommit(): void {
     if (!this.#autocommit && !this.current) this.#begin({});
   }
 
-  async apply(control: Control): Promise<void> {
+  async apply(control: Exclude<Control, { action: 'set' }>): Promise<void> {
     switch (control.action) {
       case 'begin':
         await this.end('commit');
@@ -40,8 +46,6 @@ export class TransactionState {
       case 'autocommit':
         if (control.on && !this.#autocommit) await this.end('commit');
         this.#autocommit = control.on;
-        break;
-      case 'nothing':
         break;
       default:
         await (this.current ?? new Transaction(this.#coordinator)).savepoint(control.action, control.name);

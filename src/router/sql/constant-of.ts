@@ -1,13 +1,13 @@
-import { DateTime } from '../../mysql/date-time.js';
+import { TypedText } from '../../mysql/typed-text.js';
 import type { Value } from '../../mysql/quote.js';
 import type { Expr } from './ast.js';
 import type { Constants } from './bound.js';
 
-/** A literal's or parameter's value, or undefined for any other expression. A date is given as its text. */
+/** A literal's or parameter's value, or undefined for any other expression. A date or a DECIMAL is given as its text. */
 export function constantOf(expr: Expr, values: Constants): Value | undefined {
   if (expr.kind === 'param') {
     const value = values[expr.index];
-    return value instanceof DateTime ? value.text : value;
+    return value instanceof TypedText ? value.text : value;
   }
   if (expr.kind === 'literal') return expr.value;
   if (expr.kind !== 'operation') return undefined;

@@ -11,11 +11,11 @@ export interface ScannedLiteral extends Span {
 }
 
 /**
- * Matches a string or a plain number, or else a run that can hold neither: a word, a quoted name or a comment. It is many
+ * Matches a string or a plain number, or else what hides both: a quoted name or a comment. It is many
  * times quicker than the tokenizer, and need not be as exact, since `movableLiterals` lets the parser judge each shape.
  */
 const piece =
-  /('[^'\\]*(?:(?:\\[^]|'')[^'\\]*)*'|"[^"\\]*(?:(?:\\[^]|"")[^"\\]*)*")|(\d+(?:\.\d+)?)(?![\w$.\u0080-\uffff])|[\w$.@\u0080-\uffff]+(?: [a-zA-Z_][\w$.\u0080-\uffff]*)*|`[^`]*`|\/\*[^]*?(?:\*\/|$)|(?:#|--\s)[^\n]*|['"`][^]*/g;
+  /('[^'\\]*(?:(?:\\[^]|'')[^'\\]*)*'|"[^"\\]*(?:(?:\\[^]|"")[^"\\]*)*")|(?<![\w$.@\u0080-\uffff])(\d+(?:\.\d+)?)(?![\w$.\u0080-\uffff])|`[^`]*`|\/\*[^]*?(?:\*\/|$)|(?:#|--\s)[^\n]*|['"`][^]*/g;
 
 export function scanLiterals(sql: string): ScannedLiteral[] {
   const literals: ScannedLiteral[] = [];

@@ -1,4 +1,4 @@
-import { DateTime } from '../../mysql/date-time.js';
+import { TypedText } from '../../mysql/typed-text.js';
 import type { Flavor } from '../../mysql/flavor.js';
 import { dateParameterSql, type ParameterType } from '../../mysql/parameter-type.js';
 import { quoteValue, type Value } from '../../mysql/quote.js';
@@ -31,7 +31,7 @@ export function boundForExecute<Root extends StatementRoot>(
     const value = values[index] ?? null;
     if (statement.params[index]?.inLimit && /^\d+$/.test(String(value))) return String(value);
     const column = server?.columns.get(index);
-    if (value instanceof DateTime) return dateParameterSql(server?.flavor, value, column);
+    if (value instanceof TypedText) return dateParameterSql(server?.flavor, value, column);
     const type =
       server?.types?.[index] ?? (column && /^(json|bit|enum|set)$/.test(column.dataType) ? 'as sent' : undefined);
     return server?.computed.has(index) ? computedSql(value, type ?? 'as sent') : plainSql(value, type);
@@ -39,13 +39,11 @@ export function boundForExecute<Root extends StatementRoot>(
   return new Bound(statement, values, valueSql, values);
 }
 
-/** mysql2 sends a boolean as an integer. A number is a DOUBLE and a bigint a string, unless the server asks for an integer. */
 function plainSql(value: Value, type: ParameterType | undefined): string {
   if (typeof value === 'boolean') return String(Number(value));
   // Where a number is wanted, bare hexadecimal would be one.
   if (Buffer.isBuffer(value)) return `_binary ${quoteValue(value)}`;
   if (typeof value === 'number') return Number.isSafeInteger(value) ? String(value) : value.toExponential();
-  if (typeof value === 'bigint' && type === 'as sent') return quoteValue(String(value));
   return typeof value === 'string' && type === 'integer' && /^-?\d+$/.test(value) ? value : quoteValue(value);
 }
 
@@ -58,7 +56,7 @@ function computedSql(value: Value, type: ParameterType): string {
 
 /** Written as the wrong kind of literal, it would be compared as a DOUBLE, and so match other values too. */
 export function needsItsType(value: Value): boolean {
-  return typeof value === 'bigint' || (typeof value === 'string' && /^-?\d{16,20}$/.test(value));
+  return typeof value === 'string' && /^-?\d{16,20}$/.test(value);
 }
 
 /** The parameters inside aggregates, arithmetic and JSON documents. Their types set the type of what is computed. */

@@ -9,14 +9,15 @@ export interface TransactionOptions {
 }
 
 export type Control =
-  | { readonly kind: 'control'; readonly action: 'commit' | 'rollback' | 'nothing' }
+  | { readonly kind: 'control'; readonly action: 'commit' | 'rollback' }
   | {
       readonly kind: 'control';
       readonly action: 'begin' | 'set-next' | 'set-session';
       readonly options: TransactionOptions;
     }
   | { readonly kind: 'control'; readonly action: 'savepoint' | 'rollback-to' | 'release'; readonly name: string }
-  | { readonly kind: 'control'; readonly action: 'autocommit'; readonly on: boolean };
+  | { readonly kind: 'control'; readonly action: 'autocommit'; readonly on: boolean }
+  | { readonly kind: 'control'; readonly action: 'set'; readonly names: readonly string[] };
 
 const isolations = ['READ UNCOMMITTED', 'READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE'] as const;
 const sessionScopes = words('SESSION LOCAL');
@@ -45,8 +46,21 @@ export function parseControl(cursor: Cursor): Control | undefined {
     if (/^(0|1|on|off|true|false)$/i.test(value))
       return { kind, action: 'autocommit', on: /^(1|on|true)$/i.test(value) };
   }
-  if (/^names$/i.test(name) && /^utf8mb4$/i.test(cursor.next().value)) return { kind, action: 'nothing' };
-  return refuse(`SET ${name}, since each statement may use another connection`);
+  const names = [name];
+  for (let depth = 0; !cursor.at(';') && cursor.peek().kind !== 'end';) {
+    const { key } = cursor.next();
+    depth += Number(key === '(') - Number(key === ')');
+    if (key === ',' && depth === 0) names.push((cursor.takeAny(sessionScopes), cursor.next().value));
+    if (key === 'SELECT') refuse('a subquery in SET');
+  }
+  const bare = names.map((each) =>
+    each
+      .toLowerCase()
+      .replace(/^@@(session\.)?/, '')
+      .replace(/^names$/, 'collation_connection'),
+  );
+  if (bare.some((each) => !/^(?!global$|persist|password$)\w+$/.test(each))) refuse(`SET ${name}`);
+  return { kind, action: 'set', names: bare };
 }
 
 function parseOptions(cursor: Cursor): TransactionOptions {

@@ -87,7 +87,7 @@ export const dataRoutes: Routes = async (app, { service }) => {
       if (statements || sql === undefined)
         throw new SegmintError('SEGMINT_INVALID_ARGUMENT', 'Send either "sql", or "statements" alone');
       if (page) return claim.runInTurn(() => runPage(router, { sql, params }, page, claim));
-      return claim.runInTurn(() => runSql(router, router, { sql, params }, claim));
+      return claim.runInTurn(() => runSql(router, { sql, params }, claim));
     },
   );
 };

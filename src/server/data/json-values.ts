@@ -1,10 +1,14 @@
 import { SegmintError } from '../../errors.js';
+import type { Value } from '../../mysql/quote.js';
+
+/** mysql2's options for values as the server prints them, with nothing rounded or moved to another zone. */
+export const exactValues = { supportBigNumbers: true, bigNumberStrings: true, dateStrings: true, jsonStrings: true };
 
 /** A JSON value as one SQL value. An object or array becomes its JSON text, never a list or assignments. */
-export function toParam(value: unknown): unknown {
+export function toParam(value: unknown): Value {
   if (typeof value === 'object' && value !== null)
     return JSON.stringify(value, (_, inner: unknown) => unrounded(inner));
-  return unrounded(value);
+  return unrounded(value ?? null) as Value;
 }
 
 function unrounded(value: unknown): unknown {

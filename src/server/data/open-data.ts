@@ -1,10 +1,10 @@
 import { Counter, Histogram } from 'prom-client';
 import type { Allocator } from '../../allocator/allocator.js';
 import type { Logger } from '../../logger.js';
-import { exactValues } from '../../router/backend/source.js';
 import { createRouter, type Router } from '../../router/index.js';
 import { publish } from '../publish.js';
 import type { Metrics } from '../metrics.js';
+import { exactValues } from './json-values.js';
 
 interface Host {
   readonly allocator: Allocator;

@@ -1,5 +1,8 @@
 import { SegmintError } from '../../errors.js';
-import type { PageOptions, Queryable, Router, WriteHeader } from '../../router/index.js';
+import { quoteName, type Value } from '../../mysql/quote.js';
+import type { PageOptions, Router, WriteHeader } from '../../router/index.js';
+import { ask, page as readPage } from '../../router/library/reading.js';
+import type { Lent } from '../../router/library/session-pool.js';
 import type { Bound, Constants } from '../../router/sql/bound.js';
 import { constantOf } from '../../router/sql/constant-of.js';
 import type { Claim } from '../memory/budget.js';
@@ -20,24 +23,21 @@ const MAX_CELLS = 2_000_000;
 /** Parsing a statement takes far more memory than its values do, so more cells than this go in several. */
 const CELLS_PER_INSERT = 20_000;
 
-/** With a `claim`, the statement and its rows are counted in the node's budget. */
-export async function runSql(
-  router: Router,
-  db: Queryable,
-  { sql, params = [] }: SqlRequest,
-  claim?: Claim,
-): Promise<SqlAnswer> {
+/** The statement and its rows are counted in the node's budget. Outside a transaction there is no `lent`. */
+export async function runSql(router: Router, request: SqlRequest, claim: Claim, lent?: Lent): Promise<SqlAnswer> {
+  if (!lent) return router.sessions.borrow((borrowed) => runSql(router, request, claim, borrowed));
+  const { sql, params = [] } = request;
   const planBytes = statementBytes(sql);
-  claim?.take(planBytes);
-  const bound = router.runtime.binder.bind(sql, params.map(toParam), 'query');
+  claim.take(planBytes);
+  const bound = router.runtime.binder.bind({ sql, values: params.map(toParam) });
   const [text, values] = limited(bound);
-  const counter = claim && new RowCounter(claim, bound.statement.root.kind === 'query' ? 'read' : 'write');
-  const [result, fields] = await db.query<WriteHeader | unknown[][]>(
-    { sql: text, rowsAsArray: true, ...counter?.options },
-    values,
-  );
-  claim?.giveBack(planBytes);
-  counter?.giveBackGathered();
+  const counter = new RowCounter(claim, bound.statement.root.kind === 'query' ? 'read' : 'write');
+  const [result, fields] = await ask<WriteHeader | unknown[][]>(lent, counter.decoding, (sink) => {
+    sink.onGathered = counter.onGathered;
+    return lent.session.run({ sql: text, values: values as Value[] }, sink);
+  });
+  claim.giveBack(planBytes);
+  counter.giveBackGathered();
   if (!Array.isArray(result)) return { affectedRows: result.affectedRows, ids: result.insertIds ?? [] };
   if (bound.statement.root.kind === 'query' && result.length > MAX_ROWS) {
     throw new SegmintError('SEGMINT_TOO_LARGE', `The result has over ${MAX_ROWS} rows. Use "page"`);
@@ -51,7 +51,7 @@ export function runTransaction(router: Router, statements: SqlRequest[], claim: 
     const results: SqlAnswer[] = [];
     let rows = 0;
     for (const statement of statements) {
-      const result = await runSql(router, tx, statement, claim);
+      const result = await runSql(router, statement, claim, tx.lent);
       rows += 'rows' in result ? result.rows.length : 0;
       if (rows > MAX_ROWS) throw new SegmintError('SEGMINT_TOO_LARGE', `The results have over ${MAX_ROWS} rows in all`);
       results.push(result);
@@ -67,8 +67,11 @@ export async function runPage(
   claim: Claim,
 ): Promise<{ rows: object[]; cursor: string | null }> {
   claim.take(statementBytes(sql));
-  const query = { sql, rowsAsArray: true, ...new RowCounter(claim, 'read').options };
-  const { rows, fields, cursor } = await router.page<unknown[]>(query, params.map(toParam), page);
+  const { decoding, onGathered } = new RowCounter(claim, 'read');
+  const request = { sql, values: params.map(toParam) };
+  const { rows, fields, cursor } = await router.sessions.borrow((lent) =>
+    readPage<unknown[]>(lent, [request, decoding], page, onGathered),
+  );
   return { rows: toJsonRows(rows, fields), cursor };
 }
 
@@ -102,27 +105,24 @@ export async function insertRows(router: Router, table: string, rows: Row[], cla
   // A cell is a placeholder and a comma, and a row's parentheses count as one more.
   const rowsPerInsert = Math.ceil(CELLS_PER_INSERT / (columns.length + 1));
   claim.take(Math.min(rows.length, rowsPerInsert) * (columns.length + 1) * 2 * TOKEN_BYTES);
-  if (rows.length <= rowsPerInsert) return insert(router, table, columns, rows);
+  if (rows.length <= rowsPerInsert) return router.sessions.borrow((lent) => insert(lent, table, columns, rows));
   return router.transaction(async (tx) => {
     const ids: string[][] = [];
     for (let from = 0; from < rows.length; from += rowsPerInsert)
-      ids.push(await insert(tx, table, columns, rows.slice(from, from + rowsPerInsert)));
+      ids.push(await insert(tx.lent, table, columns, rows.slice(from, from + rowsPerInsert)));
     return ids.flat();
   });
 }
 
-async function insert(db: Queryable, table: string, columns: string[], rows: Row[]): Promise<string[]> {
-  const values: unknown[] = [];
+async function insert(lent: Lent, table: string, columns: string[], rows: Row[]): Promise<string[]> {
+  const values: Value[] = [];
   const tuples = rows.map((row) => {
     const cells = columns.map((column) =>
       Object.hasOwn(row, column) ? (values.push(toParam(row[column])), '?') : 'DEFAULT',
     );
     return `(${cells.join(',')})`;
   });
-  const quote = (name: string): string => db.escapeId(name, true);
-  const [{ insertIds }] = await db.query<WriteHeader>(
-    `INSERT INTO ${quote(table)} (${columns.map(quote).join(',')}) VALUES ${tuples.join(',')}`,
-    values,
-  );
+  const sql = `INSERT INTO ${quoteName(table)} (${columns.map(quoteName).join(',')}) VALUES ${tuples.join(',')}`;
+  const [{ insertIds }] = await ask<WriteHeader>(lent, {}, (sink) => lent.session.run({ sql, values }, sink));
   return insertIds;
 }

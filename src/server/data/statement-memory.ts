@@ -1,5 +1,4 @@
 import type mysql from 'mysql2';
-import type { RowOptions } from '../../router/backend/link.js';
 import type { Claim } from '../memory/budget.js';
 
 /** A token, its node in the tree, and its part of the plan. */
@@ -25,8 +24,10 @@ export function statementBytes(sql: string): number {
 
 /** Counts one statement's values as the driver reads them. Once that throws, the driver drops the rest of the rows. */
 export class RowCounter {
-  /** For the router's `query` or `page`. */
-  readonly options: Pick<RowOptions, 'typeCast' | 'onGathered'>;
+  /** For mysql2, which makes the answer's values. */
+  readonly decoding: { rowsAsArray: true; typeCast?: mysql.TypeCast };
+  /** For the router, which holds rows as it reads them. */
+  readonly onGathered: (bytes: number, values: number) => void;
   readonly #claim: Claim;
   #uncountedBytes = 0;
   #countedBytes = 0;
@@ -42,10 +43,9 @@ export class RowCounter {
       return value;
     };
     // A write that gives rows has been done by the time that they come, so it is not refused for them.
-    this.options =
-      kind === 'read'
-        ? { typeCast, onGathered: (bytes) => this.#count(BUFFER_BYTES + bytes) }
-        : { onGathered: (bytes) => this.#count(WRITTEN_CELL_BYTES + COPIES * bytes) };
+    this.decoding = kind === 'read' ? { rowsAsArray: true, typeCast } : { rowsAsArray: true };
+    this.onGathered = (bytes, values) =>
+      this.#count(kind === 'read' ? values * BUFFER_BYTES + bytes : values * WRITTEN_CELL_BYTES + COPIES * bytes);
   }
 
   /** Once the statement has ended, only its answer is held. */

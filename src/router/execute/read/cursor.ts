@@ -1,3 +1,4 @@
+import type { ColumnFacts } from '../../../mysql/protocol/column.js';
 import { createHash } from 'node:crypto';
 import mysql from 'mysql2';
 import { invariant, SegmintError } from '../../../errors.js';
@@ -40,7 +41,7 @@ function codecFor({ key: { type }, kind, bytes }: SortValue): Codec | undefined 
 }
 
 /** From a key's hidden column. */
-export function sortValueOf(key: PageKey, bytes: Buffer | null, field: mysql.FieldPacket): SortValue {
+export function sortValueOf(key: PageKey, bytes: Buffer | null, field: ColumnFacts): SortValue {
   if (bytes && bytes.length > maxSortedLength && [...bytes.toString()].length > maxSortedLength)
     refuse(`paging by ${key.sql}, which has a value of more than ${maxSortedLength} characters`);
   if (key.type) return { key, kind: 'column', bytes };

@@ -1,11 +1,11 @@
-import type { Answer, Link, RowOptions } from '../../backend/link.js';
+import { type Answer, asBytes, type Link, type RowOptions } from '../../backend/link.js';
 import type { Command } from '../../plan/command.js';
 import type { FinishRead, Input, Step } from '../../plan/select/read-plan.js';
 import type { Execution } from '../execution.js';
 import type { Shards } from '../shards.js';
 import { type Batch, batches } from './batches.js';
 import { sourcesOf } from './consistently.js';
-import { Gathering, type RawRow, rawRows } from './gather.js';
+import { Gathering, type RawRow } from './gather.js';
 import { Scratch } from './scratch.js';
 import { commandOf } from './send.js';
 import { Spool } from './spool.js';
@@ -19,14 +19,8 @@ export async function runFinish(
   const gathering = await gatherAll(plan, execution);
   const command = await commandOf(shards, plan.last, (slot) => gathering.textOf(slot));
   if (gathering.gathered.size === 0) return shards.read(command, options);
-  return onScratch(plan, shards, gathering, async (link) => {
-    try {
-      return await shards.readOn(link, command, options);
-    } finally {
-      // It would keep the tables that are about to be dropped. mysql2 finds it by the same options.
-      if (command.values && !link.done) link.raw.unprepare({ ...options, sql: command.sql } as unknown as string);
-    }
-  });
+  // A prepared statement would keep the tables that are about to be dropped.
+  return onScratch(plan, shards, gathering, (link) => shards.readOn(link, command, { ...options, once: true }));
 }
 
 /**
@@ -74,8 +68,7 @@ interface Copy {
 async function copyAll(copies: readonly Copy[], scratch: Scratch, execution: Execution): Promise<void> {
   const copy = async (some: readonly Copy[]): Promise<void> => {
     for (const { input, command, link } of some)
-      for await (const batch of batches<RawRow>(link, command, rawRows(execution.driver)))
-        await scratch.add(input, batch);
+      for await (const batch of batches<RawRow>(link, command, asBytes)) await scratch.add(input, batch);
   };
   const own = copies.filter(({ link }) => link === scratch.link);
   // These go first, since filling the tables changes the connection's mode and time zone.

@@ -1,8 +1,5 @@
-import type mysql from 'mysql2';
 import { invariant } from '../../../errors.js';
-import { plainType } from '../../../mysql/values/field-type.js';
 import { codecOf } from '../../../mysql/values/index.js';
-import { asBytes, type RowOptions } from '../../backend/link.js';
 import {
   type FinishRead,
   type Input,
@@ -12,10 +9,9 @@ import {
   type Slot,
 } from '../../plan/select/read-plan.js';
 import { filled } from '../../plan/slots.js';
-import { refuse } from '../../refuse.js';
 import type { Execution } from '../execution.js';
 import type { Batch } from './batches.js';
-import { ByteBudget, refuseBytes } from './byte-budget.js';
+import { ByteBudget, refuseBytes, TooMuchToHold } from './byte-budget.js';
 import { joined, readAll } from './send.js';
 
 export type RawRow = (Buffer | null)[];
@@ -58,11 +54,8 @@ export class Gathering {
     const { maxGatheredRows, maxGatheredBytes } = this.#execution.limits;
     const read = (await this.#read(this.missing, maxGatheredRows)) ?? refuseBytes(maxGatheredBytes);
     for (const [input, rows] of read) this.gathered.set(input, rows);
-    if (sum([...this.gathered.values()], ({ rows }) => rows.length) > maxGatheredRows) {
-      refuse(
-        `gathering more than ${maxGatheredRows} rows from the shards; narrow the statement, use stream(), or raise maxGatheredRows`,
-      );
-    }
+    if (sum([...this.gathered.values()], ({ rows }) => rows.length) > maxGatheredRows)
+      throw new TooMuchToHold(`${maxGatheredRows} rows`, 'maxGatheredRows');
   }
 
   /** Fills a slot by what has been gathered so far. */
@@ -89,31 +82,22 @@ export class Gathering {
 
   /** Each step gives one row more than `maxRows` if it has them. Undefined when they would pass the limit on bytes. */
   async #read(inputs: readonly Input[], maxRows: number): Promise<Map<Input, Batch<RawRow>> | undefined> {
-    const { shards, limits, driver } = this.#execution;
+    const { shards, limits } = this.#execution;
     const bytesOf = (row: RawRow): number => sum(row, (bytes) => bytes?.length ?? 0);
     const roomBytes = limits.maxGatheredBytes - sum([...this.gathered.values()], ({ rows }) => sum(rows, bytesOf));
     const budget = new ByteBudget(roomBytes, limits.onGathered);
-    // Counting slows the driver, so it is left out where the columns' types keep the rows within the limit.
-    const rowBytes = ({ columns }: Input): number =>
-      sum(columns, ({ type }) => codecOf(type ?? plainType('decimal')).maxBytes);
-    const mostBytes = sum(inputs, (input) => rowBytes(input) * (maxRows + 1) * input.steps.length);
     const answers = await readAll<RawRow>(
       shards,
       inputs.flatMap(({ steps }) => steps),
       (slot) => this.textOf(slot, maxRows + 1),
       {
-        options: mostBytes <= roomBytes && !limits.onGathered ? rawRows(driver) : budget.options,
+        options: budget.options,
         locks: this.#plan.locks,
       },
     );
     if (budget.exceeded) return undefined;
     return new Map(inputs.map((input) => [input, joined(answers.filter(({ step }) => input.steps.includes(step)))]));
   }
-}
-
-/** Options that give a `RawRow`. In mysql2, only another function overrides a pool's `typeCast` function. */
-export function rawRows(driver: mysql.PoolOptions): RowOptions {
-  return typeof driver.typeCast === 'function' ? asBytes : { ...asBytes, typeCast: false };
 }
 
 function sum<T>(items: readonly T[], amount: (item: T) => number): number {

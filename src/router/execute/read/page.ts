@@ -1,8 +1,8 @@
-import type mysql from 'mysql2';
+import { cellsOf, lengthOfCells } from '../../../mysql/protocol/rows.js';
+import type { Column } from '../../../mysql/protocol/column.js';
 import { hasCode, invariant, SegmintError } from '../../../errors.js';
 import { isMysqlError } from '../../../mysql/errors.js';
 import { quoteValue } from '../../../mysql/quote.js';
-import type { RowOptions } from '../../backend/link.js';
 import {
   hiddenPrefix,
   type PageList,
@@ -16,10 +16,10 @@ import { Bound } from '../../sql/bound.js';
 import { parse, type Statement } from '../../sql/parse.js';
 import type { Execution } from '../execution.js';
 import type { Batch } from './batches.js';
+import { heldRows } from './byte-budget.js';
 import { afterSql, readCursor, type SortValue, sortValueOf, upToSql, writeCursor } from './cursor.js';
 import { planRead } from './plan-read.js';
-import { rowShaper, withHiddenColumns } from './row-shape.js';
-import { trueFields, withTrueFields } from './true-fields.js';
+import { trueFields } from './true-fields.js';
 
 export interface PageOptions {
   /** From 1 to 10,000. */
@@ -28,9 +28,9 @@ export interface PageOptions {
   cursor?: string | null | undefined;
 }
 
-export interface Page<Row> {
+export interface Page<Row, Field = Column> {
   rows: Row[];
-  fields: mysql.FieldPacket[];
+  fields: readonly Field[];
   /** Null after the last page. */
   cursor: string | null;
 }
@@ -41,10 +41,9 @@ const maxSize = 10_000;
 export async function readPage(
   bound: Bound<Query>,
   execution: Execution,
-  { reading, options }: { reading: ReadOptions; options: RowOptions | undefined },
+  reading: ReadOptions,
   wanted: PageOptions,
-): Promise<Page<unknown>> {
-  const { driver } = execution;
+): Promise<Page<Buffer>> {
   const { size, cursor } = wanted ?? {};
   if (!Number.isInteger(size) || size < 1 || size > maxSize)
     throw new SegmintError('SEGMINT_INVALID_ARGUMENT', `A page's size must be a whole number from 1 to ${maxSize}`);
@@ -58,19 +57,18 @@ export async function readPage(
   const { way } = plan;
   invariant(way.kind === 'page', 'a page has the plan of one');
   const after = cursor === undefined || cursor === null ? undefined : readCursor(bound, cursor, way.keys);
-  const decoding = withHiddenColumns(driver, withTrueFields(plan.fields, driver, options), true);
-  const { rows, fields: sent, values } = await new PageReader(way, execution, decoding, size + 1).read(after);
+  const { rows, fields: sent, values } = await new PageReader(way, execution, size + 1).read(after);
   const fields = trueFields(plan.fields, sent);
   const last = rows.length > size ? values[size - 1] : undefined;
   return {
-    rows: rows.slice(0, size).map(rowShaper(driver, options, fields)),
+    rows: rows.slice(0, size).map((row) => row.subarray(0, lengthOfCells(row, fields.length))),
     fields,
     cursor: last ? writeCursor(bound, last) : null,
   };
 }
 
 /** Its rows start with the statement's own columns. */
-interface Found extends Batch<unknown[]> {
+interface Found extends Batch<Buffer> {
   /** For each row. */
   readonly values: SortValue[][];
 }
@@ -79,13 +77,11 @@ interface Found extends Batch<unknown[]> {
 class PageReader {
   readonly #plan: PageRead;
   readonly #execution: Execution;
-  readonly #options: RowOptions;
   readonly #count: number;
 
-  constructor(plan: PageRead, execution: Execution, options: RowOptions, count: number) {
+  constructor(plan: PageRead, execution: Execution, count: number) {
     this.#plan = plan;
     this.#execution = execution;
-    this.#options = options;
     this.#count = count;
   }
 
@@ -114,9 +110,11 @@ class PageReader {
     const heads = await this.#run({ seek, items: `${column} AS ${hiddenPrefix}head` }, 1);
     if (heads.rows.length === 0) return undefined;
     // They are written as a caller would write them, since planning must read them to find their shards.
-    const listed = heads.rows.map(([bytes]) =>
-      family === 'integer' ? String(bytes) : quoteValue(family === 'binary' ? (bytes as Buffer) : String(bytes)),
-    );
+    const listed = heads.rows
+      .map((row) => cellsOf(row))
+      .map(([bytes]) =>
+        family === 'integer' ? String(bytes) : quoteValue(family === 'binary' ? (bytes as Buffer) : String(bytes)),
+      );
     const last = heads.values[this.#count - 1];
     const list = `${column} IN (${listed.join(', ')})`;
     const found = await this.#run({ seek: last ? `${seek} AND ${upToSql(last)}` : seek, list });
@@ -130,15 +128,16 @@ class PageReader {
     const statement = parse(filled(sql, ({ slot }) => texts[slot])) as Statement<Query>;
     const byKey = list && (texts.seek !== '' || list.length > 1) ? { byKey: { maxRows: rowsPerKey } } : {};
     const plan = await this.#execution.plan(Bound.of(statement), { ...options, ...byKey });
-    const [rows, all] = await this.#execution.run<unknown[][]>(plan, this.#options);
+    const [rows, all] = await this.#execution.run<Buffer[]>(plan, heldRows(this.#execution.limits, 'text packets'));
     const width = all.length - keys.length;
-    const values = rows.map((row) =>
-      keys.map((key, at) => {
+    const values = rows.map((row) => {
+      const cells = cellsOf(row, lengthOfCells(row, width));
+      return keys.map((key, at) => {
         const field = all[width + at];
         invariant(field, 'each key of a page has its column');
-        return sortValueOf(key, row[width + at] as Buffer | null, field);
-      }),
-    );
+        return sortValueOf(key, cells[at] ?? null, field.facts);
+      });
+    });
     return { rows, fields: all.slice(0, width), values };
   }
 }

@@ -1,3 +1,4 @@
+import type { ColumnFacts } from '../../../mysql/protocol/column.js';
 import mysql from 'mysql2';
 import { invariant } from '../../../errors.js';
 import { quoteName } from '../../../mysql/quote.js';
@@ -68,7 +69,7 @@ export class Scratch {
   async add(input: Input, { rows, fields }: Batch<RawRow>): Promise<void> {
     const { flavor } = this.link.source;
     const columns = input.columns.map((column, at) => {
-      const field = fields[at];
+      const field = fields[at]?.facts;
       invariant(field, 'the shards give every column of an input');
       return { ...column, field, codec: codecOf(column.type ?? typeOfField(field)) };
     });
@@ -127,7 +128,7 @@ export class Scratch {
     await (this.#spool ? this.#spool.add(sql) : this.link.query(sql));
   }
 
-  #create(input: Input, columns: readonly (InputColumn & { field: mysql.FieldPacket })[]): void {
+  #create(input: Input, columns: readonly (InputColumn & { field: ColumnFacts })[]): void {
     const definitions = [
       ...columns.map(({ name, type, field }) => `${quoteName(name)} ${definitionOf(type, field)}`),
       numberingKey,
@@ -152,7 +153,7 @@ function namesOf({ columns }: Input): string {
 const unsignedFlag = 32;
 const floatingDecimals = 31;
 
-function definitionOf(type: ColumnSchema | undefined, field: mysql.FieldPacket): string {
+function definitionOf(type: ColumnSchema | undefined, field: ColumnFacts): string {
   const { columnType, decimals, flags, extendedFormat } = field;
   if (type) {
     const declared = extendedFormat === 'json' ? 'JSON' : typeOf(type);

@@ -14,7 +14,7 @@ import { Gathering } from './gather.js';
 import { runRead } from './run-read.js';
 import { commandOf } from './send.js';
 import { streamMerge } from './stream-merge.js';
-import { trueFields, withTrueFields } from './true-fields.js';
+import { trueFields } from './true-fields.js';
 
 /** A SELECT's rows, a batch at a time. There is at least one batch. */
 export async function* streamRead(
@@ -27,7 +27,7 @@ export async function* streamRead(
     return yield { rows: rows as unknown[], fields };
   }
   let fields;
-  for await (const batch of streamSteps(plan.way, execution, withTrueFields(plan.fields, execution.driver, options)))
+  for await (const batch of streamSteps(plan.way, execution, options))
     yield { rows: batch.rows, fields: (fields ??= trueFields(plan.fields, batch.fields)) };
 }
 

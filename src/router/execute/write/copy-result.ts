@@ -22,7 +22,8 @@ export async function withCopiedResult<T>(
   if (way.kind !== 'single' || !shards.transaction) throw refusal;
   const { command } = way;
   const source = shards.sources.get(command.source);
-  const [, fields] = await shards.read({ ...command, values: [] }, { fieldsOnly: true });
+  const [, described] = await shards.read({ ...command, values: [] }, { fieldsOnly: true });
+  const fields = described.map(({ facts }) => facts);
   const targets = fields.map((field, at) => {
     const column = columns[at];
     if (column?.kind === 'operand' && !column.takesText && isEnumOrSet(field)) throw refusal;

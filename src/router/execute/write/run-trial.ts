@@ -1,7 +1,6 @@
 import { isMysqlError } from '../../../mysql/errors.js';
 import { explainAsTable, scans, unsafeUpdateError } from '../../../mysql/safe-updates.js';
 import { checkOnly } from '../../../mysql/write-checks.js';
-import { asText } from '../../backend/link.js';
 import type { WriteTrial } from '../../plan/write/write-trial.js';
 import type { Execution } from '../execution.js';
 
@@ -17,13 +16,12 @@ const certainErrors = [
 export async function runTrial(trial: WriteTrial, { shards, passedTrials }: Execution): Promise<void> {
   const { subject, source, sql, safe } = trial;
   if (passedTrials.has(subject)) return;
-  const options = { ...asText, rowsAsArray: false };
   const ask = async (question: string): Promise<Record<string, string>[]> =>
-    (await shards.read<Record<string, string>[]>({ source, nodes: [], sql: question }, options))[0];
+    (await shards.read<Record<string, string>[]>({ source, nodes: [], sql: question }))[0];
   // The first answer from a source also tells its flavor.
   const [settings] = await ask('SELECT @@sql_safe_updates + 0 AS safe');
   const { flavor } = shards.sources.get(source);
-  const mayBeUnsafe = safe !== true && settings?.safe === '1';
+  const mayBeUnsafe = safe !== true && Number(settings?.safe) === 1;
   try {
     await ask(checkOnly(flavor, sql, trial.callsStoredFunction));
     if (mayBeUnsafe && (!safe || (await ask(explainAsTable(flavor, sql))).some((step) => scans(step, safe))))

@@ -1,4 +1,4 @@
-import type mysql from 'mysql2';
+import type { ColumnFacts } from '../../../mysql/protocol/column.js';
 import { hasCode } from '../../../errors.js';
 import { mysqlError } from '../../../mysql/errors.js';
 import type { ValueType } from '../../../mysql/values/codec.js';
@@ -24,7 +24,7 @@ export interface Staged {
   /** As in the selection, except that an operand may have been converted for its target. */
   readonly columns: readonly SelectedColumn[];
   /** The SELECT's own columns, if it has operands. */
-  readonly fields: readonly mysql.FieldPacket[];
+  readonly fields: readonly ColumnFacts[];
   /** How many warnings the conversion gave. */
   readonly warnings: number;
   /** Those of the reads before it. */
@@ -54,7 +54,8 @@ export async function stage(selection: Selection, execution: Execution): Promise
 
 async function stageOn(step: LastStep, selection: Selection, limits: Limits): Promise<Omit<Staged, 'readWarnings'>> {
   const hasOperands = selection.columns.some(({ kind }) => kind === 'operand');
-  const [, fields] = hasOperands ? await step.query((await step.after('')).sql, { fieldsOnly: true }, []) : [[], []];
+  const [, described] = hasOperands ? await step.query((await step.after('')).sql, { fieldsOnly: true }, []) : [[], []];
+  const fields = described.map(({ facts }) => facts);
   const convert = async (columns: readonly SelectedColumn[]): Promise<Omit<Staged, 'readWarnings'>> => {
     const types = columns.map((column, at) => typeInStage(column, fields[at]));
     const insert = await step.after(stagingHead(types, selection.ignore));
@@ -79,7 +80,7 @@ async function stageOn(step: LastStep, selection: Selection, limits: Limits): Pr
   }
 }
 
-function typeInStage(column: SelectedColumn, field: mysql.FieldPacket | undefined): ValueType {
+function typeInStage(column: SelectedColumn, field: ColumnFacts | undefined): ValueType {
   if (column.kind !== 'operand') return column.kind === 'stored' ? column.column : column.type;
   if (!field) throw mysqlError('ER_WRONG_VALUE_COUNT_ON_ROW', "Column count doesn't match value count at row 1");
   if (isEnumOrSet(field) && !column.takesText)

@@ -1,3 +1,4 @@
+import type { ColumnFacts } from '../../../mysql/protocol/column.js';
 import mysql from 'mysql2';
 import { quoteName } from '../../../mysql/quote.js';
 import { asText } from '../../backend/link.js';
@@ -39,7 +40,7 @@ export async function ask(
   try {
     if (before) await link.query(before);
     const [rows, fields] = await link.query<(string | null)[][]>(sql, asText);
-    const columns = fields.map(columnOf);
+    const columns = fields.map(({ facts }) => columnOf(facts));
     return {
       columns,
       rows: rows.map((row) => Object.fromEntries(columns.map(({ name }, at) => [name, row[at] ?? null]))),
@@ -53,7 +54,7 @@ export function textColumn(name: string, type = 'VARCHAR(1024)'): ReportColumn {
   return { name, type: `${type} COLLATE ${exactColumns.test(name) ? 'utf8mb4_bin' : 'utf8mb4_general_ci'}` };
 }
 
-function columnOf({ name, columnType, flags, decimals, columnLength = 0 }: mysql.FieldPacket): ReportColumn {
+function columnOf({ name, columnType, flags, decimals, columnLength = 0 }: ColumnFacts): ReportColumn {
   const integer = integerTypes.get(columnType);
   if (integer) return { name, type: integer + (Number(flags) & unsignedFlag ? ' UNSIGNED' : '') };
   if (columnType === Types.DATETIME || columnType === Types.TIMESTAMP) return { name, type: `DATETIME(${decimals})` };

@@ -60,7 +60,7 @@ export function planPage(bound: Bound, { statement, analysis }: Prepared<Query>,
       locks: root.lock !== undefined,
     },
     // Otherwise the trial says which table each column came from.
-    options: options.keepsTypes ? { keepsTypes: true, nestTables: options.nestTables === true } : {},
+    options: options.keepsTypes ? { keepsTypes: true } : {},
   };
 }
 

@@ -1,4 +1,4 @@
-import type mysql from 'mysql2';
+import type { Column } from '../../../mysql/protocol/column.js';
 import type { RowIdentity } from '../../../mysql/row-identity.js';
 import type { ColumnSchema } from '../../../mysql/schema.js';
 import type { DateCopying } from '../../../mysql/statement-settings.js';
@@ -11,8 +11,6 @@ import type { Sql } from '../slots.js';
 export interface ReadOptions {
   /** The rows are given whole, unless they are streamed, paged, or stored by the source that finishes. */
   readonly use?: 'stream' | 'page' | 'store' | undefined;
-  /** Whether each column must say which table it came from, as under mysql2's `nestTables`. */
-  readonly nestTables?: boolean;
   /** Whether the caller sees the definitions of the columns. */
   readonly showsFields?: boolean;
   /** Set when no trial gives those definitions, so that no step may change them. */
@@ -56,7 +54,7 @@ export interface FirstRows {
 }
 
 export interface TrialFields {
-  readonly list: readonly mysql.FieldPacket[];
+  readonly list: readonly Column[];
   /** If not, only the tables' own columns are right, and not those that are computed. */
   readonly complete: boolean;
 }
@@ -64,6 +62,8 @@ export interface TrialFields {
 /** The statement as it stands, in the one place that holds all its rows. */
 export interface SingleRead {
   readonly kind: 'single';
+  /** Whether it reads one row by a unique key, and does nothing else. */
+  readonly isPointRead?: boolean;
   readonly command: Command;
 }
 

@@ -11,6 +11,7 @@ import { finishWhole, planFinish } from './plan-finish.js';
 import { planFirstRows } from './plan-first-rows.js';
 import { planMerge } from './plan-merge.js';
 import { planPage } from './plan-page.js';
+import { pointReadTest } from './point-read.js';
 import type { ReadOptions, ReadPlan } from './read-plan.js';
 import { Splitter } from './split/splitter.js';
 
@@ -23,6 +24,7 @@ export function selectPlanner(
   const locking = lockingOf(root);
   // Locks must be taken in order, and the session's LAST_INSERT_ID is taken back once the statement has ended.
   const cannotStream = locking !== undefined || setsLastInsertId(root);
+  const isPointRead = pointReadTest(prepared);
   let made: Splitter | undefined;
   const splitter = (): Splitter => (made ??= new Splitter(prepared));
 
@@ -32,7 +34,11 @@ export function selectPlanner(
     if (target) {
       const command = commandFor(bound, prepared, target);
       if (options.use === 'store') return finishWhole({ ...command, mayWrite }, splitter());
-      return { kind: 'single', command: mayWrite ? { ...command, mayWrite } : command };
+      return {
+        kind: 'single',
+        command: mayWrite ? { ...command, mayWrite } : command,
+        isPointRead: isPointRead(bound.values),
+      };
     }
     const split = splitter().split(bound, routes, options);
     return planMerge(split, options) ?? planFinish(split, options);

@@ -88,7 +88,7 @@ export class Splitter {
     return reopensTemporaryTables(flavor) ? undefined : new CteCopies(analysis);
   }
 
-  split(bound: Bound, routes: Routes, { nestTables, byKey, keepsTypes = false, use }: ReadOptions): Split {
+  split(bound: Bound, routes: Routes, { byKey, keepsTypes = false, use }: ReadOptions): Split {
     const { analysis, statement, firstSource } = this.prepared;
     const placed = this.#needsFirstSource ? undefined : analysis.refs.find(({ table }) => table.kind !== 'broadcast');
     const home = placed ? nodeAt(placed.table, routeOf(routes, placed)[0]).source : firstSource;
@@ -97,11 +97,7 @@ export class Splitter {
     let top: Pushdown | undefined;
     let tableBound = this.#tableBound;
     for (const { block, refs, place, pushdown } of this.#blocks) {
-      // Joined rows are one table, and nestTables would show it.
-      const placement =
-        refs.some((ref) => covered.has(ref)) || (nestTables && block.tables.length > 1)
-          ? undefined
-          : place(routes, home);
+      const placement = refs.some((ref) => covered.has(ref)) ? undefined : place(routes, home);
       if (!placement) continue;
       const pushed = pushdown(placement.anchor);
       const isRoot = block.select === statement.root.body;

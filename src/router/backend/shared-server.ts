@@ -1,7 +1,6 @@
-import type { Pool, PoolConnection } from 'mysql2';
+import { isServerFull } from '../../mysql/errors.js';
+import type { Pool, PoolRequest } from './pool.js';
 
-/** The server's limit on connections, its limit for each account, and an account's own. */
-const FULL = ['ER_CON_COUNT_ERROR', 'ER_TOO_MANY_USER_CONNECTIONS', 'ER_USER_LIMIT_REACHED'];
 const SWEEP_INTERVAL_MS = 1000;
 const RETRY_INTERVAL_MS = 50;
 /** How long a server takes to notice that a connection has ended. */
@@ -11,11 +10,9 @@ const STALL_LIMIT_MS = 8000;
 /** A process that holds no connection keeps nobody waiting, so it can outwait a longer rush. */
 const EMPTY_HANDED_LIMIT_MS = 25_000;
 
-type Callback = Parameters<Pool['getConnection']>[0];
-
 interface Request {
   readonly pool: Pool;
-  readonly callback: Callback;
+  readonly asked: PoolRequest;
   refusedAtMs?: number;
 }
 
@@ -26,8 +23,7 @@ interface Request {
 export class SharedServer {
   readonly #onFull: () => { holdsAny: boolean };
   readonly #idleLimitMs: number;
-  /** The oldest comes first. */
-  readonly #idle = new Map<PoolConnection, { pool: Pool; sinceMs: number }>();
+  readonly #pools: Pool[] = [];
   readonly #queue: Request[] = [];
   readonly #sweeper = setInterval(() => this.#closeIdle(), SWEEP_INTERVAL_MS).unref();
   #retrying: NodeJS.Timeout | undefined;
@@ -39,19 +35,21 @@ export class SharedServer {
     this.#idleLimitMs = idleLimitMs;
   }
 
-  /** The pool must have `gracefulEnd` set. */
   add(pool: Pool): void {
-    pool.on('acquire', (connection) => this.#idle.delete(connection));
-    pool.on('release', (connection) => {
-      this.#idle.set(connection, { pool, sinceMs: (this.#usedAtMs = performance.now()) });
-      this.#serveNext();
-    });
+    this.#pools.push(pool);
   }
 
-  getConnection(pool: Pool, callback: Callback): void {
-    if (this.#queue.length === 0) return this.#ask({ pool, callback });
-    this.#queue.push({ pool, callback, refusedAtMs: performance.now() });
-    if (this.#idle.size > 0) this.#serveNext();
+  /** Told by a pool that one of its connections has come free. */
+  onIdle(): void {
+    if (this.#queue.length === 0) return;
+    this.#usedAtMs = performance.now();
+    this.#serveNext();
+  }
+
+  ask(pool: Pool, asked: PoolRequest): void {
+    if (this.#queue.length === 0) return this.#ask({ pool, asked });
+    this.#queue.push({ pool, asked, refusedAtMs: performance.now() });
+    if (this.#pools.some(({ idle }) => idle.length > 0)) this.#serveNext();
   }
 
   stop(): void {
@@ -59,20 +57,25 @@ export class SharedServer {
   }
 
   #ask(request: Request): void {
-    request.pool.getConnection((error, connection) => {
-      if (error && FULL.includes(error.code ?? '')) return this.#requeue(request, [error, connection]);
-      request.callback(error, connection);
-      // What failed this one probably fails the others, who need not wait to hear it.
-      if (error) this.#serveNext();
+    const { settings, take, fail } = request.asked;
+    request.pool.ask({
+      settings,
+      take,
+      fail: (error) => {
+        if (isServerFull(error)) return this.#requeue(request, error);
+        fail(error);
+        // What failed this one probably fails the others, who need not wait to hear it.
+        this.#serveNext();
+      },
     });
   }
 
   /** Once no connection has come free for too long, everyone in the queue fails. */
-  #requeue(request: Request, refusal: Parameters<Callback>): void {
+  #requeue(request: Request, refusal: unknown): void {
     const nowMs = performance.now();
     const limitMs = this.#onFull().holdsAny ? STALL_LIMIT_MS : EMPTY_HANDED_LIMIT_MS;
     if (nowMs - Math.max(request.refusedAtMs ?? nowMs, this.#usedAtMs) > limitMs) {
-      for (const { callback } of [request, ...this.#queue.splice(0)]) callback(...refusal);
+      for (const { asked } of [request, ...this.#queue.splice(0)]) asked.fail(refusal);
       return;
     }
     if (request.refusedAtMs === undefined) this.#queue.push({ ...request, refusedAtMs: nowMs });
@@ -88,23 +91,17 @@ export class SharedServer {
   #serveNext(): void {
     const request = this.#queue.shift();
     if (!request) return;
-    const [spare] = this.#idle.keys();
-    if (!spare || [...this.#idle.values()].some(({ pool }) => pool === request.pool)) return this.#ask(request);
-    this.#close(spare);
+    const { pool, asked } = request;
+    const fits = pool.idle.some(({ settings }) => settings.capabilities === asked.settings.capabilities);
+    const [spare] = this.#pools.flatMap(({ idle }) => idle).sort((a, b) => a.idleSinceMs - b.idleSinceMs);
+    if (!spare || fits) return this.#ask(request);
+    void spare.connection.end();
     setTimeout(() => this.#ask(request), HANDOVER_MS);
   }
 
   /** Each pool keeps its newest, so that a quiet program does not connect for every statement. */
   #closeIdle(): void {
-    const newest = new Map([...this.#idle].map(([connection, { pool }]) => [pool, connection]));
-    for (const [connection, { pool, sinceMs }] of this.#idle) {
-      if (performance.now() - sinceMs > this.#idleLimitMs && newest.get(pool) !== connection) this.#close(connection);
-    }
-  }
-
-  #close(connection: PoolConnection): void {
-    this.#idle.delete(connection);
-    // It may have been lost already.
-    connection.on('error', () => {}).end(() => {});
+    for (const { connection, idleSinceMs } of this.#pools.flatMap(({ idle }) => idle.slice(0, -1)))
+      if (performance.now() - idleSinceMs > this.#idleLimitMs) void connection.end();
   }
 }

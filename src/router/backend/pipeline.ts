@@ -1,0 +1,76 @@
+import type { Value } from '../../mysql/quote.js';
+import type { Answer, Link, RowOptions } from './link.js';
+import { Borrower, type SessionSettings } from './session-settings.js';
+
+interface Read {
+  readonly sql: string;
+  readonly options: RowOptions | undefined;
+  readonly values: readonly Value[] | undefined;
+  /** Gives undefined when the read must be made on a connection of its own. */
+  readonly resolve: (answer: Answer | undefined) => void;
+  readonly reject: (error: unknown) => void;
+  settled: boolean;
+}
+
+const maxBatch = 32;
+/** After this, the reads that wait behind a slow one are made apart. It may be waiting for a lock that their callers hold. */
+const stallMs = 50;
+
+/**
+ * Sends the point reads of one turn of the event loop over one connection in one write, since system calls are most of
+ * their cost. Only reads that change nothing belong here, so making one twice does no harm.
+ */
+export class Pipeline {
+  readonly #acquire: (borrower: Borrower) => Promise<Link>;
+  /** By the key of their settings. */
+  readonly #gathering = new Map<string, Read[]>();
+
+  constructor(acquire: (borrower: Borrower) => Promise<Link>) {
+    this.#acquire = acquire;
+  }
+
+  read(
+    settings: SessionSettings,
+    sql: string,
+    options: Read['options'],
+    values: Read['values'],
+  ): Promise<Answer | undefined> {
+    return new Promise((resolve, reject) => {
+      const read = { sql, options, values, resolve, reject, settled: false };
+      const open = this.#gathering.get(settings.key);
+      if (open && open.length < maxBatch) return void open.push(read);
+      const batch = [read];
+      this.#gathering.set(settings.key, batch);
+      setImmediate(() => {
+        if (this.#gathering.get(settings.key) === batch) this.#gathering.delete(settings.key);
+        this.#acquire(new Borrower(settings)).then(
+          (link) => send(link, batch),
+          (error) => batch.forEach((each) => each.reject(error)),
+        );
+      });
+    });
+  }
+}
+
+function send(link: Link, batch: readonly Read[]): void {
+  let left = batch.length;
+  const giveUp = (): void => {
+    for (const { resolve } of batch.filter(({ settled }) => !settled).slice(1)) resolve(undefined);
+  };
+  const timer = left > 1 ? setTimeout(giveUp, stallMs) : undefined;
+  const settle = (read: Read): void => {
+    read.settled = true;
+    if (--left > 0) return;
+    clearTimeout(timer);
+    link.release();
+  };
+  link.pooled.connection.together(() => {
+    for (const read of batch) {
+      link.query(read.sql, read.options, read.values).then(
+        // Warnings belong to one caller, and the next read wipes them.
+        (answer) => (settle(read), read.resolve(link.borrower.warningCount > 0 ? undefined : answer)),
+        (error) => (settle(read), read.reject(error)),
+      );
+    }
+  });
+}

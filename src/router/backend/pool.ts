@@ -1,0 +1,102 @@
+import type { Connection } from '../../mysql/client/connection.js';
+import { SegmintError } from '../../errors.js';
+import { SessionSettings } from './session-settings.js';
+
+/** A pool's connection, and what is known of its session. */
+export interface Pooled {
+  readonly connection: Connection;
+  readonly pool: Pool;
+  settings: SessionSettings;
+  /** Whether `setUpSession` has passed it. */
+  checked: boolean;
+  idleSinceMs: number;
+}
+
+export interface PoolRequest {
+  readonly settings: SessionSettings;
+  take(pooled: Pooled): void;
+  fail(error: unknown): void;
+}
+
+export interface PoolLimits {
+  readonly connections: number;
+  readonly waiting: number;
+}
+
+/** Up to so many connections to one source. They are opened when needed. */
+export class Pool {
+  /** The oldest comes first. */
+  readonly idle: Pooled[] = [];
+  readonly #limits: PoolLimits;
+  readonly #connect: (capabilities: number) => Promise<Connection>;
+  readonly #onIdle: () => void;
+  readonly #waiting = new Set<PoolRequest>();
+  #open = 0;
+  #closed = false;
+
+  constructor(limits: PoolLimits, connect: (capabilities: number) => Promise<Connection>, onIdle: () => void) {
+    this.#limits = limits;
+    this.#connect = connect;
+    this.#onIdle = onIdle;
+  }
+
+  /** Gives a connection with the request's capabilities, and if it can, one that has its other settings too. */
+  ask(request: PoolRequest): void {
+    if (this.#closed) return request.fail(new Error('the router is closed'));
+    const { key, capabilities } = request.settings;
+    let at = this.idle.findLastIndex(({ settings }) => settings.key === key);
+    if (at < 0) at = this.idle.findLastIndex(({ settings }) => settings.capabilities === capabilities);
+    const [found] = at < 0 ? [] : this.idle.splice(at, 1);
+    if (found) return request.take(found);
+    if (this.#open < this.#limits.connections) return this.#add(request);
+    if (this.#waiting.size >= this.#limits.waiting)
+      return request.fail(new SegmintError('SEGMINT_OVERLOADED', 'Too many statements are waiting for a connection'));
+    this.#waiting.add(request);
+    // One with other capabilities makes room.
+    void this.idle[0]?.connection.end();
+  }
+
+  release(pooled: Pooled): void {
+    if (pooled.connection.lost) return;
+    if (this.#closed) return void pooled.connection.end();
+    pooled.idleSinceMs = performance.now();
+    this.idle.push(pooled);
+    if (this.#waiting.size > 0) this.#serveNext();
+    else this.#onIdle();
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    while (this.#waiting.size > 0) this.#serveNext();
+    await Promise.all([...this.idle].map(({ connection }) => connection.end()));
+  }
+
+  #add(request: PoolRequest): void {
+    const { capabilities } = request.settings;
+    this.#open++;
+    this.#connect(capabilities).then(
+      (connection) => {
+        const settings = new SessionSettings(capabilities);
+        const pooled = { connection, pool: this, settings, checked: false, idleSinceMs: 0 };
+        connection.onLost = () => this.#remove(pooled);
+        if (!this.#closed) return request.take(pooled);
+        void connection.end();
+        this.ask(request);
+      },
+      (error) => (request.fail(error), this.#remove(undefined)),
+    );
+  }
+
+  #remove(pooled: Pooled | undefined): void {
+    if (pooled && this.idle.includes(pooled)) this.idle.splice(this.idle.indexOf(pooled), 1);
+    this.#open--;
+    this.#serveNext();
+  }
+
+  #serveNext(): void {
+    const [request] = this.#waiting;
+    if (!request) return;
+    this.#waiting.delete(request);
+    this.ask(request);
+  }
+}

@@ -1,0 +1,108 @@
+import type mysql from 'mysql2';
+import type { Column } from '../../mysql/protocol/column.js';
+import type { Page, PageOptions } from '../execute/read/page.js';
+import type { Explanation } from '../plan/explanation.js';
+import type { ResultSink } from '../session/result-sink.js';
+import type { Request } from '../session/session.js';
+import type { Answerer } from './in-process.js';
+import type { Lent } from './session-pool.js';
+
+/** A statement, alone or with mysql2's options such as `rowsAsArray` and `typeCast`. */
+export type Sql = string | mysql.QueryOptions;
+export type RowsPage<Row> = Page<Row, mysql.FieldPacket>;
+export type Decoding = Omit<mysql.QueryOptions, 'sql' | 'values'>;
+
+/** A call's statement with its parameters written in, as `query` would send it, and how its rows are to be decoded. */
+export function requestOf({ connection }: Lent, sql: Sql, params: unknown): [Request, Decoding] {
+  const { sql: text, values, ...decoding } = typeof sql === 'string' ? { sql } : sql;
+  const { config } = connection;
+  const { namedPlaceholders } = config;
+  // `format` takes this option only from the connection.
+  config.namedPlaceholders = decoding.namedPlaceholders ?? namedPlaceholders;
+  try {
+    return [{ sql: connection.format(text, (params ?? values ?? []) as unknown[]) }, decoding];
+  } finally {
+    config.namedPlaceholders = namedPlaceholders;
+  }
+}
+
+/** Runs `answerer` in its turn among the connection's commands, and has mysql2 decode what it gives or throws. */
+export function ask<T>(
+  { connection, end }: Lent,
+  decoding: Decoding,
+  answerer: Answerer,
+): Promise<[T, mysql.FieldPacket[]]> {
+  return new Promise((resolve, reject) => {
+    connection.query({ ...decoding, sql: end.ticketFor(answerer) }, (error, result, fields) =>
+      error ? reject(error) : resolve([result as T, fields]),
+    );
+  });
+}
+
+/** The same for work that gives no rows. */
+export async function inTurn<T>(lent: Lent, work: () => Promise<T>): Promise<T> {
+  let outcome: T | undefined;
+  await ask(lent, {}, async (sink) => {
+    outcome = await work();
+    sink.ok({
+      affectedRows: 0,
+      changedRows: 0,
+      insertId: 0,
+      insertIds: [],
+      serverStatus: 0,
+      warningStatus: 0,
+      info: '',
+    });
+  });
+  return outcome as T;
+}
+
+export function explain(lent: Lent, request: Request): Promise<Explanation> {
+  return inTurn(lent, () => lent.session.explain(request));
+}
+
+export async function page<Row>(
+  lent: Lent,
+  [request, decoding]: [Request, Decoding],
+  wanted: PageOptions,
+  onGathered?: ResultSink['onGathered'],
+): Promise<RowsPage<Row>> {
+  let cursor: string | null = null;
+  const [rows, fields] = await ask<Row[]>(lent, decoding, async (sink) => {
+    const found = await lent.session.page(request, wanted, onGathered);
+    cursor = found.cursor;
+    void sink.rows(found.rows, found.fields);
+    sink.end(0);
+  });
+  return { rows, fields, cursor };
+}
+
+/** Each batch is a command of its own, so the loop can run other statements on the connection. Leaving it stops the read. */
+export async function* stream<Row>(lent: Lent, [request, decoding]: [Request, Decoding]): AsyncGenerator<Row> {
+  type Offer = { rows: readonly Buffer[]; columns: readonly Column[]; resume: (wanted: boolean) => void } | undefined;
+  let offer: (offer: Offer) => void = () => {};
+  const nextOffer = (): Promise<Offer> => new Promise((resolve) => (offer = resolve));
+  let pending = nextOffer();
+  const rows: ResultSink['rows'] = (rows, columns) => new Promise((resume) => offer({ rows, columns, resume }));
+  await inTurn(lent, async () => {});
+  const running = lent.session.stream(request, { format: 'text packets', holdsAll: false, rows, end() {}, ok() {} });
+  const end = (): void => offer(undefined);
+  running.then(end, end);
+  let taken: Offer;
+  try {
+    while ((taken = await pending)) {
+      pending = nextOffer();
+      const batch = taken;
+      const [decoded] = await ask<Row[]>(
+        lent,
+        decoding,
+        (sink) => (void sink.rows(batch.rows, batch.columns), sink.end(0)),
+      );
+      for (const row of decoded) yield row;
+      taken.resume(true);
+    }
+  } finally {
+    taken?.resume(false);
+    await running.catch((error) => inTurn(lent, () => Promise.reject(error)));
+  }
+}

@@ -1,0 +1,83 @@
+import { PacketReader } from '../../mysql/protocol/packet-reader.js';
+import { PacketWriter } from '../../mysql/protocol/packet-writer.js';
+
+/** Where a client's bytes go. A socket is one. */
+export interface Transport {
+  /** False asks for a wait until `Channel.drain`. */
+  write(bytes: Buffer): boolean;
+  pause(): void;
+  resume(): void;
+  end(): void;
+}
+
+/** A client that sends more than this ahead of its answers is made to wait. */
+const readAheadBytes = 2 ** 16;
+
+/** One client's packets. The transport's owner calls `receive`, `drain` and `close`. */
+export class Channel {
+  readonly reader: PacketReader;
+  readonly writer = new PacketWriter();
+  transport: Transport;
+  isClosed = false;
+  #wakeReader: (() => void) | undefined;
+  #drained: Promise<boolean> | undefined;
+  #wakeWriter: ((open: boolean) => void) | undefined;
+  #paused = false;
+
+  constructor(transport: Transport, maxPayloadBytes: number) {
+    this.transport = transport;
+    this.reader = new PacketReader(maxPayloadBytes);
+  }
+
+  /** Whether the client is being waited for. */
+  get isIdle(): boolean {
+    return this.#wakeReader !== undefined;
+  }
+
+  /** The client's next payload, or undefined once it has gone. Answers are numbered on from it. */
+  async read(): Promise<Buffer | undefined> {
+    let payload;
+    while (!(payload = this.reader.next())) {
+      if (this.isClosed) return undefined;
+      if (this.#paused) this.transport.resume();
+      this.#paused = false;
+      await new Promise<void>((resolve) => (this.#wakeReader = resolve));
+    }
+    this.writer.sequence = this.reader.sequence + 1;
+    return payload;
+  }
+
+  /** Sends what has been written. If the client is behind, the promise waits for it, and gives false if it has gone. */
+  flush(): Promise<boolean> | undefined {
+    const bytes = this.writer.take();
+    if (this.isClosed) return Promise.resolve(false);
+    if (bytes.length > 0 && !this.transport.write(bytes))
+      this.#drained ??= new Promise((resolve) => (this.#wakeWriter = resolve));
+    return this.#drained;
+  }
+
+  receive(chunk: Buffer): void {
+    this.reader.push(chunk);
+    if (this.#wakeReader) return this.#wake();
+    if (this.#paused || this.reader.heldBytes < readAheadBytes) return;
+    this.#paused = true;
+    this.transport.pause();
+  }
+
+  drain(): void {
+    this.#wakeWriter?.(!this.isClosed);
+    this.#drained = this.#wakeWriter = undefined;
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.#wake();
+    this.drain();
+  }
+
+  #wake(): void {
+    const wake = this.#wakeReader;
+    this.#wakeReader = undefined;
+    wake?.();
+  }
+}
