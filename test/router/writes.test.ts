@@ -168,7 +168,7 @@ t.test('a connection listener sets up the sessions of every source', async (t) =
   db.on('acquire', () => inUse++).on('release', () => inUse--);
   const names = 'SET NAMES utf8mb4 COLLATE utf8mb4_bin';
   db.pool.on('connection', (connection) => connection.query(`${names}, time_zone = '-03:00'`));
-  await t.rejects(db.query(names), refusal(/COLLATE/));
+  await t.rejects(db.query(names), refusal(/SET on the pool/));
   await db.query('CREATE TABLE e (k INT, at DATETIME, same INT)');
   await db.query("INSERT INTO e VALUES (0, FROM_UNIXTIME(86400), 'a' = 'A'), (1, FROM_UNIXTIME(86400), 'a' = 'A')");
   t.same(await rowsOf(db, 'SELECT HOUR(at), same, HOUR(FROM_UNIXTIME(86400)) FROM e ORDER BY k'), [

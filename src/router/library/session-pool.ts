@@ -128,7 +128,7 @@ export class SessionPool {
       if (known) return give(known);
       const lent = this.#adopt(connection);
       // What the `connection` listeners sent goes first, and holds for every later caller.
-      afterCommands(lent, () => (lent.session.keepSettings(), give(lent)));
+      connection.ping(() => (lent.session.keepSettings(), give(lent)));
     });
   }
 
@@ -142,7 +142,9 @@ export class SessionPool {
     const clear = async (): Promise<void> => {
       for (const rows of lent.streams) rows.return(undefined).catch(() => {});
       lent.streams.clear();
-      await new Promise<void>((resolve) => afterCommands(lent, resolve));
+      // mysql2 sends what was queued in a callback once that has returned. A ping then comes back after all of it.
+      await Promise.resolve();
+      if (!end.isIdle) await new Promise((resolve) => connection.ping(resolve));
       await session.reset();
       clearing = false;
       release();
@@ -190,12 +192,6 @@ export class SessionPool {
     await this.#runtime.close();
     await new Promise<void>((resolve) => endPool(() => resolve()));
   }
-}
-
-/** mysql2 runs a connection's commands in order, so a ping comes back after all that were queued. */
-export function afterCommands({ end, connection }: Lent, then: () => void): void {
-  if (end.isIdle) then();
-  else connection.ping(() => then());
 }
 
 function addInsertIds(result: unknown, extras: Extras | undefined): void {

@@ -182,6 +182,7 @@ export class Session {
     }
     if (bound.is('control')) {
       const { root } = bound.statement;
+      if (this.isOnPool && /^SET NAMES utf8mb4$/i.test(bound.statement.sql)) return header();
       if (this.isOnPool) refuse('transaction statements and SET on the pool; use transaction() or getConnection()');
       if (root.action !== 'set') await this.#state.apply(root);
       else

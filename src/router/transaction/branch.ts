@@ -52,7 +52,8 @@ export class Branch {
     const skipped = this.#deferred.length;
     if (skipped === 0) return this.#send<Rows>(sql, options, values);
     const [results, fields] = await this.#send<unknown[]>(`${this.#deferred.splice(0).join(';')};${sql}`, options);
-    const own = (list: readonly unknown[]): unknown => (results.length === skipped + 1 ? list[skipped] : list.slice(skipped));
+    const own = (list: readonly unknown[]): unknown =>
+      results.length === skipped + 1 ? list[skipped] : list.slice(skipped);
     return [own(results), own(fields ?? [])] as Answer<Rows>;
   }
 
