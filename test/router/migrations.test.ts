@@ -79,9 +79,10 @@ t.test('CREATE TABLE ... SELECT', async (t) => {
     CREATE TABLE IF NOT EXISTS u SELECT 9 AS k;
     CREATE TABLE v (PRIMARY KEY (k)) SELECT k DIV 2 AS k FROM t;
     SELECT * FROM v;
-    CREATE TABLE v SELECT nothing FROM t;
-    CREATE TABLE v (PRIMARY KEY (k)) IGNORE SELECT k DIV 2 AS k FROM t;
-    SELECT * FROM v ORDER BY k`);
+    CREATE TABLE v SELECT nothing FROM t`);
+  // MariaDB itself leaves such a table empty.
+  await db.query('CREATE TABLE v (PRIMARY KEY (k)) IGNORE SELECT k DIV 2 AS k FROM t');
+  t.same(await rowsOf(db, 'SELECT k FROM v ORDER BY k'), [{ k: 0 }, { k: 1 }]);
   for (const table of ['totals', 'u'])
     t.same(await rowsOf(db, `DESCRIBE ${table}`), await rowsOf(unsplit, `DESCRIBE ${table}`));
   t.equal((await tablesOn(direct)).length, 11);
