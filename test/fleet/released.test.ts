@@ -1,25 +1,14 @@
-import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { Ledger } from '../support/ledger.ts';
 import { startMysql } from '../support/mysql.ts';
 import { startNode } from '../support/node.ts';
 import { startPostgres } from '../support/postgres.ts';
-import { eventually, launch, Missing, root, run, scratchFolder } from '../support/processes.ts';
+import { eventually } from '../support/processes.ts';
+import { releasedFolder } from '../support/released.ts';
 import { sqliteUrl } from '../support/stores.ts';
 
-/** The release that wrote store schema 1. It runs on this clone's packages, which keep p-retry for it. */
-const RELEASE = '2c075891ac3b395abd23554a8c2d9dac5877377d';
-
-const folder = scratchFolder();
-const archive = await launch(
-  'git',
-  ['archive', `--output=${folder}/release.tar`, RELEASE, 'src', 'sql', 'proto', 'package.json'],
-  { cwd: root },
-).exited;
-if (archive.code !== 0) throw new Missing('no git history with the released commit');
-await run('tar', ['-xf', 'release.tar'], { cwd: folder });
-symlinkSync(join(root, 'node_modules'), join(folder, 'node_modules'));
+const folder = await releasedFolder();
 const startOldNode = (url) => startNode(url, {}, { script: join(folder, 'src/cli/main.ts') });
 
 const TAGS = { plain: {}, int: { max: '2147483647' }, ordered: { ordered: true } };
