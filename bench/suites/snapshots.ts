@@ -49,7 +49,12 @@ const reads = {
   merge: (db, id) => db.query('SELECT * FROM account WHERE id > ? ORDER BY id LIMIT 10', [id]),
 };
 const againstReleased = (name, call, atLeast) =>
-  compare(name, (id) => call(now, id), (id) => call(before, id), atLeast);
+  compare(
+    name,
+    (id) => call(now, id),
+    (id) => call(before, id),
+    atLeast,
+  );
 
 await againstReleased('point read', readOne, 0.97);
 await againstReleased('single update', add, 0.97);
@@ -69,16 +74,27 @@ for (const [name, read] of Object.entries(reads)) await againstReleased(`${name}
 
 for (const [name, read] of Object.entries(reads)) {
   const pairs = {
-    'one router': [[now, now], [before, before]],
-    'two routers': [[now, nowToo], [before, beforeToo]],
+    'one router': [
+      [now, now],
+      [before, before],
+    ],
+    'two routers': [
+      [now, nowToo],
+      [before, beforeToo],
+    ],
   };
   for (const [where, sides] of Object.entries(pairs)) {
     const samples = sides.map(() => []);
     for (let round = 0; round < rounds; round++) {
       for (const [side, [writer, reader]] of sides.entries())
-        samples[side].push(await Promise.all([measure((id) => transfer(writer, id), 4), measure((id) => read(reader, id), 4)]));
+        samples[side].push(
+          await Promise.all([measure((id) => transfer(writer, id), 4), measure((id) => read(reader, id), 4)]),
+        );
     }
-    for (const [at, what, atLeast] of [[0, `commit beside ${name}s`, 0.8], [1, `${name} beside commits`, 0.7]]) {
+    for (const [at, what, atLeast] of [
+      [0, `commit beside ${name}s`, 0.8],
+      [1, `${name} beside commits`, 0.7],
+    ]) {
       const [value, baseline] = samples.map((list) => median(list.map((both) => both[at].rate)));
       report(`${what}, ${where}`, { value, baseline, unit: '/s', atLeast });
     }

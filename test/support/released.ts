@@ -7,14 +7,14 @@ const RELEASE = '2c075891ac3b395abd23554a8c2d9dac5877377d';
 
 /** Unpacks the released source into a scratch folder. */
 export async function releasedFolder() {
-const folder = scratchFolder();
-const archive = await launch(
-  'git',
-  ['archive', `--output=${folder}/release.tar`, RELEASE, 'src', 'sql', 'proto', 'package.json'],
-  { cwd: root },
-).exited;
-if (archive.code !== 0) throw new Missing('no git history with the released commit');
-await run('tar', ['-xf', 'release.tar'], { cwd: folder });
-symlinkSync(join(root, 'node_modules'), join(folder, 'node_modules'));
-return folder;
+  const folder = scratchFolder();
+  const archive = await launch(
+    'git',
+    ['archive', `--output=${folder}/release.tar`, RELEASE, 'src', 'sql', 'proto', 'package.json'],
+    { cwd: root },
+  ).exited;
+  if (archive.code !== 0) throw new Missing('no git history with the released commit');
+  await run('tar', ['-xf', 'release.tar'], { cwd: folder });
+  symlinkSync(join(root, 'node_modules'), join(folder, 'node_modules'));
+  return folder;
 }

@@ -1,8 +1,8 @@
 import { isMysqlError } from '../../mysql/errors.js';
 import { again, retry } from '../../retry.js';
+import { lockingOf } from '../plan/lock.js';
 import type { Dml } from '../sql/ast.js';
 import { unknownCalls } from '../sql/portable.js';
-import { findAll } from '../sql/walk.js';
 import type { Statement } from '../sql/parse.js';
 import { readBetweenCommits } from '../transaction/between-commits.js';
 import type { Branch } from '../transaction/branch.js';
@@ -113,9 +113,12 @@ export class OneSnapshot {
 
   /** Whether other connections would give the same answer as the transaction's own. */
   #mayLeave(transaction: Transaction): boolean {
+    return !this.#mustStayInTransaction && !transaction.hasWritten && this.#onlyLooks;
+  }
+
+  get #onlyLooks(): boolean {
     const { root } = this.#statement;
-    if (this.#mustStayInTransaction || transaction.hasWritten || root.kind !== 'query') return false;
-    return unknownCalls(root).length === 0 && !findAll(root, 'query').some(({ lock }) => lock);
+    return root.kind === 'query' && unknownCalls(root).length === 0 && !lockingOf(root);
   }
 
   #runApart<T>(
@@ -126,11 +129,12 @@ export class OneSnapshot {
   ): Promise<T> {
     // Each miss adds a source. A table that was rebuilt since the snapshot began can't be read in it.
     const maxAttempts = this.#coordinator.sources.all.length + 3;
-    return retry({ maxAttempts, when: (error) => isMysqlError(error, 'ER_TABLE_DEF_CHANGED') }, async () => {
+    return retry({ maxAttempts, when: (error) => isMysqlError(error, 'ER_TABLE_DEF_CHANGED') }, async (attempt) => {
       const reader = (this.#reader = new Reader(this.#coordinator, 'scratch', settings, isolation));
       try {
-        await reader.open(sources);
-        const result = await read();
+        await reader.open(sources, { ahead: attempt === 1 && this.#onlyLooks });
+        // Even an error, such as for a subquery's second row, may come of a torn read.
+        const result = await read().finally(() => reader.confirm());
         if (reader.mayHaveWritten) await reader.commit();
         return result;
       } catch (error) {

@@ -1,4 +1,5 @@
 import { invariant, SegmintError } from '../../errors.js';
+import { settle } from '../../settle.js';
 import { withDeadline } from '../../waiting.js';
 import type { Link } from '../backend/link.js';
 import { Branch } from './branch.js';
@@ -12,7 +13,7 @@ const lateWaitMs = 100;
 
 /** The connections of one statement that reads with several queries, all in one snapshot. */
 export class Reader {
-  /** Set once a source that was reached late has not fitted the snapshot. The statement must start again with them all. */
+  /** Set once a source has turned out not to fit the snapshot. The statement must start again, with all its `sources`. */
   missed = false;
   readonly #coordinator: Coordinator;
   readonly #lane: 'scratch' | 'held';
@@ -45,11 +46,14 @@ export class Reader {
     return this.#branches.some(({ wrote }) => wrote);
   }
 
-  /** Opens the snapshot on the first sources that are known to be needed. Any others join when they are used. */
-  async open(sources: readonly string[]): Promise<void> {
-    if (this.#joined.size > 0) return;
+  /**
+   * Opens the snapshot on the first sources that are known to be needed. Any others join when they are used. What is read
+   * `ahead` of the sources' answers counts only after `confirm`.
+   */
+  async open(sources: readonly string[], { ahead = false } = {}): Promise<void> {
+    if (this.#joined.size > 0 || sources.length === 0) return;
     const names = [...new Set(sources)].sort();
-    const opening = this.#openAll(names);
+    const opening = this.#openAll(names, ahead);
     for (const name of names)
       this.#joined.set(
         name,
@@ -65,6 +69,12 @@ export class Reader {
     return joining;
   }
 
+  async confirm(): Promise<void> {
+    if (await this.#isWhole()) return;
+    this.missed = true;
+    throw halfCommitted(this.sources);
+  }
+
   /** For what a stored function has written. */
   async commit(): Promise<void> {
     await Promise.all(this.#branches.splice(0).map((branch) => branch.commitAlone()));
@@ -76,11 +86,20 @@ export class Reader {
     await Promise.all(this.#branches.splice(0).map((branch) => branch.rollback()));
   }
 
-  async #openAll(names: readonly string[]): Promise<void> {
-    for (const name of names) this.#begin(await this.#coordinator.sources.get(name).acquire(this.#lane));
+  async #openAll(names: readonly string[], ahead: boolean): Promise<void> {
+    const { sources, snapshots } = this.#coordinator;
+    const borrow = async (): Promise<void> => {
+      for (const name of names) this.#begin(await sources.get(name).acquire(this.#lane));
+    };
+    await (names.length > 1 ? snapshots.inTurnFor([this.#lane, ...names], borrow) : borrow());
+    if (names.length > 1 && ahead && !snapshots.isContended) return this.#snapshot?.openAhead(this.#branches);
     if (names.length > 1) await this.#snapshot?.open(this.#branches);
-    for (const branch of this.#branches)
-      if ((await this.#snapshot?.admits(branch)) === false) throw halfCommitted(names);
+    if (!(await this.#isWhole())) throw halfCommitted(names);
+  }
+
+  async #isWhole(): Promise<boolean> {
+    const snapshot = this.#snapshot;
+    return !snapshot || !(await settle(this.#branches.map((branch) => snapshot.admits(branch)))).includes(false);
   }
 
   #branchOn(name: string): Branch {
@@ -93,10 +112,13 @@ export class Reader {
     await Promise.all(earlier);
     const acquired = this.#coordinator.sources.get(name).acquire(this.#lane);
     const link = await withDeadline(lateWaitMs, () => acquired).catch(() => releaseWhenGiven(acquired));
-    const branch = link && this.#begin(link);
-    if (branch && (await this.#snapshot?.admits(branch)) !== false) return branch;
-    this.missed = true;
-    throw halfCommitted(this.sources);
+    if (!link) {
+      this.missed = true;
+      throw halfCommitted(this.sources);
+    }
+    const branch = this.#begin(link);
+    await this.confirm();
+    return branch;
   }
 
   #begin(link: Link): Branch {

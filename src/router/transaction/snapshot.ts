@@ -20,25 +20,19 @@ export class Snapshot {
 
   /** Opens the branches' snapshots at one moment. A spare one, whose source may never be read, is closed if it fails. */
   async open(needed: readonly Branch[], spares: readonly Branch[] = []): Promise<void> {
-    const { turns, presence } = this.#snapshots;
-    if (needed.length + spares.length < 2) return void (await settle([...needed, ...spares].map(talliesIn)));
-    const look = async (): Promise<Mismatch[]> => {
-      const found = new Map<string, Tallies>();
-      const open = async (branch: Branch): Promise<void> => {
-        if (this.#tallies.has(branch)) branch.restart();
-        const tallies = talliesIn(branch);
-        this.#tallies.set(branch, tallies);
-        found.set(branch.source, await tallies);
-      };
-      const openSpare = (branch: Branch): Promise<void> =>
-        presence.ask(branch.source, open(branch)).catch(() => branch.link.destroy());
-      await turns.whileOpening(settle([...needed.map(open), ...spares.map(openSpare)]));
-      return mismatchesOf(found);
-    };
+    const all = [...needed, ...spares];
+    if (all.length < 2) return void (await settle(all.map(talliesIn)));
+    const look = (): Promise<Mismatch[]> => this.#look(needed, spares);
     // A branch that holds changes or locks can't be begun again.
-    await ([...needed, ...spares].some(({ used }) => used)
-      ? this.#snapshots.alignOnce(look)
-      : this.#snapshots.align(look));
+    await (all.some(({ used }) => used) ? this.#snapshots.alignOnce(look) : this.#snapshots.align(look));
+  }
+
+  /** Tries once, and saves a round trip: queries may follow as soon as this resolves, and `admits` then judges them. */
+  openAhead(branches: readonly Branch[]): Promise<void> {
+    return new Promise((sent) => {
+      // A failure shows again in `admits`.
+      this.#snapshots.lookOnce(() => (sent(), this.#look(branches, []))).catch(() => {});
+    });
   }
 
   /** Whether the branch may be read. If it has no snapshot yet, it gets one now. */
@@ -52,6 +46,21 @@ export class Snapshot {
   doubt(): void {
     this.#tallies.clear();
     this.#verdicts.clear();
+  }
+
+  async #look(needed: readonly Branch[], spares: readonly Branch[]): Promise<Mismatch[]> {
+    const { turns, presence } = this.#snapshots;
+    const found = new Map<string, Tallies>();
+    const open = async (branch: Branch): Promise<void> => {
+      if (this.#tallies.has(branch)) branch.restart();
+      const tallies = talliesIn(branch);
+      this.#tallies.set(branch, tallies);
+      found.set(branch.source, await tallies);
+    };
+    const openSpare = (branch: Branch): Promise<void> =>
+      presence.ask(branch.source, open(branch)).catch(() => branch.link.destroy());
+    await turns.whileOpening(settle([...needed.map(open), ...spares.map(openSpare)]));
+    return mismatchesOf(found);
   }
 
   async #compare(branch: Branch): Promise<boolean> {

@@ -15,6 +15,7 @@ import { Turns } from './turns.js';
 /** Behind the closed gate, the commits that were decided before it end within these pauses, unless their router failed. */
 const drainPausesMs = [0, 0, 1, 2, 4, 8, 16];
 const recoveryPauseMs = 50;
+const contentionMs = 100;
 /** Time for a server to drop a frozen router, and for recovery to finish its commit. */
 const waitLimitMs = 10_000;
 
@@ -34,6 +35,10 @@ export class Snapshots {
   readonly #defaultIsolations = new Map<string, Isolation>();
   /** When each mismatch that outlasted a closed gate was first seen, by its difference. */
   readonly #stuckSinceMs = new Map<bigint, number>();
+  readonly #borrowing = new Map<string, Promise<void>>();
+  /** The tries without the gate that have failed in a row. */
+  #misses = 0;
+  #missedAtMs = 0;
 
   constructor(sources: Sources, recovery: Recovery, warn: (message: string) => void) {
     this.presence = new Presence(sources);
@@ -66,7 +71,28 @@ export class Snapshots {
 
   /** Repeats `look` until it finds no mismatch, and says whether it did. The first try makes no other router wait. */
   async align(look: Look): Promise<boolean> {
-    return (await this.turns.take('open', look)).length === 0 || this.#persist(look);
+    return (!this.isContended && (await this.lookOnce(look))) || this.#persist(look);
+  }
+
+  /** Whether other routers commit so often that a try without the gate would mostly be wasted. */
+  get isContended(): boolean {
+    return this.#misses >= 2 && performance.now() - this.#missedAtMs < contentionMs;
+  }
+
+  async lookOnce(look: Look): Promise<boolean> {
+    const matched = (await this.turns.take('open', look)).length === 0;
+    this.#misses = matched ? 0 : this.#misses + 1;
+    if (!matched) this.#missedAtMs = performance.now();
+    return matched;
+  }
+
+  /** Readers take their connections one reader after another. On a full server they would otherwise each hold a part. */
+  inTurnFor(sources: readonly string[], borrow: () => Promise<void>): Promise<void> {
+    const key = sources.join();
+    // What fails one would fail those behind it, who need not wait to hear it.
+    const turn = this.#borrowing.get(key)?.then(borrow) ?? borrow();
+    this.#borrowing.set(key, turn);
+    return turn.finally(() => this.#borrowing.get(key) === turn && this.#borrowing.delete(key));
   }
 
   /** For snapshots that can't be opened twice: runs `open` behind the closed gate, once no commit is half done. */
