@@ -7,13 +7,19 @@ import { type Edit, splice } from '../sql/splice.js';
 import { findAll, isInside, unwrap } from '../sql/walk.js';
 
 /** The statement with the edits made. It keeps its `?`s, and the columns of its result keep their names. */
-export function edited(statement: Statement<Dml>, edits: readonly Edit[], flavor: Flavor): Statement<Dml> {
+export function edited(
+  statement: Statement<Dml>,
+  edits: readonly Edit[],
+  flavor: Flavor,
+  maxNameLength = Infinity,
+): Statement<Dml> {
   if (edits.length === 0) return statement;
   const { root, sql } = statement;
   const asWritten = new Bound(statement, [], () => '?');
   const aliases = findAll(root, 'select')
     .flatMap(({ items }) => items)
     .filter((item) => !item.alias && unwrap(item.expr).kind !== 'column' && edits.some((edit) => isInside(edit, item)))
+    .filter(({ start, end }) => end - start <= maxNameLength)
     .map((item) => keepName(asWritten, statement, item, { firstSource: '', flavor }));
   return parse(splice(statement, { start: 0, end: sql.length }, [...aliases, ...edits])) as Statement<Dml>;
 }

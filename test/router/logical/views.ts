@@ -1,5 +1,6 @@
 import t from 'tap';
 import { reshardFully } from '../../reshard/support.ts';
+import { isMariaDb } from '../../support/mysql.ts';
 import { openRouter, refusal } from '../../support/router.ts';
 import { openPair } from './support.ts';
 
@@ -51,6 +52,12 @@ export function testViews(server) {
       'SELECT who, twice + 1, a.age FROM adults a WHERE id IN (1, 2, 3) OR twice = 100 ORDER BY twice DESC',
       `SELECT ${database}.adults.id, ${database}.totals.spent FROM ${database}.adults JOIN ${database}.totals ON user_id = id`,
       'SELECT secret FROM adults',
+      "SELECT 'id', age FROM adults ORDER BY id, age DESC LIMIT 1",
+      'CREATE VIEW nested AS SELECT n FROM (SELECT COUNT(*) AS n FROM users) d',
+      'SELECT * FROM nested',
+      'CREATE VIEW long_name AS SELECT (SELECT MAX(total) FROM orders WHERE orders.user_id = users.id AND n > 0) FROM users',
+      'SELECT * FROM long_name',
+      ...(isMariaDb ? [] : ['SELECT * FROM adults a JOIN users USING (id) FOR UPDATE OF a']),
       'SELECT * FROM totals WHERE user_id = 2 OR user_id IN (3, 9)',
       'SELECT * FROM oldest WHERE id = 3',
       'SELECT * FROM (SELECT id FROM users ORDER BY age LIMIT 2) d WHERE id = 3',

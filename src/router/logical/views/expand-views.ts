@@ -78,13 +78,21 @@ async function viewEdits(statement: Statement<Dml>, node: TableRef, view: View, 
     locks.map((each) => ({ ...each, tables: undefined })),
     () => true,
   );
+  const outerLocks = findAll(root, 'query').flatMap(({ body, lock }) =>
+    lock && body === ref?.owner
+      ? replacing(
+          lock,
+          lockSql(lock.clauses, (name) => name !== alias),
+        )
+      : [],
+  );
   const columns = definition.columns ? ` (${definition.columns.map(quoteName).join()})` : '';
   const qualifiers = findAll(root, 'column').flatMap(({ schema, table }) =>
     schema && table?.value === alias && layout.isOwnSchema(schema.value)
       ? { start: schema.start, end: table.start, text: '' }
       : [],
   );
-  return [replacing(node, `(${query.sql}${lock}) AS ${quoteName(alias)}${columns}`), ...qualifiers];
+  return [replacing(node, `(${query.sql}${lock}) AS ${quoteName(alias)}${columns}`), ...qualifiers, ...outerLocks];
 }
 
 /** Of a view, only the names of its columns are known, which is enough to tell what a statement's names mean. */

@@ -49,7 +49,9 @@ export function mergeEdits(analysis: Analysis, ref: Ref, view: PlainView, isWrit
 
   const sqlOf = (expr: Expr): string =>
     expr.kind === 'column' ? view.text(expr, alias) : `(${view.text(expr, alias)})`;
-  const edits = [replacing(node, view.isOneTable ? view.text(view.from, alias) : `(${view.text(view.from, alias)})`)];
+  const edits = [
+    replacing(node, view.from.kind === 'join' ? `(${view.text(view.from, alias)})` : view.text(view.from, alias)),
+  ];
   const items = findAll(query ?? owner, 'select').flatMap((select) => select.items);
   for (const use of uses) {
     const column = view.columns.find(({ name }) => sameName(name, use.name));
@@ -95,6 +97,12 @@ function isUnclear(column: Column, analysis: Analysis, ref: Ref, view: PlainView
   const { name, table } = column;
   const holder = analysis.owners.get(column);
   if (table) return !holder && table.value === ref.alias;
+  // A string with no alias names its item, and ORDER BY may mean that.
+  if (
+    ref.owner.kind === 'select' &&
+    ref.owner.items.some(({ expr }) => expr.kind === 'literal' && sameName(String(expr.value), name))
+  )
+    return true;
   const others = analysis.refs.filter((other) => other !== ref && isInside(other.node, query ?? ref.owner));
   if (holder === ref)
     return others.some(

@@ -7,6 +7,9 @@ import { contains, isAggregate } from '../../sql/portable.js';
 import { type Edit, inserting, replacing, spliceText } from '../../sql/splice.js';
 import { findAll, unwrap, walk } from '../../sql/walk.js';
 
+/** Between a view's alias and that of a table in it. */
+export const aliasInView = '$segmint_';
+
 /** A view that gives one row for each row of its FROM and WHERE. */
 export interface PlainView {
   readonly columns: readonly { readonly name: string; readonly expr: Expr }[];
@@ -49,7 +52,7 @@ export function plainViewOf(
     text: (span, alias) =>
       spliceText(
         sql,
-        aliasEdits(root, (name) => quoteName(name === only ? alias : `${alias}$${name}`)),
+        aliasEdits(root, (name) => quoteName(name === only ? alias : `${alias}${aliasInView}${name}`)),
         span,
       ),
   };

@@ -13,6 +13,9 @@ import { edited } from '../edit-statement.js';
 import { isReserved } from '../names.js';
 import { ownTables, queryOf } from './view-query.js';
 
+/** MySQL names a view's column `Name_exp_1` if its text is longer. */
+const maxColumnNameLength = 64;
+
 /**
  * A view made for a moment on the first source, over one shard of each table. MySQL then judges it, spells out its stars
  * and names, and says what its columns are. No row is read.
@@ -90,7 +93,12 @@ export class Probe {
       if (!ref.alias) edits.push(inserting((ref.partitions ?? ref.name).end, ` AS ${quoteName(used)}`));
     }
     const probe = this.#newName(name.value, 'VIEW');
-    const { sql, root } = edited(query, [...edits, ...dmlNameEdits(query, names)], sources.first.flavor);
+    const { sql, root } = edited(
+      query,
+      [...edits, ...dmlNameEdits(query, names)],
+      sources.first.flavor,
+      maxColumnNameLength,
+    );
     // The DEFINER need not exist, since the router's own account reads the shards.
     const head = [
       view.definer && replacing(view.definer, ''),
