@@ -31,6 +31,8 @@ export async function runNode(settings: Settings): Promise<never> {
     .filter(Boolean);
   const options = { ...settings, adminTokens, tls: loadTls(settings) };
   checkExposure(options);
+  if (typeof settings.mysqlPort === 'number' && !settings.shardFile)
+    throw new SegmintError('SEGMINT_BAD_CONFIG', 'SEGMINT_MYSQL_PORT needs SEGMINT_SHARD_FILE');
   const log = pino({ level: settings.logLevel, formatters: { level: (level) => ({ level }) } });
   // Before the node registers, since one that dies registered holds up every later advance.
   const stop = new StopRequest(log);
@@ -48,7 +50,7 @@ async function serve(allocator: Allocator, options: NodeOptions, stop: StopReque
   if (store.database.dialect.name === 'sqlite' && (await allocator.listTags()).length === 0) {
     await allocator.createTag('default');
   }
-  const { host, port, grpcPort = false, redisPort = false, tls } = options;
+  const { host, port, grpcPort = false, redisPort = false, mysqlPort = false, tls } = options;
   const service = await startService(allocator, { ...options, budget: { onTurnover: limitGarbage() } });
   const { log, metrics } = service;
   if (tls) {
@@ -66,12 +68,17 @@ async function serve(allocator: Allocator, options: NodeOptions, stop: StopReque
     redisPort === false
       ? undefined
       : await (await import('../server/redis/start-redis.js')).startRedis(service, { ...listener, port: redisPort });
+  const mysql =
+    mysqlPort === false
+      ? undefined
+      : await (await import('../server/mysql/start-mysql.js')).startMysql(service, { ...listener, port: mysqlPort });
   // Last, since probes take an open HTTP port to mean that the whole node is up.
   const url = (await app.listen({ host, port })).replace(/^http:/, tls ? 'https:' : 'http:');
   const where = {
     url,
     grpcPort: grpc?.port,
     redisPort: redis?.port,
+    mysqlPort: mysql?.port,
     store: store.location,
     storeId: store.id,
     nodeId: heartbeat.nodeId,
@@ -83,7 +90,9 @@ async function serve(allocator: Allocator, options: NodeOptions, stop: StopReque
   service.draining = true;
   await wait(options.drainSeconds * 1000);
   http.closeWhenIdle();
-  const finished = Promise.all([app.close(), grpc?.close(), redis?.close()]).then(() => service.close());
+  const finished = Promise.all([app.close(), grpc?.close(), redis?.close(), mysql?.close()]).then(() =>
+    service.close(),
+  );
   const late = await Promise.race([finished.then(() => false), wait(FINISH_MS).then(() => true)]);
   if (late) log.warn({ event: 'cut-off' }, 'Stopping without waiting for requests still under way');
 }

@@ -10,7 +10,9 @@ export interface Settings {
   port: number;
   grpcPort?: number | false;
   redisPort?: number | false;
+  mysqlPort?: number | false;
   shardFile?: string;
+  sourceConnections?: number;
   adminToken?: string;
   anonymousIds?: boolean;
   embeddedStore: boolean;
@@ -66,7 +68,13 @@ const options = {
   port: () => setting('--port <port>', 'HTTP port').default(DEFAULT_PORT).argParser(parsePort),
   grpcPort: () => setting('--grpc-port <port>', 'gRPC port (default: off)').argParser(parseOptionalPort),
   redisPort: () => setting('--redis-port <port>', 'port for Redis clients (default: off)').argParser(parseOptionalPort),
+  mysqlPort: () => setting('--mysql-port <port>', 'port for MySQL clients (default: off)').argParser(parseOptionalPort),
   shardFile: () => setting('--shard-file <path>', 'the shard file, which describes the split tables'),
+  sourceConnections: () =>
+    setting(
+      '--source-connections <n>',
+      'transactions at once, and other statements at once on a source (default: 40)',
+    ).argParser((text) => parseWhole(text, 1, 10_000)),
   adminToken: () => setting('--admin-token <tokens>', 'tokens that may do everything, comma-separated'),
   anonymousIds: () =>
     setting('--anonymous-ids [boolean]', 'let callers with no token draw IDs').preset('true').argParser(parseSwitch),

@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import type { onRequestHookHandler } from 'fastify';
 import { SegmintError } from '../errors.js';
 import { foldName } from '../limits.js';
+import { type Grant, hashToken } from '../store/tokens.js';
 import { isForwarded } from './is-forwarded.js';
 import { isLoopback } from './is-loopback.js';
 import type { KnownTokens } from './known-tokens.js';
@@ -16,13 +17,14 @@ export interface AccessOptions {
 /** `ids` draws, and `read-tag` reads one tag's settings and counter. */
 export type Right = 'ids' | 'read-tag' | 'data' | 'status' | 'admin';
 
-const RIGHTS_OF_ROLE: Record<string, readonly Right[]> = { ids: ['ids', 'read-tag'], data: ['data'] };
+const RIGHTS_OF_ROLE: Record<string, readonly Right[]> = { ids: ['ids', 'read-tag'], data: ['data'], sql: ['data'] };
 
 /** Who may do what. */
 export class Access {
   readonly #adminTokens: readonly string[];
   /** The same as whole headers, which spares most requests their parsing. */
   readonly #adminHeaders: readonly string[];
+  readonly #adminGrants: readonly Grant[];
   readonly #anonymousIds: boolean;
   readonly #known: KnownTokens;
 
@@ -35,6 +37,7 @@ export class Access {
     }
     this.#adminTokens = adminTokens;
     this.#adminHeaders = adminTokens.map((token) => ['Bearer', token].join(' '));
+    this.#adminGrants = adminTokens.map((token) => ({ hash: hashToken(token), role: 'admin' }));
     this.#anonymousIds = anonymousIds;
     this.#known = known;
   }
@@ -106,6 +109,17 @@ export class Access {
     if (tag !== undefined && grant.tags && !grant.tags.has(foldName(tag))) {
       throw new SegmintError('SEGMINT_FORBIDDEN', 'The token is for other tags');
     }
+  }
+
+  /** For the MySQL port, where a caller only proves that it has a token. Tokens of role `ids` are not tried. */
+  async findProven(isProven: (hash: Buffer) => boolean): Promise<Grant | undefined> {
+    const find = (): Grant | undefined =>
+      [...this.#adminGrants, ...this.#known.all].find(({ role, hash }) => role !== 'ids' && isProven(hash));
+    return find() ?? this.#known.catchUp().then(find);
+  }
+
+  isRevoked(grant: Grant): boolean {
+    return grant.role !== 'admin' && !this.#known.stillHas(grant);
   }
 
   /** What to await before a check, if the token may have been made a moment ago. It never rejects. */

@@ -41,9 +41,18 @@ export class KnownTokens {
   find(token: string): Grant | undefined {
     const checked = this.#checked.get(token);
     if (checked) return checked;
-    const grant = this.#byHash.get(hashToken(token));
+    const grant = this.#byHash.get(hashToken(token).toString('hex'));
     if (grant) this.#checked.set(token, grant);
     return grant;
+  }
+
+  get all(): Iterable<Grant> {
+    return this.#byHash.values();
+  }
+
+  /** Whether its token has not been revoked. */
+  stillHas({ hash }: Grant): boolean {
+    return this.#byHash.has(hash.toString('hex'));
   }
 
   /** A quick test, with no hashing, that rules out most tokens. */

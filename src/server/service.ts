@@ -32,6 +32,8 @@ export type Routes = FastifyPluginAsyncTypebox<{ service: Service }>;
 export interface ServiceOptions extends AccessOptions {
   /** The path of a shard file, which turns on the data routes. */
   shardFile?: string | undefined;
+  /** How many transactions may be open at once, and how many other statements may run on each source. */
+  sourceConnections?: number | undefined;
   /** @internal */
   budget?: BudgetOptions;
   /** @internal */
@@ -63,7 +65,9 @@ export async function startService(allocator: Allocator, options: ServiceOptions
   await allocator.snowflakes.start();
   // Loaded on use, so that a node that serves only IDs stays small.
   if (options.shardFile)
-    service.router = await (await import('./data/open-data.js')).openData(service, options.shardFile);
+    service.router = await (
+      await import('./data/open-data.js')
+    ).openData(service, options.shardFile, options.sourceConnections);
   await tokens.start();
   return service;
 }

@@ -7,9 +7,15 @@ import type { Store } from './store.js';
 const PREFIX = 'sgm_';
 const MAX_LABEL_LENGTH = 128;
 const MAX_TAGS_LENGTH = 4000;
+const DOUBLE_HASH_MARK = '2$';
+const ROLES = ['ids', 'data', 'sql', 'sql-read'];
+/** The release before this one knows only these, and only by their single hash. */
+const EARLIER_ROLES = ['ids', 'data'];
 
 /** What a token may do. */
 export interface Grant {
+  /** SHA256(SHA256(token)). */
+  readonly hash: Buffer;
   readonly role: string;
   /** Undefined allows every tag. */
   readonly tags?: ReadonlySet<string> | undefined;
@@ -30,9 +36,12 @@ export interface TokenRecord {
   readonly created: Date;
 }
 
-/** A token is random and long, so a fast hash guards it as well as a slow one would. */
-export function hashToken(token: string): string {
-  return hash('sha256', token);
+/**
+ * A token is random and long, so a fast hash guards it as well as a slow one would. It is hashed twice, since MySQL's
+ * login asks only for proof of the single hash.
+ */
+export function hashToken(token: string): Buffer {
+  return hash('sha256', hash('sha256', token, 'buffer'), 'buffer');
 }
 
 /** The narrower tokens. Only their hashes are stored. */
@@ -56,9 +65,14 @@ export class Tokens {
   async create(settings: TokenSettings): Promise<TokenRecord & { token: string }> {
     const id = randomBytes(6).toString('hex');
     const token = `${PREFIX}${id}_${randomBytes(20).toString('hex')}`;
-    const columns = { token_id: id, token_hash: hashToken(token), ...toColumns(settings) };
+    const columns = { token_id: id, ...toColumns(settings) };
     return this.#run(async (sql) => {
-      const row = { ...columns, created_ms: (await this.#store.record.read(sql)).nowMs };
+      const staysSingle = EARLIER_ROLES.includes(settings.role) && (await this.#store.nodes.includeEarlierRelease(sql));
+      const row = {
+        ...columns,
+        token_hash: staysSingle ? hash('sha256', token) : toStored(hashToken(token)),
+        created_ms: (await this.#store.record.read(sql)).nowMs,
+      };
       await this.#store.database.insert(sql, 'segmint_tokens', row);
       return { token, ...toRecord(row) };
     });
@@ -77,22 +91,36 @@ export class Tokens {
     return found;
   }
 
-  /** Every token's grant, by its hash. */
+  /** Every token's grant, by its hash in hexadecimal. */
   grants(): Promise<Map<string, Grant>> {
     return this.#run(async (sql) => {
-      const grants = new Map<string, { role: string; tags: Set<string> | undefined }>();
+      const grants = new Map<string, Grant & { tags: Set<string> | undefined }>();
       for (const row of await this.#tinyidRows(sql)) {
         if (!row.token) continue;
-        const key = hashToken(String(row.token));
-        const tags = grants.get(key)?.tags ?? new Set();
-        grants.set(key, { role: 'ids', tags: tags.add(foldName(String(row.biz_type))) });
+        const hash = hashToken(String(row.token));
+        const tags = grants.get(hash.toString('hex'))?.tags ?? new Set();
+        grants.set(hash.toString('hex'), { hash, role: 'ids', tags: tags.add(foldName(String(row.biz_type))) });
       }
-      for (const row of await sql.rows('SELECT * FROM segmint_tokens')) {
-        const { role, tags } = toRecord(row);
-        grants.set(String(row.token_hash), { role, tags: tags ? new Set(tags) : undefined });
+      const rows = await sql.rows('SELECT * FROM segmint_tokens');
+      for (const row of rows) {
+        const [{ role, tags }, hash] = [toRecord(row), storedHash(row)];
+        grants.set(hash.toString('hex'), { hash, role, tags: tags ? new Set(tags) : undefined });
       }
+      await this.#hashAgain(sql, rows.filter(isHashedOnce));
       return grants;
     });
+  }
+
+  /** Replaces single hashes once no node needs them. An account that may only read tokens leaves that to another. */
+  async #hashAgain(sql: Session, rows: readonly Row[]): Promise<void> {
+    if (rows.length === 0 || (await this.#store.nodes.includeEarlierRelease(sql))) return;
+    await this.#store.record.read(sql);
+    const change = 'UPDATE segmint_tokens SET token_hash = ? WHERE token_id = ?';
+    try {
+      for (const row of rows) await sql.change(change, [toStored(storedHash(row)), String(row.token_id)]);
+    } catch (error) {
+      if (this.#store.database.dialect.kindOf(error) !== 'denied') throw error;
+    }
   }
 
   async #tinyidRows(sql: Session): Promise<Row[]> {
@@ -114,10 +142,24 @@ export class Tokens {
   }
 }
 
+function toStored(doubleHash: Buffer): string {
+  return DOUBLE_HASH_MARK + doubleHash.toString('base64');
+}
+
+function isHashedOnce(row: Row): boolean {
+  return !String(row.token_hash).startsWith(DOUBLE_HASH_MARK);
+}
+
+function storedHash(row: Row): Buffer {
+  const stored = String(row.token_hash);
+  if (isHashedOnce(row)) return hash('sha256', Buffer.from(stored, 'hex'), 'buffer');
+  return Buffer.from(stored.slice(DOUBLE_HASH_MARK.length), 'base64');
+}
+
 function toColumns({ role, tags, label }: TokenSettings): Row {
   const invalid = (rule: string): SegmintError => new SegmintError('SEGMINT_INVALID_ARGUMENT', rule);
   const tagList = tags && [...new Set(tags.map(toTag))].join(',');
-  if (role !== 'ids' && role !== 'data') throw invalid('The role must be "ids" or "data"');
+  if (!ROLES.includes(role)) throw invalid('The role must be "ids", "data", "sql" or "sql-read"');
   if (tags && role !== 'ids') throw invalid('Only a token of role "ids" can be limited to tags');
   if (tagList === '') throw invalid('Name at least one tag, or leave the list out to allow all');
   if (tagList && tagList.length > MAX_TAGS_LENGTH) throw invalid(`The tags pass ${MAX_TAGS_LENGTH} characters in all`);

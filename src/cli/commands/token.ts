@@ -11,7 +11,9 @@ export function addToken(program: Command): void {
 
   storeCommand(token, 'create', 'make a token, and print it this once')
     .addOption(
-      new Option('--role <role>', 'ids draws IDs; data uses the data routes').choices(['ids', 'data']).default('ids'),
+      new Option('--role <role>', 'ids draws IDs; data uses the listed tables; sql and sql-read use the MySQL port')
+        .choices(['ids', 'data', 'sql', 'sql-read'])
+        .default('ids'),
     )
     .option('--tag, --tags <tags>', 'limit it to these tags, comma-separated or repeated (default: all)', collectTags)
     .option('--label <text>', 'a note on who holds it')

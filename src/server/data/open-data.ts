@@ -15,9 +15,15 @@ interface Host {
 /** The library's defaults would not fit in a node. Once parsed, a character of SQL can take 50 bytes. */
 const MAX_GATHERED_BYTES = 32 * 2 ** 20;
 const CACHED_CHARACTERS = 2 ** 19;
+/** For transactions, and as many for other statements. Idle ones are closed, and a full server is waited for. */
+const SOURCE_CONNECTIONS = 40;
 
-/** Opens the router that the data routes use. */
-export async function openData({ allocator, metrics, log }: Host, shardFile: string): Promise<Router> {
+/** Opens the router that the data routes and the MySQL port share. */
+export async function openData(
+  { allocator, metrics, log }: Host,
+  shardFile: string,
+  connectionLimit = SOURCE_CONNECTIONS,
+): Promise<Router> {
   const registers = [metrics.registry];
   const latency = new Histogram({
     name: 'segmint_statement_duration_seconds',
@@ -42,7 +48,7 @@ export async function openData({ allocator, metrics, log }: Host, shardFile: str
   const router = await createRouter({
     config: shardFile,
     ids: allocator,
-    driver: exactValues,
+    driver: { ...exactValues, connectionLimit },
     listedTablesOnly: true,
     ownDatabaseOnly: true,
     maxGatheredBytes: MAX_GATHERED_BYTES,

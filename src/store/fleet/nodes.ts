@@ -45,6 +45,12 @@ export class Nodes {
     }));
   }
 
+  /** Whether a node of the release before may be running. It has no row in segmint_witnesses. */
+  async includeEarlierRelease(sql: Session): Promise<boolean> {
+    const witnesses = new Set((await sql.rows('SELECT node_id FROM segmint_witnesses')).map((row) => row.node_id));
+    return (await this.read(sql)).some(({ id, silentMs }) => !witnesses.has(id) && silentMs < DEAD_AFTER_MS);
+  }
+
   async remove(id: string): Promise<void> {
     await this.#database.run(async (sql) => {
       await this.#record.read(sql);
