@@ -1,10 +1,20 @@
+import type { Database } from './database.js';
 import type { Flavor } from './flavor.js';
+import { quoteValue } from './quote.js';
 
 /** A setting that does no harm marks the statements. A user variable could outlive one that failed. */
 const mark = { variable: 'max_seeks_for_key', value: 4294967291 };
 
 /** A trigger's test that its row is really inserted or deleted, and not just carried from one shard to another. */
 export const isNotCarried = `@@${mark.variable} <> ${mark.value}`;
+
+/** A trigger of a physical table that was made without that test, other than a reshard's. */
+export async function unguardedTrigger(source: Database, table: string): Promise<string | undefined> {
+  const [found] = await source.control<{ name: string }[]>(`SELECT trigger_name AS name FROM information_schema.triggers
+    WHERE event_object_schema = DATABASE() AND event_object_table = ${quoteValue(table)} AND event_manipulation <> 'UPDATE'
+    AND LEFT(trigger_name, 8) <> 'segmint_' AND LOCATE('${mark.value}', action_statement) = 0`);
+  return found?.name;
+}
 
 /** The setting for while a shard holds rows that belong on another, and a trigger's test of it. */
 export function hostingSetting(isHosting: boolean): Record<string, number | string> {

@@ -298,10 +298,10 @@ t.test('a whole row can be saved under its own ID', async (t) => {
   await same(save, [1, 1, '1']);
   await same(save, [999, 1, 999]);
   await same('UPDATE o SET u = 1 WHERE n = 999 LIMIT 1');
-  await t.rejects(db.query(save, [2, 1, 1]), refusal(/generated ID/));
-  await t.rejects(db.query(save, [1, 2, 1]), refusal(/shard key/));
-  await t.rejects(db.query('UPDATE o SET id = 1 WHERE id IN (1, 2)'), refusal(/generated ID/));
-  await t.rejects(db.query('UPDATE o SET id = 1 WHERE id = 1 OR n = 2'), refusal(/generated ID/));
+  await same(save, [2, 1, 1]);
+  await same(save, [1, 2, 1]);
+  await same('UPDATE o SET id = 1 WHERE id IN (1, 2)');
+  await same('UPDATE o SET id = 1 WHERE id = 1 OR n = 2');
   await same('INSERT INTO p (id) VALUES (10), (11) RETURNING p.id + 1, id + 2');
   await same('DELETE FROM p ORDER BY id DESC LIMIT 2 RETURNING p.id, p.id + 1');
   await same('DELETE FROM p WHERE id = 1 RETURNING p.n + 1');

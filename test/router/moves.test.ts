@@ -112,7 +112,7 @@ t.test('children follow where their foreign keys cascade, and restrict otherwise
 });
 
 t.test('a move fires only UPDATE triggers, and stamps the row as an UPDATE does', async (t) => {
-  const { db, setUp, run } = await openComparing(t, ['t']);
+  const { db, direct, setUp, run } = await openComparing(t, ['t']);
   await setUp([
     'CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, k INT NOT NULL, inserts INT DEFAULT 0, updates INT DEFAULT 0)',
     'CREATE TRIGGER i BEFORE INSERT ON t FOR EACH ROW SET NEW.inserts = NEW.inserts + 1',
@@ -129,6 +129,8 @@ t.test('a move fires only UPDATE triggers, and stamps the row as an UPDATE does'
     ),
     [1, 0],
   );
+  await direct.b('CREATE TRIGGER own AFTER DELETE ON t_1 FOR EACH ROW DO 1');
+  await t.rejects(db.query('UPDATE t SET k = 6'), refusal(/would fire own/));
 });
 
 t.test('saving a whole row with the key that it has is one write', async (t) => {

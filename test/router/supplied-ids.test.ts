@@ -4,6 +4,7 @@ import { createAllocator } from '../../src/index.ts';
 import { sleep } from '../../src/waiting.ts';
 import { reshardFully } from '../reshard/support.ts';
 import { serveHere } from '../server/token-service.ts';
+import { startProxy } from '../support/proxy.ts';
 import { comparing, openRouter, openUnsplit, startServers } from '../support/router.ts';
 
 const servers = await startServers(t);
@@ -138,6 +139,32 @@ t.test('an ID that another router is inserting is a duplicate', async (t) => {
   t.equal(await generated, first + 1);
   t.match(await supplied, { errno: 1062, message: /PRIMARY/ });
   t.equal((await stored()).length, 2);
+});
+
+t.test('a router that has gone silent is passed over, and its late INSERT never runs', async (t) => {
+  const { db, open, config, stored } = await openTwo(t);
+  const proxies = await Promise.all(servers.map(({ port }) => startProxy(port)));
+  t.teardown(() => proxies.forEach((proxy) => proxy.close()));
+  const sources = { a: proxies[0].url(config.sources.a), b: proxies[1].url(config.sources.b) };
+  const far = await open({ ids: otherIds, config: { ...config, sources } });
+  const first = await insert(far, 1);
+  for (const proxy of proxies) proxy.delayMs = 3000;
+  const late = insert(far, 1).catch((error) => error);
+  await db.query('INSERT INTO t (id, k) VALUES (?, 2)', [first + 1]);
+  for (const proxy of proxies) proxy.delayMs = 0;
+  t.match(await late, { code: 'SEGMINT_UNAVAILABLE' });
+  t.same((await stored()).sort(), [first, first + 1].map(String));
+});
+
+t.test('0 is an ID under NO_AUTO_VALUE_ON_ZERO', async (t) => {
+  const { other, stored } = await openTwo(t);
+  const connection = await other.getConnection();
+  await connection.query("SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO'");
+  await connection.query('INSERT INTO t (id, k) VALUES (0, 1), (NULL, 1)');
+  await t.rejects(connection.query('INSERT INTO t (id, k) VALUES (1 - 1, 2)'), { errno: 1062 });
+  connection.release();
+  await other.query('INSERT INTO t (id, k) VALUES (0, 1)');
+  t.same(await stored(), ['0', '1', '2']);
 });
 
 t.test('of routers that supply one ID at once, one wins', async (t) => {

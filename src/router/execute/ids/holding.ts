@@ -1,3 +1,4 @@
+import { Chain, type Link } from '../../../chain.js';
 import { MAX_ID } from '../../../limits.js';
 import { leaseMs } from '../../fencing/freshness.js';
 import { type IdSpan, isMarked, type Marks, noMarks, spanOf } from './id-marks.js';
@@ -27,7 +28,7 @@ export class Lease {
 /** What a router knows of one table's marks, and the statements that are on their way to its shards with new IDs. */
 export class Holding {
   readonly name: string;
-  readonly claims = new Set<Claim>();
+  readonly claims = new Chain<Claim>();
   marks = noMarks;
   /** Marks that every router is known to obey. */
   obeyed = noMarks;
@@ -45,7 +46,7 @@ export class Holding {
   /** The IDs that are on their way although they have been marked since. */
   get underWay(): IdSpan | undefined {
     return spanOf(
-      [...this.claims].flatMap(({ era, span, isOvertaken }) => {
+      this.claims.newestFirst().flatMap(({ era, span, isOvertaken }) => {
         if (era !== this.marks.era) return [earlierEras.low, MAX_ID];
         return span && isOvertaken ? [span.low, span.high] : [];
       }),
@@ -60,13 +61,14 @@ export class Claim {
   /** The generated IDs that it inserts unchecked. Undefined when it looks for its IDs on the other shards itself. */
   readonly span: IdSpan | undefined;
   readonly lease: Lease | undefined;
+  readonly #link: Link<Claim>;
 
   constructor(holding: Holding, span: IdSpan | undefined) {
     this.holding = holding;
     this.era = holding.marks.era;
     this.span = span;
     this.lease = holding.lease;
-    holding.claims.add(this);
+    this.#link = holding.claims.add(this);
     holding.idleBeats = 0;
   }
 
@@ -77,6 +79,6 @@ export class Claim {
   }
 
   release(): void {
-    this.holding.claims.delete(this);
+    this.holding.claims.remove(this.#link);
   }
 }

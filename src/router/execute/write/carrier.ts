@@ -1,7 +1,7 @@
 import { bundles } from '../../../bundles.js';
 import { invariant, SegmintError } from '../../../errors.js';
 import { groupBy } from '../../../group-by.js';
-import { asCarrying, hostingSetting } from '../../../mysql/carrying.js';
+import { asCarrying, hostingSetting, unguardedTrigger } from '../../../mysql/carrying.js';
 import { quoteName, quoteValue, sameName } from '../../../mysql/quote.js';
 import { identityOf, matching } from '../../../mysql/row-identity.js';
 import { columnOf, type ColumnSchema } from '../../../mysql/schema.js';
@@ -11,6 +11,7 @@ import { zip } from '../../../zip.js';
 import { idColumnOf, idOf } from '../../catalog/id-column.js';
 import { type DefinedTable, isDefined, nodeAt } from '../../catalog/table.js';
 import type { Write } from '../../plan/command.js';
+import { refuse } from '../../refuse.js';
 import type { Execution } from '../execution.js';
 import type { WriteHeader } from '../header.js';
 import type { IdPlace } from './find-ids.js';
@@ -51,6 +52,10 @@ export class Carrier {
   async bring(table: DefinedTable, from: number, to: number, condition: string): Promise<number> {
     const images = await this.#read(table, from, condition);
     if (images.length === 0) return 0;
+    const origin = nodeAt(table, from);
+    const trigger = await unguardedTrigger(this.#execution.shards.sources.get(origin.source), origin.table);
+    if (trigger)
+      refuse(`moving a row of ${table.name}, which would fire ${trigger}; create that trigger through a router`);
     if (table.reshard) await this.#makeRoom(table, to, images);
     await this.#move(table, from, condition, [[to, images]]);
     this.#visits.push({ table, shard: to, images });

@@ -89,11 +89,11 @@ async function idsThere(shards: Shards, { table, id }: InsertTarget, rows: reado
   const column = quoteName(id.column.name);
   for (const [shard, group] of byShard(rows)) {
     const node = nodeAt(table, shard);
-    const sql = `SELECT ${column} FROM ${quoteName(node.table)} WHERE ${hasOneOf(
-      id,
-      group.flatMap((row) => row.id ?? []),
-    )}`;
-    const [ids] = await shards.read<string[][]>({ source: node.source, nodes: [node], sql }, asText);
+    const wanted = group.flatMap((row) => row.id ?? []);
+    const sql = `SELECT ${column} FROM ${quoteName(node.table)} WHERE ${hasOneOf(id, wanted)}`;
+    // The caller's snapshot may be old, and must not begin here.
+    const read = shards.transaction?.oneStatement === false ? 'readUncommitted' : 'read';
+    const [ids] = await shards[read]<string[][]>({ source: node.source, nodes: [node], sql }, asText);
     for (const [stored] of ids) found.add(idOf(id, stored));
   }
   return found;
