@@ -43,6 +43,11 @@ export class Column {
     return (this.#facts ??= decode(this.#payload, this.#extended));
   }
 
+  /** Equal for equal definitions, and much quicker to get than the facts. */
+  get key(): string {
+    return this.#payload.toString('latin1');
+  }
+
   with(changes: Partial<ColumnFacts>): Column {
     return new Column(encode({ ...this.facts, ...changes }, this.#extended), this.#extended);
   }

@@ -60,6 +60,8 @@ export class Link {
   readonly borrower: Borrower;
   /** When the statement under way was sent. The source's watchdog reads it. */
   busySinceMs: number | undefined;
+  /** Set when it may hold something that the next borrower must not find. It is then closed instead of released. */
+  isSpoiled = false;
   readonly #inUse: Set<Link>;
   #running = 0;
   #done = false;
@@ -105,6 +107,7 @@ export class Link {
   }
 
   release(): void {
+    if (this.isSpoiled) return this.destroy();
     if (this.#finish()) this.pooled.pool.release(this.pooled);
   }
 

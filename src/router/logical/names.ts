@@ -1,5 +1,6 @@
 import { constraintStem } from '../../mysql/definition.js';
 import { isMysqlError } from '../../mysql/errors.js';
+import type { Column } from '../../mysql/protocol/column.js';
 import type { Layout } from '../catalog/layout.js';
 import type { Node, Table } from '../catalog/table.js';
 
@@ -11,6 +12,10 @@ const absentPrefix = 'segmint_absent_';
 /** What a message quotes of the caller's values, which may look like any name. */
 const quotedValue = /^(?:Duplicate entry '.*' for key |.*? value:? '.*?'(?= for |$))/s;
 const nameInMessage = /(?<=['`./])[^'`./]+(?=['`./])|(?<= )[^\s'`.]+(?=\.\S)/g;
+
+const maxKnownColumns = 20_000;
+/** Between a view's alias and that of a table in it. */
+export const aliasInView = '$segmint_';
 
 export function absentName(name: string): string {
   return (absentPrefix + name).slice(0, 64).trimEnd();
@@ -40,6 +45,7 @@ export class Names {
   readonly #databases: ReadonlySet<string>;
   /** By the name of each physical table, those of a reshard included. */
   readonly #owners = new Map<string, Table>();
+  readonly #columns = new Map<string, Column>();
   readonly #onFirstSource = new Set<string>();
 
   /** `databases` are the sources' own names for theirs. */
@@ -102,6 +108,28 @@ export class Names {
       return this.ofAny(name);
     };
     return kept + message.slice(kept.length).replace(nameInMessage, rename);
+  }
+
+  /** A result's columns, with logical names. */
+  inColumns(columns: readonly Column[]): Column[] {
+    return columns.map((column) => {
+      const { key } = column;
+      const known = this.#columns.get(key);
+      if (known) return known;
+      const { schema, table, orgTable } = column.facts;
+      const isOurs = this.#databases.has(folded(schema));
+      const logical = (name: string): string =>
+        isReserved(name) ? '' : isOurs ? (this.ownerOfShard(name)?.name ?? name) : name;
+      const renamed = column.with({
+        schema: isOurs ? this.layout.database : schema,
+        orgTable: logical(orgTable),
+        // A table has no alias in RETURNING, and one in a merged view has the view's before its own.
+        table: table === orgTable || isReserved(table) ? logical(table) : (table.split(aliasInView)[0] ?? ''),
+      });
+      if (this.#columns.size >= maxKnownColumns) this.#columns.clear();
+      this.#columns.set(key, renamed);
+      return renamed;
+    });
   }
 
   /** Renames in place. Errors of the router's own name the shards on purpose. */

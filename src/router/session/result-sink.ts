@@ -9,8 +9,8 @@ export interface ResultSink extends Pick<Limits, 'onGathered'> {
   readonly holdsAll: boolean;
   /** Called once or more. The next batch waits for the promise, if there is one. If that gives false, the statement is stopped. */
   rows(rows: readonly Buffer[], columns: readonly Column[]): Promise<boolean> | void;
-  /** After the last rows. */
-  end(warnings: number): void;
+  /** After the last rows. `hasMore` says that another result of the same statement follows, as in a CALL. */
+  end(warnings: number, hasMore?: boolean): void;
   /** The end of a statement that gives no rows. */
   ok(header: WriteHeader): void;
 }

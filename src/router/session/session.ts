@@ -20,6 +20,7 @@ import type { Bound } from '../sql/bound.js';
 import { setsLastInsertId } from '../sql/functions.js';
 import type { Control } from '../sql/parse-control.js';
 import { unknownCalls } from '../sql/portable.js';
+import { isCall, runCall } from './call.js';
 import { withLastInsertId } from './last-insert-id.js';
 import { NamedLocks, usesOnlyLocks } from './named-locks.js';
 import { observe, type Observed } from './observe.js';
@@ -75,6 +76,7 @@ export class Session {
       const given = this.#bind(request, observed);
       const bound =
         (!this.#isConfined && !this.#locks && this.#runtime.logical.known(given)) || (await this.#admit(given));
+      if (isCall(bound)) return runCall(bound, this.#view, this.#state.current, sink);
       if (!bound.isDml() || usesOnlyLocks(bound.statement)) return this.#runOther(bound, { format: sink.format });
       try {
         return await this.#runDml(bound, observed, sink);
@@ -88,7 +90,7 @@ export class Session {
     const [result, columns] = answer;
     if (!Array.isArray(result)) return sink.ok(result as WriteHeader);
     // With the last batch there is nothing to hold back.
-    void sink.rows(result as Buffer[], columns);
+    void sink.rows(result as Buffer[], this.#runtime.logical.names.inColumns(columns));
     sink.end(this.#borrower.warningCount);
   }
 
@@ -108,7 +110,8 @@ export class Session {
     try {
       const bound = given.isDml() && (await this.#admit(given));
       if (!bound || !bound.isDml() || usesOnlyLocks(bound.statement)) return vagueDescription(given);
-      return await this.#execute(bound, {}, ({ shards }) => planners.describe(bound, catalog.layout, shards));
+      const found = await this.#execute(bound, {}, ({ shards }) => planners.describe(bound, catalog.layout, shards));
+      return { ...found, columns: logical.names.inColumns(found.columns) };
     } catch (error) {
       throw logical.names.inError(error);
     }
@@ -165,7 +168,7 @@ export class Session {
 
   #runDml(bound: Bound<Dml>, observed: Observed, sink: ResultSink): Promise<Answer> {
     const work = async (executor: Executor): Promise<Answer> => {
-      const options = rowOptions(counting(executor, sink.onGathered), observed, sink);
+      const options = rowOptions(counting(executor, sink.onGathered), observed, sink, this.#runtime.logical);
       const answer = await executor.run(await executor.plan(bound, shown), options);
       const { insertId } = answer[0] as WriteHeader;
       if (executor.generatedId && insertId) this.#lastInsertId.value = String(insertId);
@@ -210,7 +213,13 @@ export class Session {
       return async () => {
         try {
           for (let next = first; !next.done; next = await rest.next())
-            if ((await sink.rows(next.value.rows as Buffer[], next.value.fields)) === false) return;
+            if (
+              (await sink.rows(
+                next.value.rows as Buffer[],
+                this.#runtime.logical.names.inColumns(next.value.fields),
+              )) === false
+            )
+              return;
           await this.#runtime.fencing.checkRead(executor.shards);
           sink.end(this.#borrower.warningCount);
         } finally {
@@ -285,14 +294,14 @@ function counting(executor: Executor, onGathered: Limits['onGathered']): Executo
 }
 
 /** A write that gives rows has been done by the time that they come, so they are neither counted nor held back. */
-function rowOptions(executor: Executor, observed: Observed, sink: ResultSink): RowOptions {
+function rowOptions(executor: Executor, observed: Observed, sink: ResultSink, logical: Runtime['logical']): RowOptions {
   const { format } = sink;
   if (!executor.shards.bound.is('query')) return { format };
   if (sink.holdsAll) return heldRows(executor.limits, format);
   const overflow: Overflow = (rows, columns) => {
     if (executor.isTentative) refuse('a long result from the new layout');
     observed.gaveRows = true;
-    return sink.rows(rows as Buffer[], columns);
+    return sink.rows(rows as Buffer[], logical.names.inColumns(columns));
   };
   return { format, overflow };
 }

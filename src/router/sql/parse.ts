@@ -25,7 +25,7 @@ export interface Statement<Root = StatementRoot> {
 }
 
 const adminVerbs = words(`CREATE ALTER DROP TRUNCATE RENAME SHOW DESCRIBE DESC EXPLAIN ANALYZE OPTIMIZE CHECK CHECKSUM
-  REPAIR`);
+  REPAIR CALL`);
 const queryStarts = words('SELECT VALUES (');
 const dmlStarts = words('SELECT VALUES ( TABLE WITH INSERT REPLACE UPDATE DELETE');
 

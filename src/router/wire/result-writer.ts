@@ -1,4 +1,5 @@
 import type { Column } from '../../mysql/protocol/column.js';
+import { statuses } from '../../mysql/protocol/constants.js';
 import { writeColumns, writeEof, writeOk } from '../../mysql/protocol/replies.js';
 import type { WriteHeader } from '../execute/header.js';
 import type { ResultSink } from '../session/result-sink.js';
@@ -36,8 +37,8 @@ export class ResultWriter implements ResultSink {
     return writer.length < flushBytes ? undefined : this.#channel.flush();
   }
 
-  end(warnings: number): void {
-    writeEof(this.#channel.writer, warnings, this.#session.status);
+  end(warnings: number, hasMore = false): void {
+    writeEof(this.#channel.writer, warnings, this.#session.status | (hasMore ? statuses.moreResults : 0));
     this.#begun = false;
   }
 

@@ -43,7 +43,7 @@ t.test('a stored body ends where MySQL ends it', async (t) => {
 
 export function testCode(server) {
   t.test('triggers and routines', async (t) => {
-    const { db, direct, database, same, both } = await openPair(t, server, tables);
+    const { db, unsplit, direct, database, same, both } = await openPair(t, server, tables);
     await both(
       ...schema,
       'CREATE FUNCTION shout(s TEXT) RETURNS TEXT DETERMINISTIC RETURN UPPER(s)',
@@ -109,6 +109,46 @@ export function testCode(server) {
     const shouted = 'SELECT shout(title) AS title FROM film ORDER BY 1';
     t.same(await db.transaction(async (inside) => (await inside.query(shouted))[0]), (await db.query(shouted))[0]);
     await t.rejects(startReshard(db, 'film_text', { shards: 8 }), { message: /trigger \w+, which uses its shards/ });
+
+    await t.test('CALL', async (t) => {
+      await both(
+        `CREATE PROCEDURE report(n INT, word TEXT) BEGIN
+          SET n = n + 10; INSERT INTO notes (id) VALUES (n); SELECT id, word FROM notes; SELECT rate, DATABASE() AS db FROM rates;
+        END`,
+        'CREATE PROCEDURE distant() BEGIN INSERT INTO far SELECT MAX(far.id) + 1 FROM far; SELECT * FROM far; END',
+        'CREATE PROCEDURE scratch() BEGIN CREATE TEMPORARY TABLE kept (a INT); SELECT * FROM kept; END',
+        'CREATE PROCEDURE commits() BEGIN START TRANSACTION; DELETE FROM notes WHERE id = 1; COMMIT; END',
+        'CREATE PROCEDURE unfinished() BEGIN START TRANSACTION; DELETE FROM notes; END',
+      );
+      const results = (pool, sql, params, method = 'query') =>
+        pool[method](sql, params).then(
+          ([all]) => (Array.isArray(all) ? all.slice(0, -1) : []),
+          ({ message }) => message,
+        );
+      for (const [sql, params, method] of [
+        ['CALL report(?, ?)', [1, "it's"]],
+        [`CALL ${database}.report(?, ?)`, [2, 'x'], 'execute'],
+        ["CALL report(2, 'again')"],
+        ['CALL distant'],
+        ['CALL commits()'],
+        ['CALL nothing()'],
+      ])
+        t.strictSame(await results(db, sql, params, method), await results(unsplit, sql, params, method), sql);
+      for (let turn = 0; turn < 3; turn++)
+        t.same(await results(db, 'CALL scratch()'), [[]], 'no temporary table stays');
+      const undone = db.transaction(async (inside) => {
+        await inside.query('CALL distant()');
+        await inside.query("CALL report(5, '')");
+        await inside.query('CALL commits()');
+      });
+      await t.rejects(undone, refusal(/commits in a transaction/));
+      await t.rejects(db.query('CALL unfinished()'), refusal(/left a transaction open/));
+      for (const table of ['notes', 'far']) await same(`SELECT * FROM ${table}`);
+      await direct.a("CREATE PROCEDURE older() BEGIN PREPARE s FROM 'SELECT * FROM segmint_layouts'; EXECUTE s; END");
+      await t.rejects(db.query('CALL older()'), refusal(/dynamic SQL/));
+      await t.rejects(db.query("CALL report((SELECT COUNT(*) FROM film_0), '')"), refusal(/film_0/));
+      await t.rejects(db.query("CALL sys.execute_prepared_stmt('DO 1')"), { errno: 1049 });
+    });
 
     const onFilm = (body) => `CREATE TRIGGER bad BEFORE INSERT ON film FOR EACH ROW ${body}`;
     for (const [sql, message] of [

@@ -141,6 +141,18 @@ export function testSchema(server) {
         .then(([[row], fields]) => [Object.values(row)[4], ...fields.map(({ columnType }) => columnType)]);
     t.same(await typesOn(db), await typesOn(unsplit), 'types and collations');
 
+    for (const sql of [
+      'SELECT id, u.age AS years FROM users u WHERE id = 1',
+      'SELECT * FROM far',
+      'SELECT * FROM notes',
+      'SELECT n FROM orders',
+    ])
+      for (const method of ['query', 'execute']) {
+        const origins = async (pool) =>
+          (await pool[method](sql))[1].map((field) => [field.schema, field.table, field.orgTable, field.orgName]);
+        t.same(await origins(db), await origins(unsplit), `the columns of ${sql}`);
+      }
+
     await t.test('what is hidden looks as if it did not exist', async (t) => {
       for (const name of ['users_0', 'users_1', 'far_away', 'segmint_layouts', 'segmint_tokens', 'SEGMINT_TOKENS'])
         for (const sql of [

@@ -6,9 +6,7 @@ import type { Statement } from '../../sql/parse.js';
 import { contains, isAggregate } from '../../sql/portable.js';
 import { type Edit, inserting, replacing, spliceText } from '../../sql/splice.js';
 import { findAll, unwrap, walk } from '../../sql/walk.js';
-
-/** Between a view's alias and that of a table in it. */
-export const aliasInView = '$segmint_';
+import { aliasInView } from '../names.js';
 
 /** A view that gives one row for each row of its FROM and WHERE. */
 export interface PlainView {
