@@ -7,6 +7,7 @@ import { quick, shardRows } from '../reshard/support.ts';
 import { comparing, openRouter, openUnsplit, refusal, startServers } from '../support/router.ts';
 
 const servers = await startServers(t);
+t.jobs = 3;
 const split = { shardKey: 'k', shards: 4 };
 const raceMs = Number(process.env.SEGMINT_RACE_MS ?? 2500);
 

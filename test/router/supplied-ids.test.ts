@@ -13,6 +13,7 @@ const allocators = await Promise.all([0, 1].map(() => createAllocator({ database
 t.teardown(() => Promise.all(allocators.map((each) => each.close())));
 const [ids, otherIds] = allocators;
 
+t.jobs = 3;
 const split = { shardKey: 'k', shards: 4 };
 const create = (type = 'INT', more = '') =>
   `CREATE TABLE t (id ${type} NOT NULL AUTO_INCREMENT PRIMARY KEY, k INT NOT NULL, v INT NOT NULL DEFAULT 0) ${more}`;
@@ -98,13 +99,15 @@ t.test('a table that is split goes on from its AUTO_INCREMENT, until it is empti
 });
 
 t.test("one INSERT's IDs are consecutive across the ends of blocks", async (t) => {
-  const { db } = await openTwo(t);
+  const { db } = await openRouter(t, servers, { runs: split }, { ids });
+  await db.query(create().replace(' t ', ' runs '));
   const sizes = Array.from({ length: 12 }, (_, n) => 37 + 11 * n);
-  const sql = (size) => `INSERT INTO t (k) VALUES ${Array(size).fill('(1)')}`;
-  const other = await insert(db).then(async () => (await ids.listTags()).filter(({ tag }) => tag.startsWith('auto:')));
+  const sql = (size) => `INSERT INTO runs (k) VALUES ${Array(size).fill('(1)')}`;
+  await db.query(sql(1));
+  const { tag } = (await ids.listTags()).find((each) => each.tag.startsWith('auto:runs:'));
   for (const size of sizes) {
     // Another node leases in between, so that no two of this one's blocks adjoin.
-    await Promise.all(other.map(({ tag }) => otherIds.store.tags.lease(tag, { needed: 1, wanted: 0 }).catch(() => {})));
+    await otherIds.store.tags.lease(tag, { needed: 1, wanted: 0 });
     const [{ insertId, insertIds }] = await db.query(sql(size));
     t.same(
       insertIds.map(Number),
@@ -129,7 +132,11 @@ t.test('an ID that another router is inserting is a duplicate', async (t) => {
   await blocker.query('SELECT * FROM t WHERE k = 1 FOR UPDATE');
   const generated = insert(other, 1);
   while (
-    (await direct.b("SELECT 1 FROM information_schema.processlist WHERE info LIKE 'INSERT INTO `t_1`%'")).length === 0
+    (
+      await direct.b(
+        "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO `t_1`%'",
+      )
+    ).length === 0
   )
     await sleep(10);
   const supplied = db.query('INSERT INTO t (id, k) VALUES (?, 2)', [first + 1]).catch((error) => error);
@@ -184,13 +191,15 @@ t.test('of routers that supply one ID at once, one wins', async (t) => {
 
 t.test('a load row by row seldom moves the marks, and locks no gap', async (t) => {
   const { db, other, direct } = await openTwo(t);
-  const version = async () => Number((await direct.a('SELECT version FROM segmint_id_marks'))[0].version);
-  const before = await version();
+  const floors = new Set();
   await db.transaction(async (tx) => {
-    for (let id = 1; id <= 200; id++) await tx.query('INSERT INTO t (id, k) VALUES (?, 0)', [id]);
+    for (let id = 1; id <= 200; id++) {
+      await tx.query('INSERT INTO t (id, k) VALUES (?, 0)', [id]);
+      if (id > 180) floors.add((await direct.a('SELECT floor FROM segmint_id_marks'))[0].floor);
+    }
     t.ok((await insert(other, 1)) > 200, 'an insert goes on beside it');
   });
-  t.ok((await version()) - before < 50);
+  t.ok(floors.size <= 2);
   const rows = (from) => Array.from({ length: 300 }, (_, n) => [from + n, n]);
   await db.query('INSERT INTO t (id, k) VALUES ?', [rows(1000)]);
   await t.rejects(db.query('INSERT INTO t (id, k) VALUES ?', [rows(1299)]), { errno: 1062, message: /'1299'/ });

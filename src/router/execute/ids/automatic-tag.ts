@@ -2,11 +2,12 @@ import type { Ids } from '../../../ids.js';
 import { AUTOMATIC_TAG_PREFIX, MAX_ID } from '../../../limits.js';
 import { autoIncrementIn } from '../../../mysql/auto-increment.js';
 import { readDefinition } from '../../../mysql/definition.js';
+import { mysqlError } from '../../../mysql/errors.js';
 import type { ColumnSchema } from '../../../mysql/schema.js';
 import type { Sources } from '../../backend/sources.js';
 import { highestStoredId } from '../../catalog/highest-stored-id.js';
 import { largestIntegerOf } from '../../catalog/key-type.js';
-import type { Table } from '../../catalog/table.js';
+import type { Node, Table } from '../../catalog/table.js';
 import { explaining, type Supply, TagSupply } from './supply.js';
 
 /** A router that stops takes its blocks along, which a TINYINT or SMALLINT can't spare. Their tags are ordered, and have none. */
@@ -37,11 +38,12 @@ export async function automaticSupply(
 
 /** The shards' own counters know of `AUTO_INCREMENT = n`, of deleted rows and of those that are not committed yet. */
 async function nextAutoIncrement(sources: Sources, table: Table, max: bigint): Promise<bigint> {
-  const counters = await Promise.all(
-    table.nodes.map(async (node) =>
-      autoIncrementIn((await readDefinition(sources.get(node.source), node.table, { counter: true })) ?? ''),
-    ),
-  );
+  const counterOf = async (node: Node): Promise<bigint> => {
+    const definition = await readDefinition(sources.get(node.source), node.table, { counter: true });
+    if (definition === undefined) throw mysqlError('ER_NO_SUCH_TABLE', `Table '${table.name}' doesn't exist`);
+    return autoIncrementIn(definition);
+  };
+  const counters = await Promise.all(table.nodes.map(counterOf));
   // A counter stops at the end of its type, where there may be a row.
   if (counters.some((counter) => counter >= max))
     counters.push(((await highestStoredId(sources, table, max)) ?? 0n) + 1n);

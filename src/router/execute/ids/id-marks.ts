@@ -96,18 +96,23 @@ export function raisingSql(name: string, { floor, ahead }: Pick<Marks, 'floor' |
     ? `, low = LEAST(IFNULL(low, ${ahead.low}), ${ahead.low}), high = GREATEST(IFNULL(high, 0), ${ahead.high})`
     : '';
   return `${insertionSql(name, { ...noMarks, version: Date.now(), floor, ahead })}
-    version = version + 1, floor = GREATEST(floor, ${floor})${wider}`;
+    version = ${nextVersion()}, floor = GREATEST(floor, ${floor})${wider}`;
 }
 
 /** Begins a new era with no marks. Of routers that each begin a table's `first`, only one does. */
 export function restartingSql(name: string, { first = false } = {}): string {
   const marks = { ...noMarks, version: Date.now(), era: randomBytes(6).toString('hex') };
-  return replacingSql(name, marks, first ? "era = ''" : 'TRUE', 'version + 1');
+  return replacingSql(name, marks, first ? "era = ''" : 'TRUE', nextVersion());
 }
 
 /** Brings another source's copy up to date. */
 export function copyingSql(name: string, marks: Marks): string {
   return replacingSql(name, marks, `version < ${marks.version}`, String(marks.version));
+}
+
+/** By the clock too, so that routers notice a change to marks that have been restored from a backup. */
+function nextVersion(): string {
+  return `GREATEST(version + 1, ${Date.now()})`;
 }
 
 function replacingSql(name: string, marks: Marks, condition: string, version: string): string {
