@@ -64,6 +64,10 @@ export function testSchema(server) {
         WHERE table_schema = ? AND table_name IN (?, ?) ORDER BY table_name, ordinal_position`,
         { params: [database, 'far', 'orders'], method },
       );
+      await same('SELECT table_name FROM information_schema.tables WHERE table_schema = ? ORDER BY 1 LIMIT ?', {
+        params: [database, method === 'query' ? 2 : '2'],
+        method,
+      });
       await same('SHOW COLUMNS FROM users WHERE Field = ?', { params: ['age'], method });
     }
     for (const sql of [

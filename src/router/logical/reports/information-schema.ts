@@ -4,7 +4,6 @@ import type { Source } from '../../backend/source.js';
 import type { Dml, Expr, TableRef } from '../../sql/ast.js';
 import { Bound } from '../../sql/bound.js';
 import { constantOf } from '../../sql/constant-of.js';
-import { parse } from '../../sql/parse.js';
 import { type Edit, inserting, replacing } from '../../sql/splice.js';
 import { conjuncts, findAll, isInside, unwrap } from '../../sql/walk.js';
 import type { Context } from '../context.js';
@@ -68,9 +67,11 @@ export class InformationSchema {
       if (column)
         edits.push(inserting(end, ` AS ${quoteName(namesAsDefined(first.flavor) ? column.name : inner.name)}`));
     }
-    // Its values are written in, since a statement that holds the rows is not worth preparing.
     const written = bound.with(edited(statement, edits, first.flavor));
-    return Bound.of(parse(written.text(written.statement.root))) as Bound<Dml>;
+    // A statement that holds the rows is not worth keeping prepared. A PREPARE, whose values are all NULL, needs its `?`s.
+    return bound.values.some((value) => value !== null)
+      ? new Bound(written.statement, bound.values, bound.valueSql)
+      : written;
   }
 
   async #columnsOf(source: Source, table: string): Promise<ReportColumn[]> {
