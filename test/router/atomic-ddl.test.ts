@@ -125,6 +125,7 @@ t.test('statements meanwhile get right answers and lose no rows, and DDL takes t
   const { db, open, state } = await shop(t);
   const [other, user] = [await open(), await open()];
   let running = true;
+  t.teardown(() => (running = false));
   let stored = keys.length;
   const faults = [];
   const write = async () => {

@@ -1,6 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { definitionsOf, tablesOn } from '../support/ddl.ts';
 import { isMariaDb } from '../support/mysql.ts';
+import { afterStep } from '../support/router-steps.ts';
 import { comparing, openRouter, openUnsplit, refusal, startServers } from '../support/router.ts';
 
 const [server] = await startServers(t, 1);
@@ -69,7 +71,7 @@ t.test('a renamed table keeps its layout, and an unlisted one takes that of its 
 });
 
 t.test('CREATE TABLE ... SELECT', async (t) => {
-  const { same, direct, db, unsplit } = await twins(t, { t: split, u: split, v: { ...split, shards: 2 } });
+  const { same, direct, db, unsplit, open } = await twins(t, { t: split, u: split, v: { ...split, shards: 2 } });
   await same(`CREATE TABLE t (k INT PRIMARY KEY, s VARCHAR(9) NOT NULL DEFAULT 'x', price DECIMAL(6, 2));
     INSERT INTO t VALUES (0, 'a', 1.5), (1, 'a', 2.25), (2, 'b', NULL), (3, 'c', 4);
     CREATE TABLE totals AS SELECT s, SUM(price), COUNT(*) AS n FROM t GROUP BY s ORDER BY s LIMIT 2;
@@ -81,7 +83,9 @@ t.test('CREATE TABLE ... SELECT', async (t) => {
     SELECT * FROM v;
     CREATE TABLE v SELECT nothing FROM t`);
   // MariaDB itself leaves such a table empty.
-  await db.query('CREATE TABLE v (PRIMARY KEY (k)) IGNORE SELECT k DIV 2 AS k FROM t');
+  await (
+    await open({ driver: { connectionLimit: 1 } })
+  ).query('CREATE TABLE v (PRIMARY KEY (k)) IGNORE SELECT k DIV 2 AS k FROM t');
   t.same(await rowsOf(db, 'SELECT k FROM v ORDER BY k'), [{ k: 0 }, { k: 1 }]);
   for (const table of ['totals', 'u'])
     t.same(await rowsOf(db, `DESCRIBE ${table}`), await rowsOf(unsplit, `DESCRIBE ${table}`));
@@ -183,6 +187,11 @@ t.test('numbering and triggers follow their table', async (t) => {
     RENAME TABLE plain TO t;
     INSERT INTO t (k) VALUES (5);
     SELECT COUNT(DISTINCT id), MAX(id) > 4 FROM t`);
+  let meanwhile;
+  afterStep('^TRUNCATE', () => Promise.race([(meanwhile = db.query('INSERT INTO u (k) VALUES (6)')), sleep(100)]));
+  await db.query('TRUNCATE log');
+  await meanwhile;
+  t.same(await rowsOf(db, 'SELECT k FROM log'), [{ k: 6 }], 'a trigger waits for a table that is held');
   await t.rejects(db.query('RENAME TABLE log TO old, other TO log'), refusal(/trigger noted uses it/));
 });
 

@@ -23,10 +23,11 @@ import { Watchdog } from './watchdog.js';
  * - `held`: transactions and streams, which take `Sources.admit()` first, then at most one on each source.
  * - `scratch`: temporary tables. Take it last, and wait for no other connection while holding it.
  * - `locks`: a logical connection's named locks, until it is released.
+ * - `ddl`: one DDL statement and its locks. It takes the first source's before any other.
  * - `control`: the router's own SQL, with exact values whatever the `driver` options are.
  * - `reshard`: like `control`, for a reshard's copying and locks, on sessions with settings of their own.
  */
-export type Lane = 'statement' | 'held' | 'scratch' | 'locks' | 'control' | 'reshard' | 'watchdog';
+export type Lane = 'statement' | 'held' | 'scratch' | 'locks' | 'ddl' | 'control' | 'reshard' | 'watchdog';
 
 export interface PoolSettings {
   /** Of these, the options for reaching a server and for the size of pools are used. */

@@ -1,3 +1,4 @@
+import { messageOf } from '../../errors.js';
 import { isMysqlError, mysqlError } from '../../mysql/errors.js';
 import { sleep } from '../../waiting.js';
 import type { Catalog } from '../catalog/catalog.js';
@@ -22,8 +23,10 @@ export function mayBeFromDdl(error: unknown): boolean {
 }
 
 /** Waits for the DDL that is under way on the tables of a try that has failed. */
-export async function outwaitDdl(catalog: Catalog, { bound, transaction }: Attempt): Promise<void> {
+export async function outwaitDdl(catalog: Catalog, { bound, transaction }: Attempt, error: unknown): Promise<void> {
   const names = findAll(bound.statement.root, 'table').map(({ name }) => name.value);
+  // A trigger may have missed a table that the statement does not name.
+  names.push(/\.([^.]*?)(_\d+)?' doesn't exist/.exec(messageOf(error))?.[1] ?? '');
   const beganMs = performance.now();
   for (let awaited: string | undefined; ;) {
     const entries = (await catalog.journal()).filter((entry) => entry.names.some((name) => names.includes(name)));

@@ -20,8 +20,10 @@ export function runStatement<T>(
   const { catalog, fencing } = runtime;
   let redefined: 'unseen' | 'suspected' | 'checked' = 'unseen';
   let last: Shards | undefined;
+  let failure: unknown;
   const when = (error: unknown): boolean => {
     if (progress?.gaveRows) return false;
+    failure = error;
     // Another router, or a person, may have changed the table. That is looked into until the layout stays the same.
     if (redefined === 'unseen' && mayBeFromDdl(error)) redefined = 'suspected';
     return redefined === 'suspected' || fencing.isStale(error);
@@ -30,7 +32,7 @@ export function runStatement<T>(
     if (last) {
       const thorough = redefined === 'suspected';
       if (thorough) redefined = 'checked';
-      if (thorough) await outwaitDdl(catalog, last);
+      if (thorough) await outwaitDdl(catalog, last, failure);
       if ((await catalog.refresh({ thorough })) !== last.layout) redefined = 'unseen';
     }
     const shards = (last = newAttempt());

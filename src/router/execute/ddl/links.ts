@@ -41,26 +41,18 @@ export class DdlLinks {
   readonly #names: readonly string[];
   readonly #first: Connection;
   readonly #connections = new Map<string, Connection>();
-  readonly #leave: () => void;
   readonly #timer = setInterval(() => this.#ping(), pingMs).unref();
 
   /** Undefined while another holds one of the tables. */
   static async lock(sources: Sources, names: readonly string[]): Promise<DdlLinks | undefined> {
-    const leave = await sources.admit();
-    let first: Connection | undefined;
-    try {
-      first = await connect(sources, sources.first.name, names, 0);
-      return first && new DdlLinks(sources, names, first, leave);
-    } finally {
-      if (!first) leave();
-    }
+    const first = await connect(sources, sources.first.name, names, 0);
+    return first && new DdlLinks(sources, names, first);
   }
 
-  private constructor(sources: Sources, names: readonly string[], first: Connection, leave: () => void) {
+  private constructor(sources: Sources, names: readonly string[], first: Connection) {
     this.#sources = sources;
     this.#names = names;
     this.#first = first;
-    this.#leave = leave;
     this.#connections.set(sources.first.name, first);
     this.settings = { ...first.own, wait_timeout: String(silenceSeconds) };
   }
@@ -96,7 +88,6 @@ export class DdlLinks {
     clearInterval(this.#timer);
     // The first source's locks go last, so that their next holder finds the others free.
     for (const connection of [...this.#connections.values()].reverse()) await disconnect(connection);
-    this.#leave();
   }
 
   #ping(): void {
@@ -112,7 +103,7 @@ async function connect(
   waitSeconds: number,
 ): Promise<Connection | undefined> {
   const source = sources.get(name);
-  const link = await source.acquire('held');
+  const link = await source.acquire('ddl');
   try {
     const [[row = []]] = await link.query<string[][]>(`SELECT ${variables.map(reading).join(', ')}`, asText);
     const own = Object.fromEntries(variables.map((variable, at) => [variable, row[at]])) as Settings;
