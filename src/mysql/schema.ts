@@ -1,8 +1,10 @@
 import { groupBy } from '../group-by.js';
 import type { Database } from './database.js';
 import { collationOf, defaultAsSql } from './definitions.js';
+import { expressionSql, typeOfExpression } from './expressions.js';
 import { quoteName, quoteValue, sameName } from './quote.js';
 import { exactType } from './unprintable.js';
+import type { ValueType } from './values/codec.js';
 
 export interface ColumnSchema {
   readonly name: string;
@@ -16,6 +18,8 @@ export interface ColumnSchema {
   readonly default: string | null;
   readonly autoIncrement: boolean;
   readonly generated: boolean;
+  /** What a generated column is computed from. */
+  readonly expression?: string | undefined;
   readonly invisible: boolean;
   /** ON UPDATE CURRENT_TIMESTAMP. */
   readonly stampedOnUpdate: boolean;
@@ -24,8 +28,17 @@ export interface ColumnSchema {
 export interface IndexSchema {
   readonly name: string;
   readonly unique: boolean;
-  /** The name is empty for an expression. */
-  readonly parts: readonly { readonly column: string; readonly prefix: boolean }[];
+  readonly parts: readonly IndexPart[];
+}
+
+export interface IndexPart {
+  /** Empty for an expression. */
+  readonly column: string;
+  readonly prefix: boolean;
+  /** Of the prefix, in characters or bytes. */
+  readonly length?: number | undefined;
+  /** Read for unique indexes only. It has no type if it gives several values. */
+  readonly expression?: { readonly sql: string; readonly type: ValueType | undefined } | undefined;
 }
 
 export interface ForeignKey {
@@ -38,6 +51,7 @@ export interface ForeignKey {
   readonly rewrites: boolean;
   /** Whether it can make them NULL. */
   readonly setsNull: boolean;
+  readonly cascadesDelete?: boolean;
 }
 
 export interface TableSchema {
@@ -48,6 +62,8 @@ export interface TableSchema {
   readonly foreignKeys: readonly ForeignKey[];
   /** Null for a view. */
   readonly engine: string | null;
+  /** Whether a caller's trigger may change a row before it is stored. */
+  readonly hasTriggers?: boolean;
 }
 
 export function columnOf(schema: TableSchema | undefined, name: string | undefined): ColumnSchema | undefined {
@@ -67,19 +83,20 @@ export function typeOf({ columnType, collation }: Pick<ColumnSchema, 'columnType
 type Described = [
   tables: { engine: string | null }[],
   columns: (Record<'name' | 'dataType' | 'columnType' | 'nullable' | 'extra', string> &
-    Record<'collation_' | 'default_', string | null>)[],
+    Record<'collation_' | 'default_' | 'expression_', string | null>)[],
   indexParts: { name: string; repeats: string; column_: string | null; prefix: string | null }[],
   foreignKeyParts: Record<'name' | 'column_' | 'parent' | 'parentColumn', string>[],
-  rewritingKeys: Record<'name' | 'setsNull', string>[],
+  keyRules: Record<'name' | 'onUpdate' | 'onDelete', string>[],
+  triggers: unknown[],
 ];
 
 /** Reads one physical table's definition. Undefined when it does not exist. */
 export async function readSchema(source: Database, table: string): Promise<TableSchema | undefined> {
   const here = `WHERE table_schema = DATABASE() AND table_name = ${quoteValue(table)}`;
-  const [tables, columnRows, indexRows, keyRows, rewriting] = await source.control<Described>(`
+  const [tables, columnRows, indexRows, keyRows, rules, triggers] = await source.control<Described>(`
     SELECT engine AS engine FROM information_schema.tables ${here};
     SELECT column_name AS name, data_type AS dataType, column_type AS columnType, collation_name AS collation_,
-      is_nullable AS nullable, column_default AS default_, extra AS extra
+      is_nullable AS nullable, column_default AS default_, extra AS extra, generation_expression AS expression_
       FROM information_schema.columns ${here} ORDER BY ordinal_position;
     SELECT index_name AS name, non_unique AS repeats, column_name AS column_, sub_part AS prefix
       FROM information_schema.statistics ${here} ORDER BY index_name, seq_in_index;
@@ -87,10 +104,12 @@ export async function readSchema(source: Database, table: string): Promise<Table
       CONCAT_WS('.', NULLIF(referenced_table_schema, DATABASE()), referenced_table_name) AS parent
       FROM information_schema.key_column_usage ${here} AND referenced_table_name IS NOT NULL
       ORDER BY constraint_name, ordinal_position;
-    SELECT constraint_name AS name, 'SET NULL' IN (update_rule, delete_rule) AS setsNull
+    SELECT constraint_name AS name, update_rule AS onUpdate, delete_rule AS onDelete
     FROM information_schema.referential_constraints
-      WHERE constraint_schema = DATABASE() AND table_name = ${quoteValue(table)}
-      AND (update_rule IN ('CASCADE', 'SET NULL') OR delete_rule = 'SET NULL')`);
+      WHERE constraint_schema = DATABASE() AND table_name = ${quoteValue(table)};
+    SELECT 1 FROM information_schema.triggers
+      WHERE event_object_schema = DATABASE() AND event_object_table = ${quoteValue(table)}
+      AND action_timing = 'BEFORE' AND event_manipulation <> 'DELETE' AND LEFT(trigger_name, 8) <> 'segmint_'`);
   if (!tables[0] || columnRows.length === 0) return undefined;
 
   for (const row of columnRows) row.columnType = await exactType(source, table, row.name, row.columnType);
@@ -103,25 +122,46 @@ export async function readSchema(source: Database, table: string): Promise<Table
     default: defaultAsSql(source.flavor, row.default_, row.extra),
     autoIncrement: /auto_increment/i.test(row.extra),
     generated: /(virtual|stored) generated/i.test(row.extra),
+    expression: expressionSql(source, row.expression_),
     invisible: /invisible/i.test(row.extra),
     stampedOnUpdate: /on update/i.test(row.extra),
   }));
+  const expressions = new Map<object, IndexPart['expression']>();
+  for (const row of indexRows.filter(({ repeats, column_ }) => column_ === null && Number(repeats) === 0)) {
+    const position = indexRows.filter(({ name }) => name === row.name).indexOf(row) + 1;
+    const [found] = await source.control<{ printed: string }[]>(
+      `SELECT expression AS printed FROM information_schema.statistics ${here}
+        AND index_name = ${quoteValue(row.name)} AND seq_in_index = ${position}`,
+    );
+    const sql = expressionSql(source, found?.printed);
+    if (sql) expressions.set(row, { sql, type: await typeOfExpression(source, table, sql) });
+  }
   const indexes = [...groupBy(indexRows, ({ name }) => name)].map(([name, rows]) => ({
     name,
     unique: rows.every(({ repeats }) => Number(repeats) === 0),
-    parts: rows.map((row) => ({ column: row.column_ ?? '', prefix: row.prefix !== null })),
+    parts: rows.map((row) => ({
+      column: row.column_ ?? '',
+      prefix: row.prefix !== null,
+      length: Number(row.prefix) || undefined,
+      expression: expressions.get(row),
+    })),
   }));
-  const foreignKeys = [...groupBy(keyRows, ({ name }) => name)].map(([name, rows]) => ({
-    name,
-    columns: rows.map((row) => row.column_),
-    parent: rows[0].parent,
-    parentColumns: rows.map((row) => row.parentColumn),
-    rewrites: rewriting.some((row) => row.name === name),
-    setsNull: rewriting.some((row) => row.name === name && Number(row.setsNull) === 1),
-  }));
+  const foreignKeys = [...groupBy(keyRows, ({ name }) => name)].map(([name, rows]) => {
+    const { onUpdate, onDelete } = rules.find((row) => row.name === name) ?? {};
+    const setsNull = onUpdate === 'SET NULL' || onDelete === 'SET NULL';
+    return {
+      name,
+      columns: rows.map((row) => row.column_),
+      parent: rows[0].parent,
+      parentColumns: rows.map((row) => row.parentColumn),
+      rewrites: setsNull || onUpdate === 'CASCADE',
+      setsNull,
+      cascadesDelete: onDelete === 'CASCADE',
+    };
+  });
   const primary = indexes.find(({ name }) => name === 'PRIMARY')?.parts ?? [];
   const primaryKey = primary.flatMap((part) => columns.filter(({ name }) => sameName(name, part.column)));
-  return { columns, indexes, primaryKey, foreignKeys, engine: tables[0].engine };
+  return { columns, indexes, primaryKey, foreignKeys, engine: tables[0].engine, hasTriggers: triggers.length > 0 };
 }
 
 /** The names of a source's tables and views. */

@@ -156,8 +156,8 @@ export class Catalog {
     const first = nodeAt(record, 0);
     const schema = record.version > 0 ? await readSchema(sources.get(first.source), first.table) : undefined;
     // The file may change its mind on what it accepts, since that moves no rows.
-    const acceptUnique = this.file.tables.get(record.name)?.acceptUnique ?? record.acceptUnique;
-    return this.#hooks.shape(buildTable({ ...record, acceptUnique }, schema, sources.first));
+    const { acceptUnique, lookups } = this.file.tables.get(record.name) ?? record;
+    return this.#hooks.shape(buildTable({ ...record, acceptUnique, lookups }, schema, sources.first));
   }
 
   /** Reads the shard file again, for sources added since. */

@@ -13,6 +13,8 @@ export interface TableSettings {
   id?: { column: string; tag?: string; snowflake?: boolean };
   /** Indexes that may be unique only within a shard. */
   acceptUnique?: string[];
+  /** Columns by which a statement goes only to the shards that hold the value. */
+  lookups?: string[];
   broadcast?: boolean;
 }
 
@@ -35,7 +37,7 @@ type Path = readonly (string | number)[];
 type Fail = (path: Path, problem: string) => never;
 
 export const maxShards = 4096;
-const tableKeys = ['shardKey', 'shards', 'nodes', 'algorithm', 'id', 'acceptUnique', 'broadcast'];
+const tableKeys = ['shardKey', 'shards', 'nodes', 'algorithm', 'id', 'acceptUnique', 'lookups', 'broadcast'];
 
 export function checkShardFile(settings: unknown, fail: Fail): ShardFile {
   const top = mapping(settings, [], fail, ['database', 'sources', 'tables']);
@@ -117,7 +119,7 @@ function tableRule(name: string, table: Record<string, unknown>, sources: string
     if ((snowflake === true) === (tag !== undefined)) fail(['id'], 'needs either a tag or snowflake: true');
     id = { column: text(column, 'id', 'column'), tag: snowflake === true ? undefined : text(tag, 'id', 'tag') };
   }
-  const common = { name, id, acceptUnique: names('acceptUnique') };
+  const common = { name, id, acceptUnique: names('acceptUnique'), lookups: names('lookups') };
   if (typeof (table.broadcast ?? false) !== 'boolean') fail(['broadcast'], 'must be true or false');
   if (table.broadcast) {
     const extra = ['shardKey', 'shards', 'nodes', 'algorithm'].find((key) => table[key] !== undefined);

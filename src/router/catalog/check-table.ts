@@ -1,5 +1,5 @@
 import { sameName } from '../../mysql/quote.js';
-import { columnOf, type ForeignKey, type IndexSchema } from '../../mysql/schema.js';
+import { columnOf, type ForeignKey } from '../../mysql/schema.js';
 import { refuse } from '../refuse.js';
 import { logicalConstraintName } from './constraint-names.js';
 import { keyTypeOf } from './key-type.js';
@@ -36,15 +36,6 @@ export function checkTable(table: Table, others: readonly Table[], source = node
   if (table.nodes.length > 1 && !/^(innodb|rocksdb)$/i.test(schema.engine ?? '')) {
     refuse(`${name} as ${schema.engine ?? 'a view'}, since writes to several shards need transactions`);
   }
-  for (const index of table.kind === 'split' ? schema.indexes : []) {
-    if (!index.unique || covers(index, table.shardKey) || covers(index, id?.column) || isAccepted(table, index))
-      continue;
-    const columns = index.parts.map(({ column }) => column).join(', ');
-    refuse(
-      `the unique key ${index.name} (${columns}) of ${name}, which lacks the shard key ${table.shardKey} and so holds ` +
-        `only within a shard; add the shard key to it, or list it in acceptUnique`,
-    );
-  }
   for (const key of schema.foreignKeys) {
     if (!staysOnShard(table, key, [table, ...others], source)) {
       refuse(
@@ -52,14 +43,6 @@ export function checkTable(table: Table, others: readonly Table[], source = node
       );
     }
   }
-}
-
-function covers(index: IndexSchema, column: string | undefined): boolean {
-  return index.parts.some((part) => !part.prefix && sameName(part.column, column));
-}
-
-function isAccepted(table: Table, index: IndexSchema): boolean {
-  return table.acceptUnique.some((name) => sameName(name, index.name));
 }
 
 function staysOnShard(child: Table, key: ForeignKey, tables: readonly Table[], source: string): boolean {

@@ -1,5 +1,6 @@
 import type { Value } from '../../mysql/quote.js';
 import type { ColumnSchema } from '../../mysql/schema.js';
+import type { ValueType } from '../../mysql/values/codec.js';
 import type { Key } from './placement.js';
 
 export interface KeyType {
@@ -29,7 +30,7 @@ export function largestIntegerOf({
 }
 
 /** Undefined for a type that can't be a shard key. */
-export function keyTypeOf({ dataType, columnType, collation }: ColumnSchema): KeyType | undefined {
+export function keyTypeOf({ dataType, columnType, collation }: ValueType): KeyType | undefined {
   const [size = 0] = sizesIn(columnType);
   const largest = largestIntegerOf({ dataType, columnType });
   if (largest !== undefined) {

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import type { Database } from '../../mysql/database.js';
 import { listTables, readSchema, type TableSchema } from '../../mysql/schema.js';
+import { globalKeysOf } from './global-key.js';
 import { idRuleOf } from './id-column.js';
 import { ShardKey } from './shard-key.js';
 import { isSplit, type Node, nodeName, type Table, type TableRecord } from './table.js';
@@ -84,5 +85,7 @@ export function unlistedTable(name: string, schema: TableSchema | undefined, sou
 export function buildTable(record: TableRecord, schema: TableSchema | undefined, source: Database): Table {
   const kind = isSplit(record) ? 'split' : record.nodes.length > 1 ? 'broadcast' : 'whole';
   const key = kind === 'split' && schema && !record.awaitsKey ? new ShardKey(record, schema, source) : undefined;
-  return { ...record, id: idRuleOf(record, schema), kind, listed: true, schema, key };
+  const id = idRuleOf(record, schema);
+  const globalKeys = key && schema && globalKeysOf({ ...record, id, schema }, source);
+  return { ...record, id, kind, listed: true, schema, key, globalKeys };
 }

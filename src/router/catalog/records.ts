@@ -4,7 +4,8 @@ import { isMysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
 import type { TableRecord } from './table.js';
 
-const format = 1;
+/** A router that reads only the first would write past the keys of a table, so those tables are recorded in the second. */
+const formats = { plain: 1, withKeys: 2 };
 
 export const createRecords = `CREATE TABLE IF NOT EXISTS segmint_layouts (
   name VARCHAR(64) PRIMARY KEY, version BIGINT NOT NULL, record MEDIUMTEXT NOT NULL
@@ -25,7 +26,7 @@ export class Records {
     return new Map(
       rows.map((row) => {
         const { format: found, ...record } = JSON.parse(row.record) as TableRecord & { format: number };
-        if (found !== format)
+        if (!Object.values(formats).includes(found))
           throw new SegmintError('SEGMINT_BAD_CONFIG', `The layout of ${record.name} was recorded by a newer Segmint`);
         return [record.name, { ...record, version: Number(row.version) }];
       }),
@@ -72,7 +73,7 @@ function encode(record: Omit<TableRecord, 'version'>): string {
   const { name, broadcast, nodes, shardKey, algorithm, id, acceptUnique, storeId, idFloor, reshard } = record;
   return quoteValue(
     JSON.stringify({
-      format,
+      format: record.keyTables ? formats.withKeys : formats.plain,
       name,
       broadcast,
       nodes,
@@ -85,6 +86,7 @@ function encode(record: Omit<TableRecord, 'version'>): string {
       reshard,
       awaitsKey: record.awaitsKey,
       longNames: record.longNames,
+      keyTables: record.keyTables,
     }),
   );
 }

@@ -1,5 +1,7 @@
 import { invariant } from '../../errors.js';
 import { columnOf, type TableSchema } from '../../mysql/schema.js';
+import type { GlobalKey } from './global-key.js';
+import type { KeyRecord } from './key-definition.js';
 import type { Algorithm } from './placement.js';
 import type { ShardKey } from './shard-key.js';
 
@@ -29,6 +31,8 @@ export interface TableRule {
   readonly algorithm?: Algorithm | undefined;
   readonly id?: IdRule | undefined;
   readonly acceptUnique: readonly string[];
+  /** Not recorded: the record has the keys that were built for them. */
+  readonly lookups?: readonly string[] | undefined;
 }
 
 /** What the first source keeps of a table. It, not the file, decides where rows go. */
@@ -40,6 +44,8 @@ export interface TableRecord extends TableRule {
   /** No ID below this may be given to a row, in decimal. */
   readonly idFloor?: string | undefined;
   readonly reshard?: ReshardState | undefined;
+  /** The keys that have hidden tables. Even an empty list shuts out the routers that know nothing of them. */
+  readonly keyTables?: readonly KeyRecord[] | undefined;
   /** Set while a split table has no shard key column yet, and so takes no rows. */
   readonly awaitsKey?: boolean | undefined;
   /** The names of constraints that are too long for a shard to hold whole. */
@@ -78,6 +84,8 @@ export interface Table extends TableRecord {
   readonly schema: TableSchema | undefined;
   /** Set for a split table that exists. */
   readonly key: ShardKey | undefined;
+  /** Its unique keys without the shard key, and its lookups. Undefined if it has none. */
+  readonly globalKeys?: readonly GlobalKey[] | undefined;
 }
 
 /** A table that exists, in this database. */

@@ -1,4 +1,5 @@
 import type { Flavor } from '../../mysql/flavor.js';
+import type { Table } from '../catalog/table.js';
 
 /** What planning must know besides a statement and its tables. */
 export interface Surroundings {
@@ -7,4 +8,6 @@ export interface Surroundings {
   readonly flavor: Flavor;
   /** Whether the client asked for IGNORE_SPACE. */
   readonly ignoresSpace?: boolean;
+  /** The listed tables, for the foreign keys that lead from a statement's own to them. */
+  readonly listed?: ReadonlyMap<string, Table>;
 }

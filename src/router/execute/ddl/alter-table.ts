@@ -82,7 +82,7 @@ export class AlterTable {
   }
 
   /** Notes what the record is to become, and gives the shards' names afterwards. */
-  async #propose({ after, fields }: Trial, newName: string): Promise<Table['nodes']> {
+  async #propose({ after, fields, alteration }: Trial, newName: string): Promise<Table['nodes']> {
     const [job, before] = [this.#job, this.#table];
     const { name } = before;
     const { renamedColumns, autoIncrement, constraints } = this.#statement.ddl;
@@ -94,7 +94,17 @@ export class AlterTable {
     }
     if (before.awaitsKey) await outwaitDropped(job.context.sources, after);
     job.add({ touched: [name] });
-    const hooked = await job.propose({ action: 'alter', name, newName, renamedColumns, autoIncrement, before, after });
+    const rewritesRows = alteration.reusesName || /^(DROP|TRUNCATE)$/.test(this.#statement.ddl.partitionVerb ?? '');
+    const hooked = await job.propose({
+      action: 'alter',
+      name,
+      newName,
+      renamedColumns,
+      autoIncrement,
+      rewritesRows,
+      before,
+      after,
+    });
     const longNames = withLongNames(
       before.longNames,
       constraints.map(({ value }) => value),

@@ -3,6 +3,7 @@ import type { Cluster } from '../../fencing/cluster.js';
 import type { Fencing } from '../../fencing/fencing.js';
 import type { Coordinator } from '../../transaction/coordinator.js';
 import type { ExecutorSetting } from '../executor.js';
+import { keysFollowDdl } from '../keys/keys-follow-ddl.js';
 import { idsFollowDdl } from '../ids/follow-ddl.js';
 
 /** The parts of a router that DDL works with. */
@@ -20,6 +21,8 @@ export interface TableChange {
   readonly renamedColumns: readonly (readonly [string, string])[];
   /** The table option `AUTO_INCREMENT = n`, in decimal. */
   readonly autoIncrement?: string | undefined;
+  /** Whether an ALTER removes rows, or puts another column in the place of one. */
+  readonly rewritesRows?: boolean;
 }
 
 export function changeOf(action: TableChange['action'], name: string): TableChange {
@@ -55,4 +58,5 @@ export interface DdlHook {
 export const ddlHooks: readonly DdlHook[] = [
   { prepare: (change, context) => context.logical.prepare(change, context) },
   idsFollowDdl,
+  keysFollowDdl,
 ];

@@ -4,6 +4,7 @@ import { mayDropRows } from '../../plan/write/insert-target.js';
 import type { InsertStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
 import { addWarnings, combine, combineInserts, header, setInsertId, type WriteHeader } from '../header.js';
+import { insertKeyed } from '../keys/keyed-insert.js';
 import { checkSpellings, spellingsMayClash } from './check-spellings.js';
 import { ClaimedIds } from './claimed-ids.js';
 import { completeRows } from './complete-rows.js';
@@ -81,13 +82,19 @@ function send(step: InsertStep, batch: Batch, execution: Execution, options: Row
   const drops = mayDropRows(target, rows.length);
   const meetsRows = drops || target.replace;
   const clashes = key && spellingsMayClash(table);
-  const writes = insertWrites(step, batch, rows, shards.lastInsertId !== undefined);
+  const isKeyed = table.globalKeys !== undefined || step.upsertEffect !== undefined;
   const insert = async (): Promise<Answer> => {
     const fresh = id && meetsRows ? await rowsWithNewIds(shards, target, rows) : rows;
     const parallel = table.kind === 'split' && !meetsRows && rows.every(({ generated }) => generated);
-    const answers = await sendWrites(shards, underMode(shards, writes, batch), options, { clockSource, parallel });
+    const sent: InsertWrite[] = [];
+    const sendRows = (some: readonly NewRow[]): Promise<Answer[]> => {
+      const writes = insertWrites(step, batch, some, shards.lastInsertId !== undefined);
+      if (target.returning) sent.push(...writes);
+      return sendWrites(shards, underMode(shards, writes, batch), options, { clockSource, parallel });
+    };
+    const answers = await (isKeyed ? insertKeyed(step, batch, execution, sendRows) : sendRows(rows));
     if (clashes) await checkSpellings(shards, target, key, batch);
-    if (target.returning) return inRowOrder(answers, writes, rows);
+    if (target.returning) return inRowOrder(answers, sent, rows);
     const stored = id && drops ? await rowsStored(shards, target, fresh) : fresh;
     return insertResult(step, execution, answers, { rows, stored });
   };
@@ -116,7 +123,8 @@ function insertResult(
 /** The rows of RETURNING. */
 function inRowOrder(answers: readonly Answer[], writes: readonly InsertWrite[], rows: readonly NewRow[]): Answer {
   const [returned, fields] = combine(answers);
-  const sent = [...new Set(writes.flatMap((write) => write.rows))];
+  // Rows that were taken back and sent again count where they were sent last.
+  const sent = [...new Set(writes.flatMap((write) => write.rows).reverse())].reverse();
   const byRow = new Map(zip(sent, returned as unknown[]));
   return [rows.map((row) => byRow.get(row)), fields];
 }

@@ -9,10 +9,13 @@ export function storedKeySql({ key }: Table, qualifier = ''): string {
   return key?.type.family === 'binary' ? name : `CAST(CONVERT(${name} USING utf8mb4) AS BINARY)`;
 }
 
-export async function shardsOfStored({ name, key }: Table, stored: readonly Buffer[]): Promise<number[]> {
-  if (!key) return stored.map(() => 0);
-  const read = (bytes: Buffer): Key =>
-    key.type.read(key.type.family === 'binary' ? bytes : bytes.toString()) ??
-    refuse(`the stored shard key ${bytes.toString()} of ${name}`);
-  return key.shardsOf(stored.map(read));
+export async function shardsOfStored(table: Table, stored: readonly Buffer[]): Promise<number[]> {
+  return table.key ? table.key.shardsOf(stored.map((bytes) => readStoredKey(table, bytes))) : stored.map(() => 0);
+}
+
+export function readStoredKey({ name, key }: Table, bytes: Buffer): Key {
+  return (
+    key?.type.read(key.type.family === 'binary' ? bytes : bytes.toString()) ??
+    refuse(`the stored shard key ${bytes.toString()} of ${name}`)
+  );
 }

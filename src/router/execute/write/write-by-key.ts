@@ -7,6 +7,7 @@ import type { ByKeyStep, KeyedTable } from '../../plan/write/write-plan.js';
 import { refuse } from '../../refuse.js';
 import type { Execution } from '../execution.js';
 import { addWarnings, combine } from '../header.js';
+import { changeKeyed, type FoundRows } from '../keys/keyed-change.js';
 import { conditionsFor, type FoundRow, takeRows } from './keyed-rows.js';
 import { moveRows } from './move-rows.js';
 import { runTrial } from './run-trial.js';
@@ -31,22 +32,28 @@ export async function writeByKey(
     const selected = await selectValues(step.selection, execution);
     const send = (writes: Write[]): Promise<Answer[]> =>
       sendWrites(shards, underMode(shards, writes, selected), options);
-    const writesOf = (keyed: KeyedTable, rows: readonly FoundRow[]): Write[] =>
-      groupRows(keyed, rows, step.order).flatMap((group) => writesFor(keyed, group));
-    let writes: Write[] = [];
+    const update = (found: FoundRows): Promise<Answer[]> =>
+      changeKeyed(found, execution, (some) =>
+        send(
+          some.flatMap(([keyed, rows]) =>
+            groupRows(keyed, rows, step.order).flatMap((group) => writesFor(keyed, group)),
+          ),
+        ),
+      );
+    const staying: FoundRows[number][] = [];
     const moves: (() => Promise<Answer[]>)[] = [];
     for (const keyed of step.tables) {
       const rows = await takeRows(keyed, selected.rows);
       const { change } = keyed;
-      if (!change) writes = writes.concat(writesOf(keyed, rows));
-      else if (rows.length > 0)
-        moves.push(() => moveRows(keyed, change, rows, execution, (some) => send(writesOf(keyed, some))));
+      if (rows.length === 0) continue;
+      if (change) moves.push(() => moveRows(keyed, change, rows, execution, (some) => update([[keyed, some]])));
+      else staying.push([keyed, rows]);
     }
+    let answers = staying.length > 0 ? await update(staying) : [];
     // When no row is found, a shard still checks the statement.
     const [first] = step.tables;
-    if (writes.length + moves.length === 0)
-      writes = [writeOn(first, 0, Array<string>(first.valueCount).fill('NULL'), 'FALSE')];
-    let answers = writes.length > 0 ? await send(writes) : [];
+    if (staying.length + moves.length === 0)
+      answers = await send([writeOn(first, 0, Array<string>(first.valueCount).fill('NULL'), 'FALSE')]);
     // These come last, since a row that moves takes its children along.
     for (const move of moves) answers = answers.concat(await move());
     return addWarnings(combine(answers), selected.warnings);

@@ -18,6 +18,7 @@ import type { Analysis, Ref } from '../analysis.js';
 import type { Prepared } from '../prepared.js';
 import { assignedTo, columnNamed, definitionOf } from './assignments.js';
 import { mayDiffer } from './copies.js';
+import { effectOnKeys } from './key-effects.js';
 import {
   carried,
   lockingEdits,
@@ -108,7 +109,7 @@ interface TablePlanner {
   /** The values that a shard can't work out by itself, and then a new shard key or ID that it can. */
   readonly selected: readonly { value: Expr; column: StoredColumn; asItIs: boolean }[];
   readonly last: readonly SelectedItem[];
-  /** Whether it assigns to the shard key or the ID of a table whose rows have a key to be ordered by. */
+  /** Whether it assigns to the shard key, the ID or a key across shards of a table whose rows have a key to be ordered by. */
   readonly changesKeys: boolean;
   plan(bound: Bound): KeyedTable;
 }
@@ -148,6 +149,7 @@ function keyedTable(prepared: Prepared<Change>, ref: Ref, written: readonly Ref[
   const { key } = table;
   const shardKey = carried(key ? qualified(key.column) : '0', key?.type.family === 'binary' ? longBytes : longText);
   const idSql = newId ? qualified(columnNamed(table, newId.column.name)) : 'NULL';
+  const effectOf = effectOnKeys(prepared, ref);
   const change = placing[0] && {
     cellCount: all.length + 1,
     keyAt: newKey && all.indexOf(newKey),
@@ -161,7 +163,7 @@ function keyedTable(prepared: Prepared<Change>, ref: Ref, written: readonly Ref[
     naming: [shardKey, ...identitySql(identity, alias).map(([sql, type]) => carried(sql, type))],
     selected,
     last: change ? [carried(idSql, longText)] : [],
-    changesKeys: change !== undefined && identity.unique,
+    changesKeys: (change !== undefined || (effectOf !== undefined && root.kind === 'update')) && identity.unique,
     plan(bound) {
       const clause = (keyword: string, spans: readonly Span[]): Template =>
         spans.flatMap((span, at) => [at === 0 ? ` ${keyword} ` : ', ', ...templateOf(bound, span)]);
@@ -176,7 +178,7 @@ function keyedTable(prepared: Prepared<Change>, ref: Ref, written: readonly Ref[
         ...clause('ORDER BY', sorts ? root.orderBy : []),
         ...clause('RETURNING', root.returning),
       ];
-      return { table, identity, valueCount: foreign.length, sql, change };
+      return { table, identity, valueCount: foreign.length, sql, change, effect: effectOf?.(bound) };
     },
   };
 }

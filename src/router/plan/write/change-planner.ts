@@ -17,6 +17,7 @@ import { byKeyPlanner, numbersRows } from './by-key-planner.js';
 import { refuseIgnoreInCopies, refuseVolatileDefaults } from './copies.js';
 import { planIdLookups } from './id-lookups.js';
 import { planInPlace } from './in-place.js';
+import { effectOnKeys } from './key-effects.js';
 import { usesClock } from './session-state.js';
 import type { ByKeyStep, Refused, SendStep, WriteStep } from './write-plan.js';
 import { planWriteTrial } from './write-trial.js';
@@ -34,6 +35,7 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
   }
   const keyValues = written.map((ref) => keyAssignments(analysis, ref, root.assignments));
   const idChanges = written.flatMap((ref) => idChangeOf(analysis, ref, root.assignments) ?? []);
+  const changesEntries = written.some((ref) => effectOnKeys(prepared, ref));
   const clock = usesClock(root, tables);
   const broadcasts = tables.some(({ kind }) => kind === 'broadcast');
   const countsRows = findAll(root, 'call').some(
@@ -68,7 +70,11 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
       const trial = planWriteTrial(bound, prepared, routes, written);
       return { ...(byKey ??= byKeyPlanner(prepared, written))(bound), clockSource, trial };
     };
-    if (newKeys.some(({ value }) => value === undefined) || idChanges.some((changes) => changes(bound.values)))
+    if (
+      changesEntries ||
+      newKeys.some(({ value }) => value === undefined) ||
+      idChanges.some((changes) => changes(bound.values))
+    )
       return keyed();
     const writeOn = (target: ShardTarget, edits?: Edit[]): Write =>
       writeOf(

@@ -20,6 +20,7 @@ import { refuseIgnoreInCopies, refuseVolatileDefaults } from './copies.js';
 import { borrowedColumns, selectedRowsPlanner } from './insert-select.js';
 import { insertTarget, isBlank, mayDropRows } from './insert-target.js';
 import { itemsOf, partsOfAssignments, writtenRowsPlanner } from './insert-values.js';
+import { upsertEffectOf } from './key-effects.js';
 import { lockingEdits, selectionsOf } from './selection.js';
 import { usesClock } from './session-state.js';
 import { templatesFor } from './template.js';
@@ -29,7 +30,8 @@ import { planWriteTrial } from './write-trial.js';
 export function insertPlanner(prepared: Prepared<Insert>): (bound: Bound, routes: Routes) => WriteStep {
   const ref = prepared.analysis.refOf(prepared.statement.root.table);
   invariant(ref, 'an INSERT names a table');
-  if (ref.table.kind !== 'whole' || drawsIds(ref.table)) return routedInsertPlanner(prepared, ref);
+  if (ref.table.kind !== 'whole' || drawsIds(ref.table) || upsertEffectOf(prepared, ref))
+    return routedInsertPlanner(prepared, ref);
   // An unsplit table that MySQL numbers takes the statement as it is, unless it reads rows from elsewhere.
   let routed: ReturnType<typeof routedInsertPlanner> | undefined;
   return (bound, routes) => {
@@ -90,6 +92,7 @@ function routedInsertPlanner(prepared: Prepared<Insert>, ref: Ref): (bound: Boun
   const tail = { start: root.rowsEnd, end: root.end };
   const setsKeys = target.assigned.some((name) => sameName(name, table.shardKey) || sameName(name, table.id?.column));
   const assignmentsEnd = root.onDuplicate.at(-1)?.end ?? root.end;
+  const upsertEffect = upsertEffectOf(prepared, ref);
   const none: readonly never[] = [];
   return (bound, routes) => ({
     kind: 'insert',
@@ -98,6 +101,7 @@ function routedInsertPlanner(prepared: Prepared<Insert>, ref: Ref): (bound: Boun
     tail: tail.end > tail.start ? tailOf(bound, tail) : none,
     tailValues: evaluated.length > 0 ? selectionsOf(itemsOf(bound, evaluated, locks), root.ignore) : none,
     tailForEachRow,
+    upsertEffect,
     clockSource,
     trial: root.query && planWriteTrial(bound, prepared, routes, [ref]),
     newKeys: target.upsert ? newKeys(bound.values) : none,

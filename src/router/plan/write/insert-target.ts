@@ -9,6 +9,7 @@ import type { Statement } from '../../sql/parse.js';
 import { isDefault } from '../../sql/walk.js';
 import { hasClockDefault, hasVolatileDefault } from '../column-defaults.js';
 import { columnNamed } from './assignments.js';
+import { keyColumnsOf } from './key-effects.js';
 import type { Template } from './template.js';
 
 /** A column, and its place among those that are sent. */
@@ -31,7 +32,7 @@ export interface InsertTarget {
   readonly key: Placed | undefined;
   /** An AUTO_INCREMENT column that each shard or copy would number in its own way. Its place is -1 if it is not sent. */
   readonly auto: Placed | undefined;
-  /** Columns whose default each copy would work out differently. */
+  /** Columns whose default each copy would work out differently, or that a key across shards must know first. */
   readonly volatileDefaults: readonly Placed[];
   readonly keyUsesClock: boolean;
   readonly replace: boolean;
@@ -64,7 +65,7 @@ export function insertTarget({ sql, root }: Statement<Insert>, table: DefinedTab
   const key = table.key && add(table.key.column);
   const autoColumn = table.kind === 'whole' ? undefined : columns.find(({ autoIncrement }) => autoIncrement);
   const auto = autoColumn && (copied ? add : find)(autoColumn);
-  const volatileDefaults = copied ? columns.filter(hasVolatileDefault).map(add) : [];
+  const volatileDefaults = (copied ? columns : keyColumnsOf(table)).filter(hasVolatileDefault).map(add);
   const readsClock = (expr: Expr | undefined): boolean =>
     key !== undefined && (isDefault(expr) ? hasClockDefault(key.column) : callsAny(expr, clockFunctions));
 

@@ -1,11 +1,13 @@
 import type { Value } from '../../../mysql/quote.js';
 import type { RowIdentity } from '../../../mysql/row-identity.js';
+import type { RowEffect } from '../../catalog/row-effect.js';
 import type { DefinedTable } from '../../catalog/table.js';
 import type { Expr, Row } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import type { Command, Write } from '../command.js';
 import type { NewKey } from './assignments.js';
 import type { InsertTarget } from './insert-target.js';
+import type { UpsertEffect } from './key-effects.js';
 import type { Selection } from './selection.js';
 import type { Template } from './template.js';
 import type { WriteTrial } from './write-trial.js';
@@ -74,6 +76,8 @@ export interface KeyedTable {
   readonly sql: Template;
   /** Set when an UPDATE assigns to the shard key or the ID. */
   readonly change: RowChange | undefined;
+  /** Set when the entries of keys across shards may change. */
+  readonly effect: RowEffect | undefined;
 }
 
 export interface RowChange {
@@ -97,6 +101,8 @@ export interface InsertStep extends Demands {
   readonly tailValues: readonly Selection[];
   /** Whether each row needs its own, as with RAND(). */
   readonly tailForEachRow: boolean;
+  /** Set when it may change the entries of the rows that it meets, or of their children. */
+  readonly upsertEffect: UpsertEffect | undefined;
   /** What ON DUPLICATE KEY UPDATE gives the shard key and the ID, other than the old or the new row's. Undefined is no constant. */
   readonly newKeys: readonly NewKey[];
   readonly newIds: readonly (Value | undefined)[];

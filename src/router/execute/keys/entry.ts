@@ -1,0 +1,59 @@
+import { createHash } from 'node:crypto';
+import { bundles } from '../../../bundles.js';
+import { codecOf } from '../../../mysql/values/index.js';
+import type { GlobalKey } from '../../catalog/global-key.js';
+import type { KeyPart } from '../../catalog/key-definition.js';
+import type { Key } from '../../catalog/placement.js';
+
+/** The parts of a key, each as its codec reads it. A value with a NULL in it equals no other, and has no entry. */
+export type KeyValue = readonly Buffer[];
+
+/** Says that a row has a value. */
+export interface Entry {
+  readonly value: KeyValue;
+  /** The row's shard key, in the one form that its spellings share. */
+  readonly owner: Buffer;
+  /** For a lookup, whose values may repeat: a digest of the row's primary key. */
+  readonly row?: Buffer | undefined;
+}
+
+const rowsPerCondition = 500;
+
+export function ownerOf(key: Key): Buffer {
+  return Buffer.isBuffer(key) ? key : Buffer.from(String(key));
+}
+
+export function rowDigest(identity: readonly Buffer[]): Buffer {
+  return createHash('sha256').update(nameOf(identity)).digest().subarray(0, 16);
+}
+
+export function nameOf(fields: readonly (Buffer | null | undefined)[]): string {
+  return fields.map((bytes) => bytes?.toString('hex') ?? '-').join();
+}
+
+export function entryName({ value, owner, row }: Entry): string {
+  return nameOf([...value, owner, row]);
+}
+
+export function isWhole(fields: readonly (Buffer | null | undefined)[]): fields is KeyValue {
+  return fields.every(Boolean);
+}
+
+/** Conditions that between them find the rows whose parts have one of the values. */
+export function holding(parts: readonly KeyPart[], values: readonly KeyValue[]): string[] {
+  const tests = parts.map((part) => ({ codec: codecOf(part), sql: part.sql }));
+  const [only] = tests.length === 1 ? tests : [];
+  const test = (value: KeyValue): string =>
+    value.map((bytes, at) => tests[at]?.codec.compare(tests[at].sql, '=', bytes)).join(' AND ');
+  return bundles(values, () => 1, rowsPerCondition).map((some) =>
+    only ? only.codec.oneOf(only.sql, some.flat()) : `((${some.map(test).join(') OR (')}))`,
+  );
+}
+
+export function likenessOf(key: GlobalKey, values: readonly KeyValue[]): Promise<string[]> {
+  const read = (bytes: Buffer, at: number): Key | undefined => {
+    const type = key.types[at];
+    return type?.read(type.family === 'binary' ? bytes : bytes.toString());
+  };
+  return key.likenessOf(values.map((value) => value.map(read)));
+}

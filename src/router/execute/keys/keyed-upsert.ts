@@ -1,0 +1,264 @@
+import { SegmintError } from '../../../errors.js';
+import { zip } from '../../../zip.js';
+import type { Answer } from '../../backend/link.js';
+import type { GlobalKey } from '../../catalog/global-key.js';
+import { covers, type KeyPart, partOf, partsOf } from '../../catalog/key-definition.js';
+import { type DefinedTable, nodeAt } from '../../catalog/table.js';
+import type { UpsertEffect } from '../../plan/write/key-effects.js';
+import type { InsertStep } from '../../plan/write/write-plan.js';
+import type { Execution } from '../execution.js';
+import type { WriteHeader } from '../header.js';
+import { Carrier, removeLeftovers } from '../write/carrier.js';
+import { type Batch, byShard, type NewRow } from '../write/new-row.js';
+import { shardsOfStored } from '../write/stored-keys.js';
+import { holding, isWhole, type KeyValue, likenessOf, nameOf } from './entry.js';
+import { foresee } from './foresee.js';
+import { HiddenTables } from './hidden-tables.js';
+import { KeyWatch } from './key-watch.js';
+import { amongOwn, identityParts, readImages } from './row-images.js';
+import { ignoringDuplicate, savepoint, skippedRow } from './savepoint.js';
+
+/** Sends the caller's statement for some of its rows, each to its own shard. */
+export type SendRows = (rows: readonly NewRow[]) => Promise<Answer[]>;
+
+/** A stored row that has the value which a new row has in a key. */
+interface Holder {
+  readonly key: GlobalKey;
+  readonly value: KeyValue;
+  readonly shard: number;
+}
+
+/** A unique index that each shard enforces by itself. */
+interface LocalKey {
+  readonly parts: readonly KeyPart[];
+  readonly hasId: boolean;
+}
+
+type Holders = ReadonlyMap<NewRow, readonly Holder[]>;
+
+const maxTries = 4;
+
+/**
+ * INSERT IGNORE, REPLACE and ON DUPLICATE KEY UPDATE. A row that a new one collides with is carried to the new row's
+ * shard, where MySQL itself meets it. So the choice among keys, the counts and the insert ID are one table's.
+ */
+export class KeyedUpsert {
+  readonly #step: InsertStep;
+  readonly #table: DefinedTable;
+  readonly #rows: readonly NewRow[];
+  readonly #execution: Execution;
+  readonly #send: SendRows;
+  readonly #keys: readonly GlobalKey[];
+  readonly #localKeys: readonly LocalKey[];
+  readonly #naming: readonly KeyPart[];
+  #fieldOf: (row: NewRow, part: KeyPart) => Buffer | null = () => null;
+
+  static async of(step: InsertStep, batch: Batch, execution: Execution, send: SendRows): Promise<KeyedUpsert> {
+    const upsert = new KeyedUpsert(step, batch.rows, execution, send);
+    const parts = [...upsert.#naming, ...[...upsert.#keys, ...upsert.#localKeys].flatMap((key) => key.parts)];
+    upsert.#fieldOf = await foresee(step.target, batch, parts, execution);
+    return upsert;
+  }
+
+  private constructor(step: InsertStep, rows: readonly NewRow[], execution: Execution, send: SendRows) {
+    const { table } = step.target;
+    this.#step = step;
+    this.#table = table;
+    this.#rows = rows;
+    this.#execution = execution;
+    this.#send = send;
+    this.#keys = table.globalKeys?.filter(({ unique }) => unique) ?? [];
+    this.#naming = table.globalKeys ? namingParts(table) : [];
+    const sqlOf = (parts: readonly KeyPart[]): string => parts.map(({ sql }) => sql).join();
+    this.#localKeys = (step.upsertEffect ? table.schema.indexes : []).flatMap((index) => {
+      const parts = index.unique && partsOf(table.schema, index);
+      if (!parts || this.#keys.some((key) => sqlOf(key.parts) === sqlOf(parts))) return [];
+      return { parts, hasId: covers(index, table.id?.column) };
+    });
+  }
+
+  /** Rows go together as long as each meets only rows of its own shard, and none has a value that an earlier one had. */
+  async run(): Promise<Answer[]> {
+    const rows = this.#rows;
+    if (rows.length === 1 || this.#step.upsertEffect?.isComputed || this.#keys.some(({ ready }) => !ready))
+      return this.#oneByOne(rows);
+    const { holders, repeating } = await this.#findHolders(rows);
+    const answers: Answer[] = [];
+    const together: NewRow[] = [];
+    for (const row of rows) {
+      if (!repeating.has(row) && (holders.get(row) ?? []).every(({ shard }) => shard === row.shard)) together.push(row);
+      else answers.push(...(await this.#write(together.splice(0), holders)), ...(await this.#oneByOne([row])));
+    }
+    return answers.concat(await this.#write(together, holders));
+  }
+
+  async #oneByOne(rows: readonly NewRow[]): Promise<Answer[]> {
+    const { ignore, upsert } = this.#step.target;
+    const answers: Answer[] = [];
+    for (const row of rows) {
+      const { holders } = await this.#findHolders([row]);
+      const elsewhere = holders.get(row)?.filter(({ shard }) => shard !== row.shard) ?? [];
+      const write = async (): Promise<Answer[]> => {
+        const carrier = new Carrier(this.#execution);
+        for (const { key, value, shard } of elsewhere)
+          await carrier.bring(this.#table, shard, row.shard, holding(key.parts, [value]).join());
+        const given = await this.#write([row], holders);
+        await carrier.finish(this.#step.target.assigned);
+        return given;
+      };
+      if (ignore && !upsert && elsewhere.length > 0) answers.push(skippedRow());
+      else
+        answers.push(
+          ...(await (ignore && upsert ? ignoringDuplicate(this.#execution.shards, write, skippedRow) : write())),
+        );
+    }
+    return answers;
+  }
+
+  /** Locks the rows' values. Among several rows, one may be given a holder that it only resembles. */
+  async #findHolders(rows: readonly NewRow[]): Promise<{ holders: Holders; repeating: ReadonlySet<NewRow> }> {
+    const holders = new Map(rows.map((row): [NewRow, Holder[]] => [row, []]));
+    const repeating = new Set<NewRow>();
+    for (const key of this.#keys) {
+      const valued = rows.flatMap((row) => {
+        const value = this.#valueOf(row, key.parts);
+        return isWhole(value) ? { row, value } : [];
+      });
+      if (valued.length === 0) continue;
+      const values = valued.map(({ value }) => value);
+      const held = await this.#holdersOf(key, values);
+      const marks =
+        rows.length === 1
+          ? ['', ...held.map(() => '')]
+          : await marksOf(key, [...values, ...held.map(({ value }) => value)]);
+      const byMark = new Map<string, Holder[]>();
+      for (const [holder, mark] of zip(held, marks.splice(values.length)))
+        byMark.set(mark, [...(byMark.get(mark) ?? []), holder]);
+      const seen = new Set<string>();
+      for (const [{ row, value }, mark] of zip(valued, marks)) {
+        if (seen.has(mark)) repeating.add(row);
+        seen.add(mark);
+        holders.get(row)?.push(...(byMark.get(mark) ?? []));
+        if (this.#table.reshard && !byMark.has(mark))
+          await removeLeftovers(this.#execution, this.#table, row.shard, holding(key.parts, [value]));
+      }
+    }
+    return { holders, repeating };
+  }
+
+  async #holdersOf(key: GlobalKey, values: readonly KeyValue[]): Promise<Holder[]> {
+    const table = this.#table;
+    const entries = key.record ? await new HiddenTables(this.#execution.shards, table.name, key).reserve(values) : [];
+    if (key.ready || entries.length === values.length) {
+      const shards = await shardsOfStored(
+        table,
+        entries.map(({ owner }) => owner),
+      );
+      return zip(entries, shards).map(([{ value }, shard]) => ({ key, value, shard }));
+    }
+    const found: Holder[] = [];
+    for (const shard of table.nodes.keys()) {
+      for (const condition of holding(key.parts, values)) {
+        const query = { where: amongOwn(table, shard, condition), lock: 'FOR UPDATE' } as const;
+        for (const { entries: own } of await readImages(this.#execution, table, shard, query))
+          found.push({ key, value: own.get(key)?.value ?? [], shard });
+      }
+    }
+    return found;
+  }
+
+  /**
+   * Every row that the statement changes must have been read first. Reading by a local key locks a gap when no row is
+   * there, so rows that seem new are tried without that, and taken back if they have met others after all.
+   */
+  async #write(rows: readonly NewRow[], holders: Holders): Promise<Answer[]> {
+    if (rows.length === 0) return [];
+    const [table, { upsertEffect, target }] = [this.#table, this.#step];
+    const local = byShard(rows).flatMap(([shard, here]) =>
+      this.#localKeys.flatMap(({ parts, hasId }) => {
+        const values = here.filter((row) => !(hasId && row.generated)).map((row) => this.#valueOf(row, parts));
+        return holding(
+          parts,
+          values.filter((value): value is Buffer[] => isWhole(value)),
+        ).map((where) => ({ shard, where }));
+      }),
+    );
+    const held = byShard(rows).flatMap(([shard, here]) =>
+      this.#keys.flatMap((key) => {
+        const values = here.flatMap((row) => holders.get(row) ?? []).filter((holder) => holder.key === key);
+        return holding(
+          key.parts,
+          values.map(({ value }) => value),
+        ).map((where) => ({ shard, where }));
+      }),
+    );
+    const sources = table.key
+      ? rows.map(({ shard }) => nodeAt(table, shard).source)
+      : table.nodes.map(({ source }) => source);
+    const undo = local.length > 0 && (await savepoint(this.#execution.shards, 'segmint_upsert', sources));
+
+    for (let attempt = 1; attempt <= maxTries; attempt++) {
+      const thorough = attempt > 1 || held.length > 0 || target.returning;
+      const watch = new KeyWatch(this.#execution);
+      const read = new Set<string>();
+      for (const { shard, where } of thorough ? [...held, ...local] : held) {
+        for (const { name } of await watch.before(table, shard, where, upsertEffect ?? unchanged)) read.add(name);
+      }
+      expectRows(watch, table, rows, (row) => this.#valueOf(row, this.#naming), { surely: false });
+      const answers = await this.#send(rows);
+      if (!upsertEffect || rowsMet(answers) <= read.size) {
+        await watch.settle();
+        return answers;
+      }
+      if (!undo) break;
+      await undo();
+      if (thorough && rows.length > 1) return this.#oneByOne(rows);
+    }
+    throw new SegmintError('SEGMINT_CONFLICT', `A new row of ${table.name} met one that its values did not lead to`);
+  }
+
+  #valueOf(row: NewRow, parts: readonly KeyPart[]): (Buffer | null)[] {
+    return parts.map((part) => this.#fieldOf(row, part));
+  }
+}
+
+const unchanged: UpsertEffect = { deletes: false, columns: new Map(), isComputed: false };
+
+/** What finds a new row on its shard. */
+export function namingParts(table: DefinedTable): KeyPart[] {
+  const identity = identityParts(table);
+  return identity.length > 0 || !table.key ? identity : [partOf(table.key.column)];
+}
+
+export function expectRows(
+  watch: KeyWatch,
+  table: DefinedTable,
+  rows: readonly NewRow[],
+  nameOfRow: (row: NewRow) => (Buffer | null)[],
+  { surely }: { surely: boolean },
+): void {
+  for (const [shard, here] of table.globalKeys ? byShard(rows) : []) {
+    const names = here.map(nameOfRow).filter((value): value is Buffer[] => isWhole(value));
+    for (const [at, where] of holding(namingParts(table), names).entries())
+      watch.expect(table, shard, where, surely && at === 0 ? here.length : 0);
+  }
+}
+
+/** Texts that equal values share, and others seldom do. */
+async function marksOf(key: GlobalKey, values: readonly KeyValue[]): Promise<string[]> {
+  const isExact = key.parts.map(
+    ({ collation, dataType }) => !(collation && /char|text/.test(dataType)) && !/float|double/.test(dataType),
+  );
+  const exactly = (value: KeyValue): string => nameOf(value.filter((_, at) => isExact[at]));
+  return zip(values, await likenessOf(key, values)).map(([value, likeness]) => likeness + exactly(value));
+}
+
+/** How many stored rows were changed or deleted. A statement of several rows says so, as its second count. */
+function rowsMet(answers: readonly Answer[]): number {
+  let count = 0;
+  for (const [outcome] of answers) {
+    const { info = '', affectedRows = 0 } = outcome as Partial<WriteHeader>;
+    count += Number(info.match(/\d+/g)?.[1] ?? Math.max(affectedRows - 1, 0));
+  }
+  return count;
+}
