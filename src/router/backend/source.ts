@@ -1,5 +1,6 @@
 import type { SegmintError } from '../../errors.js';
 import type { Flavor } from '../../mysql/flavor.js';
+import { capabilities } from '../../mysql/protocol/constants.js';
 import type { Value } from '../../mysql/quote.js';
 import { ReshardConnection } from '../../mysql/reshard-connection.js';
 import type { Answer, Link, LinkSource, RowOptions } from './link.js';
@@ -32,6 +33,11 @@ export class Source implements LinkSource {
   /** Known once any connection has been made. */
   get facts(): ServerFacts | undefined {
     return this.#pools.facts;
+  }
+
+  /** Whether a row that a write matches counts as affected even if it stays as it was. */
+  get countsFoundRows(): boolean {
+    return (this.#borrower.settings.capabilities & capabilities.foundRows) !== 0;
   }
 
   /** The `sql_mode` of the session's statements. The first statement that needs it asks, for all sessions with these settings. */

@@ -73,7 +73,7 @@ export class Planners {
 
   async #add(statement: Statement<Dml>, layout: Layout): Promise<Entry> {
     const { name: firstSource, flavor } = layout.firstSource;
-    const surroundings = { firstSource, flavor, ignoresSpace: this.#ignoresSpace };
+    const surroundings = { firstSource, flavor, listed: layout.tables, ignoresSpace: this.#ignoresSpace };
     const planner = statementPlanner(statement, await tablesOf(statement.root, layout), surroundings);
     const entry = { planner, weighs: planner.routing.some(({ ref }) => ref.table.key?.isWeighed) };
     this.#known.set(layout, (this.#known.get(layout) ?? new WeakMap()).set(statement, entry));

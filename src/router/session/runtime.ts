@@ -9,6 +9,7 @@ import { loadShardFile } from '../catalog/shard-file.js';
 import { DdlRecovery } from '../execute/ddl/recovery.js';
 import type { Limits } from '../execute/execution.js';
 import type { ExecutorSetting } from '../execute/executor.js';
+import { KeyUpkeep } from '../execute/keys/key-upkeep.js';
 import { RowIds } from '../execute/row-ids.js';
 import type { Cluster } from '../fencing/cluster.js';
 import { Fencing } from '../fencing/fencing.js';
@@ -42,6 +43,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly recovery: Recovery;
   readonly logical: Logical;
   readonly ddlRecovery = new DdlRecovery(this);
+  readonly keyUpkeep = new KeyUpkeep(this);
   readonly snapshots: Snapshots;
   /** For the sessions that are kept to the listed tables. */
   readonly listedTablesOnly: ListedTablesOnly;
@@ -70,6 +72,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
       throw error;
     }
     void runtime.ddlRecovery.run();
+    void runtime.keyUpkeep.run();
     let ticks = 0;
     runtime.#timer = setInterval(() => {
       // While the first source is down the last layout stays in use, and statements report the outage.
@@ -77,6 +80,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
         .refresh({ thorough: ++ticks % ticksPerThoroughRefresh === 0 })
         .catch(() => {})
         .then(() => runtime.ddlRecovery.run());
+      void runtime.keyUpkeep.run();
       void runtime.recovery.run();
       if (ticks % ticksPerUpkeep === 1) void runtime.snapshots.upkeep();
     }, options.refreshIntervalMs ?? 1000).unref();

@@ -2,14 +2,15 @@ import { groupBy } from '../../../group-by.js';
 import type { Answer } from '../../backend/link.js';
 import type { KeyedTable } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
-import type { WriteHeader } from '../header.js';
 import { conditionsFor, type FoundRow } from '../write/keyed-rows.js';
 import { KeyWatch } from './key-watch.js';
 import { imageName } from './row-images.js';
-import { ignoringDuplicate, skippedRow } from './savepoint.js';
+import { ignoringDuplicate } from './savepoint.js';
 
 /** The rows of some tables that an UPDATE or DELETE changes, each on the shard where it does so. */
 export type FoundRows = readonly (readonly [KeyedTable, readonly FoundRow[]])[];
+
+const unchanged = 'Rows matched: 1  Changed: 0  Warnings: 0';
 
 /** Runs `send` for the rows, and keeps the entries of keys in step with what it does. */
 export async function changeKeyed(
@@ -35,14 +36,7 @@ export async function changeKeyed(
   const answers: Answer[] = [];
   for (const [keyed, rows] of found) {
     for (const row of rows)
-      answers.push(...(await ignoringDuplicate(execution.shards, () => change([[keyed, [row]]]), unchangedRow)));
+      answers.push(...(await ignoringDuplicate(execution.shards, () => change([[keyed, [row]]]), unchanged)));
   }
   return answers;
-}
-
-/** A row that was matched counts as affected, as it does for a shard's connection. */
-function unchangedRow(): Answer {
-  const answer = skippedRow('Rows matched: 1  Changed: 0  Warnings: 0');
-  (answer[0] as WriteHeader).affectedRows = 1;
-  return answer;
 }

@@ -107,10 +107,7 @@ export class KeyedUpsert {
         return given;
       };
       if (ignore && !upsert && elsewhere.length > 0) answers.push(skippedRow());
-      else
-        answers.push(
-          ...(await (ignore && upsert ? ignoringDuplicate(this.#execution.shards, write, skippedRow) : write())),
-        );
+      else answers.push(...(await (ignore && upsert ? ignoringDuplicate(this.#execution.shards, write) : write())));
     }
     return answers;
   }

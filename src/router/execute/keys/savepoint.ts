@@ -1,6 +1,6 @@
 import { isMysqlError } from '../../../mysql/errors.js';
 import type { Answer } from '../../backend/link.js';
-import { addWarnings, header } from '../header.js';
+import { addWarnings, header, type WriteHeader } from '../header.js';
 import type { Shards } from '../shards.js';
 
 /** Gives the function that undoes what the statement writes to some sources from now on. The locks stay. */
@@ -16,12 +16,8 @@ export async function savepoint(
   return () => send(`ROLLBACK TO ${name}`);
 }
 
-/** IGNORE for one row, whose duplicate on another shard shows only once it has been written. */
-export async function ignoringDuplicate(
-  shards: Shards,
-  write: () => Promise<Answer[]>,
-  skipped: () => Answer,
-): Promise<Answer[]> {
+/** IGNORE for one row, whose duplicate on another shard shows only once it has been written. `info` is for that case. */
+export async function ignoringDuplicate(shards: Shards, write: () => Promise<Answer[]>, info = ''): Promise<Answer[]> {
   const undo = await savepoint(
     shards,
     'segmint_ignore',
@@ -30,7 +26,9 @@ export async function ignoringDuplicate(
   return write().catch(async (error) => {
     if (!isMysqlError(error, 'ER_DUP_ENTRY')) throw error;
     await undo();
-    return [skipped()];
+    const answer = skippedRow(info);
+    (answer[0] as WriteHeader).affectedRows = Number(shards.sources.first.countsFoundRows);
+    return [answer];
   });
 }
 
