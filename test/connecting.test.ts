@@ -4,7 +4,10 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import mysql from 'mysql2/promise';
 import t from 'tap';
-import { mysqlOptions } from '../src/mysql/connection-options.ts';
+import { Connection } from '../src/mysql/client/connection.ts';
+import { logIn } from '../src/mysql/client/log-in.ts';
+import { addressOf, mysqlOptions } from '../src/mysql/connection-options.ts';
+import { textsOf } from '../src/mysql/protocol/rows.ts';
 import { createRouter } from '../src/router/index.ts';
 import { readLegacy } from '../src/store/legacy/legacy.ts';
 import { startMysql } from './support/mysql.ts';
@@ -29,13 +32,19 @@ for (const server of servers) {
 const urlOf = ({ port }, query = '', host = '127.0.0.1') => `mysql://app:secret@${host}:${port}/shop?${query}`;
 const CIPHER = "SHOW SESSION STATUS LIKE 'Ssl_cipher'";
 
-async function usesTls(url, driver = {}) {
-  const pool = mysql.createPool(mysqlOptions(new URL(url), driver));
+async function storeUsesTls(url) {
+  const pool = mysql.createPool(mysqlOptions(new URL(url)));
   try {
     return (await pool.query(CIPHER))[0][0].Value !== '';
   } finally {
     await pool.end().catch(() => {});
   }
+}
+
+async function sourceUsesTls(url, driver = {}) {
+  const connection = new Connection(await logIn(addressOf(new URL(url), driver), 0, 5000), 1);
+  const [{ rows }] = await connection.query(CIPHER).finally(() => connection.end());
+  return textsOf(rows[0])[1] !== '';
 }
 
 await t.test('a plain URL logs in when the server has not cached the password', async (t) => {
@@ -53,23 +62,28 @@ await t.test('a plain URL logs in when the server has not cached the password', 
   }
 });
 
-await t.test('TLS is used when it is offered, unless the URL says otherwise', async (t) => {
-  for (const query of ['', 'ssl-mode=PREFERRED']) {
-    t.equal(await usesTls(urlOf(named, query)), true);
-    t.equal(await usesTls(urlOf(plain, query)), false);
-  }
-  for (const query of ['ssl-mode=disabled', 'ssl=false']) t.equal(await usesTls(urlOf(named, query)), false);
-  for (const query of ['ssl-mode=required', 'ssl=true', 'ssl={}', `ssl-ca=${named.cert}`]) {
-    await t.rejects(usesTls(urlOf(plain, query)), { code: 'HANDSHAKE_NO_SSL_SUPPORT' }, query);
-  }
-  for (const other of ['ssl-mode=verify_identity', `ssl-ca=${named.cert}`]) {
-    const url = urlOf(named, `ssl={"rejectUnauthorized":false}&${other}`);
-    await t.rejects(async () => usesTls(url), { message: /not both/ }, other);
-  }
-  await t.rejects(usesTls(urlOf(named), { ssl: {} }), { message: /self.signed/ }, "the driver's TLS is not weakened");
-  await t.rejects(usesTls(urlOf(plain), { ssl: {} }), { code: 'HANDSHAKE_NO_SSL_SUPPORT' });
-  t.equal(await usesTls(urlOf(named, 'enableCleartextPlugin=true')), true, 'a parameter that mysql2 advises');
-});
+for (const usesTls of [storeUsesTls, sourceUsesTls])
+  await t.test(`TLS is used when it is offered, unless the URL says otherwise: ${usesTls.name}`, async (t) => {
+    for (const query of ['', 'ssl-mode=PREFERRED']) {
+      t.equal(await usesTls(urlOf(named, query)), true);
+      t.equal(await usesTls(urlOf(plain, query)), false);
+    }
+    for (const query of ['ssl-mode=disabled', 'ssl=false']) t.equal(await usesTls(urlOf(named, query)), false);
+    for (const query of ['ssl-mode=required', 'ssl=true', 'ssl={}', `ssl-ca=${named.cert}`]) {
+      await t.rejects(usesTls(urlOf(plain, query)), { code: 'HANDSHAKE_NO_SSL_SUPPORT' }, query);
+    }
+    for (const other of ['ssl-mode=verify_identity', `ssl-ca=${named.cert}`]) {
+      const url = urlOf(named, `ssl={"rejectUnauthorized":false}&${other}`);
+      await t.rejects(async () => usesTls(url), { message: /not both/ }, other);
+    }
+    await t.rejects(
+      sourceUsesTls(urlOf(named), { ssl: {} }),
+      { message: /self.signed/ },
+      "the driver's TLS is not weakened",
+    );
+    await t.rejects(sourceUsesTls(urlOf(plain), { ssl: {} }), { code: 'HANDSHAKE_NO_SSL_SUPPORT' });
+    t.equal(await usesTls(urlOf(named, 'enableCleartextPlugin=true')), true, 'a parameter that mysql2 advises');
+  });
 
 await t.test('each connection of a pool decides anew, even from a greeting in pieces', async (t) => {
   let target;
@@ -93,13 +107,14 @@ await t.test('each connection of a pool decides anew, even from a greeting in pi
   relay.close();
 });
 
-await t.test('verification checks the host that the URL names', async (t) => {
-  const verified = (server, host, mode = 'verify_identity') =>
-    usesTls(urlOf(server, `ssl-ca=${server.cert}&ssl-mode=${mode}`, host));
-  t.equal(await verified(numbered, '127.0.0.1'), true);
-  t.equal(await verified(named, 'localhost'), true);
-  t.equal(await verified(named, '127.0.0.1', 'verify_ca'), true);
-  await t.rejects(verified(named, '127.0.0.1'), { message: /IP: 127.0.0.1 is not in the cert's list/ });
-  await t.rejects(verified(numbered, 'localhost'), { message: /does not match/ });
-  await t.rejects(usesTls(urlOf(numbered, `ssl-ca=${named.cert}`)), { message: /self.signed/ });
-});
+for (const usesTls of [storeUsesTls, sourceUsesTls])
+  await t.test(`verification checks the host that the URL names: ${usesTls.name}`, async (t) => {
+    const verified = (server, host, mode = 'verify_identity') =>
+      usesTls(urlOf(server, `ssl-ca=${server.cert}&ssl-mode=${mode}`, host));
+    t.equal(await verified(numbered, '127.0.0.1'), true);
+    t.equal(await verified(named, 'localhost'), true);
+    t.equal(await verified(named, '127.0.0.1', 'verify_ca'), true);
+    await t.rejects(verified(named, '127.0.0.1'), { message: /IP: 127.0.0.1 is not in the cert's list/ });
+    await t.rejects(verified(numbered, 'localhost'), { message: /does not match/ });
+    await t.rejects(usesTls(urlOf(numbered, `ssl-ca=${named.cert}`)), { message: /self.signed/ });
+  });

@@ -50,7 +50,7 @@ export async function logIn(address: Address, wanted: number, timeoutMs: number)
     const greeting = readGreeting(await talk.next());
     const offersTls = (greeting.capabilities & capabilities.ssl) !== 0;
     if (address.ssl && !offersTls && !address.tlsIsOptional)
-      throw new Error('Server does not support secure connection');
+      throw Object.assign(new Error('the server offers no TLS'), { code: 'HANDSHAKE_NO_SSL_SUPPORT' });
     const ssl = offersTls ? address.ssl : undefined;
     const mariadbCapabilities = greeting.mariadbCapabilities & extendedMetadata;
     const login: Login = {

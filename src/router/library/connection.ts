@@ -23,13 +23,21 @@ export interface Connection extends mysql.PoolConnection, Reader {
   readonly lent: Lent;
 }
 
+const sending = ['query', 'execute', 'prepare', 'beginTransaction', 'commit', 'rollback', 'page', 'explain'];
+
+function refuseReleased(): Promise<never> {
+  return Promise.reject(new SegmintError('SEGMINT_CLOSED', 'The connection has been released'));
+}
+
 export function extendConnection(connection: mysql.PoolConnection, lent: Lent): Connection {
   const { session, streams } = lent;
   let released = false;
   const release = (): void => {
     // By now it may be another caller's.
-    if (!released) lent.connection.release();
+    if (released) return;
     released = true;
+    Object.assign(connection, Object.fromEntries(sending.map((method) => [method, refuseReleased])));
+    lent.connection.release();
   };
   return Object.assign(connection, {
     lent,
@@ -42,14 +50,16 @@ export function extendConnection(connection: mysql.PoolConnection, lent: Lent): 
     page: async <Row>(sql: Sql, params: unknown, options: PageOptions) =>
       page<Row>(lent, requestOf(lent, sql, params), options),
     async *stream<Row>(sql: Sql, params?: unknown): AsyncGenerator<Row> {
-      const rows = stream<Row>(lent, requestOf(lent, sql, params));
+      const rows = stream<Row>(lent, requestOf(lent, sql, params), () => !released);
       streams.add(rows);
       try {
         if (!released) yield* rows;
-        if (released) throw new SegmintError('SEGMINT_CLOSED', 'The connection was released before its stream ended');
+      } catch (error) {
+        if (!released) throw error;
       } finally {
         streams.delete(rows);
       }
+      if (released) throw new SegmintError('SEGMINT_CLOSED', 'The connection was released before its stream ended');
     },
   });
 }

@@ -78,13 +78,18 @@ export async function page<Row>(
 }
 
 /** Each batch is a command of its own, so the loop can run other statements on the connection. Leaving it stops the read. */
-export async function* stream<Row>(lent: Lent, [request, decoding]: [Request, Decoding]): AsyncGenerator<Row> {
+export async function* stream<Row>(
+  lent: Lent,
+  [request, decoding]: [Request, Decoding],
+  isWanted = (): boolean => true,
+): AsyncGenerator<Row> {
   type Offer = { rows: readonly Buffer[]; columns: readonly Column[]; resume: (wanted: boolean) => void } | undefined;
   let offer: (offer: Offer) => void = () => {};
   const nextOffer = (): Promise<Offer> => new Promise((resolve) => (offer = resolve));
   let pending = nextOffer();
   const rows: ResultSink['rows'] = (rows, columns) => new Promise((resume) => offer({ rows, columns, resume }));
   await inTurn(lent, async () => {});
+  if (!isWanted()) return;
   const running = lent.session.stream(request, { format: 'text packets', holdsAll: false, rows, end() {}, ok() {} });
   const end = (): void => offer(undefined);
   running.then(end, end);

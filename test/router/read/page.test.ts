@@ -170,10 +170,12 @@ await t.test('a list of keys is read key by key', async (t) => {
   ]) {
     const sql = `SELECT * FROM t WHERE ${column} IN (?) ORDER BY at DESC`;
     const { cursor } = await rig.db.page(sql, [list], { size: skipped });
-    // The least of three, since the router's polling is counted too, as is the counting.
+    // The least of three, since the router's polling is counted too, as are the counting and the snapshot's check.
     const counts = [];
     while (counts.length < 3) {
-      const [idle, before] = [await examined(), await examined()];
+      const idle = await examined();
+      await rig.db.query('SELECT k FROM t WHERE FALSE');
+      const before = await examined();
       await rig.db.page(sql, [list], { size, cursor });
       counts.push({ used: (await examined()) - before, idle: before - idle });
     }

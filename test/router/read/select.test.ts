@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { createRouter } from '../../../src/router/index.ts';
-import { Session } from '../../../src/router/session/session.ts';
 import { collect, judge } from '../../conformance/judge.ts';
 import { openRig } from '../../conformance/rig.ts';
 import { isMariaDb } from '../../support/mysql.ts';
@@ -263,10 +262,9 @@ await t.test('columns are defined as one table defines them', async (t) => {
   t.equal((await rig.db.explain(sql)).steps.length, 2, 'one query for each source');
   for (const rest of ['WHERE k = 9', 'WHERE k > 9', 'WHERE k > 9 ORDER BY k', 'ORDER BY k', 'ORDER BY s']) {
     const batches = [];
-    const sink = { takesBatches: true, rows: (_, fields) => void batches.push(fields.map(({ name }) => name)) };
-    await new Session(rig.db.runtime, { shared: true }).run(
-      { sql: `SELECT s, n FROM t ${rest}`, method: 'query' },
-      sink,
+    const rows = (_, columns) => void batches.push(columns.map(({ facts }) => facts.name));
+    await rig.db.sessions.borrow(({ session }) =>
+      session.stream({ sql: `SELECT s, n FROM t ${rest}` }, { format: 'text packets', rows, end() {} }),
     );
     t.strictSame(batches[0], ['s', 'n'], `a stream has its fields: ${rest}`);
   }

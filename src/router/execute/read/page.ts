@@ -127,7 +127,11 @@ class PageReader {
     // Each page's SQL is new, so it stays out of the cache of statements.
     const statement = parse(filled(sql, ({ slot }) => texts[slot])) as Statement<Query>;
     const byKey = list && (texts.seek !== '' || list.length > 1) ? { byKey: { maxRows: rowsPerKey } } : {};
-    const plan = await this.#execution.plan(Bound.of(statement), { ...options, ...byKey });
+    const plan = await this.#execution.plan(Bound.of(statement), {
+      ...options,
+      ...byKey,
+      seeks: !list && texts.seek !== '',
+    });
     const [rows, all] = await this.#execution.run<Buffer[]>(plan, heldRows(this.#execution.limits, 'text packets'));
     const width = all.length - keys.length;
     const values = rows.map((row) => {
