@@ -1,9 +1,11 @@
-// Makes a fresh clone ready for `npm start`, or with --for-tests for `npm test`. It uses only Node's own modules.
+// Makes a fresh clone ready for `npm start`, or with --for-tests for `npm test`. Adding --clients makes it ready for
+// `npm run test:clients`. It uses only Node's own modules.
 import { spawnSync } from 'node:child_process';
 import { existsSync, rmSync, statSync } from 'node:fs';
 import { findProgram as onPath } from './programs.js';
 import { SKIPPED_LIST } from './skipped.js';
 import { unpackMysql } from './unpack-mysql.js';
+import { unpackWordpress } from './unpack-wordpress.js';
 
 /** Debian's packages that the tests use, and how to tell that each is there. */
 const SYSTEM_PACKAGES = {
@@ -22,6 +24,18 @@ const SYSTEM_PACKAGES = {
   git: () => onPath('git'),
 };
 
+/** The same, for the tests of real clients. */
+const CLIENT_PACKAGES = {
+  'python3-django': () => existsSync('/usr/lib/python3/dist-packages/django'),
+  'python3-mysqldb': () => existsSync('/usr/lib/python3/dist-packages/MySQLdb'),
+  'libmariadb-java': () => existsSync('/usr/share/java/mariadb-java-client.jar'),
+  'golang-go': () => onPath('go'),
+  'golang-github-go-sql-driver-mysql-dev': () => existsSync('/usr/share/gocode/src/github.com/go-sql-driver/mysql'),
+  'php-cli': () => onPath('php'),
+  'php-mysql': () => spawnSync('php', ['--ri', 'pdo_mysql']).status === 0,
+};
+const withClients = process.argv.includes('--clients');
+
 function succeeds(command, ...args) {
   const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
   return spawnSync(command, args, { stdio: 'inherit', env, shell: process.platform === 'win32' }).status === 0;
@@ -35,7 +49,8 @@ function run(...words) {
 
 /** What can't be had is no failure here: the tests that need it are skipped, or fail in CI. */
 function getServers() {
-  const missing = Object.keys(SYSTEM_PACKAGES).filter((name) => !SYSTEM_PACKAGES[name]());
+  const packages = { ...SYSTEM_PACKAGES, ...(withClients && CLIENT_PACKAGES) };
+  const missing = Object.keys(packages).filter((name) => !packages[name]());
   if (missing.length > 0) {
     const install = ['apt-get', 'install', '--yes', '--no-install-recommends', ...missing];
     const sudo = process.getuid?.() === 0 ? [] : ['sudo', '--non-interactive'];
@@ -49,13 +64,23 @@ function getServers() {
   } catch (error) {
     console.error(`MySQL could not be unpacked, so the tests look for it on PATH. ${error.message}`);
   }
+  try {
+    if (withClients) unpackWordpress();
+  } catch (error) {
+    console.error(`WordPress could not be unpacked. ${error.message}`);
+  }
 }
 
 const modifiedMs = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
-if (modifiedMs('node_modules/.package-lock.json') < modifiedMs('package-lock.json')) {
-  run('npm', 'ci', '--prefer-offline', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund');
+function getNpmPackages(folder, ...options) {
+  if (modifiedMs(`${folder}/node_modules/.package-lock.json`) >= modifiedMs(`${folder}/package-lock.json`)) return;
+  run('npm', 'ci', `--prefix=${folder}`, '--prefer-offline', '--ignore-scripts', '--no-audit', '--no-fund', ...options);
 }
+
+getNpmPackages('.', '--include=dev');
+// A part of Prisma that the tests don't use asks for Node 22.
+if (withClients) getNpmPackages('test/clients', '--engine-strict=false');
 run('npm', 'run', '--silent', 'build');
 if (process.argv.includes('--for-tests')) {
   if (onPath('apt-get') && onPath('dpkg-deb')) getServers();
