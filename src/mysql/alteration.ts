@@ -16,8 +16,8 @@ export interface AlterFacts {
   /** Whether a value that does not fit is an error. */
   readonly strict: boolean;
   readonly checksForeignKeys: boolean;
-  /** Whether it only adds, drops or empties partitions. */
-  readonly keepsRowsInPartitions: boolean;
+  /** The word before PARTITION, as in ADD PARTITION. */
+  readonly partitionVerb: string | undefined;
 }
 
 /** A way in which rows could make the ALTER fail. Its guard is a reversible clause that rules that out. */
@@ -28,6 +28,7 @@ interface Risk {
 }
 
 const computes = / GENERATED ALWAYS | CHECK \(| SRID /;
+const computation = / GENERATED ALWAYS AS .*\) (VIRTUAL|STORED)| CHECK \(.*| SRID \d+/g;
 const lacksZeroValue = /date|timestamp|geom|point|line|polygon|vector/;
 const partsList = new RegExp(String.raw`^\(((?:${printedName.source}(?:\(\d+\))?(?: DESC)?,? ?)+)\)`);
 const part = new RegExp(String.raw`(${printedName.source})(\(\d+\))?`, 'g');
@@ -43,12 +44,10 @@ export class Alteration {
     this.#before = { ...before, ...partsOf(before.definition) };
     this.#after = { ...after, ...partsOf(after.definition) };
     this.#facts = facts;
-    const partitions = ({ options }: DefinitionParts): string | undefined => /PARTITION BY.*/s.exec(options)?.[0];
-    const repartitions = partitions(this.#before) !== partitions(this.#after) && !facts.keepsRowsInPartitions;
     this.#risks = [
       ...after.schema.columns.flatMap((column) => this.#columnRisks(column)),
       ...this.#after.keys.flatMap((key, at) => this.#keyRisks(key, at)),
-      ...(repartitions ? [{}] : []),
+      ...(this.#mayLackPartition ? [{}] : []),
     ];
   }
 
@@ -113,12 +112,12 @@ export class Alteration {
     const old = this.formerly(column.name);
     if (!old) {
       const needsZero = !column.nullable && column.default === null && lacksZeroValue.test(column.dataType);
-      const mayFail = needsZero || computes.test(text) || / DEFAULT (?!current_timestamp)\w*\(/i.test(text);
-      return mayFail && !this.#isBlank(column.name) ? [{}] : [];
+      return needsZero || !this.#isConstant(column) ? [{}] : [];
     }
     const was = this.#before.columns.get(old.name) ?? '';
     const converts = !holdsEveryValue(old, column) || (old.collation !== column.collation && this.#isCompared(old));
-    const recomputes = was !== text && computes.test(text);
+    const computed = (each: string): string => String(each.match(computation));
+    const recomputes = computes.test(text) && computed(was) !== this.#withOldNames(computed(text));
     if (converts || recomputes || (column.autoIncrement && !old.autoIncrement)) return [{}];
     if (!old.nullable || column.nullable) return [];
     if (!this.#rejectsNulls(old, column) || !isPlain(was)) return [{}];
@@ -133,42 +132,57 @@ export class Alteration {
 
   #keyRisks({ kind, name: keyName, body, line }: KeyLine, at: number): Risk[] {
     const alike = this.#before.keys.filter((key) => key.kind === kind);
-    const isOld = !this.reusesName && alike.some((key) => key.body === body);
-    if (isOld || (kind === 'foreign key' && !this.#facts.checksForeignKeys)) return [];
+    const isOld = alike.some((key) => key.body === this.#withOldNames(body));
+    const isEnforced = kind === 'foreign key' ? this.#facts.checksForeignKeys : !body.endsWith('NOT ENFORCED */');
+    if (isOld || !isEnforced) return [];
     const parts = partsIn(body);
     if (kind === 'check' || !parts || line.startsWith('SPATIAL')) return [{}];
-    if (kind === 'index' || parts.some(({ name }) => this.#isBlank(name))) return [];
+    const columns = parts.flatMap(({ name }) => columnOf(this.#after.schema, name) ?? []);
+    const added = columns.filter(({ name }) => !this.formerly(name));
+    const isBlank = (column: ColumnSchema): boolean => column.nullable && !column.default && this.#isConstant(column);
+    if (kind === 'index' || added.some(isBlank)) return [];
+    if (kind === 'foreign key') return [{}];
 
     const oldParts = parts.flatMap(({ name, prefix }) => {
       const old = this.formerly(name);
       return old ? quoteName(old.name) + prefix : [];
     });
-    if (oldParts.length < parts.length) return [{}];
-    const listed = (key: KeyLine): string[] | undefined =>
-      partsIn(key.body)?.map(({ name, prefix }) => quoteName(name) + prefix);
-    if (kind === 'foreign key') {
-      const parent = (text: string): string => text.slice(text.indexOf(' REFERENCES '));
-      const isKept = alike.some((key) => String(listed(key)) === String(oldParts) && parent(key.body) === parent(body));
-      return isKept ? [] : [{}];
-    }
-    if (alike.some((key) => listed(key)?.every((each) => oldParts.includes(each)))) return [];
-    // A guard is built on the old columns, whose types may not take the same key.
-    const retyped = parts.some(
-      ({ name }) => this.formerly(name)?.dataType !== columnOf(this.#after.schema, name)?.dataType,
-    );
-    const recollated = parts.some(
-      ({ name }) => this.formerly(name)?.collation !== columnOf(this.#after.schema, name)?.collation,
-    );
-    if (recollated || (retyped && parts.some(({ prefix }) => prefix))) return [{}];
+    const isImplied = ({ body: old }: KeyLine): boolean | undefined =>
+      partsIn(old)?.every(({ name, prefix }) => oldParts.includes(quoteName(name) + prefix));
+    if (alike.some(isImplied)) return [];
+    // A guard is built on the old columns, which must compare alike and take the same prefixes.
+    const standsFor = (column: ColumnSchema): boolean => {
+      const old = this.formerly(column.name);
+      if (!old) return this.#isConstant(column) && !column.autoIncrement;
+      const isIndexable =
+        old.columnType === column.columnType || (!body.match(/`\(/) && !/text|blob/.test(old.dataType));
+      return old.collation === column.collation && isIndexable;
+    };
+    if (oldParts.length === 0 || !columns.every(standsFor)) return [{}];
     const index = `segmint_guard_${at}_`;
     return [{ guard: `ADD UNIQUE ${index} (${oldParts.join(', ')})`, standIn: [index, keyName] }];
   }
 
-  /** Whether it is a new column, and NULL in every row. */
-  #isBlank(name: string): boolean {
-    const column = columnOf(this.#after.schema, name);
-    const text = this.#after.columns.get(name)?.replace(' CHECK (json_valid(', '') ?? '';
-    return !this.formerly(name) && column?.nullable === true && column.default === null && !computes.test(text);
+  /** Whether a new column gets the same value in every row, and one that passes its check. */
+  #isConstant({ name, nullable, default: value }: ColumnSchema): boolean {
+    const text = this.#after.columns.get(name) ?? '';
+    // That is how MariaDB declares JSON.
+    const rest = nullable && value === null ? text.replace(' CHECK (json_valid(', '') : text;
+    return !computes.test(rest) && !/ DEFAULT (?!current_timestamp)\w*\(/i.test(rest);
+  }
+
+  /** A key or an expression, with the names that its columns had. A new column matches none. */
+  #withOldNames(text: string): string {
+    const at = text.includes(' REFERENCES ') ? text.indexOf(' REFERENCES ') : text.length;
+    const named = (printed: string): string => quoteName(this.formerly(unquoted(printed))?.name ?? '');
+    return text.slice(0, at).replace(printedName, named) + text.slice(at);
+  }
+
+  get #mayLackPartition(): boolean {
+    const [was, is] = [this.#before, this.#after].map(({ options }) => /PARTITION BY.*/s.exec(options)?.[0]);
+    const verb = this.#facts.partitionVerb;
+    if (!is || was === is || (verb && verb !== 'REORGANIZE')) return false;
+    return !(verb && is.includes('LESS THAN MAXVALUE'));
   }
 
   /** Whether the change fails on a NULL, where it might have put another value in its place. */

@@ -194,6 +194,10 @@ t.test('an ALTER that MySQL makes online holds no shard', async (t) => {
   await db.query('ALTER TABLE t ADD s VARCHAR(9), ALGORITHM = INSTANT');
   await db.query('ALTER TABLE t ADD PRIMARY KEY (k), MODIFY s VARCHAR(20), MODIFY a INT NOT NULL, DROP b, LOCK = NONE');
   await db.query('ALTER TABLE t MODIFY a BIGINT, MODIFY price DECIMAL(9, 3)');
+  await db.query('ALTER TABLE t ADD UNIQUE one (k, a), ADD j JSON');
+  await db.query('ALTER TABLE t DROP INDEX one, ADD n INT NOT NULL DEFAULT 0, ADD UNIQUE (k, s, n), CHANGE j doc JSON');
+  await db.query('CREATE TABLE u (k INT) PARTITION BY RANGE (k) (PARTITION low VALUES LESS THAN (5))');
+  await db.query('ALTER TABLE u ADD PARTITION (PARTITION high VALUES LESS THAN MAXVALUE)');
   Link.prototype.query = query;
   t.same(
     sent.filter((sql) => /^(RENAME|INSERT INTO `)/.test(sql)),

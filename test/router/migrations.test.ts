@@ -233,6 +233,19 @@ t.test('an ALTER that fails on the rows of any shard changes none', async (t) =>
   t.equal((await tablesOn(direct)).length, 6);
 });
 
+t.test('partitions', async (t) => {
+  const { same, direct } = await twins(t, { t: split });
+  await same(`CREATE TABLE t (k INT, n INT) PARTITION BY LIST (n) (PARTITION p VALUES IN (1, 2), PARTITION q VALUES IN (3));
+    INSERT INTO t VALUES (0, 1), (1, 2), (2, 3), (3, 3), (4, 2);
+    ALTER TABLE t PARTITION BY LIST (n) (PARTITION p VALUES IN (2, 3));
+    ALTER TABLE t TRUNCATE PARTITION q;
+    SELECT * FROM t ORDER BY k;
+    ALTER TABLE t DROP PARTITION p;
+    ALTER TABLE t REMOVE PARTITIONING;
+    SELECT * FROM t`);
+  t.equal((await definitionsOf(direct, 't')).length, 1);
+});
+
 t.test('old rows that a rebuild would reject do not leave a shard behind', async (t) => {
   const { db, direct } = await twins(t, { t: split }, "SET sql_mode = 'TRADITIONAL'");
   await db.query('CREATE TABLE t (k INT PRIMARY KEY, n INT, day DATE)');
@@ -265,7 +278,14 @@ const retypings = [
 const otherClauses = [
   ...['ADD UNIQUE (k, a)', 'ADD UNIQUE (k, a, b)', 'ADD PRIMARY KEY (k, a)', 'ADD INDEX (a)', 'DROP b', 'DROP INDEX k'],
   ...['ADD c DATE NOT NULL', 'ADD d INT, ADD UNIQUE (k, d)', 'ADD e INT DEFAULT 1, ADD UNIQUE (k, e)', 'ADD j JSON'],
-  ...['ADD g TINYINT AS (k * 100) STORED', 'ADD CHECK (k < 2)', 'MODIFY b INT NOT NULL', 'RENAME COLUMN b TO z'],
+  ...[
+    'ADD g TINYINT AS (k * 100) STORED',
+    'ADD CHECK (k < 2)',
+    'MODIFY b INT NOT NULL',
+    'RENAME COLUMN b TO z',
+    'ADD f INT DEFAULT 1, ADD UNIQUE (k, f, a)',
+    'DROP INDEX old',
+  ],
 ];
 
 t.test('any ALTER does to the shards what it does to one table', async (t) => {

@@ -82,7 +82,6 @@ async function tryOn(
     ...ddl,
     strict: mode.includes('STRICT'),
     checksForeignKeys: checks !== '0',
-    keepsRowsInPartitions: /^(DROP|TRUNCATE)$/.test(ddl.partitionVerb ?? ''),
   });
   const fields = fieldsAfter(job, table, statement, made.schema);
   const after = buildTable({ ...table, ...fields }, made.schema, layout.firstSource);
