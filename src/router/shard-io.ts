@@ -5,6 +5,7 @@ import { columnOf, type TableSchema } from '../mysql/schema.js';
 import type { ShardFile } from './catalog/check-shard-file.js';
 import { checkTable } from './catalog/check-table.js';
 import { highestStoredId } from './catalog/highest-stored-id.js';
+import { wantedKeys } from './catalog/key-definition.js';
 import { keyTypeOf } from './catalog/key-type.js';
 import { replacementSql } from './catalog/records.js';
 import { ShardKey } from './catalog/shard-key.js';
@@ -70,6 +71,12 @@ export interface Resharded {
 
 export function shardIoOf({ runtime: cluster }: Resharded): ShardIo {
   const { sources, catalog } = cluster;
+  // An unsplit table's unique keys become keys across shards, of which a released router knows nothing.
+  const shuttingOut = (record: TableRecord): TableRecord => {
+    const schema = catalog.layout.tables.get(record.name)?.schema;
+    const needsKeys = schema && record.reshard && wantedKeys({ ...record, ...record.reshard.to, schema }).length > 0;
+    return needsKeys ? { ...record, keyTables: record.keyTables ?? [] } : record;
+  };
   const io: ShardIo = {
     first: sources.first,
     file: catalog.file,
@@ -78,8 +85,8 @@ export function shardIoOf({ runtime: cluster }: Resharded): ShardIo {
     knownTables: () => catalog.layout.tables,
     replaceRecord: async (record, within) =>
       within
-        ? (await within.query<{ affectedRows: number }>(replacementSql(record))).affectedRows === 1
-        : catalog.records.replace(record),
+        ? (await within.query<{ affectedRows: number }>(replacementSql(shuttingOut(record)))).affectedRows === 1
+        : catalog.records.replace(shuttingOut(record)),
     shardKeyOf: (rule, schema) => new ShardKey(rule, schema, sources.first),
     jobOf: (table, state) => jobOn(io, new RoutersJob(cluster, table, state)),
   };

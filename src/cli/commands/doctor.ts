@@ -7,36 +7,49 @@ import { type Settings, storeCommand, withSettings } from '../settings.js';
 
 export function addDoctor(program: Command): void {
   const description = "check the store and the shard file's sources, and say how to mend what is wrong";
-  withSettings(storeCommand(program, 'doctor', description), 'shardFile').action(
-    async (settings: StoreSettings & Reporting & Pick<Settings, 'shardFile'>) => {
+  withSettings(storeCommand(program, 'doctor', description), 'shardFile')
+    .option('--mend', 'make the keys across shards agree with the rows')
+    .action(async (settings: StoreSettings & Reporting & Pick<Settings, 'shardFile'> & { mend?: boolean }) => {
       const { shardFile } = settings;
       const { diagnose } = await import('../../store/diagnose.js');
       const findings = [
         ...(shardFile && !hasStore(settings) ? [] : await diagnose(databaseUrlOf(settings), settings)),
-        ...(shardFile ? await diagnoseSources(shardFile) : []),
+        ...(shardFile ? await diagnoseSources(shardFile, settings.mend === true) : []),
       ];
       const ok = findings.every(({ status }) => status !== 'failed');
       report(settings, { ok, findings }, findings.map(formatFinding).join('\n'));
       if (!ok) process.exitCode = 1;
-    },
-  );
+    });
 }
 
-async function diagnoseSources(config: string): Promise<Finding[]> {
+async function diagnoseSources(config: string, mend: boolean): Promise<Finding[]> {
   const { Runtime } = await import('../../router/session/runtime.js');
   const { checkSources } = await import('../../router/session/check-sources.js');
+  const { checkKeys } = await import('../../router/execute/keys/check-keys.js');
   let problems: Record<string, string[]>;
+  const keys: Finding[] = [];
   try {
     const runtime = await Runtime.open({ config, onWarning: () => {} });
-    problems = await checkSources(runtime).finally(() => runtime.close());
+    try {
+      problems = await checkSources(runtime);
+      for (const { subject, isRight, detail } of await checkKeys(runtime, { mend })) {
+        const outcome = isRight
+          ? ({ status: 'ok' } as const)
+          : ({ status: 'failed', mend: 'Run: segmint doctor --mend' } as const);
+        keys.push({ check: `key ${subject}`, detail, ...outcome });
+      }
+    } finally {
+      await runtime.close();
+    }
   } catch (error) {
     problems = { sources: [messageOf(error)] };
   }
-  return Object.entries(problems).flatMap(([check, details]): Finding[] =>
+  const findings = Object.entries(problems).flatMap(([check, details]): Finding[] =>
     details.length > 0
       ? details.map((detail) => ({ check, status: 'failed', detail }))
       : [{ check, status: 'ok', detail: 'nothing is amiss' }],
   );
+  return [...findings, ...keys];
 }
 
 function formatFinding({ check, status, detail, mend }: Finding): string {

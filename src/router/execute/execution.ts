@@ -1,5 +1,6 @@
 import type { Answer, RowOptions } from '../backend/link.js';
 import type { Explanation } from '../plan/explanation.js';
+import type { FoundShards } from '../plan/lookups.js';
 import type { Plan } from '../plan/plan.js';
 import type { ReadOptions } from '../plan/select/read-plan.js';
 import type { Dml } from '../sql/ast.js';
@@ -24,6 +25,8 @@ export interface Execution {
   readonly passedTrials: WeakSet<object>;
   /** Set by a step when the statement has generated its `insertId`, rather than been given it. */
   generatedId: boolean;
+  /** Set once the statement's lookups have been made. Whatever is planned from then on goes only to those shards. */
+  foundShards: FoundShards | undefined;
   /** Plans other SQL over the logical tables, for a step that needs its answer. */
   plan(sql: string | Bound<Dml>, options?: ReadOptions): Promise<Plan>;
   /** Runs a plan under the statement's layout and in its transaction. `options` say how rows are decoded. */

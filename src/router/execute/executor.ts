@@ -2,6 +2,7 @@ import { invariant } from '../../errors.js';
 import type { Answer, RowOptions } from '../backend/link.js';
 import type { Layout } from '../catalog/layout.js';
 import type { Explanation } from '../plan/explanation.js';
+import type { FoundShards } from '../plan/lookups.js';
 import { isReadPlan, type Plan } from '../plan/plan.js';
 import { describeRead } from '../plan/select/describe-read.js';
 import type { ReadOptions } from '../plan/select/read-plan.js';
@@ -10,6 +11,7 @@ import type { Dml } from '../sql/ast.js';
 import type { Binder } from '../sql/binder.js';
 import { Bound } from '../sql/bound.js';
 import type { Execution, Limits } from './execution.js';
+import { explainLookup, runLookup } from './keys/run-lookup.js';
 import { runRead } from './read/run-read.js';
 import type { RowIds } from './row-ids.js';
 import type { Shards } from './shards.js';
@@ -32,6 +34,7 @@ export class Executor implements Execution {
   readonly ids: RowIds;
   readonly passedTrials: WeakSet<object>;
   generatedId = false;
+  foundShards: FoundShards | undefined;
   readonly #setting: ExecutorSetting;
   readonly #layout: Layout;
 
@@ -59,14 +62,17 @@ export class Executor implements Execution {
       this.#layout,
       shards.transaction && bound.is('query') ? { ...options, inTransaction: true } : options,
       shards,
+      this.foundShards,
     );
   }
 
   run<Rows = unknown>(plan: Plan, options?: RowOptions): Promise<Answer<Rows>> {
+    if (plan.kind === 'lookup') return runLookup(plan, this, options) as Promise<Answer<Rows>>;
     return (isReadPlan(plan) ? runRead(plan, this, options) : runWrite(plan, this, options)) as Promise<Answer<Rows>>;
   }
 
   explain(plan: Plan): Promise<Explanation> {
+    if (plan.kind === 'lookup') return explainLookup(plan, this);
     return isReadPlan(plan) ? Promise.resolve(describeRead(plan)) : explainWrite(plan, this);
   }
 }

@@ -5,6 +5,7 @@ import type { Dml, TableRef } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import type { Statement } from '../sql/parse.js';
 import { Analysis } from './analysis.js';
+import type { LookupPlan } from './lookups.js';
 import type { Prepared } from './prepared.js';
 import { Rewriter } from './rewriter.js';
 import { type Routes, type Routing, routingOf } from './routes.js';
@@ -15,7 +16,7 @@ import type { WritePlan } from './write/write-plan.js';
 import { writePlanner } from './write/write-planner.js';
 
 /** How to run one call of a statement: plain data, which one executor runs and `explain` prints. */
-export type Plan = ReadPlan | WritePlan;
+export type Plan = ReadPlan | WritePlan | LookupPlan;
 
 /** The half of planning that is kept for a statement and its layout. All of it is pure. */
 export interface StatementPlanner {

@@ -3,6 +3,7 @@ import type { ParameterType } from '../../mysql/parameter-type.js';
 import type { ColumnSchema } from '../../mysql/schema.js';
 import type { Layout } from '../catalog/layout.js';
 import type { Table } from '../catalog/table.js';
+import { type FoundShards, type LookupPlanner, lookupPlanner, narrowed } from '../plan/lookups.js';
 import { isReadPlan, type Plan, type StatementPlanner, statementPlanner } from '../plan/plan.js';
 import { routesFor } from '../plan/routes.js';
 import type { ReadOptions } from '../plan/select/read-plan.js';
@@ -28,12 +29,24 @@ export class Planners {
     this.#ignoresSpace = ignoresSpace;
   }
 
-  async plan(bound: Bound<Dml>, layout: Layout, options: ReadOptions, server: Describer): Promise<Plan> {
+  /** `found` has what the statement's lookups gave. Without it, a caller's own statement may get a plan that makes them. */
+  async plan(
+    bound: Bound<Dml>,
+    layout: Layout,
+    options: ReadOptions,
+    server: Describer,
+    found?: FoundShards,
+  ): Promise<Plan> {
     const { statement, parameters } = bound;
     const entry = this.#known.get(layout)?.get(statement) ?? (await this.#add(statement, layout));
     const { planner } = entry;
     const { routing } = planner;
-    const routes = entry.weighs ? await findRoutes(routing, bound.values) : routesFor(routing, bound.values);
+    let routes = entry.weighs ? await findRoutes(routing, bound.values) : routesFor(routing, bound.values);
+    if (found) routes = narrowed(routes, found);
+    else if (entry.lookUp && options.showsFields && !options.use) {
+      const lookup = entry.lookUp(bound, routes, options);
+      if (lookup) return lookup;
+    }
     let call = bound;
     if (parameters) {
       const { root } = statement;
@@ -75,7 +88,11 @@ export class Planners {
     const { name: firstSource, flavor } = layout.firstSource;
     const surroundings = { firstSource, flavor, listed: layout.tables, ignoresSpace: this.#ignoresSpace };
     const planner = statementPlanner(statement, await tablesOf(statement.root, layout), surroundings);
-    const entry = { planner, weighs: planner.routing.some(({ ref }) => ref.table.key?.isWeighed) };
+    const entry = {
+      planner,
+      weighs: planner.routing.some(({ ref }) => ref.table.key?.isWeighed),
+      lookUp: lookupPlanner(planner.prepared.analysis),
+    };
     this.#known.set(layout, (this.#known.get(layout) ?? new WeakMap()).set(statement, entry));
     return entry;
   }
@@ -85,6 +102,7 @@ interface Entry {
   readonly planner: StatementPlanner;
   /** Whether finding its routes may take a question to the server. */
   readonly weighs: boolean;
+  readonly lookUp: LookupPlanner | undefined;
   computed?: ReadonlySet<number>;
   columns?: ReadonlyMap<number, ColumnSchema>;
   types?: ParameterType[];

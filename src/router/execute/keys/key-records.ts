@@ -47,6 +47,19 @@ export async function updateKeys(
   await catalog.refresh();
 }
 
+/** Makes again the hidden tables that somebody has dropped. Their keys must then be built anew. */
+export async function restoreHidden(cluster: Cluster, name: string): Promise<void> {
+  for (const key of cluster.catalog.layout.tables.get(name)?.keyTables ?? []) {
+    for (const { source, table } of hiddenNodes(key)) {
+      if ((await listTables(cluster.sources.get(source))).has(table)) continue;
+      await updateKeys(cluster, name, (keys) =>
+        keys.map((each) => (each.id === key.id ? { ...each, state: 'kept' } : each)),
+      );
+      await cluster.sources.get(source).control(createHiddenSql(key, table));
+    }
+  }
+}
+
 /** A router that still writes to them gets an error, reads the record again, and goes on without. */
 export async function dropHidden({ sources }: Cluster, nodes: readonly Node[]): Promise<void> {
   for (const { source, table } of nodes) await sources.get(source).control(`DROP TABLE IF EXISTS ${table}`);
