@@ -1,5 +1,5 @@
 import type { LRUCache } from 'lru-cache';
-import type { Answer, RowOptions } from '../backend/link.js';
+import type { RowOptions } from '../backend/link.js';
 import type { Sources } from '../backend/sources.js';
 import type { Catalog } from '../catalog/catalog.js';
 import type { Planners } from '../route/planners.js';

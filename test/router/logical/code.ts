@@ -11,6 +11,7 @@ const tables = {
   log: { shardKey: 'film_id', shards: 4, id: { column: 'id', tag: 'log' } },
   odd: { shardKey: 'film_id', shards: 2 },
   later: { shardKey: 'film_id', shards: 2 },
+  crew: { shardKey: 'film_id', shards: 4, lookups: ['agent'] },
   rates: { broadcast: true },
   far: { nodes: ['b.far_away'] },
 };
@@ -18,6 +19,7 @@ const schema = [
   'CREATE TABLE film (film_id INT AUTO_INCREMENT PRIMARY KEY, title VARCHAR(40), price INT, end INT)',
   'CREATE TABLE film_text (film_id INT PRIMARY KEY, title VARCHAR(40), changes INT DEFAULT 0)',
   'CREATE TABLE log (id INT AUTO_INCREMENT PRIMARY KEY, film_id INT)',
+  'CREATE TABLE crew (film_id INT PRIMARY KEY, email VARCHAR(20) UNIQUE, agent INT, roles INT)',
   'CREATE TABLE odd (film_id INT PRIMARY KEY)',
   'CREATE TABLE rates (id INT PRIMARY KEY, rate INT)',
   'CREATE TABLE far (id INT PRIMARY KEY)',
@@ -160,6 +162,10 @@ export function testCode(server) {
       [onFilm('DELETE FROM film_text WHERE film_id = NEW.film_id OR changes'), /other shards/],
       [onFilm('BEGIN DECLARE film_id INT; DELETE FROM film_text WHERE film_id = NEW.film_id; END'), /other shards/],
       [onFilm('UPDATE film_text SET film_id = 1 WHERE film_id = NEW.film_id'), /changes the shard key/],
+      ["CREATE TRIGGER bad BEFORE UPDATE ON crew FOR EACH ROW SET NEW.email = ''", /sets email/],
+      [onFilm('UPDATE crew SET agent = 1 WHERE film_id = NEW.film_id'), /key that spans the shards/],
+      [onFilm('INSERT INTO crew (film_id) VALUES (NEW.film_id)'), /key that spans the shards/],
+      [onFilm('DELETE FROM crew WHERE film_id = NEW.film_id'), /key that spans the shards/],
       [onFilm('DELETE FROM odd WHERE film_id = NEW.film_id'), /not placed alike/],
       [onFilm('DELETE FROM notes'), /only on source a/],
       [onFilm('SET NEW.price = noted()'), /only on source a/],
@@ -183,6 +189,10 @@ export function testCode(server) {
       await t.rejects(db.query(sql), refusal(message), sql);
     await t.rejects(db.query('CREATE PROCEDURE bad() SELECT * FROM information_schema.tables'), { errno: 1044 });
 
+    await db.query(
+      'CREATE TRIGGER roles AFTER INSERT ON film FOR EACH ROW UPDATE crew SET roles = roles + 1 WHERE film_id = NEW.film_id',
+    );
+    await t.rejects(db.query('ALTER TABLE crew ADD UNIQUE (roles)'), refusal(/trigger roles/));
     await db.query('CREATE TRIGGER early AFTER INSERT ON film FOR EACH ROW INSERT INTO later VALUES (NEW.film_id)');
     await t.rejects(
       db.query('CREATE TABLE later (film_id INT PRIMARY KEY)'),

@@ -1,4 +1,5 @@
 import { quoteName, sameName } from '../../../mysql/quote.js';
+import { wantedKeys } from '../../catalog/key-definition.js';
 import type { Layout } from '../../catalog/layout.js';
 import { drawsIds, type Table } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
@@ -65,14 +66,14 @@ export function guardedColumns(table: Table): string[] {
   ].filter((name) => name !== undefined);
 }
 
-export function spanningColumns({ kind, schema, shardKey, id, acceptUnique }: Table): string[] {
-  const spanning = (kind === 'split' && schema ? schema.indexes : []).filter(
-    ({ name, unique, parts }) =>
-      unique &&
-      !acceptUnique.some((each) => sameName(each, name)) &&
-      !parts.some(({ column }) => sameName(column, shardKey) || sameName(column, id?.column)),
-  );
-  return spanning.flatMap(({ parts }) => parts.map(({ column }) => column));
+/** Those that the entries of its keys across shards are made from. An expression gives an empty name. */
+export function spanningColumns(table: Table): string[] {
+  const { kind, schema } = table;
+  if (kind !== 'split' || !schema) return [];
+  const keys = [...wantedKeys({ ...table, schema }), ...(table.globalKeys ?? [])];
+  // The entries of a lookup name their rows too.
+  const identities = keys.some(({ unique }) => !unique) ? schema.indexes.filter(({ unique }) => unique) : [];
+  return [...keys, ...identities].flatMap(({ parts }) => parts.map(({ column = '' }) => column));
 }
 
 /** A listed table's name on a source, in SQL, where it differs. Of a split table, it is that of one shard. */
