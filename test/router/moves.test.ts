@@ -148,6 +148,15 @@ t.test('saving a whole row with the key that it has is one write', async (t) => 
   t.equal(await planOf('UPDATE t SET k = 5, v = 2 WHERE k = 1'), await planOf('UPDATE t SET v = 2 WHERE k = 1'));
 });
 
+t.test('a move by ID holds up no insert into other shards', async (t) => {
+  const { db, setUp } = await openComparing(t, ['t']);
+  await setUp(['CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, k INT NOT NULL)', 'INSERT INTO t (k) VALUES (1)']);
+  await db.transaction(async (tx) => {
+    await tx.query('UPDATE t SET k = k + 1 WHERE id = 1');
+    t.match(await db.query('INSERT INTO t (k) VALUES (0), (2), (3)'), [{ affectedRows: 3 }]);
+  });
+});
+
 t.test('every value arrives as it was stored', async (t) => {
   const { db, direct } = await openRouter(t, servers, { t: { shardKey: 'k', shards: 2 } });
   await direct.a(`SET ${laxSession}; ${jsonColumns}`);

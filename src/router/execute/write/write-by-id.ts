@@ -1,9 +1,8 @@
-import { settle } from '../../../settle.js';
-import { type Answer, asText } from '../../backend/link.js';
+import type { Answer } from '../../backend/link.js';
 import type { ByKeyStep, FindByIdStep, SendStep } from '../../plan/write/write-plan.js';
 import type { WriteHeader } from '../header.js';
 import type { Shards } from '../shards.js';
-import { glimpse } from './find-ids.js';
+import { lookAgain, lookUp } from './look-up-ids.js';
 import { unlessRefused } from './send-writes.js';
 
 export async function writeById(
@@ -18,7 +17,7 @@ export async function writeById(
     const answer = await run(next);
     const [outcome] = answer;
     const count = Array.isArray(outcome) ? outcome.length : (outcome as WriteHeader).affectedRows;
-    if (count >= step.idCount || (await glimpseShards(step, shards)).every((shard) => found.includes(shard)))
+    if (count >= step.idCount || (await lookAgain(step, shards)).every((shard) => found.includes(Number(shard))))
       return answer;
     // A row has moved since the lookup.
     if (count > 0) throw new RowMoved();
@@ -34,19 +33,8 @@ export async function writeById(
 /** Undoes a write that has met only some of its rows. */
 class RowMoved extends Error {}
 
-/** A write sees the latest rows and its transaction's own. The transaction's snapshot may be older than both. */
 export async function findShards(step: FindByIdStep, shards: Shards): Promise<number[]> {
-  const { lookups, idCount } = step;
-  if (lookups.some(({ source }) => shards.transaction?.hasWrittenTo(source))) return glimpseShards(step, shards);
-  const answers = await settle(lookups.map((command) => shards.readCommitted<string[][]>(command, asText)));
-  const found = answers.flatMap(([rows]) => rows.flat().map(Number));
-  // Halfway through its commit, a row that moves is on no shard.
-  return found.length < idCount ? glimpseShards(step, shards) : [...new Set(found)];
-}
-
-async function glimpseShards({ lookups }: FindByIdStep, shards: Shards): Promise<number[]> {
-  const seen = await settle(lookups.map((command) => glimpse(shards, command)));
-  return [...new Set(seen.flatMap(({ latest, committed }) => [...latest, ...committed].flat().map(Number)))];
+  return (await lookUp(step, shards)).map(Number);
 }
 
 export function stepFor(step: FindByIdStep, found: readonly number[]): SendStep | ByKeyStep {

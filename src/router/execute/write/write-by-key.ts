@@ -9,9 +9,10 @@ import type { Execution } from '../execution.js';
 import { addWarnings, combine } from '../header.js';
 import { changeKeyed, type FoundRows } from '../keys/keyed-change.js';
 import { conditionsFor, type FoundRow, takeRows } from './keyed-rows.js';
+import { selectRows } from './look-up-ids.js';
 import { moveRows } from './move-rows.js';
 import { runTrial } from './run-trial.js';
-import { selectValues, underMode } from './select-values.js';
+import { underMode } from './select-values.js';
 import { asOneStatement, sendWrites } from './send-writes.js';
 
 /** Rows of one shard that take the same values. */
@@ -29,7 +30,7 @@ export async function writeByKey(
   const { shards } = execution;
   if (step.trial) await runTrial(step.trial, execution);
   return asOneStatement(shards, step.clockSource, async () => {
-    const selected = await selectValues(step.selection, execution);
+    const selected = await selectRows(step, execution);
     const send = (writes: Write[]): Promise<Answer[]> =>
       sendWrites(shards, underMode(shards, writes, selected), options);
     const update = (found: FoundRows): Promise<Answer[]> =>

@@ -16,14 +16,17 @@ import { inserting } from '../../sql/splice.js';
 import { findAll, isDefault } from '../../sql/walk.js';
 import type { Analysis, Ref } from '../analysis.js';
 import type { Prepared } from '../prepared.js';
+import { slotText } from '../slots.js';
 import { assignedTo, columnNamed, definitionOf } from './assignments.js';
 import { mayDiffer } from './copies.js';
+import type { IdLookups } from './id-lookups.js';
 import { effectOnKeys } from './key-effects.js';
 import {
   carried,
   lockingEdits,
   needsNoConversion,
   type SelectedItem,
+  type Selection,
   selectList,
   stored,
   type StoredColumn,
@@ -42,7 +45,7 @@ export function numbersRows(root: Change, { table }: Ref): boolean {
 export function byKeyPlanner(
   prepared: Prepared<Change>,
   written: readonly Ref[],
-): (bound: Bound) => Omit<ByKeyStep, keyof Demands> {
+): (bound: Bound, keyLookups: IdLookups | undefined) => Omit<ByKeyStep, keyof Demands> {
   const { root } = prepared.statement;
   const { with: ctes, fromSpan, where, whereEnd, orderBy, limit, returning, ignore } = root;
   if (findAll(returning, 'query').length > 0) refuse('a subquery in RETURNING across shards');
@@ -66,7 +69,10 @@ export function byKeyPlanner(
   const isPlain = values.length === 0 || (values.every(({ asItIs }) => asItIs) && unknownCalls(root).length === 0);
   const isLenient = values.length === 0 && !findsRowsStrictly(prepared.flavor, root.kind, orderBy.length > 0);
 
-  return (bound) => {
+  // A narrowed selection may have to be repeated.
+  const mayNarrow = root.from.kind !== 'join' && !mayDiffer(root) && !usesLastInsertId(root);
+
+  return (bound, keyLookups) => {
     const text = (span: Span): string => bound.text(span, locks);
     const items = tables.flatMap(({ naming, selected, last }): SelectedItem[] => [
       ...naming,
@@ -76,11 +82,11 @@ export function byKeyPlanner(
       })),
       ...last,
     ]);
-    const selectOf = (list: string[]): string =>
+    const selectOf = (list: string[], more: string | undefined): string =>
       [
         ctes && text(ctes),
         `SELECT ${selectList(list)} FROM ${text(fromSpan)}`,
-        where && `WHERE ${text(where)}`,
+        where && `WHERE ${more ? `(${text(where)}) AND ${more}` : text(where)}`,
         keyOrder,
         text({ start: whereEnd, end: (limit ?? orderBy.at(-1))?.end ?? whereEnd }).trimStart(),
         'FOR UPDATE',
@@ -89,15 +95,22 @@ export function byKeyPlanner(
         .join(' ');
     const read = ({ sql, column }: SelectedItem): string =>
       column.kind === 'stored' ? codecOf(column.column).select(sql) : sql;
-    const selection = {
-      sql: selectOf(items.map(({ sql }) => sql)),
-      plainSql: isPlain ? selectOf(items.map(read)) : undefined,
+    const selectionWith = (more?: string): Selection => ({
+      sql: selectOf(
+        items.map(({ sql }) => sql),
+        more,
+      ),
+      plainSql: isPlain ? selectOf(items.map(read), more) : undefined,
       columns: items.map(({ column }) => column),
       ignore: ignore || isLenient,
-    };
+    });
+    const narrowing =
+      mayNarrow && keyLookups
+        ? { ...keyLookups, selection: selectionWith(slotText({ slot: 'condition' })) }
+        : undefined;
     const [first, ...others] = tables.map((table) => table.plan(bound));
     invariant(first, 'a write changes a table');
-    return { kind: 'by key', selection, tables: [first, ...others], order };
+    return { kind: 'by key', selection: selectionWith(), narrowing, tables: [first, ...others], order };
   };
 }
 

@@ -68,7 +68,9 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
     const keyed = (): ByKeyStep => {
       if (countsRows) refuseCounting();
       const trial = planWriteTrial(bound, prepared, routes, written);
-      return { ...(byKey ??= byKeyPlanner(prepared, written))(bound), clockSource, trial };
+      const keyLookups =
+        shards.length > 1 && anchor.table.key?.exact ? idLookups?.(bound.values, shards, 'key') : undefined;
+      return { ...(byKey ??= byKeyPlanner(prepared, written))(bound, keyLookups), clockSource, trial };
     };
     if (
       changesEntries ||
@@ -89,7 +91,7 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
     }
     if (countsRows) refuseCounting();
     const targets = shards.length > 1 && oneShardOnly ? undefined : inPlace(routes, shards);
-    const { lookups = [], idCount = 0 } = (shards.length > 1 && idLookups?.(bound.values, shards)) || {};
+    const { lookups = [], idCount = 0 } = (shards.length > 1 && idLookups?.(bound.values, shards, 'shard')) || {};
     if (lookups.length === 0 || !root.where) {
       // Written out, the statements for one source can travel together.
       return targets ? send(targets.map((target) => writeOn(target, shards.length > 1 ? [] : undefined))) : keyed();

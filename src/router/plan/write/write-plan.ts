@@ -4,8 +4,9 @@ import type { RowEffect } from '../../catalog/row-effect.js';
 import type { DefinedTable } from '../../catalog/table.js';
 import type { Expr, Row } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
-import type { Command, Write } from '../command.js';
+import type { Write } from '../command.js';
 import type { NewKey } from './assignments.js';
+import type { IdLookups } from './id-lookups.js';
 import type { InsertTarget } from './insert-target.js';
 import type { UpsertEffect } from './key-effects.js';
 import type { Selection } from './selection.js';
@@ -42,10 +43,8 @@ export interface Refused {
 }
 
 /** For a write that names generated IDs but no shard key: finds their shards, without locks, so the others are left alone. */
-export interface FindByIdStep {
+export interface FindByIdStep extends IdLookups {
   readonly kind: 'find by ID';
-  /** One for each source. Each gives the numbers of shards. */
-  readonly lookups: readonly Command[];
   /** Its writes are those of every shard that could run the statement as it stands. Only those found are sent. */
   readonly found: SendStep;
   /** Whether that is right for one shard only, as under a LIMIT. */
@@ -54,8 +53,6 @@ export interface FindByIdStep {
   readonly nowhere: SendStep | undefined;
   /** The step that needs no lookup, or why there is none. */
   readonly otherwise: SendStep | ByKeyStep | Refused;
-  /** How many IDs it names. */
-  readonly idCount: number;
 }
 
 /** Any UPDATE or DELETE in two steps: a locking SELECT finds its rows, and each shard changes its own by key. */
@@ -63,9 +60,16 @@ export interface ByKeyStep extends Demands {
   readonly kind: 'by key';
   /** For each table in turn: its shard key, the identity of the row, and the values to set. */
   readonly selection: Selection;
+  /** For a write that names IDs but no shard key: finds the keys first, so that no other shard is locked. */
+  readonly narrowing: Narrowing | undefined;
   readonly tables: readonly [KeyedTable, ...KeyedTable[]];
   /** Which of the selected rows must change in the order in which they came. */
   readonly order: 'none' | 'within a shard' | 'all';
+}
+
+export interface Narrowing extends IdLookups {
+  /** The step's selection, with a slot in its SQL for a condition on the one table's shard key. */
+  readonly selection: Selection;
 }
 
 export interface KeyedTable {
