@@ -90,7 +90,7 @@ type Described = [
   triggers: unknown[],
 ];
 
-/** Reads one physical table's definition. Undefined when it does not exist. */
+/** Reads one physical table's definition. Undefined when it does not exist. An ALTER's passing guards are left out. */
 export async function readSchema(source: Database, table: string): Promise<TableSchema | undefined> {
   const here = `WHERE table_schema = DATABASE() AND table_name = ${quoteValue(table)}`;
   const [tables, columnRows, indexRows, keyRows, rules, triggers] = await source.control<Described>(`
@@ -99,7 +99,8 @@ export async function readSchema(source: Database, table: string): Promise<Table
       is_nullable AS nullable, column_default AS default_, extra AS extra, generation_expression AS expression_
       FROM information_schema.columns ${here} ORDER BY ordinal_position;
     SELECT index_name AS name, non_unique AS repeats, column_name AS column_, sub_part AS prefix
-      FROM information_schema.statistics ${here} ORDER BY index_name, seq_in_index;
+      FROM information_schema.statistics ${here} AND LEFT(index_name, 14) <> 'segmint_guard_'
+      ORDER BY index_name, seq_in_index;
     SELECT constraint_name AS name, column_name AS column_, referenced_column_name AS parentColumn,
       CONCAT_WS('.', NULLIF(referenced_table_schema, DATABASE()), referenced_table_name) AS parent
       FROM information_schema.key_column_usage ${here} AND referenced_table_name IS NOT NULL

@@ -131,7 +131,7 @@ t.test('a dump makes children before their parents', async (t) => {
   await loader.query(child('child', 'parent'));
   await loader.query('ALTER TABLE child ADD n INT');
   await open();
-  for (const _ of [1, 2]) {
+  for (let load = 0; load < 2; load++) {
     await loader.query('DROP TABLE IF EXISTS parent');
     await loader.query('CREATE TABLE parent (k INT PRIMARY KEY)');
   }
@@ -231,6 +231,21 @@ t.test('an ALTER that fails on the rows of any shard changes none', async (t) =>
   t.equal((await definitionsOf(direct, 't')).length, 1);
   t.same(await direct.a('SELECT * FROM ref'), await direct.b('SELECT * FROM ref'));
   t.equal((await tablesOn(direct)).length, 6);
+});
+
+t.test('a unique key without the shard key follows its table', async (t) => {
+  const { same } = await twins(t, { t: split, u: split, late: split });
+  await same(`CREATE TABLE t (k INT, mail VARCHAR(20) UNIQUE);
+    INSERT INTO t VALUES (0, 'a');
+    RENAME TABLE t TO v;
+    INSERT INTO v VALUES (1, 'A');
+    CREATE TABLE u (UNIQUE (mail)) SELECT * FROM v;
+    INSERT INTO u VALUES (1, 'A');
+    CREATE TABLE late (id INT AUTO_INCREMENT PRIMARY KEY, slug CHAR(3) UNIQUE);
+    ALTER TABLE late ADD k INT NOT NULL;
+    INSERT INTO late (slug, k) VALUES ('x', 0);
+    INSERT INTO late (slug, k) VALUES ('x', 1);
+    SELECT * FROM late WHERE slug = 'x'`);
 });
 
 t.test('partitions', async (t) => {

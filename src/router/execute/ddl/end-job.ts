@@ -8,7 +8,7 @@ import type { Node, TableRecord } from '../../catalog/table.js';
 import { leaseMs } from '../../fencing/freshness.js';
 import { fenceRetired } from './dropped-layouts.js';
 import { release } from './hold.js';
-import { ddlHooks } from './hooks.js';
+import { ddlHooks } from './hook-list.js';
 import { digestOf, type Job, type Step } from './job.js';
 import { scratchPrefix } from './scratch-table.js';
 

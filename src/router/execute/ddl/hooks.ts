@@ -3,8 +3,6 @@ import type { Cluster } from '../../fencing/cluster.js';
 import type { Fencing } from '../../fencing/fencing.js';
 import type { Coordinator } from '../../transaction/coordinator.js';
 import type { ExecutorSetting } from '../executor.js';
-import { keysFollowDdl } from '../keys/keys-follow-ddl.js';
-import { idsFollowDdl } from '../ids/follow-ddl.js';
 
 /** The parts of a router that DDL works with. */
 export type DdlContext = Cluster &
@@ -54,9 +52,3 @@ export interface DdlHook {
    */
   finish?(change: TableChange, outcome: 'applied' | 'undone', context: DdlContext): Promise<void>;
 }
-
-export const ddlHooks: readonly DdlHook[] = [
-  { prepare: (change, context) => context.logical.prepare(change, context) },
-  idsFollowDdl,
-  keysFollowDdl,
-];

@@ -8,7 +8,8 @@ import { createJournal } from '../../catalog/ddl-journal.js';
 import type { Node, TableRecord } from '../../catalog/table.js';
 import { namingShards } from '../naming-shards.js';
 import type { RetiredLayout } from './dropped-layouts.js';
-import { type DdlContext, ddlHooks, type ProposedChange, type TableChange } from './hooks.js';
+import { ddlHooks } from './hook-list.js';
+import type { DdlContext, ProposedChange, TableChange } from './hooks.js';
 import type { DdlLinks, Settings } from './links.js';
 
 /** A statement for one shard, which no row can make fail. */
