@@ -193,6 +193,14 @@ export function testCode(server) {
       'CREATE TRIGGER roles AFTER INSERT ON film FOR EACH ROW UPDATE crew SET roles = roles + 1 WHERE film_id = NEW.film_id',
     );
     await t.rejects(db.query('ALTER TABLE crew ADD UNIQUE (roles)'), refusal(/trigger roles/));
+    await t.rejects(
+      db.query('CREATE TRIGGER bad AFTER DELETE ON rates FOR EACH ROW DO NOW()'),
+      refusal(/NOW could differ/),
+    );
+    await db.query('CREATE TRIGGER stamped BEFORE INSERT ON rates FOR EACH ROW SET NEW.rate = MICROSECOND(NOW(6))');
+    await db.query('INSERT INTO rates (id) VALUES (2)');
+    t.same(await direct.a('SELECT * FROM rates'), await direct.b('SELECT * FROM rates'), 'the copies read one clock');
+
     await db.query('CREATE TRIGGER early AFTER INSERT ON film FOR EACH ROW INSERT INTO later VALUES (NEW.film_id)');
     await t.rejects(
       db.query('CREATE TABLE later (film_id INT PRIMARY KEY)'),

@@ -1,8 +1,9 @@
 import { sameName } from '../../../mysql/quote.js';
-import { columnOf } from '../../../mysql/schema.js';
+import { columnOf, type ColumnSchema } from '../../../mysql/schema.js';
 import { type Layout, unlistedTable } from '../../catalog/layout.js';
 import { placedAlike, type Table } from '../../catalog/table.js';
 import { Analysis, type Ref } from '../../plan/analysis.js';
+import { hasClockDefault, hasVolatileDefault } from '../../plan/column-defaults.js';
 import { writtenRefs } from '../../plan/rewriter.js';
 import { refuse } from '../../refuse.js';
 import type { Dml, Expr } from '../../sql/ast.js';
@@ -39,15 +40,28 @@ export function checkTrigger(code: Code, table: Table, called: readonly Code[], 
     }
   }
   refuseSettingVariables([code, ...called], title);
-  if (table.kind === 'whole') return;
+  if (table.kind === 'split') checkStaysOnShard(code, table, title, names.layout);
+  if (table.kind === 'broadcast') checkCopiesAgree(code, called, table, title, names.layout);
+}
+
+function checkCopiesAgree(code: Code, called: readonly Code[], table: Table, title: string, layout: Layout): void {
   const tokens = [code, ...called].flatMap(({ bodyTokens }) => bodyTokens);
-  if (table.kind === 'split') return checkStaysOnShard(code, table, title, names.layout);
-  const varies = tokens.find(
-    ({ key }, at) =>
-      /^(CURRENT_|LOCALTIME|UTC_)/.test(key) ||
-      (tokens[at + 1]?.key === '(' && (volatileFunctions.has(key) || clockFunctions.has(key))),
+  const calling = (functions: ReadonlySet<string>): string | undefined =>
+    tokens.find(
+      ({ key }, at) => functions.has(key) && (tokens[at + 1]?.key === '(' || /^(CURRENT_|LOCALTIME|UTC_)/.test(key)),
+    )?.value;
+  const columns = code.parts.flatMap(({ written }) =>
+    written.flatMap((used) => listedTable(used, layout)?.schema?.columns ?? []),
   );
-  if (varies) refuse(`${title}, whose ${varies.value} could differ between the copies`);
+  const isStamped = (column: ColumnSchema): boolean => column.stampedOnUpdate || hasClockDefault(column);
+  const [timing, event] = code.tokens.slice(code.target.next).map(({ key }) => key);
+  // These are the writes for which the router stops every source's clock.
+  const hasOneClock = event !== 'DELETE' && (timing === 'BEFORE' || table.schema?.columns.some(isStamped));
+  const varies =
+    calling(volatileFunctions) ??
+    columns.find(hasVolatileDefault)?.name ??
+    (hasOneClock ? undefined : (calling(clockFunctions) ?? columns.find(isStamped)?.name));
+  if (varies) refuse(`${title}, in which ${varies} could differ between the copies`);
 }
 
 /** Each split table must be placed like the trigger's own, and be used only where its key equals that of the row. */

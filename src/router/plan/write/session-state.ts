@@ -4,8 +4,9 @@ import { words } from '../../sql/cursor.js';
 import { callsAny, clockFunctions } from '../../sql/functions.js';
 import { hasClockDefault } from '../column-defaults.js';
 
-/** Whether a write reads the time, by itself or through its table's defaults. */
+/** Whether a write reads the time, by itself or through its table's defaults. So may a trigger on each copy. */
 export function usesClock(root: Dml, tables: readonly Table[]): boolean {
+  if (tables.some(({ kind, schema }) => kind === 'broadcast' && schema?.hasTriggers)) return true;
   const columns = root.kind === 'delete' ? [] : tables.flatMap(({ schema }) => schema?.columns ?? []);
   return callsAny(root, clockFunctions) || columns.some((column) => column.stampedOnUpdate || hasClockDefault(column));
 }
