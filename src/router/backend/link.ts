@@ -4,6 +4,7 @@ import type { Description, Result, RowTaker } from '../../mysql/client/exchanges
 import type { Database } from '../../mysql/database.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import type { Column } from '../../mysql/protocol/column.js';
+import type { Ok } from '../../mysql/protocol/replies.js';
 import type { Value } from '../../mysql/quote.js';
 import type { Pooled } from './pool.js';
 import type { Borrower } from './session-settings.js';
@@ -195,8 +196,7 @@ export class Link {
 
   #answerOf(results: Result[], binary: boolean, format: RowFormat = 'objects'): Answer {
     const answers = results.map(({ columns, rows, end }): Answer => {
-      if (columns.length === 0)
-        return [{ ...end, changedRows: Number(/ Changed: (\d+)/.exec(end?.info ?? '')?.[1] ?? 0) }, columns];
+      if (end && columns.length === 0) return [headerOf(end), columns];
       if (format.endsWith('packets')) this.borrower.warningCount += end?.warningStatus ?? 0;
       return [decodeRows(rows, columns, binary, format), columns];
     });
@@ -210,4 +210,9 @@ export class Link {
     this.#inUse.delete(this);
     return (this.#done = true);
   }
+}
+
+function headerOf({ affectedRows, insertId, serverStatus, warningStatus, info }: Ok): object {
+  const changedRows = info ? Number(/ Changed: (\d+)/.exec(info)?.[1] ?? 0) : 0;
+  return { affectedRows, insertId, serverStatus, warningStatus, info, changedRows };
 }

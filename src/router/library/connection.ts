@@ -1,8 +1,10 @@
-import type mysql from 'mysql2/promise';
+import mysql from 'mysql2/promise';
 import { SegmintError } from '../../errors.js';
 import type { PageOptions } from '../execute/read/page.js';
 import type { Explanation } from '../plan/explanation.js';
+import type { Session } from '../session/session.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
+import { isDirectWrite, writeDirectly } from './direct-write.js';
 import { explain, inTurn, page, requestOf, type RowsPage, type Sql, stream } from './reading.js';
 import type { Lent } from './session-pool.js';
 
@@ -23,43 +25,96 @@ export interface Connection extends mysql.PoolConnection, Reader {
   readonly lent: Lent;
 }
 
-const sending = ['query', 'execute', 'prepare', 'beginTransaction', 'commit', 'rollback', 'page', 'explain'];
+/** mysql2's class, without the overloads that its types give each method. */
+interface PlainConnection {
+  query(sql: unknown, params: unknown): Promise<unknown>;
+  execute(sql: unknown, params: unknown): Promise<unknown>;
+  release(): void;
+}
+const PoolConnection = mysql.PoolConnection as unknown as new (connection: Lent['connection']) => PlainConnection;
 
-function refuseReleased(): Promise<never> {
-  return Promise.reject(new SegmintError('SEGMINT_CLOSED', 'The connection has been released'));
+export function connectionOver(lent: Lent): Connection {
+  return new Loan(lent) as unknown as Connection;
 }
 
-export function extendConnection(connection: mysql.PoolConnection, lent: Lent): Connection {
-  const { session, streams } = lent;
-  let released = false;
-  const release = (): void => {
-    // By now it may be another caller's.
-    if (released) return;
-    released = true;
-    Object.assign(connection, Object.fromEntries(sending.map((method) => [method, refuseReleased])));
-    lent.connection.release();
-  };
-  return Object.assign(connection, {
-    lent,
-    release,
-    end: () => (release(), lent.cleared),
-    beginTransaction: (options: TransactionOptions = {}) =>
-      inTurn(lent, () => session.steer({ kind: 'control', action: 'begin', options })),
-    commit: () => inTurn(lent, () => session.steer({ kind: 'control', action: 'commit' })),
-    explain: async (sql: Sql, params?: unknown) => explain(lent, requestOf(lent, sql, params)[0]),
-    page: async <Row>(sql: Sql, params: unknown, options: PageOptions) =>
-      page<Row>(lent, requestOf(lent, sql, params), options),
-    async *stream<Row>(sql: Sql, params?: unknown): AsyncGenerator<Row> {
-      const rows = stream<Row>(lent, requestOf(lent, sql, params), () => !released);
-      streams.add(rows);
-      try {
-        if (!released) yield* rows;
-      } catch (error) {
-        if (!released) throw error;
-      } finally {
-        streams.delete(rows);
-      }
-      if (released) throw new SegmintError('SEGMINT_CLOSED', 'The connection was released before its stream ended');
-    },
-  });
+/** Once it is released the connection may be another caller's, so nothing more is sent on it. */
+class Loan extends PoolConnection implements Reader {
+  readonly #lent: Lent;
+  #released = false;
+
+  constructor(lent: Lent) {
+    super(lent.connection);
+    this.#lent = lent;
+  }
+
+  get lent(): Lent {
+    this.#checkHeld();
+    return this.#lent;
+  }
+
+  override async query(sql: unknown, params: unknown): Promise<unknown> {
+    this.#checkHeld();
+    return await (isDirectWrite(sql, params)
+      ? writeDirectly(this.#lent, sql, params as unknown[])
+      : super.query(sql, params));
+  }
+
+  override async execute(sql: unknown, params: unknown): Promise<unknown> {
+    this.#checkHeld();
+    return await super.execute(sql, params);
+  }
+
+  beginTransaction(options: TransactionOptions = {}): Promise<void> {
+    return this.#steer({ kind: 'control', action: 'begin', options });
+  }
+
+  commit(): Promise<void> {
+    return this.#steer({ kind: 'control', action: 'commit' });
+  }
+
+  rollback(): Promise<void> {
+    return this.#steer({ kind: 'control', action: 'rollback' });
+  }
+
+  async explain(sql: Sql, params?: unknown): Promise<Explanation> {
+    return explain(this.lent, requestOf(this.lent, sql, params)[0]);
+  }
+
+  async page<Row>(sql: Sql, params: unknown, options: PageOptions): Promise<RowsPage<Row>> {
+    return page<Row>(this.lent, requestOf(this.lent, sql, params), options);
+  }
+
+  async *stream<Row>(sql: Sql, params?: unknown): AsyncGenerator<Row> {
+    const { lent } = this;
+    const rows = stream<Row>(lent, requestOf(lent, sql, params), () => !this.#released);
+    lent.streams.add(rows);
+    try {
+      yield* rows;
+    } catch (error) {
+      if (!this.#released) throw error;
+    } finally {
+      lent.streams.delete(rows);
+    }
+    this.#checkHeld();
+  }
+
+  override release(): void {
+    if (!this.#released) super.release();
+    this.#released = true;
+  }
+
+  /** Releases it, and waits until its transaction and locks are gone. */
+  end(): Promise<void> {
+    this.release();
+    return this.#lent.cleared;
+  }
+
+  async #steer(control: Parameters<Session['steer']>[0]): Promise<void> {
+    const { session } = this.lent;
+    await inTurn(this.#lent, () => session.steer(control));
+  }
+
+  #checkHeld(): void {
+    if (this.#released) throw new SegmintError('SEGMINT_CLOSED', 'The connection has been released');
+  }
 }

@@ -36,6 +36,8 @@ export class InProcess {
   #coming: Extras | undefined;
   #tickets = 0;
   #undelivered = 0;
+  #direct = false;
+  #waitingWrite: (() => void) | undefined;
 
   constructor(runtime: Runtime, options: Omit<SessionOptions, 'capabilities'>) {
     const channel = (this.#channel = new Channel(
@@ -49,7 +51,10 @@ export class InProcess {
     ));
     this.stream = new Duplex({
       allowHalfOpen: false,
-      write: (chunk: Buffer, _encoding, done) => (channel.receive(chunk), done()),
+      write: (chunk: Buffer, _encoding, done) => {
+        if (!this.#direct) return (channel.receive(chunk), done());
+        this.#waitingWrite = () => (channel.receive(chunk), done());
+      },
       // mysql2 only ends its own side when it is destroyed, and may have stopped reading.
       final: (done) => (channel.close(), done()),
       destroy: (error, done) => (channel.close(), done(error)),
@@ -60,7 +65,20 @@ export class InProcess {
 
   /** Whether mysql2 has no command under way, and so none queued. */
   get isIdle(): boolean {
-    return this.#channel.isIdle && this.#undelivered === 0;
+    return this.#channel.isIdle && this.#undelivered === 0 && !this.#direct;
+  }
+
+  /** Runs `work` on an idle session without a round through mysql2, whose next command waits for it. */
+  async runDirectly<T>(work: () => Promise<T>): Promise<T> {
+    this.#direct = true;
+    try {
+      return await work();
+    } finally {
+      const write = this.#waitingWrite;
+      this.#direct = false;
+      this.#waitingWrite = undefined;
+      write?.();
+    }
   }
 
   /** SQL that stands for `answerer`, once. So mysql2 decodes the rows of pages and streams like any others. */

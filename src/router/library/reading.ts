@@ -40,7 +40,13 @@ export function ask<T>(
 }
 
 /** The same for work that gives no rows. */
-export async function inTurn<T>(lent: Lent, work: () => Promise<T>): Promise<T> {
+export function inTurn<T>(lent: Lent, work: () => Promise<T>): Promise<T> {
+  if (!lent.end.isIdle) return afterQueued(lent, work);
+  // mysql2 gives an error its `code`.
+  return lent.end.runDirectly(work).catch((error) => afterQueued(lent, () => Promise.reject(error)));
+}
+
+async function afterQueued<T>(lent: Lent, work: () => Promise<T>): Promise<T> {
   let outcome: T | undefined;
   await ask(lent, {}, async (sink) => {
     outcome = await work();
@@ -108,6 +114,6 @@ export async function* stream<Row>(
     }
   } finally {
     taken?.resume(false);
-    await running.catch((error) => inTurn(lent, () => Promise.reject(error)));
+    await running.catch((error) => afterQueued(lent, () => Promise.reject(error)));
   }
 }

@@ -4,7 +4,8 @@ import type { PageOptions } from '../execute/read/page.js';
 import type { RouterOptions } from '../session/router-options.js';
 import { Runtime } from '../session/runtime.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
-import { type Connection, extendConnection, type Reader } from './connection.js';
+import { type Connection, connectionOver, type Reader } from './connection.js';
+import { isDirectWrite, writeDirectly } from './direct-write.js';
 import { explain, page, requestOf, type Sql, stream } from './reading.js';
 import { type PoolOptions, SessionPool } from './session-pool.js';
 
@@ -43,11 +44,8 @@ export function routerOver(runtime: Runtime, options: PoolOptions): Router {
   const sessions = new SessionPool(runtime, options);
   const { connectionOptions } = sessions;
   const pool = sessions.pool.promise();
-  const lend = pool.getConnection.bind(pool);
-  const getConnection = async (): Promise<Connection> => {
-    const connection = await lend();
-    return extendConnection(connection, sessions.lentOf(connection.connection));
-  };
+  const query = pool.query.bind(pool) as (sql: unknown, params: unknown) => Promise<unknown>;
+  const getConnection = async (): Promise<Connection> => connectionOver(await sessions.lend());
   const createConnection = (own: mysql.ConnectionOptions): callbacks.Connection =>
     callbacks.createConnection({ ...own, ...connectionOptions });
   const createPool = (own: mysql.PoolOptions): callbacks.Pool => callbacks.createPool({ ...own, ...connectionOptions });
@@ -59,13 +57,18 @@ export function routerOver(runtime: Runtime, options: PoolOptions): Router {
     warnings: runtime.warnings,
     tables: [],
     getConnection,
+    query: (sql: unknown, params: unknown) =>
+      isDirectWrite(sql, params)
+        ? sessions.borrow((lent) => writeDirectly(lent, sql, params as unknown[]))
+        : query(sql, params),
     ping: async () => void (await pool.query('SELECT 1')),
     explain: (sql: Sql, params?: unknown) =>
       sessions.borrow(async (lent) => explain(lent, requestOf(lent, sql, params)[0])),
     page: <Row>(sql: Sql, params: unknown, wanted: PageOptions) =>
       sessions.borrow(async (lent) => page<Row>(lent, requestOf(lent, sql, params), wanted)),
     async *stream<Row>(sql: Sql, params?: unknown): AsyncGenerator<Row> {
-      const lent = await sessions.lendOnce();
+      const lent = await sessions.lend();
+      lent.session.isOnPool = true;
       try {
         yield* stream<Row>(lent, requestOf(lent, sql, params));
       } finally {

@@ -53,6 +53,7 @@ export class SessionPool {
     };
     this.connectionOptions = { ...unreaching, database: runtime.catalog.layout.database, stream };
     const pool = (this.pool = mysql.createPool({
+      trace: false,
       supportBigNumbers: true,
       bigNumberStrings: true,
       ...driver,
@@ -74,23 +75,22 @@ export class SessionPool {
     });
   }
 
-  /** For a connection that the pool has lent. */
-  lentOf(connection: object): Lent {
-    const lent = this.#lent.get(connection);
-    invariant(lent, 'a connection of the pool leads to a session');
-    return lent;
+  lend(): Promise<Lent> {
+    return new Promise((resolve, reject) => this.#lend(reject, resolve));
   }
 
   /** Lends a connection to `work`, which may leave no state on it. */
   async borrow<T>(work: (lent: Lent) => Promise<T>): Promise<T> {
-    const lent = await this.lendOnce();
-    return work(lent).finally(() => this.takeBack(lent));
-  }
-
-  lendOnce(): Promise<Lent> {
-    return new Promise((resolve, reject) =>
-      this.#lend(reject, (lent) => ((lent.session.isOnPool = true), resolve(lent))),
+    const lent = await new Promise<Lent>((resolve, reject) =>
+      this.#lend(reject, (given) => (this.#calls++, resolve(given))),
     );
+    lent.session.isOnPool = true;
+    try {
+      return await work(lent);
+    } finally {
+      this.takeBack(lent);
+      this.#endCall();
+    }
   }
 
   takeBack(lent: Lent): void {

@@ -10,21 +10,59 @@ export interface ScannedLiteral extends Span {
   readonly isString: boolean;
 }
 
-/**
- * Matches a string or a plain number, or else what hides both: a quoted name or a comment. It is many
- * times quicker than the tokenizer, and need not be as exact, since `movableLiterals` lets the parser judge each shape.
- */
-const piece =
-  /('[^'\\]*(?:(?:\\[^]|'')[^'\\]*)*'|"[^"\\]*(?:(?:\\[^]|"")[^"\\]*)*")|(?<![\w$.@\u0080-\uffff])(\d+(?:\.\d+)?)(?![\w$.\u0080-\uffff])|`[^`]*`|\/\*[^]*?(?:\*\/|$)|(?:#|--\s)[^\n]*|['"`][^]*/g;
+const [singleQuote, doubleQuote, backtick, backslash, dot, slash, hash, minus] = Array.from(`'"\`\\./#-`, (char) =>
+  char.charCodeAt(0),
+);
+const comment = /\/\*[^]*?(?:\*\/|$)|(?:#|--\s)[^\n]*/y;
+const inWords = Array.from({ length: 128 }, (_, code) => /[\w$.@]/.test(String.fromCharCode(code)));
 
+/**
+ * Finds the strings and plain numbers. It is many times quicker than the tokenizer, and need not be as exact, since
+ * `movableLiterals` lets the parser judge each shape.
+ */
 export function scanLiterals(sql: string): ScannedLiteral[] {
   const literals: ScannedLiteral[] = [];
-  piece.lastIndex = 0;
-  for (let match; (match = piece.exec(sql));) {
-    const text = match[1] ?? match[2];
-    if (text) literals.push({ start: match.index, end: piece.lastIndex, text, isString: match[1] !== undefined });
+  for (let start = 0, end; start < sql.length; start = end) {
+    const code = sql.charCodeAt(start);
+    end = start + 1;
+    if (code === singleQuote || code === doubleQuote || code === backtick) {
+      end = endOfQuoted(sql, start);
+      if (code !== backtick && end <= sql.length)
+        literals.push({ start, end, text: sql.slice(start, end), isString: true });
+    } else if (isInWord(code)) {
+      while (end < sql.length && isInWord(sql.charCodeAt(end))) end++;
+      if (isNumber(sql, start, end)) literals.push({ start, end, text: sql.slice(start, end), isString: false });
+    } else if (code === slash || code === hash || code === minus) {
+      comment.lastIndex = start;
+      if (comment.test(sql)) end = comment.lastIndex;
+    }
   }
   return literals;
+}
+
+/** Past the end of the text if it is never closed. */
+function endOfQuoted(sql: string, start: number): number {
+  const quote = sql.charCodeAt(start);
+  for (let at = start + 1; at < sql.length; at++) {
+    const code = sql.charCodeAt(at);
+    if (code === quote && sql.charCodeAt(at + 1) !== quote) return at + 1;
+    if (code === quote || (code === backslash && quote !== backtick)) at++;
+  }
+  return sql.length + 1;
+}
+
+function isInWord(code: number): boolean {
+  return code > 127 || inWords[code] === true;
+}
+
+/** Digits, with at most one point among them. */
+function isNumber(sql: string, start: number, end: number): boolean {
+  let points = 0;
+  for (let at = start; at < end; at++) {
+    const code = sql.charCodeAt(at);
+    if (code === dot ? points++ > 0 || at === start || at === end - 1 : code < 48 || code > 57) return false;
+  }
+  return true;
 }
 
 export function withLiteralsReplaced(
@@ -42,7 +80,10 @@ export function withLiteralsReplaced(
 }
 
 export function valueOfLiteral({ text, isString }: ScannedLiteral): Value | undefined {
-  if (isString) return readQuoted(text, 0, text.charAt(0)).value;
+  if (isString) {
+    const isPlain = !text.includes('\\') && text.indexOf(text.charAt(0), 1) === text.length - 1;
+    return isPlain ? text.slice(1, -1) : readQuoted(text, 0, text.charAt(0)).value;
+  }
   if (text.includes('.') || text.length > 65) return undefined;
   return text.length < 16 ? Number(text) : BigInt(text);
 }
