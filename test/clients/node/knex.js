@@ -71,7 +71,8 @@ show('has', [
   await knex.schema.hasTable('orders_0'),
   await knex.schema.hasColumn('orders', 'note'),
 ]);
-for (const table of ['users', 'orders', 'user_tags']) show(table, await knex(table).columnInfo());
+for (const table of ['users', 'orders', 'user_tags'])
+  show(table, Object.entries(await knex(table).columnInfo()).sort());
 
 const spent = knex('users').leftJoin('orders', 'orders.user_id', 'users.id').groupBy('users.id').select('name');
 show('spent', await spent.sum({ spent: 'total' }).count({ orders: 'order_id' }).orderBy('name'));

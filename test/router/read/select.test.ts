@@ -31,6 +31,18 @@ await t.test('every kind of SELECT agrees with unsplit tables', async (t) => {
   }
 });
 
+await t.test('rows that are fetched by their primary keys come in that order', async (t) => {
+  for (const sql of [
+    'SELECT id, note FROM orders WHERE id IN (40, 3, 17, 99, 8, 21)',
+    'SELECT total AS id FROM orders o WHERE (o.id = 9) OR (o.id = 2) OR (o.id = 30) OR (o.id = 5) FOR UPDATE',
+    'SELECT * FROM users WHERE user_id IN (7, 6, 5, 4, 3, 2, 1) -- all shards',
+  ]) {
+    const [wanted] = await unsplit.query(sql);
+    t.strictSame((await db.query(sql))[0], wanted, sql);
+    t.strictSame(await collect(db.stream(sql)), wanted, `stream: ${sql}`);
+  }
+});
+
 await t.test('parameters and mistakes act as on one table', async (t) => {
   for (const via of ['query', 'execute']) {
     const sql = 'SELECT id, ? AS tag FROM orders WHERE total > ? AND note <> ? ORDER BY note, id LIMIT ?, ?';

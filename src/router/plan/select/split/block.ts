@@ -7,6 +7,7 @@ import { contains, isAggregate, isSimple, outermost } from '../../../sql/portabl
 import type { Edit } from '../../../sql/splice.js';
 import { findAll, unwrap } from '../../../sql/walk.js';
 import { type Analysis, isSameColumn, type Ref, type Resolved } from '../../analysis.js';
+import { constraintOf } from '../../pruning.js';
 import { factorsOf, isStar, schemaOf, starColumns } from './from-clause.js';
 import { columnSql } from './relation.js';
 
@@ -157,7 +158,7 @@ export class Block {
 
   /** The order of its rows. Without ORDER BY, MariaDB sorts by GROUP BY. */
   get order(): SortTerm[] | undefined {
-    if (this.takesFirstRows) return this.storedOrder.map((column) => ({ column, descending: false }));
+    if (this.keepsStoredOrder) return this.storedOrder.map((column) => ({ column, descending: false }));
     return this.sortTerms(this.query?.orderBy.length ? this.query.orderBy : this.select.groupBy);
   }
 
@@ -166,11 +167,15 @@ export class Block {
     return this.tables.flatMap((ref) => schemaOf(ref).primaryKey.map((column) => ({ ref, column })));
   }
 
-  /** Whether it is a LIMIT with no order on one table, which people expect to give the rows with the lowest keys. */
-  get takesFirstRows(): boolean {
-    const { select, query } = this;
+  /**
+   * Whether it reads one table with no ORDER BY, in a way that programs expect to follow the primary key: a LIMIT
+   * gives the lowest keys, and TypeORM pairs the rows that it fetches by their keys with the objects that it inserted.
+   */
+  get keepsStoredOrder(): boolean {
+    const { analysis, select, query } = this;
     const bare = this.tables.length === 1 && !select.distinct && !this.grouped && !this.windowed;
-    if (!bare || !query?.limit || query.orderBy.length > 0 || this.storedOrder.length === 0) return false;
+    if (!bare || !query || query.orderBy.length > 0 || this.storedOrder.length === 0) return false;
+    if (!query.limit) return query === analysis.root && this.storedOrder.every((key) => constraintOf(analysis, key));
     // Where another index could find the rows, one table gives them in that order, and sorting would read them all.
     const tested = findAll(select.where, 'column');
     return this.tables

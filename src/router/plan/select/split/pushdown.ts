@@ -2,7 +2,7 @@ import { invariant } from '../../../../errors.js';
 import { quoteName, sameName } from '../../../../mysql/quote.js';
 import type { Column, LockClause, Query } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
-import { type Edit, replacing } from '../../../sql/splice.js';
+import { type Edit, inserting, replacing } from '../../../sql/splice.js';
 import { walk } from '../../../sql/walk.js';
 import { isSameColumn, type Ref, type Resolved } from '../../analysis.js';
 import { locksOf, lockSql } from '../../lock.js';
@@ -53,7 +53,8 @@ export class Pushdown {
       ...names.flatMap((name) => block.candidates(name)),
     ];
     const columns = used.map(({ column }) => column);
-    const ordered = reader !== 'existence' && (block.takesFirstRows || showsRowOrder(prepared.statement.root, columns));
+    const ordered =
+      reader !== 'existence' && (block.keepsStoredOrder || showsRowOrder(prepared.statement.root, columns));
     this.#storedOrder = ordered ? block.storedOrder : [];
     used.push(...this.#storedOrder);
     this.#copies = used
@@ -123,15 +124,15 @@ export class Pushdown {
     });
     const edits = [...this.#columnEdits, ...combined, ...(where ? [replacing(where, ' TRUE ')] : [])];
     const order = this.#storedOrder.map((column) => this.outerSql(column));
-    const limit = order.length > 0 && this.block.takesFirstRows && this.block.query?.limit;
-    if (limit) edits.push({ start: limit.start, end: limit.start, text: ` ORDER BY ${order.join(', ')} ` });
-    const sorted = (place: string): string => (limit ? place : sortedBy(order, place, this.#alias));
+    const query = order.length > 0 && this.block.keepsStoredOrder && this.block.query;
+    if (query) edits.push(inserting((query.limit ?? query.lock)?.start ?? query.end, ` ORDER BY ${order.join(', ')} `));
+    const sorted = (place: string): string => (query ? place : sortedBy(order, place, this.#alias));
     return {
       columns: columns.length > 0 ? columns : [placeholderColumn],
       branches,
       narrowed: where !== undefined || this.#reduction.top !== undefined,
       limited: this.#reduction.top !== undefined,
-      sortsItself: order.length > 0 && !limit,
+      sortsItself: order.length > 0 && !query,
       locks: this.#locks.length > 0,
       span: from,
       links: [],
