@@ -1,14 +1,18 @@
+import { generateKeyedTables, keyedStatementMaker } from './generate-keys.ts';
 import { statementMaker } from './generate-statements.ts';
 import { generateTables } from './generate-tables.ts';
 import { judge } from './judge.ts';
 import { seeded } from './random.ts';
 import { openRig } from './rig.ts';
 
-/** Makes one seed's tables with a source on each of `servers`, and gives `count` statements with their verdicts. */
-export async function* runGenerated(seed, servers, count) {
+/**
+ * Makes one seed's tables with a source on each of `servers`, and gives `count` statements with their verdicts.
+ * `withKeys` makes tables with unique keys across shards, and statements that collide on them.
+ */
+export async function* runGenerated(seed, servers, count, { withKeys = false } = {}) {
   const random = seeded(seed);
-  const { fixture, rules, tables } = generateTables(random, seed);
-  const next = statementMaker(random, tables);
+  const { fixture, rules, tables } = (withKeys ? generateKeyedTables : generateTables)(random, seed);
+  const next = (withKeys ? keyedStatementMaker : statementMaker)(random, tables);
   const rig = await openRig(servers, fixture, rules);
   try {
     for (let index = 0; index < count; index++) {

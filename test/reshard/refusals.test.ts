@@ -32,7 +32,6 @@ const cases = [
   [/MyISAM/, `${plain} ENGINE = MyISAM`],
   [/a.t_2 already holds rows/, `${plain}; CREATE TABLE t_2 LIKE t; INSERT INTO t_2 VALUES (2, 2)`],
   [/definition of a.t_2 differs/, `${plain}; CREATE TABLE t_2 (k INT PRIMARY KEY)`],
-  [/unique key n/, 'CREATE TABLE t (k INT PRIMARY KEY, n INT UNIQUE)'],
   [
     /AUTO_INCREMENT numbers it/,
     'CREATE TABLE t (k INT PRIMARY KEY AUTO_INCREMENT, n BIGINT)',

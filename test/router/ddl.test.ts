@@ -75,8 +75,6 @@ t.test("what shards can't enforce is refused by name", async (t) => {
   await db.query('CREATE TABLE plain (id INT PRIMARY KEY)');
   const before = [await tablesOn(direct.a), await tablesOn(direct.b), await definitions(direct, 'parent')];
   for (const [sql, message] of [
-    ['CREATE TABLE t (k INT, email CHAR(9) UNIQUE)', /unique key email/],
-    ['CREATE TABLE t (k VARCHAR(9), UNIQUE short (k(2)))', /unique key short/],
     ['CREATE TABLE t (k DOUBLE)', /of type double/],
     ['CREATE TABLE t (k INT) ENGINE = MyISAM', /MyISAM/],
     ['CREATE TABLE t (k INT, p INT, CONSTRAINT fk FOREIGN KEY (p) REFERENCES parent (id))', /foreign key fk/],
@@ -84,8 +82,6 @@ t.test("what shards can't enforce is refused by name", async (t) => {
     ['CREATE TABLE t (k INT, FOREIGN KEY (k) REFERENCES plain (id))', /foreign key/],
     ['CREATE TABLE t (k INT, FOREIGN KEY (k) REFERENCES ref (id) ON UPDATE CASCADE)', /foreign key/],
     ['CREATE TABLE child (k INT, FOREIGN KEY (k) REFERENCES parent (k))', /foreign key/],
-    ['CREATE UNIQUE INDEX uk ON parent (id)', /unique key uk/],
-    ['ALTER TABLE parent DROP PRIMARY KEY, ADD PRIMARY KEY (id)', /unique key PRIMARY/],
     ['ALTER TABLE ref ADD token SERIAL', /fill differently/],
   ]) {
     await t.rejects(db.query(sql), refusal(message), sql);
@@ -102,8 +98,8 @@ t.test("what shards can't enforce is refused by name", async (t) => {
   await db.query('ALTER TABLE t DROP FOREIGN KEY fk, DROP CONSTRAINT positive');
   await db.query('INSERT INTO t (k, p) VALUES (-3, 2)');
   await db.query('ALTER TABLE t DROP INDEX fk');
-  await direct.a('ALTER TABLE parent_0 ADD UNIQUE sneaked (id)');
-  await t.rejects(open(), refusal(/unique key sneaked/), 'and at open');
+  await direct.a('ALTER TABLE t_0 ADD CONSTRAINT sneaked FOREIGN KEY (p) REFERENCES plain (id)');
+  await t.rejects(open(), refusal(/foreign key sneaked/), 'and at open');
 });
 
 t.test('the record decides where rows go', async (t) => {

@@ -63,12 +63,15 @@ export function cascadesOf(
   return cascades;
 }
 
-function changesOwnEntries({ globalKeys, shardKey = '', schema }: Table, change: RowEffect): boolean {
+function changesOwnEntries({ globalKeys, shardKey = '', schema, reshard }: Table, change: RowEffect): boolean {
   const { deletes, columns } = change;
   if (!globalKeys || (!deletes && columns.size === 0)) return false;
   if (deletes || schema?.hasTriggers || columns.has(shardKey.toLowerCase())) return true;
   const uniqueColumns = schema?.indexes.flatMap(({ unique, parts }) => (unique ? parts : [])) ?? [];
-  // The entries of a lookup name their rows too.
+  // The entries of a lookup name their rows too, and a reshard's old images are found by name.
   const renames = uniqueColumns.some(({ column }) => columns.has(column.toLowerCase()));
-  return globalKeys.some(({ unique, parts }) => (renames && !unique) || parts.some(({ sql }) => readsAny(sql, change)));
+  return globalKeys.some(
+    ({ unique, parts }) =>
+      (renames && (!unique || reshard !== undefined)) || parts.some(({ sql }) => readsAny(sql, change)),
+  );
 }

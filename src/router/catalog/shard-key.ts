@@ -50,10 +50,10 @@ export class ShardKey {
     return this.#collation !== undefined;
   }
 
-  /** The shard of each key from `type.read`. */
-  async shardsOf(keys: readonly Key[]): Promise<number[]> {
+  /** The shard of each key from `type.read`, among the table's shards or another number of them. */
+  async shardsOf(keys: readonly Key[], shards = this.#shards): Promise<number[]> {
     const placed = this.#collation ? await this.#collation.weigh(keys as string[]) : keys;
-    return placed.map((key) => place(this.algorithm, key, this.#shards));
+    return placed.map((key) => place(this.algorithm, key, shards));
   }
 
   /** The same with no promise, for a key that is not weighed. */

@@ -2,12 +2,14 @@ import { groupBy } from '../../../group-by.js';
 import { duplicateEntry } from '../../../mysql/duplicate-entry.js';
 import { columnOf } from '../../../mysql/schema.js';
 import { settle } from '../../../settle.js';
+import { zip } from '../../../zip.js';
 import type { GlobalKey } from '../../catalog/global-key.js';
 import { type KeyPart, partOf } from '../../catalog/key-definition.js';
 import { cascadesOf, type RowEffect } from '../../catalog/row-effect.js';
 import { type DefinedTable, nodeAt } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
 import type { Execution } from '../execution.js';
+import { removeLeftovers } from '../write/carrier.js';
 import { type Entry, entryName, holding, isWhole, type KeyValue, nameOf } from './entry.js';
 import { HiddenTables } from './hidden-tables.js';
 import { amongOwn, identityParts, readImages, type RowImage } from './row-images.js';
@@ -29,10 +31,10 @@ interface Watched {
  * difference. So defaults, triggers, generated columns and cascades are all MySQL's own. Use it inside `atomically`.
  */
 export class KeyWatch {
-  readonly #execution: Pick<Execution, 'shards' | 'limits'>;
+  readonly #execution: Execution;
   readonly #tables = new Map<DefinedTable, Watched>();
 
-  constructor(execution: Pick<Execution, 'shards' | 'limits'>) {
+  constructor(execution: Execution) {
     this.#execution = execution;
   }
 
@@ -49,6 +51,7 @@ export class KeyWatch {
     const fresh = images.filter(({ name }) => !watched.followed.has(kind + name));
     for (const { name } of fresh) watched.followed.add(kind + name);
     if (table.globalKeys && fresh.length > 0) await this.#note(table, shard, fresh, change);
+    if (table.globalKeys && nodeAt(table, 0).ownRows) await this.#removeOldImages(table, shard, fresh);
 
     for (const { child, foreignKey, change: passedOn } of cascades) {
       const values = valuesOf(fresh, partsNamed(table, foreignKey.parentColumns));
@@ -118,6 +121,25 @@ export class KeyWatch {
         ? []
         : await readImages(this.#execution, table, shard, { where, lock: 'FOR UPDATE' }))
         watched.before.set(image.name, image);
+    }
+  }
+
+  /** Until a reshard's cleanup, a row's old image would go on holding the values that the row gives up. */
+  async #removeOldImages(table: DefinedTable, shard: number, images: readonly RowImage[]): Promise<void> {
+    const { key, reshard } = table;
+    if (!key || !reshard) return;
+    const parts = [...identityParts(table), partOf(key.column)];
+    const keys = images.flatMap((image) => image.shardKey ?? []);
+    const homes = zip(images, await key.shardsOf(keys, reshard.from.length));
+    for (const [home, here] of groupBy(homes, ([, each]) => each)) {
+      const conditions = holding(
+        parts,
+        valuesOf(
+          here.map(([image]) => image),
+          parts,
+        ),
+      );
+      if (home !== shard) await removeLeftovers(this.#execution, table, home, conditions);
     }
   }
 

@@ -7,10 +7,9 @@ import { partOf } from '../../catalog/key-definition.js';
 import type { InsertTarget } from '../../plan/write/insert-target.js';
 import type { InsertStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
-import { removeLeftovers } from '../write/carrier.js';
-import { type Batch, byShard, type NewRow } from '../write/new-row.js';
+import { type Batch, type NewRow } from '../write/new-row.js';
 import { asOneStatement } from '../write/send-writes.js';
-import { type Entry, holding, isWhole, ownerOf, rowDigest } from './entry.js';
+import { type Entry, isWhole, ownerOf, rowDigest } from './entry.js';
 import { foresee, plainReader } from './foresee.js';
 import { HiddenTables } from './hidden-tables.js';
 import { KeyWatch } from './key-watch.js';
@@ -54,12 +53,6 @@ async function insertWithEntries(
         await send(rows).catch((error) => (isMysqlError(error, 'ER_NO_REFERENCED_ROW_2') ? [] : Promise.reject(error)));
       throw duplicate;
     }
-    if (!table.reshard || !key.unique) continue;
-    const conditions = holding(
-      key.parts,
-      some.map(({ value }) => value),
-    );
-    for (const [shard] of byShard(rows)) await removeLeftovers(execution, table, shard, conditions);
   }
   return send(rows);
 }

@@ -8,7 +8,7 @@ import type { UpsertEffect } from '../../plan/write/key-effects.js';
 import type { InsertStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
 import type { WriteHeader } from '../header.js';
-import { Carrier, removeLeftovers } from '../write/carrier.js';
+import { Carrier } from '../write/carrier.js';
 import { type Batch, byShard, type NewRow } from '../write/new-row.js';
 import { shardsOfStored } from '../write/stored-keys.js';
 import { holding, isWhole, type KeyValue, likenessOf, nameOf } from './entry.js';
@@ -132,12 +132,10 @@ export class KeyedUpsert {
       for (const [holder, mark] of zip(held, marks.splice(values.length)))
         byMark.set(mark, [...(byMark.get(mark) ?? []), holder]);
       const seen = new Set<string>();
-      for (const [{ row, value }, mark] of zip(valued, marks)) {
+      for (const [{ row }, mark] of zip(valued, marks)) {
         if (seen.has(mark)) repeating.add(row);
         seen.add(mark);
         holders.get(row)?.push(...(byMark.get(mark) ?? []));
-        if (this.#table.reshard && !byMark.has(mark))
-          await removeLeftovers(this.#execution, this.#table, row.shard, holding(key.parts, [value]));
       }
     }
     return { holders, repeating };

@@ -18,7 +18,7 @@ export const keysFollowDdl: DdlHook = {
     const keyTables: KeyRecord[] = [];
     for (const key of wantedKeys(after).filter(fitsHiddenTable))
       keyTables.push(await createKey(context, after, key, 'ready'));
-    return keyTables.length > 0 ? { keyTables } : undefined;
+    return after.globalKeys || keyTables.length > 0 ? { keyTables } : undefined;
   },
 
   async beforeRelease({ action, name }, context) {

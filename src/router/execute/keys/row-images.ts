@@ -1,10 +1,10 @@
 import { invariant } from '../../../errors.js';
 import { quoteName } from '../../../mysql/quote.js';
 import { identityOf } from '../../../mysql/row-identity.js';
-import type { ColumnSchema } from '../../../mysql/schema.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import type { GlobalKey } from '../../catalog/global-key.js';
 import { type KeyPart, partOf } from '../../catalog/key-definition.js';
+import type { Key } from '../../catalog/placement.js';
 import { type DefinedTable, nodeAt } from '../../catalog/table.js';
 import type { Execution } from '../execution.js';
 import { readStoredKey, storedKeySql } from '../write/stored-keys.js';
@@ -17,6 +17,7 @@ export interface RowImage {
   readonly shard: number;
   /** Tells it from the table's other rows, as far as anything does. */
   readonly name: string;
+  readonly shardKey: Key | undefined;
   readonly entries: ReadonlyMap<GlobalKey, Entry>;
   /** One of the parts that were asked for, of its primary key or of a global key, as its codec reads it. */
   field(part: KeyPart): Buffer | null;
@@ -34,7 +35,7 @@ export interface ImageQuery {
 /** The columns that name a row. None for a table without a key. */
 export function identityParts({ schema }: DefinedTable): KeyPart[] {
   const { unique, columns } = identityOf(schema);
-  return unique ? columns.map((column: ColumnSchema) => partOf(column)) : [];
+  return unique ? columns.map((column) => partOf(column)) : [];
 }
 
 /** Adds to a condition that the rows have not left the shard in a reshard. */
@@ -72,7 +73,8 @@ export async function readImages(
   });
   return rows.map((row) => {
     const field = (part: KeyPart): Buffer | null => row[placeOf(part)] ?? null;
-    const owner = row[0] && ownerOf(readStoredKey(table, row[0]));
+    const shardKey = row[0] ? readStoredKey(table, row[0]) : undefined;
+    const owner = shardKey !== undefined && ownerOf(shardKey);
     const named = identity.map(field);
     const entries = new Map<GlobalKey, Entry>();
     for (const key of keys) {
@@ -80,7 +82,7 @@ export async function readImages(
       if (owner && isWhole(value) && isWhole(named))
         entries.set(key, { value, owner, row: key.unique ? undefined : rowDigest(named) });
     }
-    return { shard, name: imageName(shard, identity.length > 0 ? named : row), entries, field };
+    return { shard, name: imageName(shard, identity.length > 0 ? named : row), shardKey, entries, field };
   });
 }
 

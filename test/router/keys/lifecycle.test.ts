@@ -1,0 +1,146 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { cleanUpReshard, finishReshard, startReshard } from '../../../src/reshard/index.ts';
+import { quick } from '../../reshard/support.ts';
+import { eventually, launchScript, root, scratchFolder } from '../../support/processes.ts';
+import { releasedFolder } from '../../support/released.ts';
+import { numbers } from '../../support/numbers.ts';
+import { openRouter, startServers } from '../../support/router.ts';
+import { keyFaults } from './check-keys.ts';
+
+const servers = await startServers(t);
+t.jobs = 7;
+
+const split = { shardKey: 'k', shards: 4 };
+const duplicate = (value) => ({
+  errno: 1062,
+  message: new RegExp(`Duplicate entry '${value}' for key '(u\\.)?email'`, 'i'),
+});
+const keysOf = async ({ a }, name = 'u') =>
+  JSON.parse((await a('SELECT record FROM segmint_layouts WHERE name = ?', [name]))[0].record).keyTables ?? [];
+const built = (direct, count = 1) =>
+  eventually(async () => (await keysOf(direct)).filter(({ state }) => state === 'ready').length === count);
+const hiddenTables = async (direct) => [
+  ...(await direct.a("SHOW TABLES LIKE 'segmint_key_%'")),
+  ...(await direct.b("SHOW TABLES LIKE 'segmint_key_%'")),
+];
+
+async function openUsers(t, settings, { unique = '', rows = 8 } = {}) {
+  const opened = await openRouter(t, servers, { u: settings });
+  await opened.db.query(`CREATE TABLE u (k INT PRIMARY KEY, email VARCHAR(20) COLLATE utf8mb4_bin ${unique}, n INT)`);
+  await opened.db.query(`INSERT INTO u SELECT seq, CONCAT('e', seq), seq % 3 FROM ${numbers(1, rows)}`);
+  return opened;
+}
+
+t.test('an ALTER that meets a duplicate names it, and changes nothing', async (t) => {
+  const { db, direct } = await openUsers(t, split);
+  await db.query("INSERT INTO u VALUES (9, 'E2', 0)");
+  const alter = 'ALTER TABLE u MODIFY email VARCHAR(20) COLLATE utf8mb4_general_ci, ADD UNIQUE (email)';
+  await t.rejects(db.query(alter), duplicate('e2'));
+  t.strictSame([await keysOf(direct), await hiddenTables(direct)], [[], []]);
+  await db.query("INSERT INTO u VALUES (10, 'e3', 0)");
+});
+
+t.test('a key is built under writes, and binds routers that have not heard of it', async (t) => {
+  const { db, direct, open, config } = await openUsers(t, split, { rows: 2100 });
+  const deaf = await open({ refreshIntervalMs: 3_600_000 });
+  const { createRouter } = await import(join(await releasedFolder(), 'src/router/index.ts'));
+  const released = await createRouter({ config, onWarning: () => {} });
+  t.teardown(() => released.end());
+  let isBuilding = true;
+  const write = async (router, k) => {
+    for (; isBuilding; k += 2) {
+      await router.query('INSERT INTO u VALUES (?, ?, 0)', [k, `e${k}`]);
+      await router.query('DELETE FROM u WHERE k = ?', [k - 3000]);
+    }
+  };
+  const writing = Promise.allSettled([write(deaf, 3101), write(released, 3102)]);
+  await db.query('CREATE UNIQUE INDEX email ON u (email)').finally(() => (isBuilding = false));
+  await writing;
+  await t.rejects(deaf.query("INSERT INTO u VALUES (0, 'e1', 0)"), duplicate('e1'));
+  await t.rejects(released.query("INSERT INTO u VALUES (0, 'e1', 0)"), { message: /newer Segmint/ });
+  t.match(await keysOf(direct), [{ state: 'ready' }]);
+  t.strictSame(await keyFaults(direct), []);
+
+  await db.query('DROP INDEX email ON u');
+  await deaf.query("INSERT INTO u VALUES (0, 'e1', 0)");
+  t.strictSame(await hiddenTables(direct), []);
+});
+
+t.test('the shard file adds a lookup, and opts a key out', async (t) => {
+  const { db, direct, open, config } = await openUsers(t, split, { unique: 'UNIQUE' });
+  await db.end();
+  const tables = { u: { ...split, lookups: ['n'], acceptUnique: ['email'] } };
+  const next = await open({ config: { ...config, tables } });
+  await eventually(async () => (await keysOf(direct)).map(({ name, state }) => name + state).join() === 'nready');
+  await next.query("INSERT INTO u VALUES (10, 'e1', 7)");
+  t.strictSame(await keyFaults(direct), []);
+  await eventually(async () => /look up n, then single/.test((await next.explain('SELECT * FROM u WHERE n = 7')).plan));
+});
+
+t.test('keys follow a rename, and go with their table', async (t) => {
+  const { db, direct } = await openUsers(t, split, { unique: 'UNIQUE' });
+  await db.query('ALTER TABLE u RENAME COLUMN email TO address');
+  await db.query('RENAME TABLE u TO v');
+  await t.rejects(db.query("INSERT INTO v VALUES (10, 'e1', 0)"), { errno: 1062 });
+  t.match(await keysOf(direct, 'v'), [{ state: 'ready' }]);
+  t.strictSame(await keyFaults(direct), []);
+  await db.query('DROP TABLE v');
+  t.strictSame(await hiddenTables(direct), []);
+});
+
+t.test('a trigger that was made on the shards may change the value', async (t) => {
+  const { direct, open } = await openUsers(t, split, { unique: 'UNIQUE' });
+  for (const shard of [0, 1, 2, 3]) {
+    const sql = `CREATE TRIGGER lower_${shard} BEFORE INSERT ON u_${shard} FOR EACH ROW SET NEW.email = LOWER(NEW.email)`;
+    await direct['ab'[shard % 2]](sql);
+  }
+  const db = await open();
+  await t.rejects(db.query("INSERT INTO u VALUES (10, 'E1', 0)"), duplicate('e1'));
+  await db.query("INSERT INTO u VALUES (11, 'NEW', 0)");
+  t.strictSame(await keyFaults(direct), []);
+});
+
+t.test('doctor finds what was written past the routers, and mends it', async (t) => {
+  const { db, direct, config } = await openUsers(t, split, { unique: 'UNIQUE' });
+  const file = join(scratchFolder(), 'shards.json');
+  writeFileSync(file, JSON.stringify(config));
+  const doctor = async (...more) => {
+    const { code, stdout } = await launchScript(join(root, 'src/cli/main.ts'), [
+      'doctor',
+      '--shard-file',
+      file,
+      ...more,
+    ]).exited;
+    return [code, /key u.email: (.*)/.exec(stdout)?.[1]];
+  };
+  await direct.a("UPDATE u_0 SET email = 'e3' WHERE k = 4; INSERT INTO u_2 VALUES (10, 'new', 0)");
+  await direct.b('DELETE FROM u_3 WHERE k = 3');
+  t.equal((await keyFaults(direct)).length, 4);
+  const differences = 'rows that it could not find: 2; values that no row has: 2';
+  t.strictSame(await doctor(), [1, differences]);
+  t.strictSame(await doctor('--mend'), [0, `mended ${differences}`]);
+  t.strictSame(await keyFaults(direct), []);
+  t.strictSame((await db.query("SELECT k FROM u WHERE email = 'e3'"))[0], [{ k: 4 }]);
+});
+
+t.test('a reshard gives an unsplit table its keys, and keeps them', async (t) => {
+  const { db, direct } = await openUsers(t, { ...split, shards: 1 }, { unique: 'UNIQUE' });
+  await startReshard(db, 'u', { shards: 2, ...quick });
+  await finishReshard(db, 'u', quick);
+  await t.rejects(db.query("INSERT INTO u VALUES (10, 'e1', 0)"), duplicate('e1'));
+  await db.query("INSERT INTO u VALUES (10, 'e1', 0) ON DUPLICATE KEY UPDATE n = 9");
+  await cleanUpReshard(db, 'u', quick);
+  await built(direct);
+
+  await startReshard(db, 'u', { shards: 4, ...quick });
+  await finishReshard(db, 'u', quick);
+  // Row 2 has left the shard of row 4, where its old image still is.
+  await db.query("UPDATE u SET email = 'other' WHERE email = 'e2'");
+  await db.query("UPDATE u SET email = 'e2' WHERE k = 4");
+  await db.query("INSERT INTO u VALUES (12, 'e6', 0) ON DUPLICATE KEY UPDATE n = 9");
+  await cleanUpReshard(db, 'u', quick);
+  t.strictSame((await db.query('SELECT k FROM u WHERE n = 9 ORDER BY k'))[0], [{ k: 1 }, { k: 6 }]);
+  t.strictSame(await keyFaults(direct), []);
+});
