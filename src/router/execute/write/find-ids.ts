@@ -55,7 +55,7 @@ export async function lockIds(
   const byShard = groupBy(places, ({ shard }) => shard);
   const conditionOn = (shard: number): string => hasOneOf(column, byShard.get(shard)?.map(({ id }) => id) ?? []);
   const rows: string[][][] = [];
-  for (const command of commandsFor(table, column, [...byShard.keys()], conditionOn, ' LOCK IN SHARE MODE'))
+  for (const command of commandsFor(table, column, [...byShard.keys()], conditionOn, ' FOR UPDATE'))
     rows.push((await shards.read<string[][]>(command, asText))[0]);
   return rows.flat().map((row) => placeIn(row, column));
 }

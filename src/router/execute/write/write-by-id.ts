@@ -1,37 +1,42 @@
 import type { Answer } from '../../backend/link.js';
 import type { ByKeyStep, FindByIdStep, SendStep } from '../../plan/write/write-plan.js';
-import type { WriteHeader } from '../header.js';
+import { rowsMatched, type WriteHeader } from '../header.js';
 import type { Shards } from '../shards.js';
 import { lookAgain, lookUp } from './look-up-ids.js';
 import { unlessRefused } from './send-writes.js';
+
+const maxTries = 5;
+
+/** Undoes a write that may have missed a row, which has moved since the lookup. */
+class RowMoved extends Error {}
 
 export async function writeById(
   step: FindByIdStep,
   shards: Shards,
   run: (next: SendStep | ByKeyStep) => Promise<Answer>,
 ): Promise<Answer> {
-  const found = await findShards(step, shards);
-  const next = stepFor(step, found);
-  if (found.length === 0 || next === step.otherwise) return run(next);
-  const write = async (): Promise<Answer> => {
-    const answer = await run(next);
-    const [outcome] = answer;
-    const count = Array.isArray(outcome) ? outcome.length : (outcome as WriteHeader).affectedRows;
-    if (count >= step.idCount || (await lookAgain(step, shards)).every((shard) => found.includes(Number(shard))))
-      return answer;
-    // A row has moved since the lookup.
-    if (count > 0) throw new RowMoved();
-    return run(unlessRefused(step.otherwise));
-  };
-  if (step.idCount === 1) return write();
-  if (shards.transaction?.isInStatement) return run(unlessRefused(step.otherwise));
-  return shards
-    .atomically(write)
-    .catch((error) => (error instanceof RowMoved ? run(unlessRefused(step.otherwise)) : Promise.reject(error)));
+  // Inside another step, a write that had met only some of its rows could not be undone.
+  const canRepeat = step.idCount === 1 || !shards.transaction?.isInStatement;
+  for (let tries = 0; canRepeat && tries < maxTries; tries++) {
+    const found = await findShards(step, shards);
+    const next = stepFor(step, found);
+    if (found.length === 0 || next === step.otherwise) return run(next);
+    const write = async (): Promise<Answer> => {
+      const answer = await run(next);
+      if (Math.max(rowsMatched(answer), (answer[0] as WriteHeader).affectedRows ?? 0) >= step.idCount) return answer;
+      // Only a transaction's locks keep the row from having come back by now.
+      const now = shards.transaction && (await lookAgain(step, shards));
+      if (now?.every((shard) => found.includes(Number(shard)))) return answer;
+      throw new RowMoved();
+    };
+    try {
+      return await (step.idCount === 1 && tries === 0 ? write() : shards.atomically(write));
+    } catch (error) {
+      if (!(error instanceof RowMoved)) throw error;
+    }
+  }
+  return run(unlessRefused(step.otherwise));
 }
-
-/** Undoes a write that has met only some of its rows. */
-class RowMoved extends Error {}
 
 export async function findShards(step: FindByIdStep, shards: Shards): Promise<number[]> {
   return (await lookUp(step, shards)).map(Number);
