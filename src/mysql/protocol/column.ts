@@ -1,3 +1,4 @@
+import type { CharacterSet } from '../character-set.js';
 import { PayloadReader } from './payload-reader.js';
 import { PayloadWriter } from './payload-writer.js';
 
@@ -19,6 +20,8 @@ export interface ColumnFacts {
   /** MariaDB's `json`. */
   readonly extendedFormat?: string | undefined;
 }
+
+export type SentColumn = Pick<Column, 'payload'>;
 
 const fixedBytes = 12;
 
@@ -50,6 +53,11 @@ export class Column {
 
   with(changes: Partial<ColumnFacts>): Column {
     return new Column(encode({ ...this.facts, ...changes }, this.#extended), this.#extended);
+  }
+
+  /** With its names in another character set. It is then only to be sent. */
+  namedIn(set: CharacterSet): SentColumn {
+    return { payload: (extended) => encode(this.facts, extended, set) };
   }
 
   /** For a client that has or has not asked for extended metadata. */
@@ -86,10 +94,10 @@ function decode(payload: Buffer, extended: boolean): ColumnFacts {
   };
 }
 
-function encode(facts: ColumnFacts, extended: boolean): Buffer {
+function encode(facts: ColumnFacts, extended: boolean, set?: CharacterSet): Buffer {
   const writer = new PayloadWriter();
   for (const text of ['def', facts.schema, facts.table, facts.orgTable, facts.name, facts.orgName])
-    writer.sizedBytes(text);
+    writer.sizedBytes(set ? set.encode(text) : text);
   if (extended) {
     const list = new PayloadWriter();
     for (const [kind, text] of [facts.extendedTypeName, facts.extendedFormat].entries())

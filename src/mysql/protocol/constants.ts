@@ -19,7 +19,7 @@ export const commands = {
 } as const;
 
 /** The first byte of what a server answers. */
-export const markers = { ok: 0x00, moreAuthData: 0x01, null: 0xfb, eof: 0xfe, error: 0xff } as const;
+export const markers = { ok: 0x00, moreAuthData: 0x01, null: 0xfb, localFile: 0xfb, eof: 0xfe, error: 0xff } as const;
 
 export const capabilities = {
   /** MariaDB leaves this out to say that its own capabilities follow. */
@@ -53,6 +53,7 @@ export const statuses = {
   lastRowSent: 1 << 7,
   noBackslashEscapes: 1 << 9,
   inReadOnlyTransaction: 1 << 13,
+  sessionChanged: 1 << 14,
 } as const;
 
 export const unsignedFlag = 32;

@@ -90,6 +90,19 @@ export function readLogin(payload: Buffer): Login {
   };
 }
 
+/** A later login on the same connection. It changes none of the `first` one's capabilities. */
+export function readChangeOfUser(payload: Buffer, first: Login): Login {
+  const reader = new PayloadReader(payload, 1);
+  return {
+    ...first,
+    user: reader.terminatedText(),
+    proof: reader.bytes(reader.integer(1)),
+    database: reader.terminatedText(),
+    collation: reader.atEnd ? first.collation : reader.integer(2),
+    plugin: reader.terminatedText(),
+  };
+}
+
 export function writeLogin(writer: PacketWriter, login: Login, { beforeTls = false } = {}): void {
   writer.begin().integer(login.capabilities, 4).integer(maxPacketBytes, 4).integer(login.collation, 1);
   writer.zeros(19).integer(login.mariadbCapabilities, 4);

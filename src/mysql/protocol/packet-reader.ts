@@ -2,6 +2,8 @@ import { mysqlError } from '../errors.js';
 import { fullPacketBytes, headerBytes } from './constants.js';
 
 const nothing = Buffer.alloc(0);
+/** Shorter chunks are joined as they come, or a trickle would cost an object for each byte. */
+const shortChunkBytes = 2 ** 12;
 
 /** Cuts a stream's chunks into payloads. It holds only bytes that have arrived, whatever a header promises. */
 export class PacketReader {
@@ -24,12 +26,21 @@ export class PacketReader {
     return this.#unreadBytes + this.#parts.length * fullPacketBytes;
   }
 
+  /** What it will hold once the packet that has begun is whole. */
+  get promisedBytes(): number {
+    if (!this.#has(headerBytes)) return this.heldBytes;
+    const promised = this.#parts.length * fullPacketBytes + this.#chunk.readUIntLE(this.#at, 3);
+    return Math.max(this.heldBytes, Math.min(promised, this.maxBytes));
+  }
+
   push(chunk: Buffer): void {
     if (this.#unreadBytes === 0) {
       this.#chunk = chunk;
       this.#at = 0;
     } else {
-      this.#later.push(chunk);
+      const last = this.#later.at(-1);
+      if (last && last.length < shortChunkBytes) this.#later[this.#later.length - 1] = Buffer.concat([last, chunk]);
+      else this.#later.push(chunk);
       this.#laterBytes += chunk.length;
     }
   }

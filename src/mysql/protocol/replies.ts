@@ -1,6 +1,6 @@
 import { serverError } from '../errors.js';
-import type { Column } from './column.js';
-import { markers } from './constants.js';
+import type { SentColumn } from './column.js';
+import { markers, statuses } from './constants.js';
 import type { PacketWriter } from './packet-writer.js';
 import { PayloadReader } from './payload-reader.js';
 
@@ -26,14 +26,17 @@ export function readOk(payload: Buffer): Ok {
   };
 }
 
+/** `changes` are those to the session's state, for a client that tracks them. */
 export function writeOk(
   writer: PacketWriter,
   { affectedRows, insertId, warningStatus, info }: Omit<Ok, 'serverStatus'>,
   status: number,
+  changes?: Buffer,
 ): void {
   writer.begin().integer(markers.ok, 1).sizedInteger(affectedRows).sizedInteger(insertId);
-  writer.integer(status, 2).integer(Math.min(warningStatus, 0xffff), 2);
-  if (info) writer.sizedBytes(info);
+  writer.integer(changes ? status | statuses.sessionChanged : status, 2).integer(Math.min(warningStatus, 0xffff), 2);
+  if (info || changes) writer.sizedBytes(info);
+  if (changes) writer.sizedBytes(changes);
   writer.end();
 }
 
@@ -54,7 +57,7 @@ export function writeEof(writer: PacketWriter, warnings: number, status: number)
 /** A list of definitions, with its end. */
 export function writeColumns(
   writer: PacketWriter,
-  columns: readonly Column[],
+  columns: readonly SentColumn[],
   extended: boolean,
   status: number,
 ): void {
