@@ -14,7 +14,7 @@ import { beyondDatabase, denied, otherDatabase } from './other-databases.js';
 
 /** Has the type, collation and coercibility of DATABASE(), which a bare string would not. */
 export function databaseSql(name: string): string {
-  return `IF(TRUE, _utf8mb3${quoteValue(name)}, DATABASE())`;
+  return `IF(TRUE, ${quoteValue(name)}, DATABASE())`;
 }
 
 export function databaseEdits(root: Dml, database: string): Edit[] {

@@ -7,7 +7,7 @@ import { constantOf } from '../../sql/constant-of.js';
 import { type Edit, inserting, replacing } from '../../sql/splice.js';
 import { conjuncts, findAll, isInside, unwrap } from '../../sql/walk.js';
 import type { Context } from '../context.js';
-import { schemaRefs } from '../dml-names.js';
+import { databaseSql, schemaRefs } from '../dml-names.js';
 import { edited } from '../edit-statement.js';
 import { isInformationSchema } from '../names.js';
 import { withViews } from '../views/describe-view.js';
@@ -48,7 +48,7 @@ export class InformationSchema {
       // The server itself reports one that does not exist.
       if (columns.length === 0) continue;
       const rows = await logicalRows(context, name, columns, {
-        valuesOf: (column) => demandedValues(bound, ref, column),
+        valuesOf: (column) => demandedValues(bound, ref, column, context.names.layout.database),
         sums: columnsUsed.some(
           ({ name }) =>
             name === '*' || /^AVG_ROW_LENGTH$/i.test(name) || summedColumns.test(name) || greatestColumns.test(name),
@@ -136,7 +136,12 @@ async function logicalRows(
 }
 
 /** From `column = 'x'` or `column IN (...)` in the WHERE clause. Tools ask table by table, and all the rows each time would be slow. */
-function demandedValues({ statement, values }: Bound<Dml>, ref: TableRef, column: string): string[] | undefined {
+function demandedValues(
+  { statement, values }: Bound<Dml>,
+  ref: TableRef,
+  column: string,
+  database: string,
+): string[] | undefined {
   const owner = findAll(statement.root, 'select').findLast(({ from }) => isInside(ref, from));
   const isColumn = (expr: Expr): boolean =>
     expr.kind === 'column' &&
@@ -145,10 +150,8 @@ function demandedValues({ statement, values }: Bound<Dml>, ref: TableRef, column
   for (const condition of conjuncts(owner?.where).map(unwrap)) {
     if (condition.kind !== 'operation' || (condition.operator !== '=' && condition.operator !== 'IN')) continue;
     const [subject, ...list] = condition.operands;
-    // DATABASE() has become IF(TRUE, name, ...), which is not `information_schema`.
-    const isDatabase = (expr: Expr): boolean =>
-      column.endsWith('_SCHEMA') && statement.sql.startsWith('IF(TRUE, _utf8mb3', expr.start);
-    const constants = list.map((expr) => (isDatabase(expr) ? '' : constantOf(expr, values)));
+    const isDatabase = ({ start, end }: Expr): boolean => statement.sql.slice(start, end) === databaseSql(database);
+    const constants = list.map((expr) => (isDatabase(expr) ? database : constantOf(expr, values)));
     const isPlain = (value: unknown): value is string => typeof value === 'string' && /^[!-~]*$/.test(value);
     if (subject && isColumn(subject) && constants.every(isPlain)) return constants;
   }

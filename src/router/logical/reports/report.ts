@@ -67,11 +67,15 @@ function columnOf({ name, columnType, flags, decimals, columnLength = 0 }: Colum
  * LIMIT has it stored once, and not read again for each row of a join.
  */
 export function reportSql({ columns, rows }: Report): string {
-  const json = JSON.stringify(rows.map((row) => columns.map(({ name }) => row[name] ?? null)));
+  const json = JSON.stringify(rows.map((row) => columns.map((column) => valueIn(row, column))));
   const definitions = columns.map(({ name, type }, at) => `${quoteName(name)} ${type} PATH '$[${at}]'`);
   // Hexadecimal reads alike in every SQL mode and character set.
   const document = `CONVERT(x'${Buffer.from(json).toString('hex')}' USING utf8mb4)`;
   return `(SELECT * FROM JSON_TABLE(${document}, '$[*]' COLUMNS (${definitions.join(', ')})) AS segmint_report LIMIT ${rows.length + 1})`;
+}
+
+function valueIn(row: Row, { name, type }: ReportColumn): unknown {
+  return type === 'json' ? JSON.parse(row[name] ?? 'null') : (row[name] ?? null);
 }
 
 export function selectAll(report: Report): string {
