@@ -163,6 +163,22 @@ t.test('a router that has gone silent is passed over, and its late INSERT never 
   t.same((await stored()).sort(), [first, first + 1].map(String));
 });
 
+t.test('a router that is cut off from the first source goes on, and learns of supplied IDs from its own', async (t) => {
+  const { db, open, config } = await openTwo(t);
+  const proxy = await startProxy(servers[0].port);
+  const sources = { ...config.sources, a: proxy.url(config.sources.a) };
+  const far = await open({ ids: otherIds, config: { ...config, sources } });
+  const first = await insert(far, 1);
+  proxy.pointAt(servers[0].port);
+  proxy.dropReplyTo = () => true;
+  t.teardown(() => proxy.close());
+  await db.query('INSERT INTO t (id, k) VALUES (?, 2)', [first + 2]);
+  // It may first meet the connection that was closed for it.
+  const attempt = () =>
+    insert(far, 1).catch((error) => (error.code === 'SEGMINT_UNAVAILABLE' ? insert(far, 1) : error));
+  t.ok((await attempt()) > first + 2);
+});
+
 t.test('0 is an ID under NO_AUTO_VALUE_ON_ZERO', async (t) => {
   const { other, stored } = await openTwo(t);
   const connection = await other.getConnection();
