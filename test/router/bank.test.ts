@@ -26,10 +26,12 @@ await t.test('no read is torn, while routers commit, freeze and die', async (t) 
   const goesOn = () => reads < wanted;
   const read = async (router) => {
     while (goesOn()) {
-      const [kind, check] = kinds[reads++ % kinds.length];
+      const number = ++reads;
+      const [kind, check] = kinds[number % kinds.length];
       const found = await check(router).catch((error) => error);
       // On one table too, a read that locks can lose a deadlock.
       const lostLock = /locking|INSERT/.test(kind) && [1205, 1213].includes(found.errno);
+      if (number % 5000 === 0) t.comment(`${number} reads, ${problems.length} problems`);
       if (found !== 0 && !lostLock) problems.push(`${kind}: ${found}`);
     }
   };
@@ -48,7 +50,7 @@ await t.test('no read is torn, while routers commit, freeze and die', async (t) 
     }
   };
   const teller = await startTeller();
-  await Promise.all([disturb(teller), ...routers.flatMap((router) => [moveMoney(router, goesOn), read(router), read(router)])]);
+  await Promise.all([disturb(teller), ...routers.flatMap((router) => [moveMoney(router, goesOn), ...[1, 2, 3, 4].map(() => read(router))])]);
   t.same(problems.slice(0, 20), [], `${reads} reads`);
   t.ok(await eventually(async () => (await db.query('SELECT 1 FROM account WHERE balance <> 0'))[0].length > 0));
   await db.runtime.snapshots.lostHalves.check();

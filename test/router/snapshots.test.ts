@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import t from 'tap';
 import { createRouter } from '../../src/router/index.ts';
 import { foldTallies } from '../../src/router/transaction/fold-tallies.ts';
-import { isMariaDb } from '../support/mysql.ts';
+import { isMariaDb, startMysql } from '../support/mysql.ts';
 import { eventually, launchScript, scratchFolder } from '../support/processes.ts';
 import { afterStep, transfer } from '../support/router-steps.ts';
 import { openRouter, startServers } from '../support/router.ts';
 
-const servers = await startServers(t);
+const servers = await startServers(t, 2, { env: { TZ: 'UTC' } });
 
 async function openBank(t, options) {
   const opened = await openRouter(t, servers, { account: { shardKey: 'id', shards: 4 } }, options);
@@ -85,11 +85,9 @@ await t.test('a later commit on one source is never seen without an earlier one 
 await t.test('a read waits for the half that a dead router has left prepared', async (t) => {
   const { db, open } = await openBank(t, { refreshIntervalMs: 1e6 });
   const dying = await open();
-  const reached = new Promise((resolve) => afterStep('; COMMIT', () => new Promise(resolve)));
-  void transfer(dying, 0, 1);
-  await reached;
-  await dying.runtime.sources.close();
-  dying.runtime.leave();
+  afterStep('; COMMIT', () => dying.runtime.sources.close());
+  await transfer(dying, 0, 1);
+  t.equal((await servers[1].query('XA RECOVER')).length, 1);
   t.same(await balances(db), [-1, 1, 0, 0]);
   t.same(db.runtime.snapshots.lostHalves.losses, []);
 });
@@ -171,6 +169,35 @@ await t.test('copies of a broadcast table are compared before they are used', as
   await t.rejects(opens(create('(1, 1), (2, 0)')), /copies of the broadcast table c hold different rows/);
   await t.rejects(opens(create('(1, 1), (2, NULL)', 'CHAR(1)')), /have different columns/);
   await t.resolves(opens(create('(2, NULL), (1, 1)')));
+});
+
+await t.test("a source in another zone follows the first's daylight saving, or is refused", async (t) => {
+  const berlin = await startMysql({ env: { TZ: 'Europe/Berlin' } });
+  t.teardown(() => berlin.stop());
+  const opens = (on) => openRouter(t, on, { t: { shardKey: 'k', shards: 2 } });
+  const times = async (on) => {
+    const { db } = await opens(on);
+    await db.query('CREATE TABLE t (k INT PRIMARY KEY, at TIMESTAMP NULL)');
+    await db.query("INSERT INTO t VALUES (0, '2020-01-01'), (1, '2020-01-01'), (2, '2020-07-01'), (3, '2020-07-01')");
+    const [rows] = await db.query('SELECT UNIX_TIMESTAMP(at) % 86400 DIV 3600 AS hour FROM t ORDER BY k');
+    return rows.map(({ hour }) => Number(hour));
+  };
+  t.same(await times([servers[0], berlin]), [0, 0, 0, 0]);
+  await t.rejects(times([berlin, servers[0]]), { code: 'SEGMINT_BAD_CONFIG', message: /another time zone/ });
+
+  const lastSunday = (year, month) => Date.UTC(year, month, 31 - new Date(Date.UTC(year, month, 31)).getUTCDay(), 1);
+  const changes = Array.from({ length: 39 }, (_, at) => [
+    [1, lastSunday(1999 + at, 2) / 1000, 1],
+    [1, lastSunday(1999 + at, 9) / 1000, 0],
+  ]);
+  await servers[0].query(
+    `INSERT INTO time_zone VALUES (1, 'N'); INSERT INTO time_zone_name VALUES ('Europe/Berlin', 1);
+    INSERT INTO time_zone_transition_type VALUES (1, 0, 3600, 0, 'CET'), (1, 1, 7200, 1, 'CEST');
+    INSERT INTO time_zone_transition VALUES ?`,
+    [changes.flat()],
+    'mysql',
+  );
+  t.same(await times([berlin, servers[0]]), [23, 23, 22, 22]);
 });
 
 await t.test('a source that is frozen or down stops no transaction that does not need it', async (t) => {

@@ -29,7 +29,8 @@ export async function moveMoney(db, goesOn) {
     const [kind, amount] = [random(10), 1 + random(1000)];
     const tables = kind < 7 ? ['account', 'account'] : ['debit', 'credit'];
     const move = async (tx) => (await add(tx, tables[0], from, -amount), add(tx, tables[1], to, amount));
-    await (kind === 9 ? add(db, 'rate', 0, 1) : db.transaction(move)).catch(() => sleep(10));
+    await (kind === 9 ? add(db, 'rate', 0, 1) : db.transaction(move)).catch(() => {});
+    await sleep(random(20));
   }
 }
 

@@ -71,7 +71,7 @@ let emptyData;
  * a killed process still loses nothing, since the operating system keeps what was written. Unless `stock`, it has no
  * binary log, TLS or performance schema, and takes more connections.
  */
-export async function startMysql({ args = [], durable = false, stock = false, redoLog = '16M' } = {}) {
+export async function startMysql({ args = [], durable = false, stock = false, redoLog = '16M', env = {} } = {}) {
   const folder = scratchFolder();
   const dataDir = join(folder, 'data');
   const port = await freePort();
@@ -114,7 +114,7 @@ export async function startMysql({ args = [], durable = false, stock = false, re
         ...(stock ? [] : [...flavor.lean, '--max-connections=1000']),
         ...(durable ? [] : flavor.noSync),
         ...args,
-      ]);
+      ], { env });
       await eventually(() => server.process.child.exitCode !== null || server.query('SELECT 1'));
       if (server.process.child.exitCode !== null) throw new Error((await server.process.exited).stderr);
     },

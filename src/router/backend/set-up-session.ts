@@ -1,6 +1,7 @@
 import { SegmintError } from '../../errors.js';
 import { type Flavor, flavorOf } from '../../mysql/flavor.js';
 import { quoteValue } from '../../mysql/quote.js';
+import { rulesOf, zoneFollowing, type ZoneRules } from './follow-zone.js';
 import { asText, type Link } from './link.js';
 
 export interface ServerFacts {
@@ -8,26 +9,28 @@ export interface ServerFacts {
   /** As `@@version` gives it. */
   readonly version: string;
   readonly autoIncrementStep: bigint;
-  /** The session's `time_zone`, and its distance from UTC now, such as `+02:00`. */
+  /** The `time_zone` of the router's sessions there. */
   readonly timeZone: string;
-  readonly utcOffset: string;
+  /** The name of the machine's zone. The rules are those of the first source's machine, if its sessions use them. */
+  readonly systemZone: string;
+  readonly rules: ZoneRules | undefined;
 }
 
 /** Under these the server would read SQL otherwise than the router does. */
 const foreignModes = /ANSI_QUOTES|NO_BACKSLASH_ESCAPES|PIPES_AS_CONCAT|HIGH_NOT_PRECEDENCE|EMPTY_STRING_IS_NULL|ORACLE/;
 
-/** Checks a new connection, and makes it tell the time as the first source does. */
+/** Checks a new connection, and makes it tell the time as the first source does. `known` are its source's last facts. */
 export async function setUpSession(
   link: Link,
-  first: ServerFacts | undefined,
+  { first, known }: Record<'first' | 'known', ServerFacts | undefined>,
   timeoutMs: number,
 ): Promise<ServerFacts> {
   const [[row = []]] = await link.query<string[][]>(
     `SELECT @@sql_mode, CONCAT_WS('/', @@character_set_client, @@character_set_connection, @@character_set_results), @@autocommit + 0, @@version, @@auto_increment_increment, @@time_zone,
-      TIME_FORMAT(TIMEDIFF(NOW(), UTC_TIMESTAMP()), '%H:%i')`,
+      @@system_time_zone`,
     { ...asText, timeout: timeoutMs },
   );
-  const [mode = '', charsets = '', autocommit, version = '', step = '', timeZone = '', offset = ''] = row;
+  const [mode = '', charsets = '', autocommit, version = '', step = '', own = '', systemZone = ''] = row;
   // Values pass through the router, and a smaller character set would turn some characters into question marks.
   const foreign = foreignModes.exec(mode)?.[0] ?? charsets.split('/').find((name) => name !== 'utf8mb4');
   if (foreign)
@@ -37,10 +40,12 @@ export async function setUpSession(
     );
   if (autocommit !== '1') await link.query('SET autocommit = 1');
 
-  const utcOffset = offset.startsWith('-') ? offset : `+${offset}`;
-  if (first && first.timeZone !== 'SYSTEM' && first.timeZone !== timeZone)
-    await link.query(`SET time_zone = ${quoteValue(first.timeZone)}`);
-  else if (first?.timeZone === 'SYSTEM' && first.utcOffset !== utcOffset)
-    await link.query(`SET time_zone = ${quoteValue(first.utcOffset)}`);
-  return { flavor: flavorOf(version), version, autoIncrementStep: BigInt(step), timeZone, utcOffset };
+  const kept = known?.systemZone === systemZone ? known : undefined;
+  let timeZone = first?.timeZone ?? own;
+  let rules = first?.rules;
+  if (!first && own === 'SYSTEM') rules = kept?.rules ?? (await rulesOf(link, own, timeoutMs));
+  else if (rules)
+    timeZone = kept && kept.rules?.digest === rules.digest ? kept.timeZone : await zoneFollowing(link, rules, timeoutMs);
+  if (timeZone !== own) await link.query(`SET time_zone = ${quoteValue(timeZone)}`);
+  return { flavor: flavorOf(version), version, autoIncrementStep: BigInt(step), timeZone, systemZone, rules };
 }

@@ -8,8 +8,11 @@ import type { Presence } from './presence.js';
 /** A server drops a router that has closed the gate and is silent for this long. */
 const silenceSeconds = 3;
 
-/** Goes in one message with the COMMIT that decides, so that a router can't freeze in between. */
-export const passGateSql = "SELECT slot FROM segmint_tallies WHERE peer = '' AND slot = 0 LOCK IN SHARE MODE";
+/**
+ * Goes in one message with the COMMIT that decides, so that a router can't freeze in between. Meeting the duplicate takes a
+ * shared lock on it. A SELECT would fail in a transaction whose snapshot is older than the table.
+ */
+export const passGateSql = "INSERT IGNORE INTO segmint_tallies (peer, slot) VALUES ('', 0)";
 const closeGateSql = "INSERT INTO segmint_tallies (peer, slot) VALUES ('', 0) ON DUPLICATE KEY UPDATE commits = 0";
 
 interface Closure {
@@ -73,7 +76,6 @@ export function briefTransaction(link: Link): Branch {
   return branch;
 }
 
-/** The first closure made the row, which a commit keeps. */
 function open(holders: readonly Branch[]): void {
   for (const holder of holders) holder.commitAlone().catch(() => {});
 }
