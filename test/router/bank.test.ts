@@ -50,7 +50,10 @@ await t.test('no read is torn, while routers commit, freeze and die', async (t) 
     }
   };
   const teller = await startTeller();
-  await Promise.all([disturb(teller), ...routers.flatMap((router) => [moveMoney(router, goesOn), ...[1, 2, 3, 4].map(() => read(router))])]);
+  await Promise.all([
+    disturb(teller),
+    ...routers.flatMap((router) => [moveMoney(router, goesOn), ...[1, 2, 3, 4].map(() => read(router))]),
+  ]);
   t.same(problems.slice(0, 20), [], `${reads} reads`);
   t.ok(await eventually(async () => (await db.query('SELECT 1 FROM account WHERE balance <> 0'))[0].length > 0));
   await db.runtime.snapshots.lostHalves.check();

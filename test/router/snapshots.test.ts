@@ -151,7 +151,8 @@ await t.test('a shard file whose sources have changed places is refused', async 
   await (await open()).query('CREATE TABLE t (k INT PRIMARY KEY)');
   await open();
   const { a, b, c } = config.sources;
-  const opens = (sources) => createRouter({ config: { ...config, sources }, onWarning: () => {} }).then((db) => db.end());
+  const opens = (sources) =>
+    createRouter({ config: { ...config, sources }, onWarning: () => {} }).then((db) => db.end());
   await t.rejects(opens({ b, a, c }), { code: 'SEGMINT_BAD_CONFIG', message: /Put a first/ });
   await t.rejects(opens({ b, c }), /Put a first/);
   await t.rejects(opens({ a, b: c, c: b }), /source b has been source c/);

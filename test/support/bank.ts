@@ -64,9 +64,11 @@ export const bankReads = {
   sum: (db) => total(db),
   merge: (db) => total(db, 'SELECT balance FROM account ORDER BY id'),
   prepared: async (db) => sum((await db.execute('SELECT balance FROM account WHERE id >= ?', [0]))[0]),
-  'two tables': (db) => total(db, 'SELECT (SELECT SUM(balance) FROM debit) + (SELECT SUM(balance) FROM credit) AS balance'),
+  'two tables': (db) =>
+    total(db, 'SELECT (SELECT SUM(balance) FROM debit) + (SELECT SUM(balance) FROM credit) AS balance'),
   join: (db) => total(db, 'SELECT d.balance + c.balance AS balance FROM debit d JOIN credit c ON d.name = c.name'),
-  broadcast: (db) => total(db, 'SELECT MAX(r.balance) - MIN(r.balance) AS balance FROM account JOIN rate r ON r.id = 0'),
+  broadcast: (db) =>
+    total(db, 'SELECT MAX(r.balance) - MIN(r.balance) AS balance FROM account JOIN rate r ON r.id = 0'),
   locking: (db) => total(db, 'SELECT SUM(balance) AS balance FROM account LOCK IN SHARE MODE'),
   stream: (db) => streamed(db, 'SELECT balance FROM account'),
   'sorted stream': (db) => streamed(db, 'SELECT balance FROM account ORDER BY name'),

@@ -104,17 +104,21 @@ export async function startMysql({ args = [], durable = false, stock = false, re
       return server.url(name);
     },
     async start() {
-      server.process = launch(programs.server, [
-        ...folderOptions(folder),
-        `--port=${port}`,
-        `--socket=${join(folder, 'socket')}`,
-        '--bind-address=127.0.0.1',
-        flavor.redoLog(redoLog),
-        ...flavor.always,
-        ...(stock ? [] : [...flavor.lean, '--max-connections=1000']),
-        ...(durable ? [] : flavor.noSync),
-        ...args,
-      ], { env });
+      server.process = launch(
+        programs.server,
+        [
+          ...folderOptions(folder),
+          `--port=${port}`,
+          `--socket=${join(folder, 'socket')}`,
+          '--bind-address=127.0.0.1',
+          flavor.redoLog(redoLog),
+          ...flavor.always,
+          ...(stock ? [] : [...flavor.lean, '--max-connections=1000']),
+          ...(durable ? [] : flavor.noSync),
+          ...args,
+        ],
+        { env },
+      );
       await eventually(() => server.process.child.exitCode !== null || server.query('SELECT 1'));
       if (server.process.child.exitCode !== null) throw new Error((await server.process.exited).stderr);
     },

@@ -22,8 +22,9 @@ const foreignModes = /ANSI_QUOTES|NO_BACKSLASH_ESCAPES|PIPES_AS_CONCAT|HIGH_NOT_
 /** Checks a new connection, and makes it tell the time as the first source does. `known` are its source's last facts. */
 export async function setUpSession(
   link: Link,
-  { first, known }: Record<'first' | 'known', ServerFacts | undefined>,
+  first: ServerFacts | undefined,
   timeoutMs: number,
+  known?: ServerFacts,
 ): Promise<ServerFacts> {
   const [[row = []]] = await link.query<string[][]>(
     `SELECT @@sql_mode, CONCAT_WS('/', @@character_set_client, @@character_set_connection, @@character_set_results), @@autocommit + 0, @@version, @@auto_increment_increment, @@time_zone,
@@ -45,7 +46,8 @@ export async function setUpSession(
   let rules = first?.rules;
   if (!first && own === 'SYSTEM') rules = kept?.rules ?? (await rulesOf(link, own, timeoutMs));
   else if (rules)
-    timeZone = kept && kept.rules?.digest === rules.digest ? kept.timeZone : await zoneFollowing(link, rules, timeoutMs);
+    timeZone =
+      kept && kept.rules?.digest === rules.digest ? kept.timeZone : await zoneFollowing(link, rules, timeoutMs);
   if (timeZone !== own) await link.query(`SET time_zone = ${quoteValue(timeZone)}`);
   return { flavor: flavorOf(version), version, autoIncrementStep: BigInt(step), timeZone, systemZone, rules };
 }

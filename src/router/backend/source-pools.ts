@@ -146,7 +146,7 @@ export class SourcePools implements LinkSource {
 
   async #check(link: Link, lane: Lane): Promise<Link> {
     try {
-      this.facts = await setUpSession(link, { first: this.#first?.facts, known: this.facts }, silenceLimitMs);
+      this.facts = await setUpSession(link, this.#first?.facts, silenceLimitMs, this.facts);
       if (lane === 'reshard') await link.query(reshardSettings);
       link.pooled.checked = true;
       return link;

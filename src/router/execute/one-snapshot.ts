@@ -22,7 +22,8 @@ export class OneSnapshot {
   #reader: Reader | undefined;
   /** Set while they are made in the transaction. It is told of each source before that is read. */
   #beforeRead: ((sources: readonly string[]) => unknown) | undefined;
-  #mustStayInTransaction = false;
+  /** Set once a READ COMMITTED transaction is known to need its own connections for the statement. */
+  #isBetweenCommits = false;
 
   constructor(coordinator: Coordinator, statement: Statement<Dml>) {
     this.#coordinator = coordinator;
@@ -31,6 +32,11 @@ export class OneSnapshot {
 
   get isOpen(): boolean {
     return this.#reader !== undefined || this.#beforeRead !== undefined;
+  }
+
+  /** Whether the rows that are being read may yet have to be read again, and so must not go to the caller. */
+  get isTentative(): boolean {
+    return this.#reader?.isTentative ?? this.#isBetweenCommits;
   }
 
   /** Readies a source for a read. Gives the branch to send it on, unless that is the transaction's. */
@@ -65,6 +71,7 @@ export class OneSnapshot {
         if (!isMysqlError(error, 'ER_LOCK_WAIT_TIMEOUT')) throw error;
       }
     }
+    this.#isBetweenCommits = true;
     const names = new Set(sources);
     const note = (more: readonly string[]): void => more.forEach((name) => names.add(name));
     return this.#runInTransaction(note, () => readBetweenCommits(this.#coordinator, transaction, names, read));
@@ -107,13 +114,13 @@ export class OneSnapshot {
       await reader.close();
       leave?.();
     }
-    this.#mustStayInTransaction = true;
+    this.#isBetweenCommits = true;
     yield* rows();
   }
 
   /** Whether other connections would give the same answer as the transaction's own. */
   #mayLeave(transaction: Transaction): boolean {
-    return !this.#mustStayInTransaction && !transaction.hasWritten && this.#onlyLooks;
+    return !this.#isBetweenCommits && !transaction.hasWritten && this.#onlyLooks;
   }
 
   get #onlyLooks(): boolean {

@@ -15,6 +15,8 @@ const lateWaitMs = 100;
 export class Reader {
   /** Set once a source has turned out not to fit the snapshot. The statement must start again, with all its `sources`. */
   missed = false;
+  /** Set while what is read ahead may yet turn out to be torn. */
+  isTentative = false;
   readonly #coordinator: Coordinator;
   readonly #lane: 'scratch' | 'held';
   readonly #settings: Record<string, number> | undefined;
@@ -92,7 +94,14 @@ export class Reader {
       for (const name of names) this.#begin(await sources.get(name).acquire(this.#lane));
     };
     await (names.length > 1 ? snapshots.inTurnFor([this.#lane, ...names], borrow) : borrow());
-    if (names.length > 1 && ahead && !snapshots.isContended) return this.#snapshot?.openAhead(this.#branches);
+    if (names.length > 1 && ahead && !snapshots.isContended) {
+      this.isTentative = true;
+      await this.#snapshot?.openAhead(this.#branches);
+      return void this.#isWhole().then(
+        (whole) => (this.isTentative = !whole),
+        () => {},
+      );
+    }
     if (names.length > 1) await this.#snapshot?.open(this.#branches);
     if (!(await this.#isWhole())) throw halfCommitted(names);
   }
