@@ -1,4 +1,5 @@
 import { isMysqlError, mysqlError } from './errors.js';
+import type { Flavor } from './flavor.js';
 
 export interface Warning {
   readonly code: number;
@@ -32,4 +33,21 @@ export function warningsIn(rows: readonly object[]): Warning[] {
 export function errorInStrictMode(errno: number, message: string): Error | undefined {
   const code = aboutValues.find((each) => isMysqlError({ errno }, each));
   return code && mysqlError(code, message);
+}
+
+/** A row of SHOW WARNINGS. */
+export interface Condition extends Warning {
+  readonly level: string;
+}
+
+/** Deprecated syntax and hints. Every shard would give the same warning, and one table only once. */
+const aboutText = new Set([1287, 1681, 3126, 3128, 3719, 3778]);
+
+export function isAboutText({ code }: Warning): boolean {
+  return aboutText.has(code);
+}
+
+/** Whether a statement that uses no table leaves the last one's warnings. */
+export function keepsWarningsWithoutTables({ product }: Flavor): boolean {
+  return product === 'mariadb';
 }

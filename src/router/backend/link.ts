@@ -28,6 +28,8 @@ export interface RowOptions {
   readonly once?: boolean;
   /** The session's LAST_INSERT_ID, for SQL that sets it. */
   readonly lastInsertId?: { value: string } | undefined;
+  /** Set for several statements with a SHOW WARNINGS after each, whose results are the borrower's and not in the answer. */
+  readonly showsWarnings?: boolean;
   /** Milliseconds after which the link is closed. */
   readonly timeout?: number;
 }
@@ -45,6 +47,7 @@ export interface LinkSource extends Database {
   unavailable(cause: unknown): SegmintError;
 }
 
+const ending = /(^|;\s*)(COMMIT|ROLLBACK|XA (END|PREPARE|COMMIT|ROLLBACK))\b/;
 const overflowBytes = 2 ** 16;
 const goodbyes = [
   'ER_SERVER_SHUTDOWN',
@@ -65,6 +68,9 @@ export class Link {
   isSpoiled = false;
   readonly #inUse: Set<Link>;
   #running = 0;
+  #lastSql = '';
+  /** A KILL that is on its way. It must not meet a later statement, perhaps another caller's. */
+  #killing: Promise<void> | undefined;
   #done = false;
 
   constructor(source: LinkSource, pooled: Pooled, borrower: Borrower, inUse: Set<Link>) {
@@ -87,6 +93,7 @@ export class Link {
   /** With `values`, runs as a prepared statement. A lost connection gives SEGMINT_UNAVAILABLE, naming the source. */
   query<Rows = unknown>(sql: string, options?: RowOptions, values?: readonly Value[]): Promise<Answer<Rows>> {
     if (this.#done) return Promise.reject(this.source.unavailable(new Error('the connection is closed')));
+    if (this.#killing) return this.#killing.then(() => this.query(sql, options, values));
     if (this.#isUnsettled) return this.#applySettings().then(() => this.query(sql, options, values));
     if (options?.fieldsOnly) return this.describe(sql).then(({ columns }) => [[] as Rows, columns]);
     const carried = options?.lastInsertId;
@@ -97,7 +104,23 @@ export class Link {
     const takeRow = options && this.#rowTaker(options, binary);
     const running = binary ? connection.execute(sql, values, takeRow, options?.once) : connection.query(sql, takeRow);
     if (options?.timeout) this.#limit(running, options.timeout);
-    return this.#watch(running, (results) => this.#answerOf(results, binary, options?.format) as Answer<Rows>);
+    this.#lastSql = sql;
+    const answer = this.#watch(running, (results) => this.#finishQuery<Rows>(results, binary, options));
+    const { afterQuery } = this.borrower;
+    return afterQuery ? answer.finally(() => afterQuery(this, sql)) : answer;
+  }
+
+  /** The value, as SQL, that a variable has under the borrower's settings. */
+  settingOf(name: string): string {
+    return this.borrower.settings.sqlOf(name, this.pooled.firstValues);
+  }
+
+  /** Has `kill` stop the statement under way, unless that is ending a transaction. */
+  interrupt(kill: (threadId: number) => Promise<unknown>): void {
+    if (this.#running === 0 || this.#killing || ending.test(this.#lastSql)) return;
+    this.#killing = kill(this.threadId)
+      .catch(() => (this.isSpoiled = true))
+      .then(() => (this.#killing = undefined));
   }
 
   /** Prepares a statement, and runs nothing. */
@@ -108,6 +131,7 @@ export class Link {
   }
 
   release(): void {
+    if (this.#killing) return void this.#killing.then(() => this.release());
     if (this.isSpoiled) return this.destroy();
     if (this.#finish()) this.pooled.pool.release(this.pooled);
   }
@@ -128,7 +152,10 @@ export class Link {
     // A prepared statement keeps the mode and the collation that it was prepared under.
     pooled.connection.forgetStatements();
     try {
-      await this.#watch(pooled.connection.query(settings.sqlFrom(pooled.settings)), () => (pooled.settings = settings));
+      await this.#watch(
+        pooled.connection.query(settings.sqlFrom(pooled.settings, pooled.firstValues)),
+        () => (pooled.settings = settings),
+      );
     } catch (error) {
       this.destroy();
       throw error;
@@ -175,7 +202,7 @@ export class Link {
     void running.catch(() => {}).then(() => clearTimeout(timer));
   }
 
-  #watch<Given, T>(running: Promise<Given>, convert: (given: Given) => T): Promise<T> {
+  #watch<Given, T>(running: Promise<Given>, convert: (given: Given) => T | Promise<T>): Promise<T> {
     if (this.#running++ === 0) this.busySinceMs = performance.now();
     return running.then(
       (given) => (this.#settle(), convert(given)),
@@ -192,6 +219,38 @@ export class Link {
     if (--this.#running === 0) this.busySinceMs = undefined;
     // A result may end within the chunk during which reading was paused.
     this.pooled.connection.resume();
+  }
+
+  #finishQuery<Rows>(
+    all: Result[],
+    binary: boolean,
+    options: RowOptions | undefined,
+  ): Answer<Rows> | Promise<Answer<Rows>> {
+    const results = options?.showsWarnings ? all.filter((result) => !this.#takeWarnings(result)) : all;
+    const answer = this.#answerOf(results, binary, options?.format) as Answer<Rows>;
+    const count = all.at(-1)?.end?.warningStatus;
+    // A query that is already under way has wiped them.
+    if (!count || options?.showsWarnings || !this.borrower.listsWarnings || this.#running > 0) return answer;
+    if (ending.test(this.#lastSql)) return answer;
+    // The statement has been done, whatever becomes of this question.
+    return this.#watch(this.pooled.connection.query('SHOW WARNINGS'), ([listed]) =>
+      this.#takeWarnings(listed, count),
+    ).then(
+      () => answer,
+      () => answer,
+    );
+  }
+
+  /** False for the result of anything but SHOW WARNINGS. */
+  #takeWarnings(result: Result | undefined, count?: number): boolean {
+    if (result?.columns.map(({ facts }) => facts.name).join() !== 'Level,Code,Message') return false;
+    const rows = decodeRows(result.rows, result.columns, false, 'text') as [string, string, string][];
+    if (rows.length > 0)
+      this.borrower.warn(
+        rows.map(([level, code, message]) => ({ level, code: Number(code), message })),
+        count,
+      );
+    return true;
   }
 
   #answerOf(results: Result[], binary: boolean, format: RowFormat = 'objects'): Answer {

@@ -7,6 +7,8 @@ export interface Pooled {
   readonly connection: Connection;
   readonly pool: Pool;
   settings: SessionSettings;
+  /** As SQL, for the variables whose first value is not their DEFAULT. */
+  firstValues?: ReadonlyMap<string, string>;
   /** Whether `setUpSession` has passed it. */
   checked: boolean;
   idleSinceMs: number;

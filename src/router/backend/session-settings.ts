@@ -1,4 +1,6 @@
 import { capabilities } from '../../mysql/protocol/constants.js';
+import { quoteName } from '../../mysql/quote.js';
+import type { Condition } from '../../mysql/warnings.js';
 
 /** A client's capabilities that change what its statements mean. A connection can't change them once it is open. */
 export const meaningfulCapabilities = capabilities.foundRows | capabilities.ignoreSpace;
@@ -8,7 +10,7 @@ export class SessionSettings {
   /** A new connection's, and those of the router's own SQL. */
   static readonly initial = new SessionSettings(meaningfulCapabilities);
   readonly capabilities: number;
-  /** The variables that differ from a new connection's, each with its value as SQL. */
+  /** The variables that differ from a new connection's, each with its value as SQL. A user variable's name has its `@`. */
   readonly variables: ReadonlyMap<string, string>;
   /** Equal for equal settings. */
   readonly key: string;
@@ -19,26 +21,65 @@ export class SessionSettings {
     this.key = JSON.stringify([this.capabilities, ...variables]);
   }
 
+  /** As SQL. `firstValues` are those of one connection. */
+  sqlOf(name: string, firstValues: ReadonlyMap<string, string> | undefined): string {
+    // A plain NULL would leave a user variable its type.
+    return (
+      this.variables.get(name) ?? firstValues?.get(name) ?? (name.startsWith('@') ? 'CAST(NULL AS BINARY)' : 'DEFAULT')
+    );
+  }
+
   /** The SQL that changes a connection from `earlier` to these. */
-  sqlFrom(earlier: SessionSettings): string {
-    const dropped = [...earlier.variables.keys()].filter((name) => !this.variables.has(name));
-    const changed = [...this.variables].filter(([name, value]) => earlier.variables.get(name) !== value);
-    const items = [
-      ...dropped.map((name) => `${name} = DEFAULT`),
-      ...changed.map(([name, value]) => `${name} = ${value}`),
-    ];
-    return items.length > 0 ? `SET ${items.join(', ')}` : 'DO 0';
+  sqlFrom(earlier: SessionSettings, firstValues: ReadonlyMap<string, string> | undefined): string {
+    const names = [...new Set([...earlier.variables.keys(), ...this.variables.keys()])].sort();
+    const changed = names.filter((name) => earlier.variables.get(name) !== this.variables.get(name));
+    return changed.length > 0 ? setSql(changed.map((name) => [name, this.sqlOf(name, firstValues)])) : 'DO 0';
   }
 }
+
+export function variableSql(name: string): string {
+  return name.startsWith('@') ? `@${quoteName(name.slice(1))}` : `SESSION ${name}`;
+}
+
+export function setSql(values: readonly (readonly [name: string, sql: string])[]): string {
+  return `SET ${values.map(([name, sql]) => `${variableSql(name)} = ${sql}`).join(', ')}`;
+}
+
+const maxConditions = 1024;
 
 /** For whom connections are borrowed: one session, or the router itself. */
 export class Borrower {
   /** Each connection is brought to these before its next statement. */
   settings: SessionSettings;
-  /** The warnings that came with the caller's own rows. Its session sets this back for each statement. */
+  /** The warnings that came with the caller's own rows. */
   warningCount = 0;
 
-  constructor(settings: SessionSettings) {
+  /** Whether a query that has warnings is followed by SHOW WARNINGS. */
+  readonly listsWarnings: boolean;
+  /** What that gave during this statement, and how many warnings those queries had. */
+  conditions: Condition[] | undefined;
+  listedCount = 0;
+  /** Why the statement must send no more of its steps. */
+  interruption: Error | undefined;
+  /** Unset for work that must go on to its end. */
+  isStoppable = true;
+  /** Runs after each query, while its connection is still the borrower's. */
+  afterQuery: ((link: object, sql: string) => Promise<void>) | undefined;
+
+  constructor(settings: SessionSettings, { listsWarnings = false } = {}) {
     this.settings = settings;
+    this.listsWarnings = listsWarnings;
+  }
+
+  beginStatement(): void {
+    this.warningCount = this.listedCount = 0;
+    this.conditions = this.interruption = undefined;
+    this.isStoppable = true;
+  }
+
+  warn(conditions: readonly Condition[], count = conditions.length): void {
+    const kept = (this.conditions ??= []);
+    kept.push(...conditions.slice(0, maxConditions - kept.length));
+    this.listedCount += count;
   }
 }

@@ -14,6 +14,9 @@ export interface ServerFacts {
   /** The name of the machine's zone. The rules are those of the first source's machine, if its sessions use them. */
   readonly systemZone: string;
   readonly rules: ZoneRules | undefined;
+  /** The collation of a new connection, as SQL. */
+  readonly collation: string;
+  readonly sqlMode: string;
 }
 
 /** Under these the server would read SQL otherwise than the router does. */
@@ -28,10 +31,11 @@ export async function setUpSession(
 ): Promise<ServerFacts> {
   const [[row = []]] = await link.query<string[][]>(
     `SELECT @@sql_mode, CONCAT_WS('/', @@character_set_client, @@character_set_connection, @@character_set_results), @@autocommit + 0, @@version, @@auto_increment_increment, @@time_zone,
-      @@system_time_zone`,
+      @@system_time_zone, @@collation_connection`,
     { ...asText, timeout: timeoutMs },
   );
-  const [mode = '', charsets = '', autocommit, version = '', step = '', own = '', systemZone = ''] = row;
+  const [mode = '', charsets = '', autocommit, version = '', step = '', own = '', systemZone = '', collation = ''] =
+    row;
   // Values pass through the router, and a smaller character set would turn some characters into question marks.
   const foreign = foreignModes.exec(mode)?.[0] ?? charsets.split('/').find((name) => name !== 'utf8mb4');
   if (foreign)
@@ -49,5 +53,16 @@ export async function setUpSession(
     timeZone =
       kept && kept.rules?.digest === rules.digest ? kept.timeZone : await zoneFollowing(link, rules, timeoutMs);
   if (timeZone !== own) await link.query(`SET time_zone = ${quoteValue(timeZone)}`);
-  return { flavor: flavorOf(version), version, autoIncrementStep: BigInt(step), timeZone, systemZone, rules };
+  const firstValues = {
+    time_zone: timeZone,
+    sql_mode: mode,
+    collation_connection: collation,
+    character_set_connection: 'utf8mb4',
+    character_set_client: 'utf8mb4',
+    character_set_results: 'utf8mb4',
+    autocommit: 'ON',
+  };
+  link.pooled.firstValues = new Map(Object.entries(firstValues).map(([name, value]) => [name, quoteValue(value)]));
+  const server = { flavor: flavorOf(version), version, autoIncrementStep: BigInt(step) };
+  return { ...server, timeZone, systemZone, rules, collation: quoteValue(collation), sqlMode: mode };
 }

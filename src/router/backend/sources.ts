@@ -5,6 +5,8 @@ import { Borrower, SessionSettings } from './session-settings.js';
 import { type PoolSettings, SourcePools } from './source-pools.js';
 import { Source } from './source.js';
 
+const killAgainMs = 100;
+
 /** What every session's `Sources` has in common. */
 interface Shared {
   readonly pools: Map<string, SourcePools>;
@@ -74,6 +76,22 @@ export class Sources {
   /** Waits for the right to hold one `held` connection on every source, and gives the function that returns it. */
   admit(): Promise<() => void> {
     return this.#shared.admission.enter();
+  }
+
+  /** Stops the borrower's statement with this error: what runs on any source, and the steps that would follow. */
+  interrupt(error: Error): void {
+    const { borrower } = this;
+    if (borrower.interruption || !borrower.isStoppable) return;
+    borrower.interruption = error;
+    // A query may be waiting for its connection still, and a KILL that comes before its query does nothing.
+    const kill = (): void => {
+      if (borrower.interruption !== error || !borrower.isStoppable) return;
+      for (const pools of this.#shared.pools.values())
+        for (const link of pools.links)
+          if (link.borrower === borrower) link.interrupt((id) => pools.control(`KILL QUERY ${id}`));
+      setTimeout(kill, killAgainMs).unref();
+    };
+    kill();
   }
 
   async close(): Promise<void> {

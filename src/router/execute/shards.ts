@@ -75,6 +75,7 @@ export class Shards implements Attempt {
 
   /** Sends a command that changes nothing: in the transaction if there is one, or else on any free connection. */
   read<Rows = unknown>(command: Command, options?: RowOptions, isPointRead = false): Promise<Answer<Rows>> {
+    if (this.sources.borrower.interruption) return Promise.reject(this.sources.borrower.interruption);
     if (isPointRead && !this.transaction && !this.#snapshot?.isOpen)
       return this.#using(
         command.nodes,
@@ -174,6 +175,7 @@ export class Shards implements Attempt {
    * statements can't deadlock across them, unless `parallel` says that the writes seldom wait for locks.
    */
   write(writes: readonly Write[], options?: RowOptions, how?: { parallel: boolean }): Promise<Answer[]> {
+    if (this.sources.borrower.interruption) return Promise.reject(this.sources.borrower.interruption);
     const only = writes.length === 1 && writes[0];
     // One statement on one server undoes itself when it fails.
     if (only && this.transaction)
@@ -273,11 +275,22 @@ export class Shards implements Attempt {
     options?: RowOptions,
   ): Promise<Answer[]> {
     if (this.#fencing.needsMarks) await this.#fencing.makeReady(this, batch, await transaction.link(source));
-    const sql = batch.map((write) => write.sql).join(';');
-    const answer = await transaction.write<unknown[]>(source, sql, this.#carry(sql, options), batch[0]?.values);
+    if (this.sources.borrower.interruption) throw this.sources.borrower.interruption;
+    // Each write wipes the warnings of the one before it.
+    const showsWarnings = batch.length > 1 && this.#expectsWarnings;
+    const sql = batch.map((write) => (showsWarnings ? `${write.sql}\n;SHOW WARNINGS` : write.sql)).join(';');
+    const asked = this.#carry(sql, showsWarnings ? { ...options, showsWarnings } : options);
+    const answer = await transaction.write<unknown[]>(source, sql, asked, batch[0]?.values);
     if (batch.length === 1) return [answer];
     const [results, fields] = answer;
     return results.map((rows, index) => [rows, (fields as unknown as Answer[1][] | undefined)?.[index]] as Answer);
+  }
+
+  /** A strict write fails where others warn, so it is spared the cost of asking. */
+  get #expectsWarnings(): boolean {
+    const { root } = this.bound.statement;
+    const mode = this.sources.borrower.settings.variables.get('sql_mode') ?? this.sources.first.facts?.sqlMode ?? '';
+    return (root.kind !== 'query' && root.ignore) || !mode.includes('STRICT');
   }
 
   /** Asks for a read's warnings in the same round trip. */

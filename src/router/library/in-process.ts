@@ -19,7 +19,6 @@ export interface Extras {
 export type Answerer = (sink: ResultWriter) => Promise<void> | void;
 
 const maxPayloadBytes = 2 ** 30;
-let lastId = 0;
 
 /** The router's end of a mysql2 connection that never leaves the process. */
 export class InProcess {
@@ -90,12 +89,15 @@ export class InProcess {
 
   async #serve(runtime: Runtime, options: Omit<SessionOptions, 'capabilities'>): Promise<void> {
     const channel = this.#channel;
-    writeGreeting(channel.writer, greetingFor(runtime.sources.first, (lastId = (lastId % 0x7fffffff) + 1)));
+    const id = runtime.sessions.nextId();
+    writeGreeting(channel.writer, greetingFor(runtime.sources.first, id));
     void channel.flush();
     const payload = await channel.read();
     if (!payload) return;
     const login = readLogin(payload);
-    const session = (this.session = new Session(runtime, { ...options, capabilities: login.capabilities }));
+    const { capabilities, collation } = login;
+    const client = { id, disconnect: () => channel.transport.end() };
+    const session = (this.session = new Session(runtime, { ...options, capabilities, collation, client }));
     await new WireClient(channel, login, session, (request, sink) => this.#run(session, request, sink)).serve();
   }
 

@@ -8,7 +8,8 @@ import { refuse } from '../refuse.js';
 import type { Bound } from '../sql/bound.js';
 import type { Admin } from '../sql/parse.js';
 import type { Transaction } from '../transaction/transaction.js';
-import type { ResultSink } from './result-sink.js';
+import { keepingAssignments } from './assignments.js';
+import type { Context } from './context.js';
 import type { RuntimeView } from './runtime.js';
 
 export function isCall(bound: Bound): bound is Bound<Admin> {
@@ -16,18 +17,16 @@ export function isCall(bound: Bound): bound is Bound<Admin> {
 }
 
 /** Sends a procedure's results to the sink, and gives the header that ends them. */
-export async function runCall(
-  bound: Bound<Admin>,
-  runtime: RuntimeView,
-  transaction: Transaction | undefined,
-  sink: ResultSink,
-): Promise<Answer> {
+export async function runCall(bound: Bound<Admin>, context: Context): Promise<Answer> {
+  const { view: runtime, state, sink } = context;
+  const transaction = state.transactions.current;
   const call = await runtime.logical.planCall(bound);
-  if (call.variables[0]) refuse(`${call.title} with the user variable ${call.variables[0]}`);
   const options = heldRows(runtime.limits, sink.format);
-  const [given, columns] = await (transaction
-    ? callIn(transaction, call, bound, options)
-    : callAlone(runtime, call, options));
+  const send = (): Promise<Answer> =>
+    transaction ? callIn(transaction, call, bound, options) : callAlone(runtime, call, options);
+  const names = [...new Set(call.variables.map((name) => name.toLowerCase()))];
+  if (names.includes('@')) refuse(`${call.title} with a user variable whose name is quoted`);
+  const [given, columns] = await (names.length > 0 ? keepingAssignments(names, call.sql, context, send) : send());
   const results = Array.isArray(given) ? given : [given];
   const last = results.pop() as WriteHeader;
   if (!transaction && last.serverStatus & statuses.inTransaction)

@@ -13,19 +13,21 @@ export interface Observed {
   shards?: Shards;
   /** Once some have gone to the sink, it can't be tried again. */
   gaveRows?: boolean;
+  rowsGiven?: number;
+  /** Under SQL_CALC_FOUND_ROWS. */
+  foundRows?: number;
   /** Keeps SQL that the router can't read from being shown to a server, whose error may tell of other tables. */
   isConfined?: boolean;
 }
 
 /** Keeps the router open while a statement runs, and reports it. */
-export async function observe<T>(runtime: Runtime, run: (observed: Observed) => Promise<T>): Promise<T> {
+export async function observe<T>(runtime: Runtime, run: () => Promise<T>, observed: Observed): Promise<T> {
   const { onStatement } = runtime.options;
   const startedAtMs = onStatement ? performance.now() : 0;
-  const observed: Observed = {};
   let error: unknown;
   runtime.enter();
   try {
-    return await run(observed);
+    return await run();
   } catch (caught) {
     const unclear = caught instanceof UnreadableSql && !observed.isConfined;
     error = unclear ? await asSyntaxError(runtime.sources.first, caught) : runtime.logical.names.inError(caught);

@@ -7,6 +7,8 @@ export interface ResultSink extends Pick<Limits, 'onGathered'> {
   readonly format: 'text packets' | 'binary packets';
   /** Whether the caller keeps every row in this process. If not, a long result comes in batches and has no limit. */
   readonly holdsAll: boolean;
+  /** Set when the rows are for the statement's own use, and not the caller's. */
+  readonly isInternal?: boolean;
   /** Called once or more. The next batch waits for the promise, if there is one. If that gives false, the statement is stopped. */
   rows(rows: readonly Buffer[], columns: readonly Column[]): Promise<boolean> | void;
   /** After the last rows. `hasMore` says that another result of the same statement follows, as in a CALL. */

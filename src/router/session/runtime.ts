@@ -1,5 +1,4 @@
 import { hasCode, messageOf, SegmintError } from '../../errors.js';
-import { capabilities } from '../../mysql/protocol/constants.js';
 import { checkRights } from '../backend/check-rights.js';
 import type { Borrower } from '../backend/session-settings.js';
 import { Sources } from '../backend/sources.js';
@@ -14,13 +13,15 @@ import { RowIds } from '../execute/row-ids.js';
 import type { Cluster } from '../fencing/cluster.js';
 import { Fencing } from '../fencing/fencing.js';
 import { Logical } from '../logical/logical.js';
-import { Planners } from '../route/planners.js';
+import type { Planners } from '../route/planners.js';
 import { Binder } from '../sql/binder.js';
 import type { Coordinator } from '../transaction/coordinator.js';
 import { Recovery } from '../transaction/recovery.js';
 import { Snapshots } from '../transaction/snapshots.js';
 import { ListedTablesOnly } from './listed-tables-only.js';
+import { PlannersBySettings } from './planners-by-settings.js';
 import type { RouterOptions } from './router-options.js';
+import { Sessions } from './sessions.js';
 
 const drainLimitMs = 30_000;
 const ticksPerThoroughRefresh = 10;
@@ -48,7 +49,8 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   /** For the sessions that are kept to the listed tables. */
   readonly listedTablesOnly: ListedTablesOnly;
   readonly warnings: string[] = [];
-  readonly #plannersMindingSpace = new Planners(false);
+  readonly sessions = new Sessions();
+  readonly #plannersBySettings = new PlannersBySettings();
   #timer: NodeJS.Timeout | undefined;
   #running = 0;
   #onIdle: (() => void) | undefined;
@@ -94,7 +96,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
     this.crossSourceLockWaitSeconds = options.crossSourceLockWaitSeconds ?? 2;
     this.sources = Sources.open(file.sources, options.driver ?? {});
     this.binder = new Binder(options.cachedCharacters);
-    this.planners = new Planners(true);
+    this.planners = this.#plannersBySettings.get(this.sources.borrower.settings);
     const warn = (message: string): void => this.warn(message);
     this.catalog = new Catalog(options.config, file, this.sources, {
       shape: (table) => this.fencing.shape(table),
@@ -111,9 +113,17 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
 
   /** The same parts, but with connections that take a session's settings. */
   viewFor(borrower: Borrower): RuntimeView {
-    const planners =
-      borrower.settings.capabilities & capabilities.ignoreSpace ? this.planners : this.#plannersMindingSpace;
-    return { ...this, sources: this.sources.lentTo(borrower), planners, warn: (message) => this.warn(message) };
+    const all = this.#plannersBySettings;
+    let [settings, planners] = [borrower.settings, all.get(borrower.settings)];
+    return {
+      ...this,
+      sources: this.sources.lentTo(borrower),
+      warn: (message) => this.warn(message),
+      get planners() {
+        if (settings !== borrower.settings) [settings, planners] = [borrower.settings, all.get(borrower.settings)];
+        return planners;
+      },
+    };
   }
 
   warn(message: string): void {

@@ -1,31 +1,55 @@
+import { mysqlError } from '../../mysql/errors.js';
 import { statuses } from '../../mysql/protocol/constants.js';
-import { refuse } from '../refuse.js';
 import type { Control, TransactionOptions } from '../sql/parse-control.js';
+import type { Statement } from '../sql/parse.js';
+import { unknownCalls } from '../sql/portable.js';
+import { findAll } from '../sql/walk.js';
 import type { Coordinator } from '../transaction/coordinator.js';
 import { Transaction } from '../transaction/transaction.js';
 
 /** A connection's open transaction, and the settings for its next, as BEGIN, COMMIT and SET leave them. */
 export class TransactionState {
   current: Transaction | undefined;
+  /** Those of `current`. */
+  options: TransactionOptions | undefined;
+  defaults: TransactionOptions;
+  autocommit = true;
   readonly #coordinator: Coordinator;
-  #defaults: TransactionOptions = {};
   #next: TransactionOptions = {};
-  #autocommit = true;
 
-  constructor(coordinator: Coordinator) {
+  constructor(coordinator: Coordinator, defaults: TransactionOptions) {
     this.#coordinator = coordinator;
+    this.defaults = defaults;
   }
 
   /** As the protocol reports it. */
   get status(): number {
-    return (this.current ? statuses.inTransaction : 0) | (this.#autocommit ? statuses.autocommit : 0);
+    const open = this.options?.readOnly
+      ? statuses.inTransaction | statuses.inReadOnlyTransaction
+      : statuses.inTransaction;
+    return (this.current ? open : 0) | (this.autocommit ? statuses.autocommit : 0);
   }
 
-  beginUnlessAutocommit(): void {
-    if (!this.#autocommit && !this.current) this.#begin({});
+  /** Whether writes are refused. Inside a transaction, the sources see to that. */
+  get isReadOnly(): boolean {
+    return !this.current && (this.#next.readOnly ?? this.defaults.readOnly ?? false);
   }
 
-  async apply(control: Exclude<Control, { action: 'set' }>): Promise<void> {
+  checkMayWrite(): void {
+    if (this.isReadOnly)
+      throw mysqlError(
+        'ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION',
+        'Cannot execute statement in a READ ONLY transaction.',
+      );
+  }
+
+  /** A SELECT that can reach no table begins none. */
+  beginUnlessAutocommit({ root }: Statement): void {
+    if (this.autocommit || this.current || (root.kind === 'control' && root.action !== 'savepoint')) return;
+    if (root.kind !== 'query' || findAll(root, 'table').length > 0 || unknownCalls(root).length > 0) this.#begin({});
+  }
+
+  async apply(control: Control): Promise<void> {
     switch (control.action) {
       case 'begin':
         await this.end('commit');
@@ -33,19 +57,25 @@ export class TransactionState {
         if (control.options.snapshot) await this.current?.joinAll();
         break;
       case 'commit':
-      case 'rollback':
+      case 'rollback': {
+        const { options = {} } = this;
         await this.end(control.action);
+        if (control.chains) this.#begin(options);
         break;
+      }
       case 'set-next':
-        if (this.current) refuse('SET TRANSACTION inside a transaction');
+        if (this.current) {
+          const message = "Transaction characteristics can't be changed while a transaction is in progress";
+          throw mysqlError('ER_CANT_CHANGE_TX_CHARACTERISTICS', message);
+        }
         this.#next = { ...this.#next, ...control.options };
         break;
       case 'set-session':
-        this.#defaults = { ...this.#defaults, ...control.options };
+        this.defaults = { ...this.defaults, ...control.options };
         break;
       case 'autocommit':
-        if (control.on && !this.#autocommit) await this.end('commit');
-        this.#autocommit = control.on;
+        if (control.on && !this.autocommit) await this.end('commit');
+        this.autocommit = control.on;
         break;
       default:
         await (this.current ?? new Transaction(this.#coordinator)).savepoint(control.action, control.name);
@@ -53,13 +83,14 @@ export class TransactionState {
   }
 
   #begin(options: TransactionOptions): void {
-    this.current = new Transaction(this.#coordinator, { ...this.#defaults, ...this.#next, ...options });
+    this.options = { ...this.defaults, ...this.#next, ...options };
+    this.current = new Transaction(this.#coordinator, this.options);
     this.#next = {};
   }
 
   async end(how: 'commit' | 'rollback'): Promise<void> {
     const transaction = this.current;
-    this.current = undefined;
+    this.current = this.options = undefined;
     await transaction?.[how]();
   }
 }

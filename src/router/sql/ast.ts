@@ -62,7 +62,7 @@ export interface Window extends Span {
 
 export interface Variable extends Span {
   readonly kind: 'variable';
-  /** With its `@` or `@@`. */
+  /** With its `@` or `@@`. A user variable's is unquoted, and in lower case. */
   readonly name: string;
 }
 
@@ -131,6 +131,8 @@ export interface SelectItem extends Span {
 export interface Select extends Span {
   readonly kind: 'select';
   readonly distinct: boolean;
+  /** SQL_CALC_FOUND_ROWS. */
+  readonly countsAll?: Span | undefined;
   readonly items: readonly SelectItem[];
   readonly from: From | undefined;
   readonly where: Expr | undefined;

@@ -110,7 +110,8 @@ export function movableLiterals(sql: string, literals: readonly ScannedLiteral[]
   }
 }
 
-function namingParts(root: Dml): object {
+/** The parts in which a literal may mean more than its value. */
+export function namingParts(root: Dml): object {
   const selects = findAll(root, 'select').map(({ items, groupBy, having, windows }) => [
     items,
     groupBy,

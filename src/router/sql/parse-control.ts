@@ -1,4 +1,3 @@
-import { refuse } from '../refuse.js';
 import { type Cursor, words } from './cursor.js';
 
 export interface TransactionOptions {
@@ -9,58 +8,50 @@ export interface TransactionOptions {
 }
 
 export type Control =
-  | { readonly kind: 'control'; readonly action: 'commit' | 'rollback' }
+  | { readonly kind: 'control'; readonly action: 'commit' | 'rollback'; readonly chains?: boolean }
   | {
       readonly kind: 'control';
       readonly action: 'begin' | 'set-next' | 'set-session';
       readonly options: TransactionOptions;
     }
   | { readonly kind: 'control'; readonly action: 'savepoint' | 'rollback-to' | 'release'; readonly name: string }
-  | { readonly kind: 'control'; readonly action: 'autocommit'; readonly on: boolean }
-  | { readonly kind: 'control'; readonly action: 'set'; readonly names: readonly string[] };
+  | { readonly kind: 'control'; readonly action: 'autocommit'; readonly on: boolean };
 
 const isolations = ['READ UNCOMMITTED', 'READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE'] as const;
 const sessionScopes = words('SESSION LOCAL');
 const kind = 'control';
 
-/** Parses a statement that steers a connection, or takes nothing and gives undefined. */
+/** Parses a statement that steers transactions, or takes nothing and gives undefined. */
 export function parseControl(cursor: Cursor): Control | undefined {
   if (cursor.take('BEGIN', 'WORK') || cursor.take('BEGIN') || cursor.take('START', 'TRANSACTION')) {
     return { kind, action: 'begin', options: parseOptions(cursor) };
   }
-  if (cursor.take('COMMIT', 'WORK') || cursor.take('COMMIT')) return { kind, action: 'commit' };
+  if (cursor.take('COMMIT', 'WORK') || cursor.take('COMMIT'))
+    return { kind, action: 'commit', chains: parseChain(cursor) };
   if (cursor.take('ROLLBACK', 'WORK') || cursor.take('ROLLBACK')) {
-    if (!cursor.take('TO', 'SAVEPOINT') && !cursor.take('TO')) return { kind, action: 'rollback' };
+    if (!cursor.take('TO', 'SAVEPOINT') && !cursor.take('TO'))
+      return { kind, action: 'rollback', chains: parseChain(cursor) };
     return { kind, action: 'rollback-to', name: cursor.name().value };
   }
   if (cursor.take('SAVEPOINT')) return { kind, action: 'savepoint', name: cursor.name().value };
   if (cursor.take('RELEASE', 'SAVEPOINT')) return { kind, action: 'release', name: cursor.name().value };
-  if (!cursor.take('SET')) return undefined;
+  if (!cursor.at('SET')) return undefined;
 
-  const session = cursor.takeAny(sessionScopes);
-  if (cursor.take('TRANSACTION'))
-    return { kind, action: session ? 'set-session' : 'set-next', options: parseOptions(cursor) };
-  const name = cursor.next().value;
-  if (/^(@@(session\.)?)?autocommit$/i.test(name) && cursor.take('=')) {
-    const { value } = cursor.next();
-    if (/^(0|1|on|off|true|false)$/i.test(value))
-      return { kind, action: 'autocommit', on: /^(1|on|true)$/i.test(value) };
-  }
-  const names = [name];
-  for (let depth = 0; !cursor.at(';') && cursor.peek().kind !== 'end';) {
-    const { key } = cursor.next();
-    depth += Number(key === '(') - Number(key === ')');
-    if (key === ',' && depth === 0) names.push((cursor.takeAny(sessionScopes), cursor.next().value));
-    if (key === 'SELECT') refuse('a subquery in SET');
-  }
-  const bare = names.map((each) =>
-    each
-      .toLowerCase()
-      .replace(/^@@(session\.)?/, '')
-      .replace(/^names$/, 'collation_connection'),
-  );
-  if (bare.some((each) => !/^(?!global$|persist|password$)\w+$/.test(each))) refuse(`SET ${name}`);
-  return { kind, action: 'set', names: bare };
+  const scope = sessionScopes.has(cursor.peek(1).key) ? [cursor.peek(1).key] : [];
+  if (cursor.take('SET', ...scope, 'TRANSACTION'))
+    return { kind, action: scope.length > 0 ? 'set-session' : 'set-next', options: parseOptions(cursor) };
+  // Drivers send this around every transaction, and no server need be asked about it.
+  const [name, sign, value, after] = [1, 2, 3, 4].map((ahead) => cursor.peek(ahead));
+  const isAlone = name?.key === 'AUTOCOMMIT' && sign?.key === '=' && (after?.kind === 'end' || after?.key === ';');
+  if (!isAlone || !value || !(value.kind === 'number' ? /^[01]$/ : /^(on|off)$/i).test(value.value)) return undefined;
+  cursor.expect('SET', 'AUTOCOMMIT', '=');
+  return { kind, action: 'autocommit', on: /^(1|on)$/i.test(cursor.next().value) };
+}
+
+function parseChain(cursor: Cursor): boolean {
+  const chains = !cursor.take('AND', 'NO', 'CHAIN') && cursor.take('AND', 'CHAIN');
+  cursor.take('NO', 'RELEASE');
+  return chains;
 }
 
 function parseOptions(cursor: Cursor): TransactionOptions {

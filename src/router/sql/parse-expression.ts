@@ -2,7 +2,7 @@ import { refuse } from '../refuse.js';
 import type { Expr, Operation, Subquery } from './ast.js';
 import { type Cursor, words } from './cursor.js';
 import { parseCall } from './parse-call.js';
-import { atQuery, parseColumn, parseConstant } from './parse-parts.js';
+import { atQuery, parseColumn, parseConstant, parseUserVariable } from './parse-parts.js';
 
 /** MySQL's precedence, loosest first. */
 const levels = [
@@ -32,7 +32,6 @@ const synonyms: Record<string, string> = { '||': 'OR', '&&': 'AND', '!=': '<>', 
 const signs = words('- + ~ ! BINARY');
 const quantifiers = words('ANY SOME ALL');
 const truths = words('NULL TRUE FALSE UNKNOWN');
-const connectionVariable = /^@@(\w+\.)?(identity|last_insert_id|warning_count|error_count)$/i;
 const bareFunctions = words(`CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER CURRENT_ROLE LOCALTIME
   LOCALTIMESTAMP UTC_DATE UTC_TIME UTC_TIMESTAMP`);
 export const unit = /^(MICROSECOND|SECOND|MINUTE|HOUR|DAY|WEEK|MONTH|QUARTER|YEAR)(_[A-Z]+)?$/;
@@ -100,10 +99,9 @@ function parsePrimary(cursor: Cursor): Expr {
     return operation(cursor, start, operands.length > 1 ? 'ROW' : '()', operands);
   }
   if (kind === 'variable') {
-    if (!value.startsWith('@@'))
-      refuse(`user variables such as ${value}, since each statement may use another connection`);
-    if (connectionVariable.test(value)) refuse(`${value}, since each statement may use another connection`);
-    return { kind, name: value, start, end: cursor.next().end };
+    if (value.startsWith('@@')) return { kind, name: value, start, end: cursor.next().end };
+    const variable = parseUserVariable(cursor);
+    return cursor.take(':=') ? operation(cursor, start, ':=', [variable, parseExpression(cursor)]) : variable;
   }
   if (opens && (key === 'EXISTS' || quantifiers.has(key))) {
     cursor.next();

@@ -1,4 +1,5 @@
-import type { Column, Expr, Limit, Literal, Name, Ordering, Param } from './ast.js';
+import { refuse } from '../refuse.js';
+import type { Column, Expr, Limit, Literal, Name, Ordering, Param, Variable } from './ast.js';
 import { type Cursor, words } from './cursor.js';
 
 // The small parts that expressions, tables and queries all have.
@@ -95,4 +96,15 @@ export function parseColumn(cursor: Cursor): Column {
   let [name, table, schema]: [Name, Name?, Name?] = [part()];
   while (!schema && name.value !== '*' && cursor.take('.')) [name, table, schema] = [part(), name, table];
   return { kind: 'column', name: name.value, table, schema, start, end: cursor.end };
+}
+
+export function parseUserVariable(cursor: Cursor): Variable {
+  const { kind, value, start, end } = cursor.peek();
+  if (kind !== 'variable' || value.startsWith('@@')) cursor.fail();
+  cursor.next();
+  const isQuoted = value === '@' && cursor.start === end && /^(string|quoted)$/.test(cursor.peek().kind);
+  const name = (isQuoted ? `@${cursor.next().value}` : value).toLowerCase();
+  if (name === '@') cursor.fail();
+  if (/^@(segmint_|@)/.test(name)) refuse(`the variable ${name}, whose name is kept for Segmint`);
+  return { kind, name, ...cursor.from(start) };
 }

@@ -59,7 +59,11 @@ function parseOperand(cursor: Cursor): QueryBody {
   if (cursor.take('VALUES')) return { kind: 'values', rows: parseRows(cursor), ...cursor.from(start) };
   cursor.expect('SELECT');
   let distinct = false;
-  for (let option; (option = cursor.takeAny(selectOptions));) distinct ||= option.startsWith('DISTINCT');
+  let countsAll;
+  for (let option; (option = cursor.takeAny(selectOptions));) {
+    distinct ||= option.startsWith('DISTINCT');
+    if (option === 'SQL_CALC_FOUND_ROWS') countsAll = cursor.from(cursor.end - option.length);
+  }
   const items = parseItems(cursor);
   if (cursor.at('INTO')) refuse('SELECT ... INTO');
   const from = cursor.take('FROM') && !cursor.take('DUAL') ? parseFrom(cursor) : undefined;
@@ -75,7 +79,8 @@ function parseOperand(cursor: Cursor): QueryBody {
         cursor.expect('AS');
         return parseWindow(cursor);
       });
-  return { kind: 'select', distinct, items, from, where, groupBy, rollup, having, windows, ...cursor.from(start) };
+  const clauses = { from, where, groupBy, rollup, having, windows };
+  return { kind: 'select', distinct, countsAll, items, ...clauses, ...cursor.from(start) };
 }
 
 export function parseItems(cursor: Cursor): SelectItem[] {

@@ -4,7 +4,9 @@ import type { Dml, Param, Span } from './ast.js';
 import { Cursor, type Grammar, words } from './cursor.js';
 import { type Control, parseControl } from './parse-control.js';
 import { operandLevel, parseExpression } from './parse-expression.js';
+import { parseInto } from './parse-into.js';
 import { parseQuery, parseWith } from './parse-query.js';
+import { parseSessionCommand, type SessionCommand } from './parse-session.js';
 import { parseChange, parseInsert } from './parse-write.js';
 import { statementEnd } from './stored-code.js';
 import { type Token, tokenize } from './tokenize.js';
@@ -15,7 +17,7 @@ export interface Admin extends Span {
   readonly tokens: readonly Token[];
 }
 
-export type StatementRoot = Dml | Control | Admin;
+export type StatementRoot = Dml | Control | SessionCommand | Admin;
 
 export interface Statement<Root = StatementRoot> {
   readonly sql: string;
@@ -39,12 +41,15 @@ export function parse(sql: string): Statement {
   const markers: Span[] = [];
   const tokens = tokenize(sql, markers);
   if (markers.length > 0) return parse(withoutMarkers(sql, markers));
+  if (tokens.length === 1 && sql.trim()) return { sql, root: { kind: 'control', action: 'nothing' }, params: [] };
   if (tokens.length === 1) throw mysqlError('ER_EMPTY_QUERY', 'Query was empty');
   const shorthands = dmlStarts.has(tokens[0]?.key ?? '') ? tokens.filter(({ key }) => key === 'TABLE') : [];
   // `TABLE t` is short for `SELECT * FROM t`.
   if (shorthands.length > 0) return parse(around(sql, shorthands).join('SELECT * FROM'));
+  const into = /^(SELECT|WITH|\()$/.test(tokens[0]?.key ?? '') ? tokens.findIndex(({ key }) => key === 'INTO') : -1;
+  if (into >= 0) return { sql, ...parseInto(sql, tokens, into, grammar) };
   const cursor = new Cursor(sql, tokens, grammar);
-  const root = parseControl(cursor) ?? parseAdmin(cursor, tokens) ?? parseDml(cursor);
+  const root = parseControl(cursor) ?? parseSessionCommand(cursor) ?? parseAdmin(cursor, tokens) ?? parseDml(cursor);
   if (!cursor.at(';') && cursor.peek().kind !== 'end') cursor.fail();
   while (cursor.take(';'));
   if (cursor.peek().kind !== 'end') refuse('several statements in one call');

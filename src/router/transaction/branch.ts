@@ -78,8 +78,7 @@ export class Branch {
 
   /** Sends the branch's last SQL and frees its connection. On failure it closes it, which undoes what is not prepared. */
   async end(sql: string): Promise<void> {
-    const own = this.link.pooled.settings.variables;
-    const resets = Array.from(this.#settings, (name) => `${name} = ${own.get(name) ?? 'DEFAULT'}`).join(', ');
+    const resets = Array.from(this.#settings, (name) => `${name} = ${this.link.settingOf(name)}`).join(', ');
     try {
       const sent = this.query(resets ? `${sql}; SET SESSION ${resets}` : sql);
       this.#ended = true;

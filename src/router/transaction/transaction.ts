@@ -155,7 +155,7 @@ export class Transaction {
   /** Stops the clock of every source at a Unix time, for what is sent next. Undefined lets them run again. */
   setClock(time: string | undefined): void {
     this.#stoppedAt = time;
-    for (const branch of this.#branches.open) branch.set({ timestamp: time ?? 'DEFAULT' });
+    for (const branch of this.#branches.open) branch.set({ timestamp: time ?? branch.link.settingOf('timestamp') });
   }
 
   /** Sets session variables on one source until the transaction ends. */

@@ -116,7 +116,7 @@ export class Scratch {
     if (!this.#sealed) return this.link.destroy();
     const drop = this.#tables.length > 0 ? `DROP TEMPORARY TABLE ${this.#tables.join(', ')}` : 'DO 1';
     if (this.#owner) return this.#owner.defer(drop);
-    await this.link.query(this.#stoppedAt ? `${drop}; SET timestamp = DEFAULT` : drop).then(
+    await this.link.query(this.#stoppedAt ? `${drop}; SET timestamp = ${this.link.settingOf('timestamp')}` : drop).then(
       () => this.link.release(),
       () => this.link.destroy(),
     );

@@ -1,0 +1,78 @@
+import type { TimeLimit } from '../../mysql/system-variables.js';
+import type { Answer } from '../backend/link.js';
+import { runDdl } from '../execute/ddl/run-ddl.js';
+import { refuse } from '../refuse.js';
+import type { Dml } from '../sql/ast.js';
+import type { Bound } from '../sql/bound.js';
+import type { Admin } from '../sql/parse.js';
+import { keepingAssignments } from './assignments.js';
+import { isCall, runCall } from './call.js';
+import type { Context } from './context.js';
+import { withLimit } from './found-rows.js';
+import { NamedLocks, usesOnlyLocks } from './named-locks.js';
+import { resolveReadOnly } from './read-only.js';
+import { runCommand } from './run-command.js';
+import { runDml } from './run-dml.js';
+import { assignedIn, mentionsSession, withSessionValues } from './session-values.js';
+
+/** Runs one statement of any kind. Undefined when its result has gone to the sink already. */
+export function perform(given: Bound, context: Context): Promise<Answer | undefined> {
+  const { view, state, session } = context;
+  const isPlain = !session.isConfined && !session.isReadOnly && state.isPlain && !mentionsSession(given.statement);
+  const known = isPlain ? view.logical.known(given) : undefined;
+  return known?.isDml() ? runDml(known, context) : performAny(given, context);
+}
+
+/** Checks that the session may run a statement, and gives it as it is to be run. */
+export async function admit(given: Bound, context: Omit<Context, 'sink'>): Promise<Bound> {
+  const { view, state, session } = context;
+  const { listedTablesOnly, catalog, logical } = view;
+  if (session.isConfined)
+    await listedTablesOnly.check(given.statement, catalog.layout, state.transactions.current !== undefined);
+  await state.checkHeld();
+  const bound = given.isDml() && mentionsSession(given.statement) ? withSessionValues(given, context) : given;
+  if (session.isReadOnly) return resolveReadOnly(bound, context);
+  return logical.known(bound) ?? logical.resolve(bound);
+}
+
+async function performAny(given: Bound, context: Context): Promise<Answer | undefined> {
+  const { view, state, sink } = context;
+  const bound = await admit(given, context);
+  if (bound.is('control')) return runCommand(bound, context);
+  state.transactions.beginUnlessAutocommit(bound.statement);
+  if (!bound.is('query')) state.transactions.checkMayWrite();
+  if (isCall(bound)) return runCall(bound, context);
+  if (!bound.isDml()) return runAdmin(bound as Bound<Admin>, context);
+
+  const { selectLimit, timeLimit } = state.variables;
+  const limited = selectLimit && bound.is('query') && !sink.isInternal ? withLimit(bound, selectLimit) : bound;
+  const run = (): Promise<Answer | undefined> =>
+    usesOnlyLocks(limited.statement) ? runWithLocks(limited, context) : runDml(limited, context);
+  const assigned = assignedIn(bound.statement.root);
+  const stop = timeLimit && startTimer(timeLimit, bound, view);
+  try {
+    return await (assigned.length > 0 ? keepingAssignments(assigned, ':=', context, run) : run());
+  } finally {
+    clearTimeout(stop);
+  }
+}
+
+async function runAdmin(bound: Bound<Admin>, { view, state, sink }: Context): Promise<Answer> {
+  const { logical, sources } = view;
+  const options = { format: sink.format };
+  const commit = (): Promise<void> => state.transactions.end('commit');
+  sources.borrower.isStoppable = false;
+  return (await logical.run(bound, { sources, options, commit })) ?? runDdl(view, bound, options, commit);
+}
+
+async function runWithLocks(bound: Bound<Dml>, { view, state, session, sink }: Context): Promise<Answer> {
+  if (session.isOnPool) refuse('named locks on the pool; use getConnection()');
+  state.namedLocks ??= await NamedLocks.open(view.sources.first);
+  return state.namedLocks.run(bound, { format: sink.format });
+}
+
+/** A source's own limit would start again with each step. */
+function startTimer(limit: TimeLimit, bound: Bound, { sources }: Context['view']): NodeJS.Timeout | undefined {
+  if (limit.onlySelects && !bound.is('query')) return undefined;
+  return setTimeout(() => sources.interrupt(limit.error()), limit.ms);
+}

@@ -1,0 +1,120 @@
+import type { Answer, Overflow, RowOptions } from '../backend/link.js';
+import type { Limits } from '../execute/execution.js';
+import type { Executor } from '../execute/executor.js';
+import type { WriteHeader } from '../execute/header.js';
+import type { Batch } from '../execute/read/batches.js';
+import { heldRows, TooMuchToHold } from '../execute/read/byte-budget.js';
+import { planRead } from '../execute/read/plan-read.js';
+import { streamRead } from '../execute/read/stream.js';
+import { Shards } from '../execute/shards.js';
+import type { ReadOptions } from '../plan/select/read-plan.js';
+import { refuse } from '../refuse.js';
+import type { Dml, Query } from '../sql/ast.js';
+import type { Bound } from '../sql/bound.js';
+import { setsLastInsertId } from '../sql/functions.js';
+import { unknownCalls } from '../sql/portable.js';
+import { checkOneQuery } from './assignments.js';
+import type { Context } from './context.js';
+import { countingOption, readAndCount } from './found-rows.js';
+import { runStatement } from './run-statement.js';
+
+export const shown: ReadOptions = { showsFields: true };
+const mentionsLastInsertId = /last_insert_id/i;
+
+/** Runs a read or a write over the shards. Undefined when its rows have all gone to the sink. */
+export async function runDml(bound: Bound<Dml>, context: Context): Promise<Answer | undefined> {
+  const { view, state, observed, sink } = context;
+  const work = async (executor: Executor): Promise<Answer> => {
+    counting(executor, sink.onGathered);
+    if (bound.is('query') && bound.statement.root.limit && countingOption(bound.statement.root)) {
+      const [answer, found] = await readAndCount(bound, executor, shown, heldRows(executor.limits, sink.format));
+      observed.foundRows = found;
+      return answer;
+    }
+    const plan = await executor.plan(bound, shown);
+    if (view.sources.borrower.afterQuery) checkOneQuery(plan);
+    const answer = await executor.run(plan, rowOptions(executor, context));
+    const { insertId } = answer[0] as WriteHeader;
+    if (executor.generatedId && insertId) state.diagnostics.lastInsertId.value = String(insertId);
+    return answer;
+  };
+  try {
+    return await execute(bound, context, work, { progress: observed });
+  } catch (error) {
+    if (sink.holdsAll || observed.gaveRows || !(error instanceof TooMuchToHold) || !isRepeatable(bound)) throw error;
+    const sendAll = await beginStream(bound, context);
+    await sendAll();
+    return undefined;
+  }
+}
+
+/** Reads the first batch, until when a stale layout can still be put right. Gives the function that sends them all. */
+export async function beginStream(bound: Bound<Query>, context: Context): Promise<() => Promise<void>> {
+  const { view, sink } = context;
+  let batches: AsyncGenerator<Batch<unknown>> | undefined;
+  const begin = async (executor: Executor): Promise<() => Promise<void>> => {
+    await batches?.return(undefined);
+    const plan = await planRead(counting(executor, sink.onGathered), bound, { ...shown, use: 'stream' });
+    const rest = (batches = streamRead(plan, executor, { format: sink.format }));
+    const first = await rest.next();
+    return async () => {
+      try {
+        for (let next = first; !next.done; next = await rest.next())
+          if ((await give(next.value.rows, next.value.fields, context)) === false) return;
+        await view.fencing.checkRead(executor.shards);
+        sink.end(view.sources.borrower.warningCount);
+      } finally {
+        await rest.return(undefined);
+      }
+    };
+  };
+  return execute(bound, context, begin, { repeatable: false }).catch(async (error) => {
+    await batches?.return(undefined);
+    throw error;
+  });
+}
+
+export function execute<T>(
+  bound: Bound<Dml>,
+  { view, state, session, observed }: Omit<Context, 'sink'>,
+  work: (executor: Executor) => Promise<T>,
+  how = {},
+): Promise<T> {
+  const sets = mentionsLastInsertId.test(bound.statement.sql) && setsLastInsertId(bound.statement.root);
+  const lent = {
+    transaction: state.transactions.current,
+    lastInsertId: sets ? state.diagnostics.lastInsertId : undefined,
+    onPool: session.isOnPool,
+  };
+  return runStatement(view, () => (observed.shards = new Shards(view, view.fencing, bound, lent)), work, how);
+}
+
+export function counting(executor: Executor, onGathered: Limits['onGathered']): Executor {
+  if (onGathered) executor.limits = { ...executor.limits, onGathered };
+  return executor;
+}
+
+export function give(rows: unknown[], columns: Answer[1], { view, observed, sink }: Context): ReturnType<Overflow> {
+  observed.rowsGiven = (observed.rowsGiven ?? 0) + rows.length;
+  return sink.rows(rows as Buffer[], view.logical.names.inColumns(columns));
+}
+
+/** A write that gives rows has been done by the time that they come, so they are neither counted nor held back. */
+function rowOptions(executor: Executor, context: Context): RowOptions {
+  const { format, holdsAll } = context.sink;
+  if (!executor.shards.bound.is('query')) return { format };
+  if (holdsAll) return heldRows(executor.limits, format);
+  const overflow: Overflow = (rows, columns) => {
+    if (executor.isTentative) refuse('a long result from the new layout');
+    context.observed.gaveRows = true;
+    return give(rows, columns, context);
+  };
+  return { format, overflow };
+}
+
+/** A stored function may write, and so must not run twice. A stream can't count the rows beyond its LIMIT. */
+function isRepeatable(bound: Bound): bound is Bound<Query> {
+  if (!bound.is('query')) return false;
+  const { root } = bound.statement;
+  return unknownCalls(root).length === 0 && !(root.limit && countingOption(root));
+}
