@@ -50,7 +50,7 @@ async function serve(allocator: Allocator, options: NodeOptions, stop: StopReque
   if (store.database.dialect.name === 'sqlite' && (await allocator.listTags()).length === 0) {
     await allocator.createTag('default');
   }
-  const { host, port, grpcPort = false, redisPort = false, mysqlPort = false, tls } = options;
+  const { host, port, grpcPort = false, redisPort = false, mysqlPort = false, tls, idleTransactionSeconds } = options;
   const service = await startService(allocator, { ...options, budget: { onTurnover: limitGarbage() } });
   const { log, metrics } = service;
   if (tls) {
@@ -71,7 +71,9 @@ async function serve(allocator: Allocator, options: NodeOptions, stop: StopReque
   const mysql =
     mysqlPort === false
       ? undefined
-      : await (await import('../server/mysql/start-mysql.js')).startMysql(service, { ...listener, port: mysqlPort });
+      : await (
+          await import('../server/mysql/start-mysql.js')
+        ).startMysql(service, { ...listener, port: mysqlPort, idleTransactionSeconds });
   // Last, since probes take an open HTTP port to mean that the whole node is up.
   const url = (await app.listen({ host, port })).replace(/^http:/, tls ? 'https:' : 'http:');
   const where = {

@@ -20,6 +20,7 @@ export interface Settings {
   tlsKeyFile?: string;
   drainSeconds: number;
   clientTimeoutSeconds: number;
+  idleTransactionSeconds?: number;
   logLevel: string;
 }
 
@@ -90,6 +91,11 @@ const options = {
     setting('--client-timeout-seconds <n>', 'how long a caller may take to send a request or read a response')
       .default(30)
       .argParser((text) => parseWhole(text, 1, MAX_SECONDS)),
+  idleTransactionSeconds: () =>
+    setting(
+      '--idle-transaction-seconds <n>',
+      'how long a MySQL client may be silent in a transaction (default: twice the client timeout)',
+    ).argParser((text) => parseWhole(text, 1, 24 * MAX_SECONDS)),
   logLevel: () =>
     setting('--log-level <level>', 'least level logged').choices(['info', 'warn', 'error', 'silent']).default('info'),
 } satisfies Record<keyof Settings, () => Option>;

@@ -4,13 +4,13 @@ import { judge } from './judge.ts';
 import { openRig } from './rig.ts';
 
 /** Runs each statement of a corpus folder with a source on each of `servers`, and gives it with its verdict. */
-export async function* runCorpus(folder, servers) {
+export async function* runCorpus(folder, servers, options = {}) {
   const read = (file) => JSON.parse(readFileSync(join(folder, file), 'utf8').replace(/^\uFEFF/, ''));
   const [fixtures, statements] = [read('fixtures.json'), read('statements.json')];
   const stray = statements.find(({ fixture }) => !fixtures[fixture]);
   if (stray) throw new Error(`fixtures.json lacks the fixture "${stray.fixture}"`);
   for (const [name, fixture] of Object.entries(fixtures)) {
-    const rig = await openRig(servers, fixture, await rulesFor(fixture, servers));
+    const rig = await openRig(servers, fixture, await rulesFor(fixture, servers), options);
     try {
       for (const statement of statements.filter((each) => each.fixture === name)) {
         yield { ...statement, ...(await judge(rig, { ...statement, volatile: statement.tags?.includes('volatile') })) };

@@ -17,7 +17,8 @@ const right = { verdict: 'right' };
  * - `folds`: any of the texts that a collation calls equal may stand for the others.
  * - `via`: `query`, `execute`, `transaction` or `stream`.
  */
-export async function judge(rig, statement) {
+export async function judge(rig, given) {
+  const statement = rig.port ? { ...given, via: rig.port } : given;
   const { sql, params = [], via = 'query' } = statement;
   const request = { sql, rowsAsArray: true };
   const attempt = (promise) =>
@@ -35,7 +36,7 @@ export async function judge(rig, statement) {
   ]);
   const writes = !/^(\s|\(|\/\*.*?\*\/)*SELECT/is.test(sql) && !wanted.fields;
   try {
-    if (found.error?.code === 'SEGMINT_UNSUPPORTED_SQL' && !wanted.error) {
+    if (found.error?.code === (rig.port ? 'ER_NOT_SUPPORTED_YET' : 'SEGMINT_UNSUPPORTED_SQL') && !wanted.error) {
       const changed = writes && (await differsFromFixture(rig));
       return changed || { verdict: 'refused', detail: found.error.message };
     }

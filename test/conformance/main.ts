@@ -8,7 +8,9 @@ import { runGenerated } from './generated.ts';
 const usage = `Compares the router with unsplit tables, on one source and on two servers.
 
   npm run conformance -- <folder with fixtures.json and statements.json>
-  npm run conformance -- --seeds 20 [--first-seed 1] [--statements 200]`;
+  npm run conformance -- --seeds 20 [--first-seed 1] [--statements 200]
+
+With --port, statements go to two servers through a MySQL port, as text and prepared.`;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -16,6 +18,7 @@ const { values, positionals } = parseArgs({
     seeds: { type: 'string' },
     'first-seed': { type: 'string', default: '1' },
     statements: { type: 'string', default: '200' },
+    port: { type: 'boolean' },
     help: { type: 'boolean' },
   },
 });
@@ -27,15 +30,15 @@ if (values.help || missing || !(folder || (seeds > 0 && firstSeed >= 0 && statem
   process.exit(values.help ? 0 : 2);
 }
 
-async function* generated(servers) {
-  for (let seed = firstSeed; seed < firstSeed + seeds; seed++) yield* runGenerated(seed, servers, statements);
+async function* generated(servers, options) {
+  for (let seed = firstSeed; seed < firstSeed + seeds; seed++) yield* runGenerated(seed, servers, statements, options);
 }
 
-async function check(layout, servers) {
+async function check(layout, servers, options = {}) {
   const tallies = { reads: {}, writes: {} };
   for await (const { id, sql, params, via, verdict, detail } of folder
-    ? runCorpus(folder, servers)
-    : generated(servers)) {
+    ? runCorpus(folder, servers, options)
+    : generated(servers, options)) {
     const tally = tallies[/^(\s|\/\*.*?\*\/)*(INSERT|REPLACE|UPDATE|DELETE)/is.test(sql) ? 'writes' : 'reads'];
     tally[verdict] = (tally[verdict] ?? 0) + 1;
     if (verdict === 'wrong' || verdict === 'refused') {
@@ -53,9 +56,13 @@ async function check(layout, servers) {
 
 const servers = await Promise.all([startMysql(), startMysql()]);
 try {
-  console.log(
-    (await Promise.all([check('one source', [servers[1]]), check('two servers', servers)])).flat().join('\n'),
-  );
+  const checks = values.port
+    ? [
+        check('the port, as text', servers, { port: 'query' }),
+        check('the port, prepared', servers, { port: 'execute' }),
+      ]
+    : [check('one source', [servers[1]]), check('two servers', servers)];
+  console.log((await Promise.all(checks)).flat().join('\n'));
 } finally {
   await Promise.all(servers.map((server) => server.stop()));
 }

@@ -5,19 +5,22 @@ import { memoryIds } from '../support/router.ts';
 /**
  * The same tables twice: unsplit on the first server, and behind a router with a source on each of `servers`.
  * A fixture has `ddl` and, for each of its `tables`, `columns` and `rows`. `rules` is the shard file's `tables`.
+ * With `port`, which is `query` or `execute`, every statement is sent that way through a MySQL port.
  */
-export async function openRig(servers, fixture, rules, options = {}) {
+export async function openRig(servers, fixture, rules, { port = undefined, ...options } = {}) {
   const sources = {};
   for (const [index, server] of servers.entries()) sources['abcdef'[index]] = await server.createDatabase();
   const driver = { supportBigNumbers: true, bigNumberStrings: true, dateStrings: true, ...options.driver };
   const uri = await servers[0].createDatabase();
   const unsplit = mysql.createPool({ uri, ...driver });
   const config = { sources, tables: rules };
-  const db = await createRouter({ config, ids: memoryIds(), onWarning: () => {}, ...options, driver });
+  const router = await createRouter({ config, ids: memoryIds(), onWarning: () => {}, ...options, driver });
+  const db = port ? await (await import('./through-port.ts')).throughPort(router, driver) : router;
   const onBoth = (sql, params = undefined) => Promise.all([unsplit.query(sql, params), db.query(sql, params)]);
   const rig = {
     db,
     unsplit,
+    port,
     fixture,
     config,
     databases: [sources.a, uri].map((url) => new URL(url).pathname.slice(1)),

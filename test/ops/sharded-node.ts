@@ -14,7 +14,10 @@ export async function startShardedNodes(t, tables = {}) {
     shardFile,
     stringify({ sources: { a, b }, tables: { t_order: { shardKey: 'user_id', shards: 2 }, ...tables } }),
   );
-  const nodes = await Promise.all([startNode(databaseUrl, { SEGMINT_SHARD_FILE: shardFile }), startNode(databaseUrl)]);
+  const nodes = await Promise.all([
+    startNode(databaseUrl, { SEGMINT_SHARD_FILE: shardFile, SEGMINT_MYSQL_PORT: '0' }),
+    startNode(databaseUrl),
+  ]);
   t.teardown(() => Promise.all([...nodes.map((node) => node.kill()), database.stop()]));
 
   async function sql(text) {

@@ -22,6 +22,7 @@ export function addServe(program: Command): void {
     'tlsKeyFile',
     'drainSeconds',
     'clientTimeoutSeconds',
+    'idleTransactionSeconds',
     'logLevel',
   ).action(async (settings: Settings) => (await import('../run-node.js')).runNode(settings));
 }

@@ -17,8 +17,8 @@ export interface ParameterState {
   readonly count: number;
   /** A client sends them only when they have changed. */
   types: number[] | undefined;
-  /** The values that were sent ahead, in parts, by their numbers. */
-  readonly longData: Map<number, Buffer[]>;
+  /** The values that were sent ahead, by their numbers. */
+  longData: Map<number, PayloadWriter> | undefined;
 }
 
 /** `decode` gives the text of bytes in the client's character set, or the bytes if they are not text in it. */
@@ -30,9 +30,9 @@ export function readParameters(reader: PayloadReader, state: ParameterState, dec
   if (!state.types) throw new RangeError('The parameters have no types');
   return state.types.map((typeAndSign, at) => {
     const type = typeAndSign & 0xff;
-    const parts = longData.get(at);
-    if (!parts && (hasBit(nulls, at) || type === Types.NULL)) return null;
-    const value = parts ? Buffer.concat(parts) : readBinaryValue(reader, type, (typeAndSign & unsignedBit) !== 0);
+    const sentAhead = longData?.get(at)?.take();
+    if (!sentAhead && (hasBit(nulls, at) || type === Types.NULL)) return null;
+    const value = sentAhead ?? readBinaryValue(reader, type, (typeAndSign & unsignedBit) !== 0);
     if (typeof value === 'string') return new TypedText(type, value);
     if (typeof value !== 'object' || blobTypes.has(type)) return value;
     return typedTexts.has(type) ? new TypedText(type, value.toString()) : decode(value);

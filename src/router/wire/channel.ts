@@ -12,6 +12,7 @@ export interface Transport {
 
 /** A client that sends more than this ahead of its answers is made to wait. */
 const readAheadBytes = 2 ** 16;
+const flushBytes = 2 ** 15;
 
 /** One client's packets. The transport's owner calls `receive`, `drain` and `close`. */
 export class Channel {
@@ -32,6 +33,11 @@ export class Channel {
   /** Whether the client is being waited for. */
   get isIdle(): boolean {
     return this.#wakeReader !== undefined;
+  }
+
+  /** Whether enough has been written to send it before the answer is whole. */
+  get isDue(): boolean {
+    return this.writer.length >= flushBytes;
   }
 
   /** The client's next payload, or undefined once it has gone. Answers are numbered on from it. */

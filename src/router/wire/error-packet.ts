@@ -1,4 +1,5 @@
 import { type ErrorCode, messageOf, SegmintError } from '../../errors.js';
+import type { CharacterSet } from '../../mysql/character-set.js';
 import { type MysqlCode, numberOf } from '../../mysql/errors.js';
 import type { PacketWriter } from '../../mysql/protocol/packet-writer.js';
 import { writeError } from '../../mysql/protocol/replies.js';
@@ -15,9 +16,9 @@ const nearest: Partial<Record<ErrorCode, MysqlCode>> = {
   SEGMINT_CLOSED: 'ER_SERVER_SHUTDOWN',
 };
 
-export function writeErrorOf(writer: PacketWriter, error: unknown): void {
+export function writeErrorOf(writer: PacketWriter, error: unknown, set?: CharacterSet): void {
   const { errno, sqlState } = error as { errno?: number; sqlState?: string };
   const own = (error instanceof SegmintError && nearest[error.code]) || 'ER_UNKNOWN_ERROR';
   const [number, state] = errno && sqlState ? [errno, sqlState] : numberOf(own);
-  writeError(writer, number, state, messageOf(error));
+  writeError(writer, number, state, set ? set.encode(messageOf(error)) : messageOf(error));
 }

@@ -9,6 +9,7 @@ const offered =
   capabilities.foundRows |
   capabilities.longFlag |
   capabilities.connectWithDb |
+  capabilities.localFiles |
   capabilities.ignoreSpace |
   capabilities.protocol41 |
   capabilities.transactions |

@@ -1,49 +1,68 @@
 import type { Column } from '../../mysql/protocol/column.js';
 import { statuses } from '../../mysql/protocol/constants.js';
-import { writeColumns, writeEof, writeOk } from '../../mysql/protocol/replies.js';
+import { writeColumns, writeEof } from '../../mysql/protocol/replies.js';
 import type { WriteHeader } from '../execute/header.js';
 import type { ResultSink } from '../session/result-sink.js';
-import type { Session } from '../session/session.js';
-import type { Channel } from './channel.js';
+import type { Cursor } from './cursor.js';
+import { ResultEncoder } from './encode-results.js';
+import { readLocalFile } from './local-file.js';
+import type { Peer } from './peer.js';
 
-const flushBytes = 2 ** 15;
-
-/** Writes one command's results to a client. */
+/** Writes one statement's results to a client. */
 export class ResultWriter implements ResultSink {
   readonly format: ResultSink['format'];
   holdsAll = false;
   onGathered: ResultSink['onGathered'];
   onOk: ((header: WriteHeader) => void) | undefined;
-  readonly #channel: Channel;
-  readonly #session: Session;
-  readonly #extended: boolean;
+  /** Whether another statement of the same call follows. */
+  isFollowed = false;
+  /** Takes the columns and rows in the client's place. */
+  cursor: Cursor | undefined;
+  /** Whether any result has begun. */
+  hasAnswered = false;
+  readonly #peer: Peer;
+  #encoder: ResultEncoder | undefined;
   #begun = false;
 
-  constructor(channel: Channel, session: Session, extended: boolean, format: ResultSink['format']) {
-    this.#channel = channel;
-    this.#session = session;
-    this.#extended = extended;
+  constructor(peer: Peer, format: ResultSink['format']) {
+    this.#peer = peer;
     this.format = format;
   }
 
-  rows(rows: readonly Buffer[], columns: readonly Column[]): Promise<boolean> | undefined {
-    const { writer } = this.#channel;
-    if (!this.#begun) {
-      writer.begin().sizedInteger(columns.length).end();
-      writeColumns(writer, columns, this.#extended, this.#session.status);
-      this.#begun = true;
-    }
-    for (const row of rows) writer.packet(row);
-    return writer.length < flushBytes ? undefined : this.#channel.flush();
+  get readFile(): ((name: string) => AsyncIterable<Buffer>) | undefined {
+    return this.#peer.sendsFiles ? (name) => readLocalFile(this.#peer, name) : undefined;
+  }
+
+  rows(given: readonly Buffer[], columns: readonly Column[]): Promise<boolean> | undefined {
+    const { channel } = this.#peer;
+    if (!this.#begun) this.#begin(columns);
+    const rows = this.#encoder?.encode(given, this.format === 'binary packets') ?? given;
+    if (this.cursor) return this.cursor.add(rows);
+    for (const row of rows) channel.writer.packet(row);
+    return channel.isDue ? channel.flush() : undefined;
   }
 
   end(warnings: number, hasMore = false): void {
-    writeEof(this.#channel.writer, warnings, this.#session.status | (hasMore ? statuses.moreResults : 0));
+    if (!this.cursor) writeEof(this.#peer.channel.writer, warnings, this.#status(hasMore));
     this.#begun = false;
   }
 
   ok(header: WriteHeader): void {
     this.onOk?.(header);
-    writeOk(this.#channel.writer, header, this.#session.status);
+    this.#peer.ok(header, this.#status(false));
+  }
+
+  #begin(given: readonly Column[]): void {
+    const { channel, resultsSet, extended } = this.#peer;
+    this.#encoder = resultsSet && new ResultEncoder(given, resultsSet);
+    const columns = this.#encoder?.columns ?? given;
+    this.#begun = this.hasAnswered = true;
+    if (this.cursor) return void (this.cursor.columns = columns);
+    channel.writer.begin().sizedInteger(columns.length).end();
+    writeColumns(channel.writer, columns, extended, this.#status(false));
+  }
+
+  #status(hasMore: boolean): number {
+    return this.#peer.session.status | (hasMore || this.isFollowed ? statuses.moreResults : 0);
   }
 }

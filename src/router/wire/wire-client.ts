@@ -1,103 +1,168 @@
+import { isAscii } from 'node:buffer';
 import { mysqlError } from '../../mysql/errors.js';
-import { commands, extendedMetadata } from '../../mysql/protocol/constants.js';
+import { capabilities, commands, markers } from '../../mysql/protocol/constants.js';
 import type { Login } from '../../mysql/protocol/greeting.js';
 import { PayloadReader } from '../../mysql/protocol/payload-reader.js';
-import { writeOk } from '../../mysql/protocol/replies.js';
+import { writeEof } from '../../mysql/protocol/replies.js';
 import { quoteName } from '../../mysql/quote.js';
-import type { Request, Session } from '../session/session.js';
+import type { Session } from '../session/session.js';
 import type { Channel } from './channel.js';
-import { writeErrorOf } from './error-packet.js';
-import { PreparedStatements } from './prepared-statements.js';
+import { decodeSql } from './decode-sql.js';
+import { ResultEncoder } from './encode-results.js';
+import { Peer } from './peer.js';
+import { PreparedStatements, type Run } from './prepared-statements.js';
 import { ResultWriter } from './result-writer.js';
 
-/** Runs a request in the session. The library has its own, to add what the protocol can't carry. */
-export type Run = (request: Request, sink: ResultWriter) => Promise<void>;
-
-const nothingDone = { affectedRows: 0, insertId: 0, warningStatus: 0, info: '' };
+/** What a network port adds to the commands of its clients. */
+export interface Host {
+  /** Gives what to await if there is no room yet to work on `sql`. */
+  admit(sql: string): Promise<void> | undefined;
+  /** Told after each command of the memory that is kept for the next. False ends the connection. */
+  goesOn(keptBytes: number): boolean;
+  statistics(): string;
+}
 
 /** A client that has logged in: its commands, one after another, over its session. It knows no SQL. */
 export class WireClient {
-  readonly #channel: Channel;
-  readonly #session: Session;
-  readonly #extended: boolean;
+  /** Whether a command is under way. */
+  isBusy = false;
+  readonly #peer: Peer;
   readonly #run: Run;
+  readonly #host: Host | undefined;
+  #takesSeveral: boolean;
   #statements: PreparedStatements | undefined;
 
-  constructor(
-    channel: Channel,
-    login: Login,
-    session: Session,
-    run: Run = (request, sink) => session.run(request, sink),
-  ) {
-    this.#channel = channel;
-    this.#session = session;
-    this.#extended = (login.mariadbCapabilities & extendedMetadata) !== 0;
+  constructor(channel: Channel, login: Login, session: Session, run: Run, host?: Host) {
+    this.#peer = new Peer(channel, login, session);
+    this.#takesSeveral = (login.capabilities & capabilities.multiStatements) !== 0;
     this.#run = run;
+    this.#host = host;
   }
 
-  /** Accepts the login, and ends once the client has gone and its session is closed. Never fails. */
-  async serve(): Promise<void> {
-    const channel = this.#channel;
+  /**
+   * Accepts the login, and ends once the client has gone and its session is closed. Never fails. With a host, a change
+   * of user ends it too, and is given back for the host to check.
+   */
+  async serve(): Promise<Buffer | undefined> {
+    const peer = this.#peer;
+    const { channel } = peer;
+    let changeOfUser;
     try {
-      this.#ok();
+      peer.ok();
       void channel.flush();
-      for (let payload; (payload = await channel.read()) && payload[0] !== commands.quit;) {
+      for (let payload; !changeOfUser && (payload = await channel.read()) && payload[0] !== commands.quit;) {
+        this.isBusy = true;
         try {
-          await this.#obey(payload);
+          if (this.#host && payload[0] === commands.changeUser) changeOfUser = payload;
+          else await this.#obey(payload);
         } catch (error) {
-          writeErrorOf(channel.writer, error);
+          peer.error(error);
         }
+        // Or it would be held for as long as the client is idle.
+        payload = undefined;
         const behind = channel.flush();
         if (behind && !(await behind)) break;
+        this.isBusy = false;
+        if (this.#host && !this.#host.goesOn(this.#statements?.bytes ?? 0)) break;
       }
     } catch (error) {
-      writeErrorOf(channel.writer, error);
+      peer.error(error);
       void channel.flush();
     }
-    await this.#session.close();
-    channel.transport.end();
+    this.#statements?.closeAll();
+    await peer.session.close();
+    if (!changeOfUser) channel.transport.end();
+    return changeOfUser;
   }
 
   #obey(payload: Buffer): Promise<void> | void {
-    if (payload[0] === commands.query) return this.#answer({ sql: payload.toString('utf8', 1) });
-    const reader = new PayloadReader(payload);
-    const statements = (this.#statements ??= new PreparedStatements());
+    if (payload[0] === commands.query) {
+      const sql = this.#sqlOf(payload);
+      return this.#takesSeveral && sql.includes(';') ? this.#answerEach(sql) : this.#answer(sql);
+    }
+    try {
+      return this.#obeyOther(new PayloadReader(payload));
+    } catch (error) {
+      throw error instanceof RangeError ? mysqlError('ER_MALFORMED_PACKET', 'Malformed communication packet.') : error;
+    }
+  }
+
+  #obeyOther(reader: PayloadReader): Promise<void> | void {
+    const peer = this.#peer;
+    const { channel, session } = peer;
+    const statements = (this.#statements ??= new PreparedStatements(peer, this.#run));
     switch (reader.integer(1)) {
       case commands.execute:
-        return this.#answer(statements.requestOf(reader));
+        return statements.execute(reader);
       case commands.prepare:
-        return this.#prepare(statements, reader.rest().toString());
+        return this.#prepare(statements, this.#sqlOf(reader.payload));
+      case commands.fetch:
+        return statements.fetch(reader);
       case commands.sendLongData:
         return statements.addLongData(reader);
       case commands.closeStatement:
-        return statements.close(reader);
+        return statements.close(reader.integer(4));
       case commands.resetStatement:
         statements.reset(reader);
-        return this.#ok();
+        return peer.ok();
       case commands.initDb:
-        return this.#answer({ sql: `USE ${quoteName(reader.rest().toString())}` });
+        return this.#answer(`USE ${quoteName(peer.spelling.set.decode(reader.rest()))}`);
+      case commands.processKill:
+        return this.#answer(`KILL ${reader.integer(4)}`);
+      case commands.fieldList:
+        return this.#listFields(peer.spelling.set.decode(reader.rest()));
       case commands.ping:
-        return this.#ok();
+        return peer.ok();
+      case commands.statistics:
+        return void channel.writer.packet(Buffer.from(this.#host?.statistics() ?? 'Uptime: 0'));
+      case commands.setOption:
+        this.#takesSeveral = reader.integer(2) === 0;
+        return writeEof(channel.writer, 0, session.status);
       case commands.changeUser:
       case commands.resetConnection:
-        statements.clear();
-        return this.#session.reset().then(() => this.#ok());
+        statements.closeAll();
+        return session.reset().then(() => peer.ok());
       default:
         throw mysqlError('ER_UNKNOWN_COM_ERROR', 'Unknown command');
     }
   }
 
-  #answer(request: Request): Promise<void> {
-    const format = request.prepared ? 'binary packets' : 'text packets';
-    return this.#run(request, new ResultWriter(this.#channel, this.#session, this.#extended, format));
+  #sqlOf(payload: Buffer): string {
+    return isAscii(payload) ? payload.toString('latin1', 1) : decodeSql(payload.subarray(1), this.#peer.spelling);
+  }
+
+  #answer(sql: string, isFollowed = false): Promise<void> {
+    const sink = new ResultWriter(this.#peer, 'text packets');
+    sink.isFollowed = isFollowed;
+    return this.#run({ sql }, sink);
+  }
+
+  /** The first error ends the call. */
+  async #answerEach(text: string): Promise<void> {
+    const { channel, session } = this.#peer;
+    await this.#host?.admit(text);
+    for (const { sql, isLast } of session.statementsOf(text)) {
+      // One may rely on what another leaves, so a pool clears the session after the call.
+      if (!isLast) session.isOnPool = false;
+      await this.#answer(sql, !isLast);
+      if (channel.isClosed || (channel.isDue && (await channel.flush()) === false)) return;
+    }
   }
 
   async #prepare(statements: PreparedStatements, sql: string): Promise<void> {
-    const description = await this.#session.describe(sql);
-    statements.add(sql, description, this.#channel.writer, this.#extended, this.#session.status);
+    await this.#host?.admit(sql);
+    await statements.prepare(sql);
   }
 
-  #ok(): void {
-    writeOk(this.#channel.writer, nothingDone, this.#session.status);
+  /** The command-line client asks for these, to complete names. Each ends with a default value, here NULL. */
+  async #listFields(tableAndPattern: string): Promise<void> {
+    const { channel, session, extended, resultsSet } = this.#peer;
+    const [table = '', pattern = ''] = tableAndPattern.split('\0');
+    if (!/^%*$/.test(pattern))
+      throw mysqlError('ER_NOT_SUPPORTED_YET', 'Not supported: listing fields by a pattern; use SHOW COLUMNS');
+    const { columns } = await session.describe(`SELECT * FROM ${quoteName(table)}`);
+    for (const column of resultsSet ? new ResultEncoder(columns, resultsSet).columns : columns)
+      channel.writer.begin().bytes(column.payload(extended)).integer(markers.null, 1).end();
+    writeEof(channel.writer, 0, session.status);
   }
 }

@@ -6,7 +6,7 @@ export const TOKEN_BYTES = 400;
 /** A value's place in the driver's row and in the answer's. */
 const CELL_BYTES = 40;
 /** A gathered value's Buffer, and its place in a row. */
-const BUFFER_BYTES = 192;
+export const BUFFER_BYTES = 192;
 /** The same, with the literal that a write makes of it. */
 const WRITTEN_CELL_BYTES = 256;
 /** The value, its text in an answer or a write, and that on its way to the socket. */

@@ -1,95 +1,206 @@
 import type { Socket } from 'node:net';
-import { type SecureContext, TLSSocket } from 'node:tls';
-import { mysqlError } from '../../mysql/errors.js';
-import { capabilities } from '../../mysql/protocol/constants.js';
-import { type Greeting, type Login, readLogin, writeGreeting } from '../../mysql/protocol/greeting.js';
+import type { SecureContext } from 'node:tls';
+import { isMysqlError, mysqlError } from '../../mysql/errors.js';
+import { statuses } from '../../mysql/protocol/constants.js';
+import { type Login, readChangeOfUser } from '../../mysql/protocol/greeting.js';
 import type { Runtime } from '../../router/session/runtime.js';
-import { Session } from '../../router/session/session.js';
-import { Channel } from '../../router/wire/channel.js';
+import { type Request, Session } from '../../router/session/session.js';
 import { writeErrorOf } from '../../router/wire/error-packet.js';
 import { greetingFor } from '../../router/wire/greet.js';
-import { WireClient } from '../../router/wire/wire-client.js';
+import type { ResultWriter } from '../../router/wire/result-writer.js';
+import { type Host, WireClient } from '../../router/wire/wire-client.js';
+import type { Grant } from '../../store/tokens.js';
+import { OverBudget } from '../memory/budget.js';
 import type { Service } from '../service.js';
-import { authenticate } from './log-in.js';
+import { ClientSocket, type Cut, type SocketOwner } from './client-socket.js';
+import { authenticate, type Caller, checkDatabase, greet } from './log-in.js';
+import type { PortMetrics } from './port-metrics.js';
 
 /** What the port's connections share. */
 export interface Port {
   readonly service: Service;
   readonly runtime: Runtime;
+  readonly metrics: PortMetrics;
   readonly secureContext: SecureContext | undefined;
+  readonly stallSeconds: number;
+  readonly idleTransactionSeconds: number;
 }
 
-const MAX_LOGIN_BYTES = 2 ** 13;
-const MAX_PACKET_BYTES = 2 ** 24;
+const MAX_PACKET_BYTES = 2 ** 25;
+/** These two are MySQL's own defaults. */
+const LOGIN_SECONDS = 10;
+const IDLE_SECONDS = 8 * 3600;
 
 /** One client of the MySQL port, from its greeting to its close. */
-export class MysqlConnection {
-  /** Resolves once its session is closed. */
+export class MysqlConnection implements Host, SocketOwner {
+  /** Resolves once its session and its socket are closed. */
   readonly closed: Promise<void>;
-  readonly channel: Channel;
-  readonly greeting: Greeting;
-  readonly address: string;
   readonly #port: Port;
-  readonly #plain: Socket;
-  #socket: Socket;
+  readonly #socket: ClientSocket;
+  /** These are set while it is logged in. An open node gives no grant. */
+  #client: WireClient | undefined;
+  #session: Session | undefined;
+  #grant: Grant | undefined;
+  #keptBytes = 0;
+  /** Since anything moved, or since the login began. */
+  #seconds = 0;
+  #isStopping = false;
+  #isCut = false;
 
-  constructor(socket: Socket, port: Port, id: number) {
+  constructor(socket: Socket, port: Port) {
     this.#port = port;
-    this.#plain = this.#socket = socket;
-    this.address = socket.remoteAddress ?? '';
-    this.channel = new Channel(socket, MAX_LOGIN_BYTES);
-    const greeting = greetingFor(port.runtime.sources.first, id);
-    this.greeting = { ...greeting, capabilities: greeting.capabilities | (port.secureContext ? capabilities.ssl : 0) };
-    this.#listen(socket);
+    this.#socket = new ClientSocket(socket, port.service.budget, this);
     this.closed = this.#serve();
   }
 
-  destroy(): void {
+  get isInTransaction(): boolean {
+    return ((this.#session?.status ?? 0) & statuses.inTransaction) !== 0;
+  }
+
+  get isAtWork(): boolean {
+    return this.#client?.isBusy === true && !this.#socket.channel.isIdle && !this.#socket.isSending;
+  }
+
+  /** Called once a second. */
+  checkProgress(): void {
+    const { service, stallSeconds, idleTransactionSeconds } = this.#port;
+    const socket = this.#socket;
+    if (this.#grant && service.access.isRevoked(this.#grant)) return this.cut('revoked');
+    if (!this.#client || !this.#session) {
+      if (++this.#seconds > Math.min(LOGIN_SECONDS, stallSeconds)) this.cut('login_timeout');
+      return;
+    }
+    this.#seconds = socket.hasMoved() || this.isAtWork ? 0 : this.#seconds + 1;
+    if (this.#client.isBusy || socket.isSending || socket.isReceiving) {
+      if (this.#seconds >= stallSeconds) this.cut('stalled');
+      return;
+    }
+    socket.memory.settle(this.#keptBytes, 0);
+    if (this.#seconds >= idleTransactionSeconds && this.isInTransaction) this.#dismiss('idle_transaction');
+    else if (this.#seconds >= (this.#session.idleLimitSeconds ?? IDLE_SECONDS)) this.#dismiss('idle');
+  }
+
+  /** Closes it as soon as it is between statements and in no transaction. */
+  stop(): void {
+    this.#isStopping = true;
+    const isBetween = !this.#client?.isBusy && !this.#socket.isReceiving;
+    if (isBetween && !this.isInTransaction) this.#socket.end();
+  }
+
+  cut(reason: Cut): void {
+    if (!this.#isCut) this.#port.metrics.cuts[reason]++;
+    this.#isCut = true;
     this.#socket.destroy();
   }
 
+  onClose(): void {
+    if (this.#client?.isBusy) this.#session?.cancel();
+  }
+
+  admit(sql: string): Promise<void> | undefined {
+    const session = this.#session;
+    const isUsual = !session?.hasAnsiQuotes && !((session?.status ?? 0) & statuses.noBackslashEscapes);
+    return this.#socket.memory.admit(sql, isUsual);
+  }
+
+  goesOn(keptBytes: number): boolean {
+    const { memory, channel } = this.#socket;
+    this.#port.metrics.commands++;
+    this.#keptBytes = keptBytes;
+    if (!memory.settle(keptBytes, channel.reader.promisedBytes)) this.cut('no_memory');
+    return !this.#isCut && (!this.#isStopping || this.isInTransaction);
+  }
+
+  statistics(): string {
+    return this.#port.metrics.statistics;
+  }
+
   async #serve(): Promise<void> {
-    const { channel } = this;
-    const { service, runtime } = this.#port;
+    const { runtime, secureContext, metrics } = this.#port;
+    const socket = this.#socket;
+    const { channel, plain } = socket;
+    const greeting = greetingFor(runtime.sources.first, runtime.sessions.nextId());
+    const caller = { socket, greeting, address: plain.remoteAddress ?? '' };
     try {
-      const login = await this.#greet();
-      const grant = await authenticate(this, login, service.access);
-      if (login.database && login.database !== runtime.catalog.layout.database)
-        throw mysqlError('ER_BAD_DB_ERROR', `Unknown database '${login.database}'`);
-      if (!service.connections.keep(this.#plain)) throw mysqlError('ER_CON_COUNT_ERROR', 'Too many connections');
-      if (grant?.role === 'sql-read') throw mysqlError('ER_ACCESS_DENIED_ERROR', 'Access denied');
-      channel.reader.maxBytes = MAX_PACKET_BYTES;
-      const options = { capabilities: login.capabilities, listedTablesOnly: grant?.role === 'data' };
-      await new WireClient(channel, login, new Session(runtime, options)).serve();
+      for (let login: Login | undefined = await greet(caller, secureContext); login;) {
+        const changeOfUser: Buffer | undefined = await (await this.#logIn(caller, login)).serve();
+        login = changeOfUser && readChangeOfUser(changeOfUser, login);
+        this.#client = this.#session = this.#grant = undefined;
+        this.#seconds = 0;
+      }
     } catch (error) {
-      writeErrorOf(channel.writer, error);
+      const isDenied = isMysqlError(error, 'ER_ACCESS_DENIED_ERROR', 'ER_DBACCESS_DENIED_ERROR');
+      metrics.logins[isDenied ? 'denied' : isMysqlError(error, 'ER_CON_COUNT_ERROR') ? 'full' : 'failed']++;
+      writeErrorOf(
+        channel.writer,
+        error instanceof RangeError ? mysqlError('ER_HANDSHAKE_ERROR', 'Bad handshake') : error,
+      );
       void channel.flush();
+      socket.end();
     }
-    this.#socket.destroySoon();
+    if (!plain.closed) await new Promise((resolve) => plain.once('close', resolve));
+    socket.memory.close();
   }
 
-  async #greet(): Promise<Login> {
-    const { channel } = this;
-    const { secureContext } = this.#port;
-    const read = async (): Promise<Login> => readLogin((await channel.read()) ?? Buffer.alloc(0));
-    writeGreeting(channel.writer, this.greeting);
+  async #logIn(caller: Caller, login: Login): Promise<WireClient> {
+    const { service, runtime, metrics } = this.#port;
+    const { channel, plain } = this.#socket;
+    const grant = await authenticate(caller, login, service.access);
+    checkDatabase(runtime.catalog.layout.database, login, caller.address);
+    if (!service.connections.keep(plain)) throw mysqlError('ER_CON_COUNT_ERROR', 'Too many connections');
+    const session = new Session(runtime, {
+      capabilities: login.capabilities,
+      collation: login.collation,
+      listedTablesOnly: grant?.role === 'data',
+      readOnly: grant?.role === 'sql-read',
+      client: {
+        id: caller.greeting.connectionId,
+        user: login.user,
+        host: `${caller.address}:${plain.remotePort}`,
+        owner: grant?.hash.toString('hex') ?? '',
+        disconnect: () => this.cut('killed'),
+      },
+    });
+    metrics.logins.accepted++;
+    channel.reader.maxBytes = MAX_PACKET_BYTES;
+    this.#session = session;
+    this.#grant = grant;
+    return (this.#client = new WireClient(
+      channel,
+      login,
+      session,
+      (request, sink) => this.#run(session, request, sink),
+      this,
+    ));
+  }
+
+  #run(session: Session, request: Request, sink: ResultWriter): Promise<void> {
+    const { memory } = this.#socket;
+    sink.onGathered = memory.onGathered;
+    const waiting = this.admit(request.sql);
+    if (waiting) return waiting.then(() => this.#runAdmitted(session, request, sink));
+    return this.#runAdmitted(session, request, sink);
+  }
+
+  /** A statement that found no room for its rows has changed nothing, and gets a turn of its own. */
+  #runAdmitted(session: Session, request: Request, sink: ResultWriter): Promise<void> {
+    const { memory, channel } = this.#socket;
+    if (channel.isClosed) return Promise.resolve();
+    return session.run(request, sink).catch(async (error: unknown) => {
+      if (!(error instanceof OverBudget) || sink.hasAnswered) throw error;
+      await memory.admitAlone();
+      if (!channel.isClosed) await session.run(request, sink);
+    });
+  }
+
+  /** Says why, as MySQL does. The client reads it in place of its next answer. */
+  #dismiss(reason: 'idle' | 'idle_transaction'): void {
+    const { channel } = this.#socket;
+    const undone = this.isInTransaction ? ', and its transaction was rolled back' : '';
+    const message = `The client was disconnected after ${this.#seconds} seconds of inactivity${undone}`;
+    channel.writer.sequence = 0;
+    writeErrorOf(channel.writer, mysqlError('ER_CLIENT_INTERACTION_TIMEOUT', message));
     void channel.flush();
-    const login = await read();
-    if (!secureContext) return login;
-    if (!(login.capabilities & capabilities.ssl))
-      throw mysqlError('ER_SECURE_TRANSPORT_REQUIRED', 'This node takes only connections that use TLS');
-    this.#plain.removeAllListeners('data').pause().unshift(channel.reader.takeRest());
-    channel.transport = this.#socket = new TLSSocket(this.#plain, { isServer: true, secureContext });
-    this.#listen(this.#socket);
-    return read();
-  }
-
-  #listen(socket: Socket): void {
-    const { channel } = this;
-    socket
-      .on('data', (chunk: Buffer) => channel.receive(chunk))
-      .on('drain', () => channel.drain())
-      .on('error', () => socket.destroy())
-      .on('close', () => channel.close());
+    this.cut(reason);
   }
 }

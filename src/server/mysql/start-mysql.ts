@@ -4,6 +4,7 @@ import { createSecureContext } from 'node:tls';
 import { invariant, messageOf, SegmintError } from '../../errors.js';
 import type { Service } from '../service.js';
 import { MysqlConnection } from './mysql-connection.js';
+import { PortMetrics } from './port-metrics.js';
 
 /** Its objects and its session's, and a short command with its answer. */
 const CONNECTION_BYTES = 14 * 2 ** 10;
@@ -15,6 +16,8 @@ export interface MysqlOptions {
   port: number;
   tls?: { cert: Buffer; key: Buffer } | undefined;
   clientTimeoutMs: number;
+  /** By default, twice the client timeout. */
+  idleTransactionSeconds?: number | undefined;
 }
 
 export interface MysqlServer {
@@ -23,16 +26,19 @@ export interface MysqlServer {
   close(): Promise<void>;
 }
 
-export async function startMysql(service: Service, { host, port, tls }: MysqlOptions): Promise<MysqlServer> {
+export async function startMysql(service: Service, options: MysqlOptions): Promise<MysqlServer> {
+  const stallSeconds = options.clientTimeoutMs / 1000;
+  const { host, port, tls, idleTransactionSeconds = 2 * stallSeconds } = options;
   invariant(service.router, 'a node with a MySQL port has a shard file');
   const secureContext = tls && createSecureContext({ cert: tls.cert, key: tls.key });
-  const shared = { service, runtime: service.router.runtime, secureContext };
   const connections = new Set<MysqlConnection>();
-  let accepted = 0;
+  const metrics = new PortMetrics(service, connections);
+  const { runtime } = service.router;
+  const shared = { service, runtime, metrics, secureContext, stallSeconds, idleTransactionSeconds };
   const server = net.createServer({ noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS });
   service.connections.watch(server, CONNECTION_BYTES, tls !== undefined);
   server.on('connection', (socket) => {
-    const connection = new MysqlConnection(socket, shared, ++accepted);
+    const connection = new MysqlConnection(socket, shared);
     connections.add(connection);
     void connection.closed.then(() => connections.delete(connection));
   });
@@ -42,10 +48,14 @@ export async function startMysql(service: Service, { host, port, tls }: MysqlOpt
     throw new SegmintError('SEGMINT_BAD_CONFIG', `The MySQL port can't listen: ${messageOf(cause)}`, { cause });
   }
   server.on('error', (error) => service.log.warn({ event: 'accept-failed' }, messageOf(error)));
+  const sweep = setInterval(() => {
+    for (const connection of connections) connection.checkProgress();
+  }, 1000).unref();
 
   async function close(): Promise<void> {
     server.close();
-    await Promise.all([...connections].map((connection) => (connection.destroy(), connection.closed)));
+    await Promise.all([...connections].map((connection) => (connection.stop(), connection.closed)));
+    clearInterval(sweep);
   }
   return { port: (server.address() as AddressInfo).port, close };
 }

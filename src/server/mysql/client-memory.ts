@@ -1,0 +1,135 @@
+import type { Socket } from 'node:net';
+import { SegmintError } from '../../errors.js';
+import { TooMuchToHold } from '../../router/execute/read/byte-budget.js';
+import { BUFFER_BYTES } from '../data/statement-memory.js';
+import type { Budget, Claim } from '../memory/budget.js';
+import { countTokens } from './count-tokens.js';
+
+/** What a connection may hold of each kind without a claim. It is counted as that much more anyway. */
+const FREE_BYTES = 2 ** 11;
+/** A packet, its text, and that on its way to a source. */
+const PACKET_COPIES = 3;
+/** Statements shorter than this are not worth measuring. */
+const SHORT_SQL = 2 ** 9;
+/** A token, its node in the tree, and its part of the plan. */
+const TOKEN_BYTES = 256;
+/** A dump's statements are of up to a mebibyte, and each byte can be a token. */
+const MAX_TOKENS = 1_100_000;
+/** A statement that takes more is counted as this, which lets only one run at a time and leaves room for others' packets. */
+const LARGEST_WORK_SHARE = 1 / 2;
+/** Gathered rows are counted in steps of this. */
+const STEP_BYTES = 2 ** 14;
+
+/** What one client of the MySQL port holds of the node's budget. Most commands are too small to need any. */
+export class ClientMemory {
+  readonly #budget: Budget;
+  readonly #socket: Socket;
+  readonly #drop: () => void;
+  #claim: Claim | undefined;
+  #isExpecting = false;
+  #incoming = 0;
+  #outgoing = 0;
+  /** For the statement under way. */
+  #work = 0;
+  #uncounted = 0;
+  /** Between commands. */
+  #kept = 0;
+
+  /** `drop` is called when the client holds what others need, and has moved nothing for a while. */
+  constructor(budget: Budget, socket: Socket, drop: () => void) {
+    this.#drop = drop;
+    this.#budget = budget;
+    this.#socket = socket;
+  }
+
+  /** For packets that have come or begun to. Gives what to await before reading on. */
+  expect(packetBytes: number): Promise<void> | undefined {
+    if (packetBytes <= FREE_BYTES || this.#isExpecting) return undefined;
+    const claim = this.#open();
+    const more = Math.min(PACKET_COPIES * packetBytes - this.#incoming, this.#budget.largestBytes - claim.bytes);
+    if (more <= 0) return undefined;
+    const waiting = claim.reserve(more);
+    if (!waiting) return void (this.#incoming += more);
+    this.#isExpecting = true;
+    return waiting.then(() => void (this.#incoming += more)).finally(() => (this.#isExpecting = false));
+  }
+
+  /** For parsing and planning a statement, in place of the one before it. Gives what to await first. */
+  admit(sql: string, isUsualDialect: boolean): Promise<void> | undefined {
+    if (this.#work > 0) this.#endWork();
+    if (sql.length < SHORT_SQL) return undefined;
+    const tokens = countTokens(sql, isUsualDialect);
+    if (tokens > MAX_TOKENS) {
+      const message = `The statement has over ${MAX_TOKENS} words, values and signs. Send less at a time`;
+      throw new SegmintError('SEGMINT_TOO_LARGE', message);
+    }
+    return this.#reserveWork(Math.min(tokens * TOKEN_BYTES, this.#budget.limitBytes * LARGEST_WORK_SHARE));
+  }
+
+  /** Waits for the most that a statement could need, after it has found no room for its rows. */
+  async admitAlone(): Promise<void> {
+    this.#endWork();
+    await this.#reserveWork(Infinity);
+    this.#uncounted = -this.#work;
+  }
+
+  /** Throws if there is no room. A read that is too large to gather can then go on as a stream. */
+  readonly onGathered = (bytes: number, values: number): void => {
+    if ((this.#uncounted += values * BUFFER_BYTES + bytes) < STEP_BYTES) return;
+    const claim = this.#open();
+    if (claim.bytes + this.#uncounted > this.#budget.largestBytes)
+      throw new TooMuchToHold("what fits in the node's memory", 'maxGatheredBytes');
+    claim.take(this.#uncounted);
+    this.#work += this.#uncounted;
+    this.#uncounted = 0;
+  };
+
+  /** For what the client has yet to read. False if there is no room for it. */
+  holdUnread(bytes: number): boolean {
+    const more = (bytes > FREE_BYTES ? bytes : 0) - this.#outgoing;
+    if (more === 0) return true;
+    // What was counted for the statement's rows serves for the same rows on their way out.
+    const moved = Math.max(0, Math.min(more, this.#work));
+    if (more > moved && !this.#open().tryTake(more - moved, true)) return false;
+    this.#work -= moved;
+    this.#outgoing += more;
+    if (more < 0) this.#claim?.giveBack(-more);
+    return true;
+  }
+
+  /** After a command. False if there is no room for what is to be kept. */
+  settle(keptBytes: number, packetBytes: number): boolean {
+    this.#kept = keptBytes > FREE_BYTES ? keptBytes : 0;
+    this.#incoming = Math.min(this.#incoming, packetBytes > FREE_BYTES ? PACKET_COPIES * packetBytes : 0);
+    this.#work = this.#uncounted = 0;
+    const bytes = this.#kept + this.#incoming + this.#outgoing;
+    if (bytes === 0 && !this.#isExpecting) return (this.close(), true);
+    const claim = this.#open();
+    if (bytes > claim.bytes) return claim.tryTake(bytes - claim.bytes);
+    claim.settleAt(bytes);
+    claim.noteProgress();
+    return true;
+  }
+
+  close(): void {
+    this.#claim?.close();
+    this.#claim = undefined;
+  }
+
+  #reserveWork(wantedBytes: number): Promise<void> | undefined {
+    const claim = this.#open();
+    const bytes = Math.min(wantedBytes, this.#budget.largestBytes - claim.bytes);
+    if (bytes <= 0) return undefined;
+    const waiting = claim.reserve(bytes);
+    return waiting ? waiting.then(() => void (this.#work = bytes)) : void (this.#work = bytes);
+  }
+
+  #endWork(): void {
+    this.#claim?.giveBack(this.#work);
+    this.#work = this.#uncounted = 0;
+  }
+
+  #open(): Claim {
+    return (this.#claim ??= this.#budget.claim(this.#socket, this.#drop));
+  }
+}

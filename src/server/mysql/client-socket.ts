@@ -1,0 +1,114 @@
+import type { Socket } from 'node:net';
+import { type SecureContext, TLSSocket } from 'node:tls';
+import { Channel, type Transport } from '../../router/wire/channel.js';
+import type { Budget } from '../memory/budget.js';
+import { movedBytes } from '../memory/moved-bytes.js';
+import { ClientMemory } from './client-memory.js';
+
+/** Why the node closed a connection. */
+export type Cut = 'login_timeout' | 'stalled' | 'idle' | 'idle_transaction' | 'revoked' | 'killed' | 'no_memory';
+
+export interface SocketOwner {
+  /** Whether the node, not the client, is what a command waits for. */
+  readonly isAtWork: boolean;
+  cut(reason: Cut): void;
+  onClose(): void;
+}
+
+/** Connection attributes are what can make a login long. */
+const MAX_LOGIN_BYTES = 2 ** 16;
+
+/** Carries a client's packets over its socket, counting what waits in either direction. */
+export class ClientSocket implements Transport {
+  readonly channel: Channel = new Channel(this, MAX_LOGIN_BYTES);
+  readonly memory: ClientMemory;
+  /** Beneath TLS, if there is that. */
+  readonly plain: Socket;
+  readonly #owner: SocketOwner;
+  #socket: Socket;
+  /** The channel may pause it, and so may a wait for memory. */
+  #pauses = 0;
+  #waitsForMemory = false;
+  #movedBytes = 0;
+
+  constructor(socket: Socket, budget: Budget, owner: SocketOwner) {
+    this.plain = this.#socket = socket;
+    this.#owner = owner;
+    this.memory = new ClientMemory(budget, socket, () => owner.isAtWork || owner.cut('no_memory'));
+    this.#listen();
+  }
+
+  get isSending(): boolean {
+    return this.#socket.writableLength > 0;
+  }
+
+  /** Whether the node waits for the rest of a packet. */
+  get isReceiving(): boolean {
+    return this.channel.isIdle && this.channel.reader.heldBytes > 0;
+  }
+
+  /** Since the last call. A wait for memory is not the client's doing. */
+  hasMoved(): boolean {
+    const before = this.#movedBytes;
+    this.#movedBytes = movedBytes(this.#socket);
+    if (!this.isSending) this.memory.holdUnread(0);
+    return this.#movedBytes !== before || this.#waitsForMemory;
+  }
+
+  startTls(secureContext: SecureContext): void {
+    this.plain.removeAllListeners('data').pause().unshift(this.channel.reader.takeRest());
+    const secure = (this.#socket = new TLSSocket(this.plain, { isServer: true, secureContext }));
+    secure.disableRenegotiation();
+    this.#listen();
+  }
+
+  write(bytes: Buffer): boolean {
+    const hasRoom = this.#socket.write(bytes);
+    if (!this.memory.holdUnread(this.#socket.writableLength)) this.#owner.cut('no_memory');
+    return hasRoom;
+  }
+
+  pause(): void {
+    if (this.#pauses++ === 0) this.#socket.pause();
+  }
+
+  resume(): void {
+    if (--this.#pauses === 0) this.#socket.resume();
+  }
+
+  /** Closes it once what has been written is sent. */
+  end(): void {
+    this.#socket.destroySoon();
+  }
+
+  destroy(): void {
+    this.#socket.destroy();
+  }
+
+  #listen(): void {
+    const socket = this.#socket;
+    socket
+      .on('data', (chunk: Buffer) => this.#receive(chunk))
+      .on('drain', () => (this.memory.holdUnread(0), this.channel.drain()))
+      .on('error', () => socket.destroy())
+      .on('close', () => this.channel.isClosed || (this.channel.close(), this.#owner.onClose()));
+  }
+
+  #receive(chunk: Buffer): void {
+    this.channel.receive(chunk);
+    try {
+      const waiting = this.memory.expect(this.channel.reader.promisedBytes);
+      if (waiting) void this.#pauseFor(waiting);
+    } catch {
+      this.#owner.cut('no_memory');
+    }
+  }
+
+  async #pauseFor(memory: Promise<void>): Promise<void> {
+    this.#waitsForMemory = true;
+    this.pause();
+    await memory.catch(() => this.#owner.cut('no_memory'));
+    this.#waitsForMemory = false;
+    this.resume();
+  }
+}
