@@ -26,7 +26,7 @@ ENV SEGMINT_HOST=0.0.0.0
 ENV SEGMINT_EMBEDDED_STORE=false
 # The image's user "node", by number so that Kubernetes can tell that it is not root.
 USER 1000:1000
-EXPOSE 8080 9090 6379
+EXPOSE 8080 9090 6379 3307
 # With no shell or npm in between, signals reach Node.
 ENTRYPOINT ["node", "dist/cli/main.js"]
 CMD ["serve"]

@@ -5,5 +5,6 @@ resources:
   - base
 # components:
 #   - components/monitoring
+#   - components/mysql-port
 #   - components/network-policy
 #   - components/tls

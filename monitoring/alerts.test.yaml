@@ -230,6 +230,20 @@ tests:
             exp_annotations:
               summary: A source has lost its half of a committed transaction. Run segmint doctor.
 
+  - name: a MySQL port that is full, but not one that denies a wrong password
+    interval: 1m
+    input_series:
+      - { series: 'segmint_mysql_logins_total{instance="a", outcome="full"}', values: '0+5x15' }
+      - { series: 'segmint_mysql_logins_total{instance="b", outcome="denied"}', values: '0+5x15' }
+    alert_rule_test:
+      - { eval_time: 3m, alertname: SegmintMysqlClientsRefused, exp_alerts: [] }
+      - eval_time: 10m
+        alertname: SegmintMysqlClientsRefused
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations:
+              summary: The MySQL port of a has no room for some of its clients.
+
   - name: a backfill that stopped, but not a job that waits for a person
     interval: 1m
     input_series:

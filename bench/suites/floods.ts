@@ -4,6 +4,7 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { frame } from '../../test/server/grpc-wire.ts';
+import { int32, packet, rawClient } from '../../test/server/mysql-wire.ts';
 import { startMysql } from '../../test/support/mysql.ts';
 import { ADMIN_TOKEN } from '../../test/support/node.ts';
 import { eventually, scratchFolder } from '../../test/support/processes.ts';
@@ -18,10 +19,11 @@ const database = await startMysql();
 const shardFile = join(scratchFolder(), 'shards.yaml');
 const sources = { a: await database.createDatabase(), b: await database.createDatabase() };
 const tables = { wide: { shardKey: 'k', shards: 4 }, narrow: { shardKey: 'k', shards: 4 } };
-writeFileSync(shardFile, JSON.stringify({ sources, tables }));
+writeFileSync(shardFile, JSON.stringify({ database: 'shop', sources, tables }));
 const node = await startBuiltNode(await database.createDatabase(), {
   SEGMINT_GRPC_PORT: '0',
   SEGMINT_REDIS_PORT: '0',
+  SEGMINT_MYSQL_PORT: '0',
   SEGMINT_SHARD_FILE: shardFile,
 });
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
@@ -72,7 +74,41 @@ async function post(callers, path, body) {
       return response?.status ?? 'closed';
     }),
   );
+  return tally(statuses);
+}
+
+function tally(statuses) {
   return [...new Set(statuses)].map((status) => `${statuses.filter((each) => each === status).length} × ${status}`);
+}
+
+/** Logs clients in to the MySQL port, and gives what `work` gives for each. */
+async function withMysqlClients(count, work) {
+  const login = { host: '127.0.0.1', port: node.mysqlPort, user: 'app', password: ADMIN_TOKEN, database: 'shop' };
+  const clients = [];
+  while (clients.length < count)
+    clients.push(...(await Promise.all(times(Math.min(100, count - clients.length), () => rawClient(login)))));
+  open.push(...clients.map(({ socket }) => socket));
+  return Promise.all(clients.map(work));
+}
+
+/** Each client sends `bytes`, and reads nothing. */
+async function sendMysql(count, bytes) {
+  await withMysqlClients(count, ({ socket }) => socket.pause().write(bytes));
+  await sleep(3000);
+}
+
+/** Each client runs a statement, and reads its answer. */
+async function askMysql(count, text) {
+  const bytes = packet([3], text);
+  const outcomes = await withMysqlClients(count, async ({ socket, read }) => {
+    socket.write(bytes);
+    for (let payload, ends = 0, isFirst = true; (payload = await read()); isFirst = false) {
+      if (payload[0] === 0xff) return payload.readUInt16LE(1);
+      if ((isFirst && payload[0] === 0) || (payload[0] === 0xfe && payload.length < 9 && ++ends === 2)) return 'ok';
+    }
+    return 'closed';
+  });
+  return tally(outcomes);
 }
 
 /** Waits for the node to have done all that it will with what it was sent, or for two seconds. */
@@ -136,6 +172,23 @@ const floods = {
     }),
   'writes that gather': () =>
     post(6, '/v1/sql', { sql: 'INSERT IGNORE INTO wide SELECT k + 1, note FROM wide WHERE k < 7000' }),
+  'MySQL logins that never end': () => send(12_000, [packet(spaces).fill(0, 2, 3).subarray(0, 60_000)], node.mysqlPort),
+  'MySQL packets that never end': () => sendMysql(600, packet([3], spaces).subarray(0, -1)),
+  'MySQL results, unread': () => sendMysql(3000, repeated(200, packet([3], "SELECT REPEAT('x', 60000)"))),
+  'MySQL streams, unread': () => sendMysql(200, packet([3], 'SELECT * FROM wide ORDER BY k')),
+  'MySQL long data': () =>
+    sendMysql(100, Buffer.concat([packet([0x16], 'SELECT ?'), repeated(30, packet([0x18], int32(1), [0, 0], spaces))])),
+  'MySQL prepared statements': () => sendMysql(100, repeated(200, packet([0x16], `SELECT 1 /* ${'x'.repeat(1e5)} */`))),
+  'MySQL statements of a dump': () => askMysql(3, `INSERT INTO narrow (k) VALUES ${'(1),'.repeat(260_000)}(2)`),
+  'MySQL statements that swell': () => askMysql(8, `SELECT 1 IN (${'1,'.repeat(15e6)}1)`),
+  'MySQL strings of raw bytes': () => askMysql(6, `SELECT 1 FROM wide WHERE k = 1 AND note = '${'\xff'.repeat(30e6)}'`),
+  'MySQL results, read': () => askMysql(12, 'SELECT * FROM wide ORDER BY k'),
+  'MySQL results that are gathered': () =>
+    askMysql(
+      12,
+      'SELECT SUM(a.note = b.note) FROM wide a JOIN wide b ON a.k = b.k + 1 WHERE a.k < 6000 AND b.k < 6000',
+    ),
+  'MySQL rows that are long': () => askMysql(30, "SELECT REPEAT('x', 15000000), REPEAT('y', 15000000)"),
 };
 const together = [
   'headers that never end',

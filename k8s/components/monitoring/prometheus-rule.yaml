@@ -107,6 +107,22 @@ spec:
           annotations:
             summary: A transaction across sources has been prepared for over a minute, and holds its locks.
 
+        - alert: SegmintCommitLost
+          expr: max by (job, namespace) (segmint_lost_commits) > 0
+          labels: { severity: critical }
+          annotations:
+            summary: A source has lost its half of a committed transaction. Run segmint doctor.
+
+        - alert: SegmintMysqlClientsRefused
+          expr: |
+            sum by (job, namespace, instance) (
+              rate(segmint_mysql_logins_total{outcome="full"}[5m]) or rate(segmint_mysql_disconnects_total{reason="no_memory"}[5m])
+            ) > 0
+          for: 5m
+          labels: { severity: warning }
+          annotations:
+            summary: The MySQL port of {{ $labels.instance }} has no room for some of its clients.
+
         - alert: SegmintReshardStuck
           # Those two phases wait for a person.
           expr: min by (job, namespace, table) (segmint_reshard_idle_seconds{phase!~"verified|finished"}) > 600

@@ -20,6 +20,7 @@ spec:
         - port: http
         - port: grpc
         - port: redis
+        - port: mysql # with components/mysql-port
   egress:
     # DNS and the databases. Nodes never call each other. Add your database's port if it is not here.
     - ports:
