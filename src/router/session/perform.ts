@@ -32,7 +32,7 @@ export async function admit(given: Bound, context: Omit<Context, 'sink'>): Promi
   await state.checkHeld();
   const bound = given.isDml() && mentionsSession(given.statement) ? withSessionValues(given, context) : given;
   if (session.isReadOnly) return resolveReadOnly(bound, context);
-  return logical.known(bound) ?? logical.resolve(bound);
+  return logical.known(bound) ?? logical.resolve(bound, state.variables.settings);
 }
 
 async function performAny(given: Bound, context: Context): Promise<Answer | undefined> {

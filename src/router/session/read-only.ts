@@ -35,7 +35,7 @@ export async function resolveReadOnly(bound: Bound, asker: Asker): Promise<Bound
   } else if (root.kind === 'control' ? /^(lock|flush|load)$/.test(root.action) : root.kind !== 'query')
     throw denied((root.kind === 'control' ? root.action : root.kind).toUpperCase());
   // Only now are the views' own queries to be seen.
-  const resolved = logical.known(bound) ?? (await logical.resolve(bound));
+  const resolved = logical.known(bound) ?? (await logical.resolve(bound, asker.state.variables.settings));
   if (resolved.is('query')) await checkQuery(resolved.statement.root, resolved.statement.sql, asker);
   return resolved;
 }
