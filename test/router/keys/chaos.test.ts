@@ -30,7 +30,7 @@ async function progress(statements) {
   await eventually(() => count() >= goal, 120_000);
 }
 
-async function raceThrough(name, disturb) {
+async function raceThrough(t, name, disturb) {
   const racers = [launchRacer(), launchRacer(), launchRacer()];
   await progress(40);
   await disturb(racers);
@@ -42,8 +42,9 @@ async function raceThrough(name, disturb) {
   t.strictSame(printed.match(/^wrong.*/gm), null, `${count()} statements`);
 }
 
+t.test('racing writes never leave a value twice, a row unfound or an entry without a row', async (t) => {
 for (let round = 0; round < rounds; round++) {
-  await raceThrough('routers are frozen and killed, and a server is killed', async ([frozen, doomed]) => {
+  await raceThrough(t, 'routers are frozen and killed, and a server is killed', async ([frozen, doomed]) => {
     frozen.child.kill('SIGSTOP');
     await servers[round % 2].restart();
     await doomed.kill();
@@ -52,7 +53,7 @@ for (let round = 0; round < rounds; round++) {
 }
 
 if (rounds > 1) {
-  await raceThrough('a reshard', async ([frozen, doomed]) => {
+  await raceThrough(t, 'a reshard', async ([frozen, doomed]) => {
     await startReshard(db, 'u', { shards: 4, ...quick });
     await doomed.kill();
     await finishReshard(db, 'u', { ...quick, patienceMs: 120_000 });
@@ -62,3 +63,4 @@ if (rounds > 1) {
     await cleanUpReshard(db, 'u', quick);
   });
 }
+});

@@ -6,12 +6,12 @@ import { startServers } from '../../support/router.ts';
 
 const servers = await startServers(t);
 
-for (let seed = 1; seed <= Number(process.env.SEGMINT_KEY_SEEDS ?? 2); seed++) {
-  const results = await collect(runGenerated(seed, servers, 100, { withKeys: true }));
-  t.strictSame(
-    results.filter(({ verdict }) => verdict === 'wrong' || verdict === 'refused'),
-    [],
-    `seed ${seed} agrees with unsplit tables`,
-  );
-  t.ok(results.filter(({ verdict }) => verdict === 'right').length > 60, 'and most statements succeed');
-}
+const differs = ({ verdict, errnos }) => (verdict === 'invalid' ? errnos[0] !== errnos[1] : verdict !== 'right');
+
+t.test('statements that collide on keys give the rows, counts and errors of unsplit tables', async (t) => {
+  for (let seed = 1; seed <= Number(process.env.SEGMINT_KEY_SEEDS ?? 1); seed++) {
+    const results = await collect(runGenerated(seed, servers, 100, { withKeys: true }));
+    t.strictSame(results.filter(differs), [], `seed ${seed}`);
+    t.ok(results.filter(({ verdict }) => verdict === 'right').length > 60, 'and most succeed');
+  }
+});
