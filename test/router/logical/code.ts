@@ -136,6 +136,19 @@ export function testCode(server) {
         ['CALL nothing()'],
       ])
         t.strictSame(await results(db, sql, params, method), await results(unsplit, sql, params, method), sql);
+      await both(
+        'CREATE PROCEDURE doubled(INOUT n INT) SET n = n * 2, @seen = n',
+        'CREATE TRIGGER signed BEFORE UPDATE ON film FOR EACH ROW SET NEW.end = @who',
+      );
+      const inSession = async (pool) => {
+        const connection = await pool.getConnection();
+        for (const sql of ['SET @n = 4, @who = 7', 'CALL doubled(@n)', 'UPDATE film SET price = 1'])
+          await connection.query(sql);
+        const [rows] = await connection.query('SELECT @n + 0, @seen + 0, SUM(end) FROM film');
+        connection.release();
+        return rows;
+      };
+      t.same(await inSession(db), await inSession(unsplit), "stored code shares the session's variables");
       for (let turn = 0; turn < 3; turn++)
         t.same(await results(db, 'CALL scratch()'), [[]], 'no temporary table stays');
       const undone = db.transaction(async (inside) => {

@@ -157,6 +157,18 @@ export function testSchema(server) {
         t.same(await origins(db), await origins(unsplit), `the columns of ${sql}`);
       }
 
+    await both("ALTER TABLE far ADD since TIMESTAMP DEFAULT '2020-01-01 00:00:00'");
+    const inZone = async (pool, zone) => {
+      const connection = await pool.getConnection();
+      await connection.query('SET time_zone = ?', [zone]);
+      const [rows] = await connection.query('SHOW CREATE TABLE far');
+      await connection.query('SET time_zone = DEFAULT');
+      connection.release();
+      return rows;
+    };
+    t.same(await inZone(db, '+05:00'), await inZone(unsplit, '+05:00'), "a default is in the session's time zone");
+    await same('SHOW CREATE TABLE far');
+
     await t.test('what is hidden looks as if it did not exist', async (t) => {
       for (const name of ['users_0', 'users_1', 'far_away', 'segmint_layouts', 'segmint_tokens', 'SEGMINT_TOKENS'])
         for (const sql of [
@@ -177,12 +189,20 @@ export function testSchema(server) {
           `CREATE TRIGGER mine BEFORE INSERT ON ${name} FOR EACH ROW DO 1`,
           `CREATE VIEW mine AS SELECT 1 FROM notes JOIN notes n ON 1, ${name}`,
           `SHOW CREATE TABLE ${name}`,
-          `SHOW VARIABLES WHERE EXISTS (SELECT 1 FROM ${name})`,
+          `SHOW COLLATION WHERE EXISTS (SELECT 1 FROM ${name})`,
           `SHOW TABLES WHERE EXISTS (SELECT 1 FROM ${name})`,
           `EXPLAIN SELECT * FROM ${name}`,
           `CHECKSUM TABLE ${name}`,
         ])
           await same(sql);
+      const connection = await db.getConnection();
+      for (const sql of [
+        'SET @a = (SELECT 1 FROM segmint_tokens)',
+        'DO (SELECT 1 FROM users_0)',
+        "PREPARE s FROM 'SELECT * FROM segmint_tokens'",
+      ])
+        await t.rejects(connection.query(sql), { errno: 1146 }, sql);
+      connection.release();
       t.same(await direct.a('SELECT hash FROM segmint_tokens'), [{ hash: 'secret' }]);
       for (const each of physical)
         for (const sql of [
@@ -213,6 +233,7 @@ export function testSchema(server) {
         await t.rejects(db.query(sql), { errno: 1044 }, sql);
       for (const sql of [
         'SHOW BINLOG EVENTS',
+        'SHOW VARIABLES WHERE EXISTS (SELECT 1 FROM segmint_tokens)',
         'SHOW ENGINE INNODB STATUS',
         'WITH segmint_tokens AS (SELECT 1) SELECT * FROM segmint_tokens',
         'EXPLAIN ANALYZE SELECT * FROM users',

@@ -27,7 +27,7 @@ export async function explainOnShard(
     root.kind === 'query' ? undefined : prepared.analysis.refs[0],
   );
   const { database } = sources.get(source);
-  const { columns, rows } = await ask(sources.get(source), `${head} ${bound.text(root, edits)}`, { lane: 'statement' });
+  const { columns, rows } = await ask(sources.get(source), `${head} ${bound.text(root, edits)}`);
   const logical = (text: string): string =>
     text.replace(/[\w$]+/g, (word) => (word === database ? layout.database : names.ofAny(word)));
   return {

@@ -41,7 +41,7 @@ export async function maintain(
     for (const node of isChecksum && table?.kind === 'broadcast' ? nodes.slice(0, 1) : nodes) {
       const report = await (view
         ? askView(context, view, sqlFor)
-        : ask(caller.sources.get(node.source), sqlFor(node.table), { lane: 'statement' }));
+        : ask(caller.sources.get(node.source), sqlFor(node.table)));
       columns = report.columns;
       for (const row of report.rows) {
         const text = names.inMessage(row.Msg_text ?? '', 0).replace(/segmint_probe_\w+/, () => name);

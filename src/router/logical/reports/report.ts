@@ -2,7 +2,7 @@ import type { ColumnFacts } from '../../../mysql/protocol/column.js';
 import mysql from 'mysql2';
 import { quoteName } from '../../../mysql/quote.js';
 import { asText } from '../../backend/link.js';
-import type { Lane, Source } from '../../backend/source.js';
+import type { Source } from '../../backend/source.js';
 
 /** Values as the server prints them, by the names of their columns. */
 export type Row = Record<string, string | null>;
@@ -30,13 +30,13 @@ const integerTypes = new Map<number | undefined, string>([
 /** Their values are compared by letter case, as the names of tables are. */
 const exactColumns = /^(Tables_in_.*|Table|Database|View)$/;
 
-/** `before` is a statement to run first, on the same connection. */
+/** `before` is a SET to run first. It stays on its connection, so that is one of the router's own. */
 export async function ask(
   source: Source,
   sql: string,
-  { before, lane = 'control' }: { before?: string | undefined; lane?: Lane } = {},
+  { before }: { before?: string | undefined } = {},
 ): Promise<Report> {
-  const link = await source.acquire(lane);
+  const link = await source.acquire(before ? 'control' : 'statement');
   try {
     if (before) await link.query(before);
     const [rows, fields] = await link.query<(string | null)[][]>(sql, asText);
