@@ -84,6 +84,12 @@ export class Connection {
     }
   }
 
+  /** Sends in one write the commands that are made before the process next waits for anything. */
+  gatherWrites(): void {
+    this.#holdsWrites = true;
+    process.nextTick(() => this.together(() => {}));
+  }
+
   /** Prepares a statement, and runs nothing. */
   async describe(sql: string): Promise<PreparedStatement> {
     const statement = await this.#prepare(sql);

@@ -131,7 +131,8 @@ export class Reader {
   }
 
   #begin(link: Link): Branch {
-    const branch = new Branch(link, { isolation: this.#isolation });
+    const isDefault = this.#coordinator.snapshots.hasByDefault(link, this.#isolation);
+    const branch = new Branch(link, isDefault ? {} : { isolation: this.#isolation });
     if (this.#settings) branch.set(this.#settings);
     this.#branches.push(branch);
     return branch;

@@ -30,8 +30,13 @@ export class Snapshot {
   /** Tries once, and saves a round trip: queries may follow as soon as this resolves, and `admits` then judges them. */
   openAhead(branches: readonly Branch[]): Promise<void> {
     return new Promise((sent) => {
+      const look = (): Promise<Mismatch[]> => {
+        for (const { link } of branches) link.pooled.connection.gatherWrites();
+        sent();
+        return this.#look(branches, []);
+      };
       // A failure shows again in `admits`.
-      this.#snapshots.lookOnce(() => (sent(), this.#look(branches, []))).catch(() => {});
+      this.#snapshots.lookOnce(look).catch(() => {});
     });
   }
 

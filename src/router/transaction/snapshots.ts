@@ -1,9 +1,8 @@
 import { isolationSql } from '../../mysql/isolation.js';
 import { sleep } from '../../waiting.js';
-import { asText } from '../backend/link.js';
+import { asText, type Link } from '../backend/link.js';
 import type { Sources } from '../backend/sources.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
-import type { Branch } from './branch.js';
 import { Gate } from './gate.js';
 import { Habit } from './habit.js';
 import { LostHalves } from './lost-halves.js';
@@ -32,7 +31,7 @@ export class Snapshots {
   readonly #gate: Gate;
   readonly #recovery: Recovery;
   readonly #habits = new WeakMap<object, Habit>();
-  readonly #defaultIsolations = new Map<string, Isolation>();
+  readonly #defaultIsolations = new WeakMap<Link['pooled'], Isolation>();
   /** When each mismatch that outlasted a closed gate was first seen, by its difference. */
   readonly #stuckSinceMs = new Map<bigint, number>();
   readonly #borrowing = new Map<string, Promise<void>>();
@@ -49,18 +48,24 @@ export class Snapshots {
 
   /** To be called every few seconds. Never fails. */
   upkeep(): Promise<void> {
-    this.#defaultIsolations.clear();
     this.presence.callSilent();
     return this.lostHalves.check();
   }
 
-  /** The level of a branch that was begun without one. */
-  async defaultIsolation(branch: Branch): Promise<Isolation> {
-    let level = this.#defaultIsolations.get(branch.source);
-    if (level) return level;
-    level = (await branch.query<Isolation[][]>(isolationSql(branch.link.source.flavor), asText))[0][0]?.[0];
-    this.#defaultIsolations.set(branch.source, level);
-    return level;
+  /** The level of the transactions that are begun on a connection without one. Each connection is asked once. */
+  async defaultIsolation(link: Link): Promise<Isolation> {
+    if (!this.#defaultIsolations.has(link.pooled)) {
+      const [[row]] = await link.query<Isolation[][]>(isolationSql(link.source.flavor), asText);
+      this.#defaultIsolations.set(link.pooled, row?.[0]);
+    }
+    return this.#defaultIsolations.get(link.pooled);
+  }
+
+  /** False until the connection has answered, which is not waited for. */
+  hasByDefault(link: Link, isolation: Isolation): boolean {
+    const known = this.#defaultIsolations.get(link.pooled);
+    if (!known) this.defaultIsolation(link).catch(() => {});
+    return known === isolation;
   }
 
   habitOf(statement: object): Habit {

@@ -60,7 +60,9 @@ export class Transaction {
     const branches = this.#branches;
     if (branches.options.isolation) return branches.options.isolation;
     const branch = await this.#branch(source);
-    const isolation = await this.#coordinator.snapshots.defaultIsolation(branch).catch((error) => this.abort(error));
+    const isolation = await this.#coordinator.snapshots
+      .defaultIsolation(branch.link)
+      .catch((error) => this.abort(error));
     branches.options = { ...branches.options, isolation };
     return isolation;
   }
