@@ -5,7 +5,7 @@ import type { Dml } from '../sql/ast.js';
 import { unknownCalls } from '../sql/portable.js';
 import type { Statement } from '../sql/parse.js';
 import { readBetweenCommits } from '../transaction/between-commits.js';
-import type { Branch } from '../transaction/branch.js';
+import { type Branch, transactionEnded } from '../transaction/branch.js';
 import type { Coordinator } from '../transaction/coordinator.js';
 import { Reader } from '../transaction/reader.js';
 import type { Isolation } from '../transaction/snapshots.js';
@@ -37,6 +37,11 @@ export class OneSnapshot {
   /** Whether the rows that are being read may yet have to be read again, and so must not go to the caller. */
   get isTentative(): boolean {
     return this.#reader?.isTentative ?? this.#isBetweenCommits;
+  }
+
+  /** Set while the reads are made on connections of their own. */
+  get reader(): Reader | undefined {
+    return this.#reader;
   }
 
   /** Readies a source for a read. Gives the branch to send it on, unless that is the transaction's. */
@@ -145,7 +150,7 @@ export class OneSnapshot {
         if (reader.mayHaveWritten) await reader.commit();
         return result;
       } catch (error) {
-        if (!reader.missed) throw error;
+        if (!reader.missed && error !== transactionEnded) throw error;
         sources = reader.sources;
         return again;
       } finally {

@@ -24,6 +24,8 @@ export class Reader {
   readonly #snapshot: Snapshot | undefined;
   readonly #joined = new Map<string, Promise<Branch>>();
   readonly #branches: Branch[] = [];
+  /** A source for each of the queries that are known to be its last. */
+  #expected: string[] = [];
 
   /** `settings` hold on each connection until it is closed. A lower `isolation` gives the latest rows, in no snapshot. */
   constructor(
@@ -69,6 +71,17 @@ export class Reader {
     let joining = this.#joined.get(source);
     if (!joining) this.#joined.set(source, (joining = this.#joinLate(source, [...this.#joined.values()])));
     return joining;
+  }
+
+  /** Lets a branch's end go in one write with its last query. If more queries come, the statement must start again. */
+  expect(queries: readonly string[]): void {
+    if (this.isTentative) this.#expected = [...queries];
+  }
+
+  noteSent(source: string): void {
+    if (!this.#expected.includes(source)) return;
+    this.#expected.splice(this.#expected.indexOf(source), 1);
+    if (!this.#expected.includes(source)) void this.#branchOn(source).rollback();
   }
 
   async confirm(): Promise<void> {

@@ -10,8 +10,13 @@ type Way = ReadPlan['way'];
 export async function consistently<T>({ way, locking }: ReadPlan, shards: Shards, read: () => Promise<T>): Promise<T> {
   const steps = stepsOf(way).filter(({ nodes }) => nodes.length > 0);
   const { transaction } = shards;
+  const isWholeStatement = !shards.snapshot.isOpen;
+  const readAll = (): Promise<T> => {
+    if (isWholeStatement) shards.snapshot.reader?.expect(certainQueries(way));
+    return read();
+  };
   const inSnapshot = (): Promise<T> =>
-    shards.inOneSnapshot(read, sourcesOf(way)).catch((error) => Promise.reject(namingShardsOfSteps(error, steps)));
+    shards.inOneSnapshot(readAll, sourcesOf(way)).catch((error) => Promise.reject(namingShardsOfSteps(error, steps)));
   if (steps.length === 0) return read();
   if (transaction) {
     if (locking === 'all') return read();
@@ -30,6 +35,13 @@ export function stepsOf(way: Way): readonly Pick<Command, 'source' | 'nodes'>[] 
   if (way.kind === 'single') return [way.command];
   if (way.kind === 'finish') return [way.last, ...way.inputs.flatMap(({ steps }) => steps)];
   return way.kind === 'merge' ? way.steps : [];
+}
+
+/** A source for each query, of the sources whose queries are all known beforehand. */
+function certainQueries(way: Way): string[] {
+  const sources = stepsOf(way).map(({ source }) => source);
+  if (way.kind !== 'finish') return sources;
+  return way.inputs.some(({ suppliesKeys }) => suppliesKeys) ? [] : sources.filter((name) => name !== way.last.source);
 }
 
 export function sourcesOf(way: Way): string[] {
