@@ -73,7 +73,7 @@ public class Jdbc {
     ResultSetMetaData columns = rows.getMetaData();
     for (int i = 1; i <= columns.getColumnCount(); i++) {
       out.println(Arrays.asList(columns.getCatalogName(i), columns.getTableName(i), columns.getColumnName(i), columns.getColumnLabel(i),
-          columns.getColumnTypeName(i), columns.getPrecision(i), columns.isNullable(i), columns.isAutoIncrement(i)));
+          columns.getColumnTypeName(i), columns.getPrecision(i), columns.isNullable(i)));
     }
     show("joined", rows);
     show("spent", db.createStatement().executeQuery("SELECT name, COUNT(o.id), AVG(total) FROM users u LEFT JOIN orders o ON user_id = u.id GROUP BY u.id ORDER BY name"));

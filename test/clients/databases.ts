@@ -24,7 +24,14 @@ export async function startDatabases(t) {
     servers,
     plain: { DB_PORT: String(a.port), DB_PASSWORD: '' },
     port,
-    library: { ...sources, SHARD_FILE: shardFile, IDS_URL: node.url, IDS_TOKEN: ADMIN_TOKEN },
+    /** Its sources are new databases, so that a scenario can use it and the port at once. */
+    library: async () => ({
+      SOURCE_A: await a.createDatabase(),
+      SOURCE_B: await b.createDatabase(),
+      SHARD_FILE: shardFile,
+      IDS_URL: node.url,
+      IDS_TOKEN: ADMIN_TOKEN,
+    }),
   };
 }
 

@@ -75,12 +75,11 @@ t.afterEach(() => Promise.all([plain, port].map(dropEverything)));
 for (const [name, prepare] of Object.entries(SCENARIOS)) {
   await t.test(name, async (t) => {
     const commands = await prepare();
-    const [wanted, found] = await Promise.all([plain, port].map((way) => transcript(commands, way)));
+    const ways = [plain, port, ...(TAKE_THE_LIBRARY.includes(name) ? [await library()] : [])];
+    const [wanted, throughPort, overLibrary] = await Promise.all(ways.map((way) => transcript(commands, way)));
     if (wanted.at(-1) !== 'done') return t.fail('runs on one database', { wanted });
-    t.strictSame(found, wanted, `prints the same ${wanted.length} lines through the port`);
-    if (!TAKE_THE_LIBRARY.includes(name)) return;
-    await dropEverything(port);
-    t.strictSame(await transcript(commands, library), wanted, 'and over the library');
+    t.strictSame(throughPort, wanted, `prints the same ${wanted.length} lines through the port`);
+    if (overLibrary) t.strictSame(overLibrary, wanted, 'and over the library');
   });
 }
 

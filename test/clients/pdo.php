@@ -37,8 +37,11 @@ foreach ([true, false] as $emulated) {
   $order = $db->prepare('INSERT INTO orders (user_id, number, total, weight) VALUES (:user, :number, :total, :weight)');
   for ($i = 0; $i < 15; $i++) $order->execute(['user' => $i % 5 + 1, 'number' => "N$i", 'total' => $i * 2.5, 'weight' => $i / 7]);
 
+  // A join's column flags depend on MySQL's plan, so these are a lone table's.
+  $users = run('SELECT * FROM users WHERE balance > ? ORDER BY id', 0);
+  for ($i = 0; $i < $users->columnCount(); $i++) show('column', $users->getColumnMeta($i));
+  $users->closeCursor();
   $joined = run('SELECT u.*, HEX(photo), o.total, o.weight FROM users u JOIN orders o ON o.user_id = u.id WHERE total > ? ORDER BY name, total LIMIT 4', 10);
-  for ($i = 0; $i < $joined->columnCount(); $i++) show('column', $joined->getColumnMeta($i));
   show('joined', $joined->fetchAll());
   show('spent', run('SELECT name, (SELECT SUM(total) FROM orders WHERE user_id = users.id) AS spent FROM users ORDER BY spent DESC')->fetchAll());
 
