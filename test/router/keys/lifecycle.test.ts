@@ -10,7 +10,7 @@ import { openRouter, startServers } from '../../support/router.ts';
 import { keyFaults } from './check-keys.ts';
 
 const servers = await startServers(t);
-t.jobs = 7;
+t.jobs = 8;
 
 const split = { shardKey: 'k', shards: 4 };
 const duplicate = (value) => ({
@@ -40,6 +40,15 @@ t.test('an ALTER that meets a duplicate names it, and changes nothing', async (t
   await t.rejects(db.query(alter), duplicate('e2'));
   t.strictSame([await keysOf(direct), await hiddenTables(direct)], [[], []]);
   await db.query("INSERT INTO u VALUES (10, 'e3', 0)");
+});
+
+t.test('so does one that computes the key, and one that can not be foreseen is refused', async (t) => {
+  const { db } = await openUsers(t, split, { rows: 4 });
+  await t.rejects(db.query('ALTER TABLE u ADD twice INT AS (n * 2), ADD UNIQUE (twice)'), {
+    errno: 1062,
+    message: /'2'/,
+  });
+  await t.rejects(db.query('ALTER TABLE u MODIFY n FLOAT, ADD UNIQUE (n)'), { message: /converting the values/ });
 });
 
 t.test('a key is built under writes, and binds routers that have not heard of it', async (t) => {

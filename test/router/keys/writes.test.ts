@@ -138,7 +138,10 @@ await t.test('generated IDs: upserts report the row that they met, and a lookup 
     INSERT INTO u (id, k, email) VALUES (1, 2, 'd') ON DUPLICATE KEY UPDATE id = VALUES(id), k = VALUES(k), email = VALUES(email)
     INSERT INTO u (id, k, email) VALUES (2, 4, 'c') ON DUPLICATE KEY UPDATE n = 1
     REPLACE INTO u (id, k, email) VALUES (2, 5, 'c')
-    UPDATE u SET id = 50 WHERE id = 2`,
+    UPDATE u SET id = 50 WHERE id = 2
+    INSERT INTO u (id, k, email) VALUES (60, 3, 'd') ON DUPLICATE KEY UPDATE id = VALUES(id)
+    INSERT INTO u (id, k, email) VALUES (1, 3, 'd'), (60, 4, 'e') ON DUPLICATE KEY UPDATE id = VALUES(id), k = VALUES(k)
+    REPLACE INTO u (id, k, email) VALUES (70, 2, 'e'), (60, 3, 'f')`,
   );
   for (const set of ['n = 7', 'n = 7', 'id = LAST_INSERT_ID(id)']) {
     const sql = `INSERT INTO u (k, email) VALUES (4, 'c') ON DUPLICATE KEY UPDATE ${set}`;

@@ -1,9 +1,11 @@
 import { messageOf } from '../../../errors.js';
 import { isMysqlError } from '../../../mysql/errors.js';
+import { holdsRows } from '../../../mysql/schema.js';
 import { hiddenNodes } from '../../catalog/global-key.js';
-import { holdsSame, type KeyRecord, wantedKeys } from '../../catalog/key-definition.js';
+import { holdsSame, type KeyDefinition, type KeyRecord, wantedKeys } from '../../catalog/key-definition.js';
 import { trialKey } from '../../catalog/trial-key.js';
 import { type DefinedTable, isDefined } from '../../catalog/table.js';
+import { refuse } from '../../refuse.js';
 import type { DdlContext, DdlHook, ProposedChange } from '../ddl/hooks.js';
 import { addKeys, alignKeys, fillKey, setState } from './align-keys.js';
 import { fitsHiddenTable } from './hidden-tables.js';
@@ -58,9 +60,21 @@ async function prepareAlter(
       ready.map(({ id }) => id),
       'kept',
     );
-  const trials = wantedKeys(after)
-    .flatMap((key) => (key.unique && trialKey(key, before, after, renamedColumns)) || [])
-    .filter((key) => fitsHiddenTable(key) && !recorded.some((each) => holdsSame(each, key)));
+  const trials: KeyDefinition[] = [];
+  for (const key of wantedKeys(after).filter(({ unique }) => unique)) {
+    const trial = trialKey(key, before, after, renamedColumns);
+    if (trial === 'unforeseeable') await refuseWithRows(context, before, key);
+    else if (trial && fitsHiddenTable(trial) && !recorded.some((each) => holdsSame(each, trial))) trials.push(trial);
+  }
   if (trials.length === 0) return;
   for (const id of await addKeys(context, before, trials)) await fillKey(context, before.name, id);
+}
+
+async function refuseWithRows({ sources }: DdlContext, table: DefinedTable, key: KeyDefinition): Promise<void> {
+  for (const node of table.nodes) {
+    if (await holdsRows(sources.get(node.source), node.table))
+      refuse(
+        `converting the values of the unique key ${key.name} of ${table.name}; drop the key, change the column, and add the key again`,
+      );
+  }
 }

@@ -1,4 +1,5 @@
 import { groupBy } from '../../../group-by.js';
+import { sameName } from '../../../mysql/quote.js';
 import type { Answer } from '../../backend/link.js';
 import { type IdColumn, keyOnIdAlone } from '../../catalog/id-column.js';
 import type { InsertTarget } from '../../plan/write/insert-target.js';
@@ -25,9 +26,17 @@ export function sendSupplied(
   const repeated = repeatedIn(placesOf(all));
   if (repeated && !meetsRows) return Promise.reject(duplicateId(shards, table, repeated));
 
+  // By a key across shards, a row may meet and move the very row whose ID a later one has.
+  const meetsByKey = (replace || upsert) && table.globalKeys?.some(({ unique }) => unique) === true;
+  const [setsId, setsKey] = [column.column.name, table.shardKey].map(
+    (name) => meetsByKey && target.assigned.some((each) => sameName(each, name)),
+  );
+  const goesAlone = async (): Promise<boolean> =>
+    meetsByKey && all.length > 1 && (setsId || setsKey || (await rivalsOf(shards, table, placesOf(all))).length > 0);
+
   return givingWay(shards, meetsRows, async (givesWay, looksFirst) => {
     const answers: Answer[] = [];
-    for (const rows of repeated ? withoutRepeats(all) : [all]) {
+    for (const rows of (await goesAlone()) ? all.map((row) => [row]) : repeated ? withoutRepeats(all) : [all]) {
       const own = placesOf(rows);
       const carrier = new Carrier(execution);
       await makeRoom(execution, target, column, own);
@@ -36,7 +45,9 @@ export function sendSupplied(
       const unmet = await bringHolders(carrier, target, column, holders, own);
       if (unmet) throw duplicateId(shards, table, unmet);
       answers.push(await send(rows));
-      const [rival] = await rivalsOf(shards, table, own, givesWay);
+      // Such a row may also have taken the ID home to its own shard. Then only a second holder is a rival.
+      const places = setsId && !setsKey ? (await rivalsOf(shards, table, own)).slice(0, 1) : own;
+      const [rival] = await rivalsOf(shards, table, places, places === own ? givesWay : 'never');
       if (rival) await (meetsRows ? failAsDeadlock(shards) : Promise.reject(duplicateId(shards, table, rival)));
       await carrier.sendHome(target.assigned);
     }
