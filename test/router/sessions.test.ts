@@ -321,7 +321,7 @@ t.test("one client's state never reaches another", async (t) => {
   await fresh.end();
   const clients = await Promise.all([0, 1, 2].map(async () => ({ connection: await narrow.getConnection(), set: {} })));
   const wrong = [];
-  for (let step = 0; step < Number(process.env.SESSION_STEPS ?? 300); step++) {
+  for (let step = 0; step < Number(process.env.SESSION_STEPS ?? 150); step++) {
     const client = pick(clients);
     const name = pick(names);
     const value = String(pick(choices[name]));

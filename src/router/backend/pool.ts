@@ -12,6 +12,8 @@ export interface Pooled {
   /** Whether `setUpSession` has passed it. */
   checked: boolean;
   idleSinceMs: number;
+  /** Set once it no longer counts towards its pool: what becomes of it when it is released. */
+  detached?: 'close' | 'keep';
 }
 
 export interface PoolRequest {
@@ -58,9 +60,17 @@ export class Pool {
     void this.idle[0]?.connection.end();
   }
 
+  /** For a connection that one session needs for long. Another may be opened in its place. */
+  detach(pooled: Pooled, onRelease: 'close' | 'keep'): void {
+    if (pooled.detached || pooled.connection.lost) return;
+    pooled.detached = onRelease;
+    pooled.connection.onLost = undefined;
+    this.#remove(undefined);
+  }
+
   release(pooled: Pooled): void {
-    if (pooled.connection.lost) return;
-    if (this.#closed) return void pooled.connection.end();
+    if (pooled.connection.lost || (pooled.detached === 'keep' && !this.#closed)) return;
+    if (this.#closed || pooled.detached) return void pooled.connection.end();
     pooled.idleSinceMs = performance.now();
     this.idle.push(pooled);
     if (this.#waiting.size > 0) this.#serveNext();

@@ -22,7 +22,7 @@ import { Watchdog } from './watchdog.js';
  * - `statement`: one statement, then released. Never hold one while waiting for another.
  * - `held`: transactions and streams, which take `Sources.admit()` first, then at most one on each source.
  * - `scratch`: temporary tables. Take it last, and wait for no other connection while holding it.
- * - `locks`: a logical connection's named locks, until it is released.
+ * - `locks`: a session's named locks and table locks. These leave their pool at once.
  * - `ddl`: one DDL statement and its locks. It takes the first source's before any other.
  * - `control`: the router's own SQL, with exact values whatever the `driver` options are.
  * - `reshard`: like `control`, for a reshard's copying and locks, on sessions with settings of their own.
@@ -108,6 +108,11 @@ export class SourcePools implements LinkSource {
       if (lane === 'watchdog') this.#pool(lane).ask(request);
       else this.#server.ask(this.#pool(lane), request);
     });
+  }
+
+  /** Lends a session the connection that it has kept. */
+  lend(pooled: Pooled, borrower: Borrower): Link {
+    return new Link(this, pooled, borrower, this.#watchdog.links);
   }
 
   async control<Rows = unknown>(sql: string): Promise<Rows> {

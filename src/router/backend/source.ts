@@ -1,9 +1,10 @@
-import type { SegmintError } from '../../errors.js';
+import { invariant, type SegmintError } from '../../errors.js';
 import type { Flavor } from '../../mysql/flavor.js';
 import { capabilities } from '../../mysql/protocol/constants.js';
 import type { Value } from '../../mysql/quote.js';
 import { ReshardConnection } from '../../mysql/reshard-connection.js';
 import type { Answer, Link, LinkSource, RowOptions } from './link.js';
+import type { Pooled } from './pool.js';
 import type { Borrower } from './session-settings.js';
 import type { ServerFacts } from './set-up-session.js';
 import type { Lane, SourcePools } from './source-pools.js';
@@ -17,6 +18,8 @@ export class Source implements LinkSource {
   readonly mark: string;
   readonly #pools: SourcePools;
   readonly #borrower: Borrower;
+  /** The connection that holds the session's temporary tables. */
+  #own: Pooled | undefined;
 
   constructor(pools: SourcePools, borrower: Borrower) {
     this.name = pools.name;
@@ -55,6 +58,30 @@ export class Source implements LinkSource {
 
   acquire(lane: Lane): Promise<Link> {
     return this.#pools.acquire(lane, this.#borrower);
+  }
+
+  /** A connection that may be held for as long as its locks are, and is closed when it is released. */
+  async acquireForLocks(): Promise<Link> {
+    const link = await this.acquire('locks');
+    link.pooled.pool.detach(link.pooled, 'close');
+    return link;
+  }
+
+  /** The connection that the session has pinned, or else a `held` one. */
+  acquireOwn(): Promise<Link> {
+    return this.#own ? Promise.resolve(this.#pools.lend(this.#own, this.#borrower)) : this.acquire('held');
+  }
+
+  pin({ pooled }: Link): void {
+    invariant(!this.#own || this.#own === pooled, 'a session pins one connection');
+    pooled.pool.detach(pooled, 'keep');
+    this.#own = pooled;
+  }
+
+  /** Closes it, so that nothing on it outlasts the session. */
+  unpin(): void {
+    void this.#own?.connection.end();
+    this.#own = undefined;
   }
 
   /** Runs one statement on a connection of its own. */

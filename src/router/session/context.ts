@@ -1,4 +1,5 @@
 import type { Answer } from '../backend/link.js';
+import type { Bound } from '../sql/bound.js';
 import type { Observed } from './observe.js';
 import type { ResultSink } from './result-sink.js';
 import type { RuntimeView } from './runtime.js';
@@ -11,6 +12,7 @@ export interface Caller extends Peer {
   readonly isConfined: boolean;
   /** Runs SQL in the usual dialect as a part of the statement, with every check that the caller's own would get. */
   perform(sql: string, context: Context): Promise<Answer | undefined>;
+  admit(bound: Bound, context: Context): Promise<Bound>;
   describePlain(sql: string): Promise<unknown>;
 }
 

@@ -29,7 +29,7 @@ export class NamedLocks {
   readonly #link: Link;
 
   static async open(source: Source): Promise<NamedLocks> {
-    return new NamedLocks(await source.acquire('locks'));
+    return new NamedLocks(await source.acquireForLocks());
   }
 
   private constructor(link: Link) {

@@ -9,16 +9,23 @@ import { keepingAssignments } from './assignments.js';
 import { isCall, runCall } from './call.js';
 import type { Context } from './context.js';
 import { withLimit } from './found-rows.js';
+import { heedTableLocks } from './lock-tables.js';
 import { NamedLocks, usesOnlyLocks } from './named-locks.js';
 import { resolveReadOnly } from './read-only.js';
 import { runCommand } from './run-command.js';
 import { runDml } from './run-dml.js';
 import { assignedIn, mentionsSession, withSessionValues } from './session-values.js';
+import { runOnTemporary } from './temporary-ddl.js';
 
 /** Runs one statement of any kind. Undefined when its result has gone to the sink already. */
 export function perform(given: Bound, context: Context): Promise<Answer | undefined> {
   const { view, state, session } = context;
-  const isPlain = !session.isConfined && !session.isReadOnly && state.isPlain && !mentionsSession(given.statement);
+  const isPlain =
+    !session.isConfined &&
+    !session.isReadOnly &&
+    state.isPlain &&
+    !view.lockWatch.isWary &&
+    !mentionsSession(given.statement);
   const known = isPlain ? view.logical.known(given) : undefined;
   return known?.isDml() ? runDml(known, context) : performAny(given, context);
 }
@@ -31,15 +38,23 @@ export async function admit(given: Bound, context: Omit<Context, 'sink'>): Promi
     await listedTablesOnly.check(given.statement, catalog.layout, state.transactions.current !== undefined);
   await state.checkHeld();
   const bound = given.isDml() && mentionsSession(given.statement) ? withSessionValues(given, context) : given;
-  if (session.isReadOnly) return resolveReadOnly(bound, context);
-  return logical.known(bound) ?? logical.resolve(bound, state.variables.settings);
+  const resolved = await (session.isReadOnly
+    ? resolveReadOnly(bound, context)
+    : (logical.known(bound) ?? logical.resolve(bound, state.variables.settings)));
+  if (state.tableLocks || view.lockWatch.isWary) await heedTableLocks(resolved.statement, context);
+  return resolved;
 }
 
 async function performAny(given: Bound, context: Context): Promise<Answer | undefined> {
-  const { view, state, sink } = context;
+  const { view, state, session, sink } = context;
+  if (given.is('admin') && !session.isConfined && !session.isReadOnly) {
+    const answer = await state.joinOwnFirst().then(() => runOnTemporary(given, context));
+    if (answer) return answer;
+  }
   const bound = await admit(given, context);
   if (bound.is('control')) return runCommand(bound, context);
   state.transactions.beginUnlessAutocommit(bound.statement);
+  await state.joinOwnFirst();
   if (!bound.is('query')) state.transactions.checkMayWrite();
   if (isCall(bound)) return runCall(bound, context);
   if (!bound.isDml()) return runAdmin(bound as Bound<Admin>, context);

@@ -9,6 +9,8 @@ export interface ResultSink extends Pick<Limits, 'onGathered'> {
   readonly holdsAll: boolean;
   /** Set when the rows are for the statement's own use, and not the caller's. */
   readonly isInternal?: boolean;
+  /** Asks the client for a file of its own. Undefined if it sends none. */
+  readonly readFile?: ((name: string) => AsyncIterable<Buffer>) | undefined;
   /** Called once or more. The next batch waits for the promise, if there is one. If that gives false, the statement is stopped. */
   rows(rows: readonly Buffer[], columns: readonly Column[]): Promise<boolean> | void;
   /** After the last rows. `hasMore` says that another result of the same statement follows, as in a CALL. */

@@ -8,12 +8,14 @@ import type { Control } from '../sql/parse-control.js';
 import type { SessionCommand } from '../sql/parse-session.js';
 import { evaluate, selectInto } from './assignments.js';
 import { ask, type Context } from './context.js';
+import { loadData } from './load-data.js';
+import { lockTables } from './lock-tables.js';
 import { deallocate, execute, prepare } from './prepare-by-name.js';
 import { setVariables } from './set-variables.js';
 import { countWarnings, showSessions, showVariables, showWarnings } from './show-session.js';
 
 /** These neither leave anything for a later statement, nor ask about an earlier one. */
-const standAlone = words('nothing use do kill flush set-for show-variables show-sessions');
+const standAlone = words('nothing use do kill flush load set-for show-variables show-sessions');
 
 /** Runs a statement that is about its session. Undefined when its result has gone to the sink already. */
 export async function runCommand(
@@ -37,6 +39,8 @@ export async function runCommand(
       return selectInto(bound, root, context);
     case 'execute':
       return execute(bound, root, context);
+    case 'load':
+      return loadData(bound, root, context);
     case 'set-for':
       return runWithSettings(bound, root, context);
     case 'set':
@@ -61,8 +65,12 @@ export async function runCommand(
       break;
     }
     case 'lock':
+      await lockTables(root.tables, context);
+      break;
     case 'unlock':
-      return refuse('LOCK TABLES');
+      if (state.tableLocks && !state.isLockedWhole) await state.transactions.end('commit');
+      await state.unlockTables();
+      break;
     // The router keeps no table open, and has nothing unwritten.
     case 'flush':
       await state.transactions.end('commit');

@@ -16,7 +16,7 @@ import { unknownCalls } from '../sql/portable.js';
 import { checkOneQuery } from './assignments.js';
 import type { Context } from './context.js';
 import { countingOption, readAndCount } from './found-rows.js';
-import { runStatement } from './run-statement.js';
+import { type How, runStatement } from './run-statement.js';
 
 export const shown: ReadOptions = { showsFields: true };
 const mentionsLastInsertId = /last_insert_id/i;
@@ -76,10 +76,19 @@ export async function beginStream(bound: Bound<Query>, context: Context): Promis
 
 export function execute<T>(
   bound: Bound<Dml>,
-  { view, state, session, observed }: Omit<Context, 'sink'>,
+  context: Omit<Context, 'sink'>,
   work: (executor: Executor) => Promise<T>,
-  how = {},
+  how: How = {},
 ): Promise<T> {
+  const { view, state, session, observed } = context;
+  const { temporary, transactions } = state;
+  if (temporary?.isUsedBy(bound.statement) && !how.amend) {
+    if (how.repeatable === false) refuse('streaming a long result that needs a temporary table');
+    // Only a transaction keeps to the connection that has the tables.
+    const run = (): Promise<T> =>
+      state.joinOwnFirst().then(() => execute(bound, context, work, { ...how, amend: temporary.amend }));
+    return transactions.current ? run() : transactions.asOneStatement(run);
+  }
   const sets = mentionsLastInsertId.test(bound.statement.sql) && setsLastInsertId(bound.statement.root);
   const lent = {
     transaction: state.transactions.current,

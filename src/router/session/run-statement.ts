@@ -7,6 +7,13 @@ import type { RuntimeView } from './runtime.js';
 
 const maxAttempts = 8;
 
+export interface How {
+  readonly repeatable?: boolean;
+  readonly progress?: { gaveRows?: boolean };
+  /** Adds a session's temporary tables. */
+  readonly amend?: (layout: Layout) => Layout;
+}
+
 /**
  * Gives `work` an executor under the present layout, and again under a fresh one if that turns out to be stale.
  * A read that is not `repeatable`, such as a stream, stays on the authoritative layout.
@@ -15,7 +22,7 @@ export function runStatement<T>(
   runtime: RuntimeView,
   newAttempt: () => Shards,
   work: (executor: Executor) => Promise<T>,
-  { repeatable = true, progress }: { repeatable?: boolean; progress?: { gaveRows?: boolean } } = {},
+  { repeatable = true, progress, amend }: How = {},
 ): Promise<T> {
   const { catalog, fencing } = runtime;
   let redefined: 'unseen' | 'suspected' | 'checked' = 'unseen';
@@ -36,7 +43,7 @@ export function runStatement<T>(
       if ((await catalog.refresh({ thorough })) !== last.layout) redefined = 'unseen';
     }
     const shards = (last = newAttempt());
-    const run = (layout: Layout): Promise<T> => work(new Executor(runtime, shards, layout));
+    const run = (layout: Layout): Promise<T> => work(new Executor(runtime, shards, amend ? amend(layout) : layout));
     const concerned = fencing.concerns(shards);
     if (concerned) shards.layout = await fencing.enter(shards, attempt > 1);
     const result = await (concerned ? fencing.run(shards, repeatable, run) : run(shards.layout));

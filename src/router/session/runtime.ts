@@ -19,6 +19,7 @@ import type { Coordinator } from '../transaction/coordinator.js';
 import { Recovery } from '../transaction/recovery.js';
 import { Snapshots } from '../transaction/snapshots.js';
 import { ListedTablesOnly } from './listed-tables-only.js';
+import { LockWatch } from './lock-watch.js';
 import { PlannersBySettings } from './planners-by-settings.js';
 import type { RouterOptions } from './router-options.js';
 import { Sessions } from './sessions.js';
@@ -50,6 +51,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly listedTablesOnly: ListedTablesOnly;
   readonly warnings: string[] = [];
   readonly sessions = new Sessions();
+  readonly lockWatch: LockWatch;
   readonly #plannersBySettings = new PlannersBySettings();
   #timer: NodeJS.Timeout | undefined;
   #running = 0;
@@ -69,6 +71,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
       }
       const checked = checkRights(runtime.sources.all, !options.reshardOnly, (message) => runtime.warn(message));
       await Promise.all([checked, runtime.recovery.run()]);
+      await runtime.lockWatch.look();
     } catch (error) {
       await runtime.close();
       throw error;
@@ -81,6 +84,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
       void runtime.catalog
         .refresh({ thorough: ++ticks % ticksPerThoroughRefresh === 0 })
         .catch(() => {})
+        .then(() => runtime.lockWatch.look())
         .then(() => runtime.ddlRecovery.run());
       void runtime.keyUpkeep.run();
       void runtime.recovery.run();
@@ -108,6 +112,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
     this.recovery = new Recovery(this.sources, warn);
     this.snapshots = new Snapshots(this.sources, this.recovery, warn);
     this.logical = new Logical(this, { isConfined: options.ownDatabaseOnly === true });
+    this.lockWatch = new LockWatch(this.sources, options.refreshIntervalMs ?? 1000);
     this.listedTablesOnly = new ListedTablesOnly(this.sources);
   }
 

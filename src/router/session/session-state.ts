@@ -1,10 +1,12 @@
 import type { Statement } from '../sql/parse.js';
-import type { Borrower } from '../backend/session-settings.js';
+import type { Sources } from '../backend/sources.js';
 import type { VariableValue } from '../backend/variables.js';
 import type { Control, TransactionOptions } from '../sql/parse-control.js';
 import { Diagnostics } from './diagnostics.js';
 import type { NamedLocks } from './named-locks.js';
 import type { RuntimeView } from './runtime.js';
+import type { TableLocks } from './table-locks.js';
+import type { TemporaryTables } from './temporary-tables.js';
 import { TransactionState } from './transaction-state.js';
 import { textValue, type Variables } from './variables.js';
 
@@ -21,12 +23,16 @@ export class SessionState {
   /** Those of PREPARE, by name. */
   prepared: Map<string, Statement> | undefined;
   namedLocks: NamedLocks | undefined;
-  readonly #borrower: Borrower;
+  tableLocks: TableLocks | undefined;
+  /** Under FLUSH TABLES WITH READ LOCK, which BEGIN does not end. */
+  isLockedWhole = false;
+  temporary: TemporaryTables | undefined;
+  readonly #sources: Sources;
   #variables: Variables;
 
   constructor(view: RuntimeView, first: FirstState) {
     this.transactions = new TransactionState(view, first.transactions);
-    this.#borrower = view.sources.borrower;
+    this.#sources = view.sources;
     this.#variables = this.variables = first.variables;
   }
 
@@ -36,27 +42,55 @@ export class SessionState {
 
   set variables(variables: Variables) {
     this.#variables = variables;
-    this.#borrower.settings = variables.settings;
+    this.#sources.borrower.settings = variables.settings;
   }
 
   /** Whether its statements need nothing of it but its settings and its transaction. */
   get isPlain(): boolean {
     const { selectLimit, timeLimit } = this.#variables;
-    return !this.namedLocks && !selectLimit && !timeLimit && !this.transactions.isReadOnly;
+    return (
+      !this.namedLocks &&
+      !this.tableLocks &&
+      !this.temporary &&
+      !selectLimit &&
+      !timeLimit &&
+      !this.transactions.isReadOnly
+    );
   }
 
   /** Once its locks are lost, a session is as dead as the real connection that held them. */
   async checkHeld(): Promise<void> {
+    if (this.temporary?.tables.size === 0 && !this.transactions.current) this.#dropTemporary();
     try {
       await this.namedLocks?.ping();
+      await this.tableLocks?.ping();
     } catch (error) {
       await this.transactions.end('rollback');
       throw error;
     }
   }
 
-  steer(control: Control): Promise<void> {
-    return this.transactions.apply(control);
+  async steer(control: Control): Promise<void> {
+    if (control.action !== 'begin') return this.transactions.apply(control);
+    const { snapshot, ...options } = control.options;
+    await this.transactions.apply({ ...control, options });
+    if (!this.isLockedWhole) await this.unlockTables();
+    if (!snapshot) return;
+    await this.joinOwnFirst();
+    await this.transactions.current?.joinAll();
+  }
+
+  /** Every branch but a transaction's first is an XA one, in which MySQL allows no temporary table. */
+  async joinOwnFirst(): Promise<void> {
+    if (this.temporary) await this.transactions.current?.link(this.#sources.first.name);
+  }
+
+  /** Never fails. */
+  async unlockTables(): Promise<void> {
+    const locks = this.tableLocks;
+    this.tableLocks = undefined;
+    this.isLockedWhole = false;
+    await locks?.release();
   }
 
   /** Undefined where a source's own value is the session's too. */
@@ -74,7 +108,13 @@ export class SessionState {
   /** Rolls back what is open, and frees what is held. Never fails. */
   async end(): Promise<void> {
     await this.transactions.end('rollback');
-    await this.namedLocks?.release();
+    this.#dropTemporary();
+    await Promise.all([this.namedLocks?.release(), this.unlockTables()]);
+  }
+
+  #dropTemporary(): void {
+    this.temporary?.close();
+    this.temporary = undefined;
   }
 }
 

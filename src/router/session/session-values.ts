@@ -61,7 +61,9 @@ export function systemVariableEdits(root: object, asker: Asker): Edit[] {
     const [, scope = '', name] = /^@@(?:(\w+)\.)?(.*)$/.exec(variable.name.toLowerCase()) ?? [];
     if (!name || (scope === 'global' && name !== 'version')) return [];
     checkOnPool(name, variable.name, asker);
-    const value = systemValueOf(name, asker);
+    // The steps of a read across shards run under a mode of their own.
+    const isMasked = name === 'sql_mode' && findAll(root, 'table').length > 0;
+    const value = systemValueOf(name, asker) ?? (isMasked ? textValue(asker.state.variables.firstSqlMode) : undefined);
     return value ? replacing(variable, typedAs(variable.name, value.sql)) : [];
   });
 }

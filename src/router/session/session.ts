@@ -124,7 +124,7 @@ export class Session implements Caller {
       throw error;
     } finally {
       this.sql = this.#borrower.interruption = undefined;
-      if (this.isOnPool && state.variables !== variables) state.variables = variables;
+      if (this.isOnPool) [state.variables, state.diagnostics.lastInsertId.value] = [variables, '0'];
     }
     const warnings = noteOutcome(answer, context);
     if (!answer) return;
@@ -138,6 +138,8 @@ export class Session implements Caller {
   perform(sql: string, context: Context): Promise<Answer | undefined> {
     return perform(this.#runtime.binder.bind({ sql }), context);
   }
+
+  readonly admit = admit;
 
   /** Stops the statement under way, on every source. A commit or DDL that has begun goes on to its end. */
   cancel(): void {
@@ -166,7 +168,10 @@ export class Session implements Caller {
     try {
       const bound = given.isDml() && (await admit(given, context));
       if (!bound || !bound.isDml() || usesOnlyLocks(bound.statement)) return vagueDescription(given);
-      const found = await execute(bound, context, ({ shards }) => planners.describe(bound, catalog.layout, shards));
+      const amend = context.state.temporary?.amend ?? ((layout) => layout);
+      const found = await execute(bound, context, ({ shards }) =>
+        planners.describe(bound, amend(catalog.layout), shards),
+      );
       return { ...found, columns: logical.names.inColumns(found.columns) };
     } catch (error) {
       throw logical.names.inError(error);

@@ -7,6 +7,8 @@ import { findAll } from '../sql/walk.js';
 import type { Coordinator } from '../transaction/coordinator.js';
 import { Transaction } from '../transaction/transaction.js';
 
+const wholeStatement = 'segmint_whole';
+
 /** A connection's open transaction, and the settings for its next, as BEGIN, COMMIT and SET leave them. */
 export class TransactionState {
   current: Transaction | undefined;
@@ -54,7 +56,7 @@ export class TransactionState {
       case 'begin':
         await this.end('commit');
         this.#begin(control.options);
-        if (control.options.snapshot) await this.current?.joinAll();
+
         break;
       case 'commit':
       case 'rollback': {
@@ -79,6 +81,21 @@ export class TransactionState {
         break;
       default:
         await (this.current ?? new Transaction(this.#coordinator)).savepoint(control.action, control.name);
+    }
+  }
+
+  /** Makes several statements take effect together or not at all, in or out of the caller's transaction. */
+  async asOneStatement<T>(work: () => Promise<T>): Promise<T> {
+    const open = this.current;
+    if (open) await open.savepoint('savepoint', wholeStatement);
+    else this.#begin({});
+    try {
+      const result = await work();
+      await (open ? open.savepoint('release', wholeStatement) : this.end('commit'));
+      return result;
+    } catch (error) {
+      await (open ? open.savepoint('rollback-to', wholeStatement).catch(() => {}) : this.end('rollback'));
+      throw error;
     }
   }
 

@@ -1,6 +1,7 @@
 import { SegmintError } from '../../errors.js';
 import { characterSetOf, inUtf8mb4, loginCollation } from '../../mysql/collations.js';
 import type { Flavor } from '../../mysql/flavor.js';
+import { capabilities as asked } from '../../mysql/protocol/constants.js';
 import { quoteValue } from '../../mysql/quote.js';
 import { type Dialect, dialectOf, plainMode } from '../../mysql/sql-mode.js';
 import { type TimeLimit, timeLimitOf, treatmentOf } from '../../mysql/system-variables.js';
@@ -66,6 +67,11 @@ export class Variables {
 
   get flavor(): Flavor {
     return this.#server.flavor;
+  }
+
+  get firstSqlMode(): string {
+    const flags = this.#server.sqlMode.split(',').filter((flag) => flag && flag !== 'IGNORE_SPACE');
+    return [...(this.settings.capabilities & asked.ignoreSpace ? ['IGNORE_SPACE'] : []), ...flags].join();
   }
 
   with(changes: Changes): Variables {

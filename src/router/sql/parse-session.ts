@@ -1,6 +1,7 @@
 import { refuse } from '../refuse.js';
 import type { Expr, Query, Span } from './ast.js';
 import { type Cursor, words } from './cursor.js';
+import { type LoadData, parseLoad } from './parse-load.js';
 import { parseUserVariable } from './parse-parts.js';
 
 /** One item of a SET. Names are in lower case, and a user variable's has its `@`. */
@@ -19,6 +20,7 @@ export interface TableLock {
 
 /** A statement about its session, which no shard is sent as it stands. */
 export type SessionCommand = { readonly kind: 'control' } & (
+  | LoadData
   | { readonly action: 'nothing' | 'unlock' | 'flush' }
   | { readonly action: 'set'; readonly settings: readonly Setting[] }
   /** MariaDB's SET STATEMENT ... FOR. */
@@ -65,6 +67,7 @@ export function parseSessionCommand(cursor: Cursor): SessionCommand | undefined 
     const onlyQuery = !cursor.take('CONNECTION') && cursor.take('QUERY');
     return { kind, action: 'kill', onlyQuery, id: cursor.expression() };
   }
+  if (cursor.take('LOAD', 'DATA')) return parseLoad(cursor);
   if (cursor.take('FLUSH')) return parseFlush(cursor);
   if (!tableWords.has(cursor.peek(1).key)) return undefined;
   if (cursor.take('UNLOCK')) return (cursor.next(), { kind, action: 'unlock' });
@@ -150,7 +153,7 @@ function parseLock(cursor: Cursor): TableLock {
   return { ...table, writes: true };
 }
 
-export function parseName(cursor: Cursor): { schema: string | undefined; name: string } {
+function parseName(cursor: Cursor): { schema: string | undefined; name: string } {
   const first = cursor.name().value;
   return cursor.take('.') ? { schema: first, name: cursor.name().value } : { schema: undefined, name: first };
 }

@@ -11,7 +11,7 @@ import { commitAcross, type Parties } from './two-phase.js';
 export class Branches {
   readonly open: Branch[] = [];
   /** For the branches that begin from now on. */
-  options: TransactionOptions;
+  options: TransactionOptions & { oneStatement?: boolean };
   readonly #coordinator: Coordinator;
   readonly #onJoin: (branch: Branch) => void;
   readonly #joining = new Map<Source, Promise<Branch>>();
@@ -116,7 +116,8 @@ export class Branches {
     if (!branch) {
       const xid = this.#xidOn(source);
       await (this.#admission ??= this.#coordinator.sources.admit());
-      branch = new Branch(await source.acquire('held'), this.options, xid);
+      const link = await (this.options.oneStatement ? source.acquire('held') : source.acquireOwn());
+      branch = new Branch(link, this.options, xid);
     }
     this.#onJoin(branch);
     this.open.push(branch);

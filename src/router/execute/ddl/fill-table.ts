@@ -2,6 +2,7 @@ import { invariant } from '../../../errors.js';
 import { readChildKeys } from '../../../mysql/child-keys.js';
 import { quoteName, quoteValue } from '../../../mysql/quote.js';
 import type { Answer } from '../../backend/link.js';
+import type { Layout } from '../../catalog/layout.js';
 import { isDefined, nodeAt, type Table, type TableRule } from '../../catalog/table.js';
 import { shardSql, type TableStatement } from '../../plan/ddl/shard-edits.js';
 import { refuse } from '../../refuse.js';
@@ -25,7 +26,7 @@ export async function createFromQuery(job: Job, statement: TableStatement, plann
   const { bound, ddl } = statement;
   invariant(ddl.query, 'the statement has a query');
   const query = bound.text(ddl.query);
-  const empty = await withoutRows(job, query, planned);
+  const empty = await withoutRows(job.context, job.context.catalog.layout, query, nodeAt(planned, 0).source);
   const result = await ScratchTable.beside(job, planned, 0);
   await result.run(`CREATE TABLE ${quoteName(result.physical)} AS ${empty}`);
   const model = await ScratchTable.beside(job, planned, 0);
@@ -93,13 +94,16 @@ async function createTemporary(job: Job, name: string, blueprint: Blueprint): Pr
   return catalog.layout.table(temporary);
 }
 
-/** The query as the source of the new table's first shard can run it, to learn the types of its columns. */
-async function withoutRows(job: Job, sql: string, planned: Table): Promise<string> {
-  const { binder, planners, catalog } = job.context;
+/** The query as one source can run it, to learn the types of its columns. */
+export async function withoutRows(
+  { binder, planners }: Pick<DdlContext, 'binder' | 'planners'>,
+  layout: Layout,
+  sql: string,
+  source: string,
+): Promise<string> {
   const bound = Bound.of(binder.statements.parse(sql));
   if (!bound.is('query')) return refuse('CREATE TABLE from anything but a SELECT');
-  const { prepared } = await planners.plannerOf(bound.statement, catalog.layout);
-  const { source } = nodeAt(planned, 0);
+  const { prepared } = await planners.plannerOf(bound.statement, layout);
   const places = prepared.analysis.refs.map((ref) => {
     const node = ref.table.nodes.find((each) => each.source === source);
     return [ref, node ?? refuse(`CREATE TABLE ... SELECT from ${ref.table.name}, which is not on ${source}`)] as const;
