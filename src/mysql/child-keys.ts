@@ -10,11 +10,16 @@ export interface ChildKey {
   readonly parent: string;
 }
 
-/** The foreign keys that lead to these physical tables. */
-export function readChildKeys(source: Database, parents: readonly string[]): Promise<ChildKey[]> {
+/** The foreign keys that lead to these physical tables. MariaDB opens every table to tell, so `shard` skips the others'. */
+export function readChildKeys(
+  source: Database,
+  parents: readonly string[],
+  { shard }: { shard?: number } = {},
+): Promise<ChildKey[]> {
+  const near = shard === undefined ? 'TRUE' : `(table_name NOT RLIKE '_[0-9]+$' OR table_name RLIKE '_${shard}$')`;
   return source.control(`SELECT constraint_name AS name, referenced_table_name AS parent,
       table_name AS child
-    FROM information_schema.referential_constraints WHERE constraint_schema = DATABASE()
+    FROM information_schema.referential_constraints WHERE constraint_schema = DATABASE() AND ${near}
       AND unique_constraint_schema = DATABASE() AND referenced_table_name IN (${parents.map(quoteValue).join(', ')})`);
 }
 

@@ -98,14 +98,14 @@ export class KeyedUpsert {
     for (const row of rows) {
       const { holders } = await this.#findHolders([row]);
       const elsewhere = holders.get(row)?.filter(({ shard }) => shard !== row.shard) ?? [];
-      const write = async (): Promise<Answer[]> => {
-        const carrier = new Carrier(this.#execution);
-        for (const { key, value, shard } of elsewhere)
-          await carrier.bring(this.#table, shard, row.shard, holding(key.parts, [value]).join());
-        const given = await this.#write([row], holders);
-        await carrier.finish(this.#step.target.assigned);
-        return given;
-      };
+      const write = (): Promise<Answer[]> =>
+        Carrier.lend(this.#execution, async (carrier) => {
+          for (const { key, value, shard } of elsewhere)
+            await carrier.bring(this.#table, shard, row.shard, holding(key.parts, [value]).join());
+          const given = await this.#write([row], holders);
+          await carrier.finish(this.#step.target.assigned);
+          return given;
+        });
       if (ignore && !upsert && elsewhere.length > 0) answers.push(skippedRow());
       else answers.push(...(await (ignore && upsert ? ignoringDuplicate(this.#execution.shards, write) : write())));
     }

@@ -14,6 +14,7 @@ import type { Write } from '../../plan/command.js';
 import { refuse } from '../../refuse.js';
 import type { Execution } from '../execution.js';
 import type { WriteHeader } from '../header.js';
+import { checkChildren, checkColumns } from './check-definitions.js';
 import type { IdPlace } from './find-ids.js';
 import { rivalsOf } from './id-rivals.js';
 import { shardsOfStored, storedKeySql } from './stored-keys.js';
@@ -44,6 +45,17 @@ export class Carrier {
   readonly #execution: Execution;
   readonly #visits: Visit[] = [];
 
+  /** Gives `work` a carrier. If it fails, the transaction may go on, with no visitors. */
+  static async lend<T>(execution: Execution, work: (carrier: Carrier) => Promise<T>): Promise<T> {
+    const carrier = new Carrier(execution);
+    try {
+      return await work(carrier);
+    } catch (error) {
+      await carrier.#setHosting(false).catch(() => {});
+      throw error;
+    }
+  }
+
   constructor(execution: Execution) {
     this.#execution = execution;
   }
@@ -52,15 +64,21 @@ export class Carrier {
   async bring(table: DefinedTable, from: number, to: number, condition: string): Promise<number> {
     const images = await this.#read(table, from, condition);
     if (images.length === 0) return 0;
+    const { shards } = this.#execution;
     const origin = nodeAt(table, from);
-    const trigger = await unguardedTrigger(this.#execution.shards.sources.get(origin.source), origin.table);
+    const [trigger] = await Promise.all([
+      unguardedTrigger(shards.sources.get(origin.source), origin.table),
+      checkColumns(shards, table, from),
+      checkChildren(shards, table, from),
+    ]);
     if (trigger)
       refuse(`moving a row of ${table.name}, which would fire ${trigger}; create that trigger through a router`);
     if (table.reshard) await this.#makeRoom(table, to, images);
     await this.#move(table, from, condition, [[to, images]]);
+    await checkColumns(shards, table, to);
     this.#visits.push({ table, shard: to, images });
     await this.#setHosting(true, [nodeAt(table, to).source]);
-    for (const child of this.#execution.shards.layout.tables.values()) {
+    for (const child of shards.layout.tables.values()) {
       if (!isDefined(child) || !child.key) continue;
       for (const { parent, columns, parentColumns } of child.schema.foreignKeys) {
         if (parent !== nodeAt(table, 0).table || nodeAt(child, 0).source !== nodeAt(table, 0).source) continue;
@@ -94,10 +112,8 @@ export class Carrier {
     await this.#setHosting(false);
     for (const visit of this.#visits) {
       const { table, shard } = visit;
-      const { unique, columns } = identityOf(table.schema);
       // The shard key alone finds them all, but it may have no index.
-      const keeps = unique && !changesUniqueKey(table, assigned);
-      const names = new Set([...(keeps ? columns.map(({ name }) => name) : []), keyNameOf(table)]);
+      const names = new Set([...steadyColumns(table, assigned), keyNameOf(table)]);
       for (const condition of conditionsOn(visit, [...names])) {
         const strays = await this.#read(table, shard, condition);
         const homes = await shardsOfStored(
@@ -221,11 +237,17 @@ function idsIn({ table, shard, images }: Visit): IdPlace[] {
   });
 }
 
-function changesUniqueKey({ schema, shardKey }: DefinedTable, assigned: readonly string[]): boolean {
-  const others = assigned.filter((name) => !sameName(name, shardKey));
-  return schema.indexes.some(
-    ({ unique, parts }) => unique && parts.some(({ column }) => others.some((name) => sameName(name, column))),
-  );
+/** The columns of a table's identity that a statement is sure to have left as they were. */
+function steadyColumns({ schema }: DefinedTable, assigned: readonly string[]): string[] {
+  const { unique, columns } = identityOf(schema);
+  if (!unique || schema.hasTriggers) return [];
+  const changing = [...assigned, ...schema.foreignKeys.flatMap((key) => (key.rewrites ? key.columns : []))];
+  return columns
+    .filter(
+      ({ name, generated, stampedOnUpdate }) =>
+        !generated && !stampedOnUpdate && !changing.some((each) => sameName(each, name)),
+    )
+    .map(({ name }) => name);
 }
 
 function keyNameOf({ key }: DefinedTable): string {

@@ -46,7 +46,9 @@ export async function moveRows(
     await claimed.admit(newIds);
     const answers: Answer[] = [];
     for (const some of orderMatters(keyed, change, rows) ? rows.map((row) => [row]) : [rows])
-      answers.push(await moveTogether(keyed, change, some, execution, update));
+      answers.push(
+        await Carrier.lend(execution, (carrier) => moveTogether(keyed, change, some, { execution, carrier }, update)),
+      );
     if (claimed.isDue) await claimed.check(execution.shards.touchedSource);
     return answers;
   } finally {
@@ -98,12 +100,11 @@ async function moveTogether(
   keyed: KeyedTable,
   { assigned, ignore }: RowChange,
   rows: readonly MovingRow[],
-  execution: Execution,
+  { execution, carrier }: { execution: Execution; carrier: Carrier },
   update: Update,
 ): Promise<Answer> {
   const { table, identity } = keyed;
   const { shards } = execution;
-  const carrier = new Carrier(execution);
   const leaving = rows.filter(({ from, shard }) => from !== shard);
   for (const [, alike] of groupBy(leaving, ({ from, shard }) => `${from} ${shard}`)) {
     const [{ from, shard }] = alike;

@@ -71,16 +71,17 @@ export function moveUpserted(
       const [hex = '', ...idParts] = note.split(',');
       if (hex === 'NULL') refuse(`NULL as ${keyName(table)}`);
       const [home = 0] = await shardsOfStored(table, [Buffer.from(hex, 'hex')]);
-      const carrier = new Carrier(execution);
-      if (home !== row.shard) await carrier.bringKey(table, row.shard, home, Buffer.from(hex, 'hex'));
-      const column = step.newIds.length > 0 ? idColumnOf(table) : undefined;
-      const id = column && idOf(column, idParts.join());
-      if (id !== undefined) {
-        await ids.admit([id]);
-        const [rival] = await rivalsOf(shards, table, [{ id, shard: home }]);
-        if (rival) throw duplicateId(shards, table, rival);
-      }
-      await carrier.finish(assigned, { allMoved: true });
+      await Carrier.lend(execution, async (carrier) => {
+        if (home !== row.shard) await carrier.bringKey(table, row.shard, home, Buffer.from(hex, 'hex'));
+        const column = step.newIds.length > 0 ? idColumnOf(table) : undefined;
+        const id = column && idOf(column, idParts.join());
+        if (id !== undefined) {
+          await ids.admit([id]);
+          const [rival] = await rivalsOf(shards, table, [{ id, shard: home }]);
+          if (rival) throw duplicateId(shards, table, rival);
+        }
+        await carrier.finish(assigned, { allMoved: true });
+      });
     }
     return combineInserts(answers, rows.length);
   });
