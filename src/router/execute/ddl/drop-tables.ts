@@ -8,6 +8,7 @@ import { logicalConstraintName } from '../../catalog/constraint-names.js';
 import type { Node, Table } from '../../catalog/table.js';
 import { addWarnings, header } from '../header.js';
 import { namingShards } from '../naming-shards.js';
+import { deleteAll } from './delete-all.js';
 import { retiring } from './dropped-layouts.js';
 import { hold, release } from './hold.js';
 import { changeOf } from './hooks.js';
@@ -45,19 +46,30 @@ export async function truncateTable(job: Job, table: Table): Promise<Answer> {
     const fields = await job.propose({ ...changeOf('truncate', table.name), before: table, after: table });
     job.add({ records: [{ name: table.name, from: table.name, fields }] });
   }
-  const shards = await hold(job, [{ table }]).then(
-    (held) => held.map(({ source, heldAs }) => ({ source, table: heldAs })),
-    async (error) => {
-      if (!isMysqlError(error, 'ER_TABLEACCESS_DENIED_ERROR')) throw error;
-      // MySQL asks only for DROP, so an account without ALTER empties the shards where they are.
-      for (const source of new Set(table.nodes.map((node) => node.source))) await release(job, source, 'table');
-      return table.nodes;
-    },
+  const held = await hold(job, [{ table }]).catch((error) =>
+    isMysqlError(error, 'ER_TABLEACCESS_DENIED_ERROR') ? undefined : Promise.reject(error),
   );
-  await job.takeSteps(
-    shards.map(({ source, table: name }) => ({ source, table: name, sql: `TRUNCATE TABLE ${quoteName(name)}` })),
-  );
+  if (!held) return emptyInPlace(job, table);
+  await job.takeSteps(held.map(({ source, heldAs }) => ({ source, table: heldAs, sql: truncateSql(heldAs) })));
   return header();
+}
+
+/**
+ * MySQL asks only for DROP, but holding takes ALTER. The table stays in use, so the job must leave nothing for another
+ * router to empty later. Several shards can be emptied at once only by DELETE, after which the numbering goes on.
+ */
+async function emptyInPlace(job: Job, table: Table): Promise<Answer> {
+  for (const source of new Set(table.nodes.map((node) => node.source))) await release(job, source, 'table');
+  const [only, ...others] = table.nodes;
+  if (only && others.length === 0) {
+    await job.run(only, truncateSql(only.table));
+    await job.save({ stage: 'decided' });
+  } else await deleteAll(job.context, table);
+  return header();
+}
+
+function truncateSql(physical: string): string {
+  return `TRUNCATE TABLE ${quoteName(physical)}`;
 }
 
 /** Also takes the locks on their sources, so that one which is down fails the statement before anything changes. */
