@@ -62,13 +62,17 @@ export class RowIds implements TableIdsSetting {
     await this.supplyFor(table, '');
   }
 
-  /** After a TRUNCATE, a RENAME from `oldName`, or the table option `AUTO_INCREMENT = next`. */
-  async follow(table: Table, oldName: string, next: bigint | undefined): Promise<void> {
+  /** For a RENAME, before any row can be inserted under the new name. */
+  async passMarks(oldName: string, newName: string): Promise<void> {
+    const { first } = this.sources;
+    const marks = (await readMarks(first, [oldName])).get(oldName);
+    if (marks) await readMarks(first, [newName], [raisingSql(newName, marks)]);
+  }
+
+  /** After a TRUNCATE, a RENAME, or the table option `AUTO_INCREMENT = next`. */
+  async follow(table: Table, next: bigint | undefined): Promise<void> {
     if (!drawsIds(table)) return;
     if (table.id?.automatic) return this.of(table).restart();
-    const { first } = this.sources;
-    const marks = oldName !== table.name && (await readMarks(first, [oldName])).get(oldName);
-    if (marks) await readMarks(first, [table.name], [raisingSql(table.name, marks)]);
     if (next) await this.of(table).moveTo(next);
   }
 

@@ -30,9 +30,10 @@ export async function automaticSupply(
   // The shards are read first, since the counter only rises.
   const next = await nextAutoIncrement(sources, table, max);
   const state = ids.raise && (await explaining(tag, ids.raise(tag, { max, ordered: max < smallestWithBlocks })));
-  const supply = new TagSupply(ids, tag, 0n);
-  // Otherwise the rows came from the tag, and every router would drop its blocks for nothing.
-  if (next > (state?.counter ?? 1n)) await supply.pass(next);
+  // Even if the tag is ahead, the rows may have come from elsewhere since its blocks were leased, as in a restore.
+  const isAhead = next <= (state?.counter ?? 1n);
+  const supply = new TagSupply(ids, tag, isAhead ? next : 0n);
+  if (!isAhead) await supply.pass(next);
   return supply;
 }
 

@@ -8,10 +8,15 @@ export const idsFollowDdl: DdlHook = {
     return isReset && before?.id?.automatic && before.idFloor ? { idFloor: undefined } : undefined;
   },
 
-  async finish({ action, name, newName, autoIncrement }, outcome, { catalog, ids }) {
+  async beforeRelease({ action, name, newName }, { catalog, ids }) {
+    const id = action === 'rename' ? (await catalog.records.readAll()).get(name)?.id : undefined;
+    if (id && !id.automatic) await ids.passMarks(name, newName);
+  },
+
+  async finish({ action, newName, autoIncrement }, outcome, { catalog, ids }) {
     const startsAgain = action === 'truncate' || action === 'rename';
     if (outcome !== 'applied' || (!startsAgain && autoIncrement === undefined)) return;
     const table = (await catalog.refresh()).tables.get(newName);
-    if (table) await ids.follow(table, name, autoIncrement === undefined ? undefined : BigInt(autoIncrement));
+    if (table) await ids.follow(table, autoIncrement === undefined ? undefined : BigInt(autoIncrement));
   },
 };
