@@ -1,7 +1,9 @@
 import { messageOf } from '../../../errors.js';
 import { isMysqlError } from '../../../mysql/errors.js';
+import { sameName } from '../../../mysql/quote.js';
 import { holdsRows } from '../../../mysql/schema.js';
 import { hiddenNodes } from '../../catalog/global-key.js';
+import { keyOnIdAlone } from '../../catalog/id-column.js';
 import { holdsSame, type KeyDefinition, type KeyRecord, wantedKeys } from '../../catalog/key-definition.js';
 import { trialKey } from '../../catalog/trial-key.js';
 import { type DefinedTable, isDefined } from '../../catalog/table.js';
@@ -61,7 +63,10 @@ async function prepareAlter(
       'kept',
     );
   const trials: KeyDefinition[] = [];
-  for (const key of wantedKeys(after).filter(({ unique }) => unique)) {
+  // A key on the ID needs no hidden table, but the rows may be from a time when nothing kept their IDs apart.
+  const oldId = renamedColumns.find(([, name]) => sameName(name, after.id?.column))?.[0] ?? after.id?.column;
+  const hasUniqueIds = !rewritesRows && keyOnIdAlone(before) !== undefined && sameName(before.id?.column ?? '', oldId);
+  for (const key of wantedKeys(hasUniqueIds ? after : { ...after, id: undefined }).filter(({ unique }) => unique)) {
     const trial = trialKey(key, before, after, renamedColumns);
     if (trial === 'unforeseeable') await refuseWithRows(context, before, key);
     else if (trial && fitsHiddenTable(trial) && !recorded.some((each) => holdsSame(each, trial))) trials.push(trial);

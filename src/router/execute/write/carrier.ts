@@ -56,7 +56,7 @@ export class Carrier {
     }
   }
 
-  constructor(execution: Execution) {
+  private constructor(execution: Execution) {
     this.#execution = execution;
   }
 

@@ -38,18 +38,19 @@ export function sendSupplied(
     const answers: Answer[] = [];
     for (const rows of (await goesAlone()) ? all.map((row) => [row]) : repeated ? withoutRepeats(all) : [all]) {
       const own = placesOf(rows);
-      const carrier = new Carrier(execution);
-      await makeRoom(execution, target, column, own);
-      const holders = looksFirst ? await rivalsOf(shards, table, own) : [];
-      if (holders[0] && !meetsRows) throw duplicateId(shards, table, holders[0]);
-      const unmet = await bringHolders(carrier, target, column, holders, own);
-      if (unmet) throw duplicateId(shards, table, unmet);
-      answers.push(await send(rows));
-      // Such a row may also have taken the ID home to its own shard. Then only a second holder is a rival.
-      const places = setsId && !setsKey ? (await rivalsOf(shards, table, own)).slice(0, 1) : own;
-      const [rival] = await rivalsOf(shards, table, places, places === own ? givesWay : 'never');
-      if (rival) await (meetsRows ? failAsDeadlock(shards) : Promise.reject(duplicateId(shards, table, rival)));
-      await carrier.sendHome(target.assigned);
+      await Carrier.lend(execution, async (carrier) => {
+        await makeRoom(execution, target, column, own);
+        const holders = looksFirst ? await rivalsOf(shards, table, own) : [];
+        if (holders[0] && !meetsRows) throw duplicateId(shards, table, holders[0]);
+        const unmet = await bringHolders(carrier, target, column, holders, own);
+        if (unmet) throw duplicateId(shards, table, unmet);
+        answers.push(await send(rows));
+        // Such a row may also have taken the ID home to its own shard. Then only a second holder is a rival.
+        const places = setsId && !setsKey ? (await rivalsOf(shards, table, own)).slice(0, 1) : own;
+        const [rival] = await rivalsOf(shards, table, places, places === own ? givesWay : 'never');
+        if (rival) await (meetsRows ? failAsDeadlock(shards) : Promise.reject(duplicateId(shards, table, rival)));
+        await carrier.sendHome(target.assigned);
+      });
     }
     return combineInserts(answers, all.length);
   });
