@@ -172,7 +172,7 @@ const floods = {
     }),
   'writes that gather': () =>
     post(6, '/v1/sql', { sql: 'INSERT IGNORE INTO wide SELECT k + 1, note FROM wide WHERE k < 7000' }),
-  'MySQL logins that never end': () => send(12_000, [packet(spaces).fill(0, 2, 3).subarray(0, 60_000)], node.mysqlPort),
+  'MySQL logins that never end': () => send(12_000, [packet(spaces.subarray(0, 8000)).subarray(0, -1)], node.mysqlPort),
   'MySQL packets that never end': () => sendMysql(600, packet([3], spaces).subarray(0, -1)),
   'MySQL results, unread': () => sendMysql(3000, repeated(200, packet([3], "SELECT REPEAT('x', 60000)"))),
   'MySQL streams, unread': () => sendMysql(200, packet([3], 'SELECT * FROM wide ORDER BY k')),

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { type Allocator, createAllocator } from '../allocator/allocator.js';
 import { SegmintError } from '../errors.js';
+import { longRows } from '../mysql/client/long-rows.js';
 import { publish } from '../server/publish.js';
 import { buildApp } from '../server/app.js';
 import { HttpServer } from '../server/http-server.js';
@@ -17,6 +18,8 @@ import { StopRequest } from './stop-request.js';
 
 /** How long requests under way get, once the ports are closed. */
 const FINISH_MS = 15_000;
+/** A row is copied several times on its way to a caller. One that came in the longest packet can go out again. */
+const MAX_ROW_BYTES = 33 * 2 ** 20;
 
 interface NodeOptions extends Settings {
   adminTokens: string[];
@@ -51,6 +54,7 @@ async function serve(allocator: Allocator, options: NodeOptions, stop: StopReque
     await allocator.createTag('default');
   }
   const { host, port, grpcPort = false, redisPort = false, mysqlPort = false, tls, idleTransactionSeconds } = options;
+  longRows.maxBytes = MAX_ROW_BYTES;
   const service = await startService(allocator, { ...options, budget: { onTurnover: limitGarbage() } });
   const { log, metrics } = service;
   if (tls) {

@@ -36,6 +36,8 @@ export class CharacterSet {
   readonly maxBytes: number;
   /** Whether what a client sends in it is read as UTF-8. */
   readonly isUtf8: boolean;
+  /** Whether its strings mean the same in utf8mb4. A binary string has its bytes in any column. */
+  readonly needsNoIntroducer: boolean;
   /** Matches one character beyond ASCII, in bytes read as `latin1`. Its second byte may look like a backslash. */
   readonly character: RegExp;
   readonly #characters: RegExp;
@@ -53,7 +55,8 @@ export class CharacterSet {
     this.name = name;
     this.collation = collations[name.toUpperCase().replace('MB3', '')] ?? mysql.Charsets.BINARY;
     this.maxBytes = maxBytes;
-    this.isUtf8 = name.startsWith('utf8') || name === 'binary';
+    this.needsNoIntroducer = name.startsWith('utf8');
+    this.isUtf8 = this.needsNoIntroducer || name === 'binary';
     this.character = character;
     this.#characters = new RegExp(character, 'g');
   }

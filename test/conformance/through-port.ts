@@ -5,7 +5,7 @@ import { portHere } from '../server/mysql-wire.ts';
 export async function throughPort(router, driver) {
   const endings = [() => router.end()];
   const { login } = await portHere({ teardown: (ending) => endings.unshift(ending) }, router);
-  const pool = mysql.createPool({ ...login, ...driver });
+  const pool = mysql.createPool({ ...login, user: 'root', ...driver });
   return {
     query: (...args) => pool.query(...args),
     execute: (...args) => pool.execute(...args),

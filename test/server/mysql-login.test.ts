@@ -28,10 +28,12 @@ const client = (program, { port, password, database }, ...flags) =>
 
 await t.test('each role reaches what it should', async (t) => {
   const tried = ['SELECT * FROM orders', 'DELETE FROM orders', 'SELECT * FROM unlisted', 'DROP TABLE IF EXISTS gone'];
+  const { threadId } = await port.connect();
+  tried.push(`KILL QUERY ${threadId}`);
   for (const [role, allowed] of [
-    ['sql', [true, true, true, true]],
-    ['sql-read', [true, false, true, false]],
-    ['data', [true, true, false, false]],
+    ['sql', [true, true, true, true, true]],
+    ['sql-read', [true, false, true, false, false]],
+    ['data', [true, true, false, false, false]],
   ]) {
     const connection = await port.connect({ password: await tokenOf(role) });
     const found = [];

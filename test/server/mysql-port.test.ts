@@ -57,7 +57,9 @@ await t.test('bytes and character sets give what a server gives', async (t) => {
     const [found, wanted] = (await Promise.all(sides.map(step))).map(seen);
     for (const part of parts) t.strictSame(found[part], wanted[part], `${part} of ${JSON.stringify(sql.slice(0, 90))}`);
   };
-  await same('CREATE TABLE texts (name VARCHAR(20) PRIMARY KEY, words TEXT, bytes BLOB, doc JSON)');
+  await same(
+    'CREATE TABLE texts (name VARCHAR(20) PRIMARY KEY, words TEXT, bytes BLOB, doc JSON, old TEXT CHARSET latin1)',
+  );
   const random = seeded('bytes');
   const escaped = (bytes) => bytes.toString('latin1').replace(/[\\']/g, '\\$&').replaceAll('\0', '\\0');
   for (let round = 0; round < 12; round++) {
@@ -80,7 +82,7 @@ await t.test('bytes and character sets give what a server gives', async (t) => {
     await same('DELETE FROM texts');
     await same(Buffer.from("INSERT INTO texts (name, words) VALUES ('a', 'é中😀')").toString('latin1'));
     await same(`SET NAMES ${set}`);
-    await same(`INSERT INTO texts VALUES ('${sent}', '${sent}', '${sent}', '["${sent}"]')`);
+    await same(`INSERT INTO texts VALUES ('${sent}', '${sent}', '${sent}', '["${sent}"]', NULL)`);
     await same('a prepared insert and read', async (side) => {
       const insert = await side.prepare("INSERT INTO texts (name, words, bytes) VALUES (CONCAT('?', ?), ?, ?)");
       const value = String.fromCharCode(sent.length) + sent;
@@ -91,6 +93,9 @@ await t.test('bytes and character sets give what a server gives', async (t) => {
     await same(`SELECT HEX(words), doc, LENGTH('${sent}'), '${sent}' FROM texts WHERE name = '${sent}'`);
     t.match((await sides[0].query(`SELECT \`${sent}\` FROM texts`)).message, sent, 'an error is converted too');
   }
+  await same('SET NAMES binary');
+  await same("INSERT INTO texts (name, words, old) VALUES ('b', '\xc3\xa9', '\xe9'), ('c', '', '\xc3\xa9')");
+  await same("SELECT words, old, HEX(old) FROM texts WHERE name IN ('b', 'c') ORDER BY name");
 });
 
 await t.test('a driver follows SET NAMES, and sends a local file', async (t) => {

@@ -15,6 +15,7 @@ import {
   type RowTaker,
 } from './exchanges.js';
 import type { LoggedIn } from './log-in.js';
+import { longRows, type Turn } from './long-rows.js';
 
 const maxPayloadBytes = 2 ** 30;
 
@@ -30,13 +31,15 @@ export class Connection {
   onLost: (() => void) | undefined;
   readonly #socket: Socket;
   readonly #extended: boolean;
-  readonly #reader = new PacketReader(maxPayloadBytes);
+  readonly #reader = new PacketReader(Math.min(maxPayloadBytes, longRows.maxBytes));
   readonly #writer = new PacketWriter();
   readonly #exchanges: Exchange[] = [];
   readonly #statements: LRUCache<string, PreparedStatement>;
   /** Later commands wait for a statement that is being prepared, so that they don't overtake its run. */
   #preparing: Promise<unknown> | undefined;
   #holdsWrites = false;
+  /** That of the long row which is arriving. */
+  #turn: Turn | undefined;
 
   constructor({ socket, greeting, extended }: LoggedIn, maxPreparedStatements: number) {
     this.id = greeting.connectionId;
@@ -162,19 +165,32 @@ export class Connection {
     this.#reader.push(chunk);
     try {
       for (let payload; !this.lost && (payload = this.#reader.next());) {
+        if (this.#turn) this.#endTurn();
         const exchange = this.#exchanges[0];
         // A server that drops an idle connection says why.
         if (!exchange)
           throw payload[0] === markers.error ? readError(payload) : new Error('the server spoke out of turn');
         if (exchange.read(payload, this.#extended)) this.#exchanges.shift();
       }
+      if (this.#reader.heldBytes > 0 && !this.lost && !this.#socket.isPaused()) this.#awaitTurn();
     } catch (error) {
       this.destroy(error as Error);
     }
   }
 
+  #awaitTurn(): void {
+    this.#turn ??= longRows.queue(this.#reader.promisedBytes, () => this.resume());
+    if (this.#turn?.hasBegun === false) this.pause();
+  }
+
+  #endTurn(): void {
+    if (this.#turn) longRows.end(this.#turn);
+    this.#turn = undefined;
+  }
+
   #lose(cause: Error): void {
     if (this.lost) return;
+    this.#endTurn();
     this.lost = cause;
     for (const exchange of this.#exchanges.splice(0)) exchange.fail(cause);
     this.onLost?.();

@@ -26,10 +26,11 @@ export class PacketReader {
     return this.#unreadBytes + this.#parts.length * fullPacketBytes;
   }
 
-  /** What it will hold once the packet that has begun is whole. */
+  /** The most that it will hold once the payload that has begun is whole. */
   get promisedBytes(): number {
     if (!this.#has(headerBytes)) return this.heldBytes;
-    const promised = this.#parts.length * fullPacketBytes + this.#chunk.readUIntLE(this.#at, 3);
+    const bytes = this.#chunk.readUIntLE(this.#at, 3);
+    const promised = bytes === fullPacketBytes ? Infinity : this.#parts.length * fullPacketBytes + bytes;
     return Math.max(this.heldBytes, Math.min(promised, this.maxBytes));
   }
 

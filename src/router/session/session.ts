@@ -94,6 +94,11 @@ export class Session implements Caller {
     return Number(this.#state.variables.values.get('wait_timeout')?.text) || undefined;
   }
 
+  /** The same for `net_write_timeout`, which dumps and streaming drivers raise. */
+  get writeLimitSeconds(): number | undefined {
+    return Number(this.#state.variables.values.get('net_write_timeout')?.text) || undefined;
+  }
+
   get lockThreadId(): number | undefined {
     return this.#state.namedLocks?.threadId;
   }

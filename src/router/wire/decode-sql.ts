@@ -35,7 +35,7 @@ const beforeValue = /^([(,=<]|>|LIKE|REGEXP|RLIKE|WHEN|THEN|ELSE|BETWEEN|AND|BIN
  */
 export function decodeSql(bytes: Buffer, spelling: Spelling): string {
   const { set } = spelling;
-  if (set.isUtf8 ? isUtf8(bytes) : isAscii(bytes)) return bytes.toString();
+  if (set.needsNoIntroducer ? isUtf8(bytes) : isAscii(bytes)) return bytes.toString();
   const raw = bytes.toString('latin1');
   const place = new Place();
   let sql = '';
@@ -72,7 +72,7 @@ export function hexLiteral(bytes: Buffer, introducer: string): string {
 /** Undefined if the string can stay as it is. */
 function rewrite(spelled: Buffer, value: Buffer, set: CharacterSet, place: Place): string | undefined {
   const isText = set.holds(spelled);
-  if (isText && set.isUtf8) return undefined;
+  if (isText && set.needsNoIntroducer) return undefined;
   if (/^_\w+$/.test(place.previous)) return hexLiteral(value, '');
   if (!isText) return hexLiteral(value, ' _binary');
   // As text it would reach a BLOB, or a function such as LENGTH, in UTF-8.

@@ -1,10 +1,13 @@
 import { isAscii } from 'node:buffer';
 import mysql from 'mysql2';
 import { CharacterSet } from '../../mysql/character-set.js';
-import type { Column, SentColumn } from '../../mysql/protocol/column.js';
+import type { Column, ColumnFacts, SentColumn } from '../../mysql/protocol/column.js';
 import { cellsOf, textRow, toBinaryRow, toTextRow } from '../../mysql/protocol/rows.js';
 
 const maxColumnLength = 2 ** 32 - 1;
+
+/** The set in which a result's column is stored, where that is not UTF-8. */
+export type StoredSets = (column: ColumnFacts) => CharacterSet | undefined;
 
 /** Turns one result, which is in utf8mb4, into the character set that a client asked for. */
 export class ResultEncoder {
@@ -14,11 +17,12 @@ export class ResultEncoder {
   readonly #sets: readonly (CharacterSet | undefined)[];
   readonly #given: readonly Column[];
 
-  constructor(columns: readonly Column[], set: CharacterSet) {
+  /** A client that asks for `binary` wants text as it is `stored`. */
+  constructor(columns: readonly Column[], set: CharacterSet, stored?: StoredSets) {
     set.checkConvertible();
     this.#given = columns;
     this.#sets = columns.map((column) =>
-      isText(column) || column.facts.columnType === mysql.Types.JSON ? set : undefined,
+      isText(column) || column.facts.columnType === mysql.Types.JSON ? (stored?.(column.facts) ?? set) : undefined,
     );
     this.columns = columns.map((column) => {
       const { columnLength, columnType } = column.facts;

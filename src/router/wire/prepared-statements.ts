@@ -148,7 +148,7 @@ export class PreparedStatements {
       throw mysqlError('ER_UNKNOWN_ERROR', "Parameters sent as long data are longer than 'max_allowed_packet' bytes");
     const { spelling } = this.#peer;
     const { set } = spelling;
-    if (set.isUtf8) return { sql, values: readParameters(reader, statement), prepared: true };
+    if (set.needsNoIntroducer) return { sql, values: readParameters(reader, statement), prepared: true };
     // A parameter can't say which set it is in, and as UTF-8 it would reach a BLOB changed. So it becomes a literal.
     const texts = new Set<unknown>();
     const values = readParameters(reader, statement, (bytes) => {

@@ -4,7 +4,7 @@ import { writeColumns, writeEof } from '../../mysql/protocol/replies.js';
 import type { WriteHeader } from '../execute/header.js';
 import type { ResultSink } from '../session/result-sink.js';
 import type { Cursor } from './cursor.js';
-import { ResultEncoder } from './encode-results.js';
+import { ResultEncoder, type StoredSets } from './encode-results.js';
 import { readLocalFile } from './local-file.js';
 import type { Peer } from './peer.js';
 
@@ -14,6 +14,7 @@ export class ResultWriter implements ResultSink {
   holdsAll = false;
   onGathered: ResultSink['onGathered'];
   onOk: ((header: WriteHeader) => void) | undefined;
+  storedSets: StoredSets | undefined;
   /** Whether another statement of the same call follows. */
   isFollowed = false;
   /** Takes the columns and rows in the client's place. */
@@ -54,7 +55,7 @@ export class ResultWriter implements ResultSink {
 
   #begin(given: readonly Column[]): void {
     const { channel, resultsSet, extended } = this.#peer;
-    this.#encoder = resultsSet && new ResultEncoder(given, resultsSet);
+    this.#encoder = resultsSet && new ResultEncoder(given, resultsSet, this.storedSets);
     const columns = this.#encoder?.columns ?? given;
     this.#begun = this.hasAnswered = true;
     if (this.cursor) return void (this.cursor.columns = columns);

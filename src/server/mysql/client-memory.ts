@@ -20,6 +20,14 @@ const LARGEST_WORK_SHARE = 1 / 2;
 /** Gathered rows are counted in steps of this. */
 const STEP_BYTES = 2 ** 14;
 
+/** A read can then go on as a stream. Any other statement has changed nothing. */
+export class NoRoomToGather extends TooMuchToHold {
+  constructor() {
+    super("what fits in the node's memory", 'maxGatheredBytes');
+    this.message = "Not supported: gathering more from the shards than fits in the node's memory; narrow the statement";
+  }
+}
+
 /** What one client of the MySQL port holds of the node's budget. Most commands are too small to need any. */
 export class ClientMemory {
   readonly #budget: Budget;
@@ -32,6 +40,7 @@ export class ClientMemory {
   /** For the statement under way. */
   #work = 0;
   #uncounted = 0;
+  #hasGivenUp = false;
   /** Between commands. */
   #kept = 0;
 
@@ -43,10 +52,15 @@ export class ClientMemory {
   }
 
   /** For packets that have come or begun to. Gives what to await before reading on. */
-  expect(packetBytes: number): Promise<void> | undefined {
+  expect(packetBytes: number, isAtWork: boolean): Promise<void> | undefined {
     if (packetBytes <= FREE_BYTES || this.#isExpecting) return undefined;
     const claim = this.#open();
     const more = Math.min(PACKET_COPIES * packetBytes - this.#incoming, this.#budget.largestBytes - claim.bytes);
+    // A long payload's first packet does not say how long it is.
+    if (more < 0 && !isAtWork) {
+      claim.giveBack(-more);
+      this.#incoming += more;
+    }
     if (more <= 0) return undefined;
     const waiting = claim.reserve(more);
     if (!waiting) return void (this.#incoming += more);
@@ -73,25 +87,34 @@ export class ClientMemory {
     this.#uncounted = -this.#work;
   }
 
-  /** Throws if there is no room. A read that is too large to gather can then go on as a stream. */
+  /** Throws if there is no room. */
   readonly onGathered = (bytes: number, values: number): void => {
     if ((this.#uncounted += values * BUFFER_BYTES + bytes) < STEP_BYTES) return;
     const claim = this.#open();
-    if (claim.bytes + this.#uncounted > this.#budget.largestBytes)
-      throw new TooMuchToHold("what fits in the node's memory", 'maxGatheredBytes');
-    claim.take(this.#uncounted);
+    if (claim.bytes + this.#uncounted > this.#budget.largestBytes || !claim.tryTake(this.#uncounted)) {
+      this.#hasGivenUp = true;
+      throw new NoRoomToGather();
+    }
     this.#work += this.#uncounted;
     this.#uncounted = 0;
   };
+
+  /** If a read has become a stream, the rows of its first try are gone by now. */
+  onAnswering(): void {
+    if (this.#hasGivenUp) this.#endWork();
+  }
 
   /** For what the client has yet to read. False if there is no room for it. */
   holdUnread(bytes: number): boolean {
     const more = (bytes > FREE_BYTES ? bytes : 0) - this.#outgoing;
     if (more === 0) return true;
-    // What was counted for the statement's rows serves for the same rows on their way out.
-    const moved = Math.max(0, Math.min(more, this.#work));
-    if (more > moved && !this.#open().tryTake(more - moved, true)) return false;
-    this.#work -= moved;
+    // What was counted for the statement and its rows serves for its answer on the way out.
+    const fromWork = Math.max(0, Math.min(more, this.#work));
+    const fromIncoming = Math.max(0, Math.min(more - fromWork, Math.floor(this.#incoming / PACKET_COPIES)));
+    const lacking = more - fromWork - fromIncoming;
+    if (lacking > 0 && !this.#open().tryTake(lacking, true)) return false;
+    this.#work -= fromWork;
+    this.#incoming -= fromIncoming;
     this.#outgoing += more;
     if (more < 0) this.#claim?.giveBack(-more);
     return true;
@@ -102,6 +125,7 @@ export class ClientMemory {
     this.#kept = keptBytes > FREE_BYTES ? keptBytes : 0;
     this.#incoming = Math.min(this.#incoming, packetBytes > FREE_BYTES ? PACKET_COPIES * packetBytes : 0);
     this.#work = this.#uncounted = 0;
+    this.#hasGivenUp = false;
     const bytes = this.#kept + this.#incoming + this.#outgoing;
     if (bytes === 0 && !this.#isExpecting) return (this.close(), true);
     const claim = this.#open();
@@ -126,6 +150,7 @@ export class ClientMemory {
 
   #endWork(): void {
     this.#claim?.giveBack(this.#work);
+    this.#hasGivenUp = false;
     this.#work = this.#uncounted = 0;
   }
 

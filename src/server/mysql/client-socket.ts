@@ -9,14 +9,15 @@ import { ClientMemory } from './client-memory.js';
 export type Cut = 'login_timeout' | 'stalled' | 'idle' | 'idle_transaction' | 'revoked' | 'killed' | 'no_memory';
 
 export interface SocketOwner {
+  readonly isLoggedIn: boolean;
   /** Whether the node, not the client, is what a command waits for. */
   readonly isAtWork: boolean;
   cut(reason: Cut): void;
   onClose(): void;
 }
 
-/** Connection attributes are what can make a login long. */
-const MAX_LOGIN_BYTES = 2 ** 16;
+/** A stranger may send no more, and so can take nothing from the budget. */
+const MAX_LOGIN_BYTES = 2 ** 13;
 
 /** Carries a client's packets over its socket, counting what waits in either direction. */
 export class ClientSocket implements Transport {
@@ -63,6 +64,7 @@ export class ClientSocket implements Transport {
   }
 
   write(bytes: Buffer): boolean {
+    this.memory.onAnswering();
     const hasRoom = this.#socket.write(bytes);
     if (!this.memory.holdUnread(this.#socket.writableLength)) this.#owner.cut('no_memory');
     return hasRoom;
@@ -95,9 +97,11 @@ export class ClientSocket implements Transport {
   }
 
   #receive(chunk: Buffer): void {
+    const { isLoggedIn, isAtWork } = this.#owner;
     this.channel.receive(chunk);
+    if (!isLoggedIn) return void (this.channel.reader.heldBytes > MAX_LOGIN_BYTES && this.destroy());
     try {
-      const waiting = this.memory.expect(this.channel.reader.promisedBytes);
+      const waiting = this.memory.expect(this.channel.reader.promisedBytes, isAtWork);
       if (waiting) void this.#pauseFor(waiting);
     } catch {
       this.#owner.cut('no_memory');

@@ -10,11 +10,13 @@ import { greetingFor } from '../../router/wire/greet.js';
 import type { ResultWriter } from '../../router/wire/result-writer.js';
 import { type Host, WireClient } from '../../router/wire/wire-client.js';
 import type { Grant } from '../../store/tokens.js';
-import { OverBudget } from '../memory/budget.js';
+import { isLoopback } from '../is-loopback.js';
 import type { Service } from '../service.js';
+import { NoRoomToGather } from './client-memory.js';
 import { ClientSocket, type Cut, type SocketOwner } from './client-socket.js';
 import { authenticate, type Caller, checkDatabase, greet } from './log-in.js';
 import type { PortMetrics } from './port-metrics.js';
+import { readStoredSets } from './stored-sets.js';
 
 /** What the port's connections share. */
 export interface Port {
@@ -57,6 +59,10 @@ export class MysqlConnection implements Host, SocketOwner {
     return ((this.#session?.status ?? 0) & statuses.inTransaction) !== 0;
   }
 
+  get isLoggedIn(): boolean {
+    return this.#client !== undefined;
+  }
+
   get isAtWork(): boolean {
     return this.#client?.isBusy === true && !this.#socket.channel.isIdle && !this.#socket.isSending;
   }
@@ -72,7 +78,8 @@ export class MysqlConnection implements Host, SocketOwner {
     }
     this.#seconds = socket.hasMoved() || this.isAtWork ? 0 : this.#seconds + 1;
     if (this.#client.isBusy || socket.isSending || socket.isReceiving) {
-      if (this.#seconds >= stallSeconds) this.cut('stalled');
+      const limitSeconds = (socket.isSending && this.#session.writeLimitSeconds) || stallSeconds;
+      if (this.#seconds >= limitSeconds) this.cut('stalled');
       return;
     }
     socket.memory.settle(this.#keptBytes, 0);
@@ -120,7 +127,8 @@ export class MysqlConnection implements Host, SocketOwner {
     const socket = this.#socket;
     const { channel, plain } = socket;
     const greeting = greetingFor(runtime.sources.first, runtime.sessions.nextId());
-    const caller = { socket, greeting, address: plain.remoteAddress ?? '' };
+    const { remoteAddress = '' } = plain;
+    const caller = { socket, greeting, address: isLoopback(remoteAddress) ? 'localhost' : remoteAddress };
     try {
       for (let login: Login | undefined = await greet(caller, secureContext); login;) {
         const changeOfUser: Buffer | undefined = await (await this.#logIn(caller, login)).serve();
@@ -156,7 +164,7 @@ export class MysqlConnection implements Host, SocketOwner {
       client: {
         id: caller.greeting.connectionId,
         user: login.user,
-        host: `${caller.address}:${plain.remotePort}`,
+        host: caller.address,
         owner: grant?.hash.toString('hex') ?? '',
         disconnect: () => this.cut('killed'),
       },
@@ -177,7 +185,11 @@ export class MysqlConnection implements Host, SocketOwner {
   #run(session: Session, request: Request, sink: ResultWriter): Promise<void> {
     const { memory } = this.#socket;
     sink.onGathered = memory.onGathered;
-    const waiting = this.admit(request.sql);
+    let waiting = this.admit(request.sql);
+    if (session.characterSets.results === 'binary' && /\bSELECT\b/i.test(request.sql)) {
+      const reading = Promise.resolve(waiting).then(() => readStoredSets(this.#port.runtime, request.sql));
+      waiting = reading.then((sets) => void (sink.storedSets = sets));
+    }
     if (waiting) return waiting.then(() => this.#runAdmitted(session, request, sink));
     return this.#runAdmitted(session, request, sink);
   }
@@ -187,7 +199,7 @@ export class MysqlConnection implements Host, SocketOwner {
     const { memory, channel } = this.#socket;
     if (channel.isClosed) return Promise.resolve();
     return session.run(request, sink).catch(async (error: unknown) => {
-      if (!(error instanceof OverBudget) || sink.hasAnswered) throw error;
+      if (!(error instanceof NoRoomToGather) || sink.hasAnswered) throw error;
       await memory.admitAlone();
       if (!channel.isClosed) await session.run(request, sink);
     });
