@@ -59,7 +59,7 @@ export function withSessionValues(bound: Bound<Dml>, asker: Asker): Bound<Dml> {
 export function systemVariableEdits(root: object, asker: Asker): Edit[] {
   return findAll(root, 'variable').flatMap((variable: Variable) => {
     const [, scope = '', name] = /^@@(?:(\w+)\.)?(.*)$/.exec(variable.name.toLowerCase()) ?? [];
-    if (!name || (scope === 'global' && name !== 'version')) return [];
+    if (!name || (scope === 'global' && !isOwnGlobal(name))) return [];
     checkOnPool(name, variable.name, asker);
     // The steps of a read across shards run under a mode of their own.
     const isMasked = name === 'sql_mode' && findAll(root, 'table').length > 0;
@@ -68,8 +68,17 @@ export function systemVariableEdits(root: object, asker: Asker): Edit[] {
   });
 }
 
+/**
+ * No one source's GTIDs describe the database. Told that there are some, mysqldump would lock every table to read them,
+ * and write them into its dump.
+ */
+export function isOwnGlobal(name: string): boolean {
+  return /^(version|gtid_(mode|executed|purged))$/.test(name);
+}
+
 export function systemValueOf(name: string, { view, state, session }: Asker): VariableValue | undefined {
   if (name === 'version') return textValue(versionOf(view));
+  if (isOwnGlobal(name)) return textValue(name === 'gtid_mode' ? 'OFF' : '');
   return name === 'pseudo_thread_id' ? unsigned(session.client.id) : state.systemValue(name);
 }
 

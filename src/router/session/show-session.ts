@@ -9,7 +9,7 @@ import type { Bound } from '../sql/bound.js';
 import type { SessionCommand } from '../sql/parse-session.js';
 import { isSimple } from '../sql/portable.js';
 import type { Context } from './context.js';
-import { systemValueOf } from './session-values.js';
+import { isOwnGlobal, systemValueOf } from './session-values.js';
 
 type Command<Action> = SessionCommand & { action: Action };
 type Cell = string | number | null;
@@ -33,7 +33,7 @@ export async function showVariables(
   const sql = bound.text({ start: 0, end: bound.statement.sql.length });
   const [rows, columns] = await context.view.sources.first.query<string[][]>(sql, asText);
   const shown = rows.map(([name = '', value = '']) => {
-    const own = isGlobal && name !== 'version' ? undefined : systemValueOf(name, context);
+    const own = isGlobal && !isOwnGlobal(name) ? undefined : systemValueOf(name, context);
     if (!own) return [name, value];
     const isSwitch = /^(ON|OFF)$/.test(value) && /^[01]$/.test(own.sql);
     return [name, isSwitch ? (own.sql === '1' ? 'ON' : 'OFF') : (own.text ?? '')];

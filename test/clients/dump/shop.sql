@@ -54,7 +54,9 @@ INSERT INTO profiles
   SELECT id, REPEAT(UNHEX(CONCAT('00FF275C0A0D1A', SHA2(id, 256))), IF(id = 7, 40000, 3)), LEFT(UNHEX(SHA2(id, 256)), 16), id, JSON_OBJECT('mood', '🙂', 'quote', '"\\'),
     IF(id % 2, NULL, 'Line one;\nline two /* not a comment */ -- nor this'), id / 7
   FROM users WHERE id <= 40;
-INSERT INTO orders (user_id, number, total) SELECT u.id, CONCAT(u.id, '-', n.id), (u.id - 1) * 1.25 FROM users u JOIN users n ON n.id <= 4;
+INSERT INTO orders (user_id, number, total)
+  WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 500)
+  SELECT u.i, CONCAT(u.i, '-', n.i), (u.i - 1) * 1.25 FROM n u JOIN n ON n.i <= 4;
 INSERT INTO tags (label) VALUES ('new'), ('loyal');
 INSERT INTO user_tags SELECT id, id % 2 + 1 FROM users WHERE id % 3 = 0;
 INSERT INTO options VALUES ('title', 'A shop'), ('empty', '');

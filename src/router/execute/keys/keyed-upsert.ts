@@ -1,4 +1,5 @@
 import { SegmintError } from '../../../errors.js';
+import { duplicateEntry } from '../../../mysql/duplicate-entry.js';
 import { zip } from '../../../zip.js';
 import type { Answer } from '../../backend/link.js';
 import type { GlobalKey } from '../../catalog/global-key.js';
@@ -106,10 +107,16 @@ export class KeyedUpsert {
           await carrier.finish(this.#step.target.assigned);
           return given;
         });
-      if (ignore && !upsert && elsewhere.length > 0) answers.push(skippedRow());
+      if (ignore && !upsert && elsewhere[0]) answers.push(this.#skip(row, elsewhere[0].key));
       else answers.push(...(await (ignore && upsert ? ignoringDuplicate(this.#execution.shards, write) : write())));
     }
     return answers;
+  }
+
+  #skip(row: NewRow, { name, parts }: GlobalKey): Answer {
+    const { shards } = this.#execution;
+    const entry = this.#valueOf(row, parts).join('-');
+    return skippedRow(shards, duplicateEntry(shards.sources.first.flavor, entry, this.#table.name, name));
   }
 
   /** Locks the rows' values. Among several rows, one may be given a holder that it only resembles. */

@@ -1,4 +1,4 @@
-import { isMysqlError } from '../../../mysql/errors.js';
+import { isMysqlError, numberOf } from '../../../mysql/errors.js';
 import type { Answer } from '../../backend/link.js';
 import { addWarnings, header, type WriteHeader } from '../header.js';
 import type { Shards } from '../shards.js';
@@ -26,12 +26,14 @@ export async function ignoringDuplicate(shards: Shards, write: () => Promise<Ans
   return write().catch(async (error) => {
     if (!isMysqlError(error, 'ER_DUP_ENTRY')) throw error;
     await undo();
-    const answer = skippedRow(info);
+    const answer = skippedRow(shards, error, info);
     (answer[0] as WriteHeader).affectedRows = Number(shards.sources.first.countsFoundRows);
     return [answer];
   });
 }
 
-export function skippedRow(info = ''): Answer {
+/** IGNORE turns the duplicate's error into a warning. */
+export function skippedRow({ sources }: Shards, { message }: Error, info = ''): Answer {
+  sources.borrower.warn([{ level: 'Warning', code: numberOf('ER_DUP_ENTRY')[0], message }]);
   return addWarnings(header(info), 1);
 }
