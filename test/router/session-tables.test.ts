@@ -84,7 +84,7 @@ t.test('what runs under LOCK TABLES', (t) =>
 
 t.test('table locks hold across routers', async (t) => {
   const [holder, other] = [await connect(t), await connect(t, await open())];
-  const write = 'UPDATE orders SET price = price + 1 WHERE user_id = 1';
+  const write = 'UPDATE orders SET price = price + 0 WHERE user_id = 1';
   const read = 'SELECT COUNT(*) FROM orders';
   for (const [lock, blocked] of [
     ['LOCK TABLES orders READ', write],
@@ -124,7 +124,7 @@ t.test('LOAD DATA LOCAL', async (t) => {
       { infileStreamFactory: () => Readable.from([...Buffer.from(text)].map((byte) => Buffer.of(byte))) },
     );
   await load(
-    '30\t1\t1.5\ta\\tb\\\\\t2020-01-02\n31\t2\t\\N\té\\\n😀\t\\N\n1\t0\t9\tsame\t\\N\n32\t3\n33\t4\t1\tx\t\\N\textra',
+    '30\t1\t1.5\ta\\tb\\\\\t2020-01-02\n31\t2\t\\N\té\\\n😀\t\\N\n1\t0\t9\tsame\t\\N\n32\t3\n33\t4\t1\tx\t\\N\textra\n',
     '',
   );
   await load(

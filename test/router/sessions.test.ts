@@ -111,13 +111,15 @@ t.test('what would break the router is refused, and changes nothing', async (t) 
     'auto_increment_increment = 2',
     'insert_id = 5',
     'sql_auto_is_null = 1',
-    'sql_log_bin = 0',
+    
     'GLOBAL max_connections = 99',
     '@@global.time_zone = 0',
     "sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'",
   ])
     await t.rejects(query(`SET @x = 1, ${item}`), refusal(), item);
   t.same(await query('SELECT @x, @@auto_increment_increment, @@sql_auto_is_null'), [[null, '1', '0']]);
+  await query("SET @@SESSION.SQL_LOG_BIN = 0, @@GLOBAL.GTID_PURGED = /*!80000 '+'*/ 'a:1'");
+  t.match(await query('SHOW WARNINGS'), [{ 2: /sql_log_bin is ignored/ }, { 2: /gtid_purged is ignored/ }]);
   await t.rejects(query('UPDATE orders SET price = (@n := @n + 1)'), refusal(/:=/));
 });
 

@@ -23,7 +23,13 @@ const tied = [connectionPair, ['max_join_size', 'sql_big_selects']];
 const insertIdStandIn = '@#last_insert_id';
 
 /** Has the first source run a SET, so that the checks, the conversions and the warnings are MySQL's own, and keeps the outcome. */
-export async function setVariables(bound: Bound, settings: readonly Setting[], context: Context): Promise<void> {
+export async function setVariables(bound: Bound, given: readonly Setting[], context: Context): Promise<void> {
+  const settings = given.filter((setting) => setting.target !== 'ignored');
+  for (const { name } of given.filter((setting) => setting.target === 'ignored')) {
+    const message = `${name} is ignored: each source keeps its own binary log, and logs every write`;
+    context.view.sources.borrower.warn([{ level: 'Warning', code: 1105, message }]);
+  }
+  if (settings.length === 0) return;
   const sql = await setSqlOf(bound, settings, context);
   const names = [...new Set(settings.flatMap(namesOf))];
   const link = await context.view.sources.first.acquire('scratch');
@@ -54,7 +60,7 @@ function namesOf(setting: Setting): string[] {
 }
 
 /** As in MySQL, every value is worked out before any variable changes. */
-async function setSqlOf(bound: Bound, settings: readonly Setting[], context: Context): Promise<string> {
+async function setSqlOf(bound: Bound, settings: readonly Exclude<Setting, { target: 'ignored' }>[], context: Context): Promise<string> {
   const routed = settings.flatMap((setting) =>
     setting.target !== 'names' && needsRouter(setting.value) ? setting.value : [],
   );

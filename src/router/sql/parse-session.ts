@@ -9,6 +9,8 @@ export type Setting =
   | { readonly target: 'user'; readonly name: string; readonly value: Expr }
   /** `SET @@transaction_isolation` with no scope is for the next transaction alone, so `bare` tells that form. */
   | { readonly target: 'system'; readonly name: string; readonly value: Expr; readonly bare: boolean }
+  /** What a dump says about its server's binary log. */
+  | { readonly target: 'ignored'; readonly name: string }
   /** NAMES or CHARACTER SET. */
   | { readonly target: 'names'; readonly text: Span };
 
@@ -108,12 +110,14 @@ function parseSetting(cursor: Cursor): Setting {
     return { target: 'user', name: parseUserVariable(cursor).name, value: value() };
   const [, scope = '', rest = ''] =
     /^@@(?:(\w+)\.)?(.*)$/.exec(tokenKind === 'variable' ? cursor.next().value : '') ?? [];
+  if (/^@@global\.gtid_purged$/i.test(first)) return (value(), { target: 'ignored', name: 'gtid_purged' });
   if (serverScopes.test(scope || (tokenKind === 'word' ? first : '')))
     refuse('SET GLOBAL, which is for each source to be told by itself');
   if (scope && !sessionScopes.has(scope.toUpperCase())) cursor.fail();
   if (tokenKind !== 'variable') cursor.takeAny(sessionScopes);
   const name = (rest || cursor.name().value).toLowerCase();
   if (!/^\w+$/.test(name)) cursor.fail();
+  if (name === 'sql_log_bin') return (value(), { target: 'ignored', name });
   return { target: 'system', name, bare: tokenKind === 'variable' && !scope, value: value() };
 }
 
