@@ -10,7 +10,8 @@ const passedOn = anyOf(`time_zone timestamp foreign_key_checks check_constraint_
   (default_)?storage_engine information_schema_stats_expiry explain_(json_)?format(_version)? end_markers_in_json
   \\w+_buffer_size \\w+_table_size \\w+_alloc_block_size \\w+_prealloc_size optimizer_(?!trace)\\w+ join_cache_level
   eq_range_index_dive_limit range_optimizer_max_mem_size max_length_for_sort_data internal_tmp_mem_storage_engine
-  use_stat_tables long_query_time min_examined_row_limit innodb_parallel_read_threads`);
+  restrict_fk_on_non_standard_key regexp_\\w+_limit max_points_in_geometry alter_algorithm
+  old_alter_table innodb_ft_\\w+ log_slow_\\w+ in_predicate_conversion_threshold use_stat_tables long_query_time min_examined_row_limit innodb_parallel_read_threads`);
 
 /** The router acts on these itself, or they only allow a server something that it need not do. */
 const keptByRouter = anyOf(`sql_mode autocommit (transaction|tx)_(isolation|read_only) last_insert_id identity

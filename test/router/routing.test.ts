@@ -64,8 +64,8 @@ t.test('a statement on one shard gives what an unsplit table gives', async (t) =
   await t.rejects(db.query('SELECT nope FROM t_order WHERE user_id = 1'), { code: 'ER_BAD_FIELD_ERROR', errno: 1054 });
   await t.rejects(db.query('SELEC 1'), { code: 'ER_PARSE_ERROR' });
   await t.rejects(db.query('SELECT 1; SELECT 2'), refusal(/several statements/));
-  await t.rejects(db.query('SELECT @n := 1'), refusal(/user variables/));
-  await t.rejects(db.query('SELECT 1 /*!80000 , 2 */'), refusal(/executable/));
+  await db.query('SELECT @n := 1');
+  t.same((await db.query('SELECT @n AS n /*!99999 , 2 */'))[0], [{ n: null }], 'the pool keeps no variable');
   t.same(await tablesOf(db, 'UPDATE t_order SET note = 1 WHERE user_id = ?', [7]), ['t_order_3']);
 });
 

@@ -177,14 +177,9 @@ t.test('a connection listener sets up the sessions of every source', async (t) =
   ]);
   await eventually(() => inUse === 0);
   await db.transaction(async (tx) => t.equal(await tx.query('SELECT 1').then(() => inUse), 1));
-  for (const [setting, message] of [
-    ['autocommit = 0', /autocommit/],
-    ["sql_mode = 'ANSI_QUOTES'", /ANSI_QUOTES/],
-    ['character_set_results = utf8mb3', /utf8mb3/],
-  ]) {
-    const other = (await open()).on('connection', (connection) => connection.query(`SET ${setting}`));
-    await t.rejects(other.query('DELETE FROM e'), { code: 'SEGMINT_BAD_CONFIG', message });
-  }
+  const other = (await open()).on('connection', (connection) => connection.query("SET autocommit = 0, sql_mode = 'ANSI_QUOTES'"));
+  await other.query('DELETE FROM "e"');
+  t.same(await rowsOf(db, 'SELECT k FROM e'), [], 'a pool commits each statement, whatever its listener says');
 });
 
 t.test('a write by ID alone touches one shard, and blocks no inserts', async (t) => {

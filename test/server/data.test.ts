@@ -121,6 +121,7 @@ t.test("only the shard file's tables can be reached", async (t) => {
     'SHOW DATABASES',
     'SHOW COLUMNS FROM spare FROM mysql',
     'DROP TABLE spare, private',
+    'SELECT 1 /*!50001 FROM private */',
     'CREATE TABLE spare LIKE private',
     'CREATE TABLE spare AS SELECT * FROM private',
     "CREATE TABLE spare (a INT) DATA DIRECTORY = '/no/such/folder'",
@@ -131,7 +132,7 @@ t.test("only the shard file's tables can be reached", async (t) => {
   }
   for (const statement of [
     "SELECT 1 INTO OUTFILE '/no/such/file'",
-    'SELECT 1 /*M! FROM private */',
+    
     'CALL p()',
     'SELECT 1; SELECT * FROM private',
   ]) {

@@ -34,6 +34,7 @@ export class ListedTablesOnly {
   }
 
   async check(statement: Statement, layout: Layout, inTransaction: boolean): Promise<void> {
+    if (statement.root.kind === 'control' && statement.root.action.startsWith('show')) forbid('this SHOW');
     if (statement.root.kind === 'control') refuse('transaction statements and SET here');
     if (statement.root.kind === 'admin' && inTransaction) refuse('DDL in a transaction, which it would commit');
     const names = this.#names.get(statement) ?? {

@@ -112,7 +112,12 @@ function insertResult(
   const total = result[0] as WriteHeader;
   total.insertIds = stored.map(({ id }) => id).filter((id) => id !== undefined);
   const firstGenerated = stored.find(({ generated }) => generated)?.id;
-  if (firstGenerated !== undefined) execution.generatedId = true;
+  const { root } = execution.shards.bound.statement;
+  const counted = target.table.id ? undefined : target.table.schema?.columns.find(({ autoIncrement }) => autoIncrement);
+  // MySQL numbers the rows of an unsplit table itself, when the statement leaves that column out.
+  const isNumbered =
+    counted && root.kind === 'insert' && root.onDuplicate.length === 0 && root.columns?.every(({ name }) => name.toLowerCase() !== counted.name.toLowerCase());
+  if (firstGenerated !== undefined || isNumbered) execution.generatedId = true;
   const first = firstGenerated ?? (mayDropRows(target, rows.length) ? undefined : total.insertIds.at(-1));
   if (first !== undefined) setInsertId(total, first);
   // A shard reports the last ID that it was given, stored or not.
