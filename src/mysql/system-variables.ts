@@ -17,7 +17,7 @@ const passedOn = anyOf(`time_zone timestamp foreign_key_checks check_constraint_
 const keptByRouter = anyOf(`sql_mode autocommit (transaction|tx)_(isolation|read_only) last_insert_id identity
   character_set_(client|results|connection) collation_connection sql_select_limit max_execution_time max_statement_time
   (wait|interactive|net_read|net_write)_timeout session_track_\\w+ unique_checks sql_quote_show_create lc_messages
-  query_cache_type low_priority_updates max_error_count`);
+  terminology_use_previous query_cache_type low_priority_updates max_error_count`);
 
 /** A `fixed` one may be set only to the value that it has. */
 export function treatmentOf(name: string): 'passed on' | 'kept' | 'fixed' {

@@ -37,7 +37,8 @@ t.test('user variables keep their values and types', (t) =>
     "SELECT @total, @top, @n, COLLATION(@top), @top = 'N9'",
     'SELECT id FROM orders WHERE note = @top',
     'SELECT price, note INTO @p, @q FROM orders ORDER BY id DESC LIMIT 1',
-    'SELECT id FROM orders WHERE id = 3 INTO @three',
+    // MariaDB warns that the second form is deprecated.
+    isMariadb ? 'SELECT id INTO @three FROM orders WHERE id = 3' : 'SELECT id FROM orders WHERE id = 3 INTO @three',
     'SELECT id INTO @three FROM orders WHERE id = 99',
     'SHOW WARNINGS',
     'SELECT @p, @q, @three',
@@ -111,7 +112,7 @@ t.test('what would break the router is refused, and changes nothing', async (t) 
     'auto_increment_increment = 2',
     'insert_id = 5',
     'sql_auto_is_null = 1',
-    
+
     'GLOBAL max_connections = 99',
     '@@global.time_zone = 0',
     "sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'",
@@ -259,8 +260,8 @@ t.test('a read-only session changes nothing', async (t) => {
   const { query } = login(t, { readOnly: true });
   await query("SET NAMES utf8mb4, time_zone = '+00:00', @n = (SELECT COUNT(*) FROM orders)");
   await query('START TRANSACTION READ WRITE');
-  t.same(await query('SELECT @n, ST_AsText(ST_Centroid(POINT(1, 2))), COUNT(*) FROM orders WHERE user_id = 1'), [
-    ['12', 'POINT(1 2)', '2'],
+  t.same(await query('SELECT @n, ST_GeometryType(POINT(1, 2)), COUNT(*) FROM orders WHERE user_id = 1'), [
+    ['12', 'POINT', '2'],
   ]);
   for (const sql of ['SHOW TABLES', 'DESCRIBE orders', 'EXPLAIN SELECT * FROM orders', "SHOW STATUS LIKE 'Uptime'"])
     t.ok((await query(sql)).length > 0, sql);

@@ -177,7 +177,9 @@ t.test('a connection listener sets up the sessions of every source', async (t) =
   ]);
   await eventually(() => inUse === 0);
   await db.transaction(async (tx) => t.equal(await tx.query('SELECT 1').then(() => inUse), 1));
-  const other = (await open()).on('connection', (connection) => connection.query("SET autocommit = 0, sql_mode = 'ANSI_QUOTES'"));
+  const other = (await open()).on('connection', (connection) =>
+    connection.query("SET autocommit = 0, sql_mode = 'ANSI_QUOTES'"),
+  );
   await other.query('DELETE FROM "e"');
   t.same(await rowsOf(db, 'SELECT k FROM e'), [], 'a pool commits each statement, whatever its listener says');
 });

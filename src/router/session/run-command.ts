@@ -25,7 +25,9 @@ export async function runCommand(
   const { root } = bound.statement;
   const { view, state, session } = context;
   if (session.isOnPool && !standAlone.has(root.action))
-    refuse('transaction statements, SHOW WARNINGS, locks and SET on the pool, where the next statement may use another connection; use transaction() or getConnection()');
+    refuse(
+      'transaction statements, SHOW WARNINGS, locks and SET on the pool, where the next statement may use another connection; use transaction() or getConnection()',
+    );
   switch (root.action) {
     case 'show-variables':
       return showVariables(bound, root, context);

@@ -60,7 +60,11 @@ function namesOf(setting: Setting): string[] {
 }
 
 /** As in MySQL, every value is worked out before any variable changes. */
-async function setSqlOf(bound: Bound, settings: readonly Exclude<Setting, { target: 'ignored' }>[], context: Context): Promise<string> {
+async function setSqlOf(
+  bound: Bound,
+  settings: readonly Exclude<Setting, { target: 'ignored' }>[],
+  context: Context,
+): Promise<string> {
   const routed = settings.flatMap((setting) =>
     setting.target !== 'names' && needsRouter(setting.value) ? setting.value : [],
   );

@@ -116,7 +116,10 @@ function insertResult(
   const counted = target.table.id ? undefined : target.table.schema?.columns.find(({ autoIncrement }) => autoIncrement);
   // MySQL numbers the rows of an unsplit table itself, when the statement leaves that column out.
   const isNumbered =
-    counted && root.kind === 'insert' && root.onDuplicate.length === 0 && root.columns?.every(({ name }) => name.toLowerCase() !== counted.name.toLowerCase());
+    counted &&
+    root.kind === 'insert' &&
+    root.onDuplicate.length === 0 &&
+    root.columns?.every(({ name }) => name.toLowerCase() !== counted.name.toLowerCase());
   if (firstGenerated !== undefined || isNumbered) execution.generatedId = true;
   const first = firstGenerated ?? (mayDropRows(target, rows.length) ? undefined : total.insertIds.at(-1));
   if (first !== undefined) setInsertId(total, first);
