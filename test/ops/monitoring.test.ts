@@ -79,7 +79,7 @@ t.test('Prometheus scrapes real nodes', async (t) => {
   );
   const scraped = [TLS_METRIC, ...(await prometheus.api('label/__name__/values')).data];
   const named = [...queries, ...dashboard.templating.list.map(({ query }) => query)].flatMap(
-    (query) => query.match(/\b[a-z]+_\w+\b(?!\()/g) ?? [],
+    (query) => query.replace(/"[^"]*"/g, '').match(/\b[a-z]+_\w+\b(?!\()/g) ?? [],
   );
   t.ok(named.length > queries.length);
   t.same(
