@@ -98,9 +98,6 @@ export function launchScript(path, args = [], options = {}) {
   if (process.env.npm_lifecycle_event?.startsWith('test') && path.startsWith('src/')) {
     return launch(process.execPath, [join(root, path.replace(/^src(.*)ts$/, 'dist$1js')), ...args], options);
   }
-  // `npm test` has just built the command, and it starts a second sooner that way.
-  if (resolve(root, path) === join(root, 'src/cli/main.ts') && process.env.npm_lifecycle_event?.startsWith('test'))
-    return launch(process.execPath, [join(root, 'dist/cli/main.js'), ...args], options);
   return launch(process.execPath, ['--import', import.meta.resolve('tsx'), resolve(root, path), ...args], options);
 }
 
