@@ -5,7 +5,7 @@ import { isMysqlError } from './errors.js';
 import { quoteName } from './quote.js';
 import { queryOnce, type ReshardSource } from './reshard-connection.js';
 import { type ColumnSchema, readSchema } from './schema.js';
-import { exactDefaults, printedString } from './unprintable.js';
+import { exactDefaults, exactFloatDefault, printedString } from './unprintable.js';
 
 /** A physical table's CREATE TABLE from its first parenthesis on. Undefined if it does not exist. */
 export async function readDefinition(
@@ -27,10 +27,12 @@ export async function readDefinition(
 const string = printedString.source;
 const memberList = new RegExp(`^(enum|set)\\((${string},?)+\\)`);
 const textDefault = new RegExp(`^([^']*? DEFAULT )(${string})`);
+/** FLOAT(M,D) is printed with all its digits. */
+const floatDefault = /^(float(?!\()[^']*? DEFAULT )'?-?\d[\d.e+-]*'?/;
 
-/** A table's printed definition, made fit to create from: with the characters that the server can't print. */
+/** A table's printed definition, made fit to create from: with the characters and digits that the server can't print. */
 export async function exactDefinition(source: ReshardSource, table: string, printed: string): Promise<string> {
-  if (!mayHaveLost(printed)) return printed;
+  if (!mayHaveLost(printed) && !/` float\b.* DEFAULT '?[-\d]/.test(printed)) return printed;
   const lines = await withWholeExpressions(source, table, printed.split('\n'));
   for (const column of (await readSchema(source, table))?.columns ?? []) {
     const name = `  ${quoteName(column.name)} `;
@@ -54,6 +56,10 @@ async function withWholeExpressions(source: ReshardSource, table: string, lines:
 
 /** `printed` is what follows the column's name. */
 async function exactColumn(source: Database, table: string, column: ColumnSchema, printed: string): Promise<string> {
+  if (floatDefault.test(printed)) {
+    const exact = await exactFloatDefault(source, table, column.name);
+    return exact === undefined ? printed : printed.replace(floatDefault, `$1${exact}`);
+  }
   const members = memberList.exec(printed)?.[0] ?? '';
   const exactMembers = mayHaveLost(members) ? column.columnType : members;
   const rest = printed.slice(members.length);

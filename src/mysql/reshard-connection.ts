@@ -2,11 +2,13 @@ import type { RowFormat } from './client/decode-rows.js';
 import type { Database } from './database.js';
 import { isMysqlError } from './errors.js';
 import { andFreshStatistics } from './reshard-session.js';
+import { rememberZone } from './routers-zone.js';
 
 const usualWaits = 'wait_timeout = DEFAULT, lock_wait_timeout = 10, innodb_lock_wait_timeout = 10';
 
 /** Stores whatever a table can hold, such as ID 0 or a zero date, and takes no gap locks that writers would meet. */
-export const reshardSettings = `SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION',
+export const reshardSettings = `SET ${rememberZone};
+  SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION',
   time_zone = '+00:00', sql_safe_updates = 0, ${usualWaits} ${andFreshStatistics};
   SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED`;
 

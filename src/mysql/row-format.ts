@@ -1,4 +1,5 @@
 import { invariant } from '../errors.js';
+import { zip } from '../zip.js';
 import type { Flavor } from './flavor.js';
 import { quoteName } from './quote.js';
 import type { ColumnSchema, TableSchema } from './schema.js';
@@ -108,6 +109,22 @@ export class RowFormat {
       );
     }
     return conditions;
+  }
+
+  /** The same conditions for a session in any time zone. */
+  matchingInAnyZone(identities: readonly Identity[]): string[] {
+    if (!this.identityColumns.some(({ dataType }) => dataType === 'timestamp')) return this.matching(identities);
+    const subjects = this.#subjects();
+    return identities.map((identity) => {
+      const tests = zip(this.identityColumns, identity.split(',')).map(([schema, literal], at) => {
+        if (schema.dataType !== 'timestamp') return `${subjects[at]}<=>${literal}`;
+        const [time, fraction = '0'] = literal.slice(1, -1).split('.');
+        // The zero date does not parse.
+        const seconds = `${Date.parse(`${time}Z`) / 1000 || 0}.${fraction}`;
+        return codecOf(schema).compare(quoteName(schema.name), '=', Buffer.from(seconds));
+      });
+      return tests.join(' AND ');
+    });
   }
 
   /** The rows after one and up to another, in the primary key's order. MariaDB uses no index for `(a, b) > (1, 2)`. */

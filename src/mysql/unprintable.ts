@@ -33,6 +33,18 @@ export async function exactDefaults(
   return values.map((hex) => `_${column.collation?.split('_')[0] ?? 'binary'} x'${hex}'`);
 }
 
+/**
+ * A FLOAT's default, of which the server prints six digits, and keeps six in a copy of the column. Undefined for a NOT
+ * NULL column of an empty table.
+ */
+export async function exactFloatDefault(source: Database, table: string, column: string): Promise<string | undefined> {
+  const [found] = await source.control<{ value: string | null }[]>(
+    `SELECT CONCAT(DEFAULT(t.${quoteName(column)}) * 1e0) AS value
+      FROM (SELECT 1) AS one LEFT JOIN (${quoteName(table)} AS t) ON TRUE LIMIT 1`,
+  );
+  return found?.value ?? undefined;
+}
+
 async function storeInCopy(source: Database, table: string, column: string, values: string): Promise<string[]> {
   const [copy, name] = ['segmint_column', quoteName(column)];
   const results = await source.control<

@@ -1,4 +1,6 @@
-import { type Job, type Resharded, shardIoOf } from '../router/shard-io.js';
+import { readDefinition } from '../mysql/definition.js';
+import { partsOf } from '../mysql/definition-parts.js';
+import { type Job, type Resharded, shardIoOf, withLongNames } from '../router/shard-io.js';
 import { backfill } from './copy/backfill.js';
 import { createPins } from './copy/prevent-truncate.js';
 import { captures, createTriggers } from './copy/triggers.js';
@@ -56,7 +58,13 @@ async function record(runner: Runner, wish: Wish): Promise<Job> {
   const job = planJob(io, await currentTable(io, name), wish);
   await checkNewJob(job);
   await io.first.control(createProgress);
-  if (!(await io.replaceRecord({ ...job.table, reshard: job.state }))) {
+  const model = job.oldNode(0);
+  const keys = job.kept > 0 ? [] : partsOf((await readDefinition(job.sourceOf(model), model.table)) ?? '').keys;
+  const longNames = withLongNames(
+    job.table.longNames,
+    keys.map((key) => key.name),
+  );
+  if (!(await io.replaceRecord({ ...job.table, longNames, reshard: job.state }))) {
     throw conflict(`${name} changed while it was being checked; run the command again`);
   }
   return runner.jobIn('preparing');

@@ -15,6 +15,7 @@ import { Copier } from './fencing/copier.js';
 import { CopyLock } from './fencing/copy-lock.js';
 import { reopenAbandoned } from './fencing/fences.js';
 import type { RepairQueue } from './fencing/repair-queue.js';
+import { definitionFor } from './plan/ddl/shard-edits.js';
 
 // All that a reshard sees of the router. Beside `ShardIo` and `Job`, the two share the form of a table's record, and the
 // names and times by which a reshard fences routers off.
@@ -24,6 +25,8 @@ export type { Phase, ReshardState } from './catalog/table.js';
 export { type Node, nodeName, type Table, type TableRecord } from './catalog/table.js';
 export { createFences, fenceRows, staleState, writerLock } from './fencing/fences.js';
 export { leaseMs } from './fencing/freshness.js';
+export { withLongNames } from './execute/ddl/create-table.js';
+export { tablesUsedBy } from './logical/code/tables-used.js';
 export { refuse } from './refuse.js';
 
 export interface ShardIo {
@@ -49,6 +52,8 @@ export interface Job extends Omit<RoutersJob, 'cluster'> {
   readonly queue: Omit<RepairQueue, 'remove'>;
   /** Refuses a new layout that a router would not open. */
   checkNewLayout(): void;
+  /** The first old table's definition, with its constraints named as routers expect them on a new shard. */
+  definitionOf(shard: number, model: string): string;
   /** Copies an old shard's next rows. Gives how many it read, and the last of them. */
   copyRows(shard: number, after: Identity | undefined, limit: number): Promise<{ count: number; last?: Identity }>;
   /** Makes one batch of a source's queued repairs, up to an entry if one is named. Says whether more may be left. */
@@ -103,6 +108,13 @@ function jobOn(io: ShardIo, job: RoutersJob): Job {
       checkTable(
         job.after,
         [...io.knownTables().values()].filter(({ name }) => name !== table.name),
+      ),
+    definitionOf: (shard, model) =>
+      definitionFor(
+        cluster.catalog.layout,
+        model,
+        { table, shard: 0, physical: job.oldNode(0).table, suffix: undefined },
+        { table, shard, physical: job.newNode(shard).table, suffix: shard },
       ),
     copyRows: (shard, after, limit) => copier.copy(shard, after, limit),
     repairRows: (source, options) => copier.drain(source, options),

@@ -1,5 +1,6 @@
-import { exactDefinition, readDefinition, withConstraintsFor } from '../../mysql/definition.js';
+import { exactDefinition, readDefinition } from '../../mysql/definition.js';
 import { quoteName, quoteValue } from '../../mysql/quote.js';
+import { inRoutersZone } from '../../mysql/routers-zone.js';
 import { charsetOf, typeOf } from '../../mysql/schema.js';
 import { createFences, type Job, nodeName } from '../../router/shard-io.js';
 import type { Runner } from '../job/runner.js';
@@ -58,10 +59,8 @@ async function createTargets(runner: Runner, job: Job): Promise<void> {
   if (printed === undefined) throw conflict(`The table ${nodeName(model)} does not exist`);
   const definition = await exactDefinition(job.sourceOf(model), model.table, printed);
   for (const [at, node] of job.targets.entries()) {
-    const source = job.sourceOf(node);
+    const create = `CREATE TABLE IF NOT EXISTS ${quoteName(node.table)} ${job.definitionOf(job.kept + at, definition)}`;
     // The definition gives a TIMESTAMP's default in the routers' time zone.
-    const [{ zone }] = await source.control<[{ zone: string }]>('SELECT @@time_zone AS zone');
-    const create = `CREATE TABLE IF NOT EXISTS ${quoteName(node.table)} ${withConstraintsFor(definition, job.kept + at)}`;
-    await (await runner.on(source)).query(`SET time_zone = ${quoteValue(zone)}; ${create}; SET time_zone = '+00:00'`);
+    await (await runner.on(job.sourceOf(node))).query(inRoutersZone(create));
   }
 }

@@ -2,6 +2,7 @@ import { messageOf } from '../../errors.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { quoteName } from '../../mysql/quote.js';
 import { queryOnce } from '../../mysql/reshard-connection.js';
+import { inRoutersZone } from '../../mysql/routers-zone.js';
 import type { Identity } from '../../mysql/row-format.js';
 import { fenceRows, type Job, type Resharded, shardIoOf, writerLock } from '../../router/shard-io.js';
 import { dropPins } from '../copy/prevent-truncate.js';
@@ -59,10 +60,10 @@ async function deleteMovedRows(runner: Runner, job: Job, options: PaceOptions): 
       );
       const moved = rows.filter(([, own]) => own !== null && Number(own) === 0).map(([identity]) => identity);
       const deletes = moved.map(
-        (identity) => `DELETE FROM ${table} WHERE ${format.matching([identity])[0]} AND NOT (${ownRows});`,
+        (identity) => `DELETE FROM ${table} WHERE ${format.matchingInAnyZone([identity])[0]} AND NOT (${ownRows});`,
       );
       while (deletes.length > 0)
-        await connection.query(`BEGIN; ${deletes.splice(0, rowsPerTransaction).join('')} COMMIT`);
+        await connection.query(inRoutersZone(`BEGIN; ${deletes.splice(0, rowsPerTransaction).join('')} COMMIT`));
       after = rows.length < pace.batchRows ? undefined : rows.at(-1)?.[0];
       await pace.passed(rows.length);
       await saveProgress(job);

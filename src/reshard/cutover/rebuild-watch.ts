@@ -10,11 +10,13 @@ const silenceSeconds = 30;
 
 /**
  * Notices a TRUNCATE of a job's old or new tables, or of a partition, which fires no trigger. A snapshot can't read a
- * table that was rebuilt after it was taken, so an unbroken chain of snapshots shows that none was.
+ * table that was rebuilt after it was taken, so an unbroken chain of snapshots shows that none was. EXCHANGE
+ * PARTITION and RENAME put an older table in the place of one, so each snapshot must also see the same ends twice.
  */
 export class RebuildWatch {
   readonly #job: Job;
   #snapshots = new Map<ReshardSource, ReshardConnection>();
+  #ends = new Map<ReshardSource, string>();
   #checked: Promise<void> = Promise.resolve();
 
   static async during<T>(job: Job, work: (watch: RebuildWatch) => Promise<T>): Promise<T> {
@@ -41,37 +43,54 @@ export class RebuildWatch {
 
   async #renew(): Promise<void> {
     const earlier = this.#snapshots;
+    const earlierEnds = this.#ends;
     this.#snapshots = new Map();
+    this.#ends = new Map();
     try {
       for (const source of this.#job.sources()) {
         const connection = await source.connectForReshard();
         this.#snapshots.set(source, connection);
         await connection.query(`SET wait_timeout = ${silenceSeconds}; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
           START TRANSACTION WITH CONSISTENT SNAPSHOT`);
+        this.#ends.set(source, await this.#readEnds(source, connection));
       }
-      for (const [source, connection] of earlier) await this.#readTables(source, connection);
+      for (const [source, connection] of earlier) {
+        if ((await this.#readEnds(source, connection)) !== earlierEnds.get(source)) throw this.#tampered(source);
+      }
     } finally {
       await abandon(earlier);
     }
   }
 
-  async #readTables(source: ReshardSource, snapshot: ReshardConnection): Promise<void> {
-    const { nodes, format, table } = this.#job;
+  /** When each table and partition was made, and its first and last rows. */
+  async #readEnds(source: ReshardSource, snapshot: ReshardConnection): Promise<string> {
+    const { nodes, format, schema } = this.#job;
     const names = nodes.filter((node) => node.source === source.name).map((node) => quoteValue(node.table));
     // A read of several partitions may check only the first against the snapshot. A plain table has one row here.
     const parts = await source.control<{ name: string; part: string | null }[]>(
-      `SELECT table_name AS name, IFNULL(subpartition_name, partition_name) AS part FROM information_schema.partitions
-        WHERE table_schema = DATABASE() AND table_name IN (${names.join(',')})`,
+      `SELECT table_name AS name, IFNULL(subpartition_name, partition_name) AS part, CONCAT(create_time) AS made
+        FROM information_schema.partitions WHERE table_schema = DATABASE() AND table_name IN (${names.join(',')})
+        ORDER BY 1, 2`,
     );
-    const reads = parts.map(
-      ({ name, part }) =>
-        `SELECT 1 FROM ${quoteName(name)} ${part ? `PARTITION (${quoteName(part)})` : ''} ORDER BY ${format.order} LIMIT 1`,
-    );
-    const tampered = `A table of ${table.name} on source ${source.name} was truncated, rebuilt or locked during the finish. Run segmint reshard verify`;
-    if (new Set(parts.map(({ name }) => name)).size < names.length) throw new Tampered(tampered);
-    await snapshot.query(reads.join(';')).catch((error) => {
-      throw isMysqlError(error, 'ER_TABLE_DEF_CHANGED') || isBusy(error) ? new Tampered(tampered) : error;
+    const orders = ['ASC', 'DESC'].map((way) => schema.primaryKey.map(({ name }) => `${quoteName(name)} ${way}`));
+    const reads = parts.flatMap(({ name, part }) => {
+      const from = `${quoteName(name)} ${part ? `PARTITION (${quoteName(part)})` : ''}`;
+      return orders.map((order) => `SELECT ${format.digest} FROM ${from} ORDER BY ${order.join()} LIMIT 1`);
     });
+    if (new Set(parts.map(({ name }) => name)).size < names.length) throw this.#tampered(source);
+    // Going back to the savepoint frees the tables, which would otherwise hold up the runner's own DDL.
+    const results = await snapshot
+      .query<unknown[]>(`SAVEPOINT unlocked; ${reads.join(';')}; ROLLBACK TO unlocked`)
+      .catch((error) => {
+        throw isMysqlError(error, 'ER_TABLE_DEF_CHANGED') || isBusy(error) ? this.#tampered(source) : error;
+      });
+    return JSON.stringify([parts, results.slice(1, -1)]);
+  }
+
+  #tampered({ name }: ReshardSource): Tampered {
+    return new Tampered(
+      `A table of ${this.#job.table.name} on source ${name} was truncated, rebuilt, swapped or locked during the finish. Run segmint reshard verify`,
+    );
   }
 }
 

@@ -27,7 +27,6 @@ export function planJob(io: ShardIo, table: ExistingTable, wish: Wish): Job {
   const { name, nodes, schema } = table;
   const { shards } = wish;
   if (table.broadcast) refuse(`resharding the broadcast table ${name}`);
-  if (schema.primaryKey.length === 0) refuse(`resharding ${name}, which has no primary key`);
   if (!Number.isInteger(shards) || shards <= nodes.length || shards > maxShards) {
     throw invalid(`${name} has ${nodes.length} shards, so --shards must be from ${nodes.length + 1} to ${maxShards}`);
   }

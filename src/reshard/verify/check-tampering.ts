@@ -45,8 +45,14 @@ async function checkTriggers(job: Job, triggers: Triggers): Promise<void> {
   }
 }
 
-/** A cascade fires no trigger, so it would not be copied; and an application's trigger would fire for every copy. */
 export async function checkAttachments(job: Job, nodes: readonly Node[]): Promise<void> {
+  const [found] = await findAttachments(job, nodes);
+  if (found) refuse(`resharding ${job.table.name} with ${found}`);
+}
+
+/** A cascade fires no trigger, so it would not be copied; and an application's trigger would fire for every copy. */
+export async function findAttachments(job: Job, nodes: readonly Node[]): Promise<string[]> {
+  const all: string[] = [];
   for (const source of job.sources(nodes)) {
     const tables = nodes.filter((node) => node.source === source.name).map(({ table }) => quoteValue(table));
     // Another table's trigger would go on writing to the shard that a row has left.
@@ -54,7 +60,7 @@ export async function checkAttachments(job: Job, nodes: readonly Node[]): Promis
     const among = (schema: string, table: string): string =>
       `${schema} = DATABASE() AND ${table} IN (${tables.join(',')})`;
     const notOwn = (name: string): string => `LOCATE('segmint_${job.state.job}_', ${name}) <> 1`;
-    const [found] = await source.control<{ what: string }[]>(
+    const found = await source.control<{ what: string }[]>(
       `SELECT CONCAT('the foreign key ', constraint_name, ' from ', table_name, ' to ', referenced_table_name) AS what
         FROM information_schema.referential_constraints
         WHERE ${among('constraint_schema', 'table_name')}
@@ -66,8 +72,9 @@ export async function checkAttachments(job: Job, nodes: readonly Node[]): Promis
       UNION ALL SELECT CONCAT('the ', LOWER(table_type), ' ', table_name) FROM information_schema.tables
         WHERE ${among('table_schema', 'table_name')} AND table_type <> 'BASE TABLE'`,
     );
-    if (found) refuse(`resharding ${job.table.name} with ${found.what}`);
+    all.push(...found.map(({ what }) => what));
   }
+  return all;
 }
 
 export async function checkDefinitions(job: Job, nodes: readonly Node[]): Promise<void> {

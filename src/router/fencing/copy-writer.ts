@@ -5,6 +5,7 @@ import { isMysqlError } from '../../mysql/errors.js';
 import { quoteName } from '../../mysql/quote.js';
 import { queryOnce, type ReshardConnection } from '../../mysql/reshard-connection.js';
 import type { Identity } from '../../mysql/row-format.js';
+import { hasExpressions, inRoutersZone, isFailedCheck, stagingFor, toUtc } from '../../mysql/routers-zone.js';
 import type { Job } from './job.js';
 
 export interface Copy {
@@ -40,20 +41,23 @@ export class CopyWriter {
   readonly #job: Job;
   readonly #connection: ReshardConnection;
   readonly #onProgress: () => void;
+  /** Whether rows are inserted in the routers' time zone, which is slower. */
+  #isStaged: boolean;
 
   constructor(job: Job, connection: ReshardConnection, onProgress: () => void) {
     this.#job = job;
     this.#connection = connection;
     this.#onProgress = onProgress;
+    this.#isStaged = hasExpressions(job.schema);
   }
 
   async remove(copies: readonly Copy[]): Promise<void> {
     const deletes = byTable(copies).flatMap((rows) =>
       this.#job.format
-        .matching(rows.map(({ identity }) => identity))
+        .matchingInAnyZone(rows.map(({ identity }) => identity))
         .map((condition) => `DELETE FROM ${this.#tableOf(rows[0])} WHERE ${condition}`),
     );
-    await this.#connection.query(deletes.join(';'));
+    await this.#inUtcAfter(inRoutersZone(deletes.join(';')));
   }
 
   /** Puts rows in place of their copies. An upsert could hit another row through a second unique key. */
@@ -98,14 +102,16 @@ export class CopyWriter {
     this.#onProgress();
     const [[first]] = lists;
     const inline = (rows: NonEmpty<Insertion>): string =>
-      this.#insertion(rows[0], rows.map(({ values }) => values).join('),('));
+      this.#insertion(rows[0], rows.map(({ values }) => values).join('),('))
+        .filter(Boolean)
+        .join(';');
     try {
-      await (first.values === null
-        ? this.#insertAlone(first.image)
-        : this.#connection.query(lists.map(inline).join(';')));
+      await (first.values === null ? this.#insertAlone(first.image) : this.#inUtcAfter(lists.map(inline).join(';')));
       return undefined;
     } catch (error) {
-      if (!isMysqlError(error, 'ER_DUP_ENTRY') && !isUnwritable(error)) throw error;
+      // A CHECK may depend on the zone too. The rows are tried again.
+      if (isFailedCheck(error)) this.#isStaged = true;
+      else if (!isMysqlError(error, 'ER_DUP_ENTRY') && !isUnwritable(error)) throw error;
       return messageOf(error);
     }
   }
@@ -120,11 +126,28 @@ export class CopyWriter {
     );
     if (!row) return;
     const [values, parameters] = format.largeValuesOf(row, this.#connection.source.flavor);
-    await this.#connection.execute(this.#insertion(image, values), parameters);
+    const [before, insert, after] = this.#insertion(image, values);
+    if (before) await this.#connection.query(before);
+    await this.#connection.execute(insert, parameters);
+    if (after) await this.#inUtcAfter(after);
   }
 
-  #insertion(row: Pick<Copy, 'home'>, values: string): string {
-    return `INSERT INTO ${this.#tableOf(row)} (${this.#job.format.columns}) VALUES (${values})`;
+  #insertion(row: Pick<Copy, 'home'>, values: string): [before: string, insert: string, after: string] {
+    const { columns } = this.#job.format;
+    const into = (table: string): string => `INSERT INTO ${table} (${columns}) VALUES (${values})`;
+    if (!this.#isStaged) return ['', into(this.#tableOf(row)), ''];
+    const { create, stage, move } = stagingFor(this.#job.newNode(row.home).table, columns);
+    return [create, into(stage), move];
+  }
+
+  /** Runs SQL that may fail while it is in the routers' zone. */
+  async #inUtcAfter(sql: string): Promise<void> {
+    try {
+      await this.#connection.query(sql);
+    } catch (error) {
+      await this.#connection.query(toUtc).catch(() => this.#connection.destroy());
+      throw error;
+    }
   }
 
   #tableOf({ home }: Pick<Copy, 'home'>): string {

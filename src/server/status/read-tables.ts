@@ -1,3 +1,4 @@
+import { queryOnce } from '../../mysql/reshard-connection.js';
 import { type ReshardStatus, reshardStatuses } from '../../reshard/status.js';
 import type { Router } from '../../router/index.js';
 import { nodeName } from '../../router/catalog/table.js';
@@ -35,9 +36,12 @@ export async function readTables(router: Router, attempt: Attempt): Promise<Tabl
 }
 
 async function readSizes(source: Source): Promise<[string, Size][]> {
-  const tables = await source.control<{ name: string; estimate: string; bytes: string }[]>(
+  // Other connections would be given sizes that MySQL keeps for a day.
+  const tables = await queryOnce<{ name: string; estimate: string; bytes: string }[]>(
+    source,
     `SELECT table_name AS name, table_rows AS estimate, data_length + index_length AS bytes
      FROM information_schema.tables WHERE table_schema = DATABASE()`,
+    'objects',
   );
   return tables.map(({ name, estimate, bytes }) => [
     nodeName({ source: source.name, table: name }),
