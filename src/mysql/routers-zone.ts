@@ -23,6 +23,9 @@ export function isFailedCheck(error: unknown): boolean {
   return [3819, 4025].includes(Number((error as { errno?: number } | undefined)?.errno));
 }
 
+/** Under ALLOW_INVALID_DATES, MySQL copies a TIMESTAMP by its local time, which may name two instants. */
+export const copyingBytes = "sql_mode = 'NO_AUTO_VALUE_ON_ZERO'";
+
 /** Rows go in UTC into `stage`, and from there to their table, since a TIMESTAMP passes between columns exactly. */
 export function stagingFor(table: string, columns: string): { create: string; stage: string; move: string } {
   const [stage, target] = ['segmint_stage', quoteName(table)];
@@ -30,6 +33,6 @@ export function stagingFor(table: string, columns: string): { create: string; st
     create: `DROP TEMPORARY TABLE IF EXISTS ${stage};
       CREATE TEMPORARY TABLE ${stage} (segmint_row INT AUTO_INCREMENT PRIMARY KEY) SELECT ${columns} FROM ${target} LIMIT 0`,
     stage,
-    move: `${inRoutersZone(`INSERT INTO ${target} (${columns}) SELECT ${columns} FROM ${stage}`)}; DROP TEMPORARY TABLE ${stage}`,
+    move: `${inRoutersZone(`INSERT /*+ SET_VAR(${copyingBytes}) */ INTO ${target} (${columns}) SELECT ${columns} FROM ${stage}`)}; DROP TEMPORARY TABLE ${stage}`,
   };
 }

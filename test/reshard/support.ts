@@ -32,7 +32,9 @@ export async function objectsOf(direct) {
       UNION ALL SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = DATABASE()`);
     names.push(...rows.map(({ name }) => `${source}.${name}`));
   }
-  return names.filter((name) => !/segmint_(layouts|fences|reshards|decisions|id_marks|id_holders)$/.test(name)).sort();
+  return names
+    .filter((name) => !/segmint_(layouts|fences|reshards|decisions|id_marks|id_holders|source)$/.test(name))
+    .sort();
 }
 
 /** Asked of each shard in turn, past the router: table i is on source i mod 2. */

@@ -2,6 +2,7 @@ import { isNotHosting } from '../../mysql/carrying.js';
 import { quoteName, quoteValue, sameName } from '../../mysql/quote.js';
 import type { ReshardSource } from '../../mysql/reshard-connection.js';
 import { isUnset } from '../../mysql/reshard-session.js';
+import { copyingBytes } from '../../mysql/routers-zone.js';
 import type { IndexSchema } from '../../mysql/schema.js';
 import { fenceRows, type Job, type Node, staleState } from '../../router/shard-io.js';
 import { Gate } from '../job/gate.js';
@@ -81,6 +82,8 @@ export async function listTriggers(source: ReshardSource, { table }: Node): Prom
 }
 
 export async function createTriggers(runner: Runner, job: Job, triggers: Triggers): Promise<void> {
+  // A trigger keeps the mode that it was made in, and must queue the very instant.
+  const mode = job.format.identityColumns.some(({ dataType }) => dataType === 'timestamp') ? `, ${copyingBytes}` : '';
   for (const [shard, node] of job.state.from.entries()) {
     const connection = await runner.on(job.sourceOf(node));
     await runner.insist(job, `${node.source}.${node.table}`, async (round) => {
@@ -88,13 +91,13 @@ export async function createTriggers(runner: Runner, job: Job, triggers: Trigger
       const missing = [...triggers(job, shard)].filter(([name]) => !present.includes(name));
       if (missing.length === 0) return;
       // Without autocommit this takes InnoDB's own lock too, and so waits for a prepared branch whose owner is gone.
-      await connection.query('SET autocommit = 0');
+      await connection.query('SET autocommit = 0, @segmint_mode = @@sql_mode');
       await Gate.close(job, round, async (gate) => {
         try {
           await gate.lockTable(connection, `LOCK TABLES ${quoteName(node.table)} WRITE`);
-          await connection.query(`SET lock_wait_timeout = 1; ${missing.map(([, sql]) => sql).join(';')}`);
+          await connection.query(`SET lock_wait_timeout = 1${mode}; ${missing.map(([, sql]) => sql).join(';')}`);
         } finally {
-          await connection.query('UNLOCK TABLES; SET autocommit = 1');
+          await connection.query('UNLOCK TABLES; SET autocommit = 1, sql_mode = @segmint_mode');
         }
       });
     });

@@ -63,10 +63,12 @@ export async function checkNewJob(job: Job): Promise<void> {
   blockers.throwIfAny(name);
 }
 
+const [triggerNeedsSuper, logsStatements] = [1419, 1665];
+
 /** The errors of a trial that a setting of the server causes, rather than a missing right. */
-const neededSettings: Record<string, string> = {
-  ER_BINLOG_CREATE_ROUTINE_NEED_SUPER: 'log_bin_trust_function_creators = 1, to create triggers',
-  ER_BINLOG_STMT_MODE_AND_ROW_ENGINE: 'a binlog_format of ROW or MIXED',
+const neededSettings: Record<number, string> = {
+  [triggerNeedsSuper]: 'log_bin_trust_function_creators = 1, to create triggers',
+  [logsStatements]: 'a binlog_format of ROW or MIXED',
 };
 
 /** Tries each right on a scratch table, since grants can come by role, by pattern or for single tables. */
@@ -94,12 +96,12 @@ async function checkRights(job: Job, source: ReshardSource, blockers: Blockers):
         await queryOnce(source, sql);
       } catch (error) {
         if (error instanceof SegmintError) throw error;
-        const needs = neededSettings[(error as { code: string }).code] ?? `the ${right} privilege`;
+        const { errno } = error as { errno: number };
+        const needs = neededSettings[errno] ?? `the ${right} privilege`;
         const message = `Resharding needs ${needs} on source ${source.name}: ${messageOf(error)}`;
         blockers.add(new SegmintError('SEGMINT_FORBIDDEN', message));
         // The other trials need the scratch table, or would leave it behind, or would fail for the same reason.
-        if (right === 'DROP' || right === 'CREATE' || needs === neededSettings.ER_BINLOG_STMT_MODE_AND_ROW_ENGINE)
-          return;
+        if (right === 'DROP' || right === 'CREATE' || errno === logsStatements) return;
       }
     }
   } finally {
