@@ -109,7 +109,7 @@ groups:
       - alert: SegmintMysqlClientsRefused
         expr: |
           sum by (job, namespace, instance) (
-            rate(segmint_mysql_logins_total{outcome="full"}[5m]) or rate(segmint_mysql_disconnects_total{reason="no_memory"}[5m])
+            rate(segmint_mysql_logins_total{outcome="full"}[5m]) or rate(segmint_mysql_disconnects_total{reason="memory"}[5m])
           ) > 0
         for: 5m
         labels: { severity: warning }

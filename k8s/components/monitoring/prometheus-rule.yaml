@@ -116,7 +116,7 @@ spec:
         - alert: SegmintMysqlClientsRefused
           expr: |
             sum by (job, namespace, instance) (
-              rate(segmint_mysql_logins_total{outcome="full"}[5m]) or rate(segmint_mysql_disconnects_total{reason="no_memory"}[5m])
+              rate(segmint_mysql_logins_total{outcome="full"}[5m]) or rate(segmint_mysql_disconnects_total{reason="memory"}[5m])
             ) > 0
           for: 5m
           labels: { severity: warning }

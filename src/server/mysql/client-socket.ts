@@ -6,7 +6,7 @@ import { movedBytes } from '../memory/moved-bytes.js';
 import { ClientMemory } from './client-memory.js';
 
 /** Why the node closed a connection. */
-export type Cut = 'login_timeout' | 'stalled' | 'idle' | 'idle_transaction' | 'revoked' | 'killed' | 'no_memory';
+export type Cut = 'login_timeout' | 'stalled' | 'idle' | 'idle_transaction' | 'revoked' | 'killed' | 'memory';
 
 export interface SocketOwner {
   readonly isLoggedIn: boolean;
@@ -35,7 +35,7 @@ export class ClientSocket implements Transport {
   constructor(socket: Socket, budget: Budget, owner: SocketOwner) {
     this.plain = this.#socket = socket;
     this.#owner = owner;
-    this.memory = new ClientMemory(budget, socket, () => owner.isAtWork || owner.cut('no_memory'));
+    this.memory = new ClientMemory(budget, socket, () => owner.isAtWork || owner.cut('memory'));
     this.#listen();
   }
 
@@ -66,7 +66,7 @@ export class ClientSocket implements Transport {
   write(bytes: Buffer): boolean {
     this.memory.onAnswering();
     const hasRoom = this.#socket.write(bytes);
-    if (!this.memory.holdUnread(this.#socket.writableLength)) this.#owner.cut('no_memory');
+    if (!this.memory.holdUnread(this.#socket.writableLength)) this.#owner.cut('memory');
     return hasRoom;
   }
 
@@ -104,14 +104,14 @@ export class ClientSocket implements Transport {
       const waiting = this.memory.expect(this.channel.reader.promisedBytes, isAtWork);
       if (waiting) void this.#pauseFor(waiting);
     } catch {
-      this.#owner.cut('no_memory');
+      this.#owner.cut('memory');
     }
   }
 
   async #pauseFor(memory: Promise<void>): Promise<void> {
     this.#waitsForMemory = true;
     this.pause();
-    await memory.catch(() => this.#owner.cut('no_memory'));
+    await memory.catch(() => this.#owner.cut('memory'));
     this.#waitsForMemory = false;
     this.resume();
   }

@@ -55,7 +55,9 @@ export async function authenticate(caller: Caller, login: Login, access: Access)
   const { socket, greeting, address } = caller;
   const isLocal = access.isOpen && isLoopback(address);
   const switches = login.plugin !== greeting.plugin;
-  if (isLocal && switches) return undefined;
+  // A client that has held back its proof waits to be asked for it.
+  const awaitsSwitch = login.proof.length === 0 && (login.capabilities & capabilities.pluginAuth) !== 0;
+  if (isLocal && switches && !awaitsSwitch) return undefined;
   const proof = switches ? await switchPlugin(caller, login) : login.proof;
   const hasPassword = proof.length > 1;
   // After a switch, some clients take the zero that ends the salt for a part of it.

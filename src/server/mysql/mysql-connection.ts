@@ -114,7 +114,7 @@ export class MysqlConnection implements Host, SocketOwner {
     const { memory, channel } = this.#socket;
     this.#port.metrics.commands++;
     this.#keptBytes = keptBytes;
-    if (!memory.settle(keptBytes, channel.reader.promisedBytes)) this.cut('no_memory');
+    if (!memory.settle(keptBytes, channel.reader.promisedBytes)) this.cut('memory');
     return !this.#isCut && (!this.#isStopping || this.isInTransaction);
   }
 

@@ -12,7 +12,7 @@ export class PortMetrics {
     idle_transaction: 0,
     revoked: 0,
     killed: 0,
-    no_memory: 0,
+    memory: 0,
   };
   commands = 0;
   readonly #clients: ReadonlySet<unknown>;
