@@ -9,6 +9,9 @@ const harmless = /^(performance_schema\.(global|session)_(variables|status)|mysq
 /** What to send for the qualifier of something outside the logical database. Throws if callers may not go there. */
 export function otherDatabase(names: Names, schema: string, name: string, onlyReads: boolean): string {
   if (names.isHiddenDatabase(schema)) return absentName(schema);
+  // mysqldump asks every server for this table, and complains of any error but its absence.
+  if (`${schema}.${name}` === 'performance_schema.column_masking_policy')
+    throw mysqlError('ER_NO_SUCH_TABLE', `Table '${schema}.${name}' doesn't exist`);
   const isHarmless = onlyReads && harmless.test(`${schema}.${name}`);
   if ((names.isConfined || serverDatabases.test(folded(schema))) && !isHarmless) throw denied(schema);
   return schema;

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { clientOptions } from '../../support/dump.ts';
-import { programs } from '../../support/mysql.ts';
+import { isMariaDb, programs } from '../../support/mysql.ts';
 import { need, run, scratchFolder } from '../../support/processes.ts';
 import { connect } from '../databases.ts';
 
@@ -25,20 +25,18 @@ async function contents(way, ...options) {
 }
 
 export async function dumpAndLoad(t, { servers, plain, port }) {
+  // The port has no GTIDs to put in a dump.
+  const original = (...options) => contents(plain, ...(isMariaDb ? [] : ['--set-gtid-purged=OFF']), ...options);
   await load(plain, fileURLToPath(new URL('shop.sql', import.meta.url)));
   await load(port, (await dump(plain)).file);
   const [{ orders }] = await servers[1].query('SELECT COUNT(*) AS orders FROM shop_b.orders_1');
   t.equal(Number(orders), 500, 'a shard on the second server has its quarter of the rows');
   for (const options of [[], ['--single-transaction', '--hex-blob', '--routines', '--events']]) {
-    t.strictSame(await contents(port, ...options), await contents(plain, ...options), `mysqldump ${options.join(' ')}`);
+    t.strictSame(await contents(port, ...options), await original(...options), `mysqldump ${options.join(' ')}`);
   }
 
   await load(port, (await dump(port, '--single-transaction')).file);
-  t.strictSame(
-    await contents(port),
-    await contents(plain),
-    "the port's own dump loads over the tables that it came from",
-  );
+  t.strictSame(await contents(port), await original(), "the port's own dump loads over the tables that it came from");
 
   const afterwards = async (way) => {
     const connection = await connect(way);

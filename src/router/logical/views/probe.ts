@@ -16,23 +16,28 @@ import { ownTables, queryOf } from './view-query.js';
 /** MySQL names a view's column `Name_exp_1` if its text is longer. */
 const maxColumnNameLength = 64;
 
+type Send = (sql: string) => Promise<unknown>;
+
 /**
  * A view made for a moment on the first source, over one shard of each table. MySQL then judges it, spells out its stars
  * and names, and says what its columns are. No row is read.
  */
 export class Probe {
   readonly #context: Context;
+  readonly #send: Send;
   readonly #suffix = randomBytes(6).toString('hex');
   /** The physical name of each logical table and view in use. */
   readonly #physical = new Map<string, string>();
   readonly #drops: string[] = [];
 
+  /** `send` makes the views. One that is kept must be made under its author's collation. */
   static async use<T>(
     context: Context,
     view: ViewDefinition,
     work: (name: string, probe: Probe) => Promise<T>,
+    send: Send = (sql) => context.sources.first.control(sql),
   ): Promise<T> {
-    const probe = new Probe(context);
+    const probe = new Probe(context, send);
     try {
       return await work(await probe.#createView(view, []), probe);
     } catch (error) {
@@ -45,7 +50,8 @@ export class Probe {
     }
   }
 
-  private constructor(context: Context) {
+  private constructor(context: Context, send: Send) {
+    this.#send = send;
     this.#context = context;
   }
 
@@ -106,7 +112,7 @@ export class Probe {
       replacing(view.query, sql.slice(0, root.end)),
     ];
     const verb = { start: 0, end: view.tokens[0]?.end ?? 0, text: 'CREATE' };
-    await sources.first.control(spliceText(view.sql, [verb, ...head.filter((edit) => edit !== undefined)]));
+    await this.#send(spliceText(view.sql, [verb, ...head.filter((edit) => edit !== undefined)]));
     return probe;
   }
 

@@ -32,7 +32,12 @@ export async function defineView(sql: string, context: Context, caller: Caller):
     await catalog.views.remove(name);
     return answer;
   }
-  const stored = await Probe.use(context, view, (physical, probe) => probe.read(physical, view));
+  const stored = await Probe.use(
+    context,
+    view,
+    (physical, probe) => probe.read(physical, view),
+    (each) => caller.sources.first.query(each),
+  );
   await catalog.views
     .put(stored, replaces)
     .catch((error) => Promise.reject(isMysqlError(error, 'ER_DUP_ENTRY') ? exists : error));
