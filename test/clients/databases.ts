@@ -18,7 +18,7 @@ export async function startDatabases(t) {
   const mysqlPort = String(await freePort());
   const node = await startNode(store, { ...sources, SEGMINT_SHARD_FILE: shardFile, SEGMINT_MYSQL_PORT: mysqlPort });
   t.teardown(() => node.kill());
-  const created = await segmint(['token', 'create', 'app', '--role', 'sql'], { SEGMINT_DATABASE_URL: store });
+  const created = await segmint(['token', 'create', '--role', 'sql'], { SEGMINT_DATABASE_URL: store });
   const port = { DB_PORT: mysqlPort, DB_PASSWORD: created.stdout.trim() };
   return {
     servers,
