@@ -99,7 +99,7 @@ export function shardIoOf({ runtime: cluster }: Resharded): ShardIo {
 }
 
 function jobOn(io: ShardIo, job: RoutersJob): Job {
-  const { cluster, table, state } = job;
+  const { cluster, table } = job;
   const copier = new Copier(job);
   const operations: Omit<Job, keyof RoutersJob> = {
     io,
