@@ -29,6 +29,11 @@ export function bearsOnPlans(name: string): boolean {
   return !/^@|^(time_zone|timestamp|foreign_key_checks|sql_notes)$|_timeout$/.test(name);
 }
 
+/** As SQL. MySQL turns these checks off when they are set to DEFAULT, though they are on in a new session. */
+export function defaultOf(name: string): string {
+  return /^(foreign_key|unique|check_constraint)_checks$/.test(name) ? `@@GLOBAL.${name}` : 'DEFAULT';
+}
+
 export interface TimeLimit {
   readonly ms: number;
   readonly onlySelects: boolean;

@@ -1,5 +1,6 @@
 import { capabilities } from '../../mysql/protocol/constants.js';
 import { quoteName } from '../../mysql/quote.js';
+import { defaultOf } from '../../mysql/system-variables.js';
 import type { Condition } from '../../mysql/warnings.js';
 
 /** A client's capabilities that change what its statements mean. A connection can't change them once it is open. */
@@ -25,7 +26,9 @@ export class SessionSettings {
   sqlOf(name: string, firstValues: ReadonlyMap<string, string> | undefined): string {
     // A plain NULL would leave a user variable its type.
     return (
-      this.variables.get(name) ?? firstValues?.get(name) ?? (name.startsWith('@') ? 'CAST(NULL AS BINARY)' : 'DEFAULT')
+      this.variables.get(name) ??
+      firstValues?.get(name) ??
+      (name.startsWith('@') ? 'CAST(NULL AS BINARY)' : defaultOf(name))
     );
   }
 
