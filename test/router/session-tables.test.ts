@@ -87,10 +87,11 @@ t.test('table locks hold across routers', async (t) => {
   const write = 'UPDATE orders SET price = price + 0 WHERE user_id = 1';
   const read = 'SELECT COUNT(*) FROM orders';
   for (const [lock, blocked] of [
+    // First, since a router that has taken a WRITE lock itself has no need to notice another's.
+    ['LOCK TABLES orders WRITE', read],
     ['LOCK TABLES orders READ', write],
     ['LOCK TABLES orders READ', 'LOCK TABLES orders WRITE'],
     ['FLUSH TABLES WITH READ LOCK', 'DELETE FROM plain'],
-    ['LOCK TABLES orders WRITE', read],
     ['LOCK TABLES orders WRITE', write],
     ['LOCK TABLES orders WRITE', 'LOCK TABLES orders READ'],
   ]) {
