@@ -3,7 +3,7 @@ import { isMysqlError, mysqlError } from '../../../mysql/errors.js';
 import { quoteName, quoteValue, sameName } from '../../../mysql/quote.js';
 import type { Layout } from '../../catalog/layout.js';
 import type { View } from '../../catalog/views.js';
-import { parseView, type ViewDefinition } from '../../sql/parse-view.js';
+import { parseView } from '../../sql/parse-view.js';
 import { inserting, spliceText } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
 import type { Context } from '../context.js';
@@ -20,7 +20,6 @@ export async function withViews(context: Context, question: Question, report: Re
   const rows = [...report.rows];
   for (const view of layout.views.values()) {
     if (only && !only.some((name) => sameName(name, view.name))) continue;
-    const definition = parseView(view.definition);
     // As in MySQL, a view whose tables are gone is still listed, with no columns.
     const found = await askView(context, view, sqlFor).catch(async (error) => {
       if (!isMysqlError(error, 'ER_VIEW_INVALID')) throw error;
@@ -28,7 +27,7 @@ export async function withViews(context: Context, question: Question, report: Re
       return { rows: empty.rows.filter((row) => !('COLUMN_NAME' in row)) };
     });
     for (const row of found.rows)
-      rows.push({ ...row, [tableColumn]: view.name, ...('VIEW_DEFINITION' in row && asDefined(definition, layout)) });
+      rows.push({ ...row, [tableColumn]: view.name, ...('VIEW_DEFINITION' in row && asDefined(view, layout)) });
   }
   return { ...report, rows: sortedBy(rows, tableColumn) };
 }
@@ -80,7 +79,8 @@ async function dependencies(view: View, layout: Layout): Promise<unknown[]> {
 }
 
 /** `information_schema` prints a view's query with the database before each table. */
-function asDefined(view: ViewDefinition, layout: Layout): Row {
+function asDefined({ definition, collation }: View, layout: Layout): Row {
+  const view = parseView(definition);
   const { root, sql } = queryOf(view);
   const tables = ownTables(root, layout).filter(({ schema }) => !schema);
   const columns = findAll(root, 'column').flatMap(({ schema, table }) =>
@@ -93,5 +93,6 @@ function asDefined(view: ViewDefinition, layout: Layout): Row {
     // That column is utf8mb3.
     VIEW_DEFINITION: spliceText(sql, edits).replace(/[^\0-\uffff]/gu, '?'),
     DEFINER: `${view.definer?.user}@${view.definer?.host}`,
+    COLLATION_CONNECTION: collation,
   };
 }
