@@ -75,10 +75,10 @@ const modifiedMs = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs 
 
 function getNpmPackages(folder, ...options) {
   if (modifiedMs(`${folder}/node_modules/.package-lock.json`) >= modifiedMs(`${folder}/package-lock.json`)) return;
-  run('npm', 'ci', `--prefix=${folder}`, '--prefer-offline', '--ignore-scripts', '--no-audit', '--no-fund', ...options);
+  run('npm', 'ci', `--prefix=${folder}`, '--ignore-scripts', '--no-audit', '--no-fund', ...options);
 }
 
-getNpmPackages('.', '--include=dev');
+getNpmPackages('.', '--prefer-offline', '--include=dev');
 // A part of Prisma that the tests don't use asks for Node 22.
 if (withClients) getNpmPackages('test/clients', '--engine-strict=false');
 run('npm', 'run', '--silent', 'build');
