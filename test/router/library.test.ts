@@ -58,6 +58,14 @@ t.test("a connection's statements run in the order of the calls", async (t) => {
   t.equal((await db.query('SELECT k FROM t'))[0].length, 2, 'the release rolled it back');
 });
 
+t.test("a connection's write takes its parameters when it is called", async (t) => {
+  const { db } = await openRouter(t, servers, rules);
+  await db.query('CREATE TABLE t (k INT, n INT)');
+  const row = [0, 0];
+  await db.transaction((tx) => Promise.all([1, 2, 3].map((n) => tx.query('INSERT INTO t VALUES (?, ?)', row.fill(n)))));
+  t.same((await db.query('SELECT GROUP_CONCAT(k, n ORDER BY k) AS found FROM t'))[0], [{ found: '11,22,33' }]);
+});
+
 t.test('every type comes through a prepared statement as from one table', async (t) => {
   const { db } = await openRouter(t, servers, rules);
   const unsplit = await openUnsplit(t, servers[0]);

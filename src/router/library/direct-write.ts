@@ -23,7 +23,8 @@ export async function writeDirectly(
 ): Promise<[mysql.ResultSetHeader, undefined]> {
   const { connection, session } = lent;
   const plain = !connection.config.queryFormat && params.every(isPlain);
-  const request = plain ? { sql, values: params } : { sql: connection.format(sql, params) };
+  // A copy, since mysql2 lets a caller fill the array anew as soon as the call has returned.
+  const request = plain ? { sql, values: [...params] } : { sql: connection.format(sql, params) };
   const sink = new HeaderSink();
   await inTurn(lent, () => session.run(request, sink));
   const { affectedRows, insertId, info, warningStatus, changedRows, insertIds = [] } = sink.header as WriteHeader;
