@@ -19,9 +19,11 @@ export interface Cascade {
 /** Adds the columns that the server changes along with those that are assigned. */
 export function rowEffect({ schema }: Table, deletes: boolean, assigned: RowEffect['columns'] = new Map()): RowEffect {
   const columns = new Map(Array.from(assigned, ([name, values]) => [name.toLowerCase(), values]));
-  for (const { name, stampedOnUpdate, expression = '' } of assigned.size > 0 ? (schema?.columns ?? []) : []) {
-    if (stampedOnUpdate || readsAny(expression, { columns })) columns.set(name.toLowerCase(), undefined);
-  }
+  const all = assigned.size > 0 ? (schema?.columns ?? []) : [];
+  // These go first, since a generated column may read one that comes after it.
+  for (const { name, stampedOnUpdate } of all) if (stampedOnUpdate) columns.set(name.toLowerCase(), undefined);
+  for (const { name, expression = '' } of all)
+    if (readsAny(expression, { columns })) columns.set(name.toLowerCase(), undefined);
   return { deletes, columns };
 }
 

@@ -1,6 +1,7 @@
 import { quoteValue } from '../../mysql/quote.js';
 import { columnOf } from '../../mysql/schema.js';
 import type { GlobalKey } from '../catalog/global-key.js';
+import { keyTypeOf } from '../catalog/key-type.js';
 import type { Key } from '../catalog/placement.js';
 import type { Table } from '../catalog/table.js';
 import type { Dml, Expr } from '../sql/ast.js';
@@ -131,11 +132,16 @@ function valueFinder(
     const type = key.types[at];
     // A column of another type, which this one must equal, may compare with a constant in another way.
     if (!constraint || (!type && (prefix || equalColumns(analysis, { ref, column }).length > 1))) return undefined;
+    const text = column?.collation ? keyTypeOf(column) : undefined;
     const read = (expr: Expr, bound: Bound): PartValue | undefined => {
       const value = constantOf(expr, bound.values);
       if (value === null) return undefined;
-      if (!type)
-        return /^(literal|param)$/.test(unwrap(expr).kind) ? { sql: bound.text(expr), key: undefined } : undefined;
+      if (!type) {
+        // A number or a date equals many texts, in any character set.
+        const isPlain = !text || matchedKey(text, expr, bound.values) !== undefined;
+        const isConstant = /^(literal|param)$/.test(unwrap(expr).kind);
+        return isPlain && isConstant ? { sql: bound.text(expr), key: undefined } : undefined;
+      }
       const whole = matchedKey(type, expr, bound.values);
       if (whole === undefined || value === undefined) return undefined;
       if (!prefix) return { sql: type.family === 'integer' ? String(whole) : quoteValue(value), key: whole };

@@ -150,3 +150,85 @@ await t.test('generated IDs: upserts report the row that they met, and a lookup 
   }
   await same('SELECT * FROM u WHERE id IN (1, 50) ORDER BY id');
 });
+
+await t.test('an upsert with IGNORE changes rows that it meets by their primary key', (t) =>
+  agree(
+    t,
+    { u: split },
+    ['CREATE TABLE u (k INT, no INT, email VARCHAR(9) UNIQUE, PRIMARY KEY (k, no))'],
+    `INSERT INTO u VALUES (1, 1, 'a'), (1, 2, 'b')
+    INSERT IGNORE INTO u VALUES (1, 1, 'c'), (1, 3, 'd') ON DUPLICATE KEY UPDATE email = VALUES(email)
+    INSERT INTO u VALUES (2, 1, 'a')`,
+  ),
+);
+
+await t.test('a key is generated from a later column that the server stamps', (t) =>
+  agree(
+    t,
+    { u: split },
+    [
+      `CREATE TABLE u (k INT PRIMARY KEY, n INT, is_old INT AS (at < '2002-01-01') STORED UNIQUE,
+        at DATETIME INVISIBLE DEFAULT '2001-01-01' ON UPDATE CURRENT_TIMESTAMP)`,
+    ],
+    `INSERT INTO u (k, n) VALUES (1, 1)
+    UPDATE u SET n = 2 WHERE k = 1
+    INSERT INTO u (k, n) VALUES (2, 1)`,
+  ),
+);
+
+await t.test('an ENUM that is left out takes its first member', (t) =>
+  agree(
+    t,
+    { u: split },
+    [`CREATE TABLE u (k INT, kind ENUM('it''s', 'b') NOT NULL, email VARCHAR(9) UNIQUE, PRIMARY KEY (k, kind))`],
+    `INSERT IGNORE INTO u (k, email) VALUES (1, 'a')
+    REPLACE INTO u (k, email) VALUES (2, 'a')
+    INSERT INTO u (k, email) VALUES (3, 'b')`,
+  ),
+);
+
+await t.test('text that is not UTF-8, as a shard key and as a key', async (t) => {
+  const { db } = await openRouter(t, servers, { u: split });
+  const unsplit = await openUnsplit(t, servers[0]);
+  for (const pool of [db, unsplit])
+    await pool.query(`CREATE TABLE u (k VARCHAR(9) CHARSET latin1 PRIMARY KEY, n INT UNIQUE,
+      code VARCHAR(9) CHARSET latin1 UNIQUE)`);
+  const same = comparing(t, db, unsplit, ['u']);
+  await same("INSERT INTO u (k, n) VALUES (CONCAT('caf', 'é'), 1), (CONCAT('ü', 'ber'), 2), (CONCAT('ñ', 'u'), 3)");
+  await same('INSERT INTO u (k, n) SELECT CONCAT(k, 2), n + 3 FROM u');
+  for (let n = 1; n <= 6; n++) await same(`SELECT k FROM u WHERE n = ${n}`);
+  await same('DELETE FROM u');
+  await same("INSERT INTO u VALUES ('a', 1, '5'), ('b', 4, NULL)");
+  const found = await db.transaction(async (tx) => {
+    await tx.query("INSERT INTO u (k, code) VALUES ('c', '05'), ('d', '005'), ('e', '5.0'), ('f', '5.')");
+    return (await tx.query('SELECT k FROM u WHERE code = 5'))[0];
+  });
+  t.equal(found.length, 5, 'a number equals many texts');
+});
+
+await t.test('an upsert finds its new row although a trigger has set its primary key', (t) =>
+  agree(
+    t,
+    { u: split },
+    [
+      'CREATE TABLE u (k INT, no INT DEFAULT 0, email VARCHAR(9) UNIQUE, PRIMARY KEY (k, no))',
+      'CREATE TRIGGER numbers BEFORE INSERT ON u FOR EACH ROW SET NEW.no = ASCII(NEW.email)',
+    ],
+    `INSERT IGNORE INTO u (k, email) VALUES (1, 'a'), (1, 'b')
+    REPLACE INTO u (k, email) VALUES (2, 'a')
+    INSERT INTO u (k, email) VALUES (3, 'b'), (3, 'c') ON DUPLICATE KEY UPDATE email = 'd'`,
+  ),
+);
+
+await t.test('a row keeps its entry when an upsert changes only its primary key', (t) =>
+  agree(
+    t,
+    { u: split },
+    ['CREATE TABLE u (k INT, no INT, email VARCHAR(9) UNIQUE, PRIMARY KEY (k, no))'],
+    `INSERT INTO u VALUES (1, 1, 'a')
+    INSERT INTO u VALUES (1, 2, 'a'), (1, 3, 'b') ON DUPLICATE KEY UPDATE no = no + 100
+    INSERT INTO u VALUES (2, 4, 'b') ON DUPLICATE KEY UPDATE no = no + 100
+    INSERT INTO u VALUES (1, 5, 'a'), (1, 103, 'c') ON DUPLICATE KEY UPDATE no = VALUES(no)
+    INSERT INTO u VALUES (2, 1, 'a')`,
+  ),
+);

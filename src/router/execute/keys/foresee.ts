@@ -87,7 +87,7 @@ export async function foresee(
       if (!column) return name;
       const at = placeOf(target, column);
       const isGiven = !takesDefault(row, at) || (at === target.id?.at && row.generated);
-      const given = isGiven ? cellSql(target, batch, row, at) : (defaults.get(column) ?? 'NULL');
+      const given = isGiven ? cellSql(target, batch, row, at) : (defaults.get(column) ?? withoutDefault(column));
       return asColumn(column, column.expression ? sqlOf(row, column.expression) : given);
     });
   const left = unknown.filter(({ row, part }) => readers.get(part)?.(row) === undefined);
@@ -124,6 +124,11 @@ function storedForm(column: ColumnSchema): (value: Exclude<Value, null>) => Buff
   const unusual = collation.startsWith('utf8mb4') ? / $/ : /[\ud800-\udfff]| $/;
   return (value) =>
     typeof value === 'string' && type.fits(value) && !unusual.test(value) ? Buffer.from(value) : undefined;
+}
+
+/** SQL for a column that is left out and has no DEFAULT. An ENUM that can't be NULL then takes its first member. */
+function withoutDefault({ nullable, columnType }: ColumnSchema): string {
+  return (!nullable && /^enum\(('(?:[^']|'')*')/.exec(columnType)?.[1]) || 'NULL';
 }
 
 /** SQL for a value that an expression can use in place of the column. */

@@ -207,8 +207,9 @@ export class KeyedUpsert {
         for (const { name } of await watch.before(table, shard, where, upsertEffect ?? unchanged)) read.add(name);
       }
       expectRows(watch, table, rows, (row) => this.#valueOf(row, this.#naming), { surely: false });
+      if (table.schema.hasTriggers) this.#expectByValues(watch, rows);
       const answers = await this.#send(rows);
-      if (!upsertEffect || rowsMet(answers) <= read.size) {
+      if (!upsertEffect || rowsMet(answers, target.ignore) <= read.size) {
         await watch.settle();
         return answers;
       }
@@ -217,6 +218,19 @@ export class KeyedUpsert {
       if (thorough && rows.length > 1) return this.#oneByOne(rows);
     }
     throw new SegmintError('SEGMINT_CONFLICT', `A new row of ${table.name} met one that its values did not lead to`);
+  }
+
+  /** A trigger may give a new row another primary key, and the counts don't tell that such a row was missed. */
+  #expectByValues(watch: KeyWatch, rows: readonly NewRow[]): void {
+    for (const [shard, here] of byShard(rows)) {
+      for (const { parts } of this.#keys) {
+        const values = here
+          .map((row) => this.#valueOf(row, parts))
+          .filter((value): value is Buffer[] => isWhole(value));
+        for (const where of holding(parts, values))
+          watch.expect(this.#table, shard, amongOwn(this.#table, shard, where));
+      }
+    }
   }
 
   #valueOf(row: NewRow, parts: readonly KeyPart[]): (Buffer | null)[] {
@@ -255,12 +269,17 @@ async function marksOf(key: GlobalKey, values: readonly KeyValue[]): Promise<str
   return zip(values, await likenessOf(key, values)).map(([value, likeness]) => likeness + exactly(value));
 }
 
-/** How many stored rows were changed or deleted. A statement of several rows says so, as its second count. */
-function rowsMet(answers: readonly Answer[]): number {
+/**
+ * How many stored rows were changed or deleted. A statement of several rows says so, as its second count. Under IGNORE
+ * that counts the rows left out instead, and a change shows only as a row that is affected twice.
+ */
+function rowsMet(answers: readonly Answer[], ignore: boolean): number {
   let count = 0;
   for (const [outcome] of answers) {
     const { info = '', affectedRows = 0 } = outcome as Partial<WriteHeader>;
-    count += Number(info.match(/\d+/g)?.[1] ?? Math.max(affectedRows - 1, 0));
+    const [records = 1, duplicates] = info.match(/\d+/g)?.map(Number) ?? [];
+    if (duplicates === undefined) count += Math.max(affectedRows - 1, 0);
+    else count += ignore ? affectedRows - (records - duplicates) : duplicates;
   }
   return count;
 }

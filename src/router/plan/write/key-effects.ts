@@ -55,7 +55,10 @@ export function upsertEffectOf(prepared: Prepared<Insert>, ref: Ref): UpsertEffe
   const changeOf = (some: readonly Assignment[]): RowEffect =>
     rowEffect(table, root.replace, new Map(some.map(({ column }) => [column.name, undefined])));
   const change = changeOf(assignments);
-  if (!changesEntries(tables, table, change)) return undefined;
+  const identity = identityOf(table.schema);
+  // The rows that it meets are read again afterwards, and one that has a new name would seem to have gone.
+  const renames = identity.unique && identity.columns.some(({ name }) => change.columns.has(name.toLowerCase()));
+  if (!(renames && table.globalKeys) && !changesEntries(tables, table, change)) return undefined;
 
   const isCopied = (name: string): boolean => {
     const own = assignments.filter(({ column }) => sameName(column.name, name));
@@ -68,7 +71,6 @@ export function upsertEffectOf(prepared: Prepared<Insert>, ref: Ref): UpsertEffe
       !columnsBehind(table.schema, parts).every(({ name, generated }) => generated || isCopied(name)),
   );
   // A row that takes the new row's whole primary key is found where that row would have been.
-  const identity = identityOf(table.schema);
   const takesName = identity.unique && identity.columns.every(({ name }) => isCopied(name));
   const columns = new Map(change.columns);
   for (const { name } of takesName ? identity.columns : []) columns.set(name.toLowerCase(), []);
