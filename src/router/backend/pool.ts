@@ -35,13 +35,19 @@ export class Pool {
   readonly #connect: (capabilities: number) => Promise<Connection>;
   readonly #onIdle: () => void;
   readonly #waiting = new Set<PoolRequest>();
+  /** Counts those that are being opened too. */
   #open = 0;
+  #opening = 0;
   #closed = false;
 
   constructor(limits: PoolLimits, connect: (capabilities: number) => Promise<Connection>, onIdle: () => void) {
     this.#limits = limits;
     this.#connect = connect;
     this.#onIdle = onIdle;
+  }
+
+  get connected(): number {
+    return this.#open - this.#opening;
   }
 
   /** Gives a connection with the request's capabilities, and if it can, one that has its other settings too. */
@@ -86,8 +92,10 @@ export class Pool {
   #add(request: PoolRequest): void {
     const { capabilities } = request.settings;
     this.#open++;
+    this.#opening++;
     this.#connect(capabilities).then(
       (connection) => {
+        this.#opening--;
         const settings = new SessionSettings(capabilities);
         const pooled = { connection, pool: this, settings, checked: false, idleSinceMs: 0 };
         connection.onLost = () => this.#remove(pooled);
@@ -95,7 +103,7 @@ export class Pool {
         void connection.end();
         this.ask(request);
       },
-      (error) => (request.fail(error), this.#remove(undefined)),
+      (error) => (this.#opening--, request.fail(error), this.#remove(undefined)),
     );
   }
 

@@ -136,17 +136,17 @@ export class SourcePools implements LinkSource {
   }
 
   #pool(lane: Lane): Pool {
-    let pool = this.#pools.get(lane);
+    const pool = this.#pools.get(lane);
     if (pool) return pool;
     const { connectTimeout = silenceLimitMs, connectionLimit = 10, queueLimit, maxPreparedStatements } = this.#driver;
     const limits = { connections: ownLanes[lane] ?? (connectionLimit || Infinity), waiting: queueLimit || 100_000 };
     const several = lane === 'statement' ? 0 : capabilities.multiStatements;
     const connect = async (wanted: number): Promise<Connection> =>
       new Connection(await logIn(this.#address, wanted | several, connectTimeout), maxPreparedStatements || 256);
-    pool = new Pool(limits, connect, () => this.#server.onIdle());
-    this.#server.add(pool);
-    this.#pools.set(lane, pool);
-    return pool;
+    const opened: Pool = new Pool(limits, connect, () => this.#server.onIdle(opened));
+    this.#server.add(opened, { isUrgent: lane === 'control' });
+    this.#pools.set(lane, opened);
+    return opened;
   }
 
   async #check(link: Link, lane: Lane): Promise<Link> {
