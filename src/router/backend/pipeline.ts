@@ -13,6 +13,9 @@ interface Read {
 }
 
 const maxBatch = 32;
+/** With so many batches under way, the next waits for one of them, and grows meanwhile. But not for longer than this. */
+const busyBatches = 2;
+const maxWaitMs = 2;
 /** After this, the reads that wait behind a slow one are made apart. It may be waiting for a lock that their callers hold. */
 const stallMs = 50;
 
@@ -24,6 +27,9 @@ export class Pipeline {
   readonly #acquire: (borrower: Borrower) => Promise<Link>;
   /** By the key of their settings. */
   readonly #gathering = new Map<string, Read[]>();
+
+  readonly #waiting: (() => void)[] = [];
+  #underWay = 0;
 
   constructor(acquire: (borrower: Borrower) => Promise<Link>) {
     this.#acquire = acquire;
@@ -41,18 +47,36 @@ export class Pipeline {
       if (open && open.length < maxBatch) return void open.push(read);
       const batch = [read];
       this.#gathering.set(settings.key, batch);
-      setImmediate(() => {
-        if (this.#gathering.get(settings.key) === batch) this.#gathering.delete(settings.key);
-        this.#acquire(new Borrower(settings)).then(
-          (link) => send(link, batch),
-          (error) => batch.forEach((each) => each.reject(error)),
-        );
-      });
+      setImmediate(() => this.#sendInTurn(settings, batch));
     });
+  }
+
+  #sendInTurn(settings: SessionSettings, batch: Read[]): void {
+    if (this.#underWay < busyBatches || batch.length === maxBatch) return this.#send(settings, batch);
+    const go = (): void => {
+      clearTimeout(timer);
+      this.#waiting.splice(this.#waiting.indexOf(go), 1);
+      this.#send(settings, batch);
+    };
+    const timer = setTimeout(go, maxWaitMs);
+    this.#waiting.push(go);
+  }
+
+  #send(settings: SessionSettings, batch: Read[]): void {
+    if (this.#gathering.get(settings.key) === batch) this.#gathering.delete(settings.key);
+    this.#underWay++;
+    const end = (): void => {
+      this.#underWay--;
+      this.#waiting[0]?.();
+    };
+    this.#acquire(new Borrower(settings)).then(
+      (link) => send(link, batch, end),
+      (error) => (end(), batch.forEach((each) => each.reject(error))),
+    );
   }
 }
 
-function send(link: Link, batch: readonly Read[]): void {
+function send(link: Link, batch: readonly Read[], end: () => void): void {
   let left = batch.length;
   const giveUp = (): void => {
     for (const { resolve } of batch.filter(({ settled }) => !settled).slice(1)) resolve(undefined);
@@ -63,6 +87,7 @@ function send(link: Link, batch: readonly Read[]): void {
     if (--left > 0) return;
     clearTimeout(timer);
     link.release();
+    end();
   };
   link.pooled.connection.together(() => {
     for (const read of batch) {

@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import { type SecureContext, TLSSocket } from 'node:tls';
 import { Channel, type Transport } from '../../router/wire/channel.js';
+import { atEndOfTurn } from '../end-of-turn.js';
 import type { Budget } from '../memory/budget.js';
 import { movedBytes } from '../memory/moved-bytes.js';
 import { ClientMemory } from './client-memory.js';
@@ -18,6 +19,9 @@ export interface SocketOwner {
 
 /** A stranger may send no more, and so can take nothing from the budget. */
 const MAX_LOGIN_BYTES = 2 ** 13;
+
+/** An answer shorter than this goes out with the others of its turn of the event loop. */
+const SMALL_BYTES = 2 ** 11;
 
 /** Carries a client's packets over its socket, counting what waits in either direction. */
 export class ClientSocket implements Transport {
@@ -65,6 +69,11 @@ export class ClientSocket implements Transport {
 
   write(bytes: Buffer): boolean {
     this.memory.onAnswering();
+    if (bytes.length < SMALL_BYTES && this.#socket.writableLength === 0) {
+      const socket = this.#socket;
+      socket.cork();
+      atEndOfTurn(() => socket.uncork());
+    }
     const hasRoom = this.#socket.write(bytes);
     if (!this.memory.holdUnread(this.#socket.writableLength)) this.#owner.cut('memory');
     return hasRoom;
@@ -84,6 +93,7 @@ export class ClientSocket implements Transport {
   }
 
   destroy(): void {
+    this.#socket.uncork();
     this.#socket.destroy();
   }
 
