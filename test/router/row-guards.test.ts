@@ -6,7 +6,8 @@ import { isMariaDb } from '../support/mysql.ts';
 import { eventually } from '../support/processes.ts';
 import { comparing, openRouter, openUnsplit, startServers } from '../support/router.ts';
 
-const [server] = await startServers(t, 1);
+// This zone is ahead of UTC, and repeats the hour from 02:00 on 25 October 2020.
+const [server] = await startServers(t, 1, { env: { TZ: 'Europe/Berlin' }, args: ['--default-time-zone=SYSTEM'] });
 const servers = [server, server];
 
 const split = { shardKey: 'k', shards: 2 };
@@ -169,4 +170,34 @@ t.test('a renamed table knows its supplied IDs from its first moment', async (t)
   };
   await db.query('RENAME TABLE t TO u');
   t.same((await db.query('SELECT COUNT(DISTINCT id) AS n FROM u'))[0], [{ n: '3' }]);
+});
+
+t.test("what depends on the time zone is worked out in the session's, however a row gets to its shard", async (t) => {
+  const { db, direct } = await openRouter(t, servers, { t: split });
+  const index = isMariaDb ? 'hour INT AS (HOUR(ts)) VIRTUAL, KEY by_hour (hour)' : 'KEY by_hour ((HOUR(ts)))';
+  await db.query(`CREATE TABLE t (k INT, n INT, ts TIMESTAMP NOT NULL, doc JSON, day DATE AS (DATE(ts)) STORED,
+    ${index}, PRIMARY KEY (k, n))`);
+  const instants = [Date.UTC(2020, 5, 1, 23), Date.UTC(2020, 9, 25, 0, 30), Date.UTC(2020, 9, 25, 1, 30)].map(
+    (ms) => ms / 1000,
+  );
+  await direct.a(`SET time_zone = '+00:00'; CREATE TABLE instants (n INT PRIMARY KEY, ts TIMESTAMP NOT NULL);
+    INSERT INTO instants VALUES ${instants.map((at, n) => `(${n}, FROM_UNIXTIME(${at}))`)}; SET time_zone = DEFAULT, sql_mode = '';
+    INSERT INTO t_0 (k, n, ts, doc) SELECT 0, n, ts, JSON_ARRAY(ts) FROM instants; SET sql_mode = DEFAULT`);
+  await direct.a('CREATE TABLE unsplit LIKE t_0');
+  await direct.a(`SET sql_mode = ''; INSERT INTO unsplit (k, n, ts, doc) SELECT k, n, ts, doc FROM t_0;
+    SET sql_mode = DEFAULT`);
+  const look = (table) => `SELECT CONCAT_WS(' ', k, n, UNIX_TIMESTAMP(ts), day) AS line FROM ${table}
+    FORCE INDEX (by_hour) WHERE ${isMariaDb ? 'hour' : 'HOUR(ts)'} IN (1, 2) ORDER BY k, n`;
+  for (const sqlOn of [
+    (table) => `UPDATE ${table} SET k = 1 WHERE k = 0`,
+    (table) => `INSERT INTO ${table} (k, n, ts, doc) SELECT 2, n, ts, doc FROM ${table} WHERE k = 1`,
+    (table) => `UPDATE ${table} a JOIN ${table} b ON b.k = a.k - 1 AND b.n = 0 SET a.ts = b.ts WHERE a.k = 2`,
+  ]) {
+    await Promise.all([db.query(sqlOn('t')), direct.a(sqlOn('unsplit'))]);
+    const wanted = await direct.a(look('unsplit'));
+    t.match(wanted[0], { line: `1 0 ${instants[0]} 2020-06-02` });
+    t.same((await db.query(look('t')))[0], wanted, sqlOn('t'));
+  }
+  await db.query('ALTER TABLE t ADD CHECK (HOUR(ts) < 5)');
+  t.match(await db.query('UPDATE t SET k = 0 WHERE k = 1'), [{ affectedRows: 3 }]);
 });

@@ -3,10 +3,12 @@ import { invariant, SegmintError } from '../../../errors.js';
 import { groupBy } from '../../../group-by.js';
 import { asCarrying, hostingSetting, unguardedTrigger } from '../../../mysql/carrying.js';
 import { quoteName, quoteValue, sameName } from '../../../mysql/quote.js';
+import { hasExpressions } from '../../../mysql/routers-zone.js';
 import { identityOf, matching } from '../../../mysql/row-identity.js';
 import { columnOf, type ColumnSchema } from '../../../mysql/schema.js';
 import { literalOf } from '../../../mysql/values/codec.js';
 import { codecOf } from '../../../mysql/values/index.js';
+import { storingLiteral } from '../../../mysql/values/storing.js';
 import { zip } from '../../../zip.js';
 import { idColumnOf, idOf } from '../../catalog/id-column.js';
 import { type DefinedTable, isDefined, nodeAt } from '../../catalog/table.js';
@@ -17,6 +19,7 @@ import type { WriteHeader } from '../header.js';
 import { checkChildren, checkColumns } from './check-definitions.js';
 import type { IdPlace } from './find-ids.js';
 import { rivalsOf } from './id-rivals.js';
+import { repeatedInstants } from './repeated-instants.js';
 import { shardsOfStored, storedKeySql } from './stored-keys.js';
 import { withinLimits } from './within-limits.js';
 
@@ -162,7 +165,8 @@ export class Carrier {
     condition: string,
     arrivals: readonly (readonly [number, readonly Image[]])[],
   ): Promise<void> {
-    const insertions = arrivals.flatMap(([shard, images]) => this.#insertions({ table, shard, images }));
+    const insertions: Write[] = [];
+    for (const [shard, images] of arrivals) insertions.push(...(await this.#insertions({ table, shard, images })));
     const deletion = carrying(this.#execution, table, from, (name) => `DELETE FROM ${name} WHERE ${condition}`);
     const [deleted] = await this.#execution.shards.write([deletion, ...insertions]);
     // Under READ COMMITTED, another row may have come to meet the condition.
@@ -182,17 +186,31 @@ export class Carrier {
     await removeLeftovers(this.#execution, table, shard, [...conditionsOn(byKey, [keyNameOf(table)]), ...byId]);
   }
 
-  #insertions({ table, shard, images }: Visit): Write[] {
-    const { flavor } = this.#execution.shards.sources.first;
+  /** They run in the session's time zone, since the server works out an expression such as DATE(ts) in the writer's. */
+  async #insertions({ table, shard, images }: Visit): Promise<Write[]> {
+    const { shards } = this.#execution;
+    const { flavor } = shards.sources.first;
     const columns = table.schema.columns.flatMap((column, at) =>
       column.generated ? [] : { column, at, codec: codecOf(column) },
     );
-    const inUtc = images.some(({ values }) =>
-      columns.some(({ codec, at }) => values[at] && codec.needs(values[at], flavor).includes('time_zone')),
-    );
-    const rows = images.map(
-      ({ values }) => `(${columns.map(({ codec, at }) => literalOf(codec, values[at] ?? null, flavor))})`,
-    );
+    const localTimesIn = (dataType: string): Buffer[] =>
+      columns
+        .filter(({ column }) => column.dataType === dataType)
+        .flatMap(({ codec, at }) =>
+          images
+            .flatMap(({ values }) => values[at] ?? [])
+            .filter((bytes) => codec.needs(bytes, flavor).includes('time_zone')),
+        );
+    const timestamps = localTimesIn('timestamp');
+    const instants = await repeatedInstants(timestamps, shards);
+    // A document may hold a time that the session's zone skips. Writing it there is an error.
+    const inUtc = timestamps.length === 0 && !hasExpressions(table.schema) && localTimesIn('json').length > 0;
+    const literals = columns.map(({ column, codec, at }) => {
+      const instant = column.dataType === 'timestamp' && storingLiteral(column, flavor, instants);
+      return ({ values: { [at]: bytes = null } }: Image) =>
+        instant ? instant(bytes) : literalOf(codec, bytes, flavor);
+    });
+    const rows = images.map((image) => `(${literals.map((literal) => literal(image))})`);
     const names = columns.map(({ column }) => quoteName(column.name));
     return bundles(rows, (row) => row.length, statementLength).map((some) =>
       carrying(this.#execution, table, shard, (name) => `INSERT INTO ${name} (${names}) VALUES ${some}`, inUtc),

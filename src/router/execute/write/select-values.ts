@@ -1,23 +1,15 @@
-import { bundles } from '../../../bundles.js';
 import type { Value } from '../../../mysql/quote.js';
 import type { Need } from '../../../mysql/values/codec.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { operandSql } from '../../../mysql/values/operands.js';
-import {
-  constantFrom,
-  findRepeatedSql,
-  keepInstantsSql,
-  storingLiteral,
-  withAnyDate,
-  writeUnderMode,
-} from '../../../mysql/values/storing.js';
+import { constantFrom, storingLiteral, withAnyDate, writeUnderMode } from '../../../mysql/values/storing.js';
 import { errorInStrictMode, type Warning } from '../../../mysql/warnings.js';
-import { asText } from '../../backend/link.js';
 import type { Write } from '../../plan/command.js';
 import type { Selection } from '../../plan/write/selection.js';
 import type { Execution } from '../execution.js';
 import { sqlModeOf } from '../read/send.js';
 import type { Shards } from '../shards.js';
+import { repeatedInstants } from './repeated-instants.js';
 import { stage, type Staged } from './stage.js';
 import { withinLimits } from './within-limits.js';
 
@@ -59,7 +51,7 @@ export async function selectValues(
   const mode = odd || warnings[0] ? await sqlModeOf(shards, shards.sources.first.name) : '';
   if (warnings[0] && !selection.ignore && mode.includes('STRICT')) throw warnings[0];
 
-  const instants = needs(staged, 'time_zone') ? await repeatedInstants(staged, shards) : undefined;
+  const instants = needs(staged, 'time_zone') ? await repeatedInstants(timestampsIn(staged), shards) : undefined;
   const readers = columns.flatMap((column, at): ((row: Staged['rows'][number]) => Cell)[] => {
     if (selection.columns[at - 1]?.kind === 'operand') return [];
     if (column.kind === 'carried') return [({ [at]: bytes = null }) => ({ bytes, sql: '', value: undefined })];
@@ -114,21 +106,8 @@ async function readPlain({ columns }: Selection, sql: string, execution: Executi
   return { rows, columns, fields: [], warnings: 0, readWarnings };
 }
 
-/**
- * Where a literal can't name the second run of an hour that the time zone repeats, each source is given a temporary
- * table of those instants. Gives their seconds.
- */
-async function repeatedInstants({ rows, columns }: Staged, shards: Shards): Promise<ReadonlySet<string>> {
-  const seconds = columns.flatMap((column, at) =>
+function timestampsIn({ rows, columns }: Staged): Buffer[] {
+  return columns.flatMap((column, at) =>
     column.kind === 'stored' && column.column.dataType === 'timestamp' ? rows.flatMap((row) => row[at] ?? []) : [],
   );
-  if (seconds.length === 0) return new Set();
-  const ask = async (source: string, sql: string): Promise<string[][]> =>
-    (await shards.read<string[][]>({ source, nodes: [], sql }, asText))[0];
-  const asked = shards.touched.values().next().value?.source ?? shards.sources.first.name;
-  const repeated = new Set<string>();
-  for (const some of bundles(new Set(seconds.map(String)), () => 1, 10_000))
-    for (const found of (await ask(asked, findRepeatedSql(some))).flat()) repeated.add(found);
-  for (const { name } of repeated.size > 0 ? shards.sources.all : []) await ask(name, keepInstantsSql(repeated));
-  return repeated;
 }
