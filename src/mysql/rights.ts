@@ -1,6 +1,7 @@
 import { hasCode } from '../errors.js';
+import { isMysqlError } from './errors.js';
 
-const DENIED = ['ER_DBACCESS_DENIED_ERROR', 'ER_TABLEACCESS_DENIED_ERROR', 'ER_SPECIFIC_ACCESS_DENIED_ERROR'];
+const DENIED = ['ER_DBACCESS_DENIED_ERROR', 'ER_TABLEACCESS_DENIED_ERROR', 'ER_SPECIFIC_ACCESS_DENIED_ERROR'] as const;
 /** MySQL's answer to XA RECOVER without the right. MariaDB asks for none. */
 const RECOVERY_DENIED = 'ER_XAER_RMERR';
 
@@ -29,7 +30,7 @@ export async function missingRights(run: (sql: string) => Promise<unknown>): Pro
       await run(sql);
     } catch (error) {
       if (hasCode(error, 'SEGMINT_UNAVAILABLE')) break;
-      if ([...DENIED, RECOVERY_DENIED].includes((error as { code: string }).code)) missing.push(right);
+      if (isMysqlError(error, ...DENIED, RECOVERY_DENIED)) missing.push(right);
     }
   }
   return missing;
