@@ -55,7 +55,7 @@ async function serve(allocator: Allocator, options: NodeOptions, stop: StopReque
   }
   const { host, port, grpcPort = false, redisPort = false, mysqlPort = false, tls, idleTransactionSeconds } = options;
   longRows.maxBytes = MAX_ROW_BYTES;
-  const service = await startService(allocator, { ...options, budget: { onTurnover: limitGarbage() } });
+  const service = await startService(allocator, { ...options, budget: limitGarbage() });
   const { log, metrics } = service;
   if (tls) {
     const help = 'When the certificate in use expires.';

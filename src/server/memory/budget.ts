@@ -10,6 +10,7 @@ export interface BudgetOptions {
   waitMs?: number;
   /** Called each time that a few more megabytes have been granted. */
   onTurnover?: () => void;
+  collectGarbage?: () => void;
 }
 
 const DEFAULT_BYTES = 128 * 2 ** 20;
@@ -45,6 +46,8 @@ export class Budget {
   readonly limitBytes: number;
   /** The most that one piece of work can have. */
   readonly largestBytes: number;
+  /** For before work that takes more than it can be counted as. */
+  readonly collectGarbage: (() => void) | undefined;
   /** @internal For `Claim`. */
   readonly claims = new Chain<Claim>();
   readonly #waiters = new Set<Waiter>();
@@ -57,11 +60,18 @@ export class Budget {
   #turnoverBytes = 0;
   #refusedLately = false;
 
-  constructor({ bytes = DEFAULT_BYTES, stallMs = 3000, waitMs = 10_000, onTurnover }: BudgetOptions = {}) {
+  constructor({
+    bytes = DEFAULT_BYTES,
+    stallMs = 3000,
+    waitMs = 10_000,
+    onTurnover,
+    collectGarbage,
+  }: BudgetOptions = {}) {
     this.limitBytes = bytes;
     this.largestBytes = Math.floor(bytes * LARGEST_SHARE);
     this.#largeBytes = bytes * LARGE_SHARE;
     this.#onTurnover = onTurnover;
+    this.collectGarbage = collectGarbage;
     this.#waitMs = waitMs;
     this.#timer = setInterval(() => this.#sweep(), stallMs / SWEEPS_PER_STALL).unref();
   }

@@ -1,6 +1,7 @@
 import { executionAsyncResource } from 'node:async_hooks';
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
+import type { BudgetOptions } from './budget.js';
 
 /** Below this, V8 collects when it sees fit. */
 const CALM_BYTES = 96 * 2 ** 20;
@@ -20,9 +21,9 @@ function heldBytes(): number {
 
 /**
  * V8 lets garbage grow to several times what is in use, which would undo the budget. This collects it sooner, once the
- * process has grown. It changes the whole process, so only a node calls it. Returns a check to call amid heavy work.
+ * process has grown. It changes the whole process, so only a node calls it. Returns what a budget calls.
  */
-export function limitGarbage(): () => void {
+export function limitGarbage(): Pick<BudgetOptions, 'onTurnover' | 'collectGarbage'> {
   setFlagsFromString('--expose-gc');
   const collect = runInNewContext('gc') as () => void;
   process.nextTick(() => keptTicks.push(executionAsyncResource()));
@@ -30,10 +31,13 @@ export function limitGarbage(): () => void {
   function check(): void {
     const bytes = heldBytes();
     leastBytes = Math.min(leastBytes, bytes);
-    if (bytes < Math.max(CALM_BYTES, leastBytes + MAX_GARBAGE_BYTES)) return;
+    if (bytes >= leastBytes + MAX_GARBAGE_BYTES) collectGarbage();
+  }
+  function collectGarbage(): void {
+    if (heldBytes() < CALM_BYTES) return;
     collect();
     leastBytes = heldBytes();
   }
   setInterval(check, CHECK_EVERY_MS).unref();
-  return check;
+  return { onTurnover: check, collectGarbage };
 }

@@ -1,7 +1,8 @@
 import type { Socket } from 'node:net';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { SegmintError } from '../../errors.js';
 import { TooMuchToHold } from '../../router/execute/read/byte-budget.js';
-import { BUFFER_BYTES } from '../data/statement-memory.js';
+import { BUFFER_BYTES, TOKEN_BYTES } from '../data/statement-memory.js';
 import type { Budget, Claim } from '../memory/budget.js';
 import { countTokens } from './count-tokens.js';
 
@@ -11,8 +12,6 @@ const FREE_BYTES = 2 ** 11;
 const PACKET_COPIES = 3;
 /** Statements shorter than this are not worth measuring. */
 const SHORT_SQL = 2 ** 9;
-/** A token, its node in the tree, and its part of the plan. */
-const TOKEN_BYTES = 256;
 /** A dump's statements are of up to a mebibyte, and each byte can be a token. */
 const MAX_TOKENS = 1_100_000;
 /** A statement that takes more is counted as this, which lets only one run at a time and leaves room for others' packets. */
@@ -77,7 +76,8 @@ export class ClientMemory {
       const message = `The statement has over ${MAX_TOKENS} words, values and signs. Send less at a time`;
       throw new SegmintError('SEGMINT_TOO_LARGE', message);
     }
-    return this.#reserveWork(Math.min(tokens * TOKEN_BYTES, this.#budget.limitBytes * LARGEST_WORK_SHARE));
+    const [bytes, mostBytes] = [tokens * TOKEN_BYTES, this.#budget.limitBytes * LARGEST_WORK_SHARE];
+    return bytes > mostBytes ? this.#admitLargest(mostBytes) : this.#reserveWork(bytes);
   }
 
   /** Waits for the most that a statement could need, after it has found no room for its rows. */
@@ -138,6 +138,13 @@ export class ClientMemory {
   close(): void {
     this.#claim?.close();
     this.#claim = undefined;
+  }
+
+  /** Parsing gives no turn to collect what the last such statement left, and that is let go only after its claim is. */
+  async #admitLargest(bytes: number): Promise<void> {
+    await this.#reserveWork(bytes);
+    await nextTurn();
+    this.#budget.collectGarbage?.();
   }
 
   #reserveWork(wantedBytes: number): Promise<void> | undefined {
