@@ -153,6 +153,18 @@ await t.test('cursors, long data and the small commands', async (t) => {
   await victim.closed;
 });
 
+await t.test('a merged result of some megabytes comes whole and in order, in a transaction too', async (t) => {
+  const connection = await port.connect();
+  const wanted = Array.from({ length: 490 }, (_, at) => [494 - at, 20_000]);
+  for (const before of ['DO 0', 'BEGIN']) {
+    await connection.query(before);
+    const [rows] = await connection.query('SELECT k, REPEAT(note, 20) AS v FROM notes ORDER BY k DESC LIMIT 5, 490');
+    const found = rows.map(({ k, v }) => [k, v.length]);
+    t.same(found, wanted, before);
+  }
+  await connection.query('COMMIT');
+});
+
 await t.test('a packet of over 16 MiB goes both ways, and what is too large is refused', async (t) => {
   const connection = await port.connect();
   const text = 'y'.repeat(17e6);

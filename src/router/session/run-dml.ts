@@ -7,6 +7,7 @@ import { heldRows, TooMuchToHold } from '../execute/read/byte-budget.js';
 import { planRead } from '../execute/read/plan-read.js';
 import { streamRead } from '../execute/read/stream.js';
 import { Shards } from '../execute/shards.js';
+import { isReadPlan, type Plan } from '../plan/plan.js';
 import type { ReadOptions } from '../plan/select/read-plan.js';
 import { refuse } from '../refuse.js';
 import type { Dml, Query } from '../sql/ast.js';
@@ -20,6 +21,8 @@ import { type How, runStatement } from './run-statement.js';
 
 export const shown: ReadOptions = { showsFields: true };
 const mentionsLastInsertId = /last_insert_id/i;
+/** A merge that can go on as a stream is given up beyond this, since what it has gathered is then thrown away. */
+const firstTryBytes = 4 * 2 ** 20;
 
 /** Runs a read or a write over the shards. Undefined when its rows have all gone to the sink. */
 export async function runDml(bound: Bound<Dml>, context: Context): Promise<Answer | undefined> {
@@ -33,6 +36,10 @@ export async function runDml(bound: Bound<Dml>, context: Context): Promise<Answe
     }
     const plan = await executor.plan(bound, shown);
     if (view.sources.borrower.afterQuery) checkOneQuery(plan);
+    if (!sink.holdsAll && isStreamableMerge(plan, bound, context)) {
+      const maxGatheredBytes = Math.min(executor.limits.maxGatheredBytes, firstTryBytes);
+      executor.limits = { ...executor.limits, maxGatheredBytes };
+    }
     const answer = await executor.run(plan, rowOptions(executor, context));
     const { insertId } = answer[0] as WriteHeader;
     if (executor.generatedId && insertId) state.diagnostics.lastInsertId.value = String(insertId);
@@ -119,6 +126,11 @@ function rowOptions(executor: Executor, context: Context): RowOptions {
     return give(rows, columns, context);
   };
   return { format, overflow };
+}
+
+function isStreamableMerge(plan: Plan, bound: Bound<Dml>, { state }: Context): boolean {
+  if (!isReadPlan(plan) || plan.way.kind !== 'merge' || plan.locking) return false;
+  return !state.temporary?.isUsedBy(bound.statement) && isRepeatable(bound);
 }
 
 /** A stored function may write, and so must not run twice. A stream can't count the rows beyond its LIMIT. */
