@@ -29,6 +29,8 @@ export class Transaction {
   #savepoints: string[] = [];
   /** From its first plain read under REPEATABLE READ. */
   #snapshot: Promise<Snapshot> | undefined;
+  /** The sources that are known to be in that snapshot. */
+  readonly #admitted = new Set<string>();
   #habit: Habit | undefined;
   /** The Unix time at which the sources' clocks are stopped. */
   #stoppedAt: string | undefined;
@@ -90,9 +92,15 @@ export class Transaction {
       const verdicts = await settle(branches.map((branch) => snapshot.admits(branch)));
       if (snapshot.sourcesRead > 1) this.#habit?.noteCrossing();
       if (verdicts.includes(false)) throw missedSnapshot(sources);
+      for (const source of sources) this.#admitted.add(source);
     } catch (error) {
       await this.abort(error);
     }
+  }
+
+  /** Whether a read of the source needs no `enterSnapshot`. */
+  hasInSnapshot(source: string): boolean {
+    return this.#admitted.has(source);
   }
 
   /** Runs `work` for several sources at the same time. */
@@ -127,7 +135,7 @@ export class Transaction {
     options?: RowOptions,
     values?: readonly Value[],
   ): Promise<Answer<Rows>> {
-    return this.#send(await this.#branch(source), sql, options, values);
+    return await this.#send(this.#joined(source) ?? (await this.#branch(source)), sql, options, values);
   }
 
   /** Like `query`, for SQL that changes rows. */
@@ -137,13 +145,13 @@ export class Transaction {
     options?: RowOptions,
     values?: readonly Value[],
   ): Promise<Answer<Rows>> {
-    const branch = await this.#branch(source);
+    const branch = this.#joined(source) ?? (await this.#branch(source));
     branch.wrote = !this.#readOnly;
     if (this.#written && !this.#written.has(branch)) {
       this.#written.add(branch);
       branch.defer('SAVEPOINT segmint_statement');
     }
-    return this.#send(branch, sql, options, values);
+    return await this.#send(branch, sql, options, values);
   }
 
   get stoppedAt(): string | undefined {
@@ -239,7 +247,10 @@ export class Transaction {
   }
 
   async #onAll(sql: string, branches: readonly Branch[]): Promise<void> {
-    if (sql.startsWith('ROLLBACK')) (await this.#snapshot)?.doubt();
+    if (sql.startsWith('ROLLBACK')) {
+      this.#admitted.clear();
+      (await this.#snapshot)?.doubt();
+    }
     // If only some sources obeyed, no state is left that the caller asked for.
     await settle(branches.map((branch) => this.#send(branch, sql))).catch((error) => this.abort(error));
   }
@@ -259,6 +270,10 @@ export class Transaction {
       if (await branch.wasEndedBy(error)) return this.abort(error);
       throw error;
     }
+  }
+
+  #joined(source: string): Branch | undefined {
+    return this.#branches.open.find((branch) => branch.source === source);
   }
 
   #branch(source: string): Promise<Branch> {

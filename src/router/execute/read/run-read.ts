@@ -12,7 +12,8 @@ import { trueFields } from './true-fields.js';
 export function runRead(plan: ReadPlan, execution: Execution, wanted: RowOptions | undefined): Promise<Answer> {
   const { way } = plan;
   const { shards } = execution;
-  if (way.kind === 'single' && !shards.transaction) return shards.read(way.command, wanted, way.isPointRead);
+  if (way.kind === 'single' && (shards.transaction?.hasInSnapshot(way.command.source) ?? true))
+    return shards.read(way.command, wanted, way.isPointRead);
   invariant(way.kind !== 'page', 'a page is read by readPage');
   const { firstRows } = plan;
   if (firstRows) {
