@@ -1,5 +1,6 @@
 import { isMysqlError, mysqlError } from './errors.js';
 import type { Flavor } from './flavor.js';
+import { textsOf } from './protocol/rows.js';
 
 export interface Warning {
   readonly code: number;
@@ -25,7 +26,7 @@ const aboutValues = [
 /** Reads the rows of SHOW WARNINGS, however they were decoded. Notes are left out. */
 export function warningsIn(rows: readonly object[]): Warning[] {
   return rows
-    .map((row) => Object.values(row).map(String))
+    .map((row) => (Buffer.isBuffer(row) ? textsOf(row) : Object.values(row)).map(String))
     .flatMap(([level, code, message = '']) => (level === 'Note' ? [] : { code: Number(code), message }));
 }
 

@@ -130,7 +130,8 @@ t.test("only the shard file's tables can be reached", async (t) => {
   ]) {
     t.match(await sql(statement), { status: 403, code: 'SEGMINT_FORBIDDEN' }, statement);
   }
-  for (const statement of ["SELECT 1 INTO OUTFILE '/no/such/file'", 'CALL p()', 'SELECT 1; SELECT * FROM private']) {
+  t.match(await sql('CALL p()'), { status: 403, code: 'SEGMINT_FORBIDDEN' });
+  for (const statement of ["SELECT 1 INTO OUTFILE '/no/such/file'", 'SELECT 1; SELECT * FROM private']) {
     t.match(await sql(statement), { status: 400, code: 'SEGMINT_UNSUPPORTED_SQL' }, statement);
   }
   t.match(await post({ sql: 'SELECT * FROM private ORDER BY text', page: { size: 1 } }), { status: 403 });
