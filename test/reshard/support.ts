@@ -33,7 +33,7 @@ export async function objectsOf(direct) {
     names.push(...rows.map(({ name }) => `${source}.${name}`));
   }
   return names
-    .filter((name) => !/segmint_(layouts|fences|reshards|decisions|id_marks|id_holders|source)$/.test(name))
+    .filter((name) => !/segmint_(layouts|fences|reshards|decisions|tallies|ddl|id_marks|id_holders|source)$/.test(name))
     .sort();
 }
 

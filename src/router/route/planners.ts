@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { Description } from '../../mysql/client/exchanges.js';
 import type { ParameterType } from '../../mysql/parameter-type.js';
 import type { ColumnSchema } from '../../mysql/schema.js';
@@ -23,6 +24,9 @@ export class Planners {
   readonly #ignoresSpace: boolean;
   /** An entry lives as long as its layout is in use and its statement is in the cache of statements. */
   readonly #known = new WeakMap<Layout, WeakMap<Statement, Entry>>();
+  /** A plan across shards is long to make, and the same read often comes again. Sized by about its characters of SQL. */
+  readonly #recent = new LRUCache<string, Plan>({ max: 100, maxSize: 2 ** 18 });
+  #entries = 0;
 
   /** For the clients that have, or have not, asked for IGNORE_SPACE. */
   constructor(ignoresSpace: boolean) {
@@ -39,6 +43,9 @@ export class Planners {
   ): Promise<Plan> {
     const { statement, parameters } = bound;
     const entry = this.#known.get(layout)?.get(statement) ?? (await this.#add(statement, layout));
+    const callName = entry.trial && !entry.lookUp && !parameters && !found && nameOfCall(entry, bound, options);
+    const kept = callName && this.#recent.get(callName);
+    if (kept) return kept;
     const { planner } = entry;
     const { routing } = planner;
     let routes = entry.weighs ? await findRoutes(routing, bound.values) : routesFor(routing, bound.values);
@@ -70,7 +77,11 @@ export class Planners {
     const fields = options.showsFields || trial.groups ? await trial.fields(server, call, routes) : undefined;
     if (!options.showsFields) return plan;
     const described = fields?.complete ? plan : planner.plan(call, routes, { ...options, keepsTypes: true });
-    return isReadPlan(described) ? { ...described, fields } : described;
+    const whole = isReadPlan(described) ? { ...described, fields } : described;
+    const shards = [...routes.values()].reduce((sum, route) => sum + route.length, 0);
+    if (callName && fields)
+      this.#recent.set(callName, whole, { size: (shards + 1) * (statement.sql.length + callName.length) });
+    return whole;
   }
 
   /** What a server says of the statement when it prepares it over one shard of each table. */
@@ -89,6 +100,7 @@ export class Planners {
     const surroundings = { firstSource, flavor, listed: layout.tables, ignoresSpace: this.#ignoresSpace };
     const planner = statementPlanner(statement, await tablesOf(statement.root, layout), surroundings);
     const entry = {
+      number: this.#entries++,
       planner,
       weighs: planner.routing.some(({ ref }) => ref.table.key?.isWeighed),
       lookUp: lookupPlanner(planner.prepared.analysis),
@@ -98,7 +110,13 @@ export class Planners {
   }
 }
 
+/** All that a plan depends on. Under another layout a statement has another entry. */
+function nameOfCall({ number }: Entry, { values, valueSql }: Bound, options: ReadOptions): string {
+  return JSON.stringify([number, options, values.map((_, index) => valueSql(index))]);
+}
+
 interface Entry {
+  readonly number: number;
   readonly planner: StatementPlanner;
   /** Whether finding its routes may take a question to the server. */
   readonly weighs: boolean;
