@@ -41,7 +41,13 @@ export async function judge(rig, given) {
       return changed || { verdict: 'refused', detail: found.error.message };
     }
     if (wanted.error && found.error)
-      return (writes && (await compareTables(rig, statement))) || { verdict: 'invalid', detail: wanted.error.message, errnos: [found.error.errno, wanted.error.errno] };
+      return (
+        (writes && (await compareTables(rig, statement))) || {
+          verdict: 'invalid',
+          detail: wanted.error.message,
+          errnos: [found.error.errno, wanted.error.errno],
+        }
+      );
     if (wanted.error || found.error) return wrong('error', found.error?.message, wanted.error?.message);
     if (!writes) return await compareRows(rig, statement, found, wanted);
     if (found.rows.affectedRows !== wanted.rows.affectedRows)

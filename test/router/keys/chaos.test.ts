@@ -43,24 +43,24 @@ async function raceThrough(t, name, disturb) {
 }
 
 t.test('racing writes never leave a value twice, a row unfound or an entry without a row', async (t) => {
-for (let round = 0; round < rounds; round++) {
-  await raceThrough(t, 'routers are frozen and killed, and a server is killed', async ([frozen, doomed]) => {
-    frozen.child.kill('SIGSTOP');
-    await servers[round % 2].restart();
-    await doomed.kill();
-    frozen.child.kill('SIGCONT');
-  });
-}
+  for (let round = 0; round < rounds; round++) {
+    await raceThrough(t, 'routers are frozen and killed, and a server is killed', async ([frozen, doomed]) => {
+      frozen.child.kill('SIGSTOP');
+      await servers[round % 2].restart();
+      await doomed.kill();
+      frozen.child.kill('SIGCONT');
+    });
+  }
 
-if (rounds > 1) {
-  await raceThrough(t, 'a reshard', async ([frozen, doomed]) => {
-    await startReshard(db, 'u', { shards: 4, ...quick });
-    await doomed.kill();
-    await finishReshard(db, 'u', { ...quick, patienceMs: 120_000 });
-    await progress(200);
-    frozen.child.kill('SIGSTOP');
-    setTimeout(() => frozen.child.kill('SIGCONT'), 3000);
-    await cleanUpReshard(db, 'u', quick);
-  });
-}
+  if (rounds > 1) {
+    await raceThrough(t, 'a reshard', async ([frozen, doomed]) => {
+      await startReshard(db, 'u', { shards: 4, ...quick });
+      await doomed.kill();
+      await finishReshard(db, 'u', { ...quick, patienceMs: 120_000 });
+      await progress(200);
+      frozen.child.kill('SIGSTOP');
+      setTimeout(() => frozen.child.kill('SIGCONT'), 3000);
+      await cleanUpReshard(db, 'u', quick);
+    });
+  }
 });

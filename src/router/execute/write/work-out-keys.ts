@@ -78,7 +78,9 @@ async function readConstants(shards: Shards, expressions: readonly string[]): Pr
   for (const some of bundles(expressions, () => 1, keysPerRead)) {
     const command = { source: shards.sources.first.name, nodes: [], sql: `SELECT ${selectList(some)}` };
     const [rows, fields] = await shards.read<(Buffer | null)[][]>(command, asBytes);
-    values.push(...zip(rows.flat(), fields).map(([bytes, field]) => constantFrom(typeOfField(field.facts), bytes) ?? null));
+    values.push(
+      ...zip(rows.flat(), fields).map(([bytes, field]) => constantFrom(typeOfField(field.facts), bytes) ?? null),
+    );
   }
   return values;
 }
