@@ -1,4 +1,4 @@
-// Compiled under `strict` and run against the installed package, by package.test.ts.
+// Compiled under `strict` and run against the installed package, by package.install.ts.
 import Fastify from 'fastify';
 import { createAllocator, type Ids, SegmintError } from 'segmint';
 import { createClient } from 'segmint/client';

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { isMariaDb } from '../support/mysql.ts';
 import { transfer } from '../support/router-steps.ts';
@@ -145,6 +146,8 @@ t.test('a source that freezes fails its statements, and rolls their transactions
     await set(tx, 0, 1);
     await set(tx, 1, 1);
     servers[1].process.child.kill('SIGSTOP');
+    // Its threads stop one by one.
+    await sleep(300);
     await set(tx, 3, 1);
   });
   await t.rejects(frozen, { code: 'SEGMINT_UNAVAILABLE', message: /Source b .* stopped answering.*b.account_3/ });

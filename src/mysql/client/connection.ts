@@ -101,6 +101,17 @@ export class Connection {
     return statement;
   }
 
+  pingIfIdle(): void {
+    if (this.#exchanges.length > 0) return;
+    this.#writer.beginCommand(commands.ping).end();
+    this.#send(
+      new ResultsExchange(
+        () => {},
+        () => {},
+      ),
+    );
+  }
+
   /** Closes the kept statements, for when a setting has changed what their text means. */
   forgetStatements(): void {
     this.#statements.clear();

@@ -25,6 +25,8 @@ export interface PoolRequest {
 export interface PoolLimits {
   readonly connections: number;
   readonly waiting: number;
+  /** How long a connection may send nothing, and still be sure that its server keeps it. */
+  readonly quietMs: number;
 }
 
 /** Up to so many connections to one source. They are opened when needed. */
@@ -50,9 +52,20 @@ export class Pool {
     return this.#open - this.#opening;
   }
 
+  /** Whether a connection that is on loan must show its server that this process is alive. */
+  get needsPings(): boolean {
+    return this.#limits.quietMs < Infinity;
+  }
+
+  closeQuiet(): void {
+    const sinceMs = performance.now() - this.#limits.quietMs;
+    for (const { connection } of this.idle.filter(({ idleSinceMs }) => idleSinceMs < sinceMs)) void connection.end();
+  }
+
   /** Gives a connection with the request's capabilities, and if it can, one that has its other settings too. */
   ask(request: PoolRequest): void {
     if (this.#closed) return request.fail(new Error('the router is closed'));
+    if (this.needsPings) this.closeQuiet();
     const { key, capabilities } = request.settings;
     let at = this.idle.findLastIndex(({ settings }) => settings.key === key);
     if (at < 0) at = this.idle.findLastIndex(({ settings }) => settings.capabilities === capabilities);

@@ -134,6 +134,7 @@ export class SharedServer {
 
   /** Each pool keeps its newest, so that a quiet program does not connect for every statement. */
   #closeIdle(): void {
+    for (const pool of this.#pools) pool.closeQuiet();
     for (const { connection, idleSinceMs } of this.#pools.flatMap(({ idle }) => idle.slice(0, -1)))
       if (performance.now() - idleSinceMs > this.#idleLimitMs) void connection.end();
   }

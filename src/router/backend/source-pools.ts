@@ -22,12 +22,13 @@ import { Watchdog } from './watchdog.js';
  * - `statement`: one statement, then released. Never hold one while waiting for another.
  * - `held`: transactions and streams, which take `Sources.admit()` first, then at most one on each source.
  * - `scratch`: temporary tables. Take it last, and wait for no other connection while holding it.
+ * - `reader`: one statement's snapshot. A server drops these when they are silent, so a frozen router holds up no DDL.
  * - `locks`: a session's named locks and table locks. These leave their pool at once.
  * - `ddl`: one DDL statement and its locks. It takes the first source's before any other.
  * - `control`: the router's own SQL, with exact values whatever the `driver` options are.
  * - `reshard`: like `control`, for a reshard's copying and locks, on sessions with settings of their own.
  */
-export type Lane = 'statement' | 'held' | 'scratch' | 'locks' | 'ddl' | 'control' | 'reshard' | 'watchdog';
+export type Lane = 'statement' | 'held' | 'scratch' | 'reader' | 'locks' | 'ddl' | 'control' | 'reshard' | 'watchdog';
 
 export interface PoolSettings {
   /** Of these, the options for reaching a server and for the size of pools are used. */
@@ -40,6 +41,7 @@ export interface PoolSettings {
 const ownLanes: Partial<Record<Lane, number>> = { control: 4, reshard: 16, watchdog: 4 };
 const closeLimitMs = 2000;
 const silenceLimitMs = 8000;
+const readerSilenceSeconds = 10;
 
 /** The connections to one database of the shard file, which all sessions share. */
 export class SourcePools implements LinkSource {
@@ -139,7 +141,11 @@ export class SourcePools implements LinkSource {
     const pool = this.#pools.get(lane);
     if (pool) return pool;
     const { connectTimeout = silenceLimitMs, connectionLimit = 10, queueLimit, maxPreparedStatements } = this.#driver;
-    const limits = { connections: ownLanes[lane] ?? (connectionLimit || Infinity), waiting: queueLimit || 100_000 };
+    const limits = {
+      connections: ownLanes[lane] ?? (connectionLimit || Infinity),
+      waiting: queueLimit || 100_000,
+      quietMs: lane === 'reader' ? (readerSilenceSeconds * 1000) / 2 : Infinity,
+    };
     const several = lane === 'statement' ? 0 : capabilities.multiStatements;
     const connect = async (wanted: number): Promise<Connection> =>
       new Connection(await logIn(this.#address, wanted | several, connectTimeout), maxPreparedStatements || 256);
@@ -152,6 +158,7 @@ export class SourcePools implements LinkSource {
   async #check(link: Link, lane: Lane): Promise<Link> {
     try {
       this.facts = await setUpSession(link, this.#first?.facts, silenceLimitMs, this.facts);
+      if (lane === 'reader') await link.query(`SET wait_timeout = ${readerSilenceSeconds}`);
       if (lane === 'reshard') await link.query(reshardSettings);
       link.pooled.checked = true;
       return link;

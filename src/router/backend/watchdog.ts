@@ -49,6 +49,7 @@ export class Watchdog {
         ),
       );
     }
+    for (const { pooled } of this.links) if (pooled.pool.needsPings) pooled.connection.pingIfIdle();
     if (!this.#asking) void this.#failIfSilent();
   }
 

@@ -102,7 +102,7 @@ export class OneSnapshot {
     if (transaction && !((await transaction.isolation(sources[0])) === 'READ COMMITTED' && this.#mayLeave(transaction)))
       return yield* rows();
     const leave = transaction ? undefined : await this.#coordinator.sources.admit();
-    const reader = new Reader(this.#coordinator, transaction ? 'scratch' : 'held', transaction && besideTransaction);
+    const reader = new Reader(this.#coordinator, transaction ? 'reader' : 'held', transaction && besideTransaction);
     let begun = false;
     try {
       await (this.#reader = reader).open(sources);
@@ -142,7 +142,7 @@ export class OneSnapshot {
     // Each miss adds a source. A table that was rebuilt since the snapshot began can't be read in it.
     const maxAttempts = this.#coordinator.sources.all.length + 3;
     return retry({ maxAttempts, when: (error) => isMysqlError(error, 'ER_TABLE_DEF_CHANGED') }, async (attempt) => {
-      const reader = (this.#reader = new Reader(this.#coordinator, 'scratch', settings, isolation));
+      const reader = (this.#reader = new Reader(this.#coordinator, 'reader', settings, isolation));
       try {
         await reader.open(sources, { ahead: attempt === 1 && this.#onlyLooks });
         // Even an error, such as for a subquery's second row, may come of a torn read.

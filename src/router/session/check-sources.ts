@@ -22,7 +22,7 @@ export async function checkSources(router: Coordinator): Promise<Record<string, 
 
 async function compareCopies(router: Coordinator, table: Table): Promise<string | undefined> {
   if (!table.schema) return undefined;
-  const reader = new Reader(router, 'scratch');
+  const reader = new Reader(router, 'reader');
   try {
     await reader.open(table.nodes.map(({ source }) => source));
     return await differenceOfCopies(table, table.schema, async ({ source }, sql) => {

@@ -18,7 +18,7 @@ export class Reader {
   /** Set while what is read ahead may yet turn out to be torn. */
   isTentative = false;
   readonly #coordinator: Coordinator;
-  readonly #lane: 'scratch' | 'held';
+  readonly #lane: 'reader' | 'held';
   readonly #settings: Record<string, number> | undefined;
   readonly #isolation: Isolation;
   readonly #snapshot: Snapshot | undefined;
@@ -30,7 +30,7 @@ export class Reader {
   /** `settings` hold on each connection until it is closed. A lower `isolation` gives the latest rows, in no snapshot. */
   constructor(
     coordinator: Coordinator,
-    lane: 'scratch' | 'held',
+    lane: 'reader' | 'held',
     settings?: Record<string, number>,
     isolation?: Isolation,
   ) {
