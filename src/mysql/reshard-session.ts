@@ -1,8 +1,16 @@
+import type { Database } from './database.js';
 import type { Flavor } from './flavor.js';
 
 /** Whether a statement can be made to fail at once when a table is locked. MySQL waits at least a second. */
 export function canTryTableLocks({ product }: Flavor): boolean {
   return product === 'mariadb';
+}
+
+/** Whether going back to a savepoint lets go of the tables that were read since. With a binary log, MariaDB keeps them. */
+export async function savepointFreesTables(source: Database): Promise<boolean> {
+  if (source.flavor.product !== 'mariadb') return true;
+  const [row] = await source.control<{ logs: unknown }[]>('SELECT @@log_bin + 0 AS logs');
+  return Number(row?.logs) === 0;
 }
 
 /** For the end of a SET. By default MySQL's information_schema gives sizes that are up to a day old. MariaDB skips this. */

@@ -1,6 +1,7 @@
 import { isMysqlError } from '../../mysql/errors.js';
 import { quoteName, quoteValue } from '../../mysql/quote.js';
 import { isBusy, type ReshardConnection, type ReshardSource } from '../../mysql/reshard-connection.js';
+import { savepointFreesTables } from '../../mysql/reshard-session.js';
 import type { Job } from '../../router/shard-io.js';
 import { Tampered } from '../verify/check-tampering.js';
 
@@ -52,10 +53,11 @@ export class RebuildWatch {
         this.#snapshots.set(source, connection);
         await connection.query(`SET wait_timeout = ${silenceSeconds}; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
           START TRANSACTION WITH CONSISTENT SNAPSHOT`);
-        this.#ends.set(source, await this.#readEnds(source, connection));
+        this.#ends.set(source, await this.#readEnds(source, connection, 'first'));
       }
       for (const [source, connection] of earlier) {
-        if ((await this.#readEnds(source, connection)) !== earlierEnds.get(source)) throw this.#tampered(source);
+        if ((await this.#readEnds(source, connection, 'last')) !== earlierEnds.get(source))
+          throw this.#tampered(source);
       }
     } finally {
       await abandon(earlier);
@@ -63,7 +65,7 @@ export class RebuildWatch {
   }
 
   /** When each table and partition was made, and its first and last rows. */
-  async #readEnds(source: ReshardSource, snapshot: ReshardConnection): Promise<string> {
+  async #readEnds(source: ReshardSource, snapshot: ReshardConnection, look: 'first' | 'last'): Promise<string> {
     const { nodes, format, schema } = this.#job;
     const names = nodes.filter((node) => node.source === source.name).map((node) => quoteValue(node.table));
     // A read of several partitions may check only the first against the snapshot. A plain table has one row here.
@@ -79,12 +81,14 @@ export class RebuildWatch {
     });
     if (new Set(parts.map(({ name }) => name)).size < names.length) throw this.#tampered(source);
     // Going back to the savepoint frees the tables, which would otherwise hold up the runner's own DDL.
+    const comparesRows = await savepointFreesTables(source);
+    if (!comparesRows && look === 'first') return JSON.stringify([parts, []]);
     const results = await snapshot
       .query<unknown[]>(`SAVEPOINT unlocked; ${reads.join(';')}; ROLLBACK TO unlocked`)
       .catch((error) => {
         throw isMysqlError(error, 'ER_TABLE_DEF_CHANGED') || isBusy(error) ? this.#tampered(source) : error;
       });
-    return JSON.stringify([parts, results.slice(1, -1)]);
+    return JSON.stringify([parts, comparesRows ? results.slice(1, -1) : []]);
   }
 
   #tampered({ name }: ReshardSource): Tampered {
