@@ -35,8 +35,3 @@ const maxColumnNameLength = 64;
 export function renamesInCte(flavor: Flavor | undefined, name: string): boolean {
   return flavor?.product === 'mariadb' && name.length > maxColumnNameLength;
 }
-
-/** Whether, inside a derived table or a UNION, it fetches thousands of a range's rows to give the few of a LIMIT. */
-export function readsAheadInUnions(flavor: Flavor | undefined): boolean {
-  return flavor?.product === 'mysql';
-}

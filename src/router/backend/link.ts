@@ -273,5 +273,5 @@ export class Link {
 
 function headerOf({ affectedRows, insertId, serverStatus, warningStatus, info }: Ok): object {
   const changedRows = info ? Number(/ Changed: (\d+)/.exec(info)?.[1] ?? 0) : 0;
-  return { affectedRows, insertId, serverStatus, warningStatus, info, changedRows };
+  return { affectedRows, insertId, serverStatus, warningStatus, info, changedRows, insertIds: undefined };
 }

@@ -79,18 +79,19 @@ export class SessionPool {
     return new Promise((resolve, reject) => this.#lend(reject, resolve));
   }
 
-  /** Lends a connection to `work`, which may leave no state on it. */
-  async borrow<T>(work: (lent: Lent) => Promise<T>): Promise<T> {
-    const lent = await new Promise<Lent>((resolve, reject) =>
-      this.#lend(reject, (given) => (this.#calls++, resolve(given))),
-    );
-    lent.session.isOnPool = true;
-    try {
-      return await work(lent);
-    } finally {
-      this.takeBack(lent);
-      this.#endCall();
-    }
+  /** Lends a connection to `work`, an async function that may leave no state on it. */
+  borrow<T>(work: (lent: Lent) => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.#lend(reject, (lent) => {
+        const end = (): void => (this.takeBack(lent), this.#endCall());
+        this.#calls++;
+        lent.session.isOnPool = true;
+        work(lent).then(
+          (result) => (end(), resolve(result)),
+          (error) => (end(), reject(error)),
+        );
+      });
+    });
   }
 
   takeBack(lent: Lent): void {

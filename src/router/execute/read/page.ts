@@ -130,7 +130,6 @@ class PageReader {
     const plan = await this.#execution.plan(Bound.of(statement), {
       ...options,
       ...byKey,
-      seeks: !list && texts.seek !== '',
     });
     const [rows, all] = await this.#execution.run<Buffer[]>(plan, heldRows(this.#execution.limits, 'text packets'));
     const width = all.length - keys.length;

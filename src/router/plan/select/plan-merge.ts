@@ -1,4 +1,3 @@
-import { readsAheadInUnions } from '../../../mysql/select-habits.js';
 import { inserting, replacing } from '../../sql/splice.js';
 import { endOfName } from '../item-name.js';
 import { slotText } from '../slots.js';
@@ -12,7 +11,7 @@ import { placeOf, staysInPlace, stepOf } from './step.js';
 const fewRows = 1000;
 
 /** Undefined unless each row of the result comes from one shard, in an order that Node can follow. */
-export function planMerge(split: Split, { use, apart, seeks }: ReadOptions): MergeRead | undefined {
+export function planMerge(split: Split, { use, apart }: ReadOptions): MergeRead | undefined {
   const { bound, splitter, top, relations, care } = split;
   const [relation, other] = relations;
   if (!top?.mergeTerms || !relation || other || apart || use === 'store') return undefined;
@@ -20,14 +19,11 @@ export function planMerge(split: Split, { use, apart, seeks }: ReadOptions): Mer
   const { statement } = splitter.prepared;
   const { root } = statement;
   const bounds = boundsOf(bound, root.limit);
-  const shardByShard = seeks && readsAheadInUnions(splitter.prepared.flavor);
-  if (!bounds || losesDates(relation, care)) return undefined;
-  if (use !== 'stream' && !shardByShard && staysInPlace(relation, split)) return undefined;
+  if (!bounds || losesDates(relation, care) || (use !== 'stream' && staysInPlace(relation, split))) return undefined;
 
   const sources = bySource(relation.branches);
   const apartFromEachOther = (branches: readonly Branch[]): Branch[][] => branches.map((branch) => [branch]);
-  const unites = (branches: Branch[]): boolean =>
-    !shardByShard && canInline(relation, branches, care) && !relation.locks;
+  const unites = (branches: Branch[]): boolean => canInline(relation, branches, care) && !relation.locks;
   // A stream has one connection to each source. In no order it goes shard by shard, so that no server holds rows first.
   if (use === 'stream' && terms.length > 0 && !sources.every(unites)) return undefined;
   const parts =

@@ -18,8 +18,6 @@ export interface ReadOptions {
   readonly inTransaction?: boolean;
   /** Keeps the last step off the transaction's connection, even when one source holds every row. */
   readonly apart?: boolean;
-  /** For a page: each shard gives a few rows from within a long range of an index. */
-  readonly seeks?: boolean;
   /** For a page: a list of keys is read key by key even on one shard, and all but `maxRows` of each may be left out. */
   readonly byKey?: { readonly maxRows?: number | undefined };
 }
