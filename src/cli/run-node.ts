@@ -54,8 +54,10 @@ async function serve(allocator: Allocator, options: NodeOptions, stop: StopReque
     await allocator.createTag('default');
   }
   const { host, port, grpcPort = false, redisPort = false, mysqlPort = false, tls, idleTransactionSeconds } = options;
+  const garbage = limitGarbage();
   longRows.maxBytes = MAX_ROW_BYTES;
-  const service = await startService(allocator, { ...options, budget: limitGarbage() });
+  longRows.onArrival = garbage.onTurnover;
+  const service = await startService(allocator, { ...options, budget: garbage });
   const { log, metrics } = service;
   if (tls) {
     const help = 'When the certificate in use expires.';

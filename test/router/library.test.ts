@@ -3,6 +3,8 @@ import mysql from 'mysql2/promise';
 import t from 'tap';
 import { PacketReader } from '../../src/mysql/protocol/packet-reader.ts';
 import { PacketWriter } from '../../src/mysql/protocol/packet-writer.ts';
+import { TypedText } from '../../src/mysql/typed-text.ts';
+import { asText } from '../../src/router/backend/link.ts';
 import { eventually } from '../support/processes.ts';
 import { openRouter, openUnsplit, refusal, startServers } from '../support/router.ts';
 
@@ -109,4 +111,11 @@ t.test('point reads share connections, but not a wait or a failure', async (t) =
   t.equal(await held, 0);
   const outcomes = await Promise.allSettled([read('t', 4), db.query('SELECT n + ~0 FROM t WHERE k = 4'), read('t', 8)]);
   t.match(outcomes, [{ value: 8 }, { reason: { errno: 1690 } }, { value: 16 }]);
+});
+
+t.test("a parameter that can't be sent leaves its connection fit for the next caller", async (t) => {
+  const { db } = await openRouter(t, servers, rules, { driver: { connectionLimit: 1 } });
+  const { first } = db.runtime.sources;
+  await t.rejects(first.query('SELECT ?', asText, [new TypedText(mysql.Types.TIME, '999999999999:00:00')]), RangeError);
+  t.same((await first.query('SELECT 1', { ...asText, timeout: 10_000 }))[0], [['1']]);
 });

@@ -4,6 +4,7 @@ import { commands, markers } from '../protocol/constants.js';
 import { PacketReader } from '../protocol/packet-reader.js';
 import { PacketWriter } from '../protocol/packet-writer.js';
 import { writeParameters } from '../protocol/parameters.js';
+import { PayloadWriter } from '../protocol/payload-writer.js';
 import { readError } from '../protocol/replies.js';
 import type { Value } from '../quote.js';
 import {
@@ -149,10 +150,12 @@ export class Connection {
 
   #run({ id }: PreparedStatement, values: readonly Value[], takeRow: RowTaker | undefined): Promise<Result[]> {
     return new Promise((resolve, reject) => {
+      // Apart, so that a value that can't be written leaves no half of a command behind.
+      const parameters = new PayloadWriter();
+      writeParameters(parameters, values);
       // No cursor, and one run.
       this.#writer.beginCommand(commands.execute).integer(id, 4).integer(0, 1).integer(1, 4);
-      writeParameters(this.#writer, values);
-      this.#writer.end();
+      this.#writer.bytes(parameters.take()).end();
       this.#send(new ResultsExchange(resolve, reject, takeRow));
     });
   }

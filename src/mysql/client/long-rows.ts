@@ -15,6 +15,8 @@ export interface Turn {
 class LongRows {
   /** Also the length of the longest row. */
   maxBytes = Infinity;
+  /** Called when one has arrived. Joining its parts leaves garbage of several times its length. */
+  onArrival: (() => void) | undefined;
   readonly #turns = new Set<Turn>();
 
   /** Undefined for a row that needs no turn. `begin` is called when its turn has come, which may be at once. */
@@ -28,6 +30,7 @@ class LongRows {
 
   end(turn: Turn): void {
     this.#turns.delete(turn);
+    this.onArrival?.();
     this.#letIn();
   }
 

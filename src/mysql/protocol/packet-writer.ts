@@ -28,6 +28,8 @@ export class PacketWriter extends PayloadWriter {
 
   packet(payload: Buffer): this {
     if (payload.length < fullPacketBytes) return this.begin().bytes(payload).#fillHeader(payload.length);
+    // Room for all of it at once, since growing would copy the first part again.
+    this.length = this.reserve(payload.length + headerBytes * (Math.floor(payload.length / fullPacketBytes) + 1));
     this.begin().bytes(payload.subarray(0, fullPacketBytes)).#fillHeader(fullPacketBytes);
     return this.packet(payload.subarray(fullPacketBytes));
   }
