@@ -27,6 +27,23 @@ const balance = async (db, id) => (await db.query('SELECT balance FROM account W
 const balances = async (db) => (await db.query('SELECT balance FROM account ORDER BY id'))[0].map((row) => row.balance);
 const add = (db, id) => db.query('UPDATE account SET balance = balance + 1 WHERE id = ?', [id]);
 
+await t.test(
+  'a router that freezes in a read holds up no DDL, and one that is only slow keeps its snapshot',
+  async (t) => {
+    const [slow, { config, direct }] = [await openBank(t), await openBank(t)];
+    const waited = slow.db.query(
+      'SELECT COUNT(*) + 0e0 AS n FROM account WHERE id <> 1 OR SLEEP(IF(id = 1, 12, 0)) = 0',
+    );
+    const settings = { config, step: 'SUM', signal: 'SIGSTOP', sql: 'SELECT SUM(balance) FROM account' };
+    const frozen = launchScript('test/support/router-crash.ts', [JSON.stringify(settings)]);
+    t.teardown(() => frozen.kill());
+    await eventually(() => frozen.output.stdout.includes('reached'));
+    for (const source of [direct.a, direct.b])
+      await t.resolves(source('SET lock_wait_timeout = 30; ALTER TABLE segmint_tallies COMMENT "altered"'));
+    t.same((await waited)[0], [{ n: 4 }]);
+  },
+);
+
 await t.test('a transaction that reaches a source late finds it as it was at the first read', async (t) => {
   const { db, open } = await openBank(t);
   const other = await open();
@@ -224,20 +241,3 @@ await t.test('a source that is frozen or down stops no transaction that does not
   t.equal(await balance(connection, 0), 4);
   await t.rejects(balances(db), { code: 'SEGMINT_UNAVAILABLE', message: /Source b.*account_1/ });
 });
-
-await t.test(
-  'a router that freezes in a read holds up no DDL, and one that is only slow keeps its snapshot',
-  async (t) => {
-    const [slow, { config, direct }] = [await openBank(t), await openBank(t)];
-    const waited = slow.db.query(
-      'SELECT COUNT(*) + 0e0 AS n FROM account WHERE id <> 1 OR SLEEP(IF(id = 1, 12, 0)) = 0',
-    );
-    const settings = { config, step: 'SUM', signal: 'SIGSTOP', sql: 'SELECT SUM(balance) FROM account' };
-    const frozen = launchScript('test/support/router-crash.ts', [JSON.stringify(settings)]);
-    t.teardown(() => frozen.kill());
-    await eventually(() => frozen.output.stdout.includes('reached'));
-    for (const source of [direct.a, direct.b])
-      await t.resolves(source('SET lock_wait_timeout = 30; ALTER TABLE segmint_tallies COMMENT "altered"'));
-    t.same((await waited)[0], [{ n: 4 }]);
-  },
-);
