@@ -119,7 +119,7 @@ async function compareRows(rig, statement, found, wanted) {
 
   const allowed = await allowedRows(rig, statement, wanted.fields.length, texts);
   const at = rows.findIndex((row, position) => {
-    const index = allowed[position].indexOf(row);
+    const index = allowed[position]?.indexOf(row) ?? -1;
     return index < 0 || !allowed[position].splice(index, 1);
   });
   return at < 0 ? right : wrong(`row ${at}`, found.rows[at], wanted.rows[at]);
