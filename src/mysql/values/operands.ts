@@ -1,4 +1,5 @@
 import type { ColumnFacts } from '../protocol/column.js';
+import { unsignedFlag } from '../protocol/constants.js';
 import { invariant } from '../../errors.js';
 import type { Flavor } from '../flavor.js';
 import type { ValueType } from './codec.js';
@@ -8,7 +9,6 @@ import { carrierOf, longText } from './storing.js';
 
 // An operand is a value of any type that travels into an expression, where its type still matters.
 
-const unsignedFlag = 32;
 const enumFlag = 256;
 const setFlag = 2048;
 

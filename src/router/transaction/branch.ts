@@ -1,9 +1,8 @@
 import { isMysqlError } from '../../mysql/errors.js';
+import { statuses } from '../../mysql/protocol/constants.js';
 import type { Value } from '../../mysql/quote.js';
 import type { Answer, Link, RowOptions } from '../backend/link.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
-
-const inTransactionFlag = 1;
 
 export const transactionEnded = new Error('The transaction has ended');
 
@@ -61,7 +60,7 @@ export class Branch {
   async wasEndedBy(error: unknown): Promise<boolean> {
     if (this.link.done || isMysqlError(error, 'ER_LOCK_DEADLOCK')) return true;
     return this.link.query<{ serverStatus: number }>(this.xid ? 'SAVEPOINT segmint_alive' : 'DO 1').then(
-      ([{ serverStatus }]) => !(serverStatus & inTransactionFlag),
+      ([{ serverStatus }]) => !(serverStatus & statuses.inTransaction),
       () => true,
     );
   }

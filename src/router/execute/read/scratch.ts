@@ -1,4 +1,5 @@
 import type { ColumnFacts } from '../../../mysql/protocol/column.js';
+import { unsignedFlag } from '../../../mysql/protocol/constants.js';
 import mysql from 'mysql2';
 import { invariant } from '../../../errors.js';
 import { quoteName } from '../../../mysql/quote.js';
@@ -150,7 +151,6 @@ function namesOf({ columns }: Input): string {
   return columns.map(({ name }) => quoteName(name)).join(', ');
 }
 
-const unsignedFlag = 32;
 const floatingDecimals = 31;
 
 function definitionOf(type: ColumnSchema | undefined, field: ColumnFacts): string {

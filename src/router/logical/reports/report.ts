@@ -1,4 +1,5 @@
 import type { ColumnFacts } from '../../../mysql/protocol/column.js';
+import { unsignedFlag } from '../../../mysql/protocol/constants.js';
 import mysql from 'mysql2';
 import { quoteName } from '../../../mysql/quote.js';
 import { asText } from '../../backend/link.js';
@@ -20,7 +21,6 @@ export interface Report {
 }
 
 const { Types } = mysql;
-const unsignedFlag = 32;
 const integerTypes = new Map<number | undefined, string>([
   [Types.TINY, 'TINYINT'],
   [Types.SHORT, 'SMALLINT'],
