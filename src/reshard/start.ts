@@ -48,7 +48,7 @@ export function startReshard(router: Resharded, name: string, options: StartOpti
       await backfill(runner, job, options);
       job = await runner.advance(job, { phase: 'verifying' });
     }
-    return verifyJob(runner, job, { rate: options.rate });
+    return verifyJob(runner, job, options);
   });
 }
 

@@ -12,7 +12,7 @@ export async function backfill(runner: Runner, job: Job, options: PaceOptions): 
   const { from } = job.state;
   let { shard, cursor, rowsCopied, rowsTotal } = await readProgress(job);
   for (const node of rowsTotal === 0 ? from : []) rowsTotal += (await sizeOf(job, node)).rows;
-  const pace = new Pace(options);
+  const pace = new Pace(runner, job.sources(), options);
   let catchUpAtMs = performance.now() + catchUpEveryMs;
   while (shard < from.length) {
     const { count, last } = await job.copyRows(shard, cursor, pace.batchRows);
@@ -22,7 +22,7 @@ export async function backfill(runner: Runner, job: Job, options: PaceOptions): 
     await pace.passed(count);
     await saveProgress(job, { shard, cursor, rowsCopied, rowsTotal, rowsPerSecond: pace.rowsPerSecond });
     runner.progressed(job);
-    pace.report(runner.say, 'Copied', rowsCopied, rowsTotal);
+    pace.report('Copied', rowsCopied, rowsTotal);
     // Routers seldom get their turn between batches. Repairs may take up to half of the time.
     const startedAtMs = performance.now();
     if (startedAtMs < catchUpAtMs) continue;

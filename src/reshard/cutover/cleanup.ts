@@ -45,7 +45,7 @@ export function cleanUpReshard(router: Resharded, name: string, options: RunOpti
 async function deleteMovedRows(runner: Runner, job: Job, options: PaceOptions): Promise<void> {
   const { format } = job;
   const { rowsTotal } = await readProgress(job);
-  const pace = new Pace(options);
+  const pace = new Pace(runner, job.sources(), options);
   let seen = 0;
   for (const [shard, node] of job.state.from.entries()) {
     const connection = await runner.on(job.sourceOf(node));
@@ -68,7 +68,7 @@ async function deleteMovedRows(runner: Runner, job: Job, options: PaceOptions): 
       await pace.passed(rows.length);
       await saveProgress(job);
       runner.progressed(job);
-      pace.report(runner.say, 'Cleaned', (seen += rows.length), rowsTotal);
+      pace.report('Cleaned', (seen += rows.length), rowsTotal);
     } while (after);
   }
 }

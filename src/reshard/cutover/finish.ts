@@ -58,9 +58,9 @@ async function verifyAndPublish(
   runner: Runner,
   verified: Job,
   watch: RebuildWatch,
-  { rate, tags }: FinishOptions,
+  { tags, ...pace }: FinishOptions,
 ): Promise<void> {
-  const { differenceCount } = await verifyJob(runner, verified, { rate });
+  const { differenceCount } = await verifyJob(runner, verified, pace);
   if (differenceCount > 0)
     throw conflict(`${differenceCount} rows of ${runner.name} differ now. segmint reshard verify names them`);
   const job = await runner.advance(verified, { phase: 'finishing' });

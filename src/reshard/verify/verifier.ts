@@ -49,7 +49,7 @@ export class Verifier {
     const job = this.#job;
     for (let tries = 0; tries < triesOfStuckRepair; tries++) await catchUp(job);
     const { rowsTotal } = await readProgress(job);
-    const pace = new Pace(this.#options);
+    const pace = new Pace(this.#runner, job.sources(), this.#options);
     let rows = 0;
     for (const shard of job.state.from.keys()) {
       const comparison = new Comparison(job, shard);
@@ -69,7 +69,7 @@ export class Verifier {
         await pace.passed(batch.length);
         await saveProgress(job);
         this.#runner.progressed(job);
-        pace.report(this.#runner.say, 'Verified', rows, rowsTotal);
+        pace.report('Verified', rows, rowsTotal);
       } while (after);
     }
     return { verified: this.#count === 0, rows, differenceCount: this.#count, differences: this.#differences };

@@ -34,7 +34,7 @@ export async function verifyJob(runner: Runner, job: Job, options: VerifyOptions
   const first = await new Verifier(runner, job, options).run();
   if (!first.verified) job = await runner.advance(job, unverified);
   const last =
-    first.verified || !options.repair ? first : await new Verifier(runner, job, { rate: options.rate }).run();
+    first.verified || !options.repair ? first : await new Verifier(runner, job, { ...options, repair: false }).run();
   if (last.verified && job.state.phase === 'verifying') await runner.advance(job, { phase: 'verified' });
   return { ...last, repaired: Math.max(first.differenceCount - last.differenceCount, 0) };
 }
