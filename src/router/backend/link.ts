@@ -174,7 +174,10 @@ export class Link {
   #rowTaker({ overflow, keeps, format = 'objects' }: RowOptions, binary: boolean): RowTaker | undefined {
     if (!overflow && !keeps) return undefined;
     let heldBytes = 0;
+    let first: readonly Column[] | undefined;
     return (row, { rows, columns }) => {
+      // Rows that follow the statement's own are those of SHOW WARNINGS.
+      if ((first ??= columns) !== columns && columns[0]?.facts.name === 'Level') return void rows.push(row);
       if (keeps && !keeps(row.length, columns.length)) return;
       rows.push(row);
       if (!overflow || (heldBytes += row.length) < overflowBytes) return;

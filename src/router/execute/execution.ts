@@ -12,8 +12,11 @@ import type { Shards } from './shards.js';
 export interface Limits {
   /** Told of each row that is held. It may throw to stop the statement. */
   readonly onGathered?: ((bytes: number, values: number) => void) | undefined;
+  /** The user's guards on what passes through the router. Infinite by default. */
   readonly maxGatheredRows: number;
   readonly maxGatheredBytes: number;
+  /** What may be in memory at once. */
+  readonly maxHeldBytes: number;
 }
 
 /** What the steps of a plan work with. A step's helpers take only the parts that they use. */

@@ -13,10 +13,12 @@ export interface RouterOptions {
   listedTablesOnly?: boolean | undefined;
   /** Refuses the other databases of the first source's server, and statements about its accounts. */
   ownDatabaseOnly?: boolean | undefined;
-  /** How many rows one statement may gather from the shards. Default 100,000. */
+  /** How many rows one statement may gather from the shards. By default, any number. */
   maxGatheredRows?: number | undefined;
-  /** How many bytes of values those rows may hold. Default 256 MiB. */
+  /** How many bytes of values those rows may hold. By default, any number. */
   maxGatheredBytes?: number | undefined;
+  /** @internal How many bytes of rows a statement may have in memory at once. */
+  maxHeldBytes?: number | undefined;
   /** @internal How much SQL is kept parsed and planned. */
   cachedCharacters?: number | undefined;
   /** How long a lock wait may last when it could be part of a deadlock across sources. Default 2. */

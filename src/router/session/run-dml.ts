@@ -37,8 +37,8 @@ export async function runDml(bound: Bound<Dml>, context: Context): Promise<Answe
     const plan = await executor.plan(bound, shown);
     if (view.sources.borrower.afterQuery) checkOneQuery(plan);
     if (!sink.holdsAll && isStreamableMerge(plan, bound, context)) {
-      const maxGatheredBytes = Math.min(executor.limits.maxGatheredBytes, firstTryBytes);
-      executor.limits = { ...executor.limits, maxGatheredBytes };
+      const maxHeldBytes = Math.min(executor.limits.maxHeldBytes, firstTryBytes);
+      executor.limits = { ...executor.limits, maxHeldBytes };
     }
     const answer = await executor.run(plan, rowOptions(executor, context));
     const { insertId } = answer[0] as WriteHeader;

@@ -7,6 +7,7 @@ import type { ShardFile } from '../catalog/check-shard-file.js';
 import { loadShardFile } from '../catalog/shard-file.js';
 import { DdlRecovery } from '../execute/ddl/recovery.js';
 import type { Limits } from '../execute/execution.js';
+import { limitsOf } from '../execute/read/byte-budget.js';
 import type { ExecutorSetting } from '../execute/executor.js';
 import { KeyUpkeep } from '../execute/keys/key-upkeep.js';
 import { RowIds } from '../execute/row-ids.js';
@@ -95,8 +96,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
 
   private constructor(options: RouterOptions, file: ShardFile) {
     this.options = options;
-    const { maxGatheredRows = 100_000, maxGatheredBytes = 256 * 2 ** 20 } = options;
-    this.limits = { maxGatheredRows, maxGatheredBytes };
+    this.limits = limitsOf(options);
     this.crossSourceLockWaitSeconds = options.crossSourceLockWaitSeconds ?? 2;
     this.sources = Sources.open(file.sources, options.driver ?? {});
     this.binder = new Binder(options.cachedCharacters);

@@ -13,7 +13,7 @@ interface Host {
 }
 
 /** The library's defaults would not fit in a node. Once parsed, a character of SQL can take 50 bytes. */
-const MAX_GATHERED_BYTES = 32 * 2 ** 20;
+const MAX_HELD_BYTES = 32 * 2 ** 20;
 const CACHED_CHARACTERS = 2 ** 19;
 /** For transactions, and as many for other statements. Idle ones are closed, and a full server is waited for. */
 const SOURCE_CONNECTIONS = 40;
@@ -51,7 +51,7 @@ export async function openData(
     driver: { ...exactValues, connectionLimit },
     listedTablesOnly: true,
     ownDatabaseOnly: true,
-    maxGatheredBytes: MAX_GATHERED_BYTES,
+    maxHeldBytes: MAX_HELD_BYTES,
     cachedCharacters: CACHED_CHARACTERS,
     onWarning: (message) => log.warn({ event: 'router_warning' }, message),
     onStatement({ kind, shards, durationMs, error }) {

@@ -126,7 +126,7 @@ export class KeyComparison {
 
   #open(): { execution: Reading; hidden: HiddenTables } {
     const shards = ownShards(this.#context);
-    const limits = { maxGatheredRows: 2 ** 31, maxGatheredBytes: 2 ** 40 };
+    const limits = { maxGatheredRows: 2 ** 31, maxGatheredBytes: Infinity, maxHeldBytes: 2 ** 40 };
     return { execution: { shards, limits }, hidden: new HiddenTables(shards, this.#table.name, this.#key) };
   }
 }

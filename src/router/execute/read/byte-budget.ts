@@ -37,6 +37,38 @@ export class ByteBudget {
   }
 }
 
+export function limitsOf(options: {
+  [Name in 'maxGatheredRows' | 'maxGatheredBytes' | 'maxHeldBytes']?: number | undefined;
+}): Limits {
+  const { maxGatheredRows = Infinity, maxGatheredBytes = Infinity } = options;
+  return {
+    maxGatheredRows,
+    maxGatheredBytes,
+    maxHeldBytes: options.maxHeldBytes ?? options.maxGatheredBytes ?? 2 ** 28,
+  };
+}
+
+export const unguarded = { maxGatheredRows: Infinity, maxGatheredBytes: Infinity };
+
+/** Holds the rows that pass through a statement to the limits that the user has set, if any. */
+export class Guard {
+  readonly #limits: Limits;
+  #rows = 0;
+  #bytes = 0;
+
+  constructor(limits: Limits) {
+    this.#limits = limits;
+  }
+
+  count(rows: readonly Buffer[]): void {
+    const { maxGatheredRows, maxGatheredBytes } = this.#limits;
+    for (const row of rows) this.#bytes += row.length;
+    if (this.#bytes > maxGatheredBytes) refuseBytes(maxGatheredBytes);
+    if ((this.#rows += rows.length) > maxGatheredRows)
+      throw new TooMuchToHold(`${maxGatheredRows} rows`, 'maxGatheredRows');
+  }
+}
+
 /** Options for a caller's rows that are all held at once. */
 export function heldRows({ onGathered }: Limits, format: RowOptions['format']): RowOptions {
   return { format, keeps: onGathered && ((bytes, values) => (onGathered(bytes, values), true)) };

@@ -1,5 +1,8 @@
 import { invariant } from '../../../errors.js';
+import { cellsOf } from '../../../mysql/protocol/rows.js';
 import { codecOf } from '../../../mysql/values/index.js';
+import { settle } from '../../../settle.js';
+import type { Overflow } from '../../backend/link.js';
 import {
   type FinishRead,
   type Input,
@@ -7,55 +10,90 @@ import {
   limitSql,
   scratchName,
   type Slot,
+  type Step,
 } from '../../plan/select/read-plan.js';
 import { filled } from '../../plan/slots.js';
 import type { Execution } from '../execution.js';
 import type { Batch } from './batches.js';
-import { ByteBudget, refuseBytes, TooMuchToHold } from './byte-budget.js';
-import { joined, readAll } from './send.js';
-
-export type RawRow = (Buffer | null)[];
+import { ByteBudget, Guard } from './byte-budget.js';
+import type { Scratch } from './scratch.js';
+import { commandOf, inLockOrder, joined, readAll } from './send.js';
 
 const maxKeys = 5000;
+const maxSmallBytes = 2 ** 21;
+/** Each step numbers its rows in a range of its own, so their order does not depend on which source is quicker. */
+const numbersPerStep = 1e10;
 
-/** Reads a statement's inputs from the shards, within the limits on gathering. */
+/** Brings a statement's inputs from the shards to the source that finishes it. */
 export class Gathering {
-  /** The inputs that have been read, each value as its codec selects it. */
-  readonly gathered = new Map<Input, Batch<RawRow>>();
+  /** The inputs that are held in memory, as text rows with each value as its codec selects it. */
+  readonly #small = new Map<Input, Batch<Buffer>>();
   readonly #plan: FinishRead;
-  readonly #execution: Execution;
+  readonly #execution: Pick<Execution, 'shards' | 'limits'>;
 
-  constructor(plan: FinishRead, execution: Execution) {
+  constructor(plan: FinishRead, execution: Pick<Execution, 'shards' | 'limits'>) {
     this.#plan = plan;
     this.#execution = execution;
   }
 
-  /** The inputs that must be copied, and have not been read. */
-  get missing(): Input[] {
-    return this.#plan.inputs.filter((input) => input.copied === 'always' && !this.gathered.has(input));
+  /** Whether the last step reads any temporary table. Known after `readSmall`. */
+  get copiesAny(): boolean {
+    return this.#plan.inputs.some((input) => this.#isCopied(input));
   }
 
   /** Reads first the inputs that turn out to be small and whose keys narrow others. */
   async readSmall(): Promise<void> {
-    const { inputs } = this.#plan;
+    const { inputs, locks } = this.#plan;
+    const { shards, limits } = this.#execution;
     const untried = new Set(inputs.filter(({ suppliesKeys }) => suppliesKeys));
-    const maxRows = Math.min(maxKeys, this.#execution.limits.maxGatheredRows);
+    const maxRows = Math.min(maxKeys, limits.maxGatheredRows);
     const isWorthTrying = ({ number, narrowed, matches }: Input): boolean =>
       (narrowed || matches.some((match) => this.#rowsOf(match))) &&
-      inputs.some((user) => !this.gathered.has(user) && user.matches.some(({ input }) => input === number));
+      inputs.some((user) => !this.#small.has(user) && user.matches.some(({ input }) => input === number));
     for (let next; (next = [...untried].find(isWorthTrying));) {
       untried.delete(next);
-      const read = (await this.#read([next], maxRows))?.get(next);
-      if (read && read.rows.length <= maxRows) this.gathered.set(next, read);
+      const budget = new ByteBudget(Math.min(maxSmallBytes, limits.maxGatheredBytes), undefined);
+      const options = { ...budget.options, format: 'text packets' as const };
+      const textOf = (slot: Slot): string => this.textOf(slot, maxRows + 1);
+      const read = joined(await readAll<Buffer>(shards, next.steps, textOf, { options, locks }));
+      if (!budget.exceeded && read.rows.length <= maxRows) this.#small.set(next, read);
     }
   }
 
-  async readRest(): Promise<void> {
-    const { maxGatheredRows, maxGatheredBytes } = this.#execution.limits;
-    const read = (await this.#read(this.missing, maxGatheredRows)) ?? refuseBytes(maxGatheredBytes);
-    for (const [input, rows] of read) this.gathered.set(input, rows);
-    if (sum([...this.gathered.values()], ({ rows }) => rows.length) > maxGatheredRows)
-      throw new TooMuchToHold(`${maxGatheredRows} rows`, 'maxGatheredRows');
+  /** Streams every input that is to be copied, from all sources at once, and no faster than `scratch` stores the rows. */
+  async copyTo(scratch: Scratch): Promise<void> {
+    const { inputs, last, locks } = this.#plan;
+    const { shards, limits } = this.#execution;
+    const guard = new Guard(limits);
+    for (const { rows } of this.#small.values()) guard.count(rows);
+    const copies = inputs
+      .filter((input) => input.copied === 'always' && !this.#small.has(input))
+      .flatMap((input) => input.steps.map((step, place) => ({ input, step, place })));
+    let failure: Error | undefined;
+    const copy = async ({ input, step, place }: { input: Input; step: Step; place: number }): Promise<void> => {
+      let number = place * numbersPerStep + 1;
+      const overflow: Overflow = (given, fields) => {
+        if (failure) throw failure;
+        const rows = given as Buffer[];
+        guard.count(rows);
+        const waiting = scratch.add(input, { rows, fields }, number);
+        number += rows.length;
+        return waiting?.then(() => true);
+      };
+      try {
+        const command = await commandOf(shards, step, (slot) => this.textOf(slot, limits.maxGatheredRows + 1));
+        await overflow(...(await shards.read<Buffer[]>(command, { format: 'text packets', overflow })));
+      } catch (error) {
+        throw (failure ??= error as Error);
+      }
+    };
+    const copyAll = (some: typeof copies): Promise<unknown> => inLockOrder(some, locks, copy);
+    const own = copies.filter(({ step }) => step.source === last.source);
+    if (own.length === 0) await copyAll(copies);
+    else if (locks) await scratch.whileReadingOwn(() => copyAll(copies));
+    else await settle([scratch.whileReadingOwn(() => copyAll(own)), copyAll(copies.filter((c) => !own.includes(c)))]);
+    // These come last, since storing rows changes the mode and time zone of a connection that may have had to read.
+    for (const [input, batch] of this.#small) await scratch.add(input, batch, 1);
   }
 
   /** Fills a slot by what has been gathered so far. */
@@ -64,42 +102,23 @@ export class Gathering {
     const input = this.#plan.inputs[slot.input];
     invariant(input, 'a slot names an input of its plan');
     if (slot.slot === 'keys') return input.matches.map((match) => this.#condition(match)).join(' AND ');
-    if (input.copied === 'always' || this.gathered.has(input)) return scratchName(slot.input, slot.copy);
+    if (this.#isCopied(input)) return scratchName(slot.input, slot.copy);
     return filled(input.inPlace, (inner) => this.textOf(inner));
   }
 
-  #rowsOf({ input }: KeyMatch): RawRow[] | undefined {
+  #isCopied(input: Input): boolean {
+    return input.copied === 'always' || this.#small.has(input);
+  }
+
+  #rowsOf({ input }: KeyMatch): Buffer[] | undefined {
     const supplier = this.#plan.inputs[input];
-    return supplier && this.gathered.get(supplier)?.rows;
+    return supplier && this.#small.get(supplier)?.rows;
   }
 
   #condition(match: KeyMatch): string {
-    const values = this.#rowsOf(match)?.flatMap((row) => row[match.column] ?? []);
+    const values = this.#rowsOf(match)?.flatMap((row) => cellsOf(row)[match.column] ?? []);
     if (!values) return 'TRUE';
     const keys = new Map(values.map((bytes) => [bytes.toString('latin1'), bytes]));
     return keys.size > 0 ? codecOf(match.type).oneOf(match.sql, [...keys.values()]) : 'FALSE';
   }
-
-  /** Each step gives one row more than `maxRows` if it has them. Undefined when they would pass the limit on bytes. */
-  async #read(inputs: readonly Input[], maxRows: number): Promise<Map<Input, Batch<RawRow>> | undefined> {
-    const { shards, limits } = this.#execution;
-    const bytesOf = (row: RawRow): number => sum(row, (bytes) => bytes?.length ?? 0);
-    const roomBytes = limits.maxGatheredBytes - sum([...this.gathered.values()], ({ rows }) => sum(rows, bytesOf));
-    const budget = new ByteBudget(roomBytes, limits.onGathered);
-    const answers = await readAll<RawRow>(
-      shards,
-      inputs.flatMap(({ steps }) => steps),
-      (slot) => this.textOf(slot, maxRows + 1),
-      {
-        options: budget.options,
-        locks: this.#plan.locks,
-      },
-    );
-    if (budget.exceeded) return undefined;
-    return new Map(inputs.map((input) => [input, joined(answers.filter(({ step }) => input.steps.includes(step)))]));
-  }
-}
-
-function sum<T>(items: readonly T[], amount: (item: T) => number): number {
-  return items.reduce((total, item) => total + amount(item), 0);
 }

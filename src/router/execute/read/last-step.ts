@@ -7,9 +7,9 @@ import type { FinishRead } from '../../plan/select/read-plan.js';
 import type { Dml } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import type { Execution } from '../execution.js';
-import { gatherAll, onScratch } from './finish.js';
+import { beginGathering, onScratch } from './finish.js';
 import { planRead } from './plan-read.js';
-import { commandOf, sqlModeOf } from './send.js';
+import { commandOf } from './send.js';
 
 /** A SELECT whose rows are all within reach of one connection. */
 export interface LastStep {
@@ -38,9 +38,7 @@ export async function withLastStep<T>(
   const own = transaction && inPlace && (await transaction.takesTemporaryTables(plan.last.source));
   if (transaction && inPlace && !own) plan = await planned(true);
   const { last } = plan;
-  // Asked now, since it may take another connection.
-  await sqlModeOf(shards, last.source, last.nodes);
-  const gathering = await gatherAll(plan, execution);
+  const [gathering] = await beginGathering(plan, execution);
   const stepOn = (link?: Link): LastStep => ({
     source: shards.sources.get(last.source),
     query: (sql, options, values) =>

@@ -13,12 +13,12 @@ export async function runMerge(
   wanted: RowOptions | undefined,
 ): Promise<Answer> {
   const { steps, width, start, end, locks } = merge;
-  const budget = new ByteBudget(limits.maxGatheredBytes, limits.onGathered, leastValueBytes);
+  const budget = new ByteBudget(limits.maxHeldBytes, limits.onGathered, leastValueBytes);
   const options: RowOptions = { ...budget.options, format: 'text packets' };
   // So many rows pass the limit on bytes whatever they hold.
-  const maxRows = Math.floor(limits.maxGatheredBytes / (width * leastValueBytes)) + 1;
+  const maxRows = Math.floor(limits.maxHeldBytes / (width * leastValueBytes)) + 1;
   const { rows, fields } = joined(await readAll<Buffer>(shards, steps, limitedTo(maxRows), { options, locks }));
-  if (budget.exceeded) refuseBytes(limits.maxGatheredBytes);
+  if (budget.exceeded) refuseBytes(limits.maxHeldBytes);
   const own = fields.slice(0, width);
   return [decodeRows(sorted(rows, merge).slice(start, end), own, false, wanted?.format), own];
 }

@@ -5,96 +5,66 @@ import { invariant } from '../../../errors.js';
 import { quoteName } from '../../../mysql/quote.js';
 import { type ColumnSchema, typeOf } from '../../../mysql/schema.js';
 import { withSettings } from '../../../mysql/statement-settings.js';
-import { numberingKey } from '../../../mysql/temporary-tables.js';
-import { exactSession, literalOf } from '../../../mysql/values/codec.js';
+import { numberingColumn, numberingKey } from '../../../mysql/temporary-tables.js';
+import { exactSession } from '../../../mysql/values/codec.js';
 import { typeOfField } from '../../../mysql/values/field-type.js';
-import { codecOf } from '../../../mysql/values/index.js';
+import { RowLiterals } from '../../../mysql/values/row-literals.js';
 import type { Link } from '../../backend/link.js';
-import { type FinishRead, type Input, type InputColumn, scratchName } from '../../plan/select/read-plan.js';
+import type { Source } from '../../backend/source.js';
+import { type FinishRead, type Input, scratchName } from '../../plan/select/read-plan.js';
 import { isLong } from '../../plan/select/split/reduction.js';
 import type { Branch } from '../../transaction/branch.js';
 import type { Shards } from '../shards.js';
 import type { Batch } from './batches.js';
-import type { RawRow } from './gather.js';
-import type { Spool } from './spool.js';
+import { Loader } from './loader.js';
+import { Spool } from './spool.js';
 import { refuseStoredFunctions } from './stored-functions.js';
 
-const batchLength = 2 ** 19;
-const enter = `SET @segmint_mode = @@sql_mode, @segmint_zone = @@time_zone, ${exactSession};`;
+const enter = `SET @segmint_mode = @@sql_mode, @segmint_zone = @@time_zone, ${exactSession}`;
 const leave = 'SET sql_mode = @segmint_mode, time_zone = @segmint_zone';
 
 /** Temporary tables on one connection, with the types and collations of the columns that they copy. */
 export class Scratch {
-  readonly link: Link;
-  /** The Unix time at which the transaction's clocks are stopped. This connection's stops there too. */
-  readonly #stoppedAt: string | undefined;
-  /** Set when the connection is a snapshot's, so that the statement can read the source's own rows in place. */
-  readonly #owner: Branch | undefined;
-  #spool: Spool | undefined;
-  readonly #inputs = new Set<Input>();
+  readonly #plan: FinishRead;
+  readonly #shards: Shards;
+  readonly #source: Source;
+  readonly #loader = new Loader(() => this.#connect());
+  readonly #inputs = new Map<Input, RowLiterals>();
   readonly #tables: string[] = [];
-  #pending = enter;
+  #link: Promise<Link> | undefined;
+  /** The Unix time at which the transaction's clocks are stopped. This connection's stops there too. */
+  #stoppedAt: string | undefined;
+  /** Set when the connection is a snapshot's, so that the statement can read the source's own rows in place. */
+  #owner: Branch | undefined;
   #sealed = false;
 
-  static async open({ last, unknownCalls }: FinishRead, shards: Shards): Promise<Scratch> {
-    const { sources, transaction, bound } = shards;
-    const owner = await shards.snapshot.ownBranchOn(last.source);
-    if (owner) {
-      owner.wrote ||= unknownCalls.length > 0;
-      await owner.flush();
-      return new Scratch(owner.link, undefined, owner);
-    }
-    if (transaction && !(transaction.oneStatement && bound.is('query')))
-      await refuseStoredFunctions(sources.first, unknownCalls);
-    return new Scratch(await sources.get(last.source).acquire('scratch'), transaction?.stoppedAt);
+  /** It takes its connection when it first has something to send. */
+  constructor(plan: FinishRead, shards: Shards) {
+    this.#plan = plan;
+    this.#shards = shards;
+    this.#source = shards.sources.get(plan.last.source);
+    this.#loader.prepare(enter);
   }
 
-  private constructor(link: Link, stoppedAt: string | undefined, owner?: Branch) {
-    this.link = link;
-    this.#stoppedAt = stoppedAt;
-    this.#owner = owner;
+  /** Runs reads of the finishing source, which may be made on the very connection that their rows are added to. */
+  whileReadingOwn(reading: () => Promise<unknown>): Promise<unknown> {
+    return this.#shards.snapshot.reader ? this.#loader.whileBusy(new Spool(this.#source), reading) : reading();
   }
 
-  /** Runs `fill` while the connection is busy giving the very rows that are added. */
-  async whileBusy(spool: Spool, fill: () => Promise<void>): Promise<void> {
-    this.#spool = spool;
-    try {
-      await fill();
-      await spool.sendTo(this.link);
-    } finally {
-      this.#spool = undefined;
-      spool.close();
-    }
+  /** Text rows, which take their places in the table by number. Gives what to await before adding more. */
+  add(input: Input, { rows, fields }: Batch<Buffer>, firstNumber: number): Promise<unknown> | undefined {
+    const literals = this.#inputs.get(input) ?? this.#create(input, fields);
+    if (rows.length === 0) return undefined;
+    const { values, needsIgnore } = literals.write(rows, firstNumber);
+    const into = `${loadedTable(input)} (${namesOf(input)}, ${numberingColumn})`;
+    return this.#loader.add(`INSERT${needsIgnore ? ' IGNORE' : ''} INTO ${into} VALUES ${values}`);
   }
 
-  async add(input: Input, { rows, fields }: Batch<RawRow>): Promise<void> {
-    const { flavor } = this.link.source;
-    const columns = input.columns.map((column, at) => {
-      const field = fields[at]?.facts;
-      invariant(field, 'the shards give every column of an input');
-      return { ...column, field, codec: codecOf(column.type ?? typeOfField(field)) };
-    });
-    if (!this.#inputs.has(input)) this.#create(input, columns);
-    let values = '';
-    let ignore = false;
-    for (const [number, row] of rows.entries()) {
-      const literals = columns.map(({ codec }, at) => {
-        const bytes = row[at] ?? null;
-        ignore ||= bytes !== null && codec.needs(bytes, flavor).includes('ignore');
-        return literalOf(codec, bytes, flavor);
-      });
-      values += `${values && ','}(${literals.join()})`;
-      if (values.length < batchLength && number < rows.length - 1) continue;
-      this.#pending += `INSERT${ignore ? ' IGNORE' : ''} INTO ${loadedTable(input)} (${namesOf(input)}) VALUES ${values};`;
-      [values, ignore] = ['', false];
-      if (this.#pending.length >= batchLength) await this.#flush();
-    }
-  }
-
-  /** Adds the last rows, then sorts and copies the tables. After this the connection is ready for the statement. */
-  async seal(gathered: ReadonlyMap<Input, Batch<RawRow>>): Promise<void> {
-    for (const [input, batch] of gathered) await this.add(input, batch);
-    for (const input of this.#inputs) {
+  /** Sends the last rows, then sorts and copies the tables. Gives the connection, ready for the statement. */
+  async seal(): Promise<Link> {
+    const link = await this.#connect();
+    let sql = '';
+    for (const input of this.#inputs.keys()) {
       const [loaded, names] = [loadedTable(input), namesOf(input)];
       // Unlike a sorted derived table, this gives the rows in that order through an index too.
       const order = input.order.length > 0 ? ` ORDER BY ${input.order.join(', ')}` : '';
@@ -103,33 +73,54 @@ export class Scratch {
         const table = scratchName(input.number, copy);
         const insert = `INSERT INTO ${table} (${names}) SELECT ${names} FROM ${loaded}${order}`;
         this.#tables.push(table);
-        this.#pending += `CREATE TEMPORARY TABLE ${table} LIKE ${loaded};
-          ${withSettings(this.link.source.flavor, insert, settings, () => 'INSERT'.length)};`;
+        sql += `CREATE TEMPORARY TABLE ${table} LIKE ${loaded};
+          ${withSettings(this.#source.flavor, insert, settings, () => 'INSERT'.length)};`;
       }
     }
-    this.#pending += this.#stoppedAt ? `${leave}, timestamp = ${this.#stoppedAt}` : leave;
-    await this.#flush();
+    await this.#loader.finish(sql + (this.#stoppedAt ? `${leave}, timestamp = ${this.#stoppedAt}` : leave));
     this.#sealed = true;
+    return link;
   }
 
   /** Never fails. */
-  async release(): Promise<void> {
-    if (!this.#sealed) return this.link.destroy();
+  release(): Promise<void> | undefined {
     const drop = this.#tables.length > 0 ? `DROP TEMPORARY TABLE ${this.#tables.join(', ')}` : 'DO 1';
-    if (this.#owner) return this.#owner.defer(drop);
-    await this.link.query(this.#stoppedAt ? `${drop}; SET timestamp = ${this.link.settingOf('timestamp')}` : drop).then(
-      () => this.link.release(),
-      () => this.link.destroy(),
-    );
+    if (this.#sealed && this.#owner) return void this.#owner.defer(drop);
+    const free = async (link: Link): Promise<void> => {
+      if (!this.#sealed) return link.destroy();
+      await link.query(this.#stoppedAt ? `${drop}; SET timestamp = ${link.settingOf('timestamp')}` : drop).then(
+        () => link.release(),
+        () => link.destroy(),
+      );
+    };
+    return this.#link?.then(free, () => {});
   }
 
-  async #flush(): Promise<void> {
-    const sql = this.#pending;
-    this.#pending = '';
-    await (this.#spool ? this.#spool.add(sql) : this.link.query(sql));
+  #connect(): Promise<Link> {
+    return (this.#link ??= this.#open());
   }
 
-  #create(input: Input, columns: readonly (InputColumn & { field: ColumnFacts })[]): void {
+  async #open(): Promise<Link> {
+    const { sources, transaction, bound, snapshot } = this.#shards;
+    const { unknownCalls } = this.#plan;
+    const owner = (this.#owner = await snapshot.ownBranchOn(this.#source.name));
+    if (owner) {
+      owner.wrote ||= unknownCalls.length > 0;
+      await owner.flush();
+      return owner.link;
+    }
+    if (transaction && !(transaction.oneStatement && bound.is('query')))
+      await refuseStoredFunctions(sources.first, unknownCalls);
+    this.#stoppedAt = transaction?.stoppedAt;
+    return this.#source.acquire('scratch');
+  }
+
+  #create(input: Input, fields: Batch<Buffer>['fields']): RowLiterals {
+    const columns = input.columns.map((column, at) => {
+      const field = fields[at]?.facts;
+      invariant(field, 'the shards give every column of an input');
+      return { ...column, field };
+    });
     const definitions = [
       ...columns.map(({ name, type, field }) => `${quoteName(name)} ${definitionOf(type, field)}`),
       numberingKey,
@@ -137,9 +128,12 @@ export class Scratch {
         indexed && type ? `KEY (${quoteName(name)}${isLong(type) ? '(191)' : ''})` : [],
       ),
     ];
-    this.#inputs.add(input);
+    const types = columns.map(({ type, field }) => type ?? typeOfField(field));
+    const literals = new RowLiterals(types, this.#source.flavor);
+    this.#inputs.set(input, literals);
     this.#tables.push(loadedTable(input));
-    this.#pending += `CREATE TEMPORARY TABLE ${loadedTable(input)} (${definitions.join(', ')});`;
+    this.#loader.prepare(`CREATE TEMPORARY TABLE ${loadedTable(input)} (${definitions.join(', ')})`);
+    return literals;
   }
 }
 

@@ -47,21 +47,34 @@ function endOfKeyword(sql: string): number {
   return select.start + 'SELECT'.length;
 }
 
-/** Locking reads go one after another, by source, so that two of them never wait for each other. */
-export async function readAll<Rows>(
+export function readAll<Rows>(
   shards: Shards,
   steps: readonly Step[],
   textOf: (slot: Slot) => string,
   { options, locks }: { options: RowOptions | undefined; locks: boolean },
-): Promise<(Batch<Rows> & { step: Step })[]> {
-  const read = async (step: Step): Promise<Batch<Rows> & { step: Step }> => {
+): Promise<Batch<Rows>[]> {
+  const read = async ({ step }: { step: Step }): Promise<Batch<Rows>> => {
     const [rows, fields] = await shards.read<Rows[]>(await commandOf(shards, step, textOf), options);
-    return { step, rows, fields };
+    return { rows, fields };
   };
-  if (!locks) return settle(steps.map(read));
+  return inLockOrder(
+    steps.map((step) => ({ step })),
+    locks,
+    read,
+  );
+}
+
+/** Reads go all at once. Locking ones go one after another, by source, so that two of them never wait for each other. */
+export async function inLockOrder<Read extends { step: Step }, T>(
+  reads: readonly Read[],
+  locks: boolean,
+  run: (read: Read) => Promise<T>,
+): Promise<T[]> {
+  if (!locks) return settle(reads.map(run));
+  const bySource = ({ step: a }: Read, { step: b }: Read): number =>
+    Number(a.source > b.source) - Number(a.source < b.source);
   const answers = [];
-  for (const step of steps.toSorted((a, b) => Number(a.source > b.source) - Number(a.source < b.source)))
-    answers.push(await read(step));
+  for (const read of reads.toSorted(bySource)) answers.push(await run(read));
   return answers;
 }
 

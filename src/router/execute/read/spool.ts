@@ -1,41 +1,52 @@
-import { quoteValue } from '../../../mysql/quote.js';
 import { asBytes, type Link } from '../../backend/link.js';
 import type { Source } from '../../backend/source.js';
 
-const keptCharacters = 2 ** 22;
+/** What all of the process's spools may keep in memory between them. */
+let freeCharacters = 2 ** 23;
 
 /** Keeps SQL for a connection that is busy: a little in memory, and the rest in a temporary table of another connection. */
 export class Spool {
   readonly #source: Source;
   readonly #kept: string[] = [];
-  #characters = 0;
-  #link: Link | undefined;
+  #link: Promise<Link> | undefined;
   #stored = 0;
+  #taken = 0;
 
   constructor(source: Source) {
     this.#source = source;
   }
 
   async add(sql: string): Promise<void> {
-    if ((this.#characters += sql.length) <= keptCharacters) return void this.#kept.push(sql);
-    if (!this.#link) {
-      this.#link = await this.#source.acquire('statement');
-      await this.#link.query('CREATE TEMPORARY TABLE segmint_spool (n INT PRIMARY KEY, text LONGBLOB)');
+    if (sql.length <= freeCharacters) {
+      freeCharacters -= sql.length;
+      return void this.#kept.push(sql);
     }
-    await this.#link.query(`INSERT INTO segmint_spool VALUES (${this.#stored++}, ${quoteValue(Buffer.from(sql))})`);
+    const link = await (this.#link ??= this.#open());
+    await link.query(`INSERT INTO segmint_spool VALUES (?, ?)`, undefined, [this.#stored++, Buffer.from(sql)]);
   }
 
-  async sendTo(link: Link): Promise<void> {
-    for (const sql of this.#kept.splice(0)) await link.query(sql);
-    for (let n = 0; this.#link && n < this.#stored; n++) {
-      const [rows] = await this.#link.query<Buffer[][]>(`SELECT text FROM segmint_spool WHERE n = ${n}`, asBytes);
-      await link.query(rows.join());
-    }
-    this.close();
+  /** Any one of the texts. Undefined when none is left. */
+  async take(): Promise<string | undefined> {
+    const kept = this.#kept.pop();
+    freeCharacters += kept?.length ?? 0;
+    if (kept !== undefined || !this.#link || this.#taken === this.#stored) return kept;
+    const sql = `SELECT text FROM segmint_spool WHERE n = ${this.#taken++}`;
+    const [[row]] = await (await this.#link).query<Buffer[][]>(sql, asBytes);
+    return row?.[0]?.toString();
   }
 
   /** Closing the connection drops the table. */
   close(): void {
-    this.#link?.destroy();
+    for (const sql of this.#kept.splice(0)) freeCharacters += sql.length;
+    this.#link?.then((link) => link.destroy()).catch(() => {});
+  }
+
+  async #open(): Promise<Link> {
+    const link = await this.#source.acquire('scratch');
+    await link.query('CREATE TEMPORARY TABLE segmint_spool (n INT PRIMARY KEY, text LONGBLOB)').catch((error) => {
+      link.destroy();
+      throw error;
+    });
+    return link;
   }
 }
