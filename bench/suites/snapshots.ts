@@ -11,14 +11,18 @@ const durationMs = 300;
 
 const released = await import(join(await releasedFolder(), 'src/router/index.ts'));
 const servers = await Promise.all([0, 1].map(() => startMysql({ redoLog: '256M' })));
-const [a, b] = await Promise.all(servers.map((server) => server.createDatabase()));
-const config = { sources: { a, b }, tables: { account: { shardKey: 'id', shards: 4 } } };
-const pools = [a, b].map((uri) => mysql.createPool({ uri, supportBigNumbers: true, bigNumberStrings: true }));
-const before = await released.createRouter({ config });
-await before.query('CREATE TABLE account (id INT PRIMARY KEY, balance INT NOT NULL DEFAULT 0)');
-await before.query('INSERT INTO account (id) VALUES ?', [Array.from({ length: accounts }, (_, id) => [id])]);
-const now = await createRouter({ config });
-const [beforeToo, nowToo] = [await released.createRouter({ config }), await createRouter({ config })];
+/** Each release has databases of its own, since the two can't share a table. */
+async function openTwice(create) {
+  const [a, b] = await Promise.all(servers.map((server) => server.createDatabase()));
+  const config = { sources: { a, b }, tables: { account: { shardKey: 'id', shards: 4 } } };
+  const db = await create({ config });
+  await db.query('CREATE TABLE account (id INT PRIMARY KEY, balance INT NOT NULL DEFAULT 0)');
+  await db.query('INSERT INTO account (id) VALUES ?', [Array.from({ length: accounts }, (_, id) => [id])]);
+  return [db, await create({ config }), [a, b]];
+}
+const [before, beforeToo] = await openTwice(released.createRouter);
+const [now, nowToo, urls] = await openTwice(createRouter);
+const pools = urls.map((uri) => mysql.createPool({ uri, supportBigNumbers: true, bigNumberStrings: true }));
 
 /** Calls a second, and the longest call, from `concurrency` loops. */
 async function measure(call, concurrency) {

@@ -1,7 +1,11 @@
 import { hasCode } from '../errors.js';
 import { isMysqlError } from './errors.js';
 
-const DENIED = ['ER_DBACCESS_DENIED_ERROR', 'ER_TABLEACCESS_DENIED_ERROR', 'ER_SPECIFIC_ACCESS_DENIED_ERROR'] as const;
+export const DENIED = [
+  'ER_DBACCESS_DENIED_ERROR',
+  'ER_TABLEACCESS_DENIED_ERROR',
+  'ER_SPECIFIC_ACCESS_DENIED_ERROR',
+] as const;
 /** MySQL's answer to XA RECOVER without the right. MariaDB asks for none. */
 const RECOVERY_DENIED = 'ER_XAER_RMERR';
 

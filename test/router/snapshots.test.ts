@@ -5,7 +5,6 @@ import { createRouter } from '../../src/router/index.ts';
 import { foldTallies } from '../../src/router/transaction/fold-tallies.ts';
 import { isMariaDb, startMysql } from '../support/mysql.ts';
 import { eventually, launchScript, scratchFolder } from '../support/processes.ts';
-import { releasedFolder } from '../support/released.ts';
 import { afterStep, transfer } from '../support/router-steps.ts';
 import { openRouter, startServers } from '../support/router.ts';
 
@@ -162,16 +161,6 @@ await t.test('a source that comes back without its half is reported, and reads g
   await direct.a(/UPDATE segmint_tallies.*/.exec(stdout)[0]);
   await lostHalves.check();
   t.same(lostHalves.losses, []);
-});
-
-await t.test("a released router's commits hold up no read, and raise no alarm", async (t) => {
-  const released = await import(join(await releasedFolder(), 'src/router/index.ts'));
-  const { db, config } = await openBank(t);
-  const old = await released.createRouter({ config });
-  t.teardown(() => old.end());
-  await Promise.all([old, db, old, db].map((router) => transfer(router, 0, 1)));
-  await db.runtime.snapshots.lostHalves.check();
-  t.same([await balances(db), db.runtime.snapshots.lostHalves.losses], [[-4, 4, 0, 0], []]);
 });
 
 await t.test('a shard file whose sources have changed places is refused', async (t) => {

@@ -29,7 +29,7 @@ async function diagnoseSources(config: string, mend: boolean): Promise<Finding[]
   let problems: Record<string, string[]>;
   const keys: Finding[] = [];
   try {
-    const runtime = await Runtime.open({ config, onWarning: () => {} });
+    const runtime = await Runtime.open({ config, onWarning: () => {} }, { serves: false });
     try {
       problems = await checkSources(runtime);
       for (const { subject, isRight, detail } of await checkKeys(runtime, { mend })) {

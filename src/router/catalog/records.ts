@@ -4,8 +4,8 @@ import { isMysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
 import type { TableRecord } from './table.js';
 
-/** A router that reads only the first would write past the keys of a table, so those tables are recorded in the second. */
-const formats = { plain: 1, withKeys: 2 };
+/** Routers of release 0.1 refuse any but the first, which is no longer written. */
+const formats = { released: 1, present: 2 };
 
 export const createRecords = `CREATE TABLE IF NOT EXISTS segmint_layouts (
   name VARCHAR(64) PRIMARY KEY, version BIGINT NOT NULL, record MEDIUMTEXT NOT NULL
@@ -28,7 +28,8 @@ export class Records {
         const { format: found, ...record } = JSON.parse(row.record) as TableRecord & { format: number };
         if (!Object.values(formats).includes(found))
           throw new SegmintError('SEGMINT_BAD_CONFIG', `The layout of ${record.name} was recorded by a newer Segmint`);
-        return [record.name, { ...record, version: Number(row.version) }];
+        const shared = found === formats.released && { mayHaveOldRouters: true as const };
+        return [record.name, { ...record, ...shared, version: Number(row.version) }];
       }),
     );
   }
@@ -73,7 +74,7 @@ function encode(record: Omit<TableRecord, 'version'>): string {
   const { name, broadcast, nodes, shardKey, algorithm, id, acceptUnique, storeId, idFloor, reshard } = record;
   return quoteValue(
     JSON.stringify({
-      format: record.keyTables ? formats.withKeys : formats.plain,
+      format: formats.present,
       name,
       broadcast,
       nodes,
@@ -87,6 +88,7 @@ function encode(record: Omit<TableRecord, 'version'>): string {
       awaitsKey: record.awaitsKey,
       longNames: record.longNames,
       keyTables: record.keyTables,
+      mayHaveOldRouters: record.mayHaveOldRouters,
     }),
   );
 }

@@ -44,12 +44,14 @@ export interface TableRecord extends TableRule {
   /** No ID below this may be given to a row, in decimal. */
   readonly idFloor?: string | undefined;
   readonly reshard?: ReshardState | undefined;
-  /** The keys that have hidden tables. Even an empty list shuts out the routers that know nothing of them. */
+  /** The keys that have hidden tables. */
   readonly keyTables?: readonly KeyRecord[] | undefined;
   /** Set while a split table has no shard key column yet, and so takes no rows. */
   readonly awaitsKey?: boolean | undefined;
   /** The names of constraints that are too long for a shard to hold whole. */
   readonly longNames?: readonly string[] | undefined;
+  /** Set until the routers of release 0.1 have been shut out of a table that they recorded. */
+  readonly mayHaveOldRouters?: true | undefined;
 }
 
 /** In order. The old layout is the authority until `finished`, and `rolling-back` may follow any phase before that. */

@@ -13,6 +13,7 @@ import { KeyUpkeep } from '../execute/keys/key-upkeep.js';
 import { RowIds } from '../execute/row-ids.js';
 import type { Cluster } from '../fencing/cluster.js';
 import { Fencing } from '../fencing/fencing.js';
+import { shutOutOldRouters } from '../fencing/shut-out-old-routers.js';
 import { Logical } from '../logical/logical.js';
 import type { Planners } from '../route/planners.js';
 import { Binder } from '../sql/binder.js';
@@ -59,7 +60,8 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   #onIdle: (() => void) | undefined;
   #closing: Promise<void> | undefined;
 
-  static async open(options: RouterOptions): Promise<Runtime> {
+  /** One that `serves` no statements leaves the routers of release 0.1 at work. */
+  static async open(options: RouterOptions, { serves = !options.reshardOnly } = {}): Promise<Runtime> {
     const runtime = new Runtime(options, await loadShardFile(options.config));
     try {
       await runtime.catalog.open();
@@ -72,6 +74,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
       }
       const checked = checkRights(runtime.sources.all, !options.reshardOnly, (message) => runtime.warn(message));
       await Promise.all([checked, runtime.recovery.run()]);
+      if (serves && (await shutOutOldRouters(runtime, runtime.fencing.router))) await runtime.recovery.run();
       await runtime.lockWatch.look();
     } catch (error) {
       await runtime.close();

@@ -4,7 +4,6 @@ import t from 'tap';
 import { cleanUpReshard, finishReshard, startReshard } from '../../../src/reshard/index.ts';
 import { quick } from '../../reshard/support.ts';
 import { eventually, launchScript, root, scratchFolder } from '../../support/processes.ts';
-import { releasedFolder } from '../../support/released.ts';
 import { numbers } from '../../support/numbers.ts';
 import { openRouter, startServers } from '../../support/router.ts';
 import { keyFaults } from './check-keys.ts';
@@ -52,11 +51,8 @@ t.test('so does one that computes the key, and one that can not be foreseen is r
 });
 
 t.test('a key is built under writes, and binds routers that have not heard of it', async (t) => {
-  const { db, direct, open, config } = await openUsers(t, split, { rows: 2100 });
+  const { db, direct, open } = await openUsers(t, split, { rows: 2100 });
   const deaf = await open({ refreshIntervalMs: 3_600_000 });
-  const { createRouter } = await import(join(await releasedFolder(), 'src/router/index.ts'));
-  const released = await createRouter({ config, onWarning: () => {} });
-  t.teardown(() => released.end());
   let isBuilding = true;
   const write = async (router, k) => {
     for (; isBuilding; k += 2) {
@@ -64,11 +60,10 @@ t.test('a key is built under writes, and binds routers that have not heard of it
       await router.query('DELETE FROM u WHERE k = ?', [k - 3000]);
     }
   };
-  const writing = Promise.allSettled([write(deaf, 3101), write(released, 3102)]);
+  const writing = Promise.allSettled([write(deaf, 3101), write(deaf, 3102)]);
   await db.query('CREATE UNIQUE INDEX email ON u (email)').finally(() => (isBuilding = false));
   await writing;
   await t.rejects(deaf.query("INSERT INTO u VALUES (0, 'e1', 0)"), duplicate('e1'));
-  await t.rejects(released.query("INSERT INTO u VALUES (0, 'e1', 0)"), { message: /newer Segmint/ });
   t.match(await keysOf(direct), [{ state: 'ready' }]);
   t.strictSame(await keyFaults(direct), []);
 
