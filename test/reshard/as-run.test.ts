@@ -1,9 +1,11 @@
+import mysql from 'mysql2/promise';
 import t from 'tap';
-import { reshardStatuses, startReshard } from '../../src/reshard/index.ts';
+import { reshardStatuses, rollBackReshard, startReshard } from '../../src/reshard/index.ts';
 import { createRouter } from '../../src/router/index.ts';
 import { sleep } from '../../src/waiting.ts';
 import { isMariaDb } from '../support/mysql.ts';
 import { numbers } from '../support/numbers.ts';
+import { eventually } from '../support/processes.ts';
 import { startReplicatedPair } from '../support/replication.ts';
 import { openRouter } from '../support/router.ts';
 import { objectsOf, reshardFully, shardRows } from './support.ts';
@@ -64,6 +66,35 @@ t.test('a missing setting or right is named before the job is recorded', async (
     await isRefused(others, `needs the ${right} privilege on source a`);
   }
   t.same(await state(), before);
+});
+
+t.test('the copier slows while a replica lags or a source is loaded, and goes on when that has passed', async (t) => {
+  const { db } = await openRouter(t, [primary], { big: { shards: 1, shardKey: 'id' } });
+  await db.query('CREATE TABLE big (id INT PRIMARY KEY)');
+  await db.query(`INSERT INTO big SELECT seq FROM ${numbers(1, 3000)}`);
+  const lines = [];
+  const said = (pattern) => eventually(() => pattern.test(lines.at(-1)), 30_000);
+  const copied = async () => (await reshardStatuses(db))[0].rowsCopied;
+
+  // Under this lock the replica receives the log, and applies none of it.
+  const blocker = await mysql.createConnection(replica.url());
+  t.teardown(() => blocker.destroy());
+  await blocker.query('FLUSH TABLES WITH READ LOCK');
+  const options = { shards: 2, rate: 1000, maxLag: 1, maxLoad: 8, onProgress: (line) => lines.push(line) };
+  const stopped = t.rejects(startReshard(db, 'big', options), /being rolled back|ended by another/);
+  await said(new RegExp(`Slowed: the replica \\S+:${replica.port} of source a is \\d+ s behind`));
+  const before = await copied();
+  await sleep(1000);
+  t.ok((await copied()) <= before + 100, 'at most one batch is copied where ten were due');
+
+  const crowd = Array.from({ length: 10 }, () => primary.query('DO SLEEP(60)'));
+  await blocker.query('UNLOCK TABLES');
+  await said(/Slowed: source a is running \d+ statements/);
+  for (const { id } of await primary.query("SELECT id FROM information_schema.processlist WHERE info = 'DO SLEEP(60)'"))
+    await primary.query(`KILL QUERY ${id}`);
+  await Promise.allSettled(crowd);
+  await said(/^Copied .* left$/);
+  await Promise.all([stopped, rollBackReshard(db, 'big')]);
 });
 
 t.test('the listed rights are enough on a strict server, and its replica ends with the same rows', async (t) => {
