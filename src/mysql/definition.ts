@@ -5,6 +5,7 @@ import { isMysqlError } from './errors.js';
 import { quoteName } from './quote.js';
 import { queryOnce, type ReshardSource } from './reshard-connection.js';
 import { type ColumnSchema, readSchema } from './schema.js';
+import { withoutShardColumn } from './shard-column.js';
 import { exactDefaults, exactFloatDefault, printedString } from './unprintable.js';
 
 /** A physical table's CREATE TABLE from its first parenthesis on. Undefined if it does not exist. */
@@ -76,7 +77,7 @@ function mayHaveLost(printed: string): boolean {
 
 /** A definition without the names that differ from shard to shard. */
 export function shapeOf(definition: string): string {
-  const lines = withPlainCollations(definition)
+  const lines = withPlainCollations(withoutShardColumn(definition))
     .replace(/CONSTRAINT `[^`]*`|REFERENCES `[^`]*`/g, '')
     .split('\n');
   const isKey = (line: string): boolean => /^\s+(FOREIGN KEY|KEY|CHECK)/.test(line);

@@ -1,6 +1,7 @@
 import { zip } from '../zip.js';
 import { quoteName, quoteValue } from './quote.js';
 import { columnOf, type ColumnSchema, type TableSchema } from './schema.js';
+import { shardColumn } from './shard-column.js';
 import type { ValueType } from './values/codec.js';
 import { codecOf } from './values/index.js';
 import { carrierOf, longText } from './values/storing.js';
@@ -19,7 +20,7 @@ export function identityOf(schema: TableSchema): RowIdentity {
   const key = [schema.primaryKey, ...uniqueKeys].find(
     (columns) => columns.length > 0 && columns.every(({ nullable }) => !nullable),
   );
-  return { unique: key !== undefined, columns: key ?? schema.columns };
+  return { unique: key !== undefined, columns: key ?? schema.columns.filter(({ name }) => name !== shardColumn) };
 }
 
 /** What to select to name a row, each with the type of a column that can hold it. `qualifier` is quoted. */

@@ -7,6 +7,7 @@ import type { ShardFile, ShardSettings } from './check-shard-file.js';
 import { checkTable } from './check-table.js';
 import { differenceOfCopies } from './compare-copies.js';
 import { type JournalEntry, readJournal } from './ddl-journal.js';
+import { followsParent, linkOf } from './family.js';
 import { buildTable, Layout } from './layout.js';
 import { Records } from './records.js';
 import { loadShardFile } from './shard-file.js';
@@ -156,8 +157,14 @@ export class Catalog {
     const first = nodeAt(record, 0);
     const schema = record.version > 0 ? await readSchema(sources.get(first.source), first.table) : undefined;
     // The file may change its mind on what it accepts, since that moves no rows.
-    const { acceptUnique, lookups } = this.file.tables.get(record.name) ?? record;
-    return this.#hooks.shape(buildTable({ ...record, acceptUnique, lookups }, schema, sources.first));
+    const { acceptUnique, lookups, isParent } = this.file.tables.get(record.name) ?? record;
+    const link =
+      schema && followsParent(record) ? linkOf(schema, await this.#parentOf(record), record.link) : undefined;
+    return this.#hooks.shape(buildTable({ ...record, acceptUnique, lookups, isParent, link }, schema, sources.first));
+  }
+
+  async #parentOf({ parent = '' }: TableRule): Promise<TableRule | undefined> {
+    return (await this.records.readAll()).get(parent) ?? this.file.tables.get(parent);
   }
 
   /** Reads the shard file again, for sources added since. */
@@ -220,6 +227,7 @@ function differenceOf(rule: TableRule, record: TableRecord): string | undefined 
   if (!isDeepStrictEqual(rule.nodes.map(nodeName), record.nodes.map(nodeName))) {
     return `its shards (${rule.nodes.length} in the file, ${record.nodes.length} recorded) or their sources`;
   }
+  if (followsParent(record) && rule.parent !== record.parent) return `parent (recorded: ${record.parent})`;
   if (!sameName(rule.shardKey ?? '', record.shardKey ?? '')) return `shardKey (recorded: ${record.shardKey})`;
   if (rule.algorithm && rule.algorithm !== record.algorithm) return `algorithm (recorded: ${record.algorithm})`;
   if (JSON.stringify(rule.id) !== JSON.stringify(record.id?.automatic ? undefined : record.id))

@@ -1,6 +1,7 @@
 import { parseDatabaseUrl } from '../../database-url.js';
 import { messageOf } from '../../errors.js';
 import { addressOf } from '../../mysql/connection-options.js';
+import { shardColumn } from '../../mysql/shard-column.js';
 import { type Algorithm, algorithms } from './placement.js';
 import type { IdRule, Node, TableRule } from './table.js';
 
@@ -16,6 +17,8 @@ export interface TableSettings {
   /** Columns by which a statement goes only to the shards that hold the value. */
   lookups?: string[];
   broadcast?: boolean;
+  /** The table whose rows this one's live with, by its foreign key to it. */
+  parent?: string;
 }
 
 /** What a shard file holds. */
@@ -37,7 +40,8 @@ type Path = readonly (string | number)[];
 type Fail = (path: Path, problem: string) => never;
 
 export const maxShards = 4096;
-const tableKeys = ['shardKey', 'shards', 'nodes', 'algorithm', 'id', 'acceptUnique', 'lookups', 'broadcast'];
+const splittingKeys = ['shardKey', 'shards', 'nodes', 'algorithm'];
+const tableKeys = [...splittingKeys, 'id', 'acceptUnique', 'lookups', 'broadcast', 'parent'];
 
 export function checkShardFile(settings: unknown, fail: Fail): ShardFile {
   const top = mapping(settings, [], fail, ['database', 'sources', 'tables']);
@@ -54,9 +58,24 @@ export function checkShardFile(settings: unknown, fail: Fail): ShardFile {
 
   const tables = new Map<string, TableRule>();
   const owners = new Map<string, string>();
-  for (const [name, table] of Object.entries(mapping(top.tables ?? {}, ['tables'], fail))) {
-    const failHere: Fail = (path, problem) => fail(['tables', name, ...path], problem);
-    const rule = tableRule(name, mapping(table, [], failHere, tableKeys), [...sources.keys()], failHere);
+  const listed = mapping(top.tables ?? {}, ['tables'], fail);
+  const failAt =
+    (name: string): Fail =>
+    (path, problem) =>
+      fail(['tables', name, ...path], problem);
+  const ruleOf = (name: string, descendants: readonly string[] = []): TableRule => {
+    const failHere = failAt(name);
+    const parentRule = (parent: string): TableRule => {
+      if (!Object.hasOwn(listed, parent)) failHere(['parent'], `is ${parent}, which the file does not list`);
+      if ([name, ...descendants].includes(parent)) failHere(['parent'], `leads back to ${name}`);
+      return ruleOf(parent, [name, ...descendants]);
+    };
+    return tableRule(name, mapping(listed[name], [], failHere, tableKeys), [...sources.keys()], failHere, parentRule);
+  };
+  const rules = Object.keys(listed).map((name) => ruleOf(name));
+  for (const rule of rules) {
+    const { name } = rule;
+    const failHere = failAt(name);
     for (const node of rule.nodes) {
       if (node.table.length > 64) failHere([], `makes the name ${node.table}, which is over MySQL's 64 characters`);
       if (/^segmint_/i.test(node.table)) failHere([], "may not start with segmint_, which marks Segmint's own tables");
@@ -65,7 +84,7 @@ export function checkShardFile(settings: unknown, fail: Fail): ShardFile {
       if (owners.has(place)) failHere([], `uses ${node.source}.${node.table}, which ${owners.get(place)} already uses`);
       owners.set(place, name);
     }
-    tables.set(name, rule);
+    tables.set(name, rules.some(({ parent }) => parent === name) ? { ...rule, isParent: true } : rule);
   }
   return { database: databaseName(top.database, fail), sources, tables };
 }
@@ -104,7 +123,13 @@ function sourceUrl(value: unknown, fail: (problem: string) => never): string {
   return text;
 }
 
-function tableRule(name: string, table: Record<string, unknown>, sources: string[], fail: Fail): TableRule {
+function tableRule(
+  name: string,
+  table: Record<string, unknown>,
+  sources: string[],
+  fail: Fail,
+  parentRule: (name: string) => TableRule,
+): TableRule {
   const text = (value: unknown, ...path: Path): string =>
     typeof value === 'string' && value ? value : fail(path, 'must be a name');
   const names = (key: string): string[] => {
@@ -122,9 +147,19 @@ function tableRule(name: string, table: Record<string, unknown>, sources: string
   const common = { name, id, acceptUnique: names('acceptUnique'), lookups: names('lookups') };
   if (typeof (table.broadcast ?? false) !== 'boolean') fail(['broadcast'], 'must be true or false');
   if (table.broadcast) {
-    const extra = ['shardKey', 'shards', 'nodes', 'algorithm'].find((key) => table[key] !== undefined);
+    const extra = [...splittingKeys, 'parent'].find((key) => table[key] !== undefined);
     if (extra) fail([extra], 'does not go with broadcast');
     return { ...common, broadcast: true, nodes: sources.map((source) => ({ source, table: name })) };
+  }
+  if (table.parent !== undefined) {
+    const extra = splittingKeys.find((key) => table[key] !== undefined);
+    if (extra) fail([extra], 'does not go with parent');
+    const parent = parentRule(text(table.parent, 'parent'));
+    if (parent.broadcast)
+      fail(['parent'], `is ${parent.name}, which is broadcast; a foreign key to it needs no setting`);
+    const homes = parent.nodes.map(({ source }) => source);
+    const key = homes.length > 1 ? ({ shardKey: shardColumn, algorithm: 'mod' } as const) : {};
+    return { ...common, ...key, broadcast: false, parent: parent.name, nodes: defaultNodes(name, homes.length, homes) };
   }
 
   const listed = names('nodes').map((node, index): Node => {
@@ -134,7 +169,7 @@ function tableRule(name: string, table: Record<string, unknown>, sources: string
       : fail(['nodes', index], `must be source.table, with a source among ${sources.join(', ')}`);
   });
   const written = typeof table.shards === 'string' ? Number(table.shards) : table.shards;
-  const shards = written ?? (listed.length || fail([], 'needs shards, nodes or broadcast'));
+  const shards = written ?? (listed.length || fail([], 'needs shards, nodes or broadcast, or a parent'));
   if (typeof shards !== 'number' || !Number.isInteger(shards) || shards < 1 || shards > maxShards) {
     return fail(['shards'], `must be a whole number from 1 to ${maxShards}`);
   }

@@ -2,14 +2,17 @@ import { sameName } from '../../mysql/quote.js';
 import { columnOf, type ForeignKey } from '../../mysql/schema.js';
 import { refuse } from '../refuse.js';
 import { logicalConstraintName } from './constraint-names.js';
+import { followsParent, includesAll, keyToParent } from './family.js';
+import { covers, isAccepted } from './key-definition.js';
 import { keyTypeOf } from './key-type.js';
 import type { Layout } from './layout.js';
-import { nodeAt, placedAlike, type Table } from './table.js';
+import { hasSameSources, nodeAt, placedAlike, type Table } from './table.js';
 
 /** Starts the name of a shard while DDL holds it. */
 export const heldPrefix = 'segmint_held_';
 
-export const crossingAdvice = 'broadcast the parent, or split both tables by the columns of the key';
+export const crossingAdvice =
+  'broadcast the parent, or split both tables by the columns of the key, or name it as parent in the shard file';
 
 /** For a table that DDL is about to make or change. A child may have been made before its parent. */
 export function checkAmongOthers(table: Table, { tables }: Layout, source: string): void {
@@ -36,13 +39,35 @@ export function checkTable(table: Table, others: readonly Table[], source = node
   if (table.nodes.length > 1 && !/^(innodb|rocksdb)$/i.test(schema.engine ?? '')) {
     refuse(`${name} as ${schema.engine ?? 'a view'}, since writes to several shards need transactions`);
   }
+  const parent = followsParent(table) ? others.find((other) => other.name === table.parent) : undefined;
+  const followed = keyToParent(schema, parent);
+  if (parent && followed) checkParent(table, followed, parent);
   for (const key of schema.foreignKeys) {
-    if (!staysOnShard(table, key, [table, ...others], source)) {
+    if (key !== followed && !staysOnShard(table, key, [table, ...others], source)) {
       refuse(
         `the foreign key ${logicalConstraintName(table, key.name)} (${key.columns.join(', ')}) of ${name}, which could cross shards; ${crossingAdvice}`,
       );
     }
   }
+}
+
+/** A child's row must have one place to be, which the router can tell before the row is stored. */
+function checkParent(child: Table, { columns, parentColumns }: ForeignKey, parent: Table): void {
+  const named = `${parent.name} as the parent of ${child.name}`;
+  if (!hasSameSources(child, parent)) refuse(`${named}, since their shards differ in number or source`);
+  const computed = columns.find((name) => {
+    const column = columnOf(child.schema, name);
+    return column?.generated || column?.stampedOnUpdate;
+  });
+  if (computed) refuse(`${named}, since the server computes ${child.name}.${computed}`);
+  const isUnique = parent.schema?.indexes.some(
+    (index) =>
+      index.unique &&
+      !isAccepted(parent, index) &&
+      index.parts.every(({ column }) => covers(index, column) && includesAll(parentColumns, [column])),
+  );
+  if (isUnique === false && !includesAll(parentColumns, parent.link?.columns ?? [parent.shardKey ?? '']))
+    refuse(`${named}, since (${parentColumns.join(', ')}) is not unique across the shards of ${parent.name}`);
 }
 
 function staysOnShard(child: Table, key: ForeignKey, tables: readonly Table[], source: string): boolean {
@@ -54,7 +79,8 @@ function staysOnShard(child: Table, key: ForeignKey, tables: readonly Table[], s
     const alike = parent.schema ? placedAlike(child, parent) : parent.nodes.length === child.nodes.length;
     return !key.setsNull && alike && sameName(key.parentColumns[at], parent.shardKey);
   }
-  if (child.kind === 'split' && at >= 0 && key.rewrites) return false;
+  const places = at >= 0 || child.link?.columns.some((column) => includesAll(key.columns, [column]));
+  if (child.kind === 'split' && places && key.rewrites) return false;
   const homes = parent?.nodes.map((copy) => copy.source) ?? [source];
   return child.nodes.every((node) => homes.includes(node.source));
 }

@@ -46,6 +46,13 @@ export interface Keyed {
   readonly acceptUnique: readonly string[];
   readonly lookups?: readonly string[] | undefined;
   readonly keyTables?: readonly KeyRecord[] | undefined;
+  readonly isParent?: boolean | undefined;
+  readonly link?: { readonly columns: readonly string[] } | undefined;
+}
+
+/** Whether rows that are equal in the index share a shard, so that each shard can enforce it by itself. */
+export function isLocal({ shardKey, link }: Pick<Keyed, 'shardKey' | 'link'>, index: IndexSchema): boolean {
+  return link ? link.columns.every((column) => covers(index, column)) : covers(index, shardKey);
 }
 
 export function covers(index: IndexSchema, column: string | undefined): boolean {
@@ -59,10 +66,11 @@ export function isAccepted({ acceptUnique }: Pick<Keyed, 'acceptUnique'>, { name
 /** The keys that a split table should have. Refuses those that it can't. */
 export function wantedKeys(table: Keyed): KeyDefinition[] {
   const { name, schema, shardKey, id, lookups = [] } = table;
+  // Its children find it by such a key.
   const isLookup = ({ parts }: IndexSchema): boolean =>
-    parts.length === 1 && lookups.some((column) => sameName(column, parts[0]?.column));
+    table.isParent === true || (parts.length === 1 && lookups.some((column) => sameName(column, parts[0]?.column)));
   const keys = schema.indexes
-    .filter((index) => index.unique && !covers(index, shardKey) && !isAccepted(table, index))
+    .filter((index) => index.unique && !isLocal(table, index) && !isAccepted(table, index))
     .filter((index) => !covers(index, id?.column) || isLookup(index))
     .map((index): KeyDefinition => {
       const parts = partsOf(schema, index);

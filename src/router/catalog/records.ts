@@ -2,10 +2,14 @@ import { SegmintError } from '../../errors.js';
 import type { Database } from '../../mysql/database.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
+import { followsParent } from './family.js';
 import type { TableRecord } from './table.js';
 
-/** Routers of release 0.1 refuse any but the first, which is no longer written. */
-const formats = { released: 1, present: 2 };
+/**
+ * Routers of release 0.1 refuse any but the first, which is no longer written. The third is for a table that lives with
+ * its parent, whose rows a router that knows only the second would misplace.
+ */
+const formats = { released: 1, present: 2, withParent: 3 };
 
 export const createRecords = `CREATE TABLE IF NOT EXISTS segmint_layouts (
   name VARCHAR(64) PRIMARY KEY, version BIGINT NOT NULL, record MEDIUMTEXT NOT NULL
@@ -72,9 +76,11 @@ export function replacementSql(record: TableRecord): string {
 /** Picks the fields, since a `Table` is a record too. */
 function encode(record: Omit<TableRecord, 'version'>): string {
   const { name, broadcast, nodes, shardKey, algorithm, id, acceptUnique, storeId, idFloor, reshard } = record;
+  const family = followsParent(record) && { parent: record.parent, link: record.link, orphans: record.orphans };
   return quoteValue(
     JSON.stringify({
-      format: formats.present,
+      format: family ? formats.withParent : formats.present,
+      ...family,
       name,
       broadcast,
       nodes,

@@ -1,6 +1,7 @@
 import { invariant } from '../../errors.js';
 import type { Database } from '../../mysql/database.js';
 import { columnOf, type ColumnSchema, type TableSchema } from '../../mysql/schema.js';
+import { shardColumn } from '../../mysql/shard-column.js';
 import { refuse } from '../refuse.js';
 import { Collation } from './collation.js';
 import { type KeyType, keyTypeOf } from './key-type.js';
@@ -30,7 +31,8 @@ export class ShardKey {
     const named = `the shard key ${rule.name}.${rule.shardKey}`;
     this.column = columnOf(schema, rule.shardKey) ?? refuse(`${named}, which is not a column`);
     const { columnType, collation, generated, stampedOnUpdate } = this.column;
-    if (generated || stampedOnUpdate) refuse(`${named}, whose value the server computes`);
+    if ((generated && rule.shardKey !== shardColumn) || stampedOnUpdate)
+      refuse(`${named}, whose value the server computes`);
     this.type = keyTypeOf(this.column) ?? refuse(`${named} of type ${columnType}`);
     const integer = this.type.family === 'integer';
     const text = this.type.family.startsWith('text');

@@ -33,6 +33,16 @@ export interface TableRule {
   readonly acceptUnique: readonly string[];
   /** Not recorded: the record has the keys that were built for them. */
   readonly lookups?: readonly string[] | undefined;
+  /** The table whose rows this one's live with. Its shard key is then the column of `src/mysql/shard-column.ts`. */
+  readonly parent?: string | undefined;
+  /** Whether another table names it as its parent. Not recorded either. */
+  readonly isParent?: boolean | undefined;
+}
+
+/** The columns by which a row names its parent row, and those of the parent that they equal. */
+export interface ParentLink {
+  readonly columns: readonly string[];
+  readonly parentColumns: readonly string[];
 }
 
 /** What the first source keeps of a table. It, not the file, decides where rows go. */
@@ -48,6 +58,10 @@ export interface TableRecord extends TableRule {
   readonly keyTables?: readonly KeyRecord[] | undefined;
   /** Set while a split table has no shard key column yet, and so takes no rows. */
   readonly awaitsKey?: boolean | undefined;
+  /** For a table with a `parent`, once it has had a foreign key to it. Until then its rows may be on any shard. */
+  readonly link?: ParentLink | undefined;
+  /** Set while some rows may name a parent that is not there. `unconfirmed` is while a router looks whether any do. */
+  readonly orphans?: 'possible' | 'unconfirmed' | undefined;
   /** The names of constraints that are too long for a shard to hold whole. */
   readonly longNames?: readonly string[] | undefined;
   /** Set until the routers of release 0.1 have been shut out of a table that they recorded. */
@@ -109,9 +123,12 @@ export function isSplit(rule: TableRule): boolean {
 
 /** Whether equal shard keys of the two tables are always in shards of the same number, on the same source. */
 export function placedAlike(a: Table, b: Table): boolean {
+  return a.key?.exact === true && a.key.signature === b.key?.signature && hasSameSources(a, b);
+}
+
+export function hasSameSources(a: TableRule, b: TableRule): boolean {
   return (
-    a.key?.exact === true &&
-    a.key.signature === b.key?.signature &&
+    a.broadcast === b.broadcast &&
     a.nodes.length === b.nodes.length &&
     a.nodes.every((node, shard) => node.source === b.nodes[shard]?.source)
   );

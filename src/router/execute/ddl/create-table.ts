@@ -6,6 +6,7 @@ import { quoteName } from '../../../mysql/quote.js';
 import { columnOf, holdsRows } from '../../../mysql/schema.js';
 import type { Answer, RowOptions } from '../../backend/link.js';
 import { checkAmongOthers } from '../../catalog/check-table.js';
+import { linkOf } from '../../catalog/family.js';
 import { buildTable } from '../../catalog/layout.js';
 import { isSplit, nodeAt, type Table, type TableRule } from '../../catalog/table.js';
 import { type DdlTarget, definitionFor } from '../../plan/ddl/shard-edits.js';
@@ -61,8 +62,8 @@ export async function createTable(
     if (!existing.includes(node)) answers.push(await job.run(node, sql, blueprint.settings, options));
   }
   if (listed) {
-    const { awaitsKey, key } = table;
-    const found = { awaitsKey, algorithm: key?.algorithm ?? rule.algorithm, ...(await ids.firstUse(table)) };
+    const { awaitsKey, key, link } = table;
+    const found = { awaitsKey, link, algorithm: key?.algorithm ?? rule.algorithm, ...(await ids.firstUse(table)) };
     const longNames = withLongNames(undefined, constraintNames);
     job.add({ records: [{ name: rule.name, from: undefined, fields: { ...rule, ...found, longNames, ...fields } }] });
   }
@@ -115,7 +116,8 @@ async function tryOut(
     const { schema, definition } = await scratch.describe();
     await scratch.drop();
     const awaitsKey = (isSplit(rule) && !columnOf(schema, rule.shardKey)) || undefined;
-    table = buildTable({ ...rule, awaitsKey, version: 0 }, schema, sources.first);
+    const link = linkOf(schema, catalog.layout.tables.get(rule.parent ?? ''));
+    table = buildTable({ ...rule, awaitsKey, link, version: 0 }, schema, sources.first);
     checkAmongOthers(table, catalog.layout, source);
     shapes.add(shapeOf(definition));
   }

@@ -1,6 +1,6 @@
 import { sameName } from '../../../mysql/quote.js';
 import type { Layout } from '../../catalog/layout.js';
-import { type Node, placedAlike, type Table, type TableRule } from '../../catalog/table.js';
+import { hasSameSources, type Node, placedAlike, type Table } from '../../catalog/table.js';
 import { alreadyExists } from './create-table.js';
 import { checkNoTriggerUses, outwaitDropped, retiring } from './dropped-layouts.js';
 import { hold, tryNewNames } from './hold.js';
@@ -82,10 +82,4 @@ export async function proposeRename(
   });
   if (replaces) await job.save({ outwaitsRouters: true });
   return nodes;
-}
-
-function hasSameSources(a: TableRule, b: TableRule): boolean {
-  const sourcesOf = ({ broadcast, nodes }: TableRule): string =>
-    JSON.stringify([broadcast, nodes.map((n) => n.source)]);
-  return sourcesOf(a) === sourcesOf(b);
 }

@@ -5,6 +5,7 @@ import { mysqlError } from '../../../mysql/errors.js';
 import { sameName } from '../../../mysql/quote.js';
 import { columnOf, type TableSchema } from '../../../mysql/schema.js';
 import { checkAmongOthers } from '../../catalog/check-table.js';
+import { linkOf } from '../../catalog/family.js';
 import { buildTable } from '../../catalog/layout.js';
 import { type Node, nodeAt, type Table, type TableRecord } from '../../catalog/table.js';
 import { type DdlTarget, shardSql, type TableStatement } from '../../plan/ddl/shard-edits.js';
@@ -90,8 +91,13 @@ async function tryOn(
   return { made: shapeOf(made.definition), trial: { shards, alteration, after, fields: { ...fields, ...algorithm } } };
 }
 
-/** The shard key and the ID follow their columns to new names, unless another column takes the old one. */
-function fieldsAfter(job: Job, table: Table, { ddl }: TableStatement, schema: TableSchema): Partial<TableRecord> {
+/** The shard key, the ID and the link to a parent follow their columns to new names, unless another column takes the old one. */
+function fieldsAfter(
+  job: Job,
+  table: Table,
+  { ddl, layout }: TableStatement,
+  schema: TableSchema,
+): Partial<TableRecord> {
   const renamed = (column: string | undefined): string | undefined =>
     columnOf(schema, column) ? undefined : ddl.renamedColumns.find(([from]) => sameName(from, column))?.[1];
   const [idColumn, shardKey = table.shardKey] = [
@@ -104,5 +110,7 @@ function fieldsAfter(job: Job, table: Table, { ddl }: TableStatement, schema: Ta
   const [wasNumber, isNumber] = [table.key?.column, column].map((each) => /int|decimal/.test(each?.dataType ?? ''));
   const algorithm =
     wasNumber === isNumber ? table.algorithm : job.context.catalog.file.tables.get(table.name)?.algorithm;
-  return { ...fields, algorithm, awaitsKey: column ? undefined : true };
+  const former = table.link && { ...table.link, columns: table.link.columns.map((name) => renamed(name) ?? name) };
+  const link = linkOf(schema, layout.tables.get(table.parent ?? ''), former);
+  return { ...fields, algorithm, link, awaitsKey: column ? undefined : true };
 }

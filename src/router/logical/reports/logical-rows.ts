@@ -1,6 +1,7 @@
 import { groupBy } from '../../../group-by.js';
 import { freshStatistics } from '../../../mysql/information-schema.js';
 import { quoteValue } from '../../../mysql/quote.js';
+import { shardColumn } from '../../../mysql/shard-column.js';
 import type { Source } from '../../backend/source.js';
 import { logicalConstraintName } from '../../catalog/constraint-names.js';
 import { nodeAt, type Table } from '../../catalog/table.js';
@@ -50,7 +51,7 @@ export async function askTables({ sources, names }: Context, question: Question)
     );
     const test = isFirst && !only ? `NOT ${list(others)}` : list([...own.keys(), ...((isFirst && only) || [])]);
     const report = await ask(source, question.sql(test), { before: sums ? freshStatistics(source.flavor) : undefined });
-    const parts = report.rows.flatMap((row) => {
+    const parts = withoutShardColumns(report.rows).flatMap((row) => {
       const name = row[tableColumn] ?? '';
       const { owner, shard = 0 } = own.get(name) ?? {};
       const isUnlisted =
@@ -70,6 +71,18 @@ export async function askTables({ sources, names }: Context, question: Question)
 interface Part {
   readonly shard: number;
   readonly row: Row;
+}
+
+/** Takes the router's own column out of a list of columns, and closes the gap in their numbers. */
+export function withoutShardColumns(rows: readonly Row[]): Row[] {
+  const isOwn = (row: Row): boolean => (row.COLUMN_NAME ?? row.Field) === shardColumn;
+  const places = new Map(rows.filter(isOwn).map((row) => [row.TABLE_NAME, Number(row.ORDINAL_POSITION)]));
+  return rows
+    .filter((row) => !isOwn(row))
+    .map((row) => {
+      const place = Number(row.ORDINAL_POSITION);
+      return place > (places.get(row.TABLE_NAME) ?? Infinity) ? { ...row, ORDINAL_POSITION: String(place - 1) } : row;
+    });
 }
 
 /** One of a source's rows, with logical names. `owner` is the listed table that it is about. */

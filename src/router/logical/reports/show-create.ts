@@ -1,4 +1,5 @@
 import { quoteName } from '../../../mysql/quote.js';
+import { withoutShardColumn } from '../../../mysql/shard-column.js';
 import { logicalConstraintName } from '../../catalog/constraint-names.js';
 import { nodeAt, type Table } from '../../catalog/table.js';
 import type { View } from '../../catalog/views.js';
@@ -12,7 +13,7 @@ export async function showCreateTable(context: Context, table: Table): Promise<R
   const { sources, names } = context;
   const node = nodeAt(table, 0);
   const { rows } = await ask(sources.get(node.source), `SHOW CREATE TABLE ${quoteName(node.table)}`);
-  const printed = rows[0]?.['Create Table'] ?? '';
+  const printed = withoutShardColumn(rows[0]?.['Create Table'] ?? '');
   let text = printed;
   const tokens = tokenize(printed.slice(0, printed.lastIndexOf('\n)')).replaceAll('/*', '  '));
   for (const [at, { kind, value, start, end }] of [...tokens.entries()].reverse()) {

@@ -10,7 +10,7 @@ import type { Context } from '../context.js';
 import { absentName, isInformationSchema } from '../names.js';
 import { unknownDatabase } from '../other-databases.js';
 import { askView, withViews } from '../views/describe-view.js';
-import { askTables, logicalRow, type Question } from './logical-rows.js';
+import { askTables, logicalRow, type Question, withoutShardColumns } from './logical-rows.js';
 import { ask, type Report, selectAll, sortedBy, textColumn } from './report.js';
 import { showCreateTable, showCreateView } from './show-create.js';
 
@@ -103,7 +103,7 @@ async function aboutOneTable({ kind, words }: Show, context: Context, name: stri
   const node = nodeAt(table, 0);
   const source = sources.get(node.source);
   const { columns, rows } = await ask(source, sqlFor(node.table));
-  return { columns, rows: rows.map((row) => logicalRow(row, names, source, table)) };
+  return { columns, rows: withoutShardColumns(rows).map((row) => logicalRow(row, names, source, table)) };
 }
 
 async function showTables({ sources, names }: Context, full: boolean): Promise<Report> {

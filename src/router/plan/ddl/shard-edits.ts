@@ -1,8 +1,10 @@
 import { constraintStem } from '../../../mysql/definition.js';
 import { partsOf, printedName, unquoted } from '../../../mysql/definition-parts.js';
 import { quoteName, sameName } from '../../../mysql/quote.js';
+import { shardColumnSql, withoutShardColumn, withShardColumn } from '../../../mysql/shard-column.js';
 import { crossingAdvice } from '../../catalog/check-table.js';
 import { type ConstraintOwner, logicalConstraintName, physicalConstraintName } from '../../catalog/constraint-names.js';
+import { followsParent } from '../../catalog/family.js';
 import type { Layout } from '../../catalog/layout.js';
 import { nodeAt, type Table } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
@@ -10,7 +12,7 @@ import type { Name } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import type { Ddl } from '../../sql/parse-ddl.js';
 import type { Admin } from '../../sql/parse.js';
-import { type Edit, replacing } from '../../sql/splice.js';
+import { type Edit, inserting, replacing } from '../../sql/splice.js';
 
 /** A shard, under its own name or another; or a scratch table beside it. */
 export interface DdlTarget extends ConstraintOwner {
@@ -35,7 +37,7 @@ export interface Variation {
 
 /** A CREATE or ALTER for one physical table, without any RENAME or query. */
 export function shardSql({ bound, ddl, layout }: TableStatement, target: DdlTarget, how: Variation = {}): string {
-  const { start, end } = bound.statement.root;
+  const { start, end, tokens } = bound.statement.root;
   const [ref] = ddl.tables;
   const edits: Edit[] = [
     replacing(ref, quoteName(target.physical)),
@@ -50,6 +52,9 @@ export function shardSql({ bound, ddl, layout }: TableStatement, target: DdlTarg
     ...usedNameEdits(ddl, target),
     ...(how.withoutCascades ? ddl.cascades.map((span) => replacing(span, '')) : []),
   ];
+  const opening = ddl.action === 'create' && !ddl.query && tokens.find((token) => token.start >= ref.end);
+  if (opening && opening.key === '(' && followsParent(target.table))
+    edits.push(inserting(opening.end, `${shardColumnSql(target.shard)}, `));
   const [first] = ddl.clauses;
   if (!first) return bound.text({ start, end: ddl.query?.lead ?? end }, edits);
   const clauses = ddl.clauses.filter(({ kind }) => kind !== 'rename' && !(kind === 'method' && how.withoutMethods));
@@ -75,7 +80,8 @@ export function definitionFor(layout: Layout, definition: string, from: DdlTarge
   };
   const parents = new RegExp(`^( {2}CONSTRAINT .*?\\) REFERENCES )(${printedName.source})(?= )`, 'gm');
   const names = new RegExp(`^( {2}CONSTRAINT | {2}KEY )(${printedName.source})(?= )`, 'gm');
-  return definition.replace(parents, rewrite).replace(names, rewrite);
+  const named = definition.replace(parents, rewrite).replace(names, rewrite);
+  return followsParent(to.table) ? withShardColumn(named, to.shard) : withoutShardColumn(named);
 }
 
 /** The physical table that a foreign key leads to. `self` is the name by which the table would refer to itself. */

@@ -1,0 +1,21 @@
+/**
+ * Each shard of a table that lives with its parent has this invisible column. It stores nothing, and gives the shard's
+ * number, so that the table has a shard key like any other, and a row that is copied elsewhere needs no change.
+ */
+export const shardColumn = 'segmint_shard';
+
+const printed = new RegExp(`(?<=\n) +[\`"]?${shardColumn}[\`"]? .*,\n|,\n +[\`"]?${shardColumn}[\`"]? .*(?=\n\\))`);
+
+export function shardColumnSql(shard: number): string {
+  return `\`${shardColumn}\` smallint GENERATED ALWAYS AS (${shard}) VIRTUAL INVISIBLE`;
+}
+
+/** Takes it out of a definition as the server prints it. */
+export function withoutShardColumn(definition: string): string {
+  return definition.replace(printed, '');
+}
+
+/** A printed definition with the column for one shard, whether or not it had one for another. */
+export function withShardColumn(definition: string, shard: number): string {
+  return withoutShardColumn(definition).replace('(\n', `(\n  ${shardColumnSql(shard)},\n`);
+}
