@@ -27,11 +27,24 @@ export class PacketWriter extends PayloadWriter {
   }
 
   packet(payload: Buffer): this {
-    if (payload.length < fullPacketBytes) return this.begin().bytes(payload).#fillHeader(payload.length);
+    if (payload.length < fullPacketBytes) {
+      this.#start = this.reserve(headerBytes + payload.length);
+      this.buffer.set(payload, this.#start + headerBytes);
+      return this.#fillHeader(payload.length);
+    }
     // Room for all of it at once, since growing would copy the first part again.
     this.length = this.reserve(payload.length + headerBytes * (Math.floor(payload.length / fullPacketBytes) + 1));
     this.begin().bytes(payload.subarray(0, fullPacketBytes)).#fillHeader(fullPacketBytes);
     return this.packet(payload.subarray(fullPacketBytes));
+  }
+
+  /** Makes room for all of them at once, since growing step by step would copy the first many times. */
+  packets(payloads: readonly Buffer[]): this {
+    let bytes = 0;
+    for (const payload of payloads) bytes += headerBytes + payload.length;
+    this.length = this.reserve(bytes);
+    for (const payload of payloads) this.packet(payload);
+    return this;
   }
 
   #fillHeader(bytes: number): this {

@@ -6,8 +6,9 @@ interface Read {
   readonly sql: string;
   readonly options: RowOptions | undefined;
   readonly values: readonly Value[] | undefined;
-  /** Gives undefined when the read must be made on a connection of its own. */
-  readonly resolve: (answer: Answer | undefined) => void;
+  /** Makes the read on a connection of its own. */
+  readonly apart: () => Promise<Answer>;
+  readonly resolve: (answer: Answer | Promise<Answer>) => void;
   readonly reject: (error: unknown) => void;
   settled: boolean;
 }
@@ -40,9 +41,10 @@ export class Pipeline {
     sql: string,
     options: Read['options'],
     values: Read['values'],
-  ): Promise<Answer | undefined> {
+    apart: Read['apart'],
+  ): Promise<Answer> {
     return new Promise((resolve, reject) => {
-      const read = { sql, options, values, resolve, reject, settled: false };
+      const read = { sql, options, values, apart, resolve, reject, settled: false };
       const open = this.#gathering.get(settings.key);
       if (open && open.length < maxBatch) return void open.push(read);
       const batch = [read];
@@ -79,22 +81,29 @@ export class Pipeline {
 function send(link: Link, batch: readonly Read[], end: () => void): void {
   let left = batch.length;
   const giveUp = (): void => {
-    for (const { resolve } of batch.filter(({ settled }) => !settled).slice(1)) resolve(undefined);
+    for (const read of batch.filter(({ settled }) => !settled).slice(1)) {
+      read.settled = true;
+      read.resolve(read.apart());
+    }
   };
   const timer = left > 1 ? setTimeout(giveUp, stallMs) : undefined;
-  const settle = (read: Read): void => {
+  /** False for a read that has been made apart meanwhile. */
+  const settle = (read: Read): boolean => {
+    const isAwaited = !read.settled;
     read.settled = true;
-    if (--left > 0) return;
-    clearTimeout(timer);
-    link.release();
-    end();
+    if (--left === 0) {
+      clearTimeout(timer);
+      link.release();
+      end();
+    }
+    return isAwaited;
   };
   link.pooled.connection.together(() => {
     for (const read of batch) {
       link.query(read.sql, read.options, read.values).then(
         // Warnings belong to one caller, and the next read wipes them.
-        (answer) => (settle(read), read.resolve(link.borrower.warningCount > 0 ? undefined : answer)),
-        (error) => (settle(read), read.reject(error)),
+        (answer) => settle(read) && read.resolve(link.borrower.warningCount > 0 ? read.apart() : answer),
+        (error) => settle(read) && read.reject(error),
       );
     }
   });

@@ -100,15 +100,11 @@ export class Source implements LinkSource {
   }
 
   /** Like `query`, for a read of one row by a unique key, which may share a connection with others. */
-  async pointRead<Rows = unknown>(sql: string, options?: RowOptions, values?: readonly Value[]): Promise<Answer<Rows>> {
+  pointRead<Rows = unknown>(sql: string, options?: RowOptions, values?: readonly Value[]): Promise<Answer<Rows>> {
     // One caller's slow socket must not pause the others.
-    const shared = await this.#pools.pipeline.read(
-      this.#borrower.settings,
-      sql,
-      { format: options?.format, keeps: options?.keeps },
-      values,
-    );
-    return (shared as Answer<Rows> | undefined) ?? (await this.query<Rows>(sql, options, values));
+    const shared = { format: options?.format, keeps: options?.keeps };
+    const apart = (): Promise<Answer> => this.query(sql, options, values);
+    return this.#pools.pipeline.read(this.#borrower.settings, sql, shared, values, apart) as Promise<Answer<Rows>>;
   }
 
   /** Runs the router's own SQL, which may be several statements, and gives the rows. */

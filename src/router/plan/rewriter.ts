@@ -11,6 +11,9 @@ import { keepName } from './item-name.js';
 import { locksOf, lockSql } from './lock.js';
 import type { Surroundings } from './surroundings.js';
 
+/** Thousands of statements are kept, and a table may have a thousand shards. */
+const maxKeptNodes = 32;
+
 /** Makes the edits that point a statement's tables at physical ones, and keep every name that the caller sees. */
 export class Rewriter {
   readonly #statement: Statement<Dml>;
@@ -22,6 +25,8 @@ export class Rewriter {
   readonly #qualified: [Span, Ref][];
   /** The queries whose lock names its tables. */
   readonly #lockingByName: Query[];
+  /** By node, for a statement that has one table and no edit that depends on its values. */
+  readonly #kept: Map<Node, readonly Edit[]> | undefined;
 
   constructor(statement: Statement<Dml>, analysis: Analysis, surroundings: Surroundings) {
     this.#surroundings = surroundings;
@@ -46,10 +51,22 @@ export class Rewriter {
       .flatMap(({ items }) => items)
       .concat(statement.root.kind === 'query' ? [] : statement.root.returning)
       .filter(({ alias, expr }) => !alias && unwrap(expr).kind !== 'column' && changes(expr));
+    if (analysis.refs.length === 1 && this.#namedByText.length === 0) this.#kept = new Map();
   }
 
   /** Each table is replaced by its node, or by a derived table or temporary table given as SQL. Others stay. */
-  edits(bound: Bound, places: ReadonlyMap<Ref, Node | string>): Edit[] {
+  edits(bound: Bound, places: ReadonlyMap<Ref, Node | string>): readonly Edit[] {
+    const [place] = places.values();
+    if (!this.#kept || typeof place !== 'object') return this.#editsFor(bound, places);
+    let edits = this.#kept.get(place);
+    if (!edits) {
+      if (this.#kept.size >= maxKeptNodes) this.#kept.clear();
+      this.#kept.set(place, (edits = this.#editsFor(bound, places)));
+    }
+    return edits;
+  }
+
+  #editsFor(bound: Bound, places: ReadonlyMap<Ref, Node | string>): Edit[] {
     const edits: Edit[] = [];
     for (const [ref, place] of places) {
       if (ref.table.listed || typeof place === 'string') edits.push(...this.#tableEdits(ref, place));

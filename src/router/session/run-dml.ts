@@ -106,7 +106,8 @@ export function execute<T>(
 }
 
 export function counting(executor: Executor, onGathered: Limits['onGathered']): Executor {
-  if (onGathered) executor.limits = { ...executor.limits, onGathered };
+  // A property that follows a spread takes V8 many times as long.
+  if (onGathered) executor.limits = { onGathered, ...executor.limits };
   return executor;
 }
 

@@ -39,7 +39,7 @@ export class ResultWriter implements ResultSink {
     if (!this.#begun) this.#begin(columns);
     const rows = this.#encoder?.encode(given, this.format === 'binary packets') ?? given;
     if (this.cursor) return this.cursor.add(rows);
-    for (const row of rows) channel.writer.packet(row);
+    channel.writer.packets(rows);
     return channel.isDue ? channel.flush() : undefined;
   }
 

@@ -1,7 +1,8 @@
-import { Counter, Histogram } from 'prom-client';
+import { Counter } from 'prom-client';
 import type { Allocator } from '../../allocator/allocator.js';
 import type { Logger } from '../../logger.js';
 import { createRouter, type Router } from '../../router/index.js';
+import { PlainHistogram } from '../plain-histogram.js';
 import { publish } from '../publish.js';
 import type { Metrics } from '../metrics.js';
 import { exactValues } from './json-values.js';
@@ -24,26 +25,25 @@ export async function openData(
   shardFile: string,
   connectionLimit = SOURCE_CONNECTIONS,
 ): Promise<Router> {
-  const registers = [metrics.registry];
-  const latency = new Histogram({
-    name: 'segmint_statement_duration_seconds',
-    help: 'Time to run a statement through the router.',
-    labelNames: ['kind'],
-    buckets: [0.0005, 0.0025, 0.01, 0.05, 0.25, 1, 5, 30],
-    registers,
-  });
-  const fanOut = new Histogram({
-    name: 'segmint_statement_shards',
-    help: 'Fan-out: the physical tables that a statement used.',
-    labelNames: ['kind'],
-    buckets: [1, 2, 4, 8, 16, 64, 256, 1024],
-    registers,
-  });
+  const latency = new PlainHistogram(
+    metrics.registry,
+    'statement_duration_seconds',
+    'Time to run a statement through the router.',
+    'kind',
+    [0.0005, 0.0025, 0.01, 0.05, 0.25, 1, 5, 30],
+  );
+  const fanOut = new PlainHistogram(
+    metrics.registry,
+    'statement_shards',
+    'Fan-out: the physical tables that a statement used.',
+    'kind',
+    [1, 2, 4, 8, 16, 64, 256, 1024],
+  );
   const failures = new Counter({
     name: 'segmint_statement_failures_total',
     help: 'Statements that failed or were refused.',
     labelNames: ['kind'],
-    registers,
+    registers: [metrics.registry],
   });
   const router = await createRouter({
     config: shardFile,
@@ -55,9 +55,9 @@ export async function openData(
     cachedCharacters: CACHED_CHARACTERS,
     onWarning: (message) => log.warn({ event: 'router_warning' }, message),
     onStatement({ kind, shards, durationMs, error }) {
-      latency.labels(kind).observe(durationMs / 1000);
+      latency.observe(kind, durationMs / 1000);
       if (error) failures.labels(kind).inc();
-      if (shards > 0) fanOut.labels(kind).observe(shards);
+      if (shards > 0) fanOut.observe(kind, shards);
     },
   });
   const help = 'Age of the oldest XA branch that waits for its decision, or 0.';
