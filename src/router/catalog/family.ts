@@ -1,6 +1,14 @@
 import { sameName } from '../../mysql/quote.js';
-import { columnOf, type ForeignKey, type TableSchema } from '../../mysql/schema.js';
-import { type DefinedTable, isDefined, isSplit, type ParentLink, type Table, type TableRule } from './table.js';
+import { columnOf, type ColumnSchema, type ForeignKey, type TableSchema } from '../../mysql/schema.js';
+import {
+  type DefinedTable,
+  hasSameSources,
+  isDefined,
+  isSplit,
+  type ParentLink,
+  type Table,
+  type TableRule,
+} from './table.js';
 
 /** A split table whose rows live with their parent rows, and whose foreign key says which those are. */
 export interface Child extends DefinedTable {
@@ -42,4 +50,19 @@ export function linkOf(
 
 export function includesAll(names: readonly string[], wanted: readonly string[]): boolean {
   return wanted.every((each) => names.some((name) => sameName(name, each)));
+}
+
+export function descendantsOf(tables: ReadonlyMap<string, Table>, table: Pick<Table, 'name'>): Child[] {
+  return childrenOf(tables, table).flatMap((child) => [child, ...descendantsOf(tables, child)]);
+}
+
+/** The parent of a child, if it exists and has what the link names. */
+export function parentOf(tables: ReadonlyMap<string, Table>, child: Child): DefinedTable | undefined {
+  const parent = tables.get(child.parent);
+  if (!parent || !isDefined(parent) || !hasSameSources(parent, child)) return undefined;
+  return child.link.parentColumns.every((name) => columnOf(parent.schema, name)) ? parent : undefined;
+}
+
+export function columnsNamed({ schema }: Table, names: readonly string[]): ColumnSchema[] {
+  return names.flatMap((name) => columnOf(schema, name) ?? []);
 }

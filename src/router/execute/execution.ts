@@ -1,4 +1,6 @@
 import type { Answer, RowOptions } from '../backend/link.js';
+import type { Catalog } from '../catalog/catalog.js';
+import type { Child } from '../catalog/family.js';
 import type { Explanation } from '../plan/explanation.js';
 import type { FoundShards } from '../plan/lookups.js';
 import type { Plan } from '../plan/plan.js';
@@ -24,12 +26,15 @@ export interface Execution {
   readonly shards: Shards;
   readonly limits: Limits;
   readonly ids: RowIds;
+  readonly catalog: Catalog;
   /** What the trials that have passed were about. They are not made again. */
   readonly passedTrials: WeakSet<object>;
   /** Set by a step when the statement has generated its `insertId`, rather than been given it. */
   generatedId: boolean;
   /** Set once the statement's lookups have been made. Whatever is planned from then on goes only to those shards. */
   foundShards: FoundShards | undefined;
+  /** Set while rows may be orphans: for each such table, the values of its link that the statement's new rows bring. */
+  arrivals?: ReadonlyMap<Child, (readonly Buffer[])[]>;
   /** Plans other SQL over the logical tables, for a step that needs its answer. */
   plan(sql: string | Bound<Dml>, options?: ReadOptions): Promise<Plan>;
   /** Runs a plan under the statement's layout and in its transaction. `options` say how rows are decoded. */

@@ -1,5 +1,6 @@
 import { invariant } from '../../errors.js';
 import type { Answer, RowOptions } from '../backend/link.js';
+import type { Catalog } from '../catalog/catalog.js';
 import type { Layout } from '../catalog/layout.js';
 import type { Explanation } from '../plan/explanation.js';
 import type { FoundShards } from '../plan/lookups.js';
@@ -24,6 +25,7 @@ export interface ExecutorSetting {
   readonly ids: RowIds;
   readonly passedTrials: WeakSet<object>;
   readonly planners: Planners;
+  readonly catalog: Catalog;
   readonly binder: Binder;
 }
 
@@ -46,6 +48,10 @@ export class Executor implements Execution {
     this.passedTrials = setting.passedTrials;
     this.#setting = setting;
     this.#layout = layout;
+  }
+
+  get catalog(): Catalog {
+    return this.#setting.catalog;
   }
 
   /** Whether it reads a reshard's new layout, and so its answer may be thrown away. */

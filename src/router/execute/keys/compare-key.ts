@@ -1,17 +1,15 @@
 import { groupBy } from '../../../group-by.js';
 import { isMysqlError } from '../../../mysql/errors.js';
-import { codecOf } from '../../../mysql/values/index.js';
 import type { RetryPolicy } from '../../../retry.js';
 import { zip } from '../../../zip.js';
 import type { GlobalKey } from '../../catalog/global-key.js';
-import type { KeyPart } from '../../catalog/key-definition.js';
 import { type DefinedTable, nodeAt } from '../../catalog/table.js';
 import { Bound } from '../../sql/bound.js';
 import type { DdlContext } from '../ddl/hooks.js';
 import type { Execution } from '../execution.js';
 import { Shards } from '../shards.js';
 import { shardsOfStored } from '../write/stored-keys.js';
-import { type Entry, entryName, holding, type KeyValue } from './entry.js';
+import { beyond, type Entry, entryName, holding, type KeyValue } from './entry.js';
 import { hiddenColumns, HiddenTables } from './hidden-tables.js';
 import { amongOwn, identityParts, type ImageQuery, readImages } from './row-images.js';
 
@@ -134,7 +132,7 @@ export class KeyComparison {
 type Reading = Pick<Execution, 'shards' | 'limits'>;
 
 /** For work that is no caller's statement. */
-function ownShards(context: DdlContext): Shards {
+export function ownShards(context: DdlContext): Shards {
   const bound = Bound.of(context.binder.statements.parse('SELECT 1'));
   if (!bound.isDml()) throw new TypeError('A SELECT is a read');
   return new Shards(context, context.fencing, bound, { transaction: undefined, lastInsertId: undefined, onPool: true });
@@ -143,17 +141,4 @@ function ownShards(context: DdlContext): Shards {
 function without(entries: readonly Entry[], others: readonly Entry[]): Entry[] {
   const names = new Set(others.map(entryName));
   return entries.filter((entry) => !names.has(entryName(entry)));
-}
-
-/** The condition for what sorts after a value. */
-function beyond(parts: readonly KeyPart[], value: KeyValue | undefined): string {
-  if (!value) return 'TRUE';
-  const compared = zip(parts, value);
-  const tests = compared.map((_, end) =>
-    compared
-      .slice(0, end + 1)
-      .map(([part, bytes], at) => codecOf(part).compare(part.sql, at === end ? '>' : '=', bytes))
-      .join(' AND '),
-  );
-  return `(${tests.join(' OR ')})`;
 }

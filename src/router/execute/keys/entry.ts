@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { bundles } from '../../../bundles.js';
 import { codecOf } from '../../../mysql/values/index.js';
+import { zip } from '../../../zip.js';
 import type { GlobalKey } from '../../catalog/global-key.js';
 import type { KeyPart } from '../../catalog/key-definition.js';
 import type { Key } from '../../catalog/placement.js';
@@ -56,4 +57,17 @@ export function likenessOf(key: GlobalKey, values: readonly KeyValue[]): Promise
     return type?.read(type.family === 'binary' ? bytes : bytes.toString());
   };
   return key.likenessOf(values.map((value) => value.map(read)));
+}
+
+/** The condition for what sorts after a value. */
+export function beyond(parts: readonly KeyPart[], value: KeyValue | undefined): string {
+  if (!value) return 'TRUE';
+  const compared = zip(parts, value);
+  const tests = compared.map((_, end) =>
+    compared
+      .slice(0, end + 1)
+      .map(([part, bytes], at) => codecOf(part).compare(part.sql, at === end ? '>' : '=', bytes))
+      .join(' AND '),
+  );
+  return `(${tests.join(' OR ')})`;
 }

@@ -2,6 +2,7 @@ import { invariant } from '../../../errors.js';
 import { isMysqlError } from '../../../mysql/errors.js';
 import { zip } from '../../../zip.js';
 import type { Answer } from '../../backend/link.js';
+import { followsParent } from '../../catalog/family.js';
 import type { GlobalKey } from '../../catalog/global-key.js';
 import { partOf } from '../../catalog/key-definition.js';
 import type { InsertTarget } from '../../plan/write/insert-target.js';
@@ -66,7 +67,7 @@ function plainEntries(target: InsertTarget, batch: Batch): Map<GlobalKey, Entry[
   const readKey = plainReader(target, batch, partOf(shardKey.column));
   const owners: Buffer[] = [];
   for (const row of batch.rows) {
-    const bytes = readKey(row);
+    const bytes = followsParent(table) ? ownerOf(row.shard) : readKey(row);
     const key = bytes && shardKey.type.read(shardKey.type.family === 'binary' ? bytes : bytes.toString());
     if (key === undefined || key === null) return undefined;
     owners.push(ownerOf(key));

@@ -2,6 +2,7 @@ import { SegmintError } from '../../../errors.js';
 import { duplicateEntry } from '../../../mysql/duplicate-entry.js';
 import { zip } from '../../../zip.js';
 import type { Answer } from '../../backend/link.js';
+import { followsParent } from '../../catalog/family.js';
 import type { GlobalKey } from '../../catalog/global-key.js';
 import { covers, type KeyPart, partOf, partsOf } from '../../catalog/key-definition.js';
 import { type DefinedTable, nodeAt } from '../../catalog/table.js';
@@ -243,7 +244,7 @@ const unchanged: UpsertEffect = { deletes: false, columns: new Map(), isComputed
 /** What finds a new row on its shard. */
 export function namingParts(table: DefinedTable): KeyPart[] {
   const identity = identityParts(table);
-  return identity.length > 0 || !table.key ? identity : [partOf(table.key.column)];
+  return identity.length > 0 || !table.key || followsParent(table) ? identity : [partOf(table.key.column)];
 }
 
 export function expectRows(
@@ -255,7 +256,8 @@ export function expectRows(
 ): void {
   for (const [shard, here] of table.globalKeys ? byShard(rows) : []) {
     const names = here.map(nameOfRow).filter((value): value is Buffer[] => isWhole(value));
-    for (const [at, where] of holding(namingParts(table), names).entries())
+    const parts = namingParts(table);
+    for (const [at, where] of (parts.length > 0 ? holding(parts, names) : ['TRUE']).entries())
       watch.expect(table, shard, where, surely && at === 0 ? here.length : 0);
   }
 }

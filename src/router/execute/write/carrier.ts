@@ -10,11 +10,14 @@ import { literalOf } from '../../../mysql/values/codec.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { storingLiteral } from '../../../mysql/values/storing.js';
 import { zip } from '../../../zip.js';
+import { type Child, childrenOf, followsParent, isChild, keyToParent } from '../../catalog/family.js';
 import { idColumnOf, idOf } from '../../catalog/id-column.js';
 import { type DefinedTable, isDefined, nodeAt } from '../../catalog/table.js';
 import type { Write } from '../../plan/command.js';
 import { refuse } from '../../refuse.js';
 import type { Execution } from '../execution.js';
+import { findHomes, mayHaveOrphans } from '../family/find-homes.js';
+import { moveEntries } from '../family/move-entries.js';
 import type { WriteHeader } from '../header.js';
 import { checkChildren, checkColumns } from './check-definitions.js';
 import type { IdPlace } from './find-ids.js';
@@ -34,7 +37,12 @@ interface Visit {
   readonly table: DefinedTable;
   readonly shard: number;
   readonly images: readonly Image[];
+  /** Set for the rows of a table with a `parent` that have come along with their parent rows. */
+  readonly follows?: boolean;
 }
+
+/** Rows, by the shard that they go to. */
+type Arrivals = readonly (readonly [number, readonly Image[]])[];
 
 const statementLength = 2 ** 20;
 const rowsPerCondition = 1000;
@@ -64,7 +72,7 @@ export class Carrier {
   }
 
   /** Carries the rows that meet a condition, in which the table has its physical name. Gives their number. */
-  async bring(table: DefinedTable, from: number, to: number, condition: string): Promise<number> {
+  async bring(table: DefinedTable, from: number, to: number, condition: string, follows = false): Promise<number> {
     const images = await this.#read(table, from, condition);
     if (images.length === 0) return 0;
     const { shards } = this.#execution;
@@ -79,14 +87,18 @@ export class Carrier {
     if (table.reshard) await this.#makeRoom(table, to, images);
     await this.#move(table, from, condition, [[to, images]]);
     await checkColumns(shards, table, to);
-    this.#visits.push({ table, shard: to, images });
+    this.#visits.push({ table, shard: to, images, follows });
     await this.#setHosting(true, [nodeAt(table, to).source]);
     for (const child of shards.layout.tables.values()) {
       if (!isDefined(child) || !child.key) continue;
-      for (const { parent, columns, parentColumns } of child.schema.foreignKeys) {
-        if (parent !== nodeAt(table, 0).table || nodeAt(child, 0).source !== nodeAt(table, 0).source) continue;
+      if (nodeAt(child, 0).source !== nodeAt(table, 0).source) continue;
+      const link = isChild(child) && child.parent === table.name ? child.link : undefined;
+      const followed = link && keyToParent(child.schema, table);
+      const keys = child.schema.foreignKeys.filter((key) => key.parent === nodeAt(table, 0).table && key !== followed);
+      for (const key of link ? [link, ...keys] : keys) {
+        const { columns, parentColumns } = key;
         for (const referring of conditionsOn({ table: child, shard: from, images }, columns, table, parentColumns))
-          await this.bring(child, from, to, referring);
+          await this.bring(child, from, to, referring, key === link);
       }
     }
     return images.length;
@@ -115,6 +127,8 @@ export class Carrier {
     await this.#setHosting(false);
     for (const visit of this.#visits) {
       const { table, shard } = visit;
+      if (isChild(table)) await this.#returnToParents(table, visit);
+      if (followsParent(table)) continue;
       // The shard key alone finds them all, but it may have no index.
       const names = new Set([...steadyColumns(table, assigned), keyNameOf(table)]);
       for (const condition of conditionsOn(visit, [...names])) {
@@ -123,14 +137,37 @@ export class Carrier {
           table,
           strays.map(({ key }) => key),
         );
-        const byHome = [...groupBy(zip(strays, homes), ([, home]) => home)];
-        if (strays.length > 0)
-          await this.#move(
-            table,
-            shard,
-            condition,
-            byHome.map(([home, rows]) => [home, rows.map(([image]) => image)]),
-          );
+        await this.#leave(table, shard, condition, byHome(strays, homes));
+      }
+    }
+  }
+
+  /** Those that the statement has given another parent are where they belong. */
+  async #returnToParents(table: Child, visit: Visit): Promise<void> {
+    const { shards } = this.#execution;
+    const { shard, follows } = visit;
+    // They leave when their parent does, unless it has got another key and not passed that on.
+    if (follows && !mayHaveOrphans(shards, table)) return;
+    const { columns } = table.link;
+    for (const condition of conditionsOn(visit, columns)) {
+      const strays = await this.#read(table, shard, condition);
+      const links = strays.map(({ values }) => placesOf(table, columns).map((at) => values[at] ?? null));
+      const homes = (await findHomes(shards, table, links, shard)).map((home) => home ?? shard);
+      for (const [home, images] of byHome(strays, homes))
+        for (const own of home === shard ? [] : conditionsOn({ table, shard, images }, columns))
+          await this.#leave(table, shard, own, [[home, await this.#read(table, shard, own)]]);
+    }
+  }
+
+  /** Moves rows for good, with those that live with them. */
+  async #leave(table: DefinedTable, from: number, condition: string, arrivals: Arrivals): Promise<void> {
+    if (arrivals.every(([, images]) => images.length === 0)) return;
+    await this.#move(table, from, condition, arrivals);
+    for (const child of childrenOf(this.#execution.shards.layout.tables, table)) {
+      const { columns, parentColumns } = child.link;
+      for (const [home, images] of arrivals.filter(([home]) => home !== from)) {
+        for (const referring of conditionsOn({ table: child, shard: from, images }, columns, table, parentColumns))
+          await this.#leave(child, from, referring, [[home, await this.#read(child, from, referring)]]);
       }
     }
   }
@@ -159,12 +196,9 @@ export class Carrier {
     });
   }
 
-  async #move(
-    table: DefinedTable,
-    from: number,
-    condition: string,
-    arrivals: readonly (readonly [number, readonly Image[]])[],
-  ): Promise<void> {
+  async #move(table: DefinedTable, from: number, condition: string, arrivals: Arrivals): Promise<void> {
+    for (const [to] of followsParent(table) ? arrivals : [])
+      await moveEntries(this.#execution, table, from, to, condition);
     const insertions: Write[] = [];
     for (const [shard, images] of arrivals) insertions.push(...(await this.#insertions({ table, shard, images })));
     const deletion = carrying(this.#execution, table, from, (name) => `DELETE FROM ${name} WHERE ${condition}`);
@@ -245,6 +279,17 @@ function carrying(
   return { source: node.source, nodes: [node], sql, changes: [{ table, shard }] };
 }
 
+function byHome(images: readonly Image[], homes: readonly number[]): Arrivals {
+  return Array.from(
+    groupBy(zip(images, homes), ([, home]) => home),
+    ([home, rows]) => [home, rows.map(([image]) => image)],
+  );
+}
+
+function placesOf({ schema }: DefinedTable, names: readonly string[]): number[] {
+  return names.map((name) => schema.columns.findIndex((column) => sameName(column.name, name)));
+}
+
 function idsIn({ table, shard, images }: Visit): IdPlace[] {
   const column = idColumnOf(table);
   if (!column) return [];
@@ -281,7 +326,7 @@ function conditionsOn(
   modelNames = names,
 ): string[] {
   const columns = names.flatMap((name): ColumnSchema | [] => columnOf(table.schema, name) ?? []);
-  const places = modelNames.map((name) => model.schema.columns.findIndex((column) => sameName(column.name, name)));
+  const places = placesOf(model, modelNames);
   const rows = new Map<string, Buffer[]>();
   for (const { values } of images) {
     const row = places.flatMap((at) => values[at] ?? []);

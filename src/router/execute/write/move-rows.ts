@@ -2,12 +2,16 @@ import { groupBy } from '../../../group-by.js';
 import { sameName } from '../../../mysql/quote.js';
 import { zip } from '../../../zip.js';
 import type { Answer } from '../../backend/link.js';
+import { isChild } from '../../catalog/family.js';
 import { idColumnOf, idOf, keyOnIdAlone } from '../../catalog/id-column.js';
 import { type DefinedTable, nodeAt } from '../../catalog/table.js';
 import type { KeyedTable, RowChange } from '../../plan/write/write-plan.js';
 import { refuse } from '../../refuse.js';
 import type { Execution } from '../execution.js';
+import { findHomes } from '../family/find-homes.js';
 import { combine, rowsMatched } from '../header.js';
+import { nameOf } from '../keys/entry.js';
+import type { Shards } from '../shards.js';
 import { Carrier } from './carrier.js';
 import { ClaimedIds } from './claimed-ids.js';
 import type { IdPlace } from './find-ids.js';
@@ -38,7 +42,7 @@ export async function moveRows(
   update: Update,
 ): Promise<Answer[]> {
   const { table } = keyed;
-  const rows = await movingRows(table, change, found);
+  const rows = await movingRows(execution.shards, table, change, found);
   const newIds = rows.flatMap(({ newId }) => newId ?? []);
   if (newIds.length === 0 && rows.every(({ from, shard }) => from === shard)) return update(rows);
   const claimed = new ClaimedIds(execution, table);
@@ -57,14 +61,15 @@ export async function moveRows(
 }
 
 async function movingRows(
+  shards: Shards,
   table: DefinedTable,
-  { keyAt, idAt }: RowChange,
+  { keyAt, idAt, linkAt }: RowChange,
   found: readonly FoundRow[],
 ): Promise<MovingRow[]> {
   const column = idColumnOf(table);
   const homes =
     keyAt === undefined
-      ? found.map(({ shard }) => shard)
+      ? await shardsOfNewParents(shards, table, linkAt, found)
       : await shardsOfNewKeys(
           table,
           found.map(({ cells }) => cells[keyAt]?.value),
@@ -77,10 +82,29 @@ async function movingRows(
   });
 }
 
+/** A row stays where it is unless it names another parent. */
+async function shardsOfNewParents(
+  shards: Shards,
+  table: DefinedTable,
+  linkAt: RowChange['linkAt'],
+  found: readonly FoundRow[],
+): Promise<number[]> {
+  if (!linkAt || !isChild(table)) return found.map(({ shard }) => shard);
+  const links = found.map((row) => {
+    const link = bytesAt(row, linkAt.after);
+    return nameOf(link) === nameOf(bytesAt(row, linkAt.before)) ? [null] : link;
+  });
+  return zip(found, await findHomes(shards, table, links)).map(([{ shard }, home]) => home ?? shard);
+}
+
+function bytesAt({ cells }: FoundRow, places: readonly number[]): (Buffer | null)[] {
+  return places.map((at) => cells[at]?.bytes ?? null);
+}
+
 /** One table changes its rows in turn. So a row may meet one that has not left yet, or one that IGNORE has left in place. */
 function orderMatters(
   { table, identity }: KeyedTable,
-  { ignore, keyAt }: RowChange,
+  { ignore, keyAt, linkAt }: RowChange,
   rows: readonly MovingRow[],
 ): boolean {
   if (!identity.unique) return false;
@@ -88,6 +112,10 @@ function orderMatters(
   if (ignore || foreignKeys.some(({ parent }) => parent === nodeAt(table, 0).table)) return true;
   const oldIds = new Set(rows.map(({ oldId }) => oldId));
   if (rows.some(({ newId }) => newId !== undefined && oldIds.has(newId))) return true;
+  if (linkAt) {
+    const left = new Set(rows.flatMap((row) => (row.from === row.shard ? [] : nameOf(bytesAt(row, linkAt.before)))));
+    return rows.some((row) => left.has(nameOf(bytesAt(row, linkAt.after))));
+  }
   const keyIsUnique = indexes.some(
     ({ unique, parts }) => unique && parts.some(({ column }) => sameName(column, table.shardKey)),
   );

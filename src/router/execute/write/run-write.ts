@@ -2,6 +2,7 @@ import type { Answer, RowOptions } from '../../backend/link.js';
 import type { WritePlan, WriteStep } from '../../plan/write/write-plan.js';
 import { setsLastInsertId } from '../../sql/functions.js';
 import type { Execution } from '../execution.js';
+import { writeInFamily } from '../family/write-in-family.js';
 import { setInsertId, type WriteHeader } from '../header.js';
 import { insertRows } from './insert-rows.js';
 import { insertUnsplit } from './insert-unsplit.js';
@@ -9,7 +10,12 @@ import { movingStep, sendAsWritten } from './send-writes.js';
 import { writeById } from './write-by-id.js';
 import { writeByKey } from './write-by-key.js';
 
-export function runWrite({ step }: WritePlan, execution: Execution, options: RowOptions | undefined): Promise<Answer> {
+export function runWrite(
+  { step, family }: WritePlan,
+  execution: Execution,
+  options: RowOptions | undefined,
+): Promise<Answer> {
+  if (family) return writeInFamily(family, execution, () => runWrite({ kind: 'write', step }, execution, options));
   const { lastInsertId } = execution.shards;
   return lastInsertId ? runNumbering(step, execution, options, lastInsertId) : runStep(step, execution, options);
 }

@@ -80,6 +80,12 @@ export function keyAssignments(
   alias?: { row: string; column: string | undefined },
 ): (values: Constants) => NewKey[] {
   const { table } = ref;
+  // Only its new parent can tell where a child belongs.
+  if (
+    ref.owner.kind !== 'insert' &&
+    table.link?.columns.some((name) => assignedTo(analysis, ref, assignments, name)[0])
+  )
+    return () => [{ table, value: undefined }];
   const valuesFor = newValuesOf(analysis, ref, assignments, table.key?.column.name, alias);
   return (values) => valuesFor(values).map((value) => ({ table, value }));
 }

@@ -6,6 +6,7 @@ import type { ColumnSchema } from '../../../mysql/schema.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { longBytes, longText } from '../../../mysql/values/storing.js';
 import { findsRowsStrictly, updateMergesDerivedTables } from '../../../mysql/write-checks.js';
+import { columnsNamed, descendantsOf } from '../../catalog/family.js';
 import { drawsIds, isDefined } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
 import type { Assignment, Change, Column, Expr, Span } from '../../sql/ast.js';
@@ -56,7 +57,11 @@ export function byKeyPlanner(
     .map(({ query }) => inserting(query.lock?.start ?? query.end, ` LIMIT ${Number.MAX_SAFE_INTEGER} `));
   const locks = [...unmerged, ...lockingEdits(root)];
   const shardsCanSort = findAll(orderBy, 'query').length === 0 && !mayDiffer(orderBy);
-  const tables = written.map((ref) => keyedTable(prepared, ref, written, shardsCanSort));
+  // Children go first, since a parent that moves takes them along.
+  const kinOf = ({ table }: Ref): number => descendantsOf(prepared.listed ?? new Map(), table).length;
+  const tables = written
+    .toSorted((a, b) => kinOf(a) - kinOf(b))
+    .map((ref) => keyedTable(prepared, ref, written, shardsCanSort));
   const numbered = tables.find(({ ref }) => numbersRows(root, ref));
   // Whether a new key is a duplicate depends on which rows have changed before it.
   const inKeyOrder = numbered ?? tables.find(({ changesKeys }) => changesKeys && root.from.kind !== 'join');
@@ -142,10 +147,12 @@ function keyedTable(prepared: Prepared<Change>, ref: Ref, written: readonly Ref[
   if (twice && assignments.some(({ column }) => identity.columns.some(({ name }) => sameName(name, column.name))))
     refuse(`an UPDATE across shards of ${table.name} under two names, which changes its key or finds it without one`);
 
-  const [newKey, newId] = [table.key?.column.name, drawsIds(table) ? table.id?.column : undefined].map((name) =>
-    assignments.findLast((assignment) => assignedTo(analysis, ref, [assignment], name).length > 0),
-  );
-  const placing = [...new Set([newKey ?? [], newId ?? []].flat())];
+  const lastTo = (name: string | undefined): Assignment | undefined =>
+    assignments.findLast((assignment) => assignedTo(analysis, ref, [assignment], name).length > 0);
+  const [newKey, newId] = [table.key?.column.name, drawsIds(table) ? table.id?.column : undefined].map(lastTo);
+  const newLink = table.link?.columns.map(lastTo) ?? [];
+  const oldLink = newLink.some(Boolean) ? columnsNamed(table, table.link?.columns ?? []) : [];
+  const placing = [...new Set([newKey, newId, ...newLink].filter((each) => each !== undefined))];
   const foreign = selectedAssignments(analysis, ref, assignments, placing);
   const all = [...new Set([...foreign, ...placing])];
   const selected = all.map(({ column, value }) => {
@@ -164,9 +171,13 @@ function keyedTable(prepared: Prepared<Change>, ref: Ref, written: readonly Ref[
   const idSql = newId ? qualified(columnNamed(table, newId.column.name)) : 'NULL';
   const effectOf = effectOnKeys(prepared, ref);
   const change = placing[0] && {
-    cellCount: all.length + 1,
+    cellCount: all.length + oldLink.length + 1,
     keyAt: newKey && all.indexOf(newKey),
     idAt: newId && all.indexOf(newId),
+    linkAt: oldLink[0] && {
+      before: oldLink.map((_, at) => all.length + at),
+      after: newLink.map((each, at) => (each ? all.indexOf(each) : all.length + at)),
+    },
     assigned: assignments.map(({ column }) => column.name),
     ignore: root.ignore,
   };
@@ -175,7 +186,12 @@ function keyedTable(prepared: Prepared<Change>, ref: Ref, written: readonly Ref[
     keySql: identity.columns.map(qualified).join(', '),
     naming: [shardKey, ...identitySql(identity, alias).map(([sql, type]) => carried(sql, type))],
     selected,
-    last: change ? [carried(idSql, longText)] : [],
+    last: change
+      ? [
+          ...identitySql({ unique: true, columns: oldLink }, alias).map(([sql, type]) => carried(sql, type)),
+          carried(idSql, longText),
+        ]
+      : [],
     changesKeys: (change !== undefined || (effectOf !== undefined && root.kind === 'update')) && identity.unique,
     plan(bound) {
       const clause = (keyword: string, spans: readonly Span[]): Template =>

@@ -1,6 +1,7 @@
 import { mysqlError } from '../../../mysql/errors.js';
 import { quoteName, type Value } from '../../../mysql/quote.js';
 import { columnOf, type ColumnSchema } from '../../../mysql/schema.js';
+import { followsParent } from '../../catalog/family.js';
 import { type KeyType, keyTypeOf } from '../../catalog/key-type.js';
 import { type DefinedTable, drawsIds } from '../../catalog/table.js';
 import type { Expr, Insert } from '../../sql/ast.js';
@@ -62,7 +63,7 @@ export function insertTarget({ sql, root }: Statement<Insert>, table: DefinedTab
   const idColumn = drawsIds(table) ? columnOf(table.schema, table.id?.column) : undefined;
   const idType = idColumn && keyTypeOf(idColumn);
   const id = idType && { ...add(idColumn), type: idType };
-  const key = table.key && add(table.key.column);
+  const key = table.key && !followsParent(table) ? add(table.key.column) : undefined;
   const autoColumn = table.kind === 'whole' ? undefined : columns.find(({ autoIncrement }) => autoIncrement);
   const auto = autoColumn && (copied ? add : find)(autoColumn);
   const volatileDefaults = (copied ? columns : keyColumnsOf(table)).filter(hasVolatileDefault).map(add);

@@ -1,6 +1,7 @@
 import { quoteValue, sameName } from '../../../mysql/quote.js';
 import { identityOf } from '../../../mysql/row-identity.js';
 import { columnOf, type ColumnSchema } from '../../../mysql/schema.js';
+import { columnsNamed } from '../../catalog/family.js';
 import { columnsBehind, partsOf } from '../../catalog/key-definition.js';
 import { keyTypeOf } from '../../catalog/key-type.js';
 import { cascadesOf, changesEntries, readsAny, type RowEffect, rowEffect } from '../../catalog/row-effect.js';
@@ -78,10 +79,14 @@ export function upsertEffectOf(prepared: Prepared<Insert>, ref: Ref): UpsertEffe
 }
 
 /** The columns, other than the shard key, whose values an INSERT may have to know before a shard does. */
-export function keyColumnsOf({ globalKeys, schema, key }: DefinedTable): ColumnSchema[] {
-  if (!globalKeys) return [];
+export function keyColumnsOf(table: DefinedTable): ColumnSchema[] {
+  const { globalKeys, schema, key, link, isParent } = table;
+  const linked = columnsNamed(table, link?.columns ?? []);
+  if (!globalKeys && !isParent) return linked;
   const parts = schema.indexes.flatMap((index) => (index.unique && partsOf(schema, index)) || []);
-  return columnsBehind(schema, parts).filter((column) => column !== key?.column && !column.generated);
+  return [...new Set([...linked, ...columnsBehind(schema, parts)])].filter(
+    (column) => column !== key?.column && !column.generated,
+  );
 }
 
 const none = new Map<string, Table>();

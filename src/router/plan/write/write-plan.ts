@@ -6,6 +6,7 @@ import type { Expr, Row } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import type { Write } from '../command.js';
 import type { NewKey } from './assignments.js';
+import type { FamilyWrite } from './family-write.js';
 import type { IdLookups } from './id-lookups.js';
 import type { InsertTarget } from './insert-target.js';
 import type { UpsertEffect } from './key-effects.js';
@@ -17,6 +18,7 @@ import type { WriteTrial } from './write-trial.js';
 export interface WritePlan {
   readonly kind: 'write';
   readonly step: WriteStep;
+  readonly family?: FamilyWrite | undefined;
 }
 
 export type WriteStep = SendStep | FindByIdStep | ByKeyStep | InsertStep | UnsplitInsertStep;
@@ -90,6 +92,8 @@ export interface RowChange {
   /** The places among them of its new shard key and its new ID. */
   readonly keyAt: number | undefined;
   readonly idAt: number | undefined;
+  /** When it assigns to the link to a parent: the places of each of its columns, before and after. */
+  readonly linkAt: { readonly before: readonly number[]; readonly after: readonly number[] } | undefined;
   readonly assigned: readonly string[];
   readonly ignore: boolean;
 }
