@@ -11,8 +11,8 @@ const nameAt = (at: number): string => `segmint_value_${at}`;
 /** MariaDB's errors name the table too. */
 const namedInError = /(?:segmint_values([`']?\.[`']?))?segmint_value_(\d+)/;
 
-/** The results of `stagingSql`: the third counts the warnings, and the fourth has each value as its codec reads it. */
-export type StagingResults = [unknown, unknown, { warningStatus: number }, (Buffer | null)[][]];
+/** The results of `stagingSql`: the third counts the warnings, and the fourth has text rows, each value as its codec reads it. */
+export type StagingResults = [unknown, unknown, { warningStatus: number }, Buffer[]];
 
 /** The start of the statement that fills the table. A SELECT follows it. */
 export function stagingHead(types: readonly ValueType[], ignore: boolean): string {
@@ -20,11 +20,11 @@ export function stagingHead(types: readonly ValueType[], ignore: boolean): strin
 }
 
 /** Makes the table, runs `insert`, reads it and drops it. A failure leaves it empty, for the next use to drop. */
-export function stagingSql(types: readonly ValueType[], insert: string, maxRows: number): string {
+export function stagingSql(types: readonly ValueType[], insert: string): string {
   const definitions = types.map((type, at) => `${nameAt(at)} ${typeOf(type)} NULL`);
   const values = types.map((type, at) => codecOf(type).select(nameAt(at)));
   return `${createOrdered(table, definitions)}; ${insert}
-    ; SELECT ${values} FROM ${table} ORDER BY ${orderingColumn} LIMIT ${maxRows}; DROP TEMPORARY TABLE ${table}`;
+    ; SELECT ${values} FROM ${table} ORDER BY ${orderingColumn}; DROP TEMPORARY TABLE ${table}`;
 }
 
 /** The place of the column that an error is about, or -1. */

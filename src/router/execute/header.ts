@@ -36,7 +36,11 @@ export function combine(answers: readonly Answer[]): Answer {
 /** The answer to an INSERT of `rowCount` rows that was sent in parts. */
 export function combineInserts(answers: readonly Answer[], rowCount: number): Answer {
   const result = combine(answers);
-  if (answers.length < 2 || Array.isArray(result[0])) return result;
+  return answers.length < 2 || Array.isArray(result[0]) ? result : withRecords(result, rowCount);
+}
+
+/** Words the counts of an INSERT whose parts have been added up. */
+export function withRecords(result: Answer, rowCount: number): Answer {
   const total = result[0] as WriteHeader;
   const duplicates = Math.abs(total.affectedRows - rowCount);
   total.info = `Records: ${rowCount}  Duplicates: ${duplicates}  Warnings: ${total.warningStatus}`;

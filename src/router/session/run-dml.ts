@@ -36,11 +36,12 @@ export async function runDml(bound: Bound<Dml>, context: Context): Promise<Answe
     }
     const plan = await executor.plan(bound, shown);
     if (view.sources.borrower.afterQuery) checkOneQuery(plan);
-    if (!sink.holdsAll && isStreamableMerge(plan, bound, context)) {
+    const mayBecomeStream = !sink.holdsAll && isStreamableMerge(plan, bound, context);
+    if (mayBecomeStream) {
       const maxHeldBytes = Math.min(executor.limits.maxHeldBytes, firstTryBytes);
       executor.limits = { ...executor.limits, maxHeldBytes };
     }
-    const answer = await executor.run(plan, rowOptions(executor, context));
+    const answer = await executor.run(plan, mayBecomeStream ? { format: sink.format } : rowOptions(executor, context));
     const { insertId } = answer[0] as WriteHeader;
     if (executor.generatedId && insertId) state.diagnostics.lastInsertId.value = String(insertId);
     return answer;

@@ -1,5 +1,7 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { mysqlError } from '../../../mysql/errors.js';
 import type { Column } from '../../../mysql/protocol/column.js';
-import type { Link, Overflow, RowOptions } from '../../backend/link.js';
+import type { Answer, Link, Overflow, RowOptions } from '../../backend/link.js';
 import type { Command } from '../../plan/command.js';
 import { namingShards } from '../naming-shards.js';
 
@@ -7,6 +9,8 @@ export interface Batch<Row> {
   readonly rows: Row[];
   readonly fields: readonly Column[];
 }
+
+const overflowBytes = 2 ** 16;
 
 /** A server drops a client that reads nothing for a minute, and a stream's reader may be slower than that. */
 const patience = 'SET SESSION net_write_timeout = 86400';
@@ -57,4 +61,20 @@ export async function* batches<Row>(
   } finally {
     if (state !== 'ended') link.destroy();
   }
+}
+
+/** The reverse: gives batches to `overflow` as a link would. A result that is short is all in the answer. */
+export async function passOn(all: AsyncIterable<Batch<unknown>>, overflow: Overflow): Promise<Answer<unknown[]>> {
+  let answer: Answer<unknown[]> = [[], []];
+  let bytes = 0;
+  for await (const { rows, fields } of all) {
+    if (bytes >= overflowBytes) {
+      if ((await overflow(...answer)) === false) throw mysqlError('ER_QUERY_INTERRUPTED', 'The reader has left');
+      [answer, bytes] = [[[], fields], 0];
+      await nextTurn();
+    }
+    answer = [answer[0].concat(rows), fields];
+    for (const row of rows) bytes += Buffer.isBuffer(row) ? row.length : 1;
+  }
+  return answer;
 }

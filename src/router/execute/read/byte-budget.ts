@@ -64,8 +64,7 @@ export class Guard {
     const { maxGatheredRows, maxGatheredBytes } = this.#limits;
     for (const row of rows) this.#bytes += row.length;
     if (this.#bytes > maxGatheredBytes) refuseBytes(maxGatheredBytes);
-    if ((this.#rows += rows.length) > maxGatheredRows)
-      throw new TooMuchToHold(`${maxGatheredRows} rows`, 'maxGatheredRows');
+    if ((this.#rows += rows.length) > maxGatheredRows) refuseRows(maxGatheredRows);
   }
 }
 
@@ -76,4 +75,8 @@ export function heldRows({ onGathered }: Limits, format: RowOptions['format']): 
 
 export function refuseBytes(limitBytes: number): never {
   throw new TooMuchToHold(`${limitBytes} bytes`, 'maxGatheredBytes');
+}
+
+export function refuseRows(limit: number): never {
+  throw new TooMuchToHold(`${limit} rows`, 'maxGatheredRows');
 }

@@ -35,7 +35,7 @@ export class Loader {
     if (this.#inserts.length < chunkLength) return undefined;
     const chunk = this.#inserts;
     this.#inserts = '';
-    return this.#pass(this.#spool ? this.#spool.add(chunk) : this.#send(chunk));
+    return this.#pass(this.#spool ? Promise.resolve(this.#spool.add([Buffer.from(chunk)])) : this.#send(chunk));
   }
 
   /** For while the connection is itself giving rows. What is added until `reading` ends goes by way of the spool. */
@@ -43,8 +43,7 @@ export class Loader {
     this.#spool = spool;
     try {
       await reading().finally(() => (this.#spool = undefined));
-      await this.#stored;
-      for (let chunk; !this.#failure && (chunk = await spool.take());) await this.#pass(this.#send(chunk));
+      for await (const chunk of spool.read()) if (!this.#failure) await this.#pass(this.#send(chunk.join()));
     } finally {
       spool.close();
     }

@@ -1,17 +1,21 @@
-import { invariant } from '../../../errors.js';
 import { decodeRows } from '../../../mysql/client/decode-rows.js';
-import type { Answer, RowOptions } from '../../backend/link.js';
-import { limitSql, type MergeRead, type Slot } from '../../plan/select/read-plan.js';
+import type { Answer, Overflow, RowOptions } from '../../backend/link.js';
+import type { MergeRead } from '../../plan/select/read-plan.js';
 import type { Execution } from '../execution.js';
+import type { Shards } from '../shards.js';
+import { type Batch, passOn } from './batches.js';
 import { ByteBudget, leastValueBytes, refuseBytes } from './byte-budget.js';
 import { MergeKeys } from './merge-keys.js';
-import { joined, readAll } from './send.js';
+import { commandOf, inLockOrder, joined, readAll } from './send.js';
+import { Spool } from './spool.js';
+import { limitedTo, merged } from './stream-merge.js';
 
 export async function runMerge(
   merge: MergeRead,
   { shards, limits }: Execution,
   wanted: RowOptions | undefined,
 ): Promise<Answer> {
+  if (wanted?.overflow) return mergeSpooled(merge, shards, wanted.overflow, wanted.format);
   const { steps, width, start, end, locks } = merge;
   const budget = new ByteBudget(limits.maxHeldBytes, limits.onGathered, leastValueBytes);
   const options: RowOptions = { ...budget.options, format: 'text packets' };
@@ -30,10 +34,29 @@ function sorted(rows: Buffer[], merge: MergeRead): Buffer[] {
   return keyed.map(({ row }) => row);
 }
 
-/** Fills the one slot that a merge's steps have. */
-export function limitedTo(maxRows: number): (slot: Slot) => string {
-  return (slot) => {
-    invariant(slot.slot === 'limit', 'a merge has no inputs');
-    return limitSql(slot, maxRows);
-  };
+/** For rows that are taken as they come, but can't be read so: their steps take locks in turn, or can't be run again. */
+async function mergeSpooled(
+  merge: MergeRead,
+  shards: Shards,
+  overflow: Overflow,
+  format: RowOptions['format'],
+): Promise<Answer> {
+  const reads = merge.steps.map((step, run) => ({ step, run }));
+  const spool = new Spool(shards.sources.get(merge.steps[0]?.source ?? shards.touchedSource));
+  let fields: Answer[1] = [];
+  async function* runOf({ run }: { run: number }): AsyncGenerator<Batch<Buffer>> {
+    for await (const rows of spool.read(run)) yield { rows, fields };
+  }
+  try {
+    await inLockOrder(reads, merge.locks, async ({ step, run }) => {
+      const command = await commandOf(shards, step, limitedTo(Infinity));
+      const options: RowOptions = { format: 'text packets', overflow: (rows) => spool.add(rows as Buffer[], run) };
+      const [rest, sent] = await shards.read<Buffer[]>(command, options);
+      if (run === 0) fields = sent;
+      await spool.add(rest, run);
+    });
+    return await passOn(merged(merge, reads.map(runOf), format), overflow);
+  } finally {
+    spool.close();
+  }
 }

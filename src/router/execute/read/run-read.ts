@@ -3,10 +3,13 @@ import { mysqlError } from '../../../mysql/errors.js';
 import type { Answer, Overflow, RowOptions } from '../../backend/link.js';
 import type { ReadPlan } from '../../plan/select/read-plan.js';
 import type { Execution } from '../execution.js';
+import type { Shards } from '../shards.js';
+import { type Batch, passOn } from './batches.js';
 import { consistently } from './consistently.js';
 import { runFinish } from './finish.js';
 import { lockFirstRows } from './lock-first-rows.js';
 import { runMerge } from './merge.js';
+import { Spool } from './spool.js';
 import { trueFields } from './true-fields.js';
 
 export function runRead(plan: ReadPlan, execution: Execution, wanted: RowOptions | undefined): Promise<Answer> {
@@ -20,23 +23,43 @@ export function runRead(plan: ReadPlan, execution: Execution, wanted: RowOptions
     const lock = (): Promise<Answer> => lockFirstRows(firstRows, execution, { ...wanted, overflow: undefined });
     return shards.transaction ? lock() : shards.atomically(lock, { maxAttempts: 1 });
   }
-  let gaveRows = false;
-  let held: unknown[] = [];
-  const overflow: Overflow = (rows, fields) => {
-    for (const row of rows) held.push(row);
-    if (shards.snapshot.isTentative) return undefined;
-    gaveRows = true;
-    return wanted?.overflow?.(held.splice(0), trueFields(plan.fields, fields));
-  };
-  const options = wanted?.overflow ? { ...wanted, overflow } : wanted;
-  const read = (): Promise<Answer> => {
-    if (gaveRows) throw mysqlError('ER_LOCK_DEADLOCK', 'The read must start again, but has given rows; try it again');
-    held = [];
+  const read = (options: RowOptions | undefined): Promise<Answer> => {
     if (way.kind === 'single') return shards.read(way.command, options);
     return way.kind === 'merge' ? runMerge(way, execution, options) : runFinish(way, execution, options);
   };
-  return consistently(plan, shards, read).then(([rows, fields]) => [
-    held.length > 0 ? held.concat(rows) : rows,
-    trueFields(plan.fields, fields),
-  ]);
+  const reading = wanted?.overflow
+    ? readPassingOn(plan, shards, (overflow) => read({ ...wanted, overflow }), wanted.overflow)
+    : consistently(plan, shards, () => read(wanted));
+  return reading.then(([rows, fields]) => [rows, trueFields(plan.fields, fields)]);
+}
+
+/** Passes on the packets of a long result as they come. Those that may yet have to be read again wait in a spool. */
+async function readPassingOn(
+  plan: ReadPlan,
+  shards: Shards,
+  read: (overflow: Overflow) => Promise<Answer>,
+  taker: Overflow,
+): Promise<Answer> {
+  let gaveRows = false;
+  let held: Spool | undefined;
+  const give: Overflow = (rows, fields) => ((gaveRows = true), taker(rows, trueFields(plan.fields, fields)));
+  const overflow: Overflow = (rows, fields) => {
+    if (!held && !shards.snapshot.isTentative) return give(rows, fields);
+    return (held ??= new Spool(shards.sources.get(shards.touchedSource))).add(rows as Buffer[]);
+  };
+  async function* all(spool: Spool, [rest, fields]: Answer): AsyncGenerator<Batch<unknown>> {
+    for await (const rows of spool.read()) yield { rows, fields };
+    yield { rows: rest as unknown[], fields };
+  }
+  try {
+    const answer = await consistently(plan, shards, () => {
+      if (gaveRows) throw mysqlError('ER_LOCK_DEADLOCK', 'The read must start again, but has given rows; try it again');
+      held?.close();
+      held = undefined;
+      return read(overflow);
+    });
+    return held ? await passOn(all(held, answer), give) : answer;
+  } finally {
+    held?.close();
+  }
 }

@@ -1,52 +1,64 @@
-import { asBytes, type Link } from '../../backend/link.js';
+import { cellsOf, textRow } from '../../../mysql/protocol/rows.js';
 import type { Source } from '../../backend/source.js';
+import { SideTable } from './side-table.js';
 
-/** What all of the process's spools may keep in memory between them. */
-let freeCharacters = 2 ** 23;
+/** What each spool may keep in memory, so that a small statement never needs the disk. */
+const ownBytes = 2 ** 17;
+/** What all of the process's spools may keep beyond that, between them. */
+let sharedBytes = 2 ** 24;
+/** A Buffer, and its place in a list. */
+const rowBytes = 112;
 
-/** Keeps SQL for a connection that is busy: a little in memory, and the rest in a temporary table of another connection. */
+/** Keeps any number of rows for later, in numbered runs: a few in memory, and the rest on a source's disk. */
 export class Spool {
-  readonly #source: Source;
-  readonly #kept: string[] = [];
-  #link: Promise<Link> | undefined;
+  readonly #table: SideTable;
+  /** Each batch is its rows, or its number in the table. */
+  readonly #runs: (Buffer[] | number)[][] = [];
+  #keptBytes = 0;
   #stored = 0;
-  #taken = 0;
+  #storing: Promise<boolean> | undefined;
+  #failure: Error | undefined;
 
   constructor(source: Source) {
-    this.#source = source;
+    this.#table = new SideTable(source, 'segmint_spool (n INT PRIMARY KEY, batch LONGBLOB)');
   }
 
-  async add(sql: string): Promise<void> {
-    if (sql.length <= freeCharacters) {
-      freeCharacters -= sql.length;
-      return void this.#kept.push(sql);
+  /** Gives what to await before adding more, as an `Overflow` does. Throws once an earlier batch could not be stored. */
+  add(rows: Buffer[], run = 0): Promise<boolean> | undefined {
+    if (this.#failure) throw this.#failure;
+    const batches = (this.#runs[run] ??= []);
+    if (this.#keeps(rows.reduce((sum, row) => sum + row.length + rowBytes, 0))) return void batches.push(rows);
+    batches.push(this.#stored);
+    const storing = this.#table.query('INSERT INTO segmint_spool VALUES (?, ?)', [this.#stored++, textRow(rows)]);
+    return (this.#storing = storing.then(
+      () => true,
+      (error) => ((this.#failure ??= error), true),
+    ));
+  }
+
+  /** A run's batches, in the order in which they were added. It can be read again. */
+  async *read(run = 0): AsyncGenerator<Buffer[]> {
+    await this.#storing;
+    if (this.#failure) throw this.#failure;
+    for (const batch of this.#runs[run] ?? []) {
+      if (typeof batch !== 'number') yield batch;
+      else
+        for (const [stored] of await this.#table.query(`SELECT batch FROM segmint_spool WHERE n = ${batch}`))
+          yield cellsOf(stored) as Buffer[];
     }
-    const link = await (this.#link ??= this.#open());
-    await link.query(`INSERT INTO segmint_spool VALUES (?, ?)`, undefined, [this.#stored++, Buffer.from(sql)]);
   }
 
-  /** Any one of the texts. Undefined when none is left. */
-  async take(): Promise<string | undefined> {
-    const kept = this.#kept.pop();
-    freeCharacters += kept?.length ?? 0;
-    if (kept !== undefined || !this.#link || this.#taken === this.#stored) return kept;
-    const sql = `SELECT text FROM segmint_spool WHERE n = ${this.#taken++}`;
-    const [[row]] = await (await this.#link).query<Buffer[][]>(sql, asBytes);
-    return row?.[0]?.toString();
-  }
-
-  /** Closing the connection drops the table. */
   close(): void {
-    for (const sql of this.#kept.splice(0)) freeCharacters += sql.length;
-    this.#link?.then((link) => link.destroy()).catch(() => {});
+    this.#keeps(-this.#keptBytes);
+    this.#runs.length = 0;
+    this.#table.close();
   }
 
-  async #open(): Promise<Link> {
-    const link = await this.#source.acquire('scratch');
-    await link.query('CREATE TEMPORARY TABLE segmint_spool (n INT PRIMARY KEY, text LONGBLOB)').catch((error) => {
-      link.destroy();
-      throw error;
-    });
-    return link;
+  #keeps(bytes: number): boolean {
+    const more = Math.max(ownBytes, this.#keptBytes + bytes) - Math.max(ownBytes, this.#keptBytes);
+    if (more > sharedBytes) return false;
+    sharedBytes -= more;
+    this.#keptBytes += bytes;
+    return true;
   }
 }

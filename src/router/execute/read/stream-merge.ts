@@ -1,38 +1,51 @@
+import { invariant } from '../../../errors.js';
 import { decodeRows } from '../../../mysql/client/decode-rows.js';
 import { settle } from '../../../settle.js';
 import type { Link, RowOptions } from '../../backend/link.js';
-import type { MergeRead, Step } from '../../plan/select/read-plan.js';
+import { limitSql, type MergeRead, type Slot, type Step } from '../../plan/select/read-plan.js';
 import type { Execution } from '../execution.js';
 import { type Batch, batches } from './batches.js';
 import { type KeyedRow, MergeKeys } from './merge-keys.js';
-import { limitedTo } from './merge.js';
 import { commandOf } from './send.js';
 
 /** A merge's rows, over one link to each of its sources. There is at least one batch. */
-export async function* streamMerge(
+export function streamMerge(
   merge: MergeRead,
   { shards }: Execution,
   options: RowOptions | undefined,
   linkTo: (source: string) => Link,
 ): AsyncGenerator<Batch<unknown>> {
-  async function* read<Row>(step: Step, how: RowOptions | undefined): AsyncGenerator<Batch<Row>> {
-    yield* batches<Row>(linkTo(step.source), await commandOf(shards, step, limitedTo(Infinity)), how);
+  async function* read(step: Step): AsyncGenerator<Batch<Buffer>> {
+    const command = await commandOf(shards, step, limitedTo(Infinity));
+    yield* batches<Buffer>(linkTo(step.source), command, { format: 'text packets' });
   }
-  async function* concatenated(): AsyncGenerator<Batch<unknown>> {
-    for (const step of merge.steps) yield* read(step, options);
-  }
-  async function* sorted(): AsyncGenerator<Batch<unknown>> {
-    const inputs = merge.steps.map((step) => read<Buffer>(step, { format: 'text packets' }));
-    for await (const batch of interleaved(inputs, new MergeKeys(merge))) {
-      const fields = batch.fields.slice(0, merge.width);
-      yield { rows: decodeRows(batch.rows, fields, false, options?.format), fields };
-    }
+  return merged(merge, merge.steps.map(read), options?.format);
+}
+
+/** The statement's rows, from the text rows of each of its steps. */
+export async function* merged(
+  merge: MergeRead,
+  steps: readonly AsyncGenerator<Batch<Buffer>>[],
+  format: RowOptions['format'],
+): AsyncGenerator<Batch<unknown>> {
+  async function* concatenated(): AsyncGenerator<Batch<Buffer>> {
+    for (const step of steps) yield* step;
   }
   let seen = 0;
-  for await (const { rows, fields } of merge.keys.length > 0 ? sorted() : concatenated()) {
-    yield { rows: rows.slice(Math.max(0, merge.start - seen), merge.end - seen), fields };
-    if ((seen += rows.length) >= merge.end) return;
+  for await (const batch of merge.keys.length > 0 ? interleaved(steps, new MergeKeys(merge)) : concatenated()) {
+    const fields = batch.fields.slice(0, merge.width);
+    const rows = batch.rows.slice(Math.max(0, merge.start - seen), merge.end - seen);
+    yield { rows: decodeRows(rows, fields, false, format), fields };
+    if ((seen += batch.rows.length) >= merge.end) return;
   }
+}
+
+/** Fills the one slot that a merge's steps have. */
+export function limitedTo(maxRows: number): (slot: Slot) => string {
+  return (slot) => {
+    invariant(slot.slot === 'limit', 'a merge has no inputs');
+    return limitSql(slot, maxRows);
+  };
 }
 
 /** Each input is in order. A batch ends when one of them has given all the rows that it has at hand. */

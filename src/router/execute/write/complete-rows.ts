@@ -5,8 +5,9 @@ import { readInteger } from '../../catalog/key-type.js';
 import { nodeAt } from '../../catalog/table.js';
 import type { InsertTarget, Placed } from '../../plan/write/insert-target.js';
 import { selectionsOf, stored } from '../../plan/write/selection.js';
-import type { InsertStep, SelectedRows, WrittenRows } from '../../plan/write/write-plan.js';
+import type { InsertStep, WrittenRows } from '../../plan/write/write-plan.js';
 import { refuse } from '../../refuse.js';
+import type { Bound } from '../../sql/bound.js';
 import { replacing } from '../../sql/splice.js';
 import type { Execution } from '../execution.js';
 import { sqlModeOf } from '../read/send.js';
@@ -14,16 +15,17 @@ import { giveIds, type IdSource, noteSuppliedIds } from './new-ids.js';
 import { asksForNumber, type Batch, newRow, type NewRow, setCell, takesDefault, valueAt } from './new-row.js';
 import { toBeNumbered } from './number-on-first-copy.js';
 import { placeRows } from './place-rows.js';
-import { type Cell, evaluate, selectValues } from './select-values.js';
+import { type Cell, evaluate, type Part } from './select-values.js';
 import { defaultsSql } from './work-out-keys.js';
 
 /** Works out what an INSERT must know before it is sent: its rows' values from elsewhere, their IDs and their shards. */
-export async function completeRows(step: InsertStep, execution: Execution, ids: IdSource): Promise<Batch> {
+export async function completeRows(
+  step: InsertStep,
+  execution: Execution,
+  ids: IdSource,
+  batch = writtenBatch(step),
+): Promise<Batch> {
   const { target, rows: source } = step;
-  const batch: Batch =
-    source.kind === 'selected'
-      ? await selectedRows(source, target, execution)
-      : { bound: source.bound, rows: source.rows.map(({ values }) => newRow(values)), warnings: 0, sqlMode: undefined };
   if (source.kind === 'written' && source.parts.length > 0) await fillParts(source, batch, execution);
   if (step.tailValues.length > 0) await fillTails(step, batch, execution);
   const { auto, id } = target;
@@ -48,17 +50,23 @@ export async function completeRows(step: InsertStep, execution: Execution, ids: 
   return batch;
 }
 
-async function selectedRows(
-  { selection }: SelectedRows,
-  { given }: InsertTarget,
-  execution: Execution,
-): Promise<Batch> {
-  const { rows, ...conversion } = await selectValues(selection, execution);
+function writtenBatch({ rows: source }: InsertStep): Batch {
+  invariant(source.kind === 'written', 'selected rows come in batches');
+  return {
+    bound: source.bound,
+    rows: source.rows.map(({ values }) => newRow(values)),
+    warnings: 0,
+    sqlMode: undefined,
+  };
+}
+
+/** One part of an INSERT ... SELECT. */
+export function selectedBatch({ rows, ...conversion }: Part, { given }: InsertTarget, bound: Bound): Batch {
   const rowOf = (cells: Cell[]): NewRow => {
     const borrowed = cells.splice(given.length);
     return { ...newRow([], cells), tail: borrowed.map(({ sql }) => sql) };
   };
-  return { ...conversion, bound: execution.shards.bound, rows: rows.map(rowOf) };
+  return { ...conversion, bound, rows: rows.map(rowOf) };
 }
 
 async function fillParts({ parts, selections, bound }: WrittenRows, batch: Batch, execution: Execution): Promise<void> {
@@ -77,10 +85,10 @@ async function fillTails(
   batch: Batch,
   execution: Execution,
 ): Promise<void> {
-  let values: string[] | undefined;
   for (const row of batch.rows) {
-    if (!values || tailForEachRow) values = (await evaluate(tailValues, execution, batch)).map(({ sql }) => sql);
-    row.tail = [...(row.tail ?? []), ...values];
+    if (!batch.tailValues || tailForEachRow)
+      batch.tailValues = (await evaluate(tailValues, execution, batch)).map(({ sql }) => sql);
+    row.tail = [...(row.tail ?? []), ...batch.tailValues];
   }
 }
 

@@ -3,20 +3,21 @@ import type { Answer, RowOptions } from '../../backend/link.js';
 import { mayDropRows } from '../../plan/write/insert-target.js';
 import type { InsertStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
-import { addWarnings, combine, combineInserts, header, setInsertId, type WriteHeader } from '../header.js';
+import { addWarnings, combine, combineInserts, header, setInsertId, withRecords, type WriteHeader } from '../header.js';
 import { insertKeyed } from '../keys/keyed-insert.js';
 import { checkSpellings, spellingsMayClash } from './check-spellings.js';
 import { ClaimedIds } from './claimed-ids.js';
-import { completeRows } from './complete-rows.js';
+import { completeRows, selectedBatch } from './complete-rows.js';
 import { type InsertWrite, insertWrites } from './insert-writes.js';
 import { mayMove, moveUpserted } from './move-upserted.js';
 import { rowsStored, rowsWithNewIds } from './new-ids.js';
 import type { Batch, NewRow } from './new-row.js';
 import { numberOnFirstCopy, toBeNumbered } from './number-on-first-copy.js';
 import { runTrial } from './run-trial.js';
-import { underMode } from './select-values.js';
+import { type Selected, underMode, withSelected } from './select-values.js';
 import { sendSupplied } from './send-supplied.js';
 import { asOneStatement, sendWrites } from './send-writes.js';
+import { Total } from './total.js';
 
 export async function insertRows(
   step: InsertStep,
@@ -24,29 +25,70 @@ export async function insertRows(
   options: RowOptions | undefined,
 ): Promise<Answer> {
   const { target, rows: source, clockSource } = step;
-  const insert = async (): Promise<Answer> => {
-    const ids = new ClaimedIds(execution, target.table);
-    let batch: Batch;
-    try {
-      batch = await completeRows(step, execution, ids);
-      if (batch.rows.length > 0) {
-        const isPlain = !ids.needChecks && step.newKeys.length + step.newIds.length === 0;
-        const answer = await (isPlain
-          ? send(step, batch, execution, options)
-          : sendChecked(step, batch, ids, execution, options));
-        if (execution.shards.transaction && ids.isDue) await ids.check(execution.shards.touchedSource);
-        return addWarnings(answer, batch.warnings);
-      }
-    } finally {
-      ids.release();
-    }
-    if (source.kind === 'selected' && source.whenEmpty)
-      return execution.run(await execution.plan(source.whenEmpty), options);
-    return addWarnings(header('Records: 0  Duplicates: 0  Warnings: 0'), batch.warnings);
-  };
+  const insert = (): Promise<Answer> =>
+    source.kind === 'selected'
+      ? withSelected(source.selection, execution, (selected) => insertSelected(step, selected, execution, options))
+      : insertBatch(step, undefined, execution, options);
   if (step.trial) await runTrial(step.trial, execution);
   const readsFirst = source.kind === 'selected' || source.parts.length > 0 || step.tailValues.length > 0;
   return readsFirst || target.keyUsesClock ? asOneStatement(execution.shards, clockSource, insert) : insert();
+}
+
+async function insertSelected(
+  step: InsertStep,
+  { rowCount, isOnePart, parts }: Selected,
+  execution: Execution,
+  options: RowOptions | undefined,
+): Promise<Answer> {
+  const total = new Total(execution.limits);
+  let left = rowCount;
+  let last: Batch | undefined;
+  let insertId: WriteHeader['insertId'] = 0;
+  execution.generatedId = false;
+  for await (const part of parts()) {
+    const batch = selectedBatch(part, step.target, execution.shards.bound);
+    batch.isFollowed = (left -= batch.rows.length) > 0;
+    // A subquery in the tail must not see what earlier parts have written.
+    batch.tailValues = last?.tailValues;
+    batch.sqlMode ??= last?.sqlMode;
+    const hadGenerated: boolean = execution.generatedId;
+    const answer = await insertBatch(step, (last = batch), execution, options);
+    // The first ID that was generated is reported, or else the last that was given.
+    if (!hadGenerated) insertId = (answer[0] as WriteHeader).insertId || insertId;
+    total.add(answer);
+  }
+  const { answer } = total;
+  if (isOnePart || Array.isArray(answer[0])) return answer;
+  (answer[0] as WriteHeader).insertId = insertId;
+  return withRecords(answer, rowCount);
+}
+
+/** With no batch, it inserts the rows that the statement has written out. */
+async function insertBatch(
+  step: InsertStep,
+  given: Batch | undefined,
+  execution: Execution,
+  options: RowOptions | undefined,
+): Promise<Answer> {
+  const { target, rows: source } = step;
+  const ids = new ClaimedIds(execution, target.table);
+  let batch: Batch;
+  try {
+    batch = await completeRows(step, execution, ids, given);
+    if (batch.rows.length > 0) {
+      const isPlain = !ids.needChecks && step.newKeys.length + step.newIds.length === 0;
+      const answer = await (isPlain
+        ? send(step, batch, execution, options)
+        : sendChecked(step, batch, ids, execution, options));
+      if (execution.shards.transaction && ids.isDue) await ids.check(execution.shards.touchedSource);
+      return addWarnings(answer, batch.warnings);
+    }
+  } finally {
+    ids.release();
+  }
+  if (source.kind === 'selected' && source.whenEmpty)
+    return execution.run(await execution.plan(source.whenEmpty), options);
+  return addWarnings(header('Records: 0  Duplicates: 0  Warnings: 0'), batch.warnings);
 }
 
 /** For rows whose IDs other shards may hold, and for upserts that may move the rows that they meet. */
@@ -85,7 +127,9 @@ function send(step: InsertStep, batch: Batch, execution: Execution, options: Row
   const isKeyed = table.globalKeys !== undefined || step.upsertEffect !== undefined;
   const insert = async (): Promise<Answer> => {
     const fresh = id && meetsRows ? await rowsWithNewIds(shards, target, rows) : rows;
-    const parallel = table.kind === 'split' && !meetsRows && rows.every(({ generated }) => generated);
+    // Writing in parallel begins the commit.
+    const parallel =
+      table.kind === 'split' && !meetsRows && !batch.isFollowed && rows.every(({ generated }) => generated);
     const sent: InsertWrite[] = [];
     const sendRows = (some: readonly NewRow[]): Promise<Answer[]> => {
       const writes = insertWrites(step, batch, some, shards.lastInsertId !== undefined);

@@ -11,6 +11,8 @@ const rowsPerStatement = 1000;
 
 /** A row that a write's SELECT has found and locked. */
 export interface FoundRow {
+  /** Tells it from the table's other rows. It is hexadecimal, with commas. */
+  readonly name: string;
   readonly key: Buffer;
   readonly shard: number;
   readonly identity: Buffer[];
@@ -18,18 +20,24 @@ export interface FoundRow {
   readonly cells: readonly Cell[];
 }
 
-/** Takes one table's columns off the front of the selected rows. */
-export async function takeRows(keyed: KeyedTable, selected: readonly Cell[][]): Promise<FoundRow[]> {
-  const { table, identity, valueCount, change } = keyed;
-  const namingCount = 1 + (identity.unique ? identity.columns.length : 1);
+/** How many of the selected columns name a table's row, and how many more are its values. */
+export function widthsOf({ identity, valueCount, change }: KeyedTable): [number, number] {
+  return [1 + (identity.unique ? identity.columns.length : 1), change?.cellCount ?? valueCount];
+}
+
+/** One table's rows among the selected ones. Its columns begin at `from`. */
+export async function rowsOf(keyed: KeyedTable, selected: readonly Cell[][], from: number): Promise<FoundRow[]> {
+  const { table } = keyed;
+  const [namingCount, cellCount] = widthsOf(keyed);
+  const cellsAt = from + namingCount;
   // A row that an outer join made up is not there, and one that a join gives twice is changed once.
   const rows = new Map<string, Omit<FoundRow, 'shard'>>();
   for (const row of selected) {
-    const [key, ...parts] = row.splice(0, namingCount).flatMap(({ bytes }) => bytes ?? []);
-    const cells = row.splice(0, change?.cellCount ?? valueCount);
+    const [key, ...parts] = row.slice(from, cellsAt).flatMap(({ bytes }) => bytes ?? []);
+    const cells = row.slice(cellsAt, cellsAt + cellCount);
     if (!key || parts.length + 1 < namingCount) continue;
     const name = [key, ...parts].map((bytes) => bytes.toString('hex')).join();
-    if (!rows.has(name)) rows.set(name, { key, identity: parts, cells });
+    if (!rows.has(name)) rows.set(name, { name, key, identity: parts, cells });
   }
   const found = [...rows.values()];
   const shards = await shardsOfStored(

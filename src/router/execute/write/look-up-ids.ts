@@ -9,7 +9,7 @@ import type { ByKeyStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
 import type { Shards } from '../shards.js';
 import { glimpse } from './find-ids.js';
-import { selectValues } from './select-values.js';
+import { type Selected, withSelected } from './select-values.js';
 
 const maxNarrowedTries = 5;
 
@@ -29,11 +29,12 @@ export async function lookAgain({ lookups }: IdLookups, shards: Shards): Promise
 }
 
 /** Runs a step's selection. Looking for an ID on a shard that lacks it would lock a gap, and hold up inserts there. */
-export async function selectRows(
+export async function withRows<T extends object>(
   { selection, narrowing, tables }: ByKeyStep,
   execution: Execution,
-): ReturnType<typeof selectValues> {
-  if (!narrowing) return selectValues(selection, execution);
+  use: (selected: Selected) => Promise<T>,
+): Promise<T> {
+  if (!narrowing) return withSelected(selection, execution, use);
   const { sql, plainSql } = narrowing.selection;
   let keys = await lookUp(narrowing, execution.shards);
   for (let tries = 0; tries < maxNarrowedTries; tries++) {
@@ -43,14 +44,16 @@ export async function selectRows(
       sql: fill(withSlots(sql), filling),
       plainSql: plainSql && fill(withSlots(plainSql), filling),
     };
-    const selected = await selectValues(narrowed, execution);
-    if (keys.length === 0 || selected.rows.length >= narrowing.idCount) return selected;
-    // A row may have been given another key since the lookup.
-    const [tried, now] = [new Set(keys), await lookAgain(narrowing, execution.shards)];
-    if (now.every((key) => tried.has(key))) return selected;
-    keys = now;
+    const result = await withSelected(narrowed, execution, async (selected) => {
+      if (keys.length === 0 || selected.rowCount >= narrowing.idCount) return use(selected);
+      // A row may have been given another key since the lookup.
+      const tried = new Set(keys);
+      keys = await lookAgain(narrowing, execution.shards);
+      return keys.every((key) => tried.has(key)) ? use(selected) : undefined;
+    });
+    if (result) return result;
   }
-  return selectValues(selection, execution);
+  return withSelected(selection, execution, use);
 }
 
 function hasOneOfKeys({ key }: Table, keys: readonly string[]): string {

@@ -26,6 +26,10 @@ export interface Batch extends Conversion {
   readonly rows: readonly NewRow[];
   /** Whether 0 is a value for an AUTO_INCREMENT column, as under NO_AUTO_VALUE_ON_ZERO. */
   keepsZero?: boolean;
+  /** The values for the statement's tail that were worked out last. */
+  tailValues?: readonly string[] | undefined;
+  /** Set when the statement inserts more batches after it. */
+  isFollowed?: boolean;
 }
 
 export function newRow(written: readonly Expr[], cells?: Cell[]): NewRow {

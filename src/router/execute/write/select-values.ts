@@ -1,6 +1,4 @@
 import type { Value } from '../../../mysql/quote.js';
-import type { Need } from '../../../mysql/values/codec.js';
-import { codecOf } from '../../../mysql/values/index.js';
 import { operandSql } from '../../../mysql/values/operands.js';
 import { constantFrom, storingLiteral, withAnyDate, writeUnderMode } from '../../../mysql/values/storing.js';
 import { errorInStrictMode, type Warning } from '../../../mysql/warnings.js';
@@ -9,9 +7,9 @@ import type { Selection } from '../../plan/write/selection.js';
 import type { Execution } from '../execution.js';
 import { sqlModeOf } from '../read/send.js';
 import type { Shards } from '../shards.js';
+import { type RawRow, RawRows } from './raw-rows.js';
 import { repeatedInstants } from './repeated-instants.js';
 import { stage, type Staged } from './stage.js';
-import { withinLimits } from './within-limits.js';
 
 /** SQL for a value that has been worked out, and the value itself where Node can tell it. */
 export interface Cell {
@@ -28,31 +26,69 @@ export interface Conversion {
   sqlMode: string | undefined;
 }
 
-/** Runs a selection. The collations of its operands are left out of the rows. */
-export async function selectValues(
+/** Some of a selection's rows, in their order. The collations of its operands are left out of them. */
+export interface Part extends Conversion {
+  readonly rows: Cell[][];
+}
+
+/** A selection that has been run. */
+export interface Selected {
+  readonly rowCount: number;
+  readonly isOnePart: boolean;
+  /** There is at least one, and the first has all the warnings. With `whole` there is only one, or else a refusal. */
+  readonly parts: (whole?: boolean) => AsyncGenerator<Part>;
+}
+
+/** Runs a selection of any size, and keeps its rows until `use` has ended. */
+export async function withSelected<T>(
   selection: Selection,
   execution: Execution,
-): Promise<Conversion & { rows: Cell[][] }> {
-  const { shards } = execution;
+  use: (selected: Selected) => Promise<T>,
+): Promise<T> {
+  const { shards, limits } = execution;
+  const { columns, plainSql } = selection;
+  let raw = new RawRows(execution, columns);
+  try {
+    let staged = plainSql ? await readPlain(plainSql, execution, raw) : undefined;
+    // Only the server can say whether its mode lets a date such as 2020-06-00 be copied.
+    if (!staged || raw.hasOddDate) {
+      raw.close();
+      staged = await stage(selection, execution, (raw = new RawRows(execution, columns)));
+    }
+    const { fields, readWarnings, warnings } = staged;
+
+    // What only warns in a SELECT, such as a division by zero on a shard, fails a strict write.
+    const errors = readWarnings.flatMap(({ code, message }) => errorInStrictMode(code, message) ?? []);
+    const mode = raw.hasOddDate || errors[0] ? await sqlModeOf(shards, shards.sources.first.name) : '';
+    if (errors[0] && !selection.ignore && mode.includes('STRICT')) throw errors[0];
+
+    const conversion = { warnings: warnings + errors.length, sqlMode: raw.hasOddDate ? withAnyDate(mode) : undefined };
+    async function* parts(whole = false): AsyncGenerator<Part> {
+      for await (const rows of raw.parts(whole)) {
+        yield { ...conversion, rows: await cellsIn(rows, raw, selection, fields, shards) };
+        conversion.warnings = 0;
+        // What a part reads for itself is gone before the next, so only the first's is counted.
+        Object.assign(execution, { limits: { ...limits, onGathered: undefined } });
+      }
+    }
+    return await use({ rowCount: raw.count, isOnePart: raw.areOnePart, parts });
+  } finally {
+    Object.assign(execution, { limits });
+    raw.close();
+  }
+}
+
+async function cellsIn(
+  rows: readonly RawRow[],
+  raw: RawRows,
+  selection: Selection,
+  fields: Staged['fields'],
+  shards: Shards,
+): Promise<Cell[][]> {
   const { flavor } = shards.sources.first;
-  const needs = ({ rows, columns }: Staged, need: Need): boolean =>
-    columns.some((column, at) => {
-      const codec = column.kind === 'stored' && codecOf(column.column);
-      return codec && rows.some(({ [at]: bytes }) => bytes && codec.needs(bytes, flavor).includes(need));
-    });
-  const plain = selection.plainSql && (await readPlain(selection, selection.plainSql, execution));
-  // Only the server can say whether its mode lets a date such as 2020-06-00 be copied.
-  const staged = plain && !needs(plain, 'sql_mode') ? plain : await stage(selection, execution);
-  const { rows, columns, fields } = staged;
-
-  // What only warns in a SELECT, such as a division by zero on a shard, fails a strict write.
-  const warnings = staged.readWarnings.flatMap(({ code, message }) => errorInStrictMode(code, message) ?? []);
-  const odd = staged !== plain && needs(staged, 'sql_mode');
-  const mode = odd || warnings[0] ? await sqlModeOf(shards, shards.sources.first.name) : '';
-  if (warnings[0] && !selection.ignore && mode.includes('STRICT')) throw warnings[0];
-
-  const instants = needs(staged, 'time_zone') ? await repeatedInstants(timestampsIn(staged), shards) : undefined;
-  const readers = columns.flatMap((column, at): ((row: Staged['rows'][number]) => Cell)[] => {
+  const { columns } = raw;
+  const instants = raw.needs(rows, 'time_zone') ? await repeatedInstants(timestampsIn(rows, raw), shards) : undefined;
+  const readers = columns.flatMap((column, at): ((row: RawRow) => Cell)[] => {
     if (selection.columns[at - 1]?.kind === 'operand') return [];
     if (column.kind === 'carried') return [({ [at]: bytes = null }) => ({ bytes, sql: '', value: undefined })];
     if (column.kind === 'operand') {
@@ -66,11 +102,7 @@ export async function selectValues(
     const literal = storingLiteral(type, flavor, instants);
     return [({ [at]: bytes = null }) => ({ bytes, sql: literal(bytes), value: constantFrom(type, bytes) })];
   });
-  return {
-    rows: rows.map((row) => readers.map((read) => read(row))),
-    warnings: staged.warnings + warnings.length,
-    sqlMode: odd ? withAnyDate(mode) : undefined,
-  };
+  return rows.map((row) => readers.map((read) => read(row)));
 }
 
 /** The values of selections that give one row each. What storing them takes is added to `conversion`. */
@@ -81,10 +113,13 @@ export async function evaluate(
 ): Promise<Cell[]> {
   const values: Cell[] = [];
   for (const selection of selections) {
-    const { rows, warnings, sqlMode } = await selectValues(selection, execution);
-    values.push(...rows.flat());
-    conversion.warnings += warnings;
-    conversion.sqlMode ??= sqlMode;
+    await withSelected(selection, execution, async (selected) => {
+      for await (const { rows, warnings, sqlMode } of selected.parts()) {
+        values.push(...rows.flat());
+        conversion.warnings += warnings;
+        conversion.sqlMode ??= sqlMode;
+      }
+    });
   }
   return values;
 }
@@ -96,17 +131,16 @@ export function underMode(shards: Shards, writes: readonly Write[], { sqlMode }:
   });
 }
 
-async function readPlain({ columns }: Selection, sql: string, execution: Execution): Promise<Staged> {
+async function readPlain(sql: string, execution: Execution, into: RawRows): Promise<Staged> {
   const readWarnings: Warning[] = [];
-  const rows = await withinLimits(execution.limits, (options) =>
-    execution.shards.notingWarnings(readWarnings, async () => {
-      return (await execution.run<Staged['rows']>(await execution.plan(sql), options))[0];
-    }),
+  const [rest] = await execution.shards.notingWarnings(readWarnings, async () =>
+    execution.run<Buffer[]>(await execution.plan(sql), into.options),
   );
-  return { rows, columns, fields: [], warnings: 0, readWarnings };
+  await into.add(rest);
+  return { fields: [], warnings: 0, readWarnings };
 }
 
-function timestampsIn({ rows, columns }: Staged): Buffer[] {
+function timestampsIn(rows: readonly RawRow[], { columns }: RawRows): Buffer[] {
   return columns.flatMap((column, at) =>
     column.kind === 'stored' && column.column.dataType === 'timestamp' ? rows.flatMap((row) => row[at] ?? []) : [],
   );

@@ -13,16 +13,13 @@ import {
 import type { Warning } from '../../../mysql/warnings.js';
 import type { SelectedColumn, Selection } from '../../plan/write/selection.js';
 import { refuse } from '../../refuse.js';
-import type { Execution, Limits } from '../execution.js';
+import type { Execution } from '../execution.js';
 import { type LastStep, withLastStep } from '../read/last-step.js';
 import { withCopiedResult } from './copy-result.js';
-import { withinLimits } from './within-limits.js';
+import type { RawRows } from './raw-rows.js';
 
-/** The rows of a selection, each value as its codec reads it. */
+/** What goes with the rows of a selection. */
 export interface Staged {
-  readonly rows: (Buffer | null)[][];
-  /** As in the selection, except that an operand may have been converted for its target. */
-  readonly columns: readonly SelectedColumn[];
   /** The SELECT's own columns, if it has operands. */
   readonly fields: readonly ColumnFacts[];
   /** How many warnings the conversion gave. */
@@ -35,13 +32,13 @@ export interface Staged {
  * Has MySQL convert a selection's values, by inserting them into a temporary table on the connection that finishes the
  * SELECT. So every rounding, error and warning is its own, under the caller's mode.
  */
-export async function stage(selection: Selection, execution: Execution): Promise<Staged> {
+export async function stage(selection: Selection, execution: Execution, into: RawRows): Promise<Staged> {
   const { shards } = execution;
   const readWarnings: Warning[] = [];
   let reached = false;
   const convert = async (step: LastStep): Promise<Staged> => {
     reached = true;
-    const staged = await shards.notingWarnings(undefined, () => stageOn(step, selection, execution.limits));
+    const staged = await shards.notingWarnings(undefined, () => stageOn(step, selection, into));
     return { ...staged, readWarnings };
   };
   return shards.notingWarnings(readWarnings, () =>
@@ -52,20 +49,17 @@ export async function stage(selection: Selection, execution: Execution): Promise
   );
 }
 
-async function stageOn(step: LastStep, selection: Selection, limits: Limits): Promise<Omit<Staged, 'readWarnings'>> {
+async function stageOn(step: LastStep, selection: Selection, into: RawRows): Promise<Omit<Staged, 'readWarnings'>> {
   const hasOperands = selection.columns.some(({ kind }) => kind === 'operand');
   const [, described] = hasOperands ? await step.query((await step.after('')).sql, { fieldsOnly: true }, []) : [[], []];
   const fields = described.map(({ facts }) => facts);
   const convert = async (columns: readonly SelectedColumn[]): Promise<Omit<Staged, 'readWarnings'>> => {
     const types = columns.map((column, at) => typeInStage(column, fields[at]));
     const insert = await step.after(stagingHead(types, selection.ignore));
-    let warnings = 0;
-    const rows = await withinLimits(limits, async (options, maxRows) => {
-      const [results] = await step.query<StagingResults>(stagingSql(types, insert.sql, maxRows), options);
-      warnings = results[2].warningStatus;
-      return results[3];
-    });
-    return { rows, warnings, columns, fields };
+    into.columns = columns;
+    const [results] = await step.query<StagingResults>(stagingSql(types, insert.sql), into.options);
+    await into.add(results[3]);
+    return { warnings: results[2].warningStatus, fields };
   };
   const eager = selection.columns.map((column) => (column.kind === 'operand' ? (column.into ?? column) : column));
   try {

@@ -1,21 +1,24 @@
 import type { RowOptions } from '../../backend/link.js';
 import { refuse } from '../../refuse.js';
 import type { Limits } from '../execution.js';
-import { ByteBudget } from '../read/byte-budget.js';
+import { ByteBudget, refuseRows } from '../read/byte-budget.js';
 
 /** What a value costs once a write has made a literal of it, however short it is. */
-const valueBytes = 128;
+export const valueBytes = 256;
 
-/** Reads rows as bytes for a write, and refuses more than it may gather. */
+/** Reads rows as bytes for a step of a write that needs them all at once, and refuses more than it may hold. */
 export async function withinLimits<Rows extends readonly unknown[]>(
-  { maxGatheredRows, maxHeldBytes, onGathered }: Limits,
+  limits: Limits,
   read: (options: RowOptions, maxRows: number) => Promise<Rows>,
 ): Promise<Rows> {
+  const { maxGatheredRows, maxHeldBytes, onGathered } = limits;
   const budget = new ByteBudget(maxHeldBytes, onGathered, valueBytes);
   const rows = await read(budget.options, Math.min(maxGatheredRows, Math.floor(maxHeldBytes / valueBytes)) + 1);
-  if (budget.exceeded)
-    refuse(`a write that must first gather over ${maxHeldBytes} bytes; do it in parts, or raise maxGatheredBytes`);
-  if (rows.length > maxGatheredRows)
-    refuse(`a write that must first gather over ${maxGatheredRows} rows; do it in parts, or raise maxGatheredRows`);
+  if (budget.exceeded) refuseToHold(limits);
+  if (rows.length > maxGatheredRows) refuseRows(maxGatheredRows);
   return rows;
+}
+
+export function refuseToHold({ maxHeldBytes }: Limits): never {
+  refuse(`a write that must have over ${maxHeldBytes} bytes in memory; do it in parts, or raise maxGatheredBytes`);
 }
