@@ -13,6 +13,7 @@ import { Records } from './records.js';
 import { loadShardFile } from './shard-file.js';
 import { SourceNames } from './source-names.js';
 import { type Node, nodeAt, nodeName, type Table, type TableRecord, type TableRule } from './table.js';
+import { UnstoredRecords } from './unstored-records.js';
 import { Views } from './views.js';
 
 /** What the catalog needs from the layers that are built on it. */
@@ -22,6 +23,8 @@ export interface CatalogHooks {
   /** What to record of the IDs of a table that is new to the router. */
   firstUse(table: Table): Promise<Pick<TableRecord, 'storeId' | 'idFloor'>>;
   warn(message: string): void;
+  /** Set for a catalog that only looks. What it would record, it keeps to itself. */
+  readonly changesNothing?: boolean;
 }
 
 interface Databases {
@@ -41,7 +44,7 @@ export class Catalog {
   readonly #config: string | ShardSettings;
   readonly #sources: Databases;
   readonly #hooks: CatalogHooks;
-  readonly #sourceNames = new SourceNames();
+  readonly #sourceNames: SourceNames;
   /** When the refresh that last confirmed `layout` began. */
   #confirmed = { monotonicMs: -Infinity, wallMs: -Infinity };
   #running: Promise<unknown> = Promise.resolve();
@@ -56,7 +59,8 @@ export class Catalog {
     this.#hooks = hooks;
     this.file = file;
     this.views = new Views(sources.first);
-    this.records = new Records(sources.first);
+    this.records = new (hooks.changesNothing ? UnstoredRecords : Records)(sources.first);
+    this.#sourceNames = new SourceNames(hooks);
     this.layout = new Layout([], sources.first, file.database);
   }
 

@@ -18,6 +18,11 @@ const createNames = `CREATE TABLE IF NOT EXISTS segmint_source (
  */
 export class SourceNames {
   readonly #confirmed = new Set<string>();
+  readonly #changesNothing: boolean;
+
+  constructor({ changesNothing = false }) {
+    this.#changesNothing = changesNothing;
+  }
 
   /** Passes over a source that is down, until a later call. Names are noted once the first source has records. */
   async check(first: Database, all: readonly Database[], hasRecords: boolean): Promise<void> {
@@ -27,7 +32,7 @@ export class SourceNames {
         (error) => (hasCode(error, 'SEGMINT_UNAVAILABLE') ? [] : Promise.reject(error)),
       );
     const unnamed = await settle(all.filter(({ name }) => !this.#confirmed.has(name)).map(ask));
-    for (const source of hasRecords && all.length > 1 ? unnamed.flat() : []) {
+    for (const source of hasRecords && all.length > 1 && !this.#changesNothing ? unnamed.flat() : []) {
       const names = `${quoteValue(source.name)}, ${quoteValue(first.name)}`;
       // An account that may only read leaves this to another.
       await source.control(`${createNames}; INSERT IGNORE INTO segmint_source VALUES (1, ${names})`).catch(() => {});

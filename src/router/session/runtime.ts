@@ -60,9 +60,12 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   #onIdle: (() => void) | undefined;
   #closing: Promise<void> | undefined;
 
-  /** One that `serves` no statements leaves the routers of release 0.1 at work. */
-  static async open(options: RouterOptions, { serves = !options.reshardOnly } = {}): Promise<Runtime> {
-    const runtime = new Runtime(options, await loadShardFile(options.config));
+  /** One that `serves` no statements leaves the routers of release 0.1 at work. `file` stands in for the shard file. */
+  static async open(
+    options: RouterOptions,
+    { serves = !options.reshardOnly, file }: { serves?: boolean; file?: ShardFile } = {},
+  ): Promise<Runtime> {
+    const runtime = new Runtime(options, file ?? (await loadShardFile(options.config)));
     try {
       await runtime.catalog.open();
       for (const table of runtime.catalog.layout.tables.values()) {
