@@ -7,13 +7,15 @@ import type { Coordinator } from './coordinator.js';
 import { Decision, xidOf } from './decision.js';
 import { commitAcross, type Parties } from './two-phase.js';
 
+type OnJoin = (branch: Branch) => Promise<void> | undefined;
+
 /** The branches of one transaction. A source joins when it is first used, and they all end together. */
 export class Branches {
   readonly open: Branch[] = [];
   /** For the branches that begin from now on. */
   options: TransactionOptions & { oneStatement?: boolean };
   readonly #coordinator: Coordinator;
-  readonly #onJoin: (branch: Branch) => void;
+  readonly #onJoin: OnJoin;
   readonly #joining = new Map<Source, Promise<Branch>>();
   /** Branches that only keep a snapshot, in case the transaction reaches their sources. */
   #spares: Branch[] = [];
@@ -22,7 +24,7 @@ export class Branches {
   #decider: Source | undefined;
   #decision: Decision | undefined;
 
-  constructor(coordinator: Coordinator, options: TransactionOptions, onJoin: (branch: Branch) => void) {
+  constructor(coordinator: Coordinator, options: TransactionOptions, onJoin: OnJoin) {
     this.#coordinator = coordinator;
     this.options = options;
     this.#onJoin = onJoin;
@@ -47,6 +49,7 @@ export class Branches {
       if (this.#ended || this.#joining.has(source)) link?.release();
       else if (link) this.#spares.push(new Branch(link, this.options, this.#xidOn(source)));
     }
+    await Promise.all(this.#joining.values());
     return [...this.open, ...this.#spares];
   }
 
@@ -119,7 +122,8 @@ export class Branches {
       const link = await (this.options.oneStatement ? source.acquire('held') : source.acquireOwn());
       branch = new Branch(link, this.options, xid);
     }
-    this.#onJoin(branch);
+    const readied = this.#onJoin(branch);
+    if (readied) await readied.catch((error) => branch.rollback().then(() => Promise.reject(error)));
     this.open.push(branch);
     return branch;
   }

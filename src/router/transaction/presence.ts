@@ -62,7 +62,7 @@ export class Presence {
 }
 
 /** For a connection that is no longer waited for. */
-export function releaseWhenGiven(acquired: Promise<Link>): void {
+function releaseWhenGiven(acquired: Promise<Link>): void {
   acquired.then(
     (link) => link.release(),
     () => {},

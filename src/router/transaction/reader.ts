@@ -1,15 +1,10 @@
 import { invariant, SegmintError } from '../../errors.js';
 import { settle } from '../../settle.js';
-import { withDeadline } from '../../waiting.js';
 import type { Link } from '../backend/link.js';
 import { Branch } from './branch.js';
 import type { Coordinator } from './coordinator.js';
-import { releaseWhenGiven } from './presence.js';
 import { Snapshot } from './snapshot.js';
 import type { Isolation } from './snapshots.js';
-
-/** Connections that are not taken in order of name could be waited for in a circle. */
-const lateWaitMs = 100;
 
 /** The connections of one statement that reads with several queries, all in one snapshot. */
 export class Reader {
@@ -23,6 +18,7 @@ export class Reader {
   readonly #isolation: Isolation;
   readonly #snapshot: Snapshot | undefined;
   readonly #joined = new Map<string, Promise<Branch>>();
+  readonly #wanted = new Set<string>();
   readonly #branches: Branch[] = [];
   /** A source for each of the queries that are known to be its last. */
   #expected: string[] = [];
@@ -43,7 +39,7 @@ export class Reader {
 
   /** The sources that it has been asked for. */
   get sources(): string[] {
-    return [...this.#joined.keys()];
+    return [...this.#wanted];
   }
 
   get mayHaveWritten(): boolean {
@@ -51,10 +47,11 @@ export class Reader {
   }
 
   /**
-   * Opens the snapshot on the first sources that are known to be needed. Any others join when they are used. What is read
+   * Opens the snapshot on the first sources that are known to be needed. A use of any other is a miss. What is read
    * `ahead` of the sources' answers counts only after `confirm`.
    */
   async open(sources: readonly string[], { ahead = false } = {}): Promise<void> {
+    for (const source of sources) this.#wanted.add(source);
     if (this.#joined.size > 0 || sources.length === 0) return;
     const names = [...new Set(sources)].sort();
     const opening = this.#openAll(names, ahead);
@@ -67,10 +64,8 @@ export class Reader {
   }
 
   async on(source: string): Promise<Branch> {
-    if (this.#joined.size === 0) await this.open([source]);
-    let joining = this.#joined.get(source);
-    if (!joining) this.#joined.set(source, (joining = this.#joinLate(source, [...this.#joined.values()])));
-    return joining;
+    if (!this.#joined.has(source)) await this.open([source]);
+    return this.#joined.get(source) ?? this.#miss();
   }
 
   /** Lets a branch's end go in one write with its last query. If more queries come, the statement must start again. */
@@ -85,9 +80,7 @@ export class Reader {
   }
 
   async confirm(): Promise<void> {
-    if (await this.#isWhole()) return;
-    this.missed = true;
-    throw halfCommitted(this.sources);
+    if (!(await this.#isWhole())) this.#miss();
   }
 
   /** For what a stored function has written. */
@@ -130,17 +123,9 @@ export class Reader {
     return branch;
   }
 
-  async #joinLate(name: string, earlier: readonly Promise<Branch>[]): Promise<Branch> {
-    await Promise.all(earlier);
-    const acquired = this.#coordinator.sources.get(name).acquire(this.#lane);
-    const link = await withDeadline(lateWaitMs, () => acquired).catch(() => releaseWhenGiven(acquired));
-    if (!link) {
-      this.missed = true;
-      throw halfCommitted(this.sources);
-    }
-    const branch = this.#begin(link);
-    await this.confirm();
-    return branch;
+  #miss(): never {
+    this.missed = true;
+    throw halfCommitted(this.sources);
   }
 
   #begin(link: Link): Branch {

@@ -3,9 +3,13 @@ import type { Branch } from './branch.js';
 import type { Snapshots } from './snapshots.js';
 import { type Mismatch, mismatchesOf, talliesIn, type Tallies } from './tallies.js';
 
-/** The snapshots of one reader's branches. No branch is read unless it shows the same commits as those read before it. */
+/**
+ * The snapshots of one reader's branches. No branch is read unless it was opened together with those read before it, and
+ * shows the same commits. One that was opened later could show a later commit of that source alone, which no tally counts.
+ */
 export class Snapshot {
   readonly #snapshots: Snapshots;
+  readonly #opened = new Set<Branch>();
   readonly #tallies = new Map<Branch, Promise<Tallies>>();
   readonly #read = new Set<Branch>();
   readonly #verdicts = new Map<Branch, Promise<boolean>>();
@@ -21,7 +25,7 @@ export class Snapshot {
   /** Opens the branches' snapshots at one moment. A spare one, whose source may never be read, is closed if it fails. */
   async open(needed: readonly Branch[], spares: readonly Branch[] = []): Promise<void> {
     const all = [...needed, ...spares];
-    if (all.length < 2) return void (await settle(all.map(talliesIn)));
+    if (all.length < 2) return void (await settle(all.map((branch) => (this.#opened.add(branch), talliesIn(branch)))));
     const look = (): Promise<Mismatch[]> => this.#look(needed, spares);
     // A branch that holds changes or locks can't be begun again.
     await (all.some(({ used }) => used) ? this.#snapshots.alignOnce(look) : this.#snapshots.align(look));
@@ -40,7 +44,7 @@ export class Snapshot {
     });
   }
 
-  /** Whether the branch may be read. If it has no snapshot yet, it gets one now. */
+  /** Whether the branch may be read. If none has been opened, the first to be read is the only one. */
   admits(branch: Branch): Promise<boolean> {
     let verdict = this.#verdicts.get(branch);
     if (!verdict) this.#verdicts.set(branch, (verdict = this.#compare(branch)));
@@ -57,7 +61,8 @@ export class Snapshot {
     const { turns, presence } = this.#snapshots;
     const found = new Map<string, Tallies>();
     const open = async (branch: Branch): Promise<void> => {
-      if (this.#tallies.has(branch)) branch.restart();
+      if (this.#opened.has(branch)) branch.restart();
+      this.#opened.add(branch);
       const tallies = talliesIn(branch);
       this.#tallies.set(branch, tallies);
       found.set(branch.source, await tallies);
@@ -69,7 +74,10 @@ export class Snapshot {
   }
 
   async #compare(branch: Branch): Promise<boolean> {
-    if (this.#read.add(branch).size === 1) return true;
+    if (this.#opened.size === 0) this.#opened.add(branch);
+    this.#read.add(branch);
+    if (!this.#opened.has(branch)) return false;
+    if (this.#read.size === 1) return true;
     const named = async (each: Branch): Promise<[string, Tallies]> => {
       const tallies = this.#tallies.get(each) ?? talliesIn(each);
       this.#tallies.set(each, tallies);

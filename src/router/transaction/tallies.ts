@@ -35,6 +35,11 @@ export function talliesIn(branch: Branch): Promise<Tallies> {
   return talliesOf(read);
 }
 
+/** Makes InnoDB a party to the branch, and starts no snapshot. */
+export async function touchTallies(branch: Branch): Promise<void> {
+  await withOwnTables(branch.link.source, () => branch.query('SELECT 1 FROM segmint_tallies LIMIT 0')).catch(noneIfAbsent);
+}
+
 export function latestTallies(source: Source): Promise<Tallies> {
   const read = source.query<[string, string][]>(readSql, asText, undefined, 'control');
   return talliesOf(read);

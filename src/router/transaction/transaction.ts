@@ -12,6 +12,7 @@ import type { Coordinator } from './coordinator.js';
 import type { Habit } from './habit.js';
 import { Snapshot } from './snapshot.js';
 import type { Isolation } from './snapshots.js';
+import { touchTallies } from './tallies.js';
 
 const savepointVerbs = { savepoint: 'SAVEPOINT', 'rollback-to': 'ROLLBACK TO', release: 'RELEASE SAVEPOINT' };
 
@@ -44,8 +45,9 @@ export class Transaction {
     this.#readOnly = options.readOnly ?? false;
     this.oneStatement = options.oneStatement ?? false;
     this.#branches = new Branches(coordinator, options, (branch) => {
-      this.#setSavepoints(branch);
       if (this.#stoppedAt) branch.set({ timestamp: this.#stoppedAt });
+      if (this.#savepoints.length > 0) return this.#enterEngine(branch).then(() => this.#setSavepoints(branch));
+      return undefined;
     });
   }
 
@@ -90,7 +92,7 @@ export class Transaction {
       const branches = await settle(sources.map((source) => this.#branch(source)));
       const snapshot = await (this.#snapshot ??= this.#openSnapshot(new Set(branches), statement));
       const verdicts = await settle(branches.map((branch) => snapshot.admits(branch)));
-      if (snapshot.sourcesRead > 1) this.#habit?.noteCrossing();
+      if (snapshot.sourcesRead > 1 && this.#habit) this.#habit.hasCrossed = true;
       if (verdicts.includes(false)) throw missedSnapshot(sources);
       for (const source of sources) this.#admitted.add(source);
     } catch (error) {
@@ -198,6 +200,8 @@ export class Transaction {
     if (action === 'savepoint') this.#savepoints = [...this.#savepoints.filter((_, index) => index !== at), name];
     else if (at < 0) throw mysqlError('ER_SP_DOES_NOT_EXIST', `SAVEPOINT ${name} does not exist`);
     else this.#savepoints.length = action === 'release' ? at : at + 1;
+    if (action === 'savepoint')
+      await settle(this.#branches.open.map((branch) => this.#enterEngine(branch))).catch((error) => this.abort(error));
     await this.#onAll(`${savepointVerbs[action]} ${quoteName(name)}`, this.#branches.open);
   }
 
@@ -229,9 +233,12 @@ export class Transaction {
     const { sources, snapshots } = this.#coordinator;
     const snapshot = new Snapshot(snapshots);
     if (sources.all.length === 1) return snapshot;
-    this.#habit = snapshots.habitOf(statement);
-    if (needed.size === 1 && (this.oneStatement || this.#habit.keepsToOneSource)) return snapshot;
-    const all = this.oneStatement ? [] : await this.#branches.everywhere();
+    const habit = (this.#habit = snapshots.habitOf(statement));
+    habit.noteStart();
+    // The router itself starts a lone statement again, so that needs no proof.
+    const needsNoMore = this.oneStatement ? !habit.hasCrossed : needed.size === 1 && habit.keepsToOneSource;
+    if (needsNoMore && needed.size === 1) return snapshot;
+    const all = needsNoMore ? [] : await this.#branches.everywhere();
     const open = [...this.#branches.open];
     await snapshot.open(
       open,
@@ -240,6 +247,13 @@ export class Transaction {
     // These may have been begun again, which forgets savepoints.
     for (const branch of open) if (!branch.used) this.#setSavepoints(branch);
     return snapshot;
+  }
+
+  /** A rollback to before a branch's first use of InnoDB would drop its snapshot, while the other sources keep theirs. */
+  async #enterEngine(branch: Branch): Promise<void> {
+    const { isolation = 'REPEATABLE READ' } = this.#branches.options;
+    if (isolation !== 'REPEATABLE READ' || this.#coordinator.sources.all.length === 1) return;
+    if (!branch.wrote && !this.#admitted.has(branch.source)) await touchTallies(branch);
   }
 
   #setSavepoints(branch: Branch): void {
