@@ -66,24 +66,78 @@ await t.test('a transaction that reaches a source late finds it as it was at the
   await transfer(other, 0, 1);
   t.equal(await balance(writer, 1), 2);
   await writer.query('ROLLBACK TO early');
-  const found = await balances(writer).catch((error) => error.errno);
-  t.ok(found === 1213 || found[0] + found[1] === 0, 'a server that drops its snapshot tears nothing');
+  t.same(await balances(writer), [-2, 2, 2, 2], 'and the snapshot outlasts a rollback to a savepoint');
 });
 
 await t.test('frequent transactions that keep to one source stop using the others, until one does not', async (t) => {
   const { db, open } = await openBank(t, { refreshIntervalMs: 1e6 });
   const other = await open();
   for (let count = 0; count < 210; count++) await db.transaction((tx) => balance(tx, 0));
-  const [lucky, unlucky] = [await begin(t, db), await begin(t, db)];
-  await Promise.all([balance(lucky, 0), balance(unlucky, 0)]);
-  t.ok(await eventually(() => db.runtime.sources.get('b').connectionsInUse === 0));
-  t.equal(await balance(lucky, 1), 0);
-  await transfer(other, 0, 1);
-  await t.rejects(balance(unlucky, 1), { errno: 1213 });
-  const next = await begin(t, db);
+  const [alone, crowded, next] = [await begin(t, db), await begin(t, db), await begin(t, db)];
+  for (const reader of [alone, crowded]) await balance(reader, 0);
+  t.equal(db.runtime.sources.get('b').connectionsInUse, 1);
+  await add(other, 0);
+  await add(other, 1);
+  await t.rejects(balance(crowded, 1), { errno: 1213 }, 'it would show the later commit without the earlier');
   await balance(next, 0);
-  await transfer(other, 0, 1);
-  t.equal(await balance(next, 1), 1);
+  await add(other, 1);
+  t.same([await balance(alone, 1), await balance(next, 1)], [0, 1]);
+});
+
+await t.test('after a write under READ COMMITTED, a read still sees one moment of each source', async (t) => {
+  const tables = { debit: { shardKey: 'id', shards: 4 }, credit: { shardKey: 'id', shards: 2 } };
+  const { db, direct } = await openRouter(t, servers, tables);
+  for (const table of Object.keys(tables)) {
+    await db.query(`CREATE TABLE ${table} (id INT PRIMARY KEY, tag INT, n INT, bits BIT(3) DEFAULT 5, y YEAR)`);
+    await db.query(`INSERT INTO ${table} (id, tag, n) VALUES (0, 0, 0), (1, 1, 0), (2, 2, 0), (3, 3, 0)`);
+  }
+  const tx = await begin(t, db, 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED');
+  await tx.beginTransaction();
+  await tx.query('UPDATE debit SET n = 100 WHERE id = 1');
+  const join =
+    'SELECT SUM(d.n + c.n) AS n, COUNT(*) AS pairs FROM debit d JOIN credit c USING (tag) WHERE d.id + 0 < 3';
+  const after = async (change) => {
+    afterStep('debit_0', () => direct.a(`BEGIN; ${change}; COMMIT`));
+    return (await tx.query(join))[0].map(({ n, pairs }) => [Number(n), Number(pairs)]);
+  };
+  t.same(await after('UPDATE debit_0 SET n = -1; UPDATE credit_0 SET n = 1 WHERE id = 0'), [[100, 3]]);
+  t.same(await after('UPDATE debit_0 SET tag = 9; UPDATE credit_0 SET tag = 9 WHERE id = 0'), [[100, 3]]);
+
+  const shift = 'BEGIN; UPDATE debit_0 SET n = n - 1; UPDATE debit_2 SET n = n + 1; COMMIT;';
+  let isShifting = true;
+  const shifted = direct.a(shift.repeat(1500)).finally(() => (isShifting = false));
+  const totals = new Set();
+  while (isShifting) totals.add((await tx.query('SELECT * FROM debit'))[0].reduce((total, { n }) => total + n, 0));
+  await shifted;
+  t.same([...totals], [99], 'also with columns that no union keeps');
+});
+
+await t.test('under READ COMMITTED, a write or a locking read misses no row that moves meanwhile', async (t) => {
+  const setLevel = (level) =>
+    Promise.all(servers.map((each) => each.query(`SET GLOBAL TRANSACTION ISOLATION LEVEL ${level}`)));
+  await setLevel('READ COMMITTED');
+  t.teardown(() => setLevel('REPEATABLE READ'));
+  const { db, open } = await openBank(t);
+  const other = await open();
+  await db.query('UPDATE account SET balance = 7 WHERE id = 1');
+  const tx = await begin(t, db);
+  const move = (from, to) => other.query('UPDATE account SET id = ? WHERE id = ?', [to, from]);
+  afterStep('DELETE.*account_0', () => move(1, 4));
+  await t.rejects(tx.query('DELETE FROM account WHERE balance = 7'), { errno: 1213 });
+  await tx.rollback();
+  for (const [sql, pattern, count] of [
+    ['UPDATE account SET balance = 8 WHERE balance = 7', 'UPDATE.*account_0', (header) => header.affectedRows],
+    ['SELECT id FROM account WHERE balance = 8 FOR UPDATE', 'account_0.*FOR UPDATE', (rows) => rows.length],
+    [
+      'UPDATE account SET balance = balance + 1 WHERE balance = 8 LIMIT 1',
+      'account_0.*FOR UPDATE',
+      (header) => header.affectedRows,
+    ],
+  ]) {
+    await move(4, 5);
+    afterStep(pattern, () => move(5, 4));
+    t.equal(count((await tx.query(sql))[0]), 1, sql);
+  }
 });
 
 await t.test('a later commit on one source is never seen without an earlier one on another', async (t) => {

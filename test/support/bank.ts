@@ -84,5 +84,6 @@ export const bankReads = {
   'CONSISTENT SNAPSHOT': within(['START TRANSACTION WITH CONSISTENT SNAPSHOT'], oneByOne),
   'READ COMMITTED': within(readCommitted, total),
   'READ COMMITTED after a write': within(readCommitted, total, true),
+  'READ COMMITTED join after a write': within(readCommitted, (tx) => bankReads.join(tx), true),
   'READ COMMITTED stream': within(readCommitted, (tx) => streamed(tx, 'SELECT balance FROM account')),
 };

@@ -63,10 +63,13 @@ export class Executor implements Execution {
     const bound = typeof sql === 'string' ? Bound.of(this.#setting.binder.statements.parse(sql)) : sql;
     invariant(bound.isDml(), 'a step asks only for reads and writes');
     const { shards } = this;
+    const { transaction } = shards;
     return this.#setting.planners.plan(
       bound,
       this.#layout,
-      shards.transaction && bound.is('query') ? { ...options, inTransaction: true } : options,
+      transaction && bound.is('query')
+        ? { ...options, inTransaction: true, noSnapshot: transaction.lacksSnapshot }
+        : options,
       shards,
       this.foundShards,
     );

@@ -39,6 +39,11 @@ export class OneSnapshot {
     return this.#reader?.isTentative ?? this.#isBetweenCommits;
   }
 
+  /** Whether each query sees the latest rows. A read must then ask each source once, or else throw `Overtaken`. */
+  get isAbsent(): boolean {
+    return this.#isBetweenCommits && this.#beforeRead !== undefined;
+  }
+
   /** Set while the reads are made on connections of their own. */
   get reader(): Reader | undefined {
     return this.#reader;
@@ -79,7 +84,8 @@ export class OneSnapshot {
     this.#isBetweenCommits = true;
     const names = new Set(sources);
     const note = (more: readonly string[]): void => more.forEach((name) => names.add(name));
-    return this.#runInTransaction(note, () => readBetweenCommits(this.#coordinator, transaction, names, read));
+    const reach = { names, mayWrite: unknownCalls(this.#statement.root).length > 0 };
+    return this.#runInTransaction(note, () => readBetweenCommits(this.#coordinator, transaction, reach, read));
   }
 
   /** Runs reads that start no snapshot and take no lock. They see the latest rows, and the transaction's own. */

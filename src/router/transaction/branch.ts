@@ -14,6 +14,8 @@ export class Branch {
   wrote = false;
   /** Whether it has run any of the caller's SQL, and so may hold locks. */
   used = false;
+  /** The tables of which it has taken in rows from other shards. */
+  arrivals: Set<string> | undefined;
   readonly #options: TransactionOptions;
   readonly #settings = new Set<string>();
   #deferred: string[] = [];

@@ -1,10 +1,13 @@
 import { invariant } from '../../errors.js';
+import { settle } from '../../settle.js';
 import type { Link } from '../backend/link.js';
 import type { Source } from '../backend/source.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
+import { countArrivals } from './arrivals.js';
 import { Branch, transactionEnded } from './branch.js';
 import type { Coordinator } from './coordinator.js';
 import { Decision, xidOf } from './decision.js';
+import type { Isolation } from './snapshots.js';
 import { commitAcross, type Parties } from './two-phase.js';
 
 type OnJoin = (branch: Branch) => Promise<void> | undefined;
@@ -12,8 +15,9 @@ type OnJoin = (branch: Branch) => Promise<void> | undefined;
 /** The branches of one transaction. A source joins when it is first used, and they all end together. */
 export class Branches {
   readonly open: Branch[] = [];
-  /** For the branches that begin from now on. */
-  options: TransactionOptions & { oneStatement?: boolean };
+  /** If the caller named no level, it is the default of the first source that joins. */
+  isolation: Isolation;
+  readonly #options: TransactionOptions & { oneStatement?: boolean };
   readonly #coordinator: Coordinator;
   readonly #onJoin: OnJoin;
   readonly #joining = new Map<Source, Promise<Branch>>();
@@ -26,7 +30,8 @@ export class Branches {
 
   constructor(coordinator: Coordinator, options: TransactionOptions, onJoin: OnJoin) {
     this.#coordinator = coordinator;
-    this.options = options;
+    this.#options = options;
+    this.isolation = options.isolation;
     this.#onJoin = onJoin;
   }
 
@@ -40,14 +45,16 @@ export class Branches {
   async everywhere(): Promise<Branch[]> {
     const { sources, snapshots } = this.#coordinator;
     await (this.#admission ??= sources.admit());
-    const borrow = async (source: Source): Promise<[Source, Link | undefined]> => [
-      source,
-      await snapshots.presence.borrow(source, 'held'),
-    ];
+    const borrow = async (source: Source): Promise<[Source, Link | undefined]> => {
+      const link = await snapshots.presence.borrow(source, 'held');
+      if (link && !snapshots.knownIsolation(link))
+        await snapshots.presence.ask(source.name, snapshots.askIsolation(link)).catch(() => link.destroy());
+      return [source, link?.done ? undefined : link];
+    };
     const unused = snapshots.presence.among(sources).filter((source) => !this.#joining.has(source));
     for (const [source, link] of await Promise.all(unused.map(borrow))) {
       if (this.#ended || this.#joining.has(source)) link?.release();
-      else if (link) this.#spares.push(new Branch(link, this.options, this.#xidOn(source)));
+      else if (link) this.#spares.push(this.#begin(link, this.#xidOn(source)));
     }
     await Promise.all(this.#joining.values());
     return [...this.open, ...this.#spares];
@@ -74,6 +81,7 @@ export class Branches {
   /** Commits those that wrote. The rest keep their locks until `rollback`. */
   async commit(): Promise<void> {
     const writers = this.open.filter(({ wrote }) => wrote);
+    if (writers.some(({ arrivals }) => arrivals)) await settle(writers.map(countArrivals));
     if (writers.length < 2) {
       const openings = writers[0] && this.#coordinator.snapshots.turns.openings;
       if (openings) await openings;
@@ -112,6 +120,12 @@ export class Branches {
     return source === decider ? undefined : xidOf((this.#decision ??= new Decision(decider)).id, source);
   }
 
+  #begin(link: Link, xid: string | undefined): Branch {
+    const { snapshots } = this.#coordinator;
+    const isolation = snapshots.unlessDefault(link, (this.isolation ??= snapshots.knownIsolation(link)));
+    return new Branch(link, { isolation, readOnly: this.#options.readOnly }, xid);
+  }
+
   async #join(source: Source): Promise<Branch> {
     if (this.#ended) throw transactionEnded;
     let branch = this.#spares.find((spare) => spare.source === source.name && !spare.link.done);
@@ -119,8 +133,10 @@ export class Branches {
     if (!branch) {
       const xid = this.#xidOn(source);
       await (this.#admission ??= this.#coordinator.sources.admit());
-      const link = await (this.options.oneStatement ? source.acquire('held') : source.acquireOwn());
-      branch = new Branch(link, this.options, xid);
+      const link = await (this.#options.oneStatement ? source.acquire('held') : source.acquireOwn());
+      const { snapshots } = this.#coordinator;
+      if (!snapshots.knownIsolation(link)) await snapshots.askIsolation(link);
+      branch = this.#begin(link, xid);
     }
     const readied = this.#onJoin(branch);
     if (readied) await readied.catch((error) => branch.rollback().then(() => Promise.reject(error)));

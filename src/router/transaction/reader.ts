@@ -80,7 +80,7 @@ export class Reader {
   }
 
   async confirm(): Promise<void> {
-    if (!(await this.#isWhole())) this.#miss();
+    if (this.missed || !(await this.#isWhole())) this.#miss();
   }
 
   /** For what a stored function has written. */
@@ -129,8 +129,7 @@ export class Reader {
   }
 
   #begin(link: Link): Branch {
-    const isDefault = this.#coordinator.snapshots.hasByDefault(link, this.#isolation);
-    const branch = new Branch(link, isDefault ? {} : { isolation: this.#isolation });
+    const branch = new Branch(link, { isolation: this.#coordinator.snapshots.unlessDefault(link, this.#isolation) });
     if (this.#settings) branch.set(this.#settings);
     this.#branches.push(branch);
     return branch;

@@ -52,20 +52,26 @@ export class Snapshots {
     return this.lostHalves.check();
   }
 
-  /** The level of the transactions that are begun on a connection without one. Each connection is asked once. */
-  async defaultIsolation(link: Link): Promise<Isolation> {
-    if (!this.#defaultIsolations.has(link.pooled)) {
-      const [[row]] = await link.query<Isolation[][]>(isolationSql(link.source.flavor), asText);
-      this.#defaultIsolations.set(link.pooled, row?.[0]);
-    }
+  /** The level of the transactions that are begun on a connection without one, once it has been asked. */
+  knownIsolation(link: Link): Isolation {
     return this.#defaultIsolations.get(link.pooled);
   }
 
-  /** False until the connection has answered, which is not waited for. */
-  hasByDefault(link: Link, isolation: Isolation): boolean {
-    const known = this.#defaultIsolations.get(link.pooled);
-    if (!known) this.defaultIsolation(link).catch(() => {});
-    return known === isolation;
+  /** Closes the connection if it fails. */
+  async askIsolation(link: Link): Promise<Isolation> {
+    const [[row]] = await link.query<Isolation[][]>(isolationSql(link.source.flavor), asText).catch((error) => {
+      link.destroy();
+      throw error;
+    });
+    this.#defaultIsolations.set(link.pooled, row?.[0]);
+    return row?.[0];
+  }
+
+  /** The level that a transaction must name on a connection. Its default is asked for the next time, and not waited for. */
+  unlessDefault(link: Link, isolation: Isolation): Isolation {
+    const known = this.knownIsolation(link);
+    if (!known) this.askIsolation(link).catch(() => {});
+    return known === isolation ? undefined : isolation;
   }
 
   habitOf(statement: object): Habit {

@@ -2,7 +2,7 @@ import { isMysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
 import { type Answer, asText } from '../backend/link.js';
 import type { Source } from '../backend/source.js';
-import type { Branch } from './branch.js';
+import { Branch } from './branch.js';
 import { withOwnTables } from './own-tables.js';
 
 /**
@@ -37,12 +37,20 @@ export function talliesIn(branch: Branch): Promise<Tallies> {
 
 /** Makes InnoDB a party to the branch, and starts no snapshot. */
 export async function touchTallies(branch: Branch): Promise<void> {
-  await withOwnTables(branch.link.source, () => branch.query('SELECT 1 FROM segmint_tallies LIMIT 0')).catch(noneIfAbsent);
+  await withOwnTables(branch.link.source, () => branch.query('SELECT 1 FROM segmint_tallies LIMIT 0')).catch(
+    noneIfAbsent,
+  );
 }
 
 export function latestTallies(source: Source): Promise<Tallies> {
   const read = source.query<[string, string][]>(readSql, asText, undefined, 'control');
   return talliesOf(read);
+}
+
+/** With those of the commits that are under way. */
+export async function uncommittedTallies(source: Source): Promise<Tallies> {
+  const branch = new Branch(await source.acquire('control'), { isolation: 'READ UNCOMMITTED' });
+  return talliesOf(branch.query<[string, string][]>(readSql, asText)).finally(() => void branch.rollback());
 }
 
 /** Compares the tallies of several sources, which are given by name. */

@@ -60,24 +60,22 @@ export class Transaction {
   }
 
   /** If the caller named no level, it is the default of the first source that is used. */
-  async isolation(source = this.#branches.open[0]?.source ?? this.#coordinator.sources.first.name): Promise<Isolation> {
-    const branches = this.#branches;
-    if (branches.options.isolation) return branches.options.isolation;
-    const branch = await this.#branch(source);
-    const isolation = await this.#coordinator.snapshots
-      .defaultIsolation(branch.link)
-      .catch((error) => this.abort(error));
-    branches.options = { ...branches.options, isolation };
-    return isolation;
+  async isolation(source = this.#coordinator.sources.first.name): Promise<Isolation> {
+    if (!this.#branches.isolation) await this.#branch(source);
+    return this.#branches.isolation;
+  }
+
+  /** Whether its reads must use its own connections, where each query sees the latest rows. */
+  get lacksSnapshot(): boolean {
+    return this.#branches.isolation === 'READ COMMITTED' && this.hasWritten;
   }
 
   /** WITH CONSISTENT SNAPSHOT, which only REPEATABLE READ heeds. */
   async joinAll(): Promise<void> {
-    const { sources, snapshots, catalog } = this.#coordinator;
+    const { snapshots, catalog } = this.#coordinator;
     this.firstLayout ??= catalog.layout;
     const branches = await this.#branches.everywhere().catch((error) => this.abort(error));
-    const first = branches.find(({ xid }) => !xid)?.source ?? sources.first.name;
-    if ((await this.isolation(first)) !== 'REPEATABLE READ') return;
+    if (this.#branches.isolation !== 'REPEATABLE READ') return;
     const { open } = this.#branches;
     const snapshot = new Snapshot(snapshots);
     this.#snapshot = Promise.resolve(snapshot);
@@ -154,6 +152,11 @@ export class Transaction {
       branch.defer('SAVEPOINT segmint_statement');
     }
     return await this.#send(branch, sql, options, values);
+  }
+
+  /** Notes that a row of the table has been moved to a shard on this source. */
+  async noteArrival(source: string, table: string): Promise<void> {
+    ((await this.#branch(source)).arrivals ??= new Set()).add(table);
   }
 
   get stoppedAt(): string | undefined {
@@ -251,8 +254,7 @@ export class Transaction {
 
   /** A rollback to before a branch's first use of InnoDB would drop its snapshot, while the other sources keep theirs. */
   async #enterEngine(branch: Branch): Promise<void> {
-    const { isolation = 'REPEATABLE READ' } = this.#branches.options;
-    if (isolation !== 'REPEATABLE READ' || this.#coordinator.sources.all.length === 1) return;
+    if (this.#branches.isolation !== 'REPEATABLE READ' || this.#coordinator.sources.all.length === 1) return;
     if (!branch.wrote && !this.#admitted.has(branch.source)) await touchTallies(branch);
   }
 

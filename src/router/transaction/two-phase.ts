@@ -7,7 +7,7 @@ import { type Decision, wasCommitted } from './decision.js';
 import { passGateSql } from './gate.js';
 
 /** A server drops a coordinator that is silent this long in a commit, which frees its branches for recovery. */
-const silenceSeconds = 5;
+export const commitSilenceSeconds = 5;
 /** Outlasts a frozen router that has closed the gate. */
 const gateWaitSeconds = 10;
 /** Time for a server to notice a closed connection, and let go of its transaction. */
@@ -32,8 +32,8 @@ export async function commitAcross(
   decision: Decision,
   { decider, others, readers }: Parties,
 ): Promise<void> {
-  decider.set({ wait_timeout: silenceSeconds, innodb_lock_wait_timeout: gateWaitSeconds });
-  for (const branch of [...others, ...readers]) branch.set({ wait_timeout: silenceSeconds });
+  decider.set({ wait_timeout: commitSilenceSeconds, innodb_lock_wait_timeout: gateWaitSeconds });
+  for (const branch of [...others, ...readers]) branch.set({ wait_timeout: commitSilenceSeconds });
   if (!decision.isRecorded(others))
     await settle([decision.record(decider, others), ...[...others, ...readers].map((branch) => branch.flush())]);
 

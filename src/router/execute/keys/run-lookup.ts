@@ -42,15 +42,18 @@ export async function runLookup(
   if (first && plan.isOfOneRow) {
     // No other row has the value. So if the row is where its entry last put it, no snapshot or lock is needed.
     const [command] = await commandsFor(first, '');
-    const [entries] = command ? await (shards.transaction ? readLatest : read)(command) : [[]];
-    if (entries.length > 0 || !shards.transaction) {
+    const seesLatest = !shards.transaction || (shards.transaction.lacksSnapshot && !first.lock);
+    const [entries] = command ? await (seesLatest ? read : readLatest)(command) : [[]];
+    if (entries.length > 0 || seesLatest) {
       const answer = await runOn(new Map([[first.use, await shardsIn(first, entries, command)]]));
       if (entries.length === 0 || gaveRows || hasMetRow(plan, answer)) return answer;
     }
   }
   if (plan.isImpatient) return runOn(everywhere);
   if (first?.lock) return shards.atomically(async () => runOn(await findShards(lookups, read)));
-  if (lookups.some((lookup) => isNewerThanSnapshot(lookup, shards))) return runOn(everywhere);
+  // Entries and rows must be of one moment.
+  if (shards.transaction?.lacksSnapshot || lookups.some((lookup) => isNewerThanSnapshot(lookup, shards)))
+    return runOn(everywhere);
 
   // A first look tells which sources the snapshot will probably need.
   const sources = new Set<string>();

@@ -2,13 +2,15 @@ import type { Command } from '../../plan/command.js';
 import type { ReadPlan } from '../../plan/select/read-plan.js';
 import { findAll } from '../../sql/walk.js';
 import { namingShardsOfSteps } from '../naming-shards.js';
+import { scanShards } from '../scan-shards.js';
 import type { Shards } from '../shards.js';
 
 type Way = ReadPlan['way'];
 
 /** Runs the steps of a read so that together they see all of each transaction or none of it. */
-export async function consistently<T>({ way, locking }: ReadPlan, shards: Shards, read: () => Promise<T>): Promise<T> {
+export async function consistently<T>({ way, locking }: ReadPlan, shards: Shards, run: () => Promise<T>): Promise<T> {
   const steps = stepsOf(way).filter(({ nodes }) => nodes.length > 0);
+  const read = locking ? () => scanShards(shards, steps, run) : run;
   const { transaction } = shards;
   const isWholeStatement = !shards.snapshot.isOpen;
   const readAll = (): Promise<T> => {

@@ -1,4 +1,5 @@
 import { invariant } from '../../../errors.js';
+import { groupBy } from '../../../group-by.js';
 import { cellsOf } from '../../../mysql/protocol/rows.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { settle } from '../../../settle.js';
@@ -13,11 +14,13 @@ import {
   type Step,
 } from '../../plan/select/read-plan.js';
 import { filled } from '../../plan/slots.js';
+import { Overtaken } from '../../transaction/between-commits.js';
 import type { Execution } from '../execution.js';
 import type { Batch } from './batches.js';
 import { ByteBudget, Guard } from './byte-budget.js';
+import { type Part, readTogether } from './read-together.js';
 import type { Scratch } from './scratch.js';
-import { commandOf, inLockOrder, joined, readAll } from './send.js';
+import { inLockOrder, joined, readAll } from './send.js';
 
 const maxKeys = 5000;
 const maxSmallBytes = 2 ** 21;
@@ -28,6 +31,8 @@ const numbersPerStep = 1e10;
 export class Gathering {
   /** The inputs that are held in memory, as text rows with each value as its codec selects it. */
   readonly #small = new Map<Input, Batch<Buffer>>();
+  /** What narrowed each of those when it was read. */
+  readonly #smallConditions = new Map<Input, string>();
   readonly #plan: FinishRead;
   readonly #execution: Pick<Execution, 'shards' | 'limits'>;
 
@@ -56,7 +61,9 @@ export class Gathering {
       const options = { ...budget.options, format: 'text packets' as const };
       const textOf = (slot: Slot): string => this.textOf(slot, maxRows + 1);
       const read = joined(await readAll<Buffer>(shards, next.steps, textOf, { options, locks }));
-      if (!budget.exceeded && read.rows.length <= maxRows) this.#small.set(next, read);
+      if (budget.exceeded || read.rows.length > maxRows) continue;
+      this.#smallConditions.set(next, this.#conditionOn(next));
+      this.#small.set(next, read);
     }
   }
 
@@ -65,35 +72,41 @@ export class Gathering {
     const { inputs, last, locks } = this.#plan;
     const { shards, limits } = this.#execution;
     const guard = new Guard(limits);
-    for (const { rows } of this.#small.values()) guard.count(rows);
-    const copies = inputs
-      .filter((input) => input.copied === 'always' && !this.#small.has(input))
-      .flatMap((input) => input.steps.map((step, place) => ({ input, step, place })));
+    // Without a snapshot, a source gives all of its rows in one statement, and so gives the small inputs again.
+    const isTogether = shards.snapshot.isAbsent && !locks && inputs.length > 1;
+    const held = isTogether ? new Map<Input, Batch<Buffer>>() : this.#small;
+    for (const { rows } of held.values()) guard.count(rows);
     let failure: Error | undefined;
-    const copy = async ({ input, step, place }: { input: Input; step: Step; place: number }): Promise<void> => {
+    const partOf = (input: Input, step: Step, place: number): Part => {
       let number = place * numbersPerStep + 1;
-      const overflow: Overflow = (given, fields) => {
+      const checkKeys = this.#keysCheck(input);
+      const take: Overflow = (given, fields) => {
         if (failure) throw failure;
         const rows = given as Buffer[];
         guard.count(rows);
+        checkKeys?.(rows);
         const waiting = scratch.add(input, { rows, fields }, number);
         number += rows.length;
         return waiting?.then(() => true);
       };
-      try {
-        const command = await commandOf(shards, step, (slot) => this.textOf(slot, limits.maxGatheredRows + 1));
-        await overflow(...(await shards.read<Buffer[]>(command, { format: 'text packets', overflow })));
-      } catch (error) {
-        throw (failure ??= error as Error);
-      }
+      return { step, width: input.columns.length, take };
     };
+    const parts = inputs
+      .filter((input) => this.#isCopied(input) && !held.has(input))
+      .flatMap((input) => input.steps.map((step, place) => partOf(input, step, place)));
+    const groups = groupBy(parts, (part) => (isTogether ? part.step.source : part));
+    const copies = Array.from(groups.values(), (group) => ({ step: group[0].step, group }));
+    const copy = ({ group }: { group: Part[] }): Promise<void> =>
+      readTogether(shards, group, (slot) => this.textOf(slot, limits.maxGatheredRows + 1)).catch((error) => {
+        throw (failure ??= error as Error);
+      });
     const copyAll = (some: typeof copies): Promise<unknown> => inLockOrder(some, locks, copy);
     const own = copies.filter(({ step }) => step.source === last.source);
     if (own.length === 0) await copyAll(copies);
     else if (locks) await scratch.whileReadingOwn(() => copyAll(copies));
     else await settle([scratch.whileReadingOwn(() => copyAll(own)), copyAll(copies.filter((c) => !own.includes(c)))]);
     // These come last, since storing rows changes the mode and time zone of a connection that may have had to read.
-    for (const [input, batch] of this.#small) await scratch.add(input, batch, 1);
+    for (const [input, batch] of held) await scratch.add(input, batch, 1);
   }
 
   /** Fills a slot by what has been gathered so far. */
@@ -101,7 +114,7 @@ export class Gathering {
     if (slot.slot === 'limit') return limitSql(slot, maxRows);
     const input = this.#plan.inputs[slot.input];
     invariant(input, 'a slot names an input of its plan');
-    if (slot.slot === 'keys') return input.matches.map((match) => this.#condition(match)).join(' AND ');
+    if (slot.slot === 'keys') return this.#smallConditions.get(input) ?? this.#conditionOn(input);
     if (this.#isCopied(input)) return scratchName(slot.input, slot.copy);
     return filled(input.inPlace, (inner) => this.textOf(inner));
   }
@@ -113,6 +126,26 @@ export class Gathering {
   #rowsOf({ input }: KeyMatch): Buffer[] | undefined {
     const supplier = this.#plan.inputs[input];
     return supplier && this.#small.get(supplier)?.rows;
+  }
+
+  /** For a small input that is read again. The others are narrowed by the keys that it had the first time. */
+  #keysCheck(input: Input): ((rows: readonly Buffer[]) => void) | undefined {
+    const first = this.#small.get(input);
+    if (!first) return undefined;
+    const matches = this.#plan.inputs.flatMap((user) => user.matches).filter((match) => match.input === input.number);
+    const keysOf = (row: Buffer): string[] =>
+      matches.flatMap(({ column }) => {
+        const bytes = cellsOf(row)[column];
+        return bytes ? `${column} ${bytes.toString('latin1')}` : [];
+      });
+    const known = new Set(first.rows.flatMap(keysOf));
+    return (rows) => {
+      if (!rows.flatMap(keysOf).every((key) => known.has(key))) throw new Overtaken();
+    };
+  }
+
+  #conditionOn({ matches }: Input): string {
+    return matches.map((match) => this.#condition(match)).join(' AND ');
   }
 
   #condition(match: KeyMatch): string {

@@ -7,6 +7,8 @@ import type { FinishRead } from '../../plan/select/read-plan.js';
 import type { Dml } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import type { Execution } from '../execution.js';
+import { scanShards } from '../scan-shards.js';
+import { stepsOf } from './consistently.js';
 import { beginGathering, onScratch } from './finish.js';
 import { planRead } from './plan-read.js';
 import { commandOf } from './send.js';
@@ -45,5 +47,6 @@ export async function withLastStep<T>(
       link ? shards.readOn(link, { ...last, sql, values }, options) : shards.read({ ...last, sql, values }, options),
     after: (head) => commandOf(shards, { ...last, sql: [`${head} `, ...last.sql] }, (slot) => gathering.textOf(slot)),
   });
-  return own ? send(stepOn()) : onScratch(plan, shards, gathering, (link) => send(stepOn(link)));
+  if (own) return send(stepOn());
+  return scanShards(shards, stepsOf(plan), () => onScratch(plan, shards, gathering, (link) => send(stepOn(link))));
 }

@@ -96,7 +96,7 @@ class PageReader {
         if (!isMysqlError(error, 'ER_KEY_DOES_NOT_EXITS')) throw error;
       }
     }
-    const many = list && list.length > this.#count && !list.locks;
+    const many = list && list.length > this.#count && !list.locks && !this.#execution.shards.transaction?.lacksSnapshot;
     return (
       (many && (await this.#execution.shards.inOneSnapshot(() => this.#readByHeads(list, seek)))) || this.#run({ seek })
     );

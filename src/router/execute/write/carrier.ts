@@ -203,6 +203,8 @@ export class Carrier {
     for (const [shard, images] of arrivals) insertions.push(...(await this.#insertions({ table, shard, images })));
     const deletion = carrying(this.#execution, table, from, (name) => `DELETE FROM ${name} WHERE ${condition}`);
     const [deleted] = await this.#execution.shards.write([deletion, ...insertions]);
+    for (const [shard] of arrivals)
+      await this.#execution.shards.transaction?.noteArrival(nodeAt(table, shard).source, table.name);
     // Under READ COMMITTED, another row may have come to meet the condition.
     if ((deleted?.[0] as WriteHeader).affectedRows !== arrivals.reduce((sum, [, images]) => sum + images.length, 0))
       throw new SegmintError(

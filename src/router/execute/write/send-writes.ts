@@ -5,6 +5,7 @@ import type { Write } from '../../plan/command.js';
 import type { ByKeyStep, Refused, SendStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
 import { combine, type WriteHeader } from '../header.js';
+import { scanShards } from '../scan-shards.js';
 import type { Shards } from '../shards.js';
 import { keysBelongIn } from './place-rows.js';
 import { runTrial } from './run-trial.js';
@@ -26,7 +27,10 @@ export async function sendAsWritten(
   options: RowOptions | undefined,
 ): Promise<Answer> {
   if (trial) await runTrial(trial, execution);
-  return combine(await sendWrites(execution.shards, writes, options, { clockSource }));
+  const { shards } = execution;
+  if (writes.length === 1) return combine(await shards.write(writes, options));
+  const send = (): Promise<Answer[]> => sendWrites(shards, writes, options, { clockSource });
+  return combine(await shards.atomically(() => scanShards(shards, writes, send)));
 }
 
 /** Runs the steps of one statement: all or none, and with one clock if it reads the time. */

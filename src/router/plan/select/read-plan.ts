@@ -16,6 +16,8 @@ export interface ReadOptions {
   /** Set when no trial gives those definitions, so that no step may change them. */
   readonly keepsTypes?: boolean;
   readonly inTransaction?: boolean;
+  /** Set when each query would see another moment, so that all of a source's rows must come in one. */
+  readonly noSnapshot?: boolean;
   /** Keeps the last step off the transaction's connection, even when one source holds every row. */
   readonly apart?: boolean;
   /** For a page: a list of keys is read key by key even on one shard, and all but `maxRows` of each may be left out. */

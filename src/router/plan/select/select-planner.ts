@@ -41,7 +41,10 @@ export function selectPlanner(
       };
     }
     const split = splitter().split(bound, routes, options);
-    return planMerge(split, options) ?? planFinish(split, options);
+    const merge = planMerge(split, options);
+    const asksTwice = merge && new Set(merge.steps.map(({ source }) => source)).size < merge.steps.length;
+    const wouldTear = asksTwice && options.noSnapshot && !locking && !mayWrite && splitter().canCopy;
+    return merge && !wouldTear ? merge : planFinish(split, options);
   };
 
   const whole = (bound: Bound, routes: Routes, options: ReadOptions): ReadPlan => {
