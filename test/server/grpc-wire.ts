@@ -1,4 +1,5 @@
 import { connect } from 'node:http2';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 
 // A gRPC caller written from the wire format, over node:http2 alone.
 
@@ -61,6 +62,8 @@ export function dial(t, port, headers) {
           .on('end', resolve)
           .on('close', resolve),
       );
+      // Node 20 uses freed memory if a client's stream is closed while its last frame is being read.
+      await nextTurn();
       stream.close();
       return { status: Number(metadata['grpc-status']), metadata, lists: readIdLists(Buffer.concat(chunks)) };
     }
