@@ -3,10 +3,10 @@ import { columnOf, type ForeignKey } from '../../mysql/schema.js';
 import { refuse } from '../refuse.js';
 import { logicalConstraintName } from './constraint-names.js';
 import { followsParent, includesAll, keyToParent } from './family.js';
-import { covers, isAccepted } from './key-definition.js';
 import { keyTypeOf } from './key-type.js';
 import type { Layout } from './layout.js';
 import { hasSameSources, nodeAt, placedAlike, type Table } from './table.js';
+import { sharesShardBy } from './ties.js';
 
 /** Starts the name of a shard while DDL holds it. */
 export const heldPrefix = 'segmint_held_';
@@ -60,13 +60,7 @@ function checkParent(child: Table, { columns, parentColumns }: ForeignKey, paren
     return column?.generated || column?.stampedOnUpdate;
   });
   if (computed) refuse(`${named}, since the server computes ${child.name}.${computed}`);
-  const isUnique = parent.schema?.indexes.some(
-    (index) =>
-      index.unique &&
-      !isAccepted(parent, index) &&
-      index.parts.every(({ column }) => covers(index, column) && includesAll(parentColumns, [column])),
-  );
-  if (isUnique === false && !includesAll(parentColumns, parent.link?.columns ?? [parent.shardKey ?? '']))
+  if (parent.schema && !sharesShardBy(parent, parentColumns))
     refuse(`${named}, since (${parentColumns.join(', ')}) is not unique across the shards of ${parent.name}`);
 }
 

@@ -1,6 +1,6 @@
-import { type Node, nodeAt, placedAlike, type Table } from '../catalog/table.js';
-import { type Analysis, isSameColumn, type Ref, type Resolved } from './analysis.js';
-import { equalColumns } from './pruning.js';
+import { type Node, nodeAt, type Table } from '../catalog/table.js';
+import type { Analysis, Ref, Resolved } from './analysis.js';
+import { leadersOf } from './leaders.js';
 import { routeOf, type Routes } from './routes.js';
 
 /** One node for each of some tables of a statement, all on one source. */
@@ -16,10 +16,7 @@ export interface ShardTarget extends Target {
 
 /** Whether each row of `ref` that matters is in the same shard as the row of `anchor` that it goes with. */
 export function follows(analysis: Analysis, ref: Ref, anchor: Ref): boolean {
-  if (ref === anchor) return true;
-  const [own, wanted] = [shardKeyOf(ref), shardKeyOf(anchor)];
-  if (!own || !placedAlike(ref.table, anchor.table)) return false;
-  return equalColumns(analysis, own).some((other) => isSameColumn(other, wanted));
+  return ref === anchor || leadersOf(analysis, ref).includes(anchor);
 }
 
 export function shardKeyOf(ref: Ref): Resolved | undefined {

@@ -1,8 +1,10 @@
 import { quoteValue } from '../../mysql/quote.js';
-import { columnOf } from '../../mysql/schema.js';
+import { type ColumnSchema, columnOf } from '../../mysql/schema.js';
+import { isChild } from '../catalog/family.js';
 import type { GlobalKey } from '../catalog/global-key.js';
 import { keyTypeOf } from '../catalog/key-type.js';
 import type { Key } from '../catalog/placement.js';
+import { signpostOf } from '../catalog/signpost.js';
 import type { Table } from '../catalog/table.js';
 import type { Dml, Expr } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
@@ -10,10 +12,12 @@ import { constantOf } from '../sql/constant-of.js';
 import { contains, isAggregate, unknownCalls } from '../sql/portable.js';
 import { findAll, unwrap } from '../sql/walk.js';
 import type { Analysis, Ref } from './analysis.js';
+import { leadersOf } from './leaders.js';
 import { lockingOf } from './lock.js';
+import type { Prepared } from './prepared.js';
 import { type Constraint, constraintOf, equalColumns, matchedKey } from './pruning.js';
 import { writtenRefs } from './rewriter.js';
-import { routeOf, type Routes } from './routes.js';
+import { routeOf, type Routes, type Routing, withLeaders } from './routes.js';
 import type { ReadOptions } from './select/read-plan.js';
 
 /** A statement that names values of keys across shards. Their entries tell its shards, and it is then planned for those. */
@@ -33,6 +37,8 @@ export interface Lookup {
   /** Of the table's use in the statement: see `nameOfUse`. */
   readonly use: string;
   readonly key: GlobalKey;
+  /** Set when `table` and its key are an ancestor's of the table that is used. A value with no entry may then be anywhere. */
+  readonly isOfAncestor: boolean;
   /** Every value that a row of the answer could have. */
   readonly values: readonly (readonly PartValue[])[];
   /** How the statement locks the rows. */
@@ -53,9 +59,9 @@ export type LookupPlanner = (bound: Bound<Dml>, routes: Routes, options: ReadOpt
 const maxValues = 20_000;
 
 /** Undefined if no call of the statement could use a key. */
-export function lookupPlanner(analysis: Analysis): LookupPlanner | undefined {
+export function lookupPlanner({ analysis, listed = new Map() }: Prepared): LookupPlanner | undefined {
   const { root, refs } = analysis;
-  if (!refs.some(({ table }) => table.globalKeys)) return undefined;
+  if (!refs.some(({ table }) => table.globalKeys ?? table.link)) return undefined;
   const locking = root.kind === 'query' ? lockingOf(root) : 'all';
   const written = writtenRefs(root, analysis);
   const clauses = findAll(root, 'query').flatMap(({ lock }) => lock?.clauses ?? []);
@@ -69,8 +75,11 @@ export function lookupPlanner(analysis: Analysis): LookupPlanner | undefined {
     const use = nameOfUse(ref);
     if (locking === 'some' || refs.some((other) => other !== ref && nameOfUse(other) === use)) return [];
     const keys = (ref.table.globalKeys ?? []).filter(({ ready }) => ready).toSorted((a, b) => +b.unique - +a.unique);
-    const finders = keys.flatMap((key) => valueFinder(analysis, ref, key) ?? []);
-    return finders.length > 0 ? { ref, use, finders, lock: lockOf(ref) } : [];
+    const finders = keys.flatMap((key) => valueFinder(analysis, ref, ref.table, key) ?? []);
+    const signpost = isChild(ref.table) ? signpostOf(listed, ref.table) : undefined;
+    const inherited = signpost?.isSure && signpost.key && valueFinder(analysis, ref, signpost.ancestor, signpost.key, signpost.columns);
+    if (inherited) finders.push(inherited);
+    return finders.length > 0 ? { ref, use, finders, lock: lockOf(ref), leaders: leadersOf(analysis, ref).map(nameOfUse) } : [];
   });
   if (usable.length === 0) return undefined;
   const showsItsRow = refs.length === 1 && givesItsRows(root);
@@ -78,11 +87,13 @@ export function lookupPlanner(analysis: Analysis): LookupPlanner | undefined {
 
   return (bound, routes, options) => {
     const lookups: Lookup[] = [];
-    for (const { ref, use, finders, lock } of usable) {
-      for (const { key, valuesIn } of routeOf(routes, ref).length > 1 ? finders : []) {
+    for (const { ref, use, finders, lock, leaders } of usable) {
+      for (const { table, key, valuesIn } of routeOf(routes, ref).length > 1 ? finders : []) {
         const values = valuesIn(bound);
         if (!values) continue;
-        lookups.push({ table: ref.table, use, key, values, lock });
+        // A parent and its children are found by one entry.
+        const isFound = lookups.some((other) => other.key === key && (table !== ref.table || other.isOfAncestor) && leaders.includes(other.use));
+        if (!isFound) lookups.push({ table, use, key, isOfAncestor: table !== ref.table, values, lock });
         break;
       }
     }
@@ -98,7 +109,7 @@ export function nameOfUse({ table, alias }: Ref): string {
 }
 
 /** Leaves to each table the shards that were found for it. Where none of them can match, any one gives that answer. */
-export function narrowed(routes: Routes, found: FoundShards): Routes {
+export function narrowed(routing: readonly Routing[], routes: Routes, found: FoundShards): Routes {
   const narrow = new Map<Ref, readonly number[]>();
   for (const [ref, all] of routes) {
     const some = found.get(nameOfUse(ref));
@@ -109,7 +120,8 @@ export function narrowed(routes: Routes, found: FoundShards): Routes {
         : some.filter((shard) => all.includes(shard));
     narrow.set(ref, both.length > 0 ? both : all.slice(0, 1));
   }
-  return routes.homes ? Object.assign(narrow, { homes: routes.homes }) : narrow;
+  const led = withLeaders(routing, narrow);
+  return routes.homes ? Object.assign(led, { homes: routes.homes }) : led;
 }
 
 /** Whether it gives or changes nothing unless its table has a row that matches, and can be run again if it did not. */
@@ -120,14 +132,17 @@ function givesItsRows(root: Dml): boolean {
   return body.kind === 'select' && body.from?.kind === 'table' && !body.having && !contains(root, isAggregate);
 }
 
+/** `key` is one of `table`, and `columns` are those of `ref` that hold its parts. */
 function valueFinder(
   analysis: Analysis,
   ref: Ref,
+  table: Table,
   key: GlobalKey,
-): { key: GlobalKey; valuesIn: (bound: Bound) => PartValue[][] | undefined } | undefined {
+  columns: readonly (ColumnSchema | undefined)[] = key.parts.map(({ column }) => columnOf(table.schema, column)),
+): { table: Table; key: GlobalKey; valuesIn: (bound: Bound) => PartValue[][] | undefined } | undefined {
   const demands: { constraint: Constraint; read: (expr: Expr, bound: Bound) => PartValue | undefined }[] = [];
-  for (const [at, { column: name, prefix }] of key.parts.entries()) {
-    const column = columnOf(ref.table.schema, name);
+  for (const [at, { prefix }] of key.parts.entries()) {
+    const column = columns[at];
     const constraint = column && constraintOf(analysis, { ref, column });
     const type = key.types[at];
     // A column of another type, which this one must equal, may compare with a constant in another way.
@@ -162,7 +177,7 @@ function valueFinder(
     }
     return values;
   };
-  return { key, valuesIn };
+  return { table, key, valuesIn };
 }
 
 function allowedBy(constraint: Constraint, read: (expr: Expr) => PartValue | undefined): PartValue[] | undefined {

@@ -44,7 +44,7 @@ export function statementPlanner(
     root.kind === 'query'
       ? selectPlanner({ ...prepared, statement: { ...statement, root } })
       : writePlanner({ ...prepared, statement: { ...statement, root } });
-  return { prepared, routing: routingOf(analysis), plan };
+  return { prepared, routing: routingOf(analysis, surroundings.listed), plan };
 }
 
 export function isReadPlan(plan: Plan): plan is ReadPlan {

@@ -1,9 +1,13 @@
 import { invariant } from '../../errors.js';
+import { isChild } from '../catalog/family.js';
 import type { Key } from '../catalog/placement.js';
 import type { ShardKey } from '../catalog/shard-key.js';
+import { signpostOf } from '../catalog/signpost.js';
+import type { Table } from '../catalog/table.js';
 import type { Expr } from '../sql/ast.js';
 import type { Constants } from '../sql/bound.js';
 import type { Analysis, Ref } from './analysis.js';
+import { leadersOf } from './leaders.js';
 import { type Constraint, constraintOf, matchedKey } from './pruning.js';
 
 /** For each table of a statement, the shards that can matter: rising, and never none. A broadcast table lists its copies. */
@@ -17,15 +21,35 @@ export interface Routing {
   readonly ref: Ref;
   /** What the statement demands of its shard key. Without one, it needs `all` its shards. */
   readonly constraint: Constraint | undefined;
+  /** What places those values. For a child whose link repeats an ancestor's shard key, it is that. */
+  readonly key: ShardKey | undefined;
   readonly all: readonly number[];
+  /** Set in a statement with a child: the tables whose shards are the only ones that matter for this one too. */
+  readonly leaders: readonly Ref[] | undefined;
 }
 
-export function routingOf(analysis: Analysis): Routing[] {
+export function routingOf(analysis: Analysis, listed: ReadonlyMap<string, Table> = new Map()): Routing[] {
+  const hasChild = analysis.refs.some(({ table }) => table.link);
   return analysis.refs.map((ref) => {
-    const { key, nodes } = ref.table;
-    const constraint = key?.exact ? constraintOf(analysis, { ref, column: key.column }) : undefined;
-    return { ref, constraint, all: [...nodes.keys()] };
+    const { table } = ref;
+    const signpost = isChild(table) ? signpostOf(listed, table) : undefined;
+    const repeated = signpost?.isSure && !signpost.key ? signpost.columns[0] : undefined;
+    const key = repeated ? signpost?.ancestor.key : table.key;
+    const constraint = key?.exact ? constraintOf(analysis, { ref, column: repeated ?? key.column }) : undefined;
+    return { ref, constraint, key, all: [...table.nodes.keys()], leaders: hasChild ? leadersOf(analysis, ref) : undefined };
   });
+}
+
+/** Leaves to each table the shards that its leaders have too. */
+export function withLeaders(routing: readonly Routing[], routes: Map<Ref, readonly number[]>): Routes {
+  if (!routing[0]?.leaders) return routes;
+  const given = new Map(routes);
+  for (const { ref, leaders = [] } of routing) {
+    const own = routeOf(given, ref);
+    const shared = own.filter((shard) => leaders.every((leader) => routeOf(given, leader).includes(shard)));
+    routes.set(ref, shared.length > 0 ? shared : [own[0]]);
+  }
+  return routes;
 }
 
 /** The shards of the values in each list that a weighed key must be among. */
@@ -45,12 +69,12 @@ export function routesFor(routing: readonly Routing[], values: Constants, weighe
     return known[0]?.filter((shard) => known.every((part) => part.includes(shard)));
   };
   const routes = new Map<Ref, readonly number[]>();
-  for (const { ref, constraint, all } of routing) {
-    const shards = constraint && ref.table.key && shardsFor(constraint, ref.table.key);
+  for (const { ref, constraint, key, all } of routing) {
+    const shards = constraint && key && shardsFor(constraint, key);
     // When no row can match, any one shard gives the right empty answer.
     routes.set(ref, !shards ? all : shards.length > 0 ? shards : [0]);
   }
-  return routes;
+  return withLeaders(routing, routes);
 }
 
 /** Undefined if only MySQL can tell what one of them equals. */

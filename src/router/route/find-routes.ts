@@ -16,9 +16,9 @@ export async function findRoutes(routing: readonly Routing[], values: Constants)
     for (const [at, expr] of constraint.values.entries()) own.set(expr, shards?.[at]);
     return shards && weighed.set(constraint, shards);
   };
-  for (const { ref, constraint } of routing) {
+  for (const { ref, constraint, key } of routing) {
     const own = new Map<Expr, number | undefined>();
-    if (constraint && ref.table.key?.isWeighed) await weigh(constraint, ref.table.key, own);
+    if (constraint && key?.isWeighed) await weigh(constraint, key, own);
     homes.set(ref, own);
   }
   return Object.assign(routesFor(routing, values, weighed), { homes });

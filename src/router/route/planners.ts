@@ -49,7 +49,7 @@ export class Planners {
     const { planner } = entry;
     const { routing } = planner;
     let routes = entry.weighs ? await findRoutes(routing, bound.values) : routesFor(routing, bound.values);
-    if (found) routes = narrowed(routes, found);
+    if (found) routes = narrowed(routing, routes, found);
     else if (entry.lookUp && options.showsFields && !options.use) {
       const lookup = entry.lookUp(bound, routes, options);
       if (lookup) return lookup;
@@ -102,8 +102,8 @@ export class Planners {
     const entry = {
       number: this.#entries++,
       planner,
-      weighs: planner.routing.some(({ ref }) => ref.table.key?.isWeighed),
-      lookUp: lookupPlanner(planner.prepared.analysis),
+      weighs: planner.routing.some(({ key }) => key?.isWeighed),
+      lookUp: lookupPlanner(planner.prepared),
     };
     this.#known.set(layout, (this.#known.get(layout) ?? new WeakMap()).set(statement, entry));
     return entry;

@@ -1,7 +1,8 @@
 import { sameName } from '../../../mysql/quote.js';
 import { columnOf, type ColumnSchema } from '../../../mysql/schema.js';
 import { type Layout, unlistedTable } from '../../catalog/layout.js';
-import { placedAlike, type Table } from '../../catalog/table.js';
+import type { Table } from '../../catalog/table.js';
+import { type Tie, tiesOf } from '../../catalog/ties.js';
 import { Analysis, type Ref } from '../../plan/analysis.js';
 import { hasClockDefault, hasVolatileDefault } from '../../plan/column-defaults.js';
 import { writtenRefs } from '../../plan/rewriter.js';
@@ -14,6 +15,8 @@ import { conjuncts, findAll, unwrap } from '../../sql/walk.js';
 import type { Names } from '../names.js';
 import { assigned, type Code, type Part, refuseSettingVariables } from './code.js';
 import { checkTablesOf, guardedColumns, homeOf, listedTable, spanningColumns } from './reach.js';
+
+const rowNames = ['NEW', 'OLD'];
 
 /** Refuses a trigger that would not do on each shard what it does on one table. `called` are the routines that it uses. */
 export function checkTrigger(code: Code, table: Table, called: readonly Code[], names: Names): void {
@@ -64,12 +67,13 @@ function checkCopiesAgree(code: Code, called: readonly Code[], table: Table, tit
   if (varies) refuse(`${title}, in which ${varies} could differ between the copies`);
 }
 
-/** Each split table must be placed like the trigger's own, and be used only where its key equals that of the row. */
+/** Each split table must be placed like the trigger's own, and be used only where its key, or its link, equals the row's. */
 function checkStaysOnShard(code: Code, own: Table, title: string, layout: Layout): void {
-  const isRowKey = (given: Expr | undefined): boolean => {
+  const isOfRow = (given: Expr | undefined, row: string, name: string | undefined): boolean => {
     const expr = given && unwrap(given);
-    return expr?.kind === 'column' && /^(NEW|OLD)$/i.test(expr.table?.value ?? '') && sameName(expr.name, own.shardKey);
+    return expr?.kind === 'column' && sameName(expr.table?.value, row) && sameName(expr.name, name);
   };
+  const isRowKey = (expr: Expr): boolean => rowNames.some((row) => isOfRow(expr, row, own.shardKey));
   for (const part of code.parts) {
     const split = part.tables.filter((used) => listedTable(used, layout)?.kind === 'split');
     let unchecked = split.length;
@@ -84,29 +88,30 @@ function checkStaysOnShard(code: Code, own: Table, title: string, layout: Layout
         unchecked--;
         // A dump makes a trigger before the tables that follow its own. It is checked again when they are made.
         if (!table.schema) continue;
-        if (!placedAlike(table, own)) refuse(`${title}, which uses ${table.name}, a table that is not placed alike`);
-        const isKey = (expr: Expr): boolean =>
-          expr.kind === 'column' &&
+        // A trigger outlives the time when there are no orphans.
+        const ties = tiesOf({ ...table, orphans: 'possible' }, own);
+        const advised = ties.at(-1) ?? refuse(`${title}, which uses ${table.name}, a table that is not placed alike`);
+        const isColumn = (expr: Expr | undefined, name: string): boolean =>
+          expr?.kind === 'column' &&
           analysis.owners.get(expr) === ref &&
-          sameName(expr.name, table.shardKey) &&
+          sameName(expr.name, name) &&
           (expr.table !== undefined || !code.declares(expr.name));
-        const pins = (condition: Expr): boolean => {
-          const [left, right] =
-            condition.kind === 'operation' && condition.operator === '=' ? condition.operands.map(unwrap) : [];
-          return (
-            left !== undefined &&
-            right !== undefined &&
-            ((isKey(left) && isRowKey(right)) || (isKey(right) && isRowKey(left)))
-          );
-        };
-        const isPinned =
-          root.kind === 'insert' && root.table === ref.node
-            ? insertedKeys(root, table).every(isRowKey)
-            : ref.conditions.flatMap(conjuncts).map(unwrap).some(pins);
-        if (!isPinned)
-          refuse(
-            `${title}, which could use rows of ${table.name} on other shards; tie ${table.shardKey} to NEW.${own.shardKey} or OLD.${own.shardKey}`,
-          );
+        const valuesOf = (name: string): (Expr | undefined)[] =>
+          ref.conditions.flatMap(conjuncts).map(unwrap).flatMap((test) => {
+            const [left, right] = test.kind === 'operation' && test.operator === '=' ? test.operands.map(unwrap) : [];
+            return isColumn(left, name) ? right : isColumn(right, name) ? left : [];
+          });
+        const isPinnedBy = (tie: Tie): boolean =>
+          tie.every(([column, { name }]) => {
+            const isRows = (value: Expr | undefined): boolean => rowNames.some((row) => isOfRow(value, row, name));
+            return root.kind === 'insert' && root.table === ref.node
+              ? insertedValues(root, table, column.name).every(isRows)
+              : valuesOf(column.name).some(isRows);
+          });
+        if (!ties.some(isPinnedBy)) {
+          const advice = advised.map(([column, { name }]) => `${column.name} to NEW.${name} or OLD.${name}`);
+          refuse(`${title}, which could use rows of ${table.name} on other shards; tie ${advice.join(', and ')}`);
+        }
         if (
           writtenRefs(root, analysis).some((each) => each === ref || !each) &&
           escapesKeys(root, ref, layout, isRowKey)
@@ -118,10 +123,10 @@ function checkStaysOnShard(code: Code, own: Table, title: string, layout: Layout
   }
 }
 
-function insertedKeys(root: Dml & { kind: 'insert' }, { schema, shardKey }: Table): (Expr | undefined)[] {
+function insertedValues(root: Dml & { kind: 'insert' }, { schema }: Table, column: string): (Expr | undefined)[] {
   const at =
     (root.columns ?? schema?.columns.filter(({ invisible }) => !invisible))?.findIndex(({ name }) =>
-      sameName(name, shardKey),
+      sameName(name, column),
     ) ?? -1;
   const body = root.query?.body;
   if (!body) return root.rows.map(({ values }) => values[at]);

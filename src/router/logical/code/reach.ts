@@ -57,11 +57,12 @@ export function checkTablesOf(code: Code, title: string, { layout }: Names, allo
   }
 }
 
-/** The columns whose values the router must see: the shard key, the ID, and those of keys that span the shards. */
+/** The columns whose values the router must see: the shard key, the ID, the link to a parent, and those of keys that span the shards. */
 export function guardedColumns(table: Table): string[] {
   return [
     table.kind === 'split' ? table.shardKey : undefined,
     drawsIds(table) ? table.id?.column : undefined,
+    ...(table.link?.columns ?? []),
     ...spanningColumns(table),
   ].filter((name) => name !== undefined);
 }

@@ -1,0 +1,73 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isMysqlError } from '../../../mysql/errors.js';
+import { sameName } from '../../../mysql/quote.js';
+import { holdsRows } from '../../../mysql/schema.js';
+import { type Child, childrenOf, columnsNamed, isChild, keyToParent } from '../../catalog/family.js';
+import type { Table } from '../../catalog/table.js';
+import { refuse } from '../../refuse.js';
+import type { DdlContext, DdlHook, ProposedChange } from '../ddl/hooks.js';
+import { ownExecution } from './family-upkeep.js';
+import { allowOrphans, amendRecords } from './orphan-marks.js';
+import { reuniteAll } from './reunite.js';
+
+export const familyFollowsDdl: DdlHook = {
+  async prepare(change, context) {
+    const { action, before, after } = change;
+    if (action === 'alter' && before && after && isChild(after)) await prepareAlter(change, before, after, context);
+  },
+
+  async beforeRelease({ action, name }, context) {
+    if (action !== 'truncate' && action !== 'drop') return;
+    const left: string[] = [];
+    for (const child of childrenOf(context.catalog.layout.tables, { name }))
+      if (await hasRows(context, child)) left.push(child.name);
+    await allowOrphans(context.catalog, left);
+  },
+
+  async finish({ name, renamedColumns }, outcome, { catalog }) {
+    if (outcome === 'undone' || renamedColumns.length === 0) return;
+    // Their links are read from their foreign keys again.
+    await amendRecords(catalog, childrenOf(catalog.layout.tables, { name }).map((child) => child.name), () => ({}));
+  },
+};
+
+/** Each shard checks a new foreign key by itself, so the rows must be with their parents by then. */
+async function prepareAlter(
+  { renamedColumns }: ProposedChange,
+  before: Table,
+  after: Child,
+  context: DdlContext,
+): Promise<void> {
+  const { catalog } = context;
+  const { name } = after;
+  const [had, has] = [before, after].map(
+    ({ schema }) => schema && keyToParent(schema, catalog.layout.tables.get(after.parent)),
+  );
+  const oldName = (column: string): string => renamedColumns.find(([, to]) => sameName(to, column))?.[0] ?? column;
+  const link = { ...after.link, columns: after.link.columns.map(oldName) };
+  const isNew = !isDeepStrictEqual(link, before.link);
+  // Without its foreign key a table may get orphans at any time, and keeps the mark.
+  if (!has) await allowOrphans(catalog, [name]);
+  if (!isNew || !(await hasRows(context, before))) return;
+  if (had) refuse(`replacing the foreign key of ${name} to its parent in one ALTER; drop it first`);
+  // A column that the statement adds holds only its default.
+  const hasColumns = columnsNamed(before, link.columns).length === link.columns.length;
+  if (!hasColumns && columnsNamed(after, after.link.columns).some((column) => column.nullable && column.default === null))
+    return;
+  if (!hasColumns) refuse(`adding a column and its foreign key to the parent of ${name} in one ALTER; add the column first`);
+  await amendRecords(catalog, [name], () => ({ link, orphans: 'unconfirmed' }));
+  await allowOrphans(catalog, [name]);
+  const linked = catalog.layout.tables.get(name);
+  if (linked && isChild(linked)) await reuniteAll(ownExecution(context), linked);
+}
+
+/** A table that the same statement drops has none. */
+async function hasRows({ sources }: DdlContext, { nodes }: Table): Promise<boolean> {
+  for (const { source, table } of nodes) {
+    const holds = await holdsRows(sources.get(source), table).catch((error) =>
+      isMysqlError(error, 'ER_NO_SUCH_TABLE') ? false : Promise.reject(error),
+    );
+    if (holds) return true;
+  }
+  return false;
+}
