@@ -1,3 +1,4 @@
+import { familyStatementMaker, generateFamily } from './generate-families.ts';
 import { generateKeyedTables, keyedStatementMaker } from './generate-keys.ts';
 import { statementMaker } from './generate-statements.ts';
 import { generateTables } from './generate-tables.ts';
@@ -7,12 +8,23 @@ import { openRig } from './rig.ts';
 
 /**
  * Makes one seed's tables with a source on each of `servers`, and gives `count` statements with their verdicts.
- * `withKeys` makes tables with unique keys across shards, and statements that collide on them.
+ * `withKeys` makes tables with unique keys across shards, and statements that collide on them. `withParents` makes
+ * tables that live with their parents.
  */
-export async function* runGenerated(seed, servers, count, { withKeys = false, port = undefined } = {}) {
+export async function* runGenerated(
+  seed,
+  servers,
+  count,
+  { withKeys = false, withParents = false, port = undefined } = {},
+) {
   const random = seeded(seed);
-  const { fixture, rules, tables } = (withKeys ? generateKeyedTables : generateTables)(random, seed);
-  const next = (withKeys ? keyedStatementMaker : statementMaker)(random, tables);
+  const [generate, maker] = withParents
+    ? [generateFamily, familyStatementMaker]
+    : withKeys
+      ? [generateKeyedTables, keyedStatementMaker]
+      : [generateTables, statementMaker];
+  const { fixture, rules, tables } = generate(random, seed);
+  const next = maker(random, tables);
   const rig = await openRig(servers, fixture, rules, { port });
   try {
     for (let index = 0; index < count; index++) {

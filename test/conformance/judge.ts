@@ -82,6 +82,10 @@ async function compareTables(rig, { sql, volatile }) {
     const only = (rows, others) => [rows.length, ...rows.filter((row) => !others.includes(row))];
     return wrong(`rows of ${table}`, only(found, wanted), only(wanted, found));
   }
+  for (const probe of rig.fixture.probes ?? []) {
+    const [[found], [wanted]] = await Promise.all([rig.db, rig.unsplit].map((pool) => pool.query(probe)));
+    if (show(found) !== show(wanted)) return wrong(probe, found, wanted);
+  }
 }
 
 /** A refusal must have changed nothing. */

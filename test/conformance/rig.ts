@@ -4,7 +4,8 @@ import { memoryIds } from '../support/router.ts';
 
 /**
  * The same tables twice: unsplit on the first server, and behind a router with a source on each of `servers`.
- * A fixture has `ddl` and, for each of its `tables`, `columns` and `rows`. `rules` is the shard file's `tables`.
+ * A fixture has `ddl` and, for each of its `tables`, `columns` and `rows`. Its `probes` are reads that must agree
+ * after each write. `rules` is the shard file's `tables`.
  * With `port`, which is `query` or `execute`, every statement is sent that way through a MySQL port.
  */
 export async function openRig(servers, fixture, rules, { port = undefined, ...options } = {}) {
@@ -25,9 +26,10 @@ export async function openRig(servers, fixture, rules, { port = undefined, ...op
     config,
     databases: [sources.a, uri].map((url) => new URL(url).pathname.slice(1)),
     async reload(names = Object.keys(fixture.tables)) {
+      // Children come after their parents.
+      for (const name of names.toReversed()) await onBoth('DELETE FROM ??', [name]);
       for (const name of names) {
         const { columns, rows } = fixture.tables[name];
-        await onBoth('DELETE FROM ??', [name]);
         if (rows.length > 0) await onBoth('INSERT INTO ?? (??) VALUES ?', [name, columns, rows]);
       }
     },

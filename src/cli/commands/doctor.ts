@@ -26,13 +26,15 @@ async function diagnoseSources(config: string, mend: boolean): Promise<Finding[]
   const { Runtime } = await import('../../router/session/runtime.js');
   const { checkSources } = await import('../../router/session/check-sources.js');
   const { checkKeys } = await import('../../router/execute/keys/check-keys.js');
+  const { checkFamilies } = await import('../../router/execute/family/family-upkeep.js');
   let problems: Record<string, string[]>;
   const keys: Finding[] = [];
   try {
     const runtime = await Runtime.open({ config, onWarning: () => {} }, { serves: false });
     try {
       problems = await checkSources(runtime);
-      for (const { subject, isRight, detail } of await checkKeys(runtime, { mend })) {
+      const findings = [...(await checkKeys(runtime, { mend })), ...(await checkFamilies(runtime, { mend }))];
+      for (const { subject, isRight, detail } of findings) {
         const outcome = isRight
           ? ({ status: 'ok' } as const)
           : ({ status: 'failed', mend: 'Run: segmint doctor --mend' } as const);

@@ -14,7 +14,9 @@ export function leadersOf(analysis: Analysis, ref: Ref): Ref[] {
       if (found.has(other)) continue;
       const isTied = tiesOf(current.table, other.table).some((tie) =>
         tie.every(([own, column]) =>
-          equalColumns(analysis, { ref: current, column: own }).some((each) => isSameColumn(each, { ref: other, column })),
+          equalColumns(analysis, { ref: current, column: own }).some((each) =>
+            isSameColumn(each, { ref: other, column }),
+          ),
         ),
       );
       if (isTied) found.add(other);

@@ -77,9 +77,12 @@ export function lookupPlanner({ analysis, listed = new Map() }: Prepared): Looku
     const keys = (ref.table.globalKeys ?? []).filter(({ ready }) => ready).toSorted((a, b) => +b.unique - +a.unique);
     const finders = keys.flatMap((key) => valueFinder(analysis, ref, ref.table, key) ?? []);
     const signpost = isChild(ref.table) ? signpostOf(listed, ref.table) : undefined;
-    const inherited = signpost?.isSure && signpost.key && valueFinder(analysis, ref, signpost.ancestor, signpost.key, signpost.columns);
+    const inherited =
+      signpost?.isSure && signpost.key && valueFinder(analysis, ref, signpost.ancestor, signpost.key, signpost.columns);
     if (inherited) finders.push(inherited);
-    return finders.length > 0 ? { ref, use, finders, lock: lockOf(ref), leaders: leadersOf(analysis, ref).map(nameOfUse) } : [];
+    return finders.length > 0
+      ? { ref, use, finders, lock: lockOf(ref), leaders: leadersOf(analysis, ref).map(nameOfUse) }
+      : [];
   });
   if (usable.length === 0) return undefined;
   const showsItsRow = refs.length === 1 && givesItsRows(root);
@@ -92,7 +95,9 @@ export function lookupPlanner({ analysis, listed = new Map() }: Prepared): Looku
         const values = valuesIn(bound);
         if (!values) continue;
         // A parent and its children are found by one entry.
-        const isFound = lookups.some((other) => other.key === key && (table !== ref.table || other.isOfAncestor) && leaders.includes(other.use));
+        const isFound = lookups.some(
+          (other) => other.key === key && (table !== ref.table || other.isOfAncestor) && leaders.includes(other.use),
+        );
         if (!isFound) lookups.push({ table, use, key, isOfAncestor: table !== ref.table, values, lock });
         break;
       }

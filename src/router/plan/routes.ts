@@ -36,7 +36,13 @@ export function routingOf(analysis: Analysis, listed: ReadonlyMap<string, Table>
     const repeated = signpost?.isSure && !signpost.key ? signpost.columns[0] : undefined;
     const key = repeated ? signpost?.ancestor.key : table.key;
     const constraint = key?.exact ? constraintOf(analysis, { ref, column: repeated ?? key.column }) : undefined;
-    return { ref, constraint, key, all: [...table.nodes.keys()], leaders: hasChild ? leadersOf(analysis, ref) : undefined };
+    return {
+      ref,
+      constraint,
+      key,
+      all: [...table.nodes.keys()],
+      leaders: hasChild ? leadersOf(analysis, ref) : undefined,
+    };
   });
 }
 

@@ -9,6 +9,7 @@ import { DdlRecovery } from '../execute/ddl/recovery.js';
 import type { Limits } from '../execute/execution.js';
 import { limitsOf } from '../execute/read/byte-budget.js';
 import type { ExecutorSetting } from '../execute/executor.js';
+import { FamilyUpkeep } from '../execute/family/family-upkeep.js';
 import { KeyUpkeep } from '../execute/keys/key-upkeep.js';
 import { RowIds } from '../execute/row-ids.js';
 import type { Cluster } from '../fencing/cluster.js';
@@ -48,6 +49,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly logical: Logical;
   readonly ddlRecovery = new DdlRecovery(this);
   readonly keyUpkeep = new KeyUpkeep(this);
+  readonly familyUpkeep = new FamilyUpkeep(this);
   readonly snapshots: Snapshots;
   /** For the sessions that are kept to the listed tables. */
   readonly listedTablesOnly: ListedTablesOnly;
@@ -94,6 +96,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
         .then(() => runtime.lockWatch.look())
         .then(() => runtime.ddlRecovery.run());
       void runtime.keyUpkeep.run();
+      void runtime.familyUpkeep.run();
       void runtime.recovery.run();
       if (ticks % ticksPerUpkeep === 1) void runtime.snapshots.upkeep();
     }, options.refreshIntervalMs ?? 1000).unref();

@@ -27,7 +27,11 @@ export const familyFollowsDdl: DdlHook = {
   async finish({ name, renamedColumns }, outcome, { catalog }) {
     if (outcome === 'undone' || renamedColumns.length === 0) return;
     // Their links are read from their foreign keys again.
-    await amendRecords(catalog, childrenOf(catalog.layout.tables, { name }).map((child) => child.name), () => ({}));
+    await amendRecords(
+      catalog,
+      childrenOf(catalog.layout.tables, { name }).map((child) => child.name),
+      () => ({}),
+    );
   },
 };
 
@@ -52,9 +56,13 @@ async function prepareAlter(
   if (had) refuse(`replacing the foreign key of ${name} to its parent in one ALTER; drop it first`);
   // A column that the statement adds holds only its default.
   const hasColumns = columnsNamed(before, link.columns).length === link.columns.length;
-  if (!hasColumns && columnsNamed(after, after.link.columns).some((column) => column.nullable && column.default === null))
+  if (
+    !hasColumns &&
+    columnsNamed(after, after.link.columns).some((column) => column.nullable && column.default === null)
+  )
     return;
-  if (!hasColumns) refuse(`adding a column and its foreign key to the parent of ${name} in one ALTER; add the column first`);
+  if (!hasColumns)
+    refuse(`adding a column and its foreign key to the parent of ${name} in one ALTER; add the column first`);
   await amendRecords(catalog, [name], () => ({ link, orphans: 'unconfirmed' }));
   await allowOrphans(catalog, [name]);
   const linked = catalog.layout.tables.get(name);

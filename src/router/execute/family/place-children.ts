@@ -19,6 +19,8 @@ export async function placeChildren(target: InsertTarget, batch: Batch, executio
 
 /** Notes the values that new rows bring, for which orphans may be waiting, or which may make orphans of them. */
 export async function noteArrivals(target: InsertTarget, batch: Batch, execution: Execution): Promise<void> {
+  // Orphans may be carried after these rows are written.
+  batch.isFollowed = true;
   for (const [child, values] of execution.arrivals ?? []) {
     const { columns, parentColumns } = child.link;
     const names = child.name === target.table.name ? columns : child.parent === target.table.name ? parentColumns : [];

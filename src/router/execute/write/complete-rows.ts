@@ -1,6 +1,7 @@
 import { invariant } from '../../../errors.js';
 import { groupBy } from '../../../group-by.js';
 import { zip } from '../../../zip.js';
+import { followsParent } from '../../catalog/family.js';
 import { readInteger } from '../../catalog/key-type.js';
 import { nodeAt } from '../../catalog/table.js';
 import type { InsertTarget, Placed } from '../../plan/write/insert-target.js';
@@ -10,6 +11,7 @@ import { refuse } from '../../refuse.js';
 import type { Bound } from '../../sql/bound.js';
 import { replacing } from '../../sql/splice.js';
 import type { Execution } from '../execution.js';
+import { noteArrivals, placeChildren } from '../family/place-children.js';
 import { sqlModeOf } from '../read/send.js';
 import { giveIds, type IdSource, noteSuppliedIds } from './new-ids.js';
 import { asksForNumber, type Batch, newRow, type NewRow, setCell, takesDefault, valueAt } from './new-row.js';
@@ -47,6 +49,8 @@ export async function completeRows(
     if (blank.length > 0) giveIds(target, id, blank, await ids.draw(blank.length));
   }
   if (target.key) await placeRows(target, target.key, batch, execution);
+  else if (followsParent(target.table)) await placeChildren(target, batch, execution);
+  if (execution.arrivals) await noteArrivals(target, batch, execution);
   return batch;
 }
 

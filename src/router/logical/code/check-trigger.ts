@@ -97,10 +97,13 @@ function checkStaysOnShard(code: Code, own: Table, title: string, layout: Layout
           sameName(expr.name, name) &&
           (expr.table !== undefined || !code.declares(expr.name));
         const valuesOf = (name: string): (Expr | undefined)[] =>
-          ref.conditions.flatMap(conjuncts).map(unwrap).flatMap((test) => {
-            const [left, right] = test.kind === 'operation' && test.operator === '=' ? test.operands.map(unwrap) : [];
-            return isColumn(left, name) ? right : isColumn(right, name) ? left : [];
-          });
+          ref.conditions
+            .flatMap(conjuncts)
+            .map(unwrap)
+            .flatMap((test) => {
+              const [left, right] = test.kind === 'operation' && test.operator === '=' ? test.operands.map(unwrap) : [];
+              return isColumn(left, name) ? right : isColumn(right, name) ? left : [];
+            });
         const isPinnedBy = (tie: Tie): boolean =>
           tie.every(([column, { name }]) => {
             const isRows = (value: Expr | undefined): boolean => rowNames.some((row) => isOfRow(value, row, name));
