@@ -24,7 +24,9 @@ export function physicalConstraintName(table: string, name: string, { physical, 
  * table that is not under the name of one of the shards.
  */
 export function logicalConstraintName(table: Named, name: string, physical?: string): string {
-  const stem = table.nodes.length > 1 || physical?.startsWith('segmint_') ? name.replace(/__p?\d+$/, '') : name;
+  // A reshard gives a `p` suffix to a name that an old table still has.
+  const suffix = table.nodes.length > 1 || physical?.startsWith('segmint_') ? /__p?\d+$/ : /__p\d+$/;
+  const stem = name.replace(suffix, '');
   const [, prefix, ending] = automatic.exec(stem) ?? [];
   if (prefix && (prefix === physical || table.nodes.some((node) => node.table === prefix))) return table.name + ending;
   return table.longNames?.find((long) => constraintStem(long) === stem) ?? stem;

@@ -7,9 +7,9 @@ import type { TableRecord } from './table.js';
 
 /**
  * Routers of release 0.1 refuse any but the first, which is no longer written. The third is for a table that lives with
- * its parent, whose rows a router that knows only the second would misplace.
+ * its parent or is being moved, whose rows a router that knows only the second would misplace.
  */
-const formats = { released: 1, present: 2, withParent: 3 };
+const formats = { released: 1, present: 2, extended: 3 };
 
 export const createRecords = `CREATE TABLE IF NOT EXISTS segmint_layouts (
   name VARCHAR(64) PRIMARY KEY, version BIGINT NOT NULL, record MEDIUMTEXT NOT NULL
@@ -68,8 +68,8 @@ export function storingSql(record: TableRecord): string {
 }
 
 /** Changes one row if the stored version is still `record.version`. */
-export function replacementSql(record: TableRecord): string {
-  return `UPDATE segmint_layouts SET version = version + 1, record = ${encode(record)}
+export function replacementSql(record: TableRecord, next = record.version + 1): string {
+  return `UPDATE segmint_layouts SET version = ${next}, record = ${encode(record)}
         WHERE name = ${quoteValue(record.name)} AND version = ${record.version}`;
 }
 
@@ -79,7 +79,7 @@ function encode(record: Omit<TableRecord, 'version'>): string {
   const family = followsParent(record) && { parent: record.parent, link: record.link, orphans: record.orphans };
   return quoteValue(
     JSON.stringify({
-      format: family ? formats.withParent : formats.present,
+      format: family || reshard?.move ? formats.extended : formats.present,
       ...family,
       name,
       broadcast,
@@ -91,6 +91,7 @@ function encode(record: Omit<TableRecord, 'version'>): string {
       storeId,
       idFloor,
       reshard,
+      placedBy: record.placedBy,
       awaitsKey: record.awaitsKey,
       longNames: record.longNames,
       keyTables: record.keyTables,

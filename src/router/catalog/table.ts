@@ -54,6 +54,8 @@ export interface TableRecord extends TableRule {
   /** No ID below this may be given to a row, in decimal. */
   readonly idFloor?: string | undefined;
   readonly reshard?: ReshardState | undefined;
+  /** The job that gave it its layout, if one did. */
+  readonly placedBy?: string | undefined;
   /** The keys that have hidden tables. */
   readonly keyTables?: readonly KeyRecord[] | undefined;
   /** Set while a split table has no shard key column yet, and so takes no rows. */
@@ -72,20 +74,42 @@ export interface TableRecord extends TableRule {
 export type Phase =
   'preparing' | 'backfill' | 'verifying' | 'verified' | 'finishing' | 'finished' | 'cleaning' | 'rolling-back';
 
-export interface Destination {
-  readonly nodes: readonly Node[];
+/** The part of a record that a reshard replaces. */
+export interface Destination extends Pick<TableRecord, 'nodes' | 'shardKey' | 'algorithm' | 'id' | 'parent' | 'link'> {
+  readonly broadcast?: boolean | undefined;
   readonly shardKey: string;
   readonly algorithm: Algorithm;
-  readonly id?: IdRule | undefined;
+}
+
+/** What an online ALTER makes of a table. */
+export interface Alteration {
+  /** As `readDefinition` would give it for the first old table. */
+  readonly definition: string;
+  readonly schema: TableSchema;
+  /** The new names of columns, by their old ones. */
+  readonly renamed?: Readonly<Record<string, string>> | undefined;
 }
 
 /** What a table's record holds while it is being resharded. */
 export interface ReshardState {
   /** Names the job's tables, triggers and fences, so that nothing left of one job can act on the next. */
   readonly job: string;
+  /** Shared by the tables that have one cutover, and the start of each one's `job`. Earlier releases have none. */
+  readonly move?: string | undefined;
   readonly phase: Phase;
   readonly from: readonly Node[];
   readonly to: Destination;
+  /** Set if every row is copied. If not, a split table's shards stay on as the first of the new layout. */
+  readonly whole?: boolean | undefined;
+  /** The names that the new tables get at the cleanup, if some can't have them before. */
+  readonly names?: readonly string[] | undefined;
+  /** Set while the tables are being given these names. The record may lag behind a source. */
+  readonly renamingTo?: readonly string[] | undefined;
+  readonly altered?: Alteration | undefined;
+  /** The hidden tables of the keys that the cutover left behind. */
+  readonly oldKeys?: readonly Node[] | undefined;
+  /** The source that gets the records at the cleanup. */
+  readonly first?: string | undefined;
   readonly readPercent: number;
   /** Of the table's columns when the job began. */
   readonly columnsDigest: string;

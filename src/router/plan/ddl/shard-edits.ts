@@ -62,8 +62,14 @@ export function shardSql({ bound, ddl, layout }: TableStatement, target: DdlTarg
   return `${bound.text({ start, end: first.start }, edits)} ${texts.join(', ')}`;
 }
 
-/** A physical table's definition, with its constraints named and its parents chosen for another one. */
-export function definitionFor(layout: Layout, definition: string, from: DdlTarget, to: DdlTarget): string {
+/** A physical table's definition, with its constraints named and its parents chosen for another one, in the layout `after`. */
+export function definitionFor(
+  layout: Layout,
+  definition: string,
+  from: DdlTarget,
+  to: DdlTarget,
+  after = layout,
+): string {
   const source = nodeAt(from.table, from.shard).source;
   const isCopy = to.table === from.table;
   const rewrite = (whole: string, lead: string, printed: string): string => {
@@ -71,7 +77,7 @@ export function definitionFor(layout: Layout, definition: string, from: DdlTarge
     if (lead.endsWith('REFERENCES ')) {
       if (name === from.physical) return lead + quoteName(to.physical);
       const parent = layout.ownerOf({ source, table: name })?.name ?? name;
-      return isCopy ? whole : lead + quoteName(parentFor(layout, to, parent, from.table.name));
+      return isCopy ? whole : lead + quoteName(parentFor(after, to, parent, from.table.name));
     }
     const logical = logicalConstraintName(from.table, name, from.physical);
     // An index has a name of its own, unless it took its foreign key's.
