@@ -19,11 +19,8 @@ export class Look {
     this.sources = Sources.open(file.sources, {});
   }
 
-  /**
-   * Reads the layout. The catalog's file leaves out what would hide a table that is still unsplit, so the shard file
-   * may have been edited to say where that table is going.
-   */
-  async cluster(): Promise<Cluster> {
+  /** The file without what would hide a table that is still unsplit. It may have been edited to say where that is going. */
+  async fileInForce(): Promise<ShardFile> {
     const recorded = await this.#catalogOf({ ...this.#file, tables: new Map() }).records.readAll();
     const { first } = this.sources;
     const unsplit = await listTables(first);
@@ -31,9 +28,13 @@ export class Look {
       ([name, { nodes }]) =>
         recorded.has(name) ||
         !unsplit.has(name) ||
-        nodes.some(({ source, table }) => source === first.name && table === name && nodes.length === 1),
+        nodes.some(({ source, table }) => source === first.name && table === name),
     );
-    const catalog = this.#catalogOf({ ...this.#file, tables: new Map(tables) });
+    return { ...this.#file, tables: new Map(tables) };
+  }
+
+  async cluster(): Promise<Cluster> {
+    const catalog = this.#catalogOf(await this.fileInForce());
     await catalog.refresh({ thorough: true });
     return { sources: this.sources, catalog, warn: () => {} };
   }

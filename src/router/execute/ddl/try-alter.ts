@@ -1,6 +1,6 @@
 import { groupBy } from '../../../group-by.js';
 import { Alteration } from '../../../mysql/alteration.js';
-import { readDefinition, shapeOf } from '../../../mysql/definition.js';
+import { exactDefinition, readDefinition, shapeOf } from '../../../mysql/definition.js';
 import { mysqlError } from '../../../mysql/errors.js';
 import { sameName } from '../../../mysql/quote.js';
 import { columnOf, type TableSchema } from '../../../mysql/schema.js';
@@ -8,7 +8,7 @@ import { checkAmongOthers } from '../../catalog/check-table.js';
 import { linkOf } from '../../catalog/family.js';
 import { buildTable } from '../../catalog/layout.js';
 import { type Node, nodeAt, type Table, type TableRecord } from '../../catalog/table.js';
-import { type DdlTarget, shardSql, type TableStatement } from '../../plan/ddl/shard-edits.js';
+import { type DdlTarget, definitionFor, shardSql, type TableStatement } from '../../plan/ddl/shard-edits.js';
 import { namingShards } from '../naming-shards.js';
 import { targetOf } from './create-table.js';
 import type { Job } from './job.js';
@@ -25,6 +25,8 @@ export interface Trial {
   readonly shards: readonly Shard[];
   readonly alteration: Alteration;
   readonly after: Table;
+  /** What the first of the shards would be defined as. */
+  readonly definition: string;
   /** How the table's record would change. */
   readonly fields: Partial<TableRecord>;
 }
@@ -76,6 +78,8 @@ async function tryOn(
   const before = await scratch.describe();
   await scratch.run(shardSql(statement, scratch, scratch));
   const made = await scratch.describe();
+  const exact = await exactDefinition(job.context.sources.get(node.source), scratch.physical, made.definition);
+  const definition = definitionFor(layout, exact, scratch, shards[0]);
   await scratch.drop();
 
   const { sql_mode: mode, foreign_key_checks: checks } = job.links.settings;
@@ -88,7 +92,10 @@ async function tryOn(
   const after = buildTable({ ...table, ...fields }, made.schema, layout.firstSource);
   checkAmongOthers(after, layout, node.source);
   const algorithm = after.key ? { algorithm: after.key.algorithm } : {};
-  return { made: shapeOf(made.definition), trial: { shards, alteration, after, fields: { ...fields, ...algorithm } } };
+  return {
+    made: shapeOf(made.definition),
+    trial: { shards, alteration, after, definition, fields: { ...fields, ...algorithm } },
+  };
 }
 
 /** The shard key, the ID and the link to a parent follow their columns to new names, unless another column takes the old one. */
