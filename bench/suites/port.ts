@@ -6,10 +6,10 @@ import { startMysql } from '../../test/support/mysql.ts';
 import { ADMIN_TOKEN } from '../../test/support/node.ts';
 import { eventually, freePort, launch, need, run, scratchFolder } from '../../test/support/processes.ts';
 import { median, report } from '../report.ts';
-import { startBuiltNode } from '../support/http.ts';
+import { startBuiltNode, startServer } from '../support/http.ts';
 
-// sysbench against one server: directly, through HAProxy in TCP mode, and through a node. Both proxies run on the first
-// core. PARTS=pattern runs only the parts whose names match, and SCALE=0.01 makes everything small.
+// sysbench against one server: directly, through HAProxy in TCP mode, through a bare relay in Node, and through a node.
+// The proxies run on the first core. PARTS=pattern runs only the parts whose names match, and SCALE=0.01 makes everything small.
 const scale = Number(process.env.SCALE ?? 1);
 const rounds = Number(process.env.ROUNDS ?? 5);
 const seconds = Math.ceil(4 * scale);
@@ -68,7 +68,8 @@ async function compare(name, test, shards, atLeast) {
   const node = await startPort({ sbtest1: { shardKey: 'id', shards } });
   const haproxy = await startHaproxy(direct.login);
   for (const { login } of [direct, node]) await sysbench(login, test, 'prepare');
-  const sides = [node, haproxy, direct];
+  const relay = await startServer('bench/baselines/relay.js', [String(server.port)]);
+  const sides = [node, haproxy, direct, { ...relay, login: { ...direct.login, port: relay.port } }];
   const samples = sides.map(() => []);
   for (let round = -1; round < rounds; round++) {
     for (const [at, side] of sides.entries()) {
@@ -77,12 +78,13 @@ async function compare(name, test, shards, atLeast) {
     }
   }
   const figures = (field) => samples.map((side) => median(side.map((sample) => sample[field])));
-  const [value, proxied, unproxied] = figures('perSecond');
+  const [value, proxied, unproxied, relayed] = figures('perSecond');
   const [cpu, proxyCpu] = figures('microseconds');
   report(`${name}, against HAProxy`, { value, baseline: proxied, unit: 'queries/s', atLeast });
   report(`${name}, against a direct connection`, { value, baseline: unproxied, unit: 'queries/s' });
+  report(`${name}, a bare relay in Node against HAProxy`, { value: relayed, baseline: proxied, unit: 'queries/s' });
   report(`${name}, the main thread's CPU time`, { value: cpu, baseline: proxyCpu, unit: 'µs a query' });
-  await Promise.all([node.kill('SIGTERM'), haproxy.kill()]);
+  await Promise.all([node.kill('SIGTERM'), haproxy.kill(), relay.kill()]);
 }
 
 async function idleClients() {

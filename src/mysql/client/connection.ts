@@ -42,12 +42,12 @@ export class Connection {
   /** That of the long row which is arriving. */
   #turn: Turn | undefined;
 
-  constructor({ socket, greeting, extended }: LoggedIn, maxPreparedStatements: number) {
+  constructor({ socket, intake, greeting, extended }: LoggedIn, maxPreparedStatements: number) {
     this.id = greeting.connectionId;
     this.#socket = socket;
     this.#extended = extended;
     this.#statements = new LRUCache({ max: maxPreparedStatements, dispose: ({ id }) => this.#close(id) });
-    socket.on('data', (chunk: Buffer) => this.#read(chunk));
+    intake.onChunk = (chunk) => this.#read(chunk);
     socket.on('error', (error) => this.destroy(error));
     socket.on('close', () => this.destroy(new Error('Connection lost: The server closed the connection.')));
   }

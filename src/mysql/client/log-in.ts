@@ -9,10 +9,13 @@ import { PacketReader } from '../protocol/packet-reader.js';
 import { PacketWriter } from '../protocol/packet-writer.js';
 import { PayloadReader } from '../protocol/payload-reader.js';
 import { readError } from '../protocol/replies.js';
+import { Intake } from './intake.js';
 
 /** A socket on which the next thing to send is a command. */
 export interface LoggedIn {
   readonly socket: Socket;
+  /** The only way to the socket's bytes. */
+  readonly intake: Intake;
   readonly greeting: Greeting;
   readonly extended: boolean;
 }
@@ -34,14 +37,10 @@ const { mysql_clear_password: cleartext, ...hashingPlugins } = mysql.authPlugins
 /** Connects with the `wanted` capabilities. The proofs of the password are made by mysql2's plugins. */
 export async function logIn(address: Address, wanted: number, timeoutMs: number): Promise<LoggedIn> {
   const { socketPath, host, port, enableKeepAlive: keepAlive = true, keepAliveInitialDelay } = address;
-  const talk = new Talk(
-    connect({
-      ...(socketPath ? { path: socketPath } : { host, port }),
-      noDelay: true,
-      keepAlive,
-      keepAliveInitialDelay,
-    }),
-  );
+  const intake = new Intake();
+  const place = socketPath ? { path: socketPath } : { host, port };
+  const { onread } = intake;
+  const talk = new Talk(connect({ ...place, noDelay: true, keepAlive, keepAliveInitialDelay, onread }), intake);
   const timer = setTimeout(
     () => talk.socket.destroy(Object.assign(new Error('connect ETIMEDOUT'), { code: 'ETIMEDOUT' })),
     timeoutMs,
@@ -69,13 +68,12 @@ export async function logIn(address: Address, wanted: number, timeoutMs: number)
       await talk.secure(host, ssl);
     }
     await prove(talk, { ...address, ssl }, login, greeting.salt);
-    return { socket: talk.socket, greeting, extended: mariadbCapabilities !== 0 };
+    return { socket: talk.socket, intake, greeting, extended: mariadbCapabilities !== 0 };
   } catch (error) {
     talk.socket.destroy();
     throw error;
   } finally {
     clearTimeout(timer);
-    talk.stop();
   }
 }
 
@@ -117,10 +115,12 @@ class Talk {
   readonly #writer = new PacketWriter();
   #failure: Error | undefined;
   #wake = (): void => {};
-  readonly #onData = (chunk: Buffer): void => (this.#reader.push(chunk), this.#wake());
+  readonly #intake: Intake;
 
-  constructor(socket: Socket) {
+  constructor(socket: Socket, intake: Intake) {
     this.socket = this.#listen(socket);
+    this.#intake = intake;
+    intake.onChunk = (chunk) => (this.#reader.push(chunk), this.#wake());
   }
 
   /** Throws the server's error. */
@@ -141,7 +141,6 @@ class Talk {
   }
 
   async secure(host: string, { verifyIdentity, ...options }: mysql.SslOptions): Promise<void> {
-    this.stop();
     // What came before TLS must not pass for what came through it.
     this.#reader.takeRest();
     this.socket = this.#listen(
@@ -154,18 +153,12 @@ class Talk {
           verifyIdentity ? tls.checkServerIdentity(host, certificate) : undefined,
       }),
     );
+    this.socket.on('data', (chunk: Buffer) => this.#intake.onChunk(chunk));
     await once(this.socket, 'secureConnect');
-  }
-
-  stop(): void {
-    this.socket.off('data', this.#onData);
   }
 
   #listen(socket: Socket): Socket {
     const fail = (error: Error): void => ((this.#failure ??= error), this.#wake());
-    return socket
-      .on('data', this.#onData)
-      .on('error', fail)
-      .on('close', () => fail(new Error('the server closed the connection')));
+    return socket.on('error', fail).on('close', () => fail(new Error('the server closed the connection')));
   }
 }

@@ -68,7 +68,7 @@ export class Executor implements Execution {
       bound,
       this.#layout,
       transaction && bound.is('query')
-        ? { ...options, inTransaction: true, noSnapshot: transaction.lacksSnapshot }
+        ? { inTransaction: true, noSnapshot: transaction.lacksSnapshot, ...options }
         : options,
       shards,
       this.foundShards,

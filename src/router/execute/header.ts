@@ -9,8 +9,7 @@ export interface WriteHeader extends Ok {
 }
 
 export function header(info = ''): Answer {
-  const counts = { affectedRows: 0, insertId: 0, warningStatus: 0, changedRows: 0 };
-  return [{ ...counts, info, serverStatus: 2, insertIds: [] }, []];
+  return [{ affectedRows: 0, insertId: 0, warningStatus: 0, changedRows: 0, info, serverStatus: 2, insertIds: [] }, []];
 }
 
 /** Adds up the shards' answers: their counts, or the rows of RETURNING. */

@@ -12,7 +12,7 @@ import { callsAny, volatileFunctions } from '../../sql/functions.js';
 import { findAll, isDefault } from '../../sql/walk.js';
 import type { Ref } from '../analysis.js';
 import { singleTarget, type Target } from '../colocation.js';
-import { commandFor } from '../command.js';
+import { commandFor, writeOf } from '../command.js';
 import type { Prepared } from '../prepared.js';
 import type { Routes } from '../routes.js';
 import { definitionOf, keyAssignments, newValuesOf } from './assignments.js';
@@ -57,7 +57,7 @@ function unsplitInsert(bound: Bound, prepared: Prepared<Insert>, table: Table, t
   const choosesFirst = asks && !upsert && !(ignore && maySupply);
   return {
     kind: 'insert unsplit',
-    write: { ...commandFor(bound, prepared, target), changes: [{ table, shard: 0 }] },
+    write: writeOf(commandFor(bound, prepared, target), [{ table, shard: 0 }]),
     givenIds: query || mayDropRows({ ignore, replace, upsert }, rows.length) ? undefined : givenIds,
     generatesId: suppliesAll || (table.schema && !auto) ? false : choosesFirst || undefined,
   };
