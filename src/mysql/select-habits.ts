@@ -35,3 +35,11 @@ const maxColumnNameLength = 64;
 export function renamesInCte(flavor: Flavor | undefined, name: string): boolean {
   return flavor?.product === 'mariadb' && name.length > maxColumnNameLength;
 }
+
+/**
+ * Whether a range is read thousands of rows ahead, whatever the LIMIT. That goes by the estimate of its rows, which only
+ * a SELECT of one table that forces its index, and is a statement of its own, does without.
+ */
+export function readsRangesAhead({ product }: Flavor): boolean {
+  return product === 'mysql';
+}

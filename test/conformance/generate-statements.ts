@@ -6,6 +6,8 @@ import { generateValue } from './generate-tables.ts';
 export function statementMaker(random, tables) {
   const { pick, chance, oneOf, times, below } = random;
   let aliases = 0;
+  /** The definitions for the statement's WITH. Undefined where it can have none. */
+  let ctes;
   const use = (table = chance(50) ? tables[0] : pick(tables)) => {
     const alias = `x${aliases++}`;
     const columns = table.columns.map((column) => ({ ...column, sql: `${alias}.${column.name}` }));
@@ -87,17 +89,51 @@ export function statementMaker(random, tables) {
       keys: [`${alias}.id`],
     };
   };
+  /** A derived table or a CTE whose rows are groups, distinct values or rows with a window, by the shard key or not. */
+  const summary = (depth = 1) => {
+    const inner = depth > 0 && chance(25) ? summary(depth - 1) : chance(25) ? joined(use(), use(pick(tables))) : use();
+    const [k, n, id] = ['k', 'n', 'id'].map((name) => named(inner, name));
+    const alias = `x${aliases++}`;
+    // Which of the texts that compare equal stands for a group is open, and LEFT or LENGTH would show it.
+    const key = { ...inner.columns.find(({ name }) => name === 'k'), sql: `${alias}.k` };
+    const folds = key.family === 'text';
+    const rows = `FROM ${inner.from}${where(inner, 1)}`;
+    const over = `PARTITION BY ${pick([k, k, n])} ORDER BY ${id}`;
+    const select = oneOf(
+      () => `SELECT ${k} AS k, ${n} + 1 AS n, ${id} AS id ${rows}`,
+      () => `SELECT ${k} AS k, ${pick(['RANK()', `SUM(${n})`, 'COUNT(*)'])} OVER (${over}) AS n, ${id} AS id ${rows}`,
+      () => `SELECT ${k} AS k, DENSE_RANK() OVER w AS n, ${id} AS id ${rows} WINDOW w AS (${over})`,
+      ...(folds
+        ? []
+        : [
+            () => `SELECT DISTINCT ${k} AS k, ${n} AS n, ${n} AS id ${rows}`,
+            () => `SELECT ${k} AS k, ${pick(['COUNT(*)', `AVG(${n})`])} AS n, SUM(${id}) AS id ${rows} GROUP BY ${k}`,
+            () => `SELECT MIN(${k}) AS k, ${n} AS n, COUNT(DISTINCT ${k}) AS id ${rows} GROUP BY ${n}`,
+          ]),
+    );
+    const isCte = ctes !== undefined && chance(40);
+    if (isCte) ctes.push(`${alias} AS (${select})`);
+    const numbers = ['n', 'id'].map((name) => ({
+      name,
+      family: 'number',
+      values: [0, 1, 2, 3],
+      sql: `${alias}.${name}`,
+    }));
+    return { alias, from: isCte ? alias : `(${select}) ${alias}`, columns: [key, ...numbers], keys: [`${alias}.id`] };
+  };
+  const joined = (scope, next) => {
+    const on = scope.alias && chance(25) ? `USING (${pick(['k', 'n, k', 'id'])})` : `ON ${correlation(scope, next)}`;
+    const from = `${scope.from} ${pick(['JOIN', 'JOIN', 'LEFT JOIN', 'RIGHT JOIN'])} ${next.from} ${on}`;
+    return { from, columns: [...scope.columns, ...next.columns], keys: [...scope.keys, ...next.keys] };
+  };
   const source = () => {
-    let scope = chance(12) ? derived() : use();
-    for (let joins = pick([0, 0, 0, 1, 1, 2]); joins > 0; joins--) {
-      const next = chance(10) ? derived() : use(pick(tables));
-      const on = scope.alias && chance(25) ? `USING (${pick(['k', 'n, k', 'id'])})` : `ON ${correlation(scope, next)}`;
-      const from = `${scope.from} ${pick(['JOIN', 'JOIN', 'LEFT JOIN', 'RIGHT JOIN'])} ${next.from} ${on}`;
-      scope = { from, columns: [...scope.columns, ...next.columns], keys: [...scope.keys, ...next.keys] };
-    }
+    let scope = chance(12) ? derived() : chance(15) ? summary() : use();
+    for (let joins = pick([0, 0, 0, 1, 1, 2]); joins > 0; joins--)
+      scope = joined(scope, chance(10) ? derived() : chance(12) ? summary() : use(pick(tables)));
     return scope;
   };
 
+  const isDerived = ({ from }) => from.includes('(SELECT') || ctes?.length > 0;
   const direction = () => pick(['', ' DESC']);
   const orderTerm = (scope) => scalar(scope) + direction();
   const limit = () => (chance(50) ? ` LIMIT ${pick(['', '', '1, ', '4, '])}${below(9)}` : '');
@@ -105,6 +141,7 @@ export function statementMaker(random, tables) {
   const exactAggregate = (scope) =>
     oneOf(
       () => 'COUNT(*)',
+      () => `COUNT(DISTINCT ${named(scope, 'k')})`,
       () => `COUNT(${pick(['', 'DISTINCT '])}${scalar(scope)})`,
       () => `${pick(['SUM', 'AVG'])}(${pick(['', '', 'DISTINCT '])}${column(scope, /number|big/).sql})`,
       () => `SUM(${named(scope, 'n')} * ${named(scope, 'id')})`,
@@ -136,10 +173,19 @@ export function statementMaker(random, tables) {
           );
     const items = chance(25) ? '*' : list(times(1, 3, item));
     // With a window, MariaDB can lose every row when it turns EXISTS on a derived table's column into IN.
-    const filter = where(scope, items.includes(' OVER ') && scope.from.includes('(SELECT') ? 0 : 2);
+    const filter = where(scope, items.includes(' OVER ') && isDerived(scope) ? 0 : 2);
     return {
       sql: `SELECT ${items} FROM ${scope.from}${filter}${order(() => (chance(15) && items === '*' ? 1 : orderTerm(scope)))}`,
     };
+  };
+  /** The first rows of one table of a join. */
+  const latest = (first) => {
+    const scope = joined(first, use(pick(tables)));
+    const { sql } = pick(scope.columns);
+    const leader = { columns: scope.columns.filter((each) => each.sql.split('.')[0] === sql.split('.')[0]) };
+    const terms = times(1, 2, () => column(chance(90) ? leader : scope).sql + direction());
+    const tail = `ORDER BY ${terms.join(', ')} LIMIT ${pick(['', '', '2, '])}${below(6)}`;
+    return { sql: `SELECT ${list(times(1, 3, () => scalar(scope)))} FROM ${scope.from}${where(scope, 1)} ${tail}` };
   };
   const distinct = (scope) => {
     const items = times(1, 2, () => scalar(scope));
@@ -162,7 +208,7 @@ export function statementMaker(random, tables) {
     // a grouped expression from NULLs, where the totals should have NULL itself.
     const misleads =
       (!isMariaDb && groups.some((group) => /^COALESCE|^CASE|IS NULL$/.test(group))) ||
-      (scope.from.includes('(SELECT') && groups.some((group) => !/^\w+\.\w+$/.test(group))) ||
+      (isDerived(scope) && groups.some((group) => !/^\w+\.\w+$/.test(group))) ||
       (/DISTINCT/.test(items + having) && groups.some((group) => group.endsWith('.id'))) ||
       (items.includes('GROUP_CONCAT') && scope.from.includes('RIGHT JOIN'));
     const rollup = by && chance(12) && !misleads;
@@ -240,6 +286,9 @@ export function statementMaker(random, tables) {
     if (chance(8)) return { sql: move(), via: pick(['query', 'query', 'transaction']) };
     if (chance(15)) return { sql: write(), via: pick(['query', 'query', 'transaction']) };
     const via = pick(['query', 'query', 'query', 'execute', 'transaction', 'stream']);
-    return { ...pick([plain, plain, plain, distinct, grouped, grouped, grouped, combined])(source()), via };
+    const make = pick([plain, plain, plain, latest, distinct, grouped, grouped, grouped, combined]);
+    ctes = make === combined ? undefined : [];
+    const made = make(source());
+    return { ...made, sql: ctes?.length ? `WITH ${ctes.join(', ')} ${made.sql}` : made.sql, via };
   };
 }

@@ -21,7 +21,12 @@ export interface Ref {
   readonly conditions: Expr[];
   /** The same for USING and NATURAL: its column equals that of another table. */
   readonly matches: { readonly column: ColumnSchema; readonly other: Resolved }[];
+  /** Set for a derived table or a CTE that stands as a table. It is split as any of the `leads` in its FROM is. */
+  readonly view?: { readonly query: Query; readonly cte: Cte | undefined; readonly leads: readonly Ref[] };
 }
+
+/** Gives the table that a derived table, or a use of a CTE, is to stand as. Its query has been analysed. */
+type ViewAt = (analysis: Analysis, from: From, owner: Ref['owner']) => Ref | undefined;
 
 export interface Resolved {
   readonly ref: Ref;
@@ -40,15 +45,17 @@ export class Analysis {
   readonly sql: string;
   /** In the order of the text. */
   readonly refs: Ref[] = [];
+  readonly views: Ref[] = [];
   /** The table names that mean a CTE. */
   readonly ctes = new Map<TableRef, Cte>();
   /** The real table behind each column or qualified star, where that is certain. */
   readonly owners = new Map<Column, Ref>();
   readonly #refs = new Map<From, Ref>();
   readonly #tables: ReadonlyMap<TableRef, Table>;
+  readonly #viewAt: ViewAt | undefined;
 
   /** `tables` has what each of the statement's table names would mean, were it not a CTE's. */
-  constructor({ root, sql }: Statement<Dml>, tables: ReadonlyMap<TableRef, Table>) {
+  constructor({ root, sql }: Statement<Dml>, tables: ReadonlyMap<TableRef, Table>, viewAt?: ViewAt) {
     const bound = findAll(root, 'call').find(
       ({ name, args }) =>
         connectionFunctions.has(name) || (name === 'LAST_INSERT_ID' && args.length === 0 && !setsLastInsertId(root)),
@@ -57,6 +64,7 @@ export class Analysis {
     this.root = root;
     this.sql = sql;
     this.#tables = tables;
+    this.#viewAt = viewAt;
     if (root.kind === 'query') this.#query(root, undefined, new Map());
     else if (root.kind !== 'insert')
       this.#block(root, undefined, this.#with(root.with, undefined, new Map()), [
@@ -124,9 +132,9 @@ export class Analysis {
     if (from.kind === 'join') return this.#join(from, owner, outer, ctes);
     if (from.kind === 'derived') this.#query(from.query, opaque, ctes);
     if (from.kind === 'table-function') this.#expressions(from.args, opaque, ctes);
-    if (from.kind !== 'table') return [];
+    if (from.kind !== 'table') return this.#view(from, owner);
     const cte = from.schema ? undefined : ctes.get(from.name.value);
-    if (cte) return (this.ctes.set(from, cte), []);
+    if (cte) return (this.ctes.set(from, cte), this.#view(from, owner));
     const table = this.#tables.get(from);
     invariant(table, 'every table of a statement has been looked up');
     for (const name of table.listed ? ctes.keys() : []) {
@@ -137,6 +145,14 @@ export class Analysis {
     }
     const ref = { node: from, table, alias: (from.alias ?? from.name).value, owner, conditions: [], matches: [] };
     this.refs.push(ref);
+    this.#refs.set(from, ref);
+    return [ref];
+  }
+
+  #view(from: From, owner: Ref['owner']): Ref[] {
+    const ref = this.#viewAt?.(this, from, owner);
+    if (!ref) return [];
+    this.views.push(ref);
     this.#refs.set(from, ref);
     return [ref];
   }

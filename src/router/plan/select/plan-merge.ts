@@ -1,9 +1,11 @@
-import { inserting, replacing } from '../../sql/splice.js';
+import { readsRangesAhead } from '../../../mysql/select-habits.js';
+import { type Edit, inserting, replacing } from '../../sql/splice.js';
 import { endOfName } from '../item-name.js';
 import { slotText } from '../slots.js';
 import { hiddenPrefix, type MergeRead, type ReadOptions, type Slot } from './read-plan.js';
+import { type Term, termSql } from './split/block.js';
 import { boundsOf } from './split/reduction.js';
-import { type Branch, bySource, canInline, inline, losesDates } from './split/relation.js';
+import { type Branch, bySource, canInline, columnSql, inline, losesDates, type Relation } from './split/relation.js';
 import type { Split } from './split/splitter.js';
 import { placeOf, staysInPlace, stepOf } from './step.js';
 
@@ -19,7 +21,9 @@ export function planMerge(split: Split, { use, apart }: ReadOptions): MergeRead 
   const { statement } = splitter.prepared;
   const { root } = statement;
   const bounds = boundsOf(bound, root.limit);
-  if (!bounds || losesDates(relation, care) || (use !== 'stream' && staysInPlace(relation, split))) return undefined;
+  if (!bounds || losesDates(relation, care)) return undefined;
+  const isQuickerApart = use !== 'stream' && !relation.byKey && (block.windowed || seeksForcedIndex(split, relation));
+  if (use !== 'stream' && !isQuickerApart && staysInPlace(relation, split)) return undefined;
 
   const sources = bySource(relation.branches);
   const apartFromEachOther = (branches: readonly Branch[]): Branch[][] => branches.map((branch) => [branch]);
@@ -27,7 +31,7 @@ export function planMerge(split: Split, { use, apart }: ReadOptions): MergeRead 
   // A stream has one connection to each source. In no order it goes shard by shard, so that no server holds rows first.
   if (use === 'stream' && terms.length > 0 && !sources.every(unites)) return undefined;
   const parts =
-    use === 'stream' && terms.length === 0
+    isQuickerApart || (use === 'stream' && terms.length === 0)
       ? apartFromEachOther(relation.branches)
       : sources.flatMap((branches) => (unites(branches) ? [branches] : apartFromEachOther(branches)));
 
@@ -35,15 +39,29 @@ export function planMerge(split: Split, { use, apart }: ReadOptions): MergeRead 
   const limit = end <= fewRows ? ` LIMIT ${end} ` : slotText<Slot>({ slot: 'limit', count: bounds.end });
   const limitEdit = root.limit ? replacing(root.limit, limit) : inserting(root.lock?.start ?? root.end, limit);
   const itemsEnd = endOfName(statement, block.lastItem);
+  const keyItems = (sqlOf: (term: Term) => string): Edit => {
+    const items = terms.map(({ term, order }, at) => `, ${order.sql(sqlOf(term))} AS ${hiddenPrefix}key_${at} `);
+    return inserting(itemsEnd, items.join(''));
+  };
   const steps = parts.map((branches) => {
+    const [only, second] = branches;
+    if (only && !second && !relation.byKey) {
+      const own = keyItems((term) => termSql(bound, term, splitter.prepared.rewriter.edits(bound, only.nodes)));
+      const sent = splitter.rest(bound, () => [own, ...block.storedOrderEdits(columnSql), limitEdit], only.nodes);
+      return stepOf(split, { ...placeOf(branches), ...sent }, [relation]);
+    }
     const edits = relation.edits(inline(relation, branches));
-    const hidden = terms.map(({ term, order }, at) => {
-      const sql = term.column ? top.outerSql(term.column) : bound.text(term.expr, edits);
-      return `, ${order.sql(sql)} AS ${hiddenPrefix}key_${at} `;
-    });
-    const sent = splitter.rest(bound, () => [...edits, inserting(itemsEnd, hidden.join('')), limitEdit]);
+    const own = keyItems((term) => (term.column ? top.outerSql(term.column) : bound.text(term.expr, edits)));
+    const sent = splitter.rest(bound, () => [...edits, own, limitEdit]);
     return stepOf(split, { ...placeOf(branches), ...sent }, [relation], [relation]);
   });
   const keys = terms.map(({ term, type }) => ({ type, descending: term.descending }));
   return { kind: 'merge', steps, width: block.outputs.length, keys, start, end, locks: relation.locks };
+}
+
+/** Whether each shard reads a few rows from the start of a range, which a union would slow down. */
+function seeksForcedIndex({ splitter, top }: Split, { limited }: Relation): boolean {
+  const [ref, joined] = top?.block.tables ?? [];
+  const isForced = ref?.node.hints !== undefined && !joined && top?.block.select.where !== undefined;
+  return isForced && limited === true && readsRangesAhead(splitter.prepared.flavor);
 }

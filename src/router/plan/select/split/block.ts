@@ -1,14 +1,25 @@
 import { invariant } from '../../../../errors.js';
 import { sameName } from '../../../../mysql/quote.js';
 import { columnOf } from '../../../../mysql/schema.js';
-import type { Column, Expr, From, FunctionCall, Ordering, Query, Select, SelectItem } from '../../../sql/ast.js';
+import type {
+  Column,
+  Expr,
+  From,
+  FunctionCall,
+  Ordering,
+  Query,
+  Select,
+  SelectItem,
+  Window,
+} from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
 import { contains, isAggregate, isSimple, outermost } from '../../../sql/portable.js';
-import type { Edit } from '../../../sql/splice.js';
+import { type Edit, inserting } from '../../../sql/splice.js';
 import { findAll, unwrap } from '../../../sql/walk.js';
 import { type Analysis, isSameColumn, type Ref, type Resolved } from '../../analysis.js';
+import { follows, shardKeyOf } from '../../colocation.js';
 import { constraintOf } from '../../pruning.js';
-import { factorsOf, isStar, schemaOf, starColumns } from './from-clause.js';
+import { factorsOf, isOptional, isStar, schemaOf, starColumns, visibleColumns } from './from-clause.js';
 import { columnSql } from './relation.js';
 
 /** An expression that means the same without the select list: a real column, or text with its aliases replaced. */
@@ -24,7 +35,9 @@ export interface Output {
   readonly starred?: Resolved;
 }
 
-/** One SELECT over real tables, and what the names and positions in its later clauses mean. */
+const namesWindow = /^\(?\s*(?!(ORDER|ROWS|RANGE|GROUPS)\b)[\w`]/i;
+
+/** One SELECT over tables and views, and what the names and positions in its later clauses mean. */
 export class Block {
   readonly analysis: Analysis;
   readonly select: Select;
@@ -51,28 +64,14 @@ export class Block {
     const shared = findAll(select.from, 'join').flatMap(({ using }) => using ?? []);
     const hidden = shared.some((name) => tables.some((ref) => columnOf(ref?.table.schema, name)?.invisible));
     if (hidden && select.items.some(({ expr }) => isStar(expr))) return undefined;
-    const expand = (star: Column): Resolved[] => starColumns(analysis, analysis.owners.get(star)?.node ?? from);
-    return new Block(analysis, select, query, tables as Ref[], expand);
+    return new Block(analysis, select, query, tables as Ref[]);
   }
 
   static ofQuery(analysis: Analysis, query: Query): Block | undefined {
     return query.body.kind === 'select' ? Block.of(analysis, query.body, query) : undefined;
   }
 
-  /** For a SELECT whose FROM is one derived table, which `ref` stands for. */
-  static over(analysis: Analysis, select: Select, query: Query | undefined, ref: Ref): Block | undefined {
-    if (select.items.some(({ expr }) => isStar(expr) && (expr.table?.value ?? ref.alias) !== ref.alias))
-      return undefined;
-    return new Block(analysis, select, query, [ref], () => schemaOf(ref).columns.map((column) => ({ ref, column })));
-  }
-
-  private constructor(
-    analysis: Analysis,
-    select: Select,
-    query: Query | undefined,
-    tables: Ref[],
-    expand: (star: Column) => Resolved[],
-  ) {
+  private constructor(analysis: Analysis, select: Select, query: Query | undefined, tables: Ref[]) {
     this.analysis = analysis;
     const [from, lastItem] = [select.from, select.items.at(-1)];
     invariant(from && lastItem, 'a block has tables and items');
@@ -81,6 +80,10 @@ export class Block {
     this.lastItem = lastItem;
     this.query = query;
     this.tables = tables;
+    const expand = (star: Column): Resolved[] => {
+      const owner = analysis.owners.get(star);
+      return owner ? visibleColumns(owner) : starColumns(analysis, from);
+    };
     this.outputs = select.items.flatMap((item): Output[] =>
       isStar(item.expr) ? expand(item.expr).map((starred) => ({ item, starred })) : [{ item }],
     );
@@ -173,7 +176,7 @@ export class Block {
    */
   get keepsStoredOrder(): boolean {
     const { analysis, select, query } = this;
-    const bare = this.tables.length === 1 && !select.distinct && !this.grouped && !this.windowed;
+    const bare = this.tables.length === 1 && this.isPlain;
     if (!bare || !query || query.orderBy.length > 0 || this.storedOrder.length === 0) return false;
     if (!query.limit) return query === analysis.root && this.storedOrder.every((key) => constraintOf(analysis, key));
     // Where another index could find the rows, one table gives them in that order, and sorting would read them all.
@@ -185,12 +188,43 @@ export class Block {
       );
   }
 
+  /** Gives it an ORDER BY if it `keepsStoredOrder`. */
+  storedOrderEdits(sqlOf: (column: Resolved) => string): Edit[] {
+    const { query } = this;
+    if (!query || !this.keepsStoredOrder) return [];
+    const order = this.storedOrder.map((column) => sqlOf(column)).join(', ');
+    return [inserting((query.limit ?? query.lock)?.start ?? query.end, ` ORDER BY ${order} `)];
+  }
+
+  /** Whether it gives a row for each row of its FROM and WHERE. */
+  get isPlain(): boolean {
+    return !this.grouped && !this.windowed && !this.select.distinct;
+  }
+
+  /** Whether joined rows that have the same value in `column` are made on the same shard of `anchor`. */
+  isKeyOf(anchor: Ref, column: Resolved | undefined): boolean {
+    if (!column?.ref.table.key?.exact || !isSameColumn(column, shardKeyOf(column.ref))) return false;
+    return !isOptional(column.ref) && follows(this.analysis, column.ref, anchor);
+  }
+
   /** Whether each group lies within one shard of `anchor`. */
   groupsByKeyOf(anchor: Ref): boolean {
-    const { key } = anchor.table;
-    if (!key?.exact || this.select.rollup) return false;
-    const terms = this.sortTerms(this.select.groupBy) ?? [];
-    return terms.some(({ column }) => isSameColumn(column, { ref: anchor, column: key.column }));
+    const terms = this.select.rollup ? [] : (this.sortTerms(this.select.groupBy) ?? []);
+    return terms.some(({ column }) => this.isKeyOf(anchor, column));
+  }
+
+  /** Whether each group, each window's partition and each set of rows that DISTINCT folds lies within one shard. */
+  staysInShardsOf(anchor: Ref): boolean {
+    const isKey = (term: Term | undefined): boolean => this.isKeyOf(anchor, term?.column);
+    const staysInShard = ({ partitionBy, start, end }: Window): boolean =>
+      partitionBy.some((expr) => isKey(this.term(expr, true))) ||
+      // It has the partitions of a named window, which is among those that are tested.
+      (partitionBy.length === 0 && namesWindow.test(this.analysis.sql.slice(start, end)));
+    return (
+      (!this.grouped || this.groupsByKeyOf(anchor)) &&
+      (!this.select.distinct || this.outputs.some((output) => isKey(this.outputTerm(output)))) &&
+      outermost(this.clauses, (node) => node.kind === 'window').every(staysInShard)
+    );
   }
 
   #aliased(name: string): Output[] {

@@ -7,32 +7,56 @@ import { Block } from './block.js';
 import { isOptional } from './from-clause.js';
 
 export interface Placement {
-  /** Each joined row is made on the shard that holds its row of this table. */
+  /** Each joined row is made on the shard that holds its row of this table, which may be a view. */
   readonly anchor: Ref;
   readonly targets: readonly ShardTarget[];
 }
 
-/** Finds how a block's FROM and WHERE, which use `refs`, can run shard by shard. */
-export function planColocation(
-  block: Block,
-  refs: readonly Ref[],
-): (routes: Routes, home: string) => Placement | undefined {
-  const choices = block.tables
+/** A way to run a block shard by shard. */
+export interface Anchoring {
+  readonly anchor: Ref;
+  /** The real table whose shards are visited: the anchor, or one inside it. */
+  readonly lead: Ref;
+  /** The real tables that give their shard of the same number. */
+  readonly together: readonly Ref[];
+}
+
+/** The ways in which a block's FROM and WHERE could run shard by shard, were all other tables at hand. */
+export function anchoringsOf(block: Block): Anchoring[] {
+  return block.tables
     .filter((anchor) => !isOptional(anchor))
     .sort((a, b) => Number(a.table.kind === 'broadcast') - Number(b.table.kind === 'broadcast'))
-    .map((anchor) => {
-      const listed = keySubqueryTables(block, anchor);
-      const goesWith = (ref: Ref, leader: Ref): boolean => ref === leader || follows(block.analysis, ref, leader);
-      return { anchor, together: refs.filter((ref) => [anchor, ...listed].some((leader) => goesWith(ref, leader))) };
-    });
+    .flatMap((anchor) => anchoringsAt(block, anchor));
+}
 
-  return (routes, home) => {
-    for (const { anchor, together } of choices) {
-      const targets = shardTargets({ anchor, together, refs }, shardsToRead(anchor, routes, home), routes);
-      if (targets) return { anchor, targets };
-    }
-    return undefined;
-  };
+function anchoringsAt(block: Block, anchor: Ref): Anchoring[] {
+  const { analysis } = block;
+  const leaders = [anchor, ...keySubqueryTables(block, anchor)];
+  const followers = [...analysis.refs, ...analysis.views]
+    .filter((ref) => ref !== anchor && leaders.some((leader) => follows(analysis, ref, leader)))
+    .flatMap((ref) => anchoringsInside(block, ref)[0]?.together ?? []);
+  return anchoringsInside(block, anchor).map(({ lead, together }) => ({
+    anchor,
+    lead,
+    together: [...together, ...followers],
+  }));
+}
+
+function anchoringsInside({ analysis }: Block, ref: Ref): Anchoring[] {
+  if (!ref.view) return [{ anchor: ref, lead: ref, together: [ref] }];
+  const inner = Block.ofQuery(analysis, ref.view.query);
+  return inner ? ref.view.leads.flatMap((lead) => anchoringsAt(inner, lead)) : [];
+}
+
+/** Undefined unless every source that the anchoring visits has the rows of `refs` that it needs. */
+export function placementOf(
+  { anchor, lead, together }: Anchoring,
+  refs: readonly Ref[],
+  routes: Routes,
+  home: string,
+): Placement | undefined {
+  const targets = shardTargets({ anchor: lead, together, refs }, shardsToRead(lead, routes, home), routes);
+  return targets && { anchor, targets };
 }
 
 /** Of a broadcast table one copy is enough, and the best is where the statement finishes. */
@@ -55,8 +79,7 @@ function keySubqueryTables({ analysis, select }: Block, anchor: Ref): Ref[] {
     const item = output && !second ? inner?.outputTerm(output)?.column : undefined;
     if (!inner || !item || !isSameColumn(item, shardKeyOf(item.ref)) || !placedAlike(item.ref.table, anchor.table))
       return [];
-    const crossesRows =
-      inner.windowed || findAll(inner.clauses, 'query').length > 0 || (inner.grouped && !inner.groupsByKeyOf(item.ref));
+    const crossesRows = findAll(inner.clauses, 'query').length > 0 || !inner.staysInShardsOf(item.ref);
     return crossesRows || isOptional(item.ref) ? [] : item.ref;
   });
 }

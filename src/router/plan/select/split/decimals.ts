@@ -10,7 +10,7 @@ import type { Block } from './block.js';
 export type Decimals = { readonly sql: string } | 'double' | undefined;
 
 const whole = { sql: '0' };
-const wholeFunctions =
+export const wholeFunctions =
   words(`COUNT DATEDIFF TIMESTAMPDIFF LENGTH CHAR_LENGTH YEAR QUARTER MONTH WEEK DAY DAYOFWEEK WEEKDAY
   HOUR MINUTE TO_DAYS ISNULL SIGN JSON_LENGTH`);
 export const doubleFunctions = words(`SQRT POW POWER EXP LN LOG LOG2 LOG10 SIN COS TAN COT ASIN ACOS ATAN ATAN2 DEGREES

@@ -25,7 +25,7 @@ export function starColumns(analysis: Analysis, from: From): Resolved[] {
   if (from.kind !== 'join') {
     const ref = analysis.refOf(from);
     invariant(ref, 'a star is expanded only over real tables');
-    return schemaOf(ref).columns.flatMap((column) => (column.invisible ? [] : { ref, column }));
+    return visibleColumns(ref);
   }
   const sides = [starColumns(analysis, from.left), starColumns(analysis, from.right)];
   if (!from.natural && !from.using) return sides.flat();
@@ -35,6 +35,10 @@ export function starColumns(analysis: Analysis, from: From): Resolved[] {
   const shared = first.filter((each) => among(from.using ?? second.map(({ column }) => column.name), each));
   const names = from.using ?? shared.map(({ column }) => column.name);
   return [...shared, ...[...first, ...second].filter((each) => !among(names, each))];
+}
+
+export function visibleColumns(ref: Ref): Resolved[] {
+  return schemaOf(ref).columns.flatMap((column) => (column.invisible ? [] : { ref, column }));
 }
 
 /** For a table that is split into parts. One whose columns are not known is left where it is. */

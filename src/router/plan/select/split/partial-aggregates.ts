@@ -8,6 +8,7 @@ import { findAll, isInside, unwrap } from '../../../sql/walk.js';
 import { averageEdits, usesOfAverage } from './averages.js';
 import { type Block, isConstant, type Term } from './block.js';
 import { isStar } from './from-clause.js';
+import { copiedType, isRounding } from './output-type.js';
 import type { NestedEdit } from './relation.js';
 
 /** An aggregate that each shard computes a part of. */
@@ -16,6 +17,7 @@ export interface Partial {
   readonly argument: Expr;
   /** What the shards apply to the call's argument. */
   readonly parts: readonly string[];
+  readonly distinct?: boolean;
   /** Set where the part has a column's type, rather than a number's. */
   readonly type?: ColumnSchema | undefined;
   /** Points the statement at the columns that hold the parts. */
@@ -31,16 +33,23 @@ const fractionalTimes = /^(time|datetime|timestamp)\(/;
 /**
  * Splits a block's aggregates. One that ignores repeats needs no parts: the shards also group by its arguments, which
  * are the `extra` terms, and it runs unchanged over what they give. Undefined when some aggregate needs every row.
+ * `countsApart` says that no two shards count one value of an argument in the same group.
  */
-export function splitAggregates(block: Block, flavor: Flavor): { partials: Partial[]; extra: Term[] } | undefined {
+export function splitAggregates(
+  block: Block,
+  flavor: Flavor,
+  countsApart: (argument: Expr) => boolean = () => false,
+): { partials: Partial[]; extra: Term[] } | undefined {
   const partials: Partial[] = [];
   const extra: Term[] = [];
   for (const call of block.aggregates) {
     const seesAliases = !block.select.items.some(({ start, end }) => start <= call.start && call.end <= end);
     const term = block.term(call, seesAliases);
     if (!term?.expr || term.aliases.size > 0) return undefined;
-    const partial = call.distinct && !/^M(IN|AX)$/.test(call.name) ? undefined : partialOf(block, call, flavor);
-    if (partial) partials.push(partial);
+    const distinct = call.name === 'COUNT' && call.distinct && call.args.every(countsApart);
+    const ignoresRepeats = call.distinct && !distinct && !/^M(IN|AX)$/.test(call.name);
+    const partial = ignoresRepeats ? undefined : partialOf(block, call, flavor);
+    if (partial) partials.push({ ...partial, distinct });
     else if (call.distinct || /^(MIN|MAX|BIT_AND|BIT_OR)$/.test(call.name)) {
       const args = [...call.args, ...call.orderBy.map(({ expr }) => expr)];
       const terms = args
@@ -67,7 +76,7 @@ function partialOf(block: Block, call: FunctionCall, flavor: Flavor): Partial | 
   if (type && name.startsWith('M'))
     return changedTypes.test(type.dataType)
       ? undefined
-      : { ...same, type: { ...type, nullable: true, invisible: false } };
+      : { ...same, type: copiedType({ ...type, nullable: true, invisible: false }) };
   if (!name.startsWith('BIT') && showsPrecision(block, call)) return undefined;
   if (name === 'AVG') {
     const uses = usesOfAverage(block, call, flavor);
@@ -86,14 +95,18 @@ function partialOf(block: Block, call: FunctionCall, flavor: Flavor): Partial | 
 }
 
 /**
- * FLOOR, CEIL and DIV choose between INT, BIGINT and DECIMAL by their argument's precision, and a combined value is
- * wider. Outside the block they could reach it through a derived table's column.
+ * A combined value is wider, which FLOOR, CEIL and DIV show in their type.
+ * Outside the block they could reach it through a derived table's column.
  */
 function showsPrecision({ analysis, select, query }: Block, call: FunctionCall): boolean {
-  const isDerived = (node: AstNode): boolean => node.kind === 'column' && node.name !== '*' && !analysis.resolve(node);
+  const isDerived = (node: AstNode): boolean =>
+    node.kind === 'column' &&
+    node.name !== '*' &&
+    (!analysis.resolve(node) || analysis.owners.get(node)?.view !== undefined);
   return contains(analysis.root, (node) => {
-    const rounds = node.kind === 'call' ? /^(FLOOR|CEIL|CEILING)$/.test(node.name) : isOperation(node, 'DIV');
-    return rounds && (isInside(call, node) || (!isInside(node, query ?? select) && contains(node, isDerived)));
+    return (
+      isRounding(node) && (isInside(call, node) || (!isInside(node, query ?? select) && contains(node, isDerived)))
+    );
   });
 }
 

@@ -1,20 +1,21 @@
 import { sameName } from '../../../../mysql/quote.js';
-import type { AstNode, Expr, Query, Select } from '../../../sql/ast.js';
+import type { AstNode, Column, Expr, Query, Select } from '../../../sql/ast.js';
 import { isAggregate, isPortable, outermost } from '../../../sql/portable.js';
 import { conjuncts, findAll, isInside, unwrap } from '../../../sql/walk.js';
-import { isSameColumn, type Ref } from '../../analysis.js';
+import { isSameColumn, type Ref, type Resolved } from '../../analysis.js';
 import type { Prepared } from '../../prepared.js';
 import { Block } from './block.js';
-import { planColocation } from './colocation.js';
+import { type Anchoring, anchoringsOf } from './colocation.js';
+import { unknownType } from './output-type.js';
 import { Pushdown } from './pushdown.js';
 import { subqueryReaders } from './readers.js';
-import { viewOf } from './view.js';
+import { ctesIn, namesOnlyItsTables } from './view.js';
 
 /** A block whose FROM and WHERE need nothing from outside, so that they can run on shards that hold `refs` together. */
 export interface Pushable {
   readonly block: Block;
   readonly refs: readonly Ref[];
-  readonly place: ReturnType<typeof planColocation>;
+  readonly anchorings: readonly Anchoring[];
   pushdown(anchor: Ref): Pushdown;
 }
 
@@ -29,48 +30,57 @@ export function pushableBlocks(prepared: Prepared<Query>): Pushable[] {
       queries.set(inner.body, outer);
   }
   const readers = subqueryReaders(statement.root);
-  return findAll(statement.root, 'select').flatMap((select) => {
-    const view = viewOf(prepared, select, queries.get(select));
-    const block = view?.outer ?? Block.of(analysis, select, queries.get(select));
-    const refs = analysis.refs.filter(({ node }) => isInside(node, select.from) || isInside(node, select.where));
-    if (!block || !standsAlone(prepared, select, refs) || lendsAggregate(block) || !namesSurviveJoin(block)) return [];
+  // A CTE comes after the SELECTs that can use it.
+  const ctes = statement.root.with?.ctes.toReversed() ?? [];
+  return [...new Set(findAll([statement.root.body, ctes, statement.root], 'select'))].flatMap((select) => {
+    const block = Block.of(analysis, select, queries.get(select));
+    const ctes = ctesIn(analysis, [select.from, select.where]).map(({ view }) => view.query);
+    if (!block || !standsAlone(prepared, block, ctes) || lendsAggregate(block)) return [];
+    if (!namesSurviveJoin(block) || !copiesViews(block)) return [];
+    const parts = [select.from, select.where, ...ctes];
+    const refs = analysis.refs.filter(({ node }) => parts.some((part) => isInside(node, part)));
     const pushdowns = new Map<Ref, Pushdown>();
     const pushdown = (anchor: Ref): Pushdown => {
       const made = pushdowns.get(anchor) ?? new Pushdown(prepared, block, anchor, readers.get(select) ?? 'rows');
       pushdowns.set(anchor, made);
       return made;
     };
-    return { block, refs, place: planColocation(view?.inner ?? block, refs), pushdown };
+    return { block, refs, anchorings: anchoringsOf(block), pushdown };
   });
 }
 
-function standsAlone({ analysis, statement }: Prepared<Query>, select: Select, refs: readonly Ref[]): boolean {
-  const parts = [select.from, select.where];
+function standsAlone({ analysis, statement }: Prepared<Query>, block: Block, ctes: readonly Query[]): boolean {
+  const { select } = block;
   // Relevance depends on a whole table's words, but a match in boolean mode does not.
   const isBooleanMatch = (expr: Expr): boolean =>
     expr.kind === 'call' &&
     expr.name === 'MATCH' &&
     /BOOLEAN\s+MODE\s*\)$/i.test(statement.sql.slice(expr.start, expr.end));
-  if (!isPortable([select.from, conjuncts(select.where).filter((expr) => !isBooleanMatch(unwrap(expr)))])) return false;
+  if (!isPortable([ctes, select.from, conjuncts(select.where).filter((expr) => !isBooleanMatch(unwrap(expr)))]))
+    return false;
   if (borrowsAggregate(select)) return false;
-  if (refs.some(({ table }) => !table.schema) || findAll(parts, 'table').length > refs.length) return false;
-  return (
-    select === statement.root.body ||
-    findAll(parts, 'column').every(
-      (column) => column.name === '*' || refs.some((ref) => ref === analysis.owners.get(column)),
-    )
-  );
+  const tables = findAll([select.from, select.where, ctes], 'table');
+  if (!tables.every((node) => analysis.refOf(node)?.table.schema)) return false;
+  return select === statement.root.body || namesOnlyItsTables(analysis, block);
+}
+
+/** Whether the views' columns that it uses can be copied. One keeps its own spelling in a result, and a copy's would not. */
+function copiesViews(block: Block): boolean {
+  const isKnown = (origin: Resolved | undefined): boolean => origin?.column.dataType !== unknownType;
+  const isAlike = (name: Column): boolean =>
+    block.candidates(name).every((origin) => !origin.ref.view || (isKnown(origin) && origin.column.name === name.name));
+  return block.outputs.every(({ starred }) => isKnown(starred)) && findAll(block.clauses, 'column').every(isAlike);
 }
 
 /** Whether it, or a subquery of its FROM or WHERE, has an aggregate where only an outer SELECT's can stand. */
-function borrowsAggregate(select: Select): boolean {
+export function borrowsAggregate(select: Select): boolean {
   return [select, ...findAll([select.from, select.where], 'select')].some(
     ({ from, where }) => outermost([from, where], isAggregate).length > 0,
   );
 }
 
 /** An aggregate over a block's columns belongs to that block, even from inside a subquery. */
-function lendsAggregate({ analysis, clauses, tables }: Block): boolean {
+export function lendsAggregate({ analysis, clauses, tables }: Block): boolean {
   if (findAll(clauses, 'select').some(borrowsAggregate)) return true;
   const aggregates = findAll(findAll(clauses, 'query'), 'call').filter(isAggregate);
   return findAll(aggregates, 'column').some((column) => {

@@ -2,7 +2,7 @@ import { invariant } from '../../../../errors.js';
 import { quoteName, sameName } from '../../../../mysql/quote.js';
 import type { Column, LockClause, Query } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
-import { type Edit, inserting, replacing } from '../../../sql/splice.js';
+import { type Edit, replacing } from '../../../sql/splice.js';
 import { walk } from '../../../sql/walk.js';
 import { isSameColumn, type Ref, type Resolved } from '../../analysis.js';
 import { locksOf, lockSql } from '../../lock.js';
@@ -14,10 +14,12 @@ import { isOptional, isStar, schemaOf } from './from-clause.js';
 import { hintedSelect } from './hints.js';
 import { findKeyList, type KeyList, splitKeyList } from './key-list.js';
 import { type MergeTerm, mergeTermsOf } from './merge-terms.js';
+import { copiedType } from './output-type.js';
 import type { Reader } from './readers.js';
 import { planReduction, type Reduction, reductionSql } from './reduction.js';
 import { columnSql, placeholderColumn, type Relation, type RelationColumn } from './relation.js';
 import { showsRowOrder, sortedBy } from './row-order.js';
+import { ctesIn } from './view.js';
 
 /** A block whose FROM and WHERE run on the shards. Its other clauses then read their joined rows as one table. */
 export class Pushdown {
@@ -64,7 +66,7 @@ export class Pushdown {
         return {
           name: this.#keepsName(origin, names) ? origin.column.name : `segmint_${at}`,
           sql: columnSql(origin),
-          type,
+          type: copiedType(type),
           origin,
         };
       });
@@ -84,7 +86,7 @@ export class Pushdown {
     routes: Routes,
     { rowsPerKey, stored }: { rowsPerKey: number | undefined; stored: boolean },
   ): Relation {
-    const { statement, rewriter } = this.#prepared;
+    const { statement, analysis, rewriter } = this.#prepared;
     const { from, select } = this.block;
     const { where } = select;
     const common = rewriter.edits(bound, new Map());
@@ -97,8 +99,11 @@ export class Pushdown {
       : this.#reduction;
     const tail = reductionSql(bound, this.block, reduction, common, perKey && rowsPerKey);
     const head = hintedSelect(statement, select);
+    const ctes = ctesIn(analysis, [from, where]);
     const branches = placement.targets.flatMap((target) => {
-      const edits = rewriter.edits(bound, target.nodes);
+      const edits = [...rewriter.edits(bound, target.nodes)];
+      for (const { node, alias, view } of ctes)
+        edits.push(replacing(node, ` (${bound.text(view.query, edits)}) AS ${quoteName(alias)} `));
       const tables = bound.text(from, edits);
       const lock = lockSql(this.#locks, (name) =>
         this.block.tables.some((ref) => ref.alias === name && !target.nodes.get(ref)?.ownRows),
@@ -113,9 +118,9 @@ export class Pushdown {
     });
 
     const columns: RelationColumn[] = [...this.#copies];
-    const combined = this.#reduction.partials.flatMap(({ argument, parts, type, combine }) => {
+    const combined = this.#reduction.partials.flatMap(({ argument, parts, distinct, type, combine }) => {
       const names = parts.map((part) => {
-        const sql = `${part}(${bound.text(argument, common)})`;
+        const sql = `${part}(${distinct ? 'DISTINCT ' : ''}${bound.text(argument, common)})`;
         let column = columns.find((other) => other.sql === sql);
         if (!column) columns.push((column = { name: `segmint_${columns.length}`, sql, type }));
         return `${this.#alias}.${column.name}`;
@@ -123,16 +128,17 @@ export class Pushdown {
       return combine(names, bound, stored);
     });
     const edits = [...this.#columnEdits, ...combined, ...(where ? [replacing(where, ' TRUE ')] : [])];
+    edits.push(...ctes.map(({ view }) => replacing(view.query, 'SELECT 1')));
     const order = this.#storedOrder.map((column) => this.outerSql(column));
-    const query = order.length > 0 && this.block.keepsStoredOrder && this.block.query;
-    if (query) edits.push(inserting((query.limit ?? query.lock)?.start ?? query.end, ` ORDER BY ${order.join(', ')} `));
-    const sorted = (place: string): string => (query ? place : sortedBy(order, place, this.#alias));
+    const hasOrderBy = order.length > 0 && this.block.keepsStoredOrder;
+    if (hasOrderBy) edits.push(...this.block.storedOrderEdits((column) => this.outerSql(column)));
+    const sorted = (place: string): string => (hasOrderBy ? place : sortedBy(order, place, this.#alias));
     return {
       columns: columns.length > 0 ? columns : [placeholderColumn],
       branches,
       narrowed: where !== undefined || this.#reduction.top !== undefined,
       limited: this.#reduction.top !== undefined,
-      sortsItself: order.length > 0 && !query,
+      sortsItself: order.length > 0 && !hasOrderBy,
       locks: this.#locks.length > 0,
       span: from,
       links: [],

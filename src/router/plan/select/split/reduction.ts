@@ -7,7 +7,7 @@ import { constantOf } from '../../../sql/constant-of.js';
 import { contains, isAggregate, isPortable, outermost } from '../../../sql/portable.js';
 import type { Edit } from '../../../sql/splice.js';
 import { findAll } from '../../../sql/walk.js';
-import { isSameColumn, type Ref } from '../../analysis.js';
+import { isSameColumn, type Ref, type Resolved } from '../../analysis.js';
 import { type Block, type SortTerm, type Term, termSql, withoutConstants } from './block.js';
 import { schemaOf } from './from-clause.js';
 import { type Partial, splitAggregates } from './partial-aggregates.js';
@@ -51,8 +51,14 @@ export function planReduction(block: Block, anchor: Ref, reader: Reader, flavor:
 function partialGroups(block: Block, anchor: Ref, order: readonly SortTerm[] | undefined, flavor: Flavor): Reduction {
   const { select } = block;
   const groups = groupTerms(block);
-  const split = splitAggregates(block, flavor);
-  if (!groups || !split) return none;
+  if (!groups) return none;
+  const countsApart = (argument: Expr): boolean =>
+    block.groupsByKeyOf(anchor) || block.isKeyOf(anchor, block.term(argument)?.column);
+  // Counts of distinct values add up only if a shard's groups are the statement's own.
+  const hasOwnGroups = !select.rollup && !columnsIn(block, groups).some(({ column }) => isLong(column));
+  const counted = hasOwnGroups ? splitAggregates(block, flavor, countsApart) : undefined;
+  const split = counted?.extra.length === 0 ? counted : splitAggregates(block, flavor);
+  if (!split) return none;
   const extra = withoutConstants(split.extra);
   const reduction = { partials: split.partials, groupBy: [...groups, ...extra] };
   if (extra.length > 0) return reduction;
@@ -82,12 +88,20 @@ function groupTerms(block: Block): Term[] | undefined {
   return terms?.some(({ expr }) => contains(expr, isAggregate)) ? undefined : terms;
 }
 
-function itemTerms(block: Block): Term[] | undefined {
+export function itemTerms(block: Block): Term[] | undefined {
   const terms = block.outputs.map((output) => block.outputTerm(output));
   return terms.every((term) => term !== undefined) ? withoutConstants(terms) : undefined;
 }
 
-function isAmong({ column, expr }: Term, terms: readonly Term[]): boolean {
+function columnsIn(block: Block, terms: readonly Term[]): Resolved[] {
+  return terms.flatMap(
+    (term) =>
+      term.column ??
+      findAll([term.expr, [...term.aliases.values()]], 'column').flatMap((column) => block.candidates(column)),
+  );
+}
+
+export function isAmong({ column, expr }: Term, terms: readonly Term[]): boolean {
   return terms.some((term) => (expr ? term.expr === expr : isSameColumn(term.column, column)));
 }
 
@@ -130,11 +144,7 @@ export function reductionSql(
   const sqlOf = (term: Term): string => termSql(bound, term, edits);
   let sql = '';
   if (groupBy?.length) {
-    const columns = groupBy.flatMap(
-      (term) =>
-        term.column ??
-        findAll([term.expr, [...term.aliases.values()]], 'column').flatMap((column) => block.candidates(column)),
-    );
+    const columns = columnsIn(block, groupBy);
     // Sorting looks only at the start of a long value, while DISTINCT looks at all of it.
     const whole = columns.filter(({ column }) => isLong(column) || (bytewise && column.collation));
     const digests = having || top ? [] : whole.map((column) => `SHA2(${columnSql(column)}, 256)`);

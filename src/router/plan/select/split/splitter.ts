@@ -1,4 +1,5 @@
 import { reopensTemporaryTables } from '../../../../mysql/temporary-tables.js';
+import { zip } from '../../../../zip.js';
 import { type Node, nodeAt } from '../../../catalog/table.js';
 import { refuse } from '../../../refuse.js';
 import type { FunctionCall, Query, SelectItem } from '../../../sql/ast.js';
@@ -12,7 +13,7 @@ import { keepName } from '../../item-name.js';
 import type { Prepared } from '../../prepared.js';
 import { routeOf, type Routes } from '../../routes.js';
 import type { ReadOptions } from '../read-plan.js';
-import { shardsToRead } from './colocation.js';
+import { placementOf, shardsToRead } from './colocation.js';
 import { CteCopies } from './cte-copies.js';
 import { isStar } from './from-clause.js';
 import { planGatheredTable } from './gathered-table.js';
@@ -22,6 +23,7 @@ import { joinedColumns } from './joined-columns.js';
 import { type Pushable, pushableBlocks } from './pushable-blocks.js';
 import type { Pushdown } from './pushdown.js';
 import type { Care, NestedEdit, Relation } from './relation.js';
+import { seeingViews } from './view.js';
 import { isZeroDate, makesDates } from './zero-dates.js';
 
 /** A statement taken apart into what the shards give, and the rest. */
@@ -44,6 +46,8 @@ export class Splitter {
   readonly unknownCalls: readonly string[];
   readonly statementHints: string;
   readonly isJoined: (name: string) => boolean;
+  /** The same tables as those of `prepared`, as routes name them. */
+  readonly #givenRefs: readonly Ref[];
   readonly #makesDates: boolean;
   readonly #blocks: Pushable[];
   readonly #gathered = new Map<Ref, ReturnType<typeof planGatheredTable>>();
@@ -55,7 +59,9 @@ export class Splitter {
   readonly #respelled: SelectItem[];
   readonly #hints: Edit[];
 
-  constructor(prepared: Prepared<Query>) {
+  constructor(given: Prepared<Query>) {
+    const prepared = seeingViews(given);
+    this.#givenRefs = given.analysis.refs;
     const { root } = prepared.statement;
     const calls = findAll(root, 'call');
     this.prepared = prepared;
@@ -73,7 +79,8 @@ export class Splitter {
     );
     this.#respelled = this.#unnamed.filter((item) => {
       const expr = unwrap(item.expr);
-      return expr.kind === 'column' && (prepared.analysis.resolve(expr)?.column.name ?? expr.name) !== expr.name;
+      const origin = prepared.analysis.resolve(expr);
+      return expr.kind === 'column' && origin && !origin.ref.view && origin.column.name !== expr.name;
     });
   }
 
@@ -88,16 +95,18 @@ export class Splitter {
     return reopensTemporaryTables(flavor) ? undefined : new CteCopies(analysis);
   }
 
-  split(bound: Bound, routes: Routes, { byKey, keepsTypes = false, use }: ReadOptions): Split {
+  split(bound: Bound, givenRoutes: Routes, { byKey, keepsTypes = false, use }: ReadOptions): Split {
     const { analysis, statement, firstSource } = this.prepared;
+    const routes = this.#ownRoutes(givenRoutes);
     const placed = this.#needsFirstSource ? undefined : analysis.refs.find(({ table }) => table.kind !== 'broadcast');
     const home = placed ? nodeAt(placed.table, routeOf(routes, placed)[0]).source : firstSource;
     const covered = new Set(this.foreign);
     const relations: Relation[] = [];
     let top: Pushdown | undefined;
     let tableBound = this.#tableBound;
-    for (const { block, refs, place, pushdown } of this.#blocks) {
-      const placement = refs.some((ref) => covered.has(ref)) ? undefined : place(routes, home);
+    for (const { block, refs, anchorings, pushdown } of this.#blocks) {
+      if (refs.some((ref) => covered.has(ref))) continue;
+      const placement = anchorings.map((each) => placementOf(each, refs, routes, home)).find(Boolean);
       if (!placement) continue;
       const pushed = pushdown(placement.anchor);
       const isRoot = block.select === statement.root.body;
@@ -142,6 +151,14 @@ export class Splitter {
       this.#completed(bound, [...edits(copy), ...more], inPlace);
     const all = copies?.needed ? copies.edits(editsOf, (span, each) => bound.text(span, each)) : editsOf(0);
     return bound.sendable(statement.root, all);
+  }
+
+  #ownRoutes(given: Routes): Routes {
+    const { refs } = this.prepared.analysis;
+    if (refs === this.#givenRefs) return given;
+    const pairs = zip(refs, this.#givenRefs);
+    const homes = new Map(pairs.map(([own, ref]) => [own, given.homes?.get(ref) ?? new Map()]));
+    return Object.assign(new Map(pairs.map(([own, ref]) => [own, routeOf(given, ref)])), { homes });
   }
 
   #completed(bound: Bound, edits: readonly NestedEdit[], inPlace: ReadonlyMap<Ref, Node>): Edit[] {

@@ -1,69 +1,113 @@
 import type { ColumnSchema } from '../../../../mysql/schema.js';
 import { unlistedTable } from '../../../catalog/layout.js';
-import type { Query, Select } from '../../../sql/ast.js';
-import { isSimple } from '../../../sql/portable.js';
-import { findAll } from '../../../sql/walk.js';
-import { isSameColumn, type Ref } from '../../analysis.js';
-import { locksOf } from '../../lock.js';
+import type { Table } from '../../../catalog/table.js';
+import type { Cte, From, Query } from '../../../sql/ast.js';
+import { isPortable } from '../../../sql/portable.js';
+import { findAll, isInside, walk } from '../../../sql/walk.js';
+import { Analysis, isSameColumn, type Ref, type Resolved } from '../../analysis.js';
+import { lockingOf } from '../../lock.js';
 import type { Prepared } from '../../prepared.js';
+import { Rewriter } from '../../rewriter.js';
 import { Block, nameOf } from './block.js';
-import { isOptional, isStar, schemaOf } from './from-clause.js';
+import { isOptional, schemaOf } from './from-clause.js';
+import { outputType } from './output-type.js';
 import { showsRowOrder } from './row-order.js';
 
-/** A SELECT over one derived table that only filters and joins, as ORMs write to count or page a query. */
-export interface View {
-  /** Takes the derived table for a real one, which each shard has its part of. */
-  readonly outer: Block;
-  readonly inner: Block;
+// A view is a derived table, or a CTE that is used once, which planning takes for a table. If each of its rows is made of
+// one shard's rows it is a split table, and the SELECT around it can run on the shards too.
+
+/** The same statement, with its views among the tables that names resolve to. */
+export function seeingViews(prepared: Prepared<Query>): Prepared<Query> {
+  const { statement, analysis: plain } = prepared;
+  const { root } = statement;
+  if ((plain.ctes.size === 0 && findAll(root, 'derived').length === 0) || lockingOf(root)) return prepared;
+  const uses = [...plain.ctes.values()];
+  // Written out in its place of use, a CTE's text must still mean the same.
+  const hasOneWith = !root.with?.recursive && findAll(root, 'query').every((query) => query === root || !query.with);
+  const movable = uses.filter((cte) => hasOneWith && uses.indexOf(cte) === uses.lastIndexOf(cte));
+  const tables = new Map(plain.refs.map(({ node, table }) => [node, table]));
+  const analysis = new Analysis(statement, tables, (seen, from, owner) =>
+    viewAt({ ...prepared, analysis: seen }, from, owner, movable),
+  );
+  return { ...prepared, analysis, rewriter: new Rewriter(statement, analysis, prepared) };
 }
 
-export function viewOf(prepared: Prepared<Query>, select: Select, query: Query | undefined): View | undefined {
-  const { from } = select;
-  if (from?.kind !== 'derived' || !from.alias || from.columns) return undefined;
-  const inner = plainBlock(prepared, from.query);
-  if (!inner) return undefined;
+function viewAt(prepared: Prepared<Query>, from: From, owner: Ref['owner'], movable: readonly Cte[]): Ref | undefined {
+  const { analysis, statement, firstSource } = prepared;
+  const cte = from.kind === 'table' ? movable.find((each) => each === analysis.ctes.get(from)) : undefined;
+  const definition = from.kind === 'derived' ? from : cte;
+  const name = from.kind === 'join' ? undefined : (from.alias ?? cte?.name);
+  if (!definition || !name || definition.columns) return undefined;
+  const { query } = definition;
+  const block = Block.ofQuery(analysis, query);
+  // Programs count on the order of a sorted derived table, and under a LIMIT each shard could settle ties its own way.
+  if (!block || query.with || query.orderBy.length > 0 || query.limit || !isClosed(block)) return undefined;
 
-  // Only a real column's type is known.
-  const copies = inner.outputs.flatMap((output) => {
-    const origin = inner.outputTerm(output)?.column;
-    const name = nameOf(output);
-    if (!origin || name === undefined) return [];
-    const nullable = origin.column.nullable || isOptional(origin.ref);
-    return { origin, column: { ...origin.column, name, nullable, invisible: false } };
+  const columns: ColumnSchema[] = [];
+  for (const output of block.outputs) {
+    const own = nameOf(output) ?? statement.sql.slice(output.item.start, output.item.end);
+    columns.push({ ...outputType(block, output), name: own, invisible: false });
+  }
+  if (new Set(columns.map((column) => column.name.toLowerCase())).size < columns.length) return undefined;
+  const origins = block.outputs.map((output) => block.outputTerm(output)?.column);
+  const copyOf = (wanted?: Resolved): ColumnSchema | undefined =>
+    columns[origins.findIndex((origin) => isSameColumn(origin, wanted))];
+
+  const order = rowIdentity(block).map(copyOf);
+  const primaryKey = order.every((column) => column !== undefined) ? order : [];
+  if (block.isPlain && primaryKey.length === 0 && showsRowOrder(statement.root, [])) return undefined;
+  const schema = { columns, primaryKey, indexes: [], foreignKeys: [], engine: null };
+  const whole = unlistedTable(name.value, schema, firstSource);
+
+  const isSplit = (ref: Ref): boolean => ref.table.kind === 'split' && !isOptional(ref) && block.staysInShardsOf(ref);
+  const possible = block.tables.filter(isSplit);
+  const key = origins.find((origin) => possible.some((lead) => block.isKeyOf(lead, origin)));
+  const leads = key ? possible.filter((lead) => block.isKeyOf(lead, key)) : possible;
+  const placed = key?.ref.table ?? leads[0]?.table;
+  const ownKey = key && Object.assign(Object.create(key.ref.table.key ?? null), { column: copyOf(key) });
+  const table: Table = placed ? { ...whole, kind: 'split', nodes: placed.nodes, key: ownKey } : whole;
+  const node = { kind: 'table' as const, name, start: from.start, end: from.end };
+  return { node, table, alias: name.value, owner, conditions: [], matches: [], view: { query, cte, leads } };
+}
+
+/** The columns that tell its rows apart, and by which one server would most likely give them. */
+function rowIdentity(block: Block): (Resolved | undefined)[] {
+  if (block.isPlain) return block.tables.every((ref) => schemaOf(ref).primaryKey[0]) ? block.storedOrder : [];
+  const { groupBy, rollup } = block.select;
+  return rollup ? [] : (block.sortTerms(groupBy) ?? []).map(({ column }) => column);
+}
+
+/** Whether it needs nothing from the statement around it, and any source can compute its rows from those of its FROM. */
+function isClosed(block: Block): boolean {
+  const { analysis, select, clauses } = block;
+  if (!isPortable(clauses) || findAll(clauses, 'query').length > 0) return false;
+  const selected = findAll(select.items, 'column');
+  const isOwn = findAll(clauses, 'column').every(
+    (column) =>
+      column.name === '*' ||
+      block.candidates(column).length > 0 ||
+      (!column.table && !selected.includes(column) && block.outputsNamed(column.name).length > 0),
+  );
+  return isOwn && namesOnlyItsTables(analysis, block);
+}
+
+/** Whether each name in a block's FROM and WHERE is a column of a table that stands there. */
+export function namesOnlyItsTables(analysis: Analysis, { select: { from, where } }: Block): boolean {
+  let isOwn = true;
+  walk([from, where], (node) => {
+    const place = node.kind === 'column' ? analysis.owners.get(node)?.node : undefined;
+    if (node.kind === 'column' && node.name !== '*')
+      isOwn &&= place !== undefined && (isInside(place, from) || isInside(place, where));
+    return !(node.kind === 'derived' && analysis.refOf(node));
   });
-  const columns: ColumnSchema[] = copies.map(({ column }) => column);
-  const keys = inner.storedOrder.flatMap((key) => copies.find(({ origin }) => isSameColumn(origin, key))?.column ?? []);
-  const keyed = keys.length === inner.storedOrder.length && inner.tables.every((ref) => schemaOf(ref).primaryKey[0]);
-  if (!keyed && showsRowOrder(prepared.statement.root, [])) return undefined;
-  if (new Set(columns.map(({ name }) => name.toLowerCase())).size < columns.length) return undefined;
-
-  const schema = { columns, primaryKey: keyed ? keys : [], indexes: [], foreignKeys: [], engine: null };
-  const ref: Ref = {
-    node: { kind: 'table', name: from.alias, start: from.start, end: from.end },
-    table: unlistedTable(from.alias.value, schema, prepared.firstSource),
-    alias: from.alias.value,
-    owner: select,
-    conditions: [],
-    matches: [],
-  };
-  const outer = Block.over(prepared.analysis, select, query, ref);
-  return outer && readsCopies(outer, columns.length === inner.outputs.length) ? { outer, inner } : undefined;
+  return isOwn;
 }
 
-/** One that gives a row for each row of its FROM and WHERE. */
-function plainBlock({ analysis, statement }: Prepared<Query>, query: Query): Block | undefined {
-  const { body } = query;
-  if (body.kind !== 'select' || body.distinct || body.having || !isSimple(body.items)) return undefined;
-  if (query.with || query.orderBy.length > 0 || query.limit || locksOf(statement.root, body)[0]) return undefined;
-  const block = Block.of(analysis, body, query);
-  return block?.grouped ? undefined : block;
-}
-
-/** A derived table's column keeps its own spelling in a result, and a copy's would not. */
-function readsCopies(block: Block, allAreCopied: boolean): boolean {
-  if (!allAreCopied && block.select.items.some(({ expr }) => isStar(expr))) return false;
-  return findAll(block.clauses, 'column').every((name) => {
-    const [copy] = block.candidates(name);
-    return copy ? copy.column.name === name.name : allAreCopied || name.name === '*';
+/** The views in some parts of a statement that are CTEs, and those that these use. Each comes after those that it uses. */
+export function ctesIn(analysis: Analysis, parts: object): (Ref & { view: { cte: Cte } })[] {
+  return findAll(parts, 'table').flatMap((node) => {
+    const ref = analysis.refOf(node);
+    const cte = ref?.view?.cte;
+    return ref?.view && cte ? [...ctesIn(analysis, cte.query), { ...ref, view: { ...ref.view, cte } }] : [];
   });
 }
