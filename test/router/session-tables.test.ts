@@ -139,6 +139,12 @@ t.test('LOAD DATA LOCAL', async (t) => {
   );
   await load(Buffer.from('30\t1\té\n', 'latin1'), 'CHARACTER SET latin1 (id, user_id, note)');
 
+  await load('30,1,a,31,2,b,32,3', "FIELDS TERMINATED BY ',' LINES TERMINATED BY '' (id, user_id, note)");
+  const [one, two] = [`${'30'.padStart(11)}${'1'.padStart(11)}`, `${'31'.padStart(11)}${'2'.padStart(11)}`];
+  await load(`${one}       1.5a\\tb\n${two}       2.5é\n`, "FIELDS TERMINATED BY '' (id, user_id, price, note)");
+  await load(`skipped\n${one}       1.5more\n${two}\n`, "FIELDS TERMINATED BY '' IGNORE 1 LINES (id, user_id, price)");
+  await load(one + two, "FIELDS TERMINATED BY '' LINES TERMINATED BY '' (id, user_id)");
+
   const lines = Array.from({ length: 30_000 }, (_, at) => `${100 + at}\t${at % 9}\tabcdefghij\t1\n`).join('');
   const sql = "LOAD DATA LOCAL INFILE 'f' REPLACE INTO TABLE orders (id, user_id, note, price)";
   const infileStreamFactory = () => Readable.from([Buffer.from(lines), Buffer.from('99\t1\tx\tnot a number\n')]);
@@ -147,11 +153,36 @@ t.test('LOAD DATA LOCAL', async (t) => {
   await t.rejects(db.query("LOAD DATA INFILE 'f' INTO TABLE orders"), refusal(/LOCAL/));
 });
 
+t.test('USE information_schema', (t) =>
+  compare(t, [
+    'USE information_schema',
+    'SELECT DATABASE()',
+    ['SELECT DISTINCT column_name AS name FROM columns WHERE table_name = ? ORDER BY 1', 'orders'],
+    'SELECT * FROM orders',
+    'DELETE FROM orders',
+    'DROP TABLE orders',
+    'CREATE TABLE made (a INT)',
+    "SHOW TABLES LIKE 'ENGINES'",
+    "SHOW COLUMNS FROM ENGINES LIKE 'SUPPORT'",
+    'DESCRIBE ENGINES SUPPORT',
+    'USE absent',
+  ]).then(async () => {
+    const connection = await connect(t);
+    const database = await valueOf(connection, 'SELECT DATABASE()');
+    await connection.query('USE information_schema');
+    t.equal(await valueOf(connection, `SELECT COUNT(*) FROM ${database}.orders`), '12');
+    t.match(await valueOf(connection, `SHOW CREATE TABLE ${database}.orders`), 'orders');
+    await connection.query(`USE ${database}`);
+    t.equal(await valueOf(connection, 'SELECT COUNT(*) FROM orders'), '12');
+  }),
+);
+
 t.test('a file reads the same however it is cut', async (t) => {
   let seed = 7;
   const below = (count) => (seed = (seed * 48271) % 2147483647) % count;
   const format = { fieldEnd: ',,', quote: '"', escape: '\\', lineStart: '', lineEnd: '\r\n' };
-  const read = async (chunks) => (await Readable.from(readRecords(Readable.from(chunks), format, 0)).toArray()).flat();
+  const read = async (chunks) =>
+    (await Readable.from(readRecords(Readable.from(chunks), format, 0, [])).toArray()).flat();
   const differing = [];
   for (let round = 0; round < 300; round++) {
     const bytes = Buffer.from(

@@ -16,6 +16,7 @@ import { ownStatement } from './own-statements.js';
 import { InformationSchema } from './reports/information-schema.js';
 import type { Report } from './reports/report.js';
 import { isAboutServer, resolveAdmin } from './resolve-admin.js';
+import { checkedViewOf } from './views/checked-view.js';
 import { expandViews } from './views/expand-views.js';
 import { ownTables } from './views/view-query.js';
 
@@ -109,7 +110,8 @@ export class Logical implements DdlHook {
     const statement = edited(expanded, edits, layout.firstSource.flavor);
     if (schemaRefs(statement.root).length > 0)
       return this.#informationSchema.writeOut(bound.with(statement), this.#context(layout, settings));
-    statements.set(bound.statement, statement);
+    // A known statement is run with no further check.
+    if (!checkedViewOf(bound.statement.root, layout)) statements.set(bound.statement, statement);
     return statement === bound.statement ? bound : bound.with(statement);
   }
 

@@ -26,6 +26,7 @@ export async function loadData(bound: Bound, load: LoadData, context: Context): 
   const fields = load.fields.length > 0 ? load.fields : described.map(({ facts }) => facts.name);
   const characterSet = load.characterSet ?? (await databaseCharacterSet(context));
   if (ambiguousSets.test(characterSet)) refuse(`LOAD DATA in the character set ${characterSet}`);
+  const widths = load.format.fieldEnd ? fields.map(() => 0) : await widthsOf(fields, table, context);
   const { columns, rowSql } = rowMaker(bound, load, fields, characterSet);
   const head = `${load.replaces ? 'REPLACE' : 'INSERT IGNORE'} INTO ${table} (${columns.map(quoteName).join()}) VALUES `;
 
@@ -43,7 +44,7 @@ export async function loadData(bound: Bound, load: LoadData, context: Context): 
     if (lastInsertId.value !== before) lastInsertId.value = firstId ??= lastInsertId.value;
   };
   await state.transactions.asOneStatement(async () => {
-    for await (const records of readRecords(chunks, load.format, load.skippedLines)) {
+    for await (const records of readRecords(chunks, load.format, load.skippedLines, widths)) {
       for (const record of records) {
         const conditions = miscounts(record.length, fields, ++total.records);
         if (conditions.length > 0) view.sources.borrower.warn(conditions);
@@ -60,6 +61,17 @@ export async function loadData(bound: Bound, load: LoadData, context: Context): 
     `Records: ${records}  Deleted: ${deleted}  Skipped: ${skipped}  Warnings: ${counts.warningStatus}`,
   );
   return [{ ...(outcome as WriteHeader), ...counts }, []];
+}
+
+/** A field of fixed width has as many bytes as its column's longest text. */
+async function widthsOf(fields: LoadData['fields'], table: string, context: Context): Promise<number[]> {
+  const items = fields.map((field) =>
+    typeof field === 'string'
+      ? `CAST(${quoteName(field)} AS BINARY)`
+      : refuse('a variable for a field of fixed width in LOAD DATA'),
+  );
+  const [, described] = await ask(`SELECT ${items} FROM ${table} LIMIT 0`, context);
+  return described.map(({ facts }) => facts.columnLength);
 }
 
 async function databaseCharacterSet(context: Context): Promise<string> {

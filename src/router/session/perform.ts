@@ -1,13 +1,17 @@
 import type { TimeLimit } from '../../mysql/system-variables.js';
 import type { Answer } from '../backend/link.js';
 import { runDdl } from '../execute/ddl/run-ddl.js';
+import { inInformationSchema } from '../logical/in-information-schema.js';
+import { checkedViewOf } from '../logical/views/checked-view.js';
 import { refuse } from '../refuse.js';
 import type { Dml } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import type { Admin } from '../sql/parse.js';
 import { keepingAssignments } from './assignments.js';
 import { isCall, runCall } from './call.js';
+import { withCheckOption } from './check-option.js';
 import type { Context } from './context.js';
+import { dropDatabase, dropsDatabase } from './drop-database.js';
 import { withLimit } from './found-rows.js';
 import { heedTableLocks } from './lock-tables.js';
 import { NamedLocks, usesOnlyLocks } from './named-locks.js';
@@ -31,9 +35,10 @@ export function perform(given: Bound, context: Context): Promise<Answer | undefi
 }
 
 /** Checks that the session may run a statement, and gives it as it is to be run. */
-export async function admit(given: Bound, context: Omit<Context, 'sink'>): Promise<Bound> {
+export async function admit(written: Bound, context: Omit<Context, 'sink'>): Promise<Bound> {
   const { view, state, session } = context;
   const { listedTablesOnly, catalog, logical } = view;
+  const given = state.usesInformationSchema ? inInformationSchema(written, catalog.layout) : written;
   if (session.isConfined)
     await listedTablesOnly.check(given.statement, catalog.layout, state.transactions.current !== undefined);
   await state.checkHeld();
@@ -57,12 +62,17 @@ async function performAny(given: Bound, context: Context): Promise<Answer | unde
   await state.joinOwnFirst();
   if (!bound.is('query')) state.transactions.checkMayWrite();
   if (isCall(bound)) return runCall(bound, context);
+  if (bound.is('admin') && dropsDatabase(bound.statement.root, view.catalog.layout.database))
+    return dropDatabase(context);
   if (!bound.isDml()) return runAdmin(bound as Bound<Admin>, context);
 
   const { selectLimit, timeLimit } = state.variables;
   const limited = selectLimit && bound.is('query') && !sink.isInternal ? withLimit(bound, selectLimit) : bound;
-  const run = (): Promise<Answer | undefined> =>
-    usesOnlyLocks(limited.statement) ? runWithLocks(limited, context) : runDml(limited, context);
+  const checkedView = given.isDml() && checkedViewOf(given.statement.root, view.catalog.layout);
+  const run = (): Promise<Answer | undefined> => {
+    if (checkedView) return withCheckOption(checkedView, bound, context, () => runDml(bound, context));
+    return usesOnlyLocks(limited.statement) ? runWithLocks(limited, context) : runDml(limited, context);
+  };
   const assigned = assignedIn(bound.statement.root);
   const stop = timeLimit && startTimer(timeLimit, bound, view);
   try {

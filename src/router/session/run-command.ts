@@ -1,6 +1,7 @@
 import { mysqlError } from '../../mysql/errors.js';
 import type { Answer } from '../backend/link.js';
 import { header } from '../execute/header.js';
+import { isInformationSchema } from '../logical/names.js';
 import { refuse } from '../refuse.js';
 import type { Bound } from '../sql/bound.js';
 import { words } from '../sql/cursor.js';
@@ -57,10 +58,14 @@ export async function runCommand(
     case 'deallocate':
       deallocate(root, context);
       break;
-    case 'use':
-      if (!view.catalog.layout.isOwnSchema(root.database))
+    case 'use': {
+      const isOwn = view.catalog.layout.isOwnSchema(root.database);
+      if (!isOwn && !isInformationSchema(root.database))
         throw mysqlError('ER_BAD_DB_ERROR', `Unknown database '${root.database}'`);
+      if (!isOwn && session.isOnPool) refuse('USE of another database on the pool; use getConnection()');
+      state.usesInformationSchema = !isOwn;
       break;
+    }
     case 'kill': {
       const id = root.id.kind === 'literal' ? root.id.value : (await evaluate(bound, [root.id], context))[0]?.text;
       view.sessions.kill(session, Number(id ?? 0), root.onlyQuery);

@@ -14,6 +14,7 @@ import { textValue, type Variables } from './variables.js';
 export interface FirstState {
   readonly variables: Variables;
   readonly transactions: TransactionOptions;
+  readonly usesInformationSchema?: boolean;
 }
 
 /** All that a caller's statements can leave behind. A reset puts a new one in its place, so nothing can be forgotten. */
@@ -27,11 +28,14 @@ export class SessionState {
   /** Under FLUSH TABLES WITH READ LOCK, which BEGIN does not end. */
   isLockedWhole = false;
   temporary: TemporaryTables | undefined;
+  /** Whether that is its current database, in place of the logical one. */
+  usesInformationSchema: boolean;
   readonly #sources: Sources;
   #variables: Variables;
 
   constructor(view: RuntimeView, first: FirstState) {
     this.transactions = new TransactionState(view, first.transactions);
+    this.usesInformationSchema = first.usesInformationSchema ?? false;
     this.#sources = view.sources;
     this.#variables = this.variables = first.variables;
   }
@@ -52,6 +56,7 @@ export class SessionState {
       !this.namedLocks &&
       !this.tableLocks &&
       !this.temporary &&
+      !this.usesInformationSchema &&
       !selectLimit &&
       !timeLimit &&
       !this.transactions.isReadOnly

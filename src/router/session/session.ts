@@ -6,6 +6,8 @@ import { Borrower, SessionSettings } from '../backend/session-settings.js';
 import type { Limits } from '../execute/execution.js';
 import type { WriteHeader } from '../execute/header.js';
 import { type Page, type PageOptions, readPage } from '../execute/read/page.js';
+import { informationSchema } from '../logical/in-information-schema.js';
+import { isInformationSchema } from '../logical/names.js';
 import type { Explanation } from '../plan/explanation.js';
 import { refuse } from '../refuse.js';
 import { vagueDescription } from '../route/describe-statement.js';
@@ -34,6 +36,8 @@ export interface SessionOptions {
   readonly capabilities: number;
   /** The number of the collation that it logged in with. */
   readonly collation?: number | undefined;
+  /** The one that it logged in to, if it named one. */
+  readonly database?: string | undefined;
   readonly client?: Client | undefined;
   /** Refuses whatever could change or lock anything. */
   readonly readOnly?: boolean | undefined;
@@ -56,7 +60,10 @@ export class Session implements Caller {
   #first: FirstState;
   #state: SessionState;
 
-  constructor(runtime: Runtime, { capabilities, collation, client, readOnly, listedTablesOnly }: SessionOptions) {
+  constructor(
+    runtime: Runtime,
+    { capabilities, collation, database, client, readOnly, listedTablesOnly }: SessionOptions,
+  ) {
     const { facts } = runtime.sources.first;
     invariant(facts, 'the first source has answered');
     this.client = client ?? { id: runtime.sessions.nextId() };
@@ -65,7 +72,11 @@ export class Session implements Caller {
     this.#runtime = runtime;
     this.#borrower = new Borrower(new SessionSettings(capabilities), { listsWarnings: true });
     this.#view = runtime.viewFor(this.#borrower);
-    this.#first = { variables: Variables.atLogin(facts, capabilities, collation), transactions: {} };
+    this.#first = {
+      variables: Variables.atLogin(facts, capabilities, collation),
+      transactions: {},
+      usesInformationSchema: isInformationSchema(database),
+    };
     this.#state = new SessionState(this.#view, this.#first);
     if (client) runtime.sessions.add(this);
   }
@@ -86,7 +97,7 @@ export class Session implements Caller {
   }
 
   get database(): string {
-    return this.#runtime.catalog.layout.database;
+    return this.#state.usesInformationSchema ? informationSchema : this.#runtime.catalog.layout.database;
   }
 
   /** The `wait_timeout` that the caller has set, if any. */

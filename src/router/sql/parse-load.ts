@@ -5,10 +5,12 @@ import { parseUserVariable } from './parse-parts.js';
 
 /** How a file's text is laid out. Each character of these strings stands for one byte. */
 export interface FileFormat {
+  /** Empty for fields of fixed width. */
   fieldEnd: string;
   quote: string;
   escape: string;
   lineStart: string;
+  /** Empty when a line ends with its last field. */
   lineEnd: string;
 }
 
@@ -93,8 +95,8 @@ function parseFormat(cursor: Cursor): FileFormat {
     else if (cursor.take('STARTING', 'BY')) format.lineStart = bytes();
     else more = false;
   }
-  if (!format.fieldEnd || !format.lineEnd || format.fieldEnd === format.lineEnd)
-    refuse('LOAD DATA with fields of fixed width, or with no line terminator of its own');
+  if (!format.fieldEnd && format.quote) refuse('LOAD DATA with enclosed fields that nothing separates');
+  if (format.lineEnd === format.fieldEnd) format.lineEnd = '';
   if (format.quote.length > 1 || format.escape.length > 1) refuse('ENCLOSED BY or ESCAPED BY more than one byte');
   return format;
 }

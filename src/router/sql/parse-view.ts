@@ -16,7 +16,7 @@ export interface ViewDefinition extends Head {
   readonly target: QualifiedName;
   readonly columns: readonly string[] | undefined;
   readonly query: Span;
-  readonly hasCheckOption: boolean;
+  readonly checkOption: 'LOCAL' | 'CASCADED' | undefined;
 }
 
 export function parseView(sql: string): ViewDefinition {
@@ -42,7 +42,7 @@ export function parseView(sql: string): ViewDefinition {
     target,
     columns,
     query: { start: cursor.start, end: tokens[last - 1]?.end ?? 0 },
-    hasCheckOption,
+    checkOption: hasCheckOption ? (tokens[end - 3]?.key === 'LOCAL' ? 'LOCAL' : 'CASCADED') : undefined,
   };
 }
 

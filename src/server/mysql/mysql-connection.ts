@@ -159,6 +159,7 @@ export class MysqlConnection implements Host, SocketOwner {
     const session = new Session(runtime, {
       capabilities: login.capabilities,
       collation: login.collation,
+      database: login.database,
       listedTablesOnly: grant?.role === 'data',
       readOnly: grant?.role === 'sql-read',
       client: {

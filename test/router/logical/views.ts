@@ -32,6 +32,47 @@ const schema = [
 const views = ['adults', 'short', 'bought', 'totals', 'seniors', 'labelled', 'ids', 'oldest', 'plain'];
 
 export function testViews(server) {
+  t.test('WITH CHECK OPTION, and DROP DATABASE', async (t) => {
+    const split = { shardKey: 'k', shards: 4 };
+    const { db, database, same, both } = await openPair(t, server, { t: split, named: split });
+    await both(
+      'CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, k INT, n INT DEFAULT 0, twice INT AS (n * 2), note INT)',
+      'CREATE TABLE named (k INT, name VARCHAR(9), n INT, PRIMARY KEY (k, name))',
+      'CREATE VIEW positive AS SELECT id, k, n AS amount, note FROM t WHERE twice > 0',
+      'CREATE VIEW small AS SELECT * FROM positive WHERE amount < 10 WITH CHECK OPTION',
+      'CREATE VIEW odd AS SELECT * FROM small WHERE amount % 2',
+      'CREATE VIEW known AS SELECT * FROM named WHERE n IN (SELECT n FROM t) WITH LOCAL CHECK OPTION',
+    );
+    for (const sql of [
+      'INSERT INTO small (k, amount) VALUES (1, 1), (2, 2), (3, 3)',
+      'INSERT INTO small (id, k, amount) VALUES (10, 1, 1), (11, 2, 10)',
+      'INSERT INTO small (id, k) VALUES (12, 1)',
+      'REPLACE INTO small (id, k, amount) VALUES (1, 2, NULL)',
+      'INSERT INTO small (id, k, amount) SELECT id + 20, k, n * 4 FROM t',
+      'UPDATE small SET amount = amount * 4',
+      'UPDATE small s SET s.amount = amount + 1, k = k + 1 WHERE id < 3',
+      'UPDATE small SET note = 1',
+      'UPDATE odd SET amount = 4 ORDER BY id LIMIT 1',
+      "INSERT INTO known VALUES (1, 'a', 2), (2, 'b', 3)",
+      "INSERT INTO known SET k = 3, name = 'c', n = 99",
+      'UPDATE known SET n = n + 2',
+    ]) {
+      await same(sql);
+      for (const table of ['t', 'named']) await same(`SELECT * FROM ${table}`, { sorted: true });
+    }
+    await t.rejects(db.query('UPDATE odd SET amount = 11'), { errno: 1369 });
+    await t.rejects(db.query('UPDATE IGNORE small SET amount = 11'), refusal(/CHECK OPTION/));
+
+    await db.query('CREATE TABLE whole (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES whole (id))');
+    await db.query('CREATE PROCEDURE nothing() DO 1');
+    await db.query(`DROP SCHEMA IF EXISTS ${database}`);
+    await db.query(`CREATE SCHEMA ${database} CHARACTER SET latin1`);
+    t.same((await db.query('SHOW TABLES'))[0], []);
+    await db.query('CREATE PROCEDURE nothing() DO 1');
+    await db.query('CREATE TABLE t (k INT, name TEXT)');
+    t.match((await db.query('SHOW CREATE TABLE t'))[0][0]['Create Table'], /latin1/);
+  });
+
   t.test('views', async (t) => {
     const { db, direct, database, same, both, open } = await openPair(t, server, tables);
     const other = await open({ refreshIntervalMs: 3_600_000 });
@@ -127,7 +168,6 @@ export function testViews(server) {
     await same('SELECT * FROM adults WHERE id = ? LIMIT ?', { params: [2, '1'], method: 'execute' });
 
     await db.query('CREATE VIEW checked AS SELECT id, age FROM users WHERE age > 5 WITH CHECK OPTION');
-    await t.rejects(db.query('UPDATE checked SET age = 1'), refusal(/CHECK OPTION/));
     await t.rejects(db.query('CREATE OR REPLACE VIEW adults AS SELECT * FROM seniors'));
     t.same(
       await other.query('SELECT * FROM checked WHERE id = 2').then(([rows]) => rows),

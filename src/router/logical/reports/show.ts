@@ -106,7 +106,7 @@ async function aboutOneTable({ kind, words }: Show, context: Context, name: stri
   return { columns, rows: withoutShardColumns(rows).map((row) => logicalRow(row, names, source, table)) };
 }
 
-async function showTables({ sources, names }: Context, full: boolean): Promise<Report> {
+export async function showTables({ sources, names }: Context, full: boolean): Promise<Report> {
   const { layout } = names;
   const title = `Tables_in_${layout.database}`;
   const physical = await sources.first.control<Record<string, string>[]>('SHOW FULL TABLES');

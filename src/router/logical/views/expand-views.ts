@@ -56,8 +56,6 @@ async function viewEdits(statement: Statement<Dml>, node: TableRef, view: View, 
   const analysis = new Analysis(statement, tables);
   const ref = analysis.refOf(node);
   const isWritten = writtenRefs(root, analysis).includes(ref);
-  if (isWritten && definition.hasCheckOption && root.kind !== 'delete')
-    refuse(`writing through the view ${view.name}, which has WITH CHECK OPTION`);
   const plain = plainViewOf(definition, query, beneath);
   const merged = plain && ref && mergeEdits(analysis, ref, plain, isWritten);
   if (merged) return merged;
