@@ -8,7 +8,7 @@ import type { Records } from '../catalog/records.js';
 import { drawsIds, type Table, type TableRecord } from '../catalog/table.js';
 import { automaticSupply } from './ids/automatic-tag.js';
 import { Holder } from './ids/holder.js';
-import { raisingSql, readMarks, restartingSql } from './ids/id-marks.js';
+import { readMarks, restartingSql } from './ids/id-marks.js';
 import { snowflakeSupply, stateOf, type Supply, TagSupply } from './ids/supply.js';
 import { TableIds, type TableIdsSetting } from './ids/table-ids.js';
 
@@ -60,13 +60,6 @@ export class RowIds implements TableIdsSetting {
     if (!drawsIds(table) || table.id?.automatic || !this.#supplier) return;
     this.#unchecked.add(table.name);
     await this.supplyFor(table, '');
-  }
-
-  /** For a RENAME, before any row can be inserted under the new name. */
-  async passMarks(oldName: string, newName: string): Promise<void> {
-    const { first } = this.sources;
-    const marks = (await readMarks(first, [oldName])).get(oldName);
-    if (marks) await readMarks(first, [newName], [raisingSql(newName, marks)]);
   }
 
   /** After a TRUNCATE, a RENAME, or the table option `AUTO_INCREMENT = next`. */

@@ -5,7 +5,9 @@ import { isMysqlError } from '../../../mysql/errors.js';
 import { quoteName, quoteValue } from '../../../mysql/quote.js';
 import type { Sources } from '../../backend/sources.js';
 import { logicalConstraintName } from '../../catalog/constraint-names.js';
-import { nodeName, type Table } from '../../catalog/table.js';
+import { keyOnIdAlone } from '../../catalog/id-column.js';
+import { wantedKeys } from '../../catalog/key-definition.js';
+import { isDefined, nodeName, type Table } from '../../catalog/table.js';
 import { createFences } from '../../fencing/fences.js';
 import { leaseMs } from '../../fencing/freshness.js';
 import { refuse } from '../../refuse.js';
@@ -27,23 +29,43 @@ export function retiring(table: Table): RetiredLayout {
 /** Leaves a closed fence, which a router that has lost touch checks before it uses its layout. */
 export async function fenceRetired(sources: Sources, retired: RetiredLayout): Promise<void> {
   const closedAt = retired.version + 1;
-  const sql = `${createFences}; INSERT INTO segmint_fences (job, part, name, closed_at)
-    VALUES ('${retired.fingerprint}', 'dropped', ${quoteValue(retired.name)}, ${closedAt})
-    ON DUPLICATE KEY UPDATE closed_at = GREATEST(closed_at, ${closedAt})`;
+  const sql = `${createFences}; INSERT INTO segmint_fences (job, part, name, closed_at, closed_time)
+    VALUES ('${retired.fingerprint}', 'dropped', ${quoteValue(retired.name)}, ${closedAt}, UTC_TIMESTAMP(3))
+    ON DUPLICATE KEY UPDATE closed_at = GREATEST(closed_at, ${closedAt}), closed_time = UTC_TIMESTAMP(3)`;
   for (const name of new Set([sources.first.name, ...retired.sources])) await sources.get(name).control(sql);
 }
 
-/** If the last table of this name placed its rows otherwise, waits until no router can still trust that layout. */
+/** Waits until no router can still trust an earlier table of this name that placed or checked its rows otherwise. */
 export async function outwaitDropped(sources: Sources, table: Table): Promise<void> {
-  const [last] = await sources.first
-    .control<{ job: string }[]>(
-      `SELECT job FROM segmint_fences WHERE part = 'dropped' AND name = ${quoteValue(table.name)}
-      ORDER BY closed_at DESC LIMIT 1`,
+  if (table.awaitsKey) return;
+  const earlier = await droppedLayouts(sources, table.name);
+  if (earlier[0] && !earlier[0].fingerprint.startsWith(placementOf(table))) await checkNoTriggerUses(sources, table);
+  await outwait(earlier.filter(({ fingerprint }) => fingerprint !== fingerprintOf(table)));
+}
+
+/** The same for every earlier table of the name. */
+export async function outwaitAllDropped(sources: Sources, name: string): Promise<void> {
+  await outwait(await droppedLayouts(sources, name));
+}
+
+interface Dropped {
+  readonly fingerprint: string;
+  readonly agoMs: string | null;
+}
+
+/** The latest is first. */
+function droppedLayouts({ first }: Sources, name: string): Promise<Dropped[]> {
+  return first
+    .control<Dropped[]>(
+      `SELECT job AS fingerprint, TIMESTAMPDIFF(MICROSECOND, closed_time, UTC_TIMESTAMP(3)) DIV 1000 AS agoMs
+      FROM segmint_fences WHERE part = 'dropped' AND name = ${quoteValue(name)} ORDER BY closed_at DESC`,
     )
     .catch((error) => (isMysqlError(error, 'ER_NO_SUCH_TABLE') ? [] : Promise.reject(error)));
-  if (!last || last.job === fingerprintOf(table) || table.awaitsKey) return;
-  await checkNoTriggerUses(sources, table);
-  await sleep(leaseMs);
+}
+
+async function outwait(layouts: readonly Dropped[]): Promise<void> {
+  const leftMs = leaseMs - Math.min(...layouts.map(({ agoMs }) => Math.max(Number(agoMs), 0)));
+  if (leftMs > 0) await sleep(leftMs);
 }
 
 /** Another table's trigger names the shard that its rows belonged in when it was made. */
@@ -61,7 +83,16 @@ export async function checkNoTriggerUses(sources: Sources, table: Table): Promis
   }
 }
 
-function fingerprintOf({ name, kind, nodes, key, id }: Table): string {
-  const placement = [name, kind, nodes.map(nodeName), key?.column.name, key?.signature, id];
-  return createHash('sha256').update(JSON.stringify(placement)).digest('hex').slice(0, 16);
+/** A router that knows the same keys finds their hidden tables gone, and so learns of the new table. */
+function fingerprintOf(table: Table): string {
+  const keys = table.key && isDefined(table) ? wantedKeys(table).map(({ unique, parts }) => [unique, parts]) : [];
+  return placementOf(table) + digest([keys, keyOnIdAlone(table) !== undefined]);
+}
+
+function placementOf({ name, kind, nodes, key, id }: Table): string {
+  return digest([name, kind, nodes.map(nodeName), key?.column.name, key?.signature, id]);
+}
+
+function digest(facts: unknown): string {
+  return createHash('sha256').update(JSON.stringify(facts)).digest('hex').slice(0, 8);
 }

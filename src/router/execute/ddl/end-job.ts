@@ -64,6 +64,9 @@ async function record(job: Job): Promise<void> {
   if (!names) return job.save({ stage: 'recorded' });
   const { catalog, sources } = job.context;
   const [{ ms }] = await sources.first.control<[{ ms: string }]>('SELECT CAST(@@timestamp * 1000 AS UNSIGNED) AS ms');
+  const alongside: string[] = [];
+  for (const change of job.state.changes)
+    for (const hook of ddlHooks) alongside.push(...((await hook.withRecords?.(change, job.context)) ?? []));
   // Gap locks would let the jobs of two new tables deadlock.
   await job.onFirstSource(`${createRecords}; SET TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN;
     SELECT name FROM segmint_layouts WHERE name IN (${names}) FOR UPDATE`);
@@ -79,7 +82,7 @@ async function record(job: Job): Promise<void> {
       stage: 'recorded',
       retired: retired.map((each) => ({ ...each, version: stored.get(each.name)?.version ?? each.version })),
     },
-    [`DELETE FROM segmint_layouts WHERE name IN (${names})`, ...writes].join('; '),
+    [`DELETE FROM segmint_layouts WHERE name IN (${names})`, ...writes, ...alongside].join('; '),
   );
 }
 

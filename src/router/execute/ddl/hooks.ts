@@ -46,6 +46,8 @@ export interface DdlHook {
    * held under other names, so no write comes between. After a crash another router calls it, perhaps again.
    */
   beforeRelease?(change: TableChange, context: DdlContext): Promise<void>;
+  /** Gives statements for the first source, which commit together with the records, and so exactly once. */
+  withRecords?(change: TableChange, context: DdlContext): Promise<string[]>;
   /**
    * Called once the statement has taken effect or been undone, with the layout up to date. After a crash another router
    * calls it, perhaps again, and perhaps when `prepare` has not run. If it throws, it is called again later.

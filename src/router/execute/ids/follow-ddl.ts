@@ -1,4 +1,5 @@
 import type { DdlHook } from '../ddl/hooks.js';
+import { readMarks, restartingSql } from './id-marks.js';
 
 /** A new table starts its numbering when it is recorded. These are the other statements that move it. */
 export const idsFollowDdl: DdlHook = {
@@ -8,9 +9,10 @@ export const idsFollowDdl: DdlHook = {
     return isReset && before?.id?.automatic && before.idFloor ? { idFloor: undefined } : undefined;
   },
 
-  async beforeRelease({ action, name, newName }, { catalog, ids }) {
-    const id = action === 'rename' ? (await catalog.records.readAll()).get(name)?.id : undefined;
-    if (id && !id.automatic) await ids.passMarks(name, newName);
+  /** A table takes its marks along, in place of those that its new name had. */
+  async withRecords({ action, name, newName }, { sources }) {
+    if (action !== 'rename') return [];
+    return [restartingSql(newName, { from: (await readMarks(sources.first, [name])).get(name) })];
   },
 
   async finish({ action, newName, autoIncrement }, outcome, { catalog, ids }) {

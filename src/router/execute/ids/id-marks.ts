@@ -99,9 +99,12 @@ export function raisingSql(name: string, { floor, ahead }: Pick<Marks, 'floor' |
     version = ${nextVersion()}, floor = GREATEST(floor, ${floor})${wider}`;
 }
 
-/** Begins a new era with no marks. Of routers that each begin a table's `first`, only one does. */
-export function restartingSql(name: string, { first = false } = {}): string {
-  const marks = { ...noMarks, version: Date.now(), era: randomBytes(6).toString('hex') };
+/** Begins a new era, with no marks or those `from` another name. Of routers that each begin a table's `first`, only one does. */
+export function restartingSql(
+  name: string,
+  { first = false, from = noMarks }: { first?: boolean; from?: Marks | undefined } = {},
+): string {
+  const marks = { ...from, version: Date.now(), era: randomBytes(6).toString('hex') };
   return replacingSql(name, marks, first ? "era = ''" : 'TRUE', nextVersion());
 }
 
