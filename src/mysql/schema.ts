@@ -3,6 +3,7 @@ import type { Database } from './database.js';
 import { collationOf, defaultAsSql } from './definitions.js';
 import { expressionSql, typeOfExpression } from './expressions.js';
 import { quoteName, quoteValue, sameName } from './quote.js';
+import { type TriggerFacts, triggerFacts, type TriggerRow, triggersSql } from './triggers.js';
 import { exactType } from './unprintable.js';
 import type { ValueType } from './values/codec.js';
 
@@ -54,7 +55,7 @@ export interface ForeignKey {
   readonly cascadesDelete?: boolean;
 }
 
-export interface TableSchema {
+export interface TableSchema extends TriggerFacts {
   readonly columns: readonly ColumnSchema[];
   readonly indexes: readonly IndexSchema[];
   /** Empty without one. */
@@ -62,8 +63,6 @@ export interface TableSchema {
   readonly foreignKeys: readonly ForeignKey[];
   /** Null for a view. */
   readonly engine: string | null;
-  /** Whether a caller's trigger may change a row before it is stored. */
-  readonly hasTriggers?: boolean;
 }
 
 export function columnOf(schema: TableSchema | undefined, name: string | undefined): ColumnSchema | undefined {
@@ -87,7 +86,7 @@ type Described = [
   indexParts: { name: string; repeats: string; column_: string | null; prefix: string | null }[],
   foreignKeyParts: Record<'name' | 'column_' | 'parent' | 'parentColumn', string>[],
   keyRules: Record<'name' | 'onUpdate' | 'onDelete', string>[],
-  triggers: unknown[],
+  triggers: TriggerRow[],
 ];
 
 /** Reads one physical table's definition. Undefined when it does not exist. An ALTER's passing guards are left out. */
@@ -108,9 +107,7 @@ export async function readSchema(source: Database, table: string): Promise<Table
     SELECT constraint_name AS name, update_rule AS onUpdate, delete_rule AS onDelete
     FROM information_schema.referential_constraints
       WHERE constraint_schema = DATABASE() AND table_name = ${quoteValue(table)};
-    SELECT 1 FROM information_schema.triggers
-      WHERE event_object_schema = DATABASE() AND event_object_table = ${quoteValue(table)}
-      AND action_timing = 'BEFORE' AND event_manipulation <> 'DELETE' AND LEFT(trigger_name, 8) <> 'segmint_'`);
+    ${triggersSql(quoteValue(table))}`);
   if (!tables[0] || columnRows.length === 0) return undefined;
 
   for (const row of columnRows) row.columnType = await exactType(source, table, row.name, row.columnType);
@@ -162,7 +159,14 @@ export async function readSchema(source: Database, table: string): Promise<Table
   });
   const primary = indexes.find(({ name }) => name === 'PRIMARY')?.parts ?? [];
   const primaryKey = primary.flatMap((part) => columns.filter(({ name }) => sameName(name, part.column)));
-  return { columns, indexes, primaryKey, foreignKeys, engine: tables[0].engine, hasTriggers: triggers.length > 0 };
+  return {
+    columns,
+    indexes,
+    primaryKey,
+    foreignKeys,
+    engine: tables[0].engine,
+    ...(await triggerFacts(source, triggers)),
+  };
 }
 
 /** The names of a source's tables and views. */

@@ -25,3 +25,9 @@ export function findsRowsStrictly({ product }: Flavor, kind: 'update' | 'delete'
 export function updateMergesDerivedTables({ product }: Flavor): boolean {
   return product === 'mysql';
 }
+
+/** SQL for what a TIMESTAMP that can't be NULL takes in its place, or NULL where that is an error. */
+export function stampForNull({ product }: Flavor, columnType: string): string {
+  const now = `NOW(${/\d/.exec(columnType)?.[0] ?? 0})`;
+  return product === 'mariadb' ? now : `IF(@@explicit_defaults_for_timestamp, NULL, ${now})`;
+}

@@ -93,6 +93,7 @@ function encode(record: Omit<TableRecord, 'version'>): string {
       reshard,
       placedBy: record.placedBy,
       awaitsKey: record.awaitsKey,
+      unwritten: record.unwritten,
       longNames: record.longNames,
       keyTables: record.keyTables,
       mayHaveOldRouters: record.mayHaveOldRouters,

@@ -22,6 +22,7 @@ export function rowEffect({ schema }: Table, deletes: boolean, assigned: RowEffe
   const all = assigned.size > 0 ? (schema?.columns ?? []) : [];
   // These go first, since a generated column may read one that comes after it.
   for (const { name, stampedOnUpdate } of all) if (stampedOnUpdate) columns.set(name.toLowerCase(), undefined);
+  for (const name of (assigned.size > 0 && schema?.setByTriggers) || []) columns.set(name, undefined);
   for (const { name, expression = '' } of all)
     if (readsAny(expression, { columns })) columns.set(name.toLowerCase(), undefined);
   return { deletes, columns };

@@ -64,6 +64,8 @@ export interface TableRecord extends TableRule {
   readonly link?: ParentLink | undefined;
   /** Set while some rows may name a parent that is not there. `unconfirmed` is while a router looks whether any do. */
   readonly orphans?: 'possible' | 'unconfirmed' | undefined;
+  /** Set until a router inserts into a new split table, which it may do only once it has taken this out. */
+  readonly unwritten?: true | undefined;
   /** The names of constraints that are too long for a shard to hold whole. */
   readonly longNames?: readonly string[] | undefined;
   /** Set until the routers of release 0.1 have been shut out of a table that they recorded. */

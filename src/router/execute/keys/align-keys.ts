@@ -1,11 +1,13 @@
+import { sameName } from '../../../mysql/quote.js';
 import { hiddenNodes } from '../../catalog/global-key.js';
+import { keyOnIdAlone } from '../../catalog/id-column.js';
 import { holdsSame, type KeyDefinition, type KeyRecord, wantedKeys } from '../../catalog/key-definition.js';
 import { type DefinedTable, isDefined, type Table } from '../../catalog/table.js';
-import { outlastRouters } from '../../fencing/outlast-routers.js';
 import type { DdlContext } from '../ddl/hooks.js';
 import { KeyComparison } from './compare-key.js';
 import { fitsHiddenTable } from './hidden-tables.js';
 import { createKey, dropHidden, updateKeys } from './key-records.js';
+import { outlastWriters } from './unwritten.js';
 
 /** What becomes of recorded keys that this router's shard file does not ask for. Other routers' files may. */
 export type Pruning = 'none' | 'accepted' | 'all';
@@ -31,6 +33,10 @@ export async function alignKeys(context: DdlContext, name: string, pruning: Prun
   const table = (await context.catalog.refresh()).tables.get(name);
   if (!table || !isDefined(table)) return;
   const { adding, dropping } = keysDue(table, pruning);
+  // A key that was built for the ALTER has kept the IDs apart, and must until every router checks them itself.
+  const standsIn = ({ unique, lookup, parts }: KeyRecord): boolean =>
+    unique && !lookup && parts.some(({ column }) => sameName(column ?? '', table.id?.column));
+  if (keyOnIdAlone(table) && dropping.some(standsIn)) await outlastWriters(context, table);
   if (dropping.length > 0) {
     await updateKeys(context, name, (keys) => keys.filter(({ id }) => !dropping.some((each) => each.id === id)));
     await dropHidden(context, dropping.flatMap(hiddenNodes));
@@ -55,7 +61,7 @@ export async function addKeys(
   const now = context.catalog.layout.tables.get(table.name);
   const unheard = now?.keyTables?.filter(({ state }) => state === 'new').map(({ id }) => id) ?? [];
   if (now && unheard.length > 0) {
-    await outlastRouters(context, now, context.fencing.router);
+    await outlastWriters(context, now);
     await setState(context, table.name, unheard, 'kept');
   }
   return added.map(({ id }) => id);

@@ -2,6 +2,7 @@ import { replacingColumns } from '../../../mysql/expressions.js';
 import { sameName, type Value } from '../../../mysql/quote.js';
 import { charsetOf, columnOf, type ColumnSchema } from '../../../mysql/schema.js';
 import { isNumeric } from '../../../mysql/values/storing.js';
+import { stampForNull } from '../../../mysql/write-checks.js';
 import { zip } from '../../../zip.js';
 import { columnsBehind, type KeyPart } from '../../catalog/key-definition.js';
 import { keyTypeOf } from '../../catalog/key-type.js';
@@ -79,6 +80,12 @@ export async function foresee(
       );
     const items = rows.map((row) => ({ sql: sqlAt(row, at, batch.bound), column: stored(table, column) }));
     for (const [row, cell] of zip(rows, await cellsOf(items))) setCell(row, at, cell);
+    if (column.dataType !== 'timestamp' || column.nullable) continue;
+    const blank = batch.rows.filter((row) => row.cells?.[at]?.bytes === null || valueAt(row, at, batch.bound) === null);
+    const sql = stampForNull(execution.shards.sources.first.flavor, column.columnType);
+    const [stamp] =
+      blank.length > 0 ? await cellsOf([{ sql, column: stored(table, { ...column, nullable: true }) }]) : [];
+    for (const row of blank) if (stamp?.bytes) setCell(row, at, stamp);
   }
 
   const sqlOf = (row: NewRow, sql: string): string =>

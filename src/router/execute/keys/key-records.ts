@@ -41,10 +41,9 @@ export async function updateKeys(
     const record = (await catalog.records.readAll()).get(name);
     if (!record) return;
     const keys = update(record.keyTables ?? []);
-    const hasOthers = catalog.layout.tables.get(name)?.globalKeys?.some((key) => !key.record);
     const replaced = await catalog.records.replace({
       ...record,
-      keyTables: keys.length > 0 || hasOthers ? keys : undefined,
+      keyTables: keys.length > 0 ? keys : undefined,
     });
     return replaced ? undefined : again;
   });

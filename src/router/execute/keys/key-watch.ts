@@ -72,6 +72,12 @@ export class KeyWatch {
     watched.growth += count;
   }
 
+  /** Notes the rows that are in such a place already, or they would all look new. */
+  async noteOthers(table: DefinedTable, shard: number, where: string): Promise<void> {
+    for (const image of await readImages(this.#execution, table, shard, { where, lock: 'FOR UPDATE' }))
+      this.#of(table).before.set(image.name, image);
+  }
+
   /** Call it after the write. It fails with error 1062 for a duplicate. `order` has the names of rows that changed in turn. */
   async settle(order: readonly string[] = []): Promise<void> {
     const ranks = new Map(order.map((name, at) => [name, at]));
@@ -85,7 +91,9 @@ export class KeyWatch {
       };
       await settle([...groupBy(places, ({ shard }) => nodeAt(table, shard).source).values()].map(look));
       if (after.size < before.size + growth && identityParts(table).length > 0)
-        refuse(`a trigger that changes the primary key of ${table.name}, which has keys across shards`);
+        refuse(
+          `a trigger that changes the primary key of ${table.name}, which has keys across shards, without the TRIGGER right`,
+        );
       for (const key of table.globalKeys ?? []) {
         const [leaving, arriving] = [lackedBy(after, before, key), lackedBy(before, after, key)];
         await this.#apply(table, key, leaving, arriving, keepsNames ? ranks : new Map());
@@ -116,11 +124,7 @@ export class KeyWatch {
     for (const condition of steady.length > 0 ? holding(steady, valuesOf(images, steady)) : [anyRow]) {
       const where = [condition, ...changing].join(' AND ');
       watched.places.push({ shard, where });
-      // The other rows that will be found there would all look new.
-      for (const image of isNarrow
-        ? []
-        : await readImages(this.#execution, table, shard, { where, lock: 'FOR UPDATE' }))
-        watched.before.set(image.name, image);
+      if (!isNarrow) await this.noteOthers(table, shard, where);
     }
   }
 

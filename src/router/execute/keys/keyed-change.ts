@@ -36,7 +36,7 @@ export async function changeKeyed(
   const answers: Answer[] = [];
   for (const [keyed, rows] of found) {
     for (const row of rows)
-      answers.push(...(await ignoringDuplicate(execution.shards, () => change([[keyed, [row]]]), unchanged)));
+      answers.push(...(await ignoringDuplicate(execution.shards, () => change([[keyed, [row]]]), { info: unchanged })));
   }
   return answers;
 }

@@ -30,7 +30,9 @@ export function insertKeyed(step: InsertStep, batch: Batch, execution: Execution
     const parts = namingParts(target.table);
     const fieldOf = await foresee(target, batch, parts, execution);
     const watch = new KeyWatch(execution);
-    expectRows(watch, target.table, batch.rows, (row) => parts.map((part) => fieldOf(row, part)), { surely: true });
+    await expectRows(watch, target.table, batch.rows, (row) => parts.map((part) => fieldOf(row, part)), {
+      surely: true,
+    });
     const answers = await send(batch.rows);
     await watch.settle();
     return answers;

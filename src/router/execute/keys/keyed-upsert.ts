@@ -36,6 +36,11 @@ interface LocalKey {
   readonly hasId: boolean;
 }
 
+interface Place {
+  readonly shard: number;
+  readonly where: string;
+}
+
 type Holders = ReadonlyMap<NewRow, readonly Holder[]>;
 
 const maxTries = 4;
@@ -87,9 +92,16 @@ export class KeyedUpsert {
     const { holders, repeating } = await this.#findHolders(rows);
     const answers: Answer[] = [];
     const together: NewRow[] = [];
+    const movesRows = this.#step.upsertEffect?.columns.has(this.#table.shardKey?.toLowerCase() ?? '') === true;
+    // After a row that went alone, a holder may have left the shard where it was found.
+    let mayHaveMoved = false;
     for (const row of rows) {
-      if (!repeating.has(row) && (holders.get(row) ?? []).every(({ shard }) => shard === row.shard)) together.push(row);
-      else answers.push(...(await this.#write(together.splice(0), holders)), ...(await this.#oneByOne([row])));
+      const isHere = ({ shard }: Holder): boolean => shard === row.shard && !mayHaveMoved;
+      if (!repeating.has(row) && (holders.get(row) ?? []).every(isHere)) together.push(row);
+      else {
+        answers.push(...(await this.#write(together.splice(0), holders)), ...(await this.#oneByOne([row])));
+        mayHaveMoved = movesRows;
+      }
     }
     return answers.concat(await this.#write(together, holders));
   }
@@ -200,6 +212,7 @@ export class KeyedUpsert {
       : table.nodes.map(({ source }) => source);
     const undo = local.length > 0 && (await savepoint(this.#execution.shards, 'segmint_upsert', sources));
 
+    const suspected = new Set<string>();
     for (let attempt = 1; attempt <= maxTries; attempt++) {
       const thorough = attempt > 1 || held.length > 0 || target.returning;
       const watch = new KeyWatch(this.#execution);
@@ -207,21 +220,37 @@ export class KeyedUpsert {
       for (const { shard, where } of thorough ? [...held, ...local] : held) {
         for (const { name } of await watch.before(table, shard, where, upsertEffect ?? unchanged)) read.add(name);
       }
-      expectRows(watch, table, rows, (row) => this.#valueOf(row, this.#naming), { surely: false });
-      if (table.schema.hasTriggers) this.#expectByValues(watch, rows);
+      await expectRows(watch, table, rows, (row) => this.#valueOf(row, this.#naming), { surely: false });
+      if (table.schema.hidesTriggers) this.#expectByValues(watch, rows);
       const answers = await this.#send(rows);
-      if (!upsertEffect || rowsMet(answers, target.ignore) <= read.size) {
+      const met = upsertEffect ? rowsMet(answers, target.ignore) : 0;
+      const latecomers = met > 0 && met <= read.size ? await this.#latecomers(local, read, suspected) : 0;
+      if (met <= read.size && latecomers === 0) {
         await watch.settle();
         return answers;
       }
       if (!undo) break;
       await undo();
-      if (thorough && rows.length > 1) return this.#oneByOne(rows);
+      if (thorough && rows.length > 1 && latecomers === 0) return this.#oneByOne(rows);
     }
     throw new SegmintError('SEGMINT_CONFLICT', `A new row of ${table.name} met one that its values did not lead to`);
   }
 
-  /** A trigger may give a new row another primary key, and the counts don't tell that such a row was missed. */
+  /**
+   * Without gap locks, the row that was met may have come after the read, and the counts don't tell. It is then locked,
+   * and still as it was among the committed rows. A suspect that the next try does not find is the transaction's own doing.
+   */
+  async #latecomers(places: readonly Place[], read: ReadonlySet<string>, suspected: Set<string>): Promise<number> {
+    const isolation = places.length > 0 ? await this.#execution.shards.transaction?.isolation() : undefined;
+    const known = suspected.size;
+    for (const { shard, where } of isolation?.startsWith('READ') ? places : []) {
+      for (const { name } of await readImages(this.#execution, this.#table, shard, { where, lock: undefined }))
+        if (!read.has(name)) suspected.add(name);
+    }
+    return suspected.size - known;
+  }
+
+  /** A trigger that can't be read may give a new row another primary key, and the counts don't tell that such a row was missed. */
   #expectByValues(watch: KeyWatch, rows: readonly NewRow[]): void {
     for (const [shard, here] of byShard(rows)) {
       for (const { parts } of this.#keys) {
@@ -244,21 +273,31 @@ const unchanged: UpsertEffect = { deletes: false, columns: new Map(), isComputed
 /** What finds a new row on its shard. */
 export function namingParts(table: DefinedTable): KeyPart[] {
   const identity = identityParts(table);
-  return identity.length > 0 || !table.key || followsParent(table) ? identity : [partOf(table.key.column)];
+  const known = identity.filter((part) => !isSetByTrigger(table, part));
+  const isEnough = known.length > 0 && known.length === identity.length;
+  return isEnough || !table.key || followsParent(table) ? known : [...known, partOf(table.key.column)];
 }
 
-export function expectRows(
+function isSetByTrigger({ schema }: DefinedTable, { column = '' }: KeyPart): boolean {
+  return schema.setByTriggers?.includes(column.toLowerCase()) === true;
+}
+
+export async function expectRows(
   watch: KeyWatch,
   table: DefinedTable,
   rows: readonly NewRow[],
   nameOfRow: (row: NewRow) => (Buffer | null)[],
   { surely }: { surely: boolean },
-): void {
+): Promise<void> {
+  const findsOthers = identityParts(table).some((part) => isSetByTrigger(table, part));
   for (const [shard, here] of table.globalKeys ? byShard(rows) : []) {
     const names = here.map(nameOfRow).filter((value): value is Buffer[] => isWhole(value));
     const parts = namingParts(table);
-    for (const [at, where] of (parts.length > 0 ? holding(parts, names) : ['TRUE']).entries())
+    for (const [at, condition] of (parts.length > 0 ? holding(parts, names) : ['TRUE']).entries()) {
+      const where = findsOthers ? amongOwn(table, shard, condition) : condition;
+      if (findsOthers) await watch.noteOthers(table, shard, where);
       watch.expect(table, shard, where, surely && at === 0 ? here.length : 0);
+    }
   }
 }
 

@@ -16,13 +16,16 @@ import { createKey, dropHidden, dropUnrecorded } from './key-records.js';
 export const keysFollowDdl: DdlHook = {
   async prepare(change, context) {
     const { action, before, after } = change;
-    if (!after?.key || !isDefined(after)) return;
-    if (action === 'alter' && before?.key && isDefined(before)) await prepareAlter(change, before, after, context);
+    if (after?.kind !== 'split' || !isDefined(after)) return;
+    if (action === 'alter' && after.key && before?.key && isDefined(before))
+      await prepareAlter(change, before, after, context);
     if (action !== 'create') return;
     const keyTables: KeyRecord[] = [];
-    for (const key of wantedKeys(after).filter(fitsHiddenTable))
+    for (const key of after.key ? wantedKeys(after).filter(fitsHiddenTable) : [])
       keyTables.push(await createKey(context, after, key, 'ready'));
-    return after.globalKeys || keyTables.length > 0 ? { keyTables } : undefined;
+    // A job fills its temporary tables itself.
+    const unwritten = after.name.startsWith('segmint_') ? undefined : true;
+    return { keyTables: keyTables.length > 0 ? keyTables : undefined, unwritten };
   },
 
   async beforeRelease({ action, name }, context) {

@@ -17,11 +17,15 @@ export async function savepoint(
 }
 
 /** IGNORE for one row, whose duplicate on another shard shows only once it has been written. `info` is for that case. */
-export async function ignoringDuplicate(shards: Shards, write: () => Promise<Answer[]>, info = ''): Promise<Answer[]> {
+export async function ignoringDuplicate(
+  shards: Shards,
+  write: () => Promise<Answer[]>,
+  { info = '', name = 'segmint_ignore' } = {},
+): Promise<Answer[]> {
   const undo = await savepoint(
     shards,
-    'segmint_ignore',
-    shards.sources.all.map(({ name }) => name),
+    name,
+    shards.sources.all.map((source) => source.name),
   );
   return write().catch(async (error) => {
     if (!isMysqlError(error, 'ER_DUP_ENTRY')) throw error;

@@ -76,6 +76,8 @@ export class Carrier {
     const images = await this.#read(table, from, condition);
     if (images.length === 0) return 0;
     const { shards } = this.#execution;
+    if (table.schema.hidesTriggers)
+      refuse(`moving a row of ${table.name} without the TRIGGER right, which shows whether that would fire a trigger`);
     const origin = nodeAt(table, from);
     const [trigger] = await Promise.all([
       unguardedTrigger(shards.sources.get(origin.source), origin.table),

@@ -5,6 +5,7 @@ import type { InsertStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
 import { addWarnings, combine, combineInserts, header, setInsertId, withRecords, type WriteHeader } from '../header.js';
 import { insertKeyed } from '../keys/keyed-insert.js';
+import { beginWriting } from '../keys/unwritten.js';
 import { checkSpellings, spellingsMayClash } from './check-spellings.js';
 import { ClaimedIds } from './claimed-ids.js';
 import { completeRows, selectedBatch } from './complete-rows.js';
@@ -29,6 +30,7 @@ export async function insertRows(
     source.kind === 'selected'
       ? withSelected(source.selection, execution, (selected) => insertSelected(step, selected, execution, options))
       : insertBatch(step, undefined, execution, options);
+  if (target.table.unwritten) await beginWriting(execution.shards, target.table);
   if (step.trial) await runTrial(step.trial, execution);
   const readsFirst = source.kind === 'selected' || source.parts.length > 0 || step.tailValues.length > 0;
   return readsFirst || target.keyUsesClock ? asOneStatement(execution.shards, clockSource, insert) : insert();

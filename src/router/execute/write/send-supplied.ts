@@ -2,9 +2,11 @@ import { groupBy } from '../../../group-by.js';
 import { sameName } from '../../../mysql/quote.js';
 import type { Answer } from '../../backend/link.js';
 import { type IdColumn, keyOnIdAlone } from '../../catalog/id-column.js';
+import { covers } from '../../catalog/key-definition.js';
 import type { InsertTarget } from '../../plan/write/insert-target.js';
 import type { Execution } from '../execution.js';
 import { combineInserts } from '../header.js';
+import { ignoringDuplicate } from '../keys/savepoint.js';
 import { Carrier, removeLeftovers } from './carrier.js';
 import { hasOneOf, type IdPlace } from './find-ids.js';
 import { duplicateId, failAsDeadlock, givingWay, repeatedIn, rivalsOf } from './id-rivals.js';
@@ -31,26 +33,37 @@ export function sendSupplied(
   const [setsId, setsKey] = [column.column.name, table.shardKey].map(
     (name) => meetsByKey && target.assigned.some((each) => sameName(each, name)),
   );
+  // By any other key, a row may have to meet one that has been carried away for its ID.
+  const hasOtherKey = table.schema.indexes.some((index) => index.unique && !covers(index, column.column.name));
   const goesAlone = async (): Promise<boolean> =>
-    meetsByKey && all.length > 1 && (setsId || setsKey || (await rivalsOf(shards, table, placesOf(all))).length > 0);
+    meetsRows &&
+    hasOtherKey &&
+    all.length > 1 &&
+    (setsId || setsKey || (await rivalsOf(shards, table, placesOf(all))).length > 0);
 
   return givingWay(shards, meetsRows, async (givesWay, looksFirst) => {
     const answers: Answer[] = [];
     for (const rows of (await goesAlone()) ? all.map((row) => [row]) : repeated ? withoutRepeats(all) : [all]) {
       const own = placesOf(rows);
-      await Carrier.lend(execution, async (carrier) => {
-        await makeRoom(execution, target, column, own);
-        const holders = looksFirst ? await rivalsOf(shards, table, own) : [];
-        if (holders[0] && !meetsRows) throw duplicateId(shards, table, holders[0]);
-        const unmet = await bringHolders(carrier, target, column, holders, own);
-        if (unmet) throw duplicateId(shards, table, unmet);
-        answers.push(await send(rows));
-        // Such a row may also have taken the ID home to its own shard. Then only a second holder is a rival.
-        const places = setsId && !setsKey ? (await rivalsOf(shards, table, own)).slice(0, 1) : own;
-        const [rival] = await rivalsOf(shards, table, places, places === own ? givesWay : 'never');
-        if (rival) await (meetsRows ? failAsDeadlock(shards) : Promise.reject(duplicateId(shards, table, rival)));
-        await carrier.sendHome(target.assigned);
-      });
+      const write = (): Promise<Answer[]> =>
+        Carrier.lend(execution, async (carrier) => {
+          await makeRoom(execution, target, column, own);
+          const holders = looksFirst ? await rivalsOf(shards, table, own) : [];
+          if (holders[0] && !meetsRows) throw duplicateId(shards, table, holders[0]);
+          const unmet = await bringHolders(carrier, target, column, holders, own);
+          if (unmet) throw duplicateId(shards, table, unmet);
+          const answer = await send(rows);
+          // Such a row may also have taken the ID home to its own shard. Then only a second holder is a rival.
+          const mayBeHome = rows.length === 1 && (setsId ? !setsKey || ignore : meetsByKey && table.schema.hasTriggers);
+          const places = mayBeHome ? (await rivalsOf(shards, table, own)).slice(0, 1) : own;
+          const [rival] = await rivalsOf(shards, table, places, places === own ? givesWay : 'never');
+          if (rival) await (meetsRows ? failAsDeadlock(shards) : Promise.reject(duplicateId(shards, table, rival)));
+          await carrier.sendHome(target.assigned);
+          return [answer];
+        });
+      // A visiting row that was changed may collide only once it is home.
+      const mayBeSkipped = ignore && upsert && hasOtherKey && rows.length === 1;
+      answers.push(...(await (mayBeSkipped ? ignoringDuplicate(shards, write, { name: 'segmint_visit' }) : write())));
     }
     return combineInserts(answers, all.length);
   });
