@@ -19,6 +19,8 @@ COPY --from=build /app/dist dist
 COPY --from=build /app/bin bin
 COPY proto proto
 COPY sql sql
+COPY docs docs
+COPY README.md CHANGELOG.md ./
 ENV PATH=/app/bin:$PATH
 ENV NODE_ENV=production
 ENV SEGMINT_HOST=0.0.0.0

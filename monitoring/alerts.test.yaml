@@ -244,6 +244,38 @@ tests:
             exp_annotations:
               summary: The MySQL port of a has no room for some of its clients.
 
+  - name: a source that is down, but not the odd duplicate key
+    interval: 1m
+    input_series:
+      - { series: 'segmint_statement_duration_seconds_count{instance="a", kind="select"}', values: '0+1000x15' }
+      - { series: 'segmint_statement_failures_total{instance="a", kind="select"}', values: '0+500x15' }
+      - { series: 'segmint_statement_duration_seconds_count{instance="b", kind="insert"}', values: '0+1000x15' }
+      - { series: 'segmint_statement_failures_total{instance="b", kind="insert"}', values: '0+5x15' }
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: SegmintStatementsFailing
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a }
+            exp_annotations:
+              summary: Over a tenth of the SQL statements on a fail.
+
+  - name: a revoked token that is still in use on the Redis or the MySQL port, but not one mistyped password
+    interval: 1m
+    input_series:
+      - { series: 'segmint_request_failures_total{instance="a", code="SEGMINT_UNAUTHENTICATED"}', values: '0+60x20' }
+      - { series: 'segmint_mysql_logins_total{instance="b", outcome="denied"}', values: '0+60x20' }
+      - { series: 'segmint_mysql_logins_total{instance="c", outcome="denied"}', values: '0 0 3x18' }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: SegmintCallersDenied
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations:
+              summary: a keeps refusing callers for their tokens.
+          - exp_labels: { severity: warning, instance: b }
+            exp_annotations:
+              summary: b keeps refusing callers for their tokens.
+
   - name: a backfill that stopped, but not a job that waits for a person
     interval: 1m
     input_series:

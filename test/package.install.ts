@@ -39,6 +39,7 @@ async function drawsFirstId(t, command, args, cwd) {
   t.teardown(() => process.kill(pid, 'SIGTERM') && server.exited);
   t.equal(store, `sqlite:${join(cwd, 'data/segmint.db')}`);
   t.same((await call(url, 'POST', '/v1/tags/default/ids', undefined, {})).body, { ids: ['1'] });
+  t.match((await call(url, 'GET', '/manual/docs/tags.md')).body, '<h1', 'the docs came with it');
 }
 
 const clone = await freshClone();

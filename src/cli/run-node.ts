@@ -80,13 +80,13 @@ async function serve(allocator: Allocator, options: NodeOptions, stop: StopReque
       : await (
           await import('../server/mysql/start-mysql.js')
         ).startMysql(service, { ...listener, port: mysqlPort, idleTransactionSeconds });
+  const ports = { grpcPort: grpc?.port, redisPort: redis?.port, mysqlPort: mysql?.port };
+  service.listening = { ...ports, tlsExpiresMs: tls?.expiresMs };
   // Last, since probes take an open HTTP port to mean that the whole node is up.
   const url = (await app.listen({ host, port })).replace(/^http:/, tls ? 'https:' : 'http:');
   const where = {
     url,
-    grpcPort: grpc?.port,
-    redisPort: redis?.port,
-    mysqlPort: mysql?.port,
+    ...ports,
     store: store.location,
     storeId: store.id,
     nodeId: heartbeat.nodeId,

@@ -11,6 +11,9 @@ import { HttpClaims } from './memory/http-claims.js';
 import { Metrics } from './metrics.js';
 import { publish } from './publish.js';
 
+/** The ports that a node has opened beside HTTP, and when the certificate on all of them expires. */
+export type Listening = Partial<Record<'grpcPort' | 'redisPort' | 'mysqlPort' | 'tlsExpiresMs', number | undefined>>;
+
 /** What every way in shares. */
 export interface Service {
   readonly allocator: Allocator;
@@ -22,6 +25,7 @@ export interface Service {
   readonly log: Logger;
   /** Set when the node is about to stop. It goes on answering, and says that it is not ready. */
   draining: boolean;
+  listening: Listening;
   router?: Router;
   /** Leaves the allocator open. */
   close(): Promise<void>;
@@ -53,6 +57,7 @@ export async function startService(allocator: Allocator, options: ServiceOptions
     connections: new Connections(options.connectionBytes),
     log,
     draining: false,
+    listening: {},
     async close() {
       tokens.stop();
       budget.stop();

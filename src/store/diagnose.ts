@@ -7,9 +7,9 @@ import { DEAD_AFTER_MS, SILENT_AFTER_MS } from './core/timing.js';
 import { openDialect, sqlitePath } from './dialects/open-dialect.js';
 import { Store, type StoreOptions } from './store.js';
 import { tagTables } from './core/tag-table.js';
+import { headroomMend, WARN_AT_USED } from './tags/headroom.js';
 import type { Tag } from './tags/tag-settings.js';
 
-const WARN_AT_USED = 0.8;
 const CHECK_THE_URL = 'Check SEGMINT_DATABASE_URL, and that the server is up and the database exists';
 /** Each table, with a column to try a write on. */
 const TABLES = {
@@ -24,6 +24,7 @@ const TABLES = {
   segmint_advances: 'tag',
   segmint_numberings: 'day_zone',
   segmint_secrets: 'secret',
+  segmint_history: 'samples',
 };
 
 const ok = (check: string, detail: string): Finding => ({ check, status: 'ok', detail });
@@ -117,12 +118,9 @@ async function checkNodes(store: Store): Promise<Finding> {
   return { check: 'nodes', status: 'warning', detail: `silent: ${silent.join(', ')}`, mend };
 }
 
-function checkHeadroom({ tag, max, counter, used, daily, scrambled }: Tag): Finding {
+function checkHeadroom(described: Tag): Finding {
+  const { tag, max, counter, used, daily } = described;
   const detail = `tag "${tag}" has ${counter > max ? 0 : max + 1n - counter} IDs left${daily ? ' today' : ''} (${(used * 100).toFixed(1)}% used)`;
   if (used < WARN_AT_USED) return ok('headroom', detail);
-  const mend =
-    daily || scrambled
-      ? "This tag's range can't grow. Move to a new tag with a larger one"
-      : `Widen the column, then run "segmint tag create ${tag} --max <new max>"`;
-  return { check: 'headroom', status: counter > max ? 'failed' : 'warning', detail, mend };
+  return { check: 'headroom', status: counter > max ? 'failed' : 'warning', detail, mend: headroomMend(described) };
 }

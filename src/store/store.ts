@@ -20,6 +20,7 @@ import { tagTables, toTagTableName } from './core/tag-table.js';
 import { AllTags } from './numbered/all-tags.js';
 import { Numberings } from './numbered/numberings.js';
 import { Telemetry } from './core/telemetry.js';
+import { History } from './history/history.js';
 import { Workers } from './fleet/workers.js';
 
 export interface StoreOptions {
@@ -43,6 +44,7 @@ export class Store {
   readonly tags: AllTags;
   readonly nodes: Nodes;
   readonly workers: Workers;
+  readonly history: History;
   /** The migrations that opening it ran. */
   readonly migrated: readonly number[];
 
@@ -59,6 +61,7 @@ export class Store {
     this.tags = new AllTags(database, record, this.epochs, rows, this.guard, this.numberings);
     this.nodes = new Nodes(database, record);
     this.workers = new Workers(database, record, this.nodes);
+    this.history = new History(database, record, rows);
   }
 
   /** Connects, and runs the migrations that the store lacks. */

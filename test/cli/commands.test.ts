@@ -16,7 +16,7 @@ function commandsOn(url) {
 await t.test('tags are managed and drawn from', async (t) => {
   const url = sqliteUrl();
   const { run, json } = commandsOn(url);
-  t.match(await json('migrate'), { applied: [1, 2, 3] });
+  t.match(await json('migrate'), { applied: [1, 2, 3, 4] });
   t.has(await json('tag create Order --start 9007199254740993 --step 200'), { tag: 'order', step: 200 });
   t.same(await run('next order --count 2'), {
     code: 0,

@@ -15,7 +15,7 @@ export async function startShardedNodes(t, tables = {}) {
     stringify({ sources: { a, b }, tables: { t_order: { shardKey: 'user_id', shards: 2 }, ...tables } }),
   );
   const nodes = await Promise.all([
-    startNode(databaseUrl, { SEGMINT_SHARD_FILE: shardFile, SEGMINT_MYSQL_PORT: '0' }),
+    startNode(databaseUrl, { SEGMINT_SHARD_FILE: shardFile, SEGMINT_MYSQL_PORT: '0', SEGMINT_REDIS_PORT: '0' }),
     startNode(databaseUrl),
   ]);
   t.teardown(() => Promise.all([...nodes.map((node) => node.kill()), database.stop()]));
@@ -30,5 +30,5 @@ export async function startShardedNodes(t, tables = {}) {
     SEGMINT_DATABASE_URL: databaseUrl,
   });
   if (reshard.code !== 0) throw new Error(reshard.stderr);
-  return { database, nodes, sql };
+  return { database, nodes, sql, databaseUrl, shardFile };
 }

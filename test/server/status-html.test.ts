@@ -21,6 +21,6 @@ t.test('figures read as people say them', async (t) => {
     '104 days',
     'over 1,000 years',
   ]);
-  t.same([0.25, 1234.5, 2n ** 63n - 2n].map(formatCount), ['0.3', '1,235', '9,223,372,036,854,775,806']);
+  t.same([0.25, 1234.5, 2n ** 63n - 2n].map(formatCount), ['0.25', '1,235', '9,223,372,036,854,775,806']);
   t.same([0, 16_384, 1.5 * 2 ** 30].map(formatBytes), ['0 B', '16 KiB', '1.5 GiB']);
 });

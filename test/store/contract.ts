@@ -201,6 +201,28 @@ export async function storeContract(t, url) {
 
   await numberedContract(t, url);
 
+  await t.test("one node at a time samples every lessee's use, and leaves out an advance", async (t) => {
+    const other = await openStore(t, url);
+    const sample = async () => {
+      await byHand(store, "UPDATE segmint_history SET sampled_ms = 0 WHERE tag = '/'");
+      await Promise.all([store, other].map(({ history }) => history.sampleIfDue()));
+    };
+    await store.tags.put('traced', { neverUsed: true });
+    await sample();
+    await lease(other, 'traced', 3000);
+    await other.history.sampleIfDue();
+    t.equal((await store.history.read()).byTag.get('traced').points.length, 1, 'no sample is due');
+    await sample();
+    await store.tags.raiseFloor('traced', 10n ** 9n);
+    await lease(store, 'traced', 2000);
+    await sample();
+    const { points } = (await other.history.read()).byTag.get('traced');
+    t.same(
+      points.map(([, leased]) => leased),
+      [0, 3000, 5000],
+    );
+  });
+
   await t.test('doctor finds nothing wrong but the exhausted tag', async (t) => {
     const failed = (await diagnose(url, {})).filter(({ status }) => status === 'failed');
     t.same(

@@ -123,6 +123,27 @@ spec:
           annotations:
             summary: The MySQL port of {{ $labels.instance }} has no room for some of its clients.
 
+        - alert: SegmintStatementsFailing
+          expr: |
+            sum by (job, namespace, instance) (rate(segmint_statement_failures_total[5m]))
+            > 0.1 * sum by (job, namespace, instance) (rate(segmint_statement_duration_seconds_count[5m]))
+          for: 5m
+          labels: { severity: critical }
+          annotations:
+            summary: Over a tenth of the SQL statements on {{ $labels.instance }} fail.
+
+        - alert: SegmintCallersDenied
+          # The first part counts HTTP, gRPC and the Redis port.
+          expr: |
+            sum by (job, namespace, instance) (
+              rate(segmint_request_failures_total{code=~"SEGMINT_(UNAUTHENTICATED|FORBIDDEN)"}[5m])
+              or rate(segmint_mysql_logins_total{outcome="denied"}[5m])
+            ) > 0.1
+          for: 10m
+          labels: { severity: warning }
+          annotations:
+            summary: '{{ $labels.instance }} keeps refusing callers for their tokens.'
+
         - alert: SegmintReshardStuck
           # Those two phases wait for a person.
           expr: min by (job, namespace, table) (segmint_reshard_idle_seconds{phase!~"verified|finished"}) > 600

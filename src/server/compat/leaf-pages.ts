@@ -2,22 +2,21 @@ import type { Allocator } from '../../allocator/allocator.js';
 import { type Range, skipIds } from '../../range.js';
 import type { Routes } from '../service.js';
 import { html } from '../status/html.js';
-import { PAGE_HEADERS } from '../status/status-routes.js';
+import { PAGE_HEADERS, signIn } from '../status/status-routes.js';
 import { spellings } from './servlet.js';
 
 type Table = unknown[][];
 
 /** Leaf's two monitoring pages, with its columns, for the people and scripts that read them. */
-export const leafPages: Routes = async (app, { service: { allocator, access, claims } }) => {
+export const leafPages: Routes = async (app, { service }) => {
+  const { allocator, access, claims } = service;
   // An application that adds the plugin with no prefix may have such paths of its own.
   if (!app.prefix && !app.hasDecorator('segmintOwnsRoot')) return;
 
   for (const [page, read] of Object.entries({ '/cache': readBlocks, '/db': readCounters })) {
     for (const path of spellings(page)) {
       app.all(path, { schema: { hide: true } }, async (request, reply) => {
-        reply.header('www-authenticate', 'Basic realm="Segmint: the password is the admin token"');
-        await access.admitBehindGateway(request.raw, 'status');
-        reply.removeHeader('www-authenticate');
+        await signIn(service, reply, () => access.admitBehindGateway(request.raw, 'status'));
         const table = await claims.withRoomForListing(reply, () => read(allocator));
         return reply.headers(PAGE_HEADERS).send(render(table));
       });

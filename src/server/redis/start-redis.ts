@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import net, { type AddressInfo, type Socket } from 'node:net';
 import tls from 'node:tls';
 import { messageOf, SegmintError } from '../../errors.js';
+import { publish } from '../publish.js';
 import type { Service } from '../service.js';
 import { readDirectly } from './read-directly.js';
 import { RedisConnection } from './redis-connection.js';
@@ -31,6 +32,7 @@ export async function startRedis(service: Service, options: RedisOptions): Promi
   const { host, port, tls: keys, clientTimeoutMs, isOverloaded } = options;
   const connections = new Set<RedisConnection>();
   let accepted = 0;
+  publish(service.metrics.registry, 'redis_clients', 'Open connections to the Redis port.', () => connections.size);
 
   function accept(socket: Socket): void {
     const connection = new RedisConnection(socket, service, new RedisSession(service, ++accepted, isOverloaded));

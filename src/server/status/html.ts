@@ -1,6 +1,6 @@
 const ESCAPES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;', "'": '&#39;' };
 
-/** Markup that is safe to send. Only `html` makes it. */
+/** Markup that is safe to send. Only this file makes it. */
 class Html {
   readonly text: string;
 
@@ -15,6 +15,11 @@ export type Content = Html | string | number | undefined | false | readonly Cont
 /** A template whose values stay text, unless they came from `html` themselves. */
 export function html(strings: TemplateStringsArray, ...values: Content[]): Html {
   return new Html(String.raw({ raw: strings }, ...values.map(render)));
+}
+
+/** For markup that holds nothing of any user's. */
+export function trusted(markup: string): Html {
+  return new Html(markup);
 }
 
 function render(content: Content): string {

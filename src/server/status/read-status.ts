@@ -1,83 +1,117 @@
 import type { Allocator } from '../../allocator/allocator.js';
 import type { SnowflakeFigures } from '../../allocator/snowflakes.js';
-import { SegmintError } from '../../errors.js';
-import { SILENT_AFTER_MS } from '../../store/core/timing.js';
+import { messageOf } from '../../errors.js';
+import { DEAD_AFTER_MS, SILENT_AFTER_MS } from '../../store/core/timing.js';
 import type { NodeRow } from '../../store/fleet/nodes.js';
-import type { Tag } from '../../store/tags/tag-settings.js';
 import type { Slot } from '../../store/fleet/workers.js';
+import type { Traces } from '../../store/history/history.js';
+import { type Point, rateOf } from '../../store/history/trace.js';
+import type { Tag } from '../../store/tags/tag-settings.js';
 import { withDeadline } from '../../waiting.js';
 import { remainingIds } from '../allocator-metrics.js';
-import type { Service } from '../service.js';
-import type { IssueRates } from './issue-rates.js';
-import type { TableStatus } from './read-tables.js';
+import type { Listening, Service } from '../service.js';
+import type { RouterStatus } from './read-router.js';
 
 /** The page matters most during an outage, so it waits only briefly for any database. */
 const READ_TIMEOUT_MS = 3000;
 
+/** What was read, or why it could not be. */
+export type Reading<T> = { value: T; failure?: undefined } | { value?: undefined; failure: string };
+
 export interface TagStatus {
   readonly tag: Tag;
-  /** Undefined for a tag that this node has not served. */
-  readonly held: number | undefined;
+  /** The IDs that are not yet leased. */
+  readonly left: number;
+  /** Undefined for a tag that has not been sampled. */
+  readonly points: readonly Point[] | undefined;
   readonly perSecond: number | undefined;
-  readonly secondsLeft: number | undefined;
+}
+
+/** What the store says, which is the same through every node. Times are by its clock. */
+export interface Fleet {
+  readonly nowMs: number;
+  readonly sampledMs: number | undefined;
+  /** When the database last restarted or was replaced with no node to vouch for it, or 0. */
+  readonly doubtedMs: number;
+  /** Fullest first. */
+  readonly tags: TagStatus[];
+  readonly nodes: (NodeRow & { state: 'silent' | 'live' | 'gone'; slot: Slot | undefined })[];
+}
+
+/** What only this node knows. */
+export interface OwnStatus {
+  readonly id: string;
+  readonly draining: boolean;
+  readonly needsToken: boolean;
+  readonly listening: Listening;
+  /** Why its heartbeats fail, if they do. */
+  readonly heartbeatFailure: string | undefined;
+  readonly buffers: { tag: string; ordered: boolean; held: number; perSecond: number }[];
+  readonly snowflakes: SnowflakeFigures;
 }
 
 export interface Status {
-  readonly problems: string[];
-  readonly draining: boolean;
-  readonly nodeId: string;
   readonly store: { id: string; location: string };
-  readonly tags: TagStatus[];
-  readonly nodes: (NodeRow & { live: boolean })[];
-  readonly slots: Slot[];
-  readonly snowflakes: SnowflakeFigures;
+  readonly own: OwnStatus;
+  readonly fleet: Reading<Fleet>;
   /** Undefined without a shard file. */
-  readonly tables: TableStatus[] | undefined;
+  readonly router: RouterStatus | undefined;
 }
 
-export async function readStatus({ allocator, router, draining, log }: Service, rates: IssueRates): Promise<Status> {
-  const { store, heartbeat, snowflakes } = allocator;
-  const problems: string[] = [];
-  const attempt = <T>(what: string, read: () => Promise<T>): Promise<T | undefined> =>
-    withDeadline(READ_TIMEOUT_MS, read).catch((error: Error) => {
-      if (!(error instanceof SegmintError)) log.error({ stack: error.stack }, `${what} can't be read`);
-      problems.push(`${what} can't be read: ${error instanceof SegmintError ? error.message : "see the node's log"}`);
-      return undefined;
-    });
-
-  // Loaded on use, so that a node that serves only IDs stays small.
-  const reader = router && (await import('./read-tables.js'));
-  const [[tags, rows, slots] = [undefined, [], []], tables] = await Promise.all([
-    attempt('The store', () => Promise.all([store.tags.list(), store.nodes.list(), store.workers.list()])),
-    reader?.readTables(router!, attempt),
+export async function readStatus({ allocator, router, draining, access, listening }: Service): Promise<Status> {
+  const { store, heartbeat, segments, snowflakes } = allocator;
+  const [fleet, routerStatus] = await Promise.all([
+    attempt(() => readFleet(allocator)),
+    router && (await import('./read-router.js')).readRouter(router, attempt),
   ]);
-  const nodes = rows.map((node) => ({ ...node, live: node.silentMs < SILENT_AFTER_MS }));
+  // The store's work is retried for longer than the page waits, so its error has not arrived yet.
+  const cause = store.database.recentFailure;
   return {
-    problems,
-    draining,
-    nodeId: heartbeat.nodeId,
     store,
-    tags: describeTags(allocator, rates, tags, Math.max(1, nodes.filter(({ live }) => live).length)),
-    nodes,
-    slots,
-    snowflakes: snowflakes.figures(),
-    tables,
+    fleet: fleet.value ? fleet : { failure: cause ?? fleet.failure },
+    router: routerStatus,
+    own: {
+      id: heartbeat.nodeId,
+      draining,
+      needsToken: !access.isOpen,
+      listening,
+      heartbeatFailure: heartbeat.isFresh ? undefined : (cause ?? 'it does not answer'),
+      buffers: segments.figures(),
+      snowflakes: snowflakes.figures(),
+    },
   };
 }
 
-/** Nodes never call each other, so the time left assumes that each live node draws as fast as this one. */
-function describeTags(
-  { segments, store }: Allocator,
-  rates: IssueRates,
-  stored: Tag[] | undefined,
-  liveNodes: number,
-): TagStatus[] {
-  const served = new Map(segments.figures().map((figures) => [figures.tag, figures]));
-  return (stored ?? [...served.values()]).map((tag) => {
-    const figures = served.get(tag.tag);
-    const [held, perSecond] = [figures?.held, figures && rates.perSecond(figures)];
-    const left = remainingIds(store, tag) + (held ?? 0);
-    const secondsLeft = left === 0 ? 0 : perSecond ? left / (perSecond * liveNodes) : undefined;
-    return { tag, held, perSecond, secondsLeft };
-  });
+function attempt<T>(read: () => Promise<T>): Promise<Reading<T>> {
+  return withDeadline(READ_TIMEOUT_MS, read).then(
+    (value) => ({ value }),
+    (error: unknown) => ({ failure: messageOf(error) }),
+  );
+}
+
+async function readFleet({ store }: Allocator): Promise<Fleet> {
+  const [{ nowMs, epoch }, tags, nodes, slots, { sampledMs, byTag }] = await Promise.all([
+    store.database.run((sql) => store.epochs.observe(sql)),
+    store.tags.list(),
+    store.nodes.list(),
+    store.workers.list(),
+    // An account may have no right to this table, which serving IDs does not need.
+    store.history.read().catch((): Traces => ({ sampledMs: undefined, byTag: new Map() })),
+  ]);
+  return {
+    nowMs,
+    sampledMs,
+    doubtedMs: epoch.doubtedMs,
+    tags: tags
+      .sort((a, b) => b.used - a.used)
+      .map((tag) => {
+        const points = byTag.get(tag.tag)?.points;
+        return { tag, left: remainingIds(store, tag), points, perSecond: points && rateOf(points, sampledMs ?? nowMs) };
+      }),
+    nodes: nodes.map((node) => ({
+      ...node,
+      state: node.silentMs < SILENT_AFTER_MS ? 'live' : node.silentMs < DEAD_AFTER_MS ? 'silent' : 'gone',
+      slot: slots.find(({ holder }) => holder === node.id),
+    })),
+  };
 }

@@ -1,114 +1,55 @@
-import type { ReshardStatus } from '../../reshard/status.js';
 import { version } from '../../version.js';
-import { formatBytes, formatCount, formatSpan, formatTime } from './format.js';
+import { type Finding, findingsOf } from './findings.js';
+import { formatTime } from './format.js';
+import { connectSection, type Site } from './connect-section.js';
+import { nodeSection, ownSection, tagSection } from './fleet-sections.js';
 import { type Html, html } from './html.js';
-import { bar, note, section, style, table } from './page-parts.js';
+import { folded, note, page } from './page-parts.js';
 import type { Status } from './read-status.js';
-import type { TableStatus } from './read-tables.js';
+import { routerSections } from './router-sections.js';
 
-export function renderStatus(status: Status): Html {
-  const { store, nodeId, problems, draining, tables } = status;
-  const reshards = tables?.flatMap(({ reshard }) => reshard ?? []) ?? [];
-  const alerts = [
-    ...(draining ? ['This node is stopping.'] : []),
-    ...problems,
-    ...reshards.flatMap(({ objection }) => objection ?? []),
-  ];
-  return html`<!doctype html>
-    <html lang="en">
-      <head>
-        <meta charset="utf-8" />
-        <meta name="viewport" content="width=device-width" />
-        <title>Segmint</title>
-        ${style}
-      </head>
-      <body>
-        <h1>Segmint <small>${version}</small></h1>
-        ${note(`Seen from node ${nodeId} at ${formatTime(Date.now())}. Store ${store.location}, identity ${store.id}.`)}
-        ${alerts.map((alert) => html`<p role="alert">${alert}</p>`)}
-        ${[tagSection(status), nodeSection(status), slotSection(status), reshards.length > 0 && reshardSection(reshards)]}
-        ${tables && section('Shards', tables.map(shardList), note("Sizes are the databases' estimates."))}
-      </body>
-    </html>`;
+const MAX_FINDINGS = { shown: 6, folded: 200 };
+
+export function renderStatus(status: Status, site: Site): Html {
+  const { store, own, fleet, router } = status;
+  const findings = findingsOf(status);
+  const problems = findings.filter(({ level }) => level !== 'note');
+  const others = findings.slice(problems.length > 0 ? 1 : 0);
+  const hidden = others.slice(MAX_FINDINGS.shown);
+  const isNew = fleet.value?.tags.every(({ tag }) => tag.used === 0) ?? false;
+  const isOutage = !fleet.value || own.heartbeatFailure !== undefined;
+  const connect = connectSection(status, site);
+  return page(problems.length > 0 ? `Segmint: ${problems.length} to look at` : 'Segmint', [
+    verdict(problems),
+    others.slice(0, MAX_FINDINGS.shown).map(paragraph),
+    hidden.length > 0 && folded(`${hidden.length} more`, hidden.slice(0, MAX_FINDINGS.folded).map(paragraph)),
+    html`<nav>
+      <a href="">Reload</a>
+      <a href="#connect">Connect</a>
+      <a href="${site.manual}/README.md">Docs</a>
+      <a href="${site.manual}/docs/http.md">HTTP API</a>
+      <a href="${site.api}/openapi.json">OpenAPI</a>
+      <a href="${site.api}/metrics">Metrics</a>
+    </nav>`,
+    note(`Segmint ${version}, as of ${formatTime(Date.now())}. Store ${store.location}, identity ${store.id}.`),
+    isOutage && ownSection(own, { isVital: true }),
+    isNew && connect,
+    tagSection(fleet.value),
+    nodeSection(fleet.value, own.id),
+    router && routerSections(router),
+    !isOutage && ownSection(own, { isVital: false }),
+    !isNew && connect,
+  ]);
 }
 
-function tagSection({ tags }: Status): Html {
-  const fullestFirst = tags.toSorted((a, b) => b.tag.used - a.tag.used);
-  return section(
-    'Tags',
-    table(fullestFirst, {
-      Tag: ({ tag: { tag, ordered } }) => [tag, ordered && html` <small>ordered</small>`],
-      Counter: ({ tag }) => formatCount(tag.counter),
-      Max: ({ tag }) => formatCount(tag.max),
-      'Range used': ({ tag }) => bar(tag.used, 'limit'),
-      Buffered: ({ held }) => (held === undefined ? undefined : formatCount(held)),
-      'IDs a second': ({ perSecond }) => (perSecond === undefined ? undefined : formatCount(perSecond)),
-      'Time left': ({ secondsLeft }) =>
-        secondsLeft === 0 ? html`<b class="bad">exhausted</b>` : secondsLeft && formatSpan(secondsLeft),
-    }),
-    note("The buffer and rate are this node's. The time left assumes that every live node draws at that rate."),
-  );
+function verdict([gravest, ...others]: Finding[]): Html {
+  if (!gravest) return html`<h1 class="finding is-well"><b>All is well.</b></h1>`;
+  return html`<h1 class="finding is-${gravest.level}">
+    <b>${gravest.what}</b> ${gravest.mend}
+    ${others.length > 0 && html`<small>${others.length} more ${others.length === 1 ? 'needs' : 'need'} attention.</small>`}
+  </h1>`;
 }
 
-function nodeSection({ nodes, nodeId }: Status): Html {
-  return section(
-    'Nodes',
-    table(
-      nodes.toSorted((a, b) => a.silentMs - b.silentMs),
-      {
-        Node: ({ id }) => [id, id === nodeId && html` <small>this node</small>`],
-        State: ({ live, silentMs }) =>
-          live ? 'live' : html`<b class="bad">silent for ${formatSpan(silentMs / 1000)}</b>`,
-        Started: ({ startedAt }) => formatTime(startedAt),
-      },
-    ),
-  );
-}
-
-function slotSection({ slots, snowflakes: { worker, heldMs, skewMs } }: Status): Html {
-  return section(
-    'Worker slots',
-    table(slots, {
-      Worker: (slot) => slot.worker,
-      Holder: ({ holder }) => holder ?? 'free',
-      'Leased until': ({ ceilingMs }) => ceilingMs && formatTime(ceilingMs),
-    }),
-    note(
-      worker === undefined
-        ? 'This node holds no slot, so it issues no snowflakes.'
-        : `This node is worker ${worker}, with ${formatSpan(heldMs / 1000)} leased. Its clock is ${formatCount(Math.abs(skewMs))} ms off the store's.`,
-    ),
-  );
-}
-
-function reshardSection(reshards: ReshardStatus[]): Html {
-  return section(
-    'Reshards',
-    table(reshards, {
-      Table: (job) => job.table,
-      Shards: ({ shards }) => `${shards.from} to ${shards.to}`,
-      Phase: ({ phase }) => phase,
-      'Rows copied': ({ rowsCopied, rowsTotal }) => [
-        `${formatCount(rowsCopied)} of ${formatCount(rowsTotal)}`,
-        rowsTotal > 0 && [', ', bar(Math.min(1, rowsCopied / rowsTotal))],
-      ],
-      'Time left': ({ secondsLeft }) => (secondsLeft === null ? undefined : formatSpan(secondsLeft)),
-      'Repairs queued': ({ queuedRepairs }) => (queuedRepairs === null ? undefined : formatCount(queuedRepairs)),
-      'Reads switched': ({ readPercent }) => `${readPercent}%`,
-      'Last progress': ({ secondsSinceProgress }) => `${formatSpan(secondsSinceProgress)} ago`,
-    }),
-  );
-}
-
-function shardList({ name, placement, shards }: TableStatus): Html {
-  const rows = shards.reduce((sum, { size }) => sum + (size?.rows ?? 0), 0);
-  return html`<details open>
-    <summary><b>${name}</b>, ${placement}</summary>
-    ${table(shards, {
-      Shard: (shard) => shard.name,
-      Rows: ({ size }) => size && formatCount(size.rows),
-      Size: ({ size }) => size && formatBytes(size.bytes),
-      'Share of rows': ({ size }) => size && bar(size.rows / (rows || 1)),
-    })}
-  </details>`;
+function paragraph({ level, what, mend }: Finding): Html {
+  return html`<p class="finding is-${level}" role="${level === 'note' ? 'note' : 'alert'}"><b>${what}</b> ${mend}</p>`;
 }

@@ -28,9 +28,15 @@ export class Database {
   readonly #closing = new AbortController();
   readonly #gate = new ConnectionGate();
   #probing: Promise<unknown> | undefined;
+  #failure = { message: '', atMs: -Infinity };
 
   constructor(dialect: Dialect) {
     this.dialect = dialect;
+  }
+
+  /** Why an attempt failed a moment ago, even if its work is still being retried. */
+  get recentFailure(): string | undefined {
+    return performance.now() - this.#failure.atMs < RETRY_A_FAILURE.forMs ? this.#failure.message : undefined;
   }
 
   /**
@@ -44,6 +50,7 @@ export class Database {
         return await this.#attempt(work, isUrgent);
       } catch (cause) {
         if (isAnswer(cause)) throw cause;
+        if (!(cause instanceof Contention)) this.#failure = { message: messageOf(cause), atMs: performance.now() };
         const { forMs, attempts } = cause instanceof TryAgain ? RETRY_A_LOSS : RETRY_A_FAILURE;
         const isLate = performance.now() - startedMs >= forMs && attempt >= attempts;
         if (isLate || cause instanceof TypeError || ['refused', 'denied'].includes(this.dialect.kindOf(cause))) {
