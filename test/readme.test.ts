@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import t from 'tap';
 import { createClient } from '../src/client/index.ts';
 import { createRouter } from '../src/router/index.ts';
-import { isMariaDb, startMysql } from './support/mysql.ts';
+import { clientOptions } from './support/dump.ts';
+import { isMariaDb, programs, startMysql } from './support/mysql.ts';
 import { call, segmint, startNode } from './support/node.ts';
-import { eventually, root, scratchFolder } from './support/processes.ts';
+import { eventually, root, run, scratchFolder } from './support/processes.ts';
 
 // The URL, the command, the shard file and the SQL are read from the README, and only the hosts are changed.
 const readme = readFileSync(join(root, 'README.md'), 'utf8');
@@ -23,12 +24,17 @@ const address = `127.0.0.1:${server.port}`;
 const storeUrl = /SEGMINT_DATABASE_URL=(\S+)/.exec(readme)[1].replace('127.0.0.1', address);
 const config = join(scratchFolder(), 'shards.yaml');
 writeFileSync(config, /```yaml\n([^`]*)/.exec(readme)[1].replace(/db-(\w)\/shop/g, `${address}/shop_$1`));
-const [create, insert, select] = [...readme.matchAll(/db\.query\('([^']*)'/g)].map(([, sql]) => sql);
+const [, firstScreen] = /shop -e '([^']*)'/.exec(readme);
+const [insert, select] = [...readme.matchAll(/db\.query\('([^']*)'/g)].map(([, sql]) => sql);
 
 const command = /npx segmint (tag create .*)/.exec(readme)[1].split(' ');
 const created = await segmint(command, { SEGMINT_DATABASE_URL: storeUrl });
 if (created.code !== 0) throw new Error(created.stderr);
-const nodes = await Promise.all([1, 2].map(() => startNode(storeUrl, { SEGMINT_ADMIN_TOKEN: undefined })));
+const nodes = await Promise.all(
+  [{ SEGMINT_SHARD_FILE: config, SEGMINT_MYSQL_PORT: '0' }, {}].map((env) =>
+    startNode(storeUrl, { ...env, SEGMINT_ADMIN_TOKEN: undefined }),
+  ),
+);
 const ids = createClient({ urls: nodes.map(({ url }) => url) });
 const warnings = [];
 const open = () => createRouter({ config, ids, onWarning: (warning) => warnings.push(warning) });
@@ -39,7 +45,13 @@ t.teardown(async () => {
   await Promise.all(nodes.map((node) => node.kill()));
   await server.stop();
 });
-await db.query(create);
+
+await t.test('the mysql client makes a split table, and reads it', async (t) => {
+  const login = clientOptions({ port: nodes[0].listening.mysqlPort });
+  t.match((await run(programs.client, [...login, 'shop_a', '-e', firstScreen])).stdout, '2\t42');
+  t.match(await server.query('SELECT id FROM shop_a.orders_8 UNION ALL SELECT id FROM shop_b.orders_7'), { length: 2 });
+  await db.query('DELETE FROM orders');
+});
 
 const drawn = [];
 async function use(t, router, rounds) {
@@ -57,9 +69,8 @@ async function use(t, router, rounds) {
     [7, rounds],
     [8, rounds],
   ]);
-  const [orders] = await router.query('SELECT order_id FROM t_order');
-  const all = [...drawn, ...orders.map(({ order_id }) => String(order_id))];
-  t.equal(new Set(all).size, all.length, 'no ID repeats');
+  const [orders] = await router.query('SELECT id FROM orders');
+  for (const all of [drawn, orders.map(({ id }) => id)]) t.equal(new Set(all).size, all.length, 'no ID repeats');
   t.same(warnings, []);
 }
 

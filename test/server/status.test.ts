@@ -80,13 +80,18 @@ t.test('in Chromium', async (t) => {
   });
 
   await t.test('both nodes give the same figures, even for a tag that is leased by ranges', async (t) => {
-    const tags = { ranged: { max: '900000000000000' }, invoice: { ordered: true }, unused: {} };
+    const tags = { ranged: { max: '9000000000000000000' }, invoice: { ordered: true }, unused: {} };
     for (const [tag, settings] of Object.entries(tags)) await node.call('PUT', `/v1/tags/${tag}`, settings);
     await sql('CREATE TABLE t_note (k INT PRIMARY KEY)');
     await sql('INSERT INTO t_note VALUES (0), (4), (8), (1), (2), (6)');
     const { history } = await openStore(t, databaseUrl);
-    for (let round = 0; round < 3; round++) {
-      await other.call('POST', '/v1/tags/ranged/ranges?count=100000');
+    for (let round = 0; round < 4; round++) {
+      const { counter } = (await other.call('GET', '/v1/tags/ranged')).body;
+      // Until the node leases again.
+      await eventually(async () => {
+        await other.call('POST', '/v1/tags/ranged/ranges?count=1000000');
+        return (await other.call('GET', '/v1/tags/ranged')).body.counter !== counter;
+      });
       await database.query("UPDATE db1.segmint_history SET sampled_ms = 0 WHERE tag = '/'");
       await history.sampleIfDue();
     }
@@ -98,7 +103,7 @@ t.test('in Chromium', async (t) => {
 
     await expectFirstLine(t, 'well', 'All is well');
     t.match(await byTag(), {
-      ranged: { 2: /^[\d,]+ in \d+ second/, 3: /^[\d,]+$/, 4: /^\d+ (year|day)s$/ },
+      ranged: { 2: /^[\d,]+ in \d+ second/, 3: /^[\d,]+$/, 4: /years$/ },
       unused: { 3: 'unknown', 4: 'unknown' },
       'invoice ordered': {},
     });

@@ -1,5 +1,5 @@
 const NO_MAX = 2n ** 63n - 2n;
-/** The table in docs/guarantees.md: the share of the room at once, and for each second that counts. */
+/** The table in docs/reference.md: the share of the room at once, and for each second that counts. */
 const SHARES = { restart: [0, 0.0001], restore: [1 / 256, 0.0004], command: [0, 0.0001] };
 
 /** The least that the docs promise a counter skips, written apart from the code that skips it. */
