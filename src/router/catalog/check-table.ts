@@ -6,7 +6,7 @@ import { followsParent, includesAll, keyToParent } from './family.js';
 import { keyTypeOf } from './key-type.js';
 import type { Layout } from './layout.js';
 import { hasSameSources, nodeAt, placedAlike, type Table } from './table.js';
-import { sharesShardBy } from './ties.js';
+import { sharesShardBy, type Tie, tiesOf } from './ties.js';
 
 /** Starts the name of a shard while DDL holds it. */
 export const heldPrefix = 'segmint_held_';
@@ -68,6 +68,13 @@ function staysOnShard(child: Table, key: ForeignKey, tables: readonly Table[], s
   const parent = tables.find(({ nodes }) => nodes.some((node) => node.source === source && node.table === key.parent));
   if (key.parent.startsWith(heldPrefix)) return true;
   const at = key.columns.findIndex((column) => sameName(column, child.shardKey));
+  if (parent?.kind === 'split' && followsParent(child)) {
+    const isPair = ([own, other]: Tie[number]): boolean =>
+      key.columns.some((name, at) => sameName(name, own.name) && sameName(key.parentColumns[at], other.name));
+    // A shard may miss an orphan, which the key would then only be stricter for.
+    const ties = tiesOf({ ...child, orphans: undefined }, { ...parent, orphans: undefined });
+    return parent.schema ? ties.some((tie) => tie.every(isPair)) : hasSameSources(child, parent);
+  }
   if (parent?.kind === 'split') {
     // A parent that does not exist yet has no key to compare. It is checked when it is made.
     const alike = parent.schema ? placedAlike(child, parent) : parent.nodes.length === child.nodes.length;

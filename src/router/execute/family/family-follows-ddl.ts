@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isMysqlError } from '../../../mysql/errors.js';
 import { sameName } from '../../../mysql/quote.js';
-import { holdsRows } from '../../../mysql/schema.js';
+import { columnOf, holdsRows } from '../../../mysql/schema.js';
 import { type Child, childrenOf, columnsNamed, isChild, keyToParent } from '../../catalog/family.js';
 import type { Table } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
@@ -52,17 +52,19 @@ async function prepareAlter(
   const isNew = !isDeepStrictEqual(link, before.link);
   // Without its foreign key a table may get orphans at any time, and keeps the mark.
   if (!has) await allowOrphans(catalog, [name]);
-  if (!isNew || !(await hasRows(context, before))) return;
-  if (had) refuse(`replacing the foreign key of ${name} to its parent in one ALTER; drop it first`);
-  // A column that the statement adds holds only its default.
-  const hasColumns = columnsNamed(before, link.columns).length === link.columns.length;
-  if (
-    !hasColumns &&
-    columnsNamed(after, after.link.columns).some((column) => column.nullable && column.default === null)
-  )
+  if (!isNew) return;
+  const added = columnsNamed(after, after.link.columns).filter(
+    (column) => !columnOf(before.schema, oldName(column.name)),
+  );
+  // With NULL in a new column, no row that is there names a parent.
+  if (added.some((column) => column.nullable && column.default === null)) return;
+  if (had || added.length > 0) {
+    const [step, first] = had
+      ? ['replacing its foreign key', 'drop the old one']
+      : ['adding a column with its foreign key', 'add the column'];
+    if (await hasRows(context, before)) refuse(`giving the rows of ${name} parents by ${step}; ${first} first`);
     return;
-  if (!hasColumns)
-    refuse(`adding a column and its foreign key to the parent of ${name} in one ALTER; add the column first`);
+  }
   await amendRecords(catalog, [name], () => ({ link, orphans: 'unconfirmed' }));
   await allowOrphans(catalog, [name]);
   const linked = catalog.layout.tables.get(name);

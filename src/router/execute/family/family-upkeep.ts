@@ -11,8 +11,8 @@ import { glimpse } from '../write/find-ids.js';
 import { allowOrphans } from './orphan-marks.js';
 import { reuniteAll, straysOn } from './reunite.js';
 
-/** A dump is mostly loaded by then. A look reads the whole table, so each waits twice as long as the one before. */
-const firstLookMs = 60_000;
+/** A look may read the whole table, so each waits twice as long as the one before. */
+const firstLookMs = 5000;
 const rarestLookMs = 24 * 3_600_000;
 
 /** Takes the mark off tables that have no orphans any more, since it slows their parents' inserts. */

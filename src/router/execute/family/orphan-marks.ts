@@ -9,20 +9,20 @@ const maxRivals = 20;
 
 /**
  * A new parent row looks for children only while their record says that they may be orphans. So every router must have
- * heard of that before the first orphan is made.
+ * heard of that before the first orphan is committed. Says whether it had to wait for them.
  */
-export async function allowOrphans(catalog: Catalog, names: readonly string[]): Promise<void> {
+export async function allowOrphans(catalog: Catalog, names: readonly string[]): Promise<boolean> {
   const due = (): string[] =>
     names.filter((name) => {
       const table = catalog.layout.tables.get(name);
       return table?.schema && followsParent(table) && table.orphans !== 'possible';
     });
-  await retry({ maxAttempts: maxRivals }, async () => {
-    if (due().length === 0) return;
+  if (due().length === 0) return false;
+  return retry({ maxAttempts: maxRivals }, async () => {
     await amendRecords(catalog, due(), ({ orphans = 'unconfirmed' }) => ({ orphans }));
     await sleep(leaseMs);
     await amendRecords(catalog, due(), ({ orphans }) => ({ orphans: orphans && 'possible' }));
-    return due().length === 0 ? undefined : again;
+    return due().length === 0 || again;
   });
 }
 

@@ -28,7 +28,11 @@ export async function writeInFamily(
       // Of a parent and its child that arrive together, each writes first and then looks, so one sees the other.
       const arrivals = (execution.arrivals = new Map(waiting.map((child) => [child, []])));
       const answer = await write();
-      for (const [child, values] of arrivals) await reunite(execution, child, values);
+      for (const [child, values] of arrivals) {
+        const { orphaned: count } = await reunite(execution, child, values);
+        // A parent may have come meanwhile, through a router that had not heard of the mark.
+        if (count > 0 && (await allowOrphans(catalog, [child.name]))) await reunite(execution, child, values);
+      }
       for (const child of rekeyed) await reuniteAll(execution, child);
       // A router may have begun to take the mark away meanwhile.
       await allowOrphans(catalog, orphaned);

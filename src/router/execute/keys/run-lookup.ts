@@ -39,11 +39,14 @@ export async function runLookup(
   const readLatest: Read = (command) => shards.readCommitted(command, asBytes);
   const read: Read = (command) => shards.read(command, asBytes, plan.isOfOneRow);
 
-  if (first && plan.isOfOneRow) {
+  // The rows of one parent are together, but a snapshot may have the older ones where the parent was then.
+  const mayBeApart = first?.isOfAncestor && !first.lock && shards.transaction?.hasWritten;
+  if (first && plan.isOfOneRow && !mayBeApart) {
     // No other row has the value. So if the row is where its entry last put it, no snapshot or lock is needed.
     const [command] = await commandsFor(first, '');
     const seesLatest = !shards.transaction || (shards.transaction.lacksSnapshot && !first.lock);
     const [entries] = command ? await (seesLatest ? read : readLatest)(command) : [[]];
+    if (entries.length === 0 && first.isOfAncestor) return runOn(everywhere);
     if (entries.length > 0 || seesLatest) {
       const answer = await runOn(new Map([[first.use, await shardsIn(first, entries, command)]]));
       if (entries.length === 0 || gaveRows || hasMetRow(plan, answer)) return answer;
@@ -97,7 +100,10 @@ async function findShards(lookups: readonly Lookup[], read: Read): Promise<Found
     if (lookup.lock) for (const command of commands) answers.push(await read(command));
     else answers.push(...(await settle(commands.map(read))));
     const entries = answers.flatMap(([rows]) => rows);
-    if (entries.length < maxEntries) found.set(lookup.use, await shardsIn(lookup, entries, commands[0]));
+    const isComplete =
+      !lookup.isOfAncestor ||
+      entries.length >= new Set(lookup.values.map((value) => JSON.stringify(value.map(({ sql }) => sql)))).size;
+    if (entries.length < maxEntries && isComplete) found.set(lookup.use, await shardsIn(lookup, entries, commands[0]));
   }
   return found;
 }

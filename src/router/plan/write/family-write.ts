@@ -23,7 +23,7 @@ export interface FamilyWrite {
   readonly arriving: readonly Child[];
   /** Children whose parent rows may get other keys. */
   readonly rekeyed: readonly Child[];
-  /** Children in which it may leave orphans, unless foreign keys are checked. */
+  /** Children whose stored rows it may make orphans, unless foreign keys are checked. */
   readonly unchecked: readonly Child[];
 }
 
@@ -42,7 +42,7 @@ export function familyWriteOf(prepared: Prepared<Insert | Change>): ((values: Co
     const sets = (names: readonly string[]): boolean =>
       names.some((name) => assignedTo(analysis, ref, assignments, name).length > 0);
     if (isChild(table) && isInsert) target = { ref, child: table };
-    if (isChild(table) && (isInsert || sets(table.link.columns))) unchecked.push(table);
+    if (isChild(table) && !isInsert && sets(table.link.columns)) unchecked.push(table);
     for (const child of childrenOf(listed, table)) {
       const { parentColumns } = child.link;
       if (isInsert) arriving.push(child);
