@@ -5,7 +5,7 @@ import { logicalConstraintName } from './constraint-names.js';
 import { followsParent, includesAll, keyToParent } from './family.js';
 import { keyTypeOf } from './key-type.js';
 import type { Layout } from './layout.js';
-import { hasSameSources, nodeAt, placedAlike, type Table } from './table.js';
+import { hasSameSources, isDefined, nodeAt, placedAlike, type Table } from './table.js';
 import { sharesShardBy, type Tie, tiesOf } from './ties.js';
 
 /** Starts the name of a shard while DDL holds it. */
@@ -15,12 +15,22 @@ export const crossingAdvice =
   'broadcast the parent, or split both tables by the columns of the key, or name it as parent in the shard file';
 
 /** For a table that DDL is about to make or change. A child may have been made before its parent. */
-export function checkAmongOthers(table: Table, { tables }: Layout, source: string): void {
+export function checkAmongOthers(
+  table: Table,
+  { tables }: Layout,
+  source: string,
+  renamedColumns: readonly (readonly [string, string])[] = [],
+): void {
   const others = [...tables.values()].filter(({ name }) => name !== table.name);
   checkTable(table, others, source);
-  const isChild = ({ schema }: Table): boolean =>
-    schema?.foreignKeys.some(({ parent }) => table.nodes.some((node) => node.table === parent)) ?? false;
-  for (const child of others.filter(isChild)) checkTable(child, [table, ...others]);
+  const leadsHere = ({ parent }: ForeignKey): boolean => table.nodes.some((node) => node.table === parent);
+  const renamed = (name: string): string => renamedColumns.find(([from]) => sameName(from, name))?.[1] ?? name;
+  for (const child of others.filter(isDefined).filter(({ schema }) => schema.foreignKeys.some(leadsHere))) {
+    const foreignKeys = child.schema.foreignKeys.map((key) =>
+      leadsHere(key) ? { ...key, parentColumns: key.parentColumns.map(renamed) } : key,
+    );
+    checkTable({ ...child, schema: { ...child.schema, foreignKeys } }, [table, ...others]);
+  }
 }
 
 /**

@@ -11,7 +11,7 @@ import { withLongNames } from './create-table.js';
 import { checkNoTriggerUses, outwaitDropped, retiring } from './dropped-layouts.js';
 import { hold, tryNewNames } from './hold.js';
 import { digestOf, type Job, nullsForUndefined, type Step } from './job.js';
-import { proposeRename } from './rename-tables.js';
+import { proposeRename, renameParents } from './rename-tables.js';
 import { ScratchTable } from './scratch-table.js';
 import { readShard, type Shard, type Trial, tryAlter } from './try-alter.js';
 
@@ -110,7 +110,11 @@ export class AlterTable {
       constraints.map(({ value }) => value),
     );
     const all = nullsForUndefined({ ...fields, longNames, ...hooked });
-    if (newName !== name) return proposeRename(job, after, newName, all);
+    if (newName !== name) {
+      const nodes = await proposeRename(job, after, newName, all);
+      await renameParents(job);
+      return nodes;
+    }
     job.add({ records: [{ name, from: name, fields: all }] });
     // A router that kept the old layout would store rows in the wrong place, or without IDs.
     const movesKeys = before.key && before.key.signature !== after.key?.signature;

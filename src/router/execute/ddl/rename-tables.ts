@@ -43,8 +43,22 @@ export async function movesOf(
 export async function holdForMoves(job: Job, moves: readonly Move[]): Promise<void> {
   const tables: { table: Table; nodes: readonly Node[] }[] = [];
   for (const { table, name } of moves) tables.push({ table, nodes: await proposeRename(job, table, name) });
+  await renameParents(job);
   await hold(job, tables);
   await tryNewNames(job);
+}
+
+/** Children keep the parent that their foreign key leads to. Call it once all the renames have been proposed. */
+export async function renameParents(job: Job): Promise<void> {
+  const { records } = job.state;
+  const changes = new Map(records.map((record) => [record.from, record]));
+  const children = [...job.context.catalog.layout.tables.values()].flatMap((child) => {
+    const parent = child.parent && exists(child) && changes.get(child.parent)?.name;
+    const own = changes.get(child.name) ?? { name: child.name, from: child.name, fields: {} };
+    return parent ? { ...own, fields: { ...own.fields, parent } } : [];
+  });
+  const others = records.filter(({ from }) => !children.some((child) => child.from === from));
+  if (children.length > 0) await job.save({ records: [...others, ...children] });
 }
 
 /** A listed table takes its layout with it. Gives the new names of its shards. */

@@ -90,7 +90,7 @@ async function tryOn(
   });
   const fields = fieldsAfter(job, table, statement, made.schema);
   const after = buildTable({ ...table, ...fields }, made.schema, layout.firstSource);
-  checkAmongOthers(after, layout, node.source);
+  checkAmongOthers(after, layout, node.source, ddl.renamedColumns);
   const algorithm = after.key ? { algorithm: after.key.algorithm } : {};
   return {
     made: shapeOf(made.definition),

@@ -1,7 +1,8 @@
 import { groupBy } from '../../../group-by.js';
+import { mysqlError } from '../../../mysql/errors.js';
 import { quoteName } from '../../../mysql/quote.js';
 import { zip } from '../../../zip.js';
-import { type Child, columnsNamed, parentOf } from '../../catalog/family.js';
+import { type Child, columnsNamed, keyToParent, parentOf } from '../../catalog/family.js';
 import { type KeyPart, partOf } from '../../catalog/key-definition.js';
 import { type Signpost, signpostOf } from '../../catalog/signpost.js';
 import { nodeAt, type Table } from '../../catalog/table.js';
@@ -62,6 +63,10 @@ export async function findParents(
 ): Promise<Map<KeyValue, number>> {
   const { tables } = shards.layout;
   const parent = parentOf(tables, child);
+  const named = tables.get(child.parent);
+  // The statement is then run again with fresh definitions.
+  if (!parent && named?.schema && keyToParent(child.schema, named))
+    throw mysqlError('ER_TABLE_DEF_CHANGED', `The key of ${named.name} has changed; please retry transaction`);
   if (!parent || values.length === 0) return new Map();
   const parts = linkParts(child, child.link.parentColumns);
   const signpost = signpostOf(tables, child);
