@@ -238,6 +238,22 @@ for (const [kind, settings] of Object.entries({
   });
 }
 
+t.test('tables that swap their names each keep their own marks', async (t) => {
+  const tags = { t: 'swap_t', u: 'swap_u' };
+  for (const tag of Object.values(tags)) await ids.createTag(tag);
+  const rule = (tag) => ({ ...split, id: { column: 'id', tag } });
+  const { db, open } = await openRouter(t, servers, { t: rule(tags.t), u: rule(tags.u) }, { ids });
+  const other = await open({ ids: otherIds });
+  for (const name of ['t', 'u']) await db.query(`CREATE TABLE ${name} (id BIGINT PRIMARY KEY, k INT)`);
+  const first = await insert(other);
+  await db.query('INSERT INTO t VALUES (?, 2)', [first + 1]);
+  await db.query('INSERT INTO u VALUES (5000000000, 1)');
+  await db.query('RENAME TABLE t TO old, u TO t, old TO u');
+  const [{ insertId }] = await other.query('INSERT INTO u (k) VALUES (1)');
+  t.ok(insertId > first + 1 && insertId < 5e9, String(insertId));
+  t.ok((await insert(other)) > 5e9);
+});
+
 t.test('a supplied snowflake is not generated when its time comes', async (t) => {
   const { db, ids: counted } = await openRouter(t, servers, { t: { ...split, id: { column: 'id', snowflake: true } } });
   await db.query(create('BIGINT'));

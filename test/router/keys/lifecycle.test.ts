@@ -72,6 +72,54 @@ t.test('a key is built under writes, and binds routers that have not heard of it
   t.strictSame(await hiddenTables(direct), []);
 });
 
+t.test("a new table's key needs no wait, and binds a router that knew the table without it", async (t) => {
+  const { db, direct, open } = await openRouter(t, servers, { u: split });
+  await db.query('CREATE TABLE u (k INT PRIMARY KEY, email VARCHAR(20))');
+  const deaf = await open({ refreshIntervalMs: 3_600_000 });
+  await db.query('ALTER TABLE u ADD UNIQUE (email)');
+  t.strictSame(await direct.a("SHOW TABLES LIKE 'segmint_fences'"), [], 'no router was fenced');
+  Object.defineProperty(deaf.runtime.catalog, 'unconfirmedMs', { value: 0 });
+  await deaf.query("INSERT INTO u VALUES (1, 'e1')");
+  await t.rejects(db.query("INSERT INTO u VALUES (2, 'e1')"), duplicate('e1'));
+  t.strictSame(await keyFaults(direct), []);
+});
+
+t.test('a table that is made again with a key binds the routers that knew the old one', async (t) => {
+  const { db, direct, open } = await openUsers(t, split);
+  const deaf = await open({ refreshIntervalMs: 3_600_000 });
+  await deaf.query("INSERT INTO u VALUES (20, 'e1', 0)");
+  const began = performance.now();
+  Object.defineProperty(deaf.runtime.catalog, 'unconfirmedMs', { get: () => performance.now() - began });
+  await db.query('DROP TABLE u');
+  await db.query('CREATE TABLE u (k INT PRIMARY KEY, email VARCHAR(20) UNIQUE, n INT)');
+  await deaf.query("INSERT INTO u VALUES (1, 'e1', 0)");
+  t.strictSame(await keyFaults(direct), []);
+});
+
+t.test('a new unique key on the ID keeps its hidden table until no router relies on that', async (t) => {
+  const { db, direct, open } = await openRouter(t, servers, { u: split });
+  await db.query('CREATE TABLE u (id INT AUTO_INCREMENT, k INT, PRIMARY KEY (id, k))');
+  await db.query('INSERT INTO u VALUES (100, 0)');
+  const deaf = await open({ refreshIntervalMs: 3_600_000 });
+  // The moment between the record and the DROP, when only the routers that are behind keep the entries.
+  const { records } = db.runtime.catalog;
+  const { replace } = records;
+  let outcome;
+  records.replace = async (record) => {
+    const isDone = await replace.call(records, record);
+    if (record.keyTables) await deaf.runtime.catalog.refresh();
+    else {
+      await db.runtime.catalog.refresh();
+      await db.query('INSERT INTO u VALUES (5, 1)');
+      outcome = await deaf.query('INSERT INTO u VALUES (5, 2)').catch((error) => error);
+    }
+    return isDone;
+  };
+  await db.query('ALTER TABLE u ADD UNIQUE (id)');
+  t.match(outcome, { errno: 1062 });
+  t.strictSame(await hiddenTables(direct), []);
+});
+
 t.test('the shard file adds a lookup, and opts a key out', async (t) => {
   const { db, direct, open, config } = await openUsers(t, split, { unique: 'UNIQUE' });
   await db.end();

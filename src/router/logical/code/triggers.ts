@@ -6,7 +6,7 @@ import type { Table } from '../../catalog/table.js';
 import { header } from '../../execute/header.js';
 import { refuse } from '../../refuse.js';
 import { replacing, spliceText } from '../../sql/splice.js';
-import { nameAt } from '../../sql/table-names.js';
+import { nameAt, type QualifiedName } from '../../sql/table-names.js';
 import type { Caller, Context } from '../context.js';
 import { checkNewName, ownName } from '../ddl-names.js';
 import { askTables } from '../reports/logical-rows.js';
@@ -86,8 +86,8 @@ export async function createTrigger(sql: string, context: Context, caller: Calle
     // The first shard goes last, since it says whether the trigger exists.
     for (const [shard, node] of [...table.nodes.entries()].reverse()) {
       const edits = [
-        replacing(target, nameOn(table, shard, name)),
-        replacing(on, quoteName(node.table)),
+        replacing(target, quotedLike(target, nameOn(table, shard, name))),
+        replacing(on, quotedLike(on, quoteName(node.table))),
         replacing(code.body, bodyOn(code, table, shard, context)),
         ...(neighbor ? [replacing(neighbor, nameOn(table, shard, neighbor.value))] : []),
       ];
@@ -126,6 +126,12 @@ function nameOn({ kind }: Table, shard: number, name: string): string {
   return physical.length > 64 && name.length <= 64
     ? refuse(`the trigger ${name}, whose name leaves no room for a shard's number`)
     : quoteName(physical);
+}
+
+/** MariaDB shows and dumps a trigger's head as it was written, so a bare name stays bare if it only gains a number. */
+function quotedLike({ name }: QualifiedName, quoted: string): string {
+  const bare = quoted.slice(1, -1);
+  return name.kind === 'word' && bare.replace(/_+\d+$/, '') === name.value ? bare : quoted;
 }
 
 function bodyOn(code: Code, table: Table, shard: number, { names }: Context): string {

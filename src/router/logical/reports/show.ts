@@ -5,6 +5,9 @@ import type { Bound } from '../../sql/bound.js';
 import { constantOf } from '../../sql/constant-of.js';
 import type { Show } from '../../sql/parse-show.js';
 import type { Admin } from '../../sql/parse.js';
+import { type Edit, replacing, spliceText } from '../../sql/splice.js';
+import { nameAt, type QualifiedName } from '../../sql/table-names.js';
+import { Code } from '../code/code.js';
 import { findTrigger } from '../code/triggers.js';
 import type { Context } from '../context.js';
 import { absentName, isInformationSchema } from '../names.js';
@@ -128,11 +131,14 @@ async function showCreateTrigger(context: Context, name: string): Promise<Report
   const source = context.sources.get(nodeAt(table, 0).source);
   const { columns, rows } = await ask(source, `SHOW CREATE TRIGGER ${quoteName(physical)}`);
   const logical = rows.map((row) => logicalRow(row, context.names, source, table));
-  // The server prints the head anew, with the shard's names.
-  const head = (text: string): string =>
-    text
-      .replace(quoteName(physical), () => quoteName(name))
-      .replace(` ON ${quoteName(nodeAt(table, 0).table)}`, () => ` ON ${quoteName(table.name)}`);
+  // The server's head has the shard's names.
+  const head = (text: string): string => {
+    const { tokens, target } = new Code(text);
+    const on = nameAt(tokens, target.next + 3);
+    const edit = ({ name: token }: QualifiedName, logical: string): Edit =>
+      replacing(token, token.kind === 'word' ? logical : quoteName(logical));
+    return spliceText(text, [edit(target, found.name), ...(on ? [edit(on, table.name)] : [])]);
+  };
   return {
     columns,
     rows: logical.map((row) => ({ ...row, 'SQL Original Statement': head(row['SQL Original Statement'] ?? '') })),
