@@ -1,12 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
-import { eventually } from '../support/processes.ts';
+import { eventually, run } from '../support/processes.ts';
 import { openRouter, openUnsplit, startServers } from '../support/router.ts';
 
 // Enough rows for several parts of a write, and with `pad` for more than the spools keep in memory.
 const count = 9000;
 const servers = await startServers(t, 2);
 const split = (shardKey) => ({ shardKey, shards: 4 });
-const { db } = await openRouter(t, servers, {
+const { db, open, config } = await openRouter(t, servers, {
   src: split('id'),
   copy: split('id'),
   numbered: { ...split('k'), id: { column: 'id', tag: 'numbered' } },
@@ -82,4 +83,78 @@ await t.test('no connection that kept rows is left behind', async (t) => {
   const before = await sleeping();
   for (const _ of [1, 2, 3]) await t.rejects(db.query("INSERT INTO copy SELECT 1, k, REPEAT('x', 2500) FROM src"));
   await eventually(async () => (await sleeping()) <= before + 1);
+});
+
+const isMariadb = process.env.SEGMINT_TEST_SERVER === 'mariadb';
+/** Each would take minutes on every source, and give no row before then. */
+const merged = "SELECT id FROM src WHERE SHA2(REPEAT(name, 1e6), 512) = 'slowly' ORDER BY id";
+const gathered = `SELECT RANK() OVER (ORDER BY name) FROM (${merged.replace('id', 'name')}) AS d`;
+async function working(wanted) {
+  const sql = "SELECT id FROM information_schema.processlist WHERE info LIKE '%slowly%' AND id <> CONNECTION_ID()";
+  const busy = () => Promise.all(servers.map(async (server) => (await server.query(sql)).length > 0));
+  await eventually(async () => (await busy()).every((each) => each === wanted));
+}
+
+await t.test('whoever leaves or kills stops the work on every source', async (t) => {
+  for (const sql of [merged, gathered]) {
+    const connection = await db.getConnection();
+    const [[{ id }]] = await connection.query('SELECT CONNECTION_ID() AS id');
+    const kill = () => db.query(`KILL QUERY ${id}`);
+    const rows = db.stream(sql);
+    for (const [start, stop] of [
+      [() => connection.query(sql), kill],
+      [() => connection.stream(sql).next(), kill],
+      [() => rows.next(), () => rows.return()],
+    ]) {
+      const stopped = t.rejects(start(), { code: 'ER_QUERY_INTERRUPTED' });
+      await working(true);
+      await Promise.all([stop(), stopped]);
+      await working(false);
+    }
+    connection.query(sql).catch(() => {});
+    await working(true);
+    connection.destroy();
+    await working(false);
+    await t.rejects(db.query({ sql, timeout: 200 }), { code: 'PROTOCOL_SEQUENCE_TIMEOUT' });
+    await working(false);
+  }
+});
+
+await t.test('a hint limits the whole statement', { skip: isMariadb && 'MariaDB has no such hint' }, async (t) => {
+  // Each of two steps waits for less than the limit.
+  const sql = `SELECT /*+ MAX_EXECUTION_TIME(500) */ COUNT(*) FROM src a JOIN src b ON a.k = b.id`;
+  const blockers = await Promise.all([db.getConnection(), db.getConnection()]);
+  await blockers[0].query('BEGIN');
+  await blockers[0].query('SELECT * FROM src WHERE id = 4 FOR UPDATE');
+  await blockers[1].query('BEGIN');
+  await blockers[1].query('SELECT * FROM src WHERE id = 1 FOR UPDATE');
+  const stopped = t.rejects(db.query(`${sql} FOR SHARE`), { code: 'ER_QUERY_TIMEOUT' });
+  for (const blocker of blockers) await sleep(350).then(() => blocker.end());
+  await stopped;
+});
+
+await t.test('slow reads on every connection leave room for a point read', async (t) => {
+  const small = await open({ driver: { connectionLimit: 1 } });
+  const connection = await small.getConnection();
+  connection.query('SELECT SLEEP(60) FROM src WHERE id IN (4, 8)').catch(() => {});
+  const sleeping = "SELECT 1 FROM information_schema.processlist WHERE state = 'User sleep'";
+  await eventually(async () => (await servers[0].query(sleeping)).length > 0);
+  t.same((await small.query('SELECT k FROM src WHERE id = 4'))[0], [{ k: 21 }]);
+  connection.destroy();
+});
+
+await t.test('a result that would fill the heap is refused, and can be streamed', async (t) => {
+  const program = `import { createRouter } from './src/router/index.ts';
+    const db = await createRouter({ config: ${JSON.stringify(config)}, ids: { storeId: async () => 'memory' } });
+    for (const rest of ['', 'WHERE id IN (4, 8, 12, 16)', 'ORDER BY name']) {
+      const sql = "SELECT REPEAT('x', " + (rest[0] === 'W' ? 3e7 : 20000) + ') FROM src ' + rest;
+      console.log(await db.query(sql).then(() => 'given', (error) => error.message));
+    }
+    let count = 0;
+    for await (const _ of db.stream("SELECT REPEAT('x', 20000) FROM src")) count++;
+    console.log(count);
+    await db.end();`;
+  const flags = ['--max-old-space-size=128', '--import=tsx', '--input-type=module'];
+  const { stdout } = await run(process.execPath, [...flags, '-e', program]);
+  t.match(stdout.trim().split('\n'), [/use stream/, /use stream/, /use stream/, String(count)]);
 });

@@ -203,23 +203,22 @@ t.test('work that would not fit in memory is refused, or done in parts', async (
 });
 
 t.test('rows that the router gathers count as work in flight', async (t) => {
-  const tooLarge = { status: 413, body: { detail: /memory/ } };
+  const tooLarge = { status: 413, body: { detail: /memory.*"page"/ } };
   const columns = Array.from({ length: 100 }, (_, n) => `c${n}`);
   await sql(`CREATE TABLE cells (k INT PRIMARY KEY, ${columns.map((name) => `${name} TINYINT DEFAULT 1`)})`);
   await node.call('POST', '/v1/tables/cells/rows', { rows: Array.from({ length: 9000 }, (_, k) => ({ k })) });
-  // Each gathers under 2 MB of digits, and an object for every one of them.
+  // Each moves under 2 MB of digits. Held at once, they would need an object for every one of them.
   const total = (table) => columns.map((name) => `${table}.${name}`).join(' + ');
   const join = (rows) =>
     `SELECT SUM(${total('a')} + ${total('b')}) AS n FROM cells a JOIN cells b ON a.k = b.k + 1 WHERE a.k < ${rows} AND b.k < ${rows}`;
-  t.match(await post({ sql: join(9000) }), tooLarge, 'a join');
+  t.same(await sql(join(9000)), { rows: [{ n: String(8999 * 200) }] }, 'a join streams');
   t.match(await post({ sql: `SELECT k FROM cells ORDER BY ${columns}` }), tooLarge, 'sort keys');
-  t.match(await post({ sql: `INSERT INTO cells SELECT k + 9000, ${columns} FROM cells` }), tooLarge, 'a write');
-  t.same(await sql('SELECT COUNT(*) AS n FROM cells'), { rows: [{ n: '9000' }] }, 'which changed nothing');
+  t.match(await sql(`INSERT INTO cells SELECT k + 9000, ${columns} FROM cells`), { affectedRows: 9000 }, 'in parts');
 
   const answer = { rows: [{ n: String(1999 * 200) }] };
   const joins = Promise.all([sql(join(2000)), sql(join(2000))]);
   t.same(await sql('SELECT c0 FROM cells WHERE k = 7'), { rows: [{ c0: 1 }] });
-  t.same(await joins, [answer, answer], 'those that fit only one at a time take turns');
+  t.same(await joins, [answer, answer]);
   const { body } = await post({ statements: Array(2).fill({ sql: join(2000) }) });
   t.same(body, { results: [answer, answer] }, 'a statement gives its room to the next');
   t.equal(await node.metric('segmint_in_flight_bytes'), 0);

@@ -6,6 +6,7 @@ import { isMysqlError } from '../../mysql/errors.js';
 import type { Column } from '../../mysql/protocol/column.js';
 import type { Ok } from '../../mysql/protocol/replies.js';
 import type { Value } from '../../mysql/quote.js';
+import { bulkTurn } from './bulk-turn.js';
 import type { Pooled } from './pool.js';
 import type { Borrower } from './session-settings.js';
 
@@ -48,7 +49,7 @@ export interface LinkSource extends Database {
 }
 
 const ending = /(^|;\s*)(COMMIT|ROLLBACK|XA (END|PREPARE|COMMIT|ROLLBACK))\b/;
-const overflowBytes = 2 ** 16;
+export const overflowBytes = 2 ** 16;
 const goodbyes = [
   'ER_SERVER_SHUTDOWN',
   'ER_CONNECTION_KILLED',
@@ -68,6 +69,7 @@ export class Link {
   isSpoiled = false;
   readonly #inUse: Set<Link>;
   #running = 0;
+  #pauses = 0;
   #lastSql = '';
   /** A KILL that is on its way. It must not meet a later statement, perhaps another caller's. */
   #killing: Promise<void> | undefined;
@@ -115,12 +117,24 @@ export class Link {
     return this.borrower.settings.sqlOf(name, this.pooled.firstValues);
   }
 
-  /** Has `kill` stop the statement under way, unless that is ending a transaction. */
-  interrupt(kill: (threadId: number) => Promise<unknown>): void {
-    if (this.#running === 0 || this.#killing || ending.test(this.#lastSql)) return;
-    this.#killing = kill(this.threadId)
+  /** Stops the statement under way, unless that may be ending a transaction. */
+  interrupt(): void {
+    if (this.#running === 0 || this.#killing) return;
+    // A read's ROLLBACK may be sent right behind it, and killing that does no harm.
+    if (ending.test(this.#lastSql) && !(this.#running > 1 && this.#lastSql.startsWith('ROLLBACK'))) return;
+    this.#killing = this.source
+      .control(`KILL QUERY ${this.threadId}`)
       .catch(() => (this.isSpoiled = true))
       .then(() => (this.#killing = undefined));
+  }
+
+  /** Like `destroy`, and stops the statement too. The server would go on with it until it next had a row to send. */
+  abandon(): void {
+    if (this.#done) return;
+    this.interrupt();
+    const destroy = (): void => this.destroy(new Error('its reader has left'));
+    if (this.#killing) void this.#killing.then(destroy);
+    else destroy();
   }
 
   /** Prepares a statement, and runs nothing. */
@@ -182,21 +196,22 @@ export class Link {
       rows.push(row);
       if (!overflow || (heldBytes += row.length) < overflowBytes) return;
       heldBytes = 0;
-      const taken = overflow(decodeRows(rows.splice(0), columns, binary, format), columns);
-      if (taken) this.#pauseUntil(taken);
+      void this.#pauseUntil(overflow(decodeRows(rows.splice(0), columns, binary, format), columns));
     };
   }
 
-  #pauseUntil(taken: Promise<boolean>): void {
+  async #pauseUntil(taken: ReturnType<Overflow>): Promise<void> {
+    const pause = ++this.#pauses;
     this.pooled.connection.pause();
     // The silence is now the reader's, not the server's.
     this.busySinceMs = undefined;
-    void taken.then((wanted) => {
-      if (this.#done || this.#running === 0) return;
-      if (!wanted) return this.destroy(new Error('its reader has left'));
-      this.busySinceMs = performance.now();
-      this.pooled.connection.resume();
-    });
+    const wanted = (await taken) !== false;
+    if (wanted) await bulkTurn();
+    if (this.#done || this.#running === 0) return;
+    if (!wanted) return this.abandon();
+    if (pause !== this.#pauses) return;
+    this.busySinceMs = performance.now();
+    this.pooled.connection.resume();
   }
 
   #limit(running: Promise<unknown>, timeoutMs: number): void {

@@ -52,6 +52,10 @@ export class Pool {
     return this.#open - this.#opening;
   }
 
+  get isFull(): boolean {
+    return this.idle.length === 0 && this.#open >= this.#limits.connections;
+  }
+
   /** Whether a connection that is on loan must show its server that this process is alive. */
   get needsPings(): boolean {
     return this.#limits.quietMs < Infinity;

@@ -20,6 +20,7 @@ import { Watchdog } from './watchdog.js';
  * Each lane is a pool of its own, opened on first use, so that work holding one kind of connection never waits for
  * the same kind.
  * - `statement`: one statement, then released. Never hold one while waiting for another.
+ * - `point`: point reads, while slower statements have every connection of that lane.
  * - `held`: transactions and streams, which take `Sources.admit()` first, then at most one on each source.
  * - `scratch`: temporary tables. Take it last, and wait for no other connection while holding it.
  * - `reader`: one statement's snapshot. A server drops these when they are silent, so a frozen router holds up no DDL.
@@ -28,7 +29,8 @@ import { Watchdog } from './watchdog.js';
  * - `control`: the router's own SQL, with exact values whatever the `driver` options are.
  * - `reshard`: like `control`, for a reshard's copying and locks, on sessions with settings of their own.
  */
-export type Lane = 'statement' | 'held' | 'scratch' | 'reader' | 'locks' | 'ddl' | 'control' | 'reshard' | 'watchdog';
+export type Lane =
+  'statement' | 'point' | 'held' | 'scratch' | 'reader' | 'locks' | 'ddl' | 'control' | 'reshard' | 'watchdog';
 
 export interface PoolSettings {
   /** Of these, the options for reaching a server and for the size of pools are used. */
@@ -39,6 +41,7 @@ export interface PoolSettings {
 
 /** The sizes of the lanes that run only the router's own SQL, and so never take a caller's settings. */
 const ownLanes: Partial<Record<Lane, number>> = { control: 4, reshard: 16, watchdog: 4 };
+const pointConnections = 2;
 const closeLimitMs = 2000;
 const silenceLimitMs = 8000;
 const readerSilenceSeconds = 10;
@@ -52,7 +55,9 @@ export class SourcePools implements LinkSource {
   facts: ServerFacts | undefined;
   /** By the key of a session's settings. */
   readonly sqlModes = new LRUCache<string, string>({ max: 100 });
-  readonly pipeline = new Pipeline((borrower) => this.acquire('statement', borrower));
+  readonly pipeline = new Pipeline((borrower) =>
+    this.acquire(this.#pool('statement').isFull ? 'point' : 'statement', borrower),
+  );
   readonly #first: SourcePools | undefined;
   readonly #address: Address;
   readonly #location: string;
@@ -142,11 +147,11 @@ export class SourcePools implements LinkSource {
     if (pool) return pool;
     const { connectTimeout = silenceLimitMs, connectionLimit = 10, queueLimit, maxPreparedStatements } = this.#driver;
     const limits = {
-      connections: ownLanes[lane] ?? (connectionLimit || Infinity),
+      connections: ownLanes[lane] ?? (lane === 'point' ? pointConnections : connectionLimit || Infinity),
       waiting: queueLimit || 100_000,
       quietMs: lane === 'reader' ? (readerSilenceSeconds * 1000) / 2 : Infinity,
     };
-    const several = lane === 'statement' ? 0 : capabilities.multiStatements;
+    const several = lane === 'statement' || lane === 'point' ? 0 : capabilities.multiStatements;
     const connect = async (wanted: number): Promise<Connection> =>
       new Connection(await logIn(this.#address, wanted | several, connectTimeout), maxPreparedStatements || 256);
     const opened: Pool = new Pool(limits, connect, () => this.#server.onIdle(opened));

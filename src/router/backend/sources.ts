@@ -87,8 +87,7 @@ export class Sources {
     const kill = (): void => {
       if (borrower.interruption !== error || !borrower.isStoppable) return;
       for (const pools of this.#shared.pools.values())
-        for (const link of pools.links)
-          if (link.borrower === borrower) link.interrupt((id) => pools.control(`KILL QUERY ${id}`));
+        for (const link of pools.links) if (link.borrower === borrower) link.interrupt();
       setTimeout(kill, killAgainMs).unref();
     };
     kill();

@@ -5,7 +5,7 @@ import type { Explanation } from '../plan/explanation.js';
 import type { Session } from '../session/session.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
 import { isDirectWrite, writeDirectly } from './direct-write.js';
-import { explain, inTurn, page, requestOf, type RowsPage, type Sql, stream } from './reading.js';
+import { explain, inTurn, page, requestOf, type RowsPage, type Sql, stoppable, stream } from './reading.js';
 import type { Lent } from './session-pool.js';
 
 /** What the router and its connections both add to mysql2's. */
@@ -84,7 +84,11 @@ class Loan extends PoolConnection implements Reader {
     return page<Row>(this.lent, requestOf(this.lent, sql, params), options);
   }
 
-  async *stream<Row>(sql: Sql, params?: unknown): AsyncGenerator<Row> {
+  stream<Row>(sql: Sql, params?: unknown): AsyncGenerator<Row> {
+    return stoppable(this.#stream<Row>(sql, params), () => this.#released || this.#lent.session.leaveStream());
+  }
+
+  async *#stream<Row>(sql: Sql, params: unknown): AsyncGenerator<Row> {
     const { lent } = this;
     const rows = stream<Row>(lent, requestOf(lent, sql, params), () => !this.#released);
     lent.streams.add(rows);

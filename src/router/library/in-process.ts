@@ -55,8 +55,8 @@ export class InProcess {
         this.#waitingWrite = () => (channel.receive(chunk), done());
       },
       // mysql2 only ends its own side when it is destroyed, and may have stopped reading.
-      final: (done) => (channel.close(), done()),
-      destroy: (error, done) => (channel.close(), done(error)),
+      final: (done) => (this.#close(), done()),
+      destroy: (error, done) => (this.#close(), done(error)),
       read: () => channel.drain(),
     });
     this.#serve(runtime, options).catch((error) => this.stream.destroy(error));
@@ -85,6 +85,11 @@ export class InProcess {
     const ticket = `#${++this.#tickets}`;
     this.#answerers.set(ticket, answerer);
     return ticket;
+  }
+
+  #close(): void {
+    this.#channel.close();
+    this.session?.cancel();
   }
 
   async #serve(runtime: Runtime, options: Omit<SessionOptions, 'capabilities'>): Promise<void> {

@@ -1,5 +1,5 @@
 import type mysql from 'mysql2';
-import type { Column } from '../../mysql/protocol/column.js';
+import { pulled } from '../../pulled.js';
 import type { Page, PageOptions } from '../execute/read/page.js';
 import type { Explanation } from '../plan/explanation.js';
 import type { ResultSink } from '../session/result-sink.js';
@@ -89,31 +89,41 @@ export async function* stream<Row>(
   [request, decoding]: [Request, Decoding],
   isWanted = (): boolean => true,
 ): AsyncGenerator<Row> {
-  type Offer = { rows: readonly Buffer[]; columns: readonly Column[]; resume: (wanted: boolean) => void } | undefined;
-  let offer: (offer: Offer) => void = () => {};
-  const nextOffer = (): Promise<Offer> => new Promise((resolve) => (offer = resolve));
-  let pending = nextOffer();
-  const rows: ResultSink['rows'] = (rows, columns) => new Promise((resume) => offer({ rows, columns, resume }));
   await inTurn(lent, async () => {});
   if (!isWanted()) return;
-  const running = lent.session.stream(request, { format: 'text packets', holdsAll: false, rows, end() {}, ok() {} });
-  const end = (): void => offer(undefined);
-  running.then(end, end);
-  let taken: Offer;
+  let running: Promise<void> | undefined;
+  const batches = pulled((give: (batch: Parameters<ResultSink['rows']>) => Promise<boolean>) => {
+    const rows: ResultSink['rows'] = (...batch) => give(batch);
+    running = lent.session.stream(request, { format: 'text packets', holdsAll: false, rows, end() {}, ok() {} });
+    return running.catch(() => {});
+  });
   try {
-    while ((taken = await pending)) {
-      pending = nextOffer();
-      const batch = taken;
-      const [decoded] = await ask<Row[]>(
-        lent,
-        decoding,
-        (sink) => (void sink.rows(batch.rows, batch.columns), sink.end(0)),
-      );
+    for await (const batch of batches) {
+      const [decoded] = await ask<Row[]>(lent, decoding, (sink) => (void sink.rows(...batch), sink.end(0)));
       for (const row of decoded) yield row;
-      taken.resume(true);
     }
   } finally {
-    taken?.resume(false);
-    await running.catch((error) => afterQueued(lent, () => Promise.reject(error)));
+    await running?.catch((error) => afterQueued(lent, () => Promise.reject(error)));
   }
+}
+
+/** A generator hears that its reader has left only once it has given its next row, which may take long. This calls `stop` at once. */
+export function stoppable<Row>(rows: AsyncGenerator<Row>, stop: () => void): AsyncGenerator<Row> {
+  let asked: Promise<unknown> | undefined;
+  const leave = (): void => {
+    // If a row has been given since, `asked` has settled and comes first.
+    if (asked)
+      Promise.race([asked, Promise.resolve('waits')]).then(
+        (first) => first === 'waits' && stop(),
+        () => {},
+      );
+  };
+  return {
+    next: () => (asked = rows.next()),
+    return: (value) => (leave(), rows.return(value)),
+    throw: (error) => (leave(), rows.throw(error)),
+    [Symbol.asyncIterator]() {
+      return this;
+    },
+  } as AsyncGenerator<Row>;
 }

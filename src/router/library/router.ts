@@ -6,8 +6,8 @@ import { Runtime } from '../session/runtime.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
 import { type Connection, connectionOver, type Reader } from './connection.js';
 import { isDirectWrite, writeDirectly } from './direct-write.js';
-import { explain, page, requestOf, type Sql, stream } from './reading.js';
-import { type PoolOptions, SessionPool } from './session-pool.js';
+import { explain, page, requestOf, type Sql, stoppable, stream } from './reading.js';
+import { type Lent, type PoolOptions, SessionPool } from './session-pool.js';
 
 /** What a write gives. `insertId` is a number while that is exact, and a string past 2^53. */
 export interface WriteHeader extends mysql.ResultSetHeader {
@@ -66,14 +66,19 @@ export function routerOver(runtime: Runtime, options: PoolOptions): Router {
       sessions.borrow(async (lent) => explain(lent, requestOf(lent, sql, params)[0])),
     page: <Row>(sql: Sql, params: unknown, wanted: PageOptions) =>
       sessions.borrow(async (lent) => page<Row>(lent, requestOf(lent, sql, params), wanted)),
-    async *stream<Row>(sql: Sql, params?: unknown): AsyncGenerator<Row> {
-      const lent = await sessions.lend();
-      lent.session.isOnPool = true;
-      try {
-        yield* stream<Row>(lent, requestOf(lent, sql, params));
-      } finally {
-        sessions.takeBack(lent);
+    stream<Row>(sql: Sql, params?: unknown): AsyncGenerator<Row> {
+      let lent: Lent | undefined;
+      async function* rows(): AsyncGenerator<Row> {
+        const own = (lent = await sessions.lend());
+        own.session.isOnPool = true;
+        try {
+          yield* stream<Row>(own, requestOf(own, sql, params));
+        } finally {
+          lent = undefined;
+          sessions.takeBack(own);
+        }
       }
+      return stoppable(rows(), () => lent?.session.leaveStream());
     },
     async transaction<T>(work: (tx: Connection) => Promise<T>, how?: TransactionOptions): Promise<T> {
       const connection = await getConnection();

@@ -141,6 +141,7 @@ export class SessionPool {
     const lent: Lent = { connection, end, session, release, streams: new Set(), cleared: Promise.resolve() };
     let clearing = false;
     const clear = async (): Promise<void> => {
+      session.leaveStream();
       for (const rows of lent.streams) rows.return(undefined).catch(() => {});
       lent.streams.clear();
       // mysql2 sends what was queued in a callback once that has returned. A ping then comes back after all of it.
@@ -168,6 +169,8 @@ export class SessionPool {
       let ended = false;
       const done: Callback = (error, result, fields) => {
         if (!ended) [ended, end.wholeCalls] = [true, end.wholeCalls - 1];
+        // mysql2 gives up on a call at its `timeout`, and would leave the statement running.
+        if (error && 'code' in error && error.code === 'PROTOCOL_SEQUENCE_TIMEOUT') end.session?.cancel();
         if (!error) addInsertIds(result, end.extras);
         callback(error && (end.extras?.error ?? error), result, fields);
         this.#endCall();

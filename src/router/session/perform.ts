@@ -1,4 +1,3 @@
-import type { TimeLimit } from '../../mysql/system-variables.js';
 import type { Answer } from '../backend/link.js';
 import { runDdl } from '../execute/ddl/run-ddl.js';
 import { inInformationSchema } from '../logical/in-information-schema.js';
@@ -20,6 +19,7 @@ import { runCommand } from './run-command.js';
 import { runDml } from './run-dml.js';
 import { assignedIn, mentionsSession, withSessionValues } from './session-values.js';
 import { runOnTemporary } from './temporary-ddl.js';
+import { startTimer } from './time-limit.js';
 
 /** Runs one statement of any kind. Undefined when its result has gone to the sink already. */
 export function perform(given: Bound, context: Context): Promise<Answer | undefined> {
@@ -66,7 +66,7 @@ async function performAny(given: Bound, context: Context): Promise<Answer | unde
     return dropDatabase(context);
   if (!bound.isDml()) return runAdmin(bound as Bound<Admin>, context);
 
-  const { selectLimit, timeLimit } = state.variables;
+  const { selectLimit } = state.variables;
   const limited = selectLimit && bound.is('query') && !sink.isInternal ? withLimit(bound, selectLimit) : bound;
   const checkedView = given.isDml() && checkedViewOf(given.statement.root, view.catalog.layout);
   const run = (): Promise<Answer | undefined> => {
@@ -74,7 +74,7 @@ async function performAny(given: Bound, context: Context): Promise<Answer | unde
     return usesOnlyLocks(limited.statement) ? runWithLocks(limited, context) : runDml(limited, context);
   };
   const assigned = assignedIn(bound.statement.root);
-  const stop = timeLimit && startTimer(timeLimit, bound, view);
+  const stop = startTimer(bound, context);
   try {
     return await (assigned.length > 0 ? keepingAssignments(assigned, ':=', context, run) : run());
   } finally {
@@ -94,10 +94,4 @@ async function runWithLocks(bound: Bound<Dml>, { view, state, session, sink }: C
   if (session.isOnPool) refuse('named locks on the pool; use getConnection()');
   state.namedLocks ??= await NamedLocks.open(view.sources.first);
   return state.namedLocks.run(bound, { format: sink.format });
-}
-
-/** A source's own limit would start again with each step. */
-function startTimer(limit: TimeLimit, bound: Bound, { sources }: Context['view']): NodeJS.Timeout | undefined {
-  if (limit.onlySelects && !bound.is('query')) return undefined;
-  return setTimeout(() => sources.interrupt(limit.error()), limit.ms);
 }

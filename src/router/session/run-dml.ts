@@ -3,7 +3,7 @@ import type { Limits } from '../execute/execution.js';
 import type { Executor } from '../execute/executor.js';
 import type { WriteHeader } from '../execute/header.js';
 import type { Batch } from '../execute/read/batches.js';
-import { heldRows, TooMuchToHold } from '../execute/read/byte-budget.js';
+import { HeldResult, heldRows, TooMuchToHold } from '../execute/read/byte-budget.js';
 import { planRead } from '../execute/read/plan-read.js';
 import { streamRead } from '../execute/read/stream.js';
 import { Shards } from '../execute/shards.js';
@@ -27,15 +27,22 @@ const firstTryBytes = 4 * 2 ** 20;
 /** Runs a read or a write over the shards. Undefined when its rows have all gone to the sink. */
 export async function runDml(bound: Bound<Dml>, context: Context): Promise<Answer | undefined> {
   const { view, state, observed, sink } = context;
+  let held: HeldResult | undefined;
+  const hold = (executor: Executor): void => {
+    held?.release();
+    counting(executor, (held = new HeldResult(executor.limits, (error) => view.sources.interrupt(error))).onGathered);
+  };
   const work = async (executor: Executor): Promise<Answer> => {
     counting(executor, sink.onGathered);
     if (bound.is('query') && bound.statement.root.limit && countingOption(bound.statement.root)) {
+      if (!sink.onGathered) hold(executor);
       const [answer, found] = await readAndCount(bound, executor, shown, heldRows(executor.limits, sink.format));
       observed.foundRows = found;
       return answer;
     }
     const plan = await executor.plan(bound, shown);
     if (view.sources.borrower.afterQuery) checkOneQuery(plan);
+    if (sink.holdsAll && !sink.onGathered && bound.is('query') && !isPointRead(plan)) hold(executor);
     const mayBecomeStream = !sink.holdsAll && isStreamableMerge(plan, bound, context);
     if (mayBecomeStream) {
       const maxHeldBytes = Math.min(executor.limits.maxHeldBytes, firstTryBytes);
@@ -53,6 +60,8 @@ export async function runDml(bound: Bound<Dml>, context: Context): Promise<Answe
     const sendAll = await beginStream(bound, context);
     await sendAll();
     return undefined;
+  } finally {
+    held?.release();
   }
 }
 
@@ -67,8 +76,10 @@ export async function beginStream(bound: Bound<Query>, context: Context): Promis
     const first = await rest.next();
     return async () => {
       try {
-        for (let next = first; !next.done; next = await rest.next())
+        for (let next = first; !next.done; next = await rest.next()) {
+          if (view.sources.borrower.interruption) throw view.sources.borrower.interruption;
           if ((await give(next.value.rows, next.value.fields, context)) === false) return;
+        }
         await view.fencing.checkRead(executor.shards);
         sink.end(view.sources.borrower.warningCount);
       } finally {
@@ -128,6 +139,10 @@ function rowOptions(executor: Executor, context: Context): RowOptions {
     return give(rows, columns, context);
   };
   return { format, overflow };
+}
+
+function isPointRead(plan: Plan): boolean {
+  return isReadPlan(plan) && plan.way.kind === 'single' && plan.way.isPointRead === true;
 }
 
 function isStreamableMerge(plan: Plan, bound: Bound<Dml>, { state }: Context): boolean {

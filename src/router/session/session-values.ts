@@ -15,7 +15,8 @@ import { textValue } from './variables.js';
 
 type Asker = Pick<Context, 'view' | 'state' | 'session'>;
 
-const sessionWords = /@|last_insert_id|row_count|found_rows|connection_id|_lock|current_user|(user|version)\s*\(/i;
+const sessionWords =
+  /@|last_insert_id|row_count|found_rows|connection_id|_lock|max_execution_time|current_user|(user|version)\s*\(/i;
 
 const leftByEarlier = /^(last_insert_id|identity|row_count|found_rows|warning_count|error_count)$/i;
 

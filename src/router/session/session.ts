@@ -27,6 +27,7 @@ import { beginStream, counting, execute, give, shown } from './run-dml.js';
 import type { Runtime, RuntimeView } from './runtime.js';
 import { type FirstState, SessionState } from './session-state.js';
 import { type Client, interrupted } from './sessions.js';
+import { startTimer } from './time-limit.js';
 import { type CharacterSets, Variables } from './variables.js';
 
 export type { Request };
@@ -59,6 +60,7 @@ export class Session implements Caller {
   readonly #borrower: Borrower;
   #first: FirstState;
   #state: SessionState;
+  #streams = 0;
 
   constructor(
     runtime: Runtime,
@@ -135,7 +137,7 @@ export class Session implements Caller {
     try {
       answer = await observe(this.#runtime, () => perform(this.#bind(request, observed), context), observed);
     } catch (caught) {
-      const error = isMysqlError(caught, 'ER_QUERY_INTERRUPTED') ? (this.#borrower.interruption ?? caught) : caught;
+      const error = this.#causeOf(caught);
       noteFailure(error, context);
       throw error;
     } finally {
@@ -159,16 +161,35 @@ export class Session implements Caller {
 
   /** Stops the statement under way, on every source. A commit or DDL that has begun goes on to its end. */
   cancel(): void {
-    if (this.sql !== undefined) this.#view.sources.interrupt(interrupted());
+    if (this.sql !== undefined || this.#streams > 0) this.#view.sources.interrupt(interrupted());
+  }
+
+  /** For a stream's reader who has left. It stops nothing if that would stop the session's other work too. */
+  leaveStream(): void {
+    if (this.sql === undefined && this.#streams === 1) this.cancel();
   }
 
   /** A SELECT's rows in bounded memory. The session's other statements may run meanwhile. */
   async stream(request: Request, sink: ResultSink): Promise<void> {
     const context = this.#contextOf(sink);
-    const begin = async (): Promise<() => Promise<void>> =>
-      beginStream(await admitSelect(this.#bind(request, context.observed), context, 'stream'), context);
-    const sendAll = await observe(this.#runtime, begin, context.observed);
-    await sendAll();
+    let timer: NodeJS.Timeout | undefined;
+    const begin = async (): Promise<() => Promise<void>> => {
+      const bound = await admitSelect(this.#bind(request, context.observed), context, 'stream');
+      timer = startTimer(bound, context);
+      return beginStream(bound, context);
+    };
+    if (this.sql === undefined) this.#borrower.interruption = undefined;
+    this.#streams++;
+    try {
+      const sendAll = await observe(this.#runtime, begin, context.observed);
+      await sendAll();
+    } catch (error) {
+      throw this.#causeOf(error);
+    } finally {
+      clearTimeout(timer);
+      this.#streams--;
+      if (this.sql === undefined) this.#borrower.interruption = undefined;
+    }
   }
 
   /** Answers a PREPARE. */
@@ -241,6 +262,10 @@ export class Session implements Caller {
   close(): Promise<void> {
     this.#runtime.sessions.delete(this);
     return this.reset();
+  }
+
+  #causeOf(error: unknown): unknown {
+    return isMysqlError(error, 'ER_QUERY_INTERRUPTED') ? (this.#borrower.interruption ?? error) : error;
   }
 
   #contextOf<Sink>(sink: Sink): Omit<Context, 'sink'> & { sink: Sink } {

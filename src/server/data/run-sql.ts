@@ -1,11 +1,12 @@
 import { SegmintError } from '../../errors.js';
 import { quoteName, type Value } from '../../mysql/quote.js';
+import { TooMuchToHold } from '../../router/execute/read/byte-budget.js';
 import type { PageOptions, Router, WriteHeader } from '../../router/index.js';
 import { ask, page as readPage } from '../../router/library/reading.js';
 import type { Lent } from '../../router/library/session-pool.js';
 import type { Bound, Constants } from '../../router/sql/bound.js';
 import { constantOf } from '../../router/sql/constant-of.js';
-import type { Claim } from '../memory/budget.js';
+import { type Claim, TooLargeForBudget } from '../memory/budget.js';
 import { toJsonRows, toParam } from './json-values.js';
 import { RowCounter, statementBytes, TOKEN_BYTES } from './statement-memory.js';
 
@@ -31,18 +32,35 @@ export async function runSql(router: Router, request: SqlRequest, claim: Claim, 
   claim.take(planBytes);
   const bound = router.runtime.binder.bind({ sql, values: params.map(toParam) });
   const [text, values] = limited(bound);
-  const counter = new RowCounter(claim, bound.statement.root.kind === 'query' ? 'read' : 'write');
-  const [result, fields] = await ask<WriteHeader | unknown[][]>(lent, counter.decoding, (sink) => {
-    sink.onGathered = counter.onGathered;
-    return lent.session.run({ sql: text, values: values as Value[] }, sink);
-  });
+  const isRead = bound.statement.root.kind === 'query';
+  const counter = new RowCounter(claim, isRead ? 'read' : 'write');
+  const [result, fields] = await whileWanted(claim, lent, isRead, () =>
+    ask<WriteHeader | unknown[][]>(lent, counter.decoding, (sink) => {
+      sink.onGathered = counter.onGathered;
+      return lent.session.run({ sql: text, values: values as Value[] }, sink);
+    }),
+  );
   claim.giveBack(planBytes);
   counter.giveBackGathered();
   if (!Array.isArray(result)) return { affectedRows: result.affectedRows, ids: result.insertIds ?? [] };
-  if (bound.statement.root.kind === 'query' && result.length > MAX_ROWS) {
+  if (isRead && result.length > MAX_ROWS) {
     throw new SegmintError('SEGMINT_TOO_LARGE', `The result has over ${MAX_ROWS} rows. Use "page"`);
   }
   return { rows: toJsonRows(result, fields) };
+}
+
+/** Stops the statement if its caller leaves. A result that is too large to hold is told how else it can be had. */
+async function whileWanted<T>(claim: Claim, { session }: Lent, isRead: boolean, run: () => Promise<T>): Promise<T> {
+  claim.onLeft = () => session.cancel();
+  try {
+    return await run();
+  } catch (error) {
+    if (!isRead || !(error instanceof TooMuchToHold || error instanceof TooLargeForBudget)) throw error;
+    const message = `The result would not fit in the node's memory. Use "page", or the MySQL port, which streams`;
+    throw new SegmintError('SEGMINT_TOO_LARGE', message);
+  } finally {
+    claim.onLeft = undefined;
+  }
 }
 
 /** Runs statements as one transaction. Their results share one limit, since all are held until the last is done. */

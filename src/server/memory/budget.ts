@@ -34,6 +34,17 @@ export class OverBudget extends SegmintError {
   }
 }
 
+/** The node would never have room for it. */
+export class TooLargeForBudget extends SegmintError {
+  constructor(largestBytes: number) {
+    const mebibytes = Math.floor(largestBytes / 2 ** 20);
+    super(
+      'SEGMINT_TOO_LARGE',
+      `The request and its answer would take over ${mebibytes} MiB of the node's memory. Send or ask for less at a time`,
+    );
+  }
+}
+
 interface Waiter {
   readonly claim: Claim;
   readonly bytes: number;
@@ -162,6 +173,8 @@ export class Budget {
 export class Claim {
   bytes = 0;
   readonly drop: () => void;
+  /** Stops the work under way, if the caller leaves before it has ended. */
+  onLeft: (() => void) | undefined;
   readonly #budget: Budget;
   readonly #socket: Socket;
   readonly #link: Link<Claim>;
@@ -250,6 +263,7 @@ export class Claim {
 
   close(): void {
     this.#closed = true;
+    this.onLeft?.();
     if (this.#tasks > 0) return this.#budget.dismiss(this);
     this.#budget.claims.remove(this.#link);
     this.#budget.count(this, -this.bytes);
@@ -269,11 +283,7 @@ export class Claim {
   #checkPossible(bytes: number): void {
     if (this.#closed) throw new OverBudget();
     if (this.bytes + bytes <= this.#budget.largestBytes) return;
-    const mebibytes = Math.floor(this.#budget.largestBytes / 2 ** 20);
-    throw new SegmintError(
-      'SEGMINT_TOO_LARGE',
-      `The request and its answer would take over ${mebibytes} MiB of the node's memory. Send or ask for less at a time`,
-    );
+    throw new TooLargeForBudget(this.#budget.largestBytes);
   }
 }
 

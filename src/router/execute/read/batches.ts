@@ -1,7 +1,8 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { mysqlError } from '../../../mysql/errors.js';
 import type { Column } from '../../../mysql/protocol/column.js';
-import type { Answer, Link, Overflow, RowOptions } from '../../backend/link.js';
+import { pulled } from '../../../pulled.js';
+import { bulkTurn } from '../../backend/bulk-turn.js';
+import { type Answer, type Link, type Overflow, overflowBytes, type RowOptions } from '../../backend/link.js';
 import type { Command } from '../../plan/command.js';
 import { namingShards } from '../naming-shards.js';
 
@@ -10,56 +11,33 @@ export interface Batch<Row> {
   readonly fields: readonly Column[];
 }
 
-const overflowBytes = 2 ** 16;
-
 /** A server drops a client that reads nothing for a minute, and a stream's reader may be slower than that. */
 const patience = 'SET SESSION net_write_timeout = 86400';
 
 /**
- * A command's rows, about as much as one read of the socket brings at a time. There is at least one batch. A result
- * can't be abandoned, so stopping early closes the link, as does any error.
+ * A command's rows, about as much as one read of the socket brings at a time. There is at least one batch. Stopping
+ * early closes the link, as does any error.
  */
 export async function* batches<Row>(
   link: Link,
   { sql, nodes, values }: Command,
   options: RowOptions | undefined,
 ): AsyncGenerator<Batch<Row>> {
-  const ready: Batch<Row>[] = [];
-  let state = 'reading' as 'reading' | 'ended' | 'failed';
-  let wake = (): void => {};
-  let readOn: ((wanted: boolean) => void) | undefined;
-  let taken: Promise<boolean> | undefined;
-  const overflow: Overflow = (rows, fields) => {
-    ready.push({ rows: rows as Row[], fields });
-    wake();
-    return (taken ??= new Promise((resolve) => (readOn = resolve)));
+  let hasEnded = false;
+  const read = async (give: (batch: Batch<Row>) => Promise<boolean>): Promise<Answer<Row[]>> => {
+    await link.query(patience);
+    const overflow: Overflow = (rows, fields) => give({ rows: rows as Row[], fields });
+    const answer = await link.query<Row[]>(sql, { format: options?.format, overflow, once: true }, values);
+    hasEnded = true;
+    return answer;
   };
   try {
-    await link.query(patience);
-    const running = link.query<Row[]>(sql, { format: options?.format, overflow, once: true }, values);
-    running
-      .then(
-        () => (state = 'ended'),
-        () => (state = 'failed'),
-      )
-      .then(
-        () => wake(),
-        () => {},
-      );
-    while (ready.length > 0 || state === 'reading') {
-      const batch = ready.shift();
-      if (batch) yield batch;
-      else {
-        taken = undefined;
-        await new Promise<void>((resolve) => ((wake = resolve), readOn?.(true)));
-      }
-    }
-    const [rows, fields] = await running;
+    const [rows, fields] = yield* pulled(read);
     yield { rows, fields };
   } catch (error) {
     throw namingShards(error, nodes);
   } finally {
-    if (state !== 'ended') link.destroy();
+    if (!hasEnded) link.abandon();
   }
 }
 
@@ -71,7 +49,7 @@ export async function passOn(all: AsyncIterable<Batch<unknown>>, overflow: Overf
     if (bytes >= overflowBytes) {
       if ((await overflow(...answer)) === false) throw mysqlError('ER_QUERY_INTERRUPTED', 'The reader has left');
       [answer, bytes] = [[[], fields], 0];
-      await nextTurn();
+      await bulkTurn();
     }
     answer = [answer[0].concat(rows), fields];
     for (const row of rows) bytes += Buffer.isBuffer(row) ? row.length : 1;

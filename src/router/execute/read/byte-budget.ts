@@ -1,9 +1,13 @@
+import { getHeapStatistics } from 'node:v8';
 import { SegmintError } from '../../../errors.js';
 import type { RowOptions } from '../../backend/link.js';
 import type { Limits } from '../execution.js';
 
 /** What a value costs once the caller's driver has made it part of a row object, however short it is. */
 export const leastValueBytes = 32;
+
+/** Rows may take twice what they are counted as, and the program needs room too. */
+const heapShareBytes = Math.floor(getHeapStatistics().heap_size_limit / 4);
 
 /** A read that could go on as a stream. */
 export class TooMuchToHold extends SegmintError {
@@ -44,7 +48,7 @@ export function limitsOf(options: {
   return {
     maxGatheredRows,
     maxGatheredBytes,
-    maxHeldBytes: options.maxHeldBytes ?? options.maxGatheredBytes ?? 2 ** 28,
+    maxHeldBytes: options.maxHeldBytes ?? options.maxGatheredBytes ?? heapShareBytes,
   };
 }
 
@@ -65,6 +69,40 @@ export class Guard {
     for (const row of rows) this.#bytes += row.length;
     if (this.#bytes > maxGatheredBytes) refuseBytes(maxGatheredBytes);
     if ((this.#rows += rows.length) > maxGatheredRows) refuseRows(maxGatheredRows);
+  }
+}
+
+/** A row's packet and its object. */
+const rowBytes = 256;
+/** A shorter result is never refused for what others hold. */
+const smallResultBytes = 2 ** 20;
+let allHeldBytes = 0;
+
+/** Keeps the results that callers have asked to have in memory within a share of the heap, between them. */
+export class HeldResult {
+  readonly #limitBytes: number;
+  readonly #stop: (error: Error) => void;
+  #bytes = 0;
+
+  /** `stop` spares the sources the sending of rows that would only be dropped. */
+  constructor({ maxHeldBytes }: Limits, stop: (error: Error) => void) {
+    this.#limitBytes = Math.max(heapShareBytes, maxHeldBytes);
+    this.#stop = stop;
+  }
+
+  readonly onGathered = (bytes: number, values: number): void => {
+    const more = rowBytes + bytes + values * leastValueBytes;
+    this.#bytes += more;
+    if ((allHeldBytes += more) <= this.#limitBytes || this.#bytes < smallResultBytes) return;
+    const error = new TooMuchToHold(`${this.#limitBytes} bytes`, 'maxGatheredBytes');
+    this.release();
+    this.#stop(error);
+    throw error;
+  };
+
+  release(): void {
+    allHeldBytes -= this.#bytes;
+    this.#bytes = 0;
   }
 }
 
