@@ -1,5 +1,5 @@
 // Makes a fresh clone ready for `npm start`, or with --for-tests for `npm test`. Adding --clients makes it ready for
-// `npm run test:clients`. It uses only Node's own modules.
+// `npm run test:clients`, and --for-demo is for `npm run demo`. It uses only Node's own modules.
 import { spawnSync } from 'node:child_process';
 import { existsSync, rmSync, statSync } from 'node:fs';
 import { findProgram as onPath } from './programs.js';
@@ -47,6 +47,14 @@ function run(...words) {
   process.exit(1);
 }
 
+function getMysql() {
+  try {
+    unpackMysql();
+  } catch (error) {
+    console.error(`MySQL could not be unpacked, so it is looked for on PATH. ${error.message}`);
+  }
+}
+
 /** What can't be had is no failure here: the tests that need it are skipped, or fail in CI. */
 function getServers() {
   const packages = { ...SYSTEM_PACKAGES, ...(withClients && CLIENT_PACKAGES) };
@@ -59,11 +67,7 @@ function getServers() {
       console.error(`That failed. To install them, run:\n  sudo ${install.join(' ')}`);
     }
   }
-  try {
-    unpackMysql();
-  } catch (error) {
-    console.error(`MySQL could not be unpacked, so the tests look for it on PATH. ${error.message}`);
-  }
+  getMysql();
   try {
     if (withClients) unpackWordpress();
   } catch (error) {
@@ -82,8 +86,10 @@ getNpmPackages('.', '--prefer-offline', '--include=dev');
 // A part of Prisma that the tests don't use asks for Node 22.
 if (withClients) getNpmPackages('test/clients', '--engine-strict=false');
 run('npm', 'run', '--silent', 'build');
+const hasApt = onPath('apt-get') && onPath('dpkg-deb');
+if (process.argv.includes('--for-demo') && hasApt && !onPath('mysqld') && !onPath('mariadbd')) getMysql();
 if (process.argv.includes('--for-tests')) {
-  if (onPath('apt-get') && onPath('dpkg-deb')) getServers();
+  if (hasApt) getServers();
   rmSync(SKIPPED_LIST, { force: true });
   // tap must be rebuilt for the plugins that .taprc turns off.
   run('npx', 'tap', 'build');

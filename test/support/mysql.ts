@@ -71,10 +71,17 @@ let emptyData;
  * a killed process still loses nothing, since the operating system keeps what was written. Unless `stock`, it has no
  * binary log, TLS or performance schema, and takes more connections.
  */
-export async function startMysql({ args = [], durable = false, stock = false, redoLog = '16M', env = {} } = {}) {
+export async function startMysql({
+  args = [],
+  durable = false,
+  stock = false,
+  redoLog = '16M',
+  env = {},
+  port = 0,
+} = {}) {
   const folder = scratchFolder();
   const dataDir = join(folder, 'data');
-  const port = await freePort();
+  port ||= await freePort();
   cpSync(await (emptyData ??= emptyDataFolder()), dataDir, { recursive: true });
 
   let databases = 0;
