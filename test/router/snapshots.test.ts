@@ -153,6 +153,42 @@ await t.test('a later commit on one source is never seen without an earlier one 
   t.same([...leads].sort(), [0, 1]);
 });
 
+await t.test('quick reads share snapshots, but each sees its own commit and keeps its own fate', async (t) => {
+  const { db, open } = await openBank(t, { refreshIntervalMs: 1e6 });
+  const other = await open();
+  const { sharedReads } = db.runtime;
+  sharedReads.isQuick = () => true;
+  const asked = t.capture(sharedReads, 'read', sharedReads.read);
+  const reading = async (id) => {
+    for (let count = 1; count <= 40; count++) {
+      await transfer(other, id, id + 1);
+      const all = await balances(db);
+      if (all[id + 1] !== count || all[0] + all[1] + all[2] + all[3] !== 0) return all;
+    }
+  };
+  t.same(await Promise.all([0, 2].map(reading)), [undefined, undefined]);
+  t.equal(asked().length, 80);
+
+  const connection = await begin(t, db, 'DO 0');
+  const ask = (on, condition) =>
+    on.query(`SELECT id FROM account WHERE ${condition} ORDER BY id`).then(
+      ([rows]) => rows.length,
+      (error) => error.errno,
+    );
+  t.same(await Promise.all([ask(db, 'id + ~0 > 0'), ask(db, 'id >= 0')]), [1690, 4]);
+  await Promise.all([ask(connection, "id <> CONCAT(id, 'x')"), ask(db, 'id >= 0')]);
+  t.match((await connection.query('SHOW WARNINGS'))[0][0], { Code: 1292 });
+  const slow = ask(connection, 'id <> 0 OR SLEEP(IF(id, 0, 60))');
+  t.equal(await ask(db, 'id >= 0'), 4, 'a slow one is left behind');
+  await db.query(`KILL QUERY ${connection.threadId}`);
+  await slow;
+  t.ok(
+    await eventually(async () =>
+      (await servers[0].query('SHOW PROCESSLIST')).every(({ Info }) => !Info?.includes('SLEEP')),
+    ),
+  );
+});
+
 await t.test('a read waits for the half that a dead router has left prepared', async (t) => {
   const { db, open } = await openBank(t, { refreshIntervalMs: 1e6 });
   const dying = await open();

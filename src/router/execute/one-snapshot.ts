@@ -1,13 +1,13 @@
 import { isMysqlError } from '../../mysql/errors.js';
-import { again, retry } from '../../retry.js';
 import { lockingOf } from '../plan/lock.js';
 import type { Dml } from '../sql/ast.js';
 import { unknownCalls } from '../sql/portable.js';
 import type { Statement } from '../sql/parse.js';
 import { readBetweenCommits } from '../transaction/between-commits.js';
-import { type Branch, transactionEnded } from '../transaction/branch.js';
+import type { Branch } from '../transaction/branch.js';
 import type { Coordinator } from '../transaction/coordinator.js';
-import { Reader } from '../transaction/reader.js';
+import { Reader, withReader } from '../transaction/reader.js';
+import type { SharedReads } from '../transaction/shared-reads.js';
 import type { Isolation } from '../transaction/snapshots.js';
 import type { Transaction } from '../transaction/transaction.js';
 
@@ -47,6 +47,11 @@ export class OneSnapshot {
   /** Set while the reads are made on connections of their own. */
   get reader(): Reader | undefined {
     return this.#reader;
+  }
+
+  /** Set if the statement's reads may be made among those of others. */
+  get sharedReads(): SharedReads | undefined {
+    return !this.isOpen && this.#onlyLooks ? this.#coordinator.sharedReads : undefined;
   }
 
   /** Readies a source for a read. Gives the branch to send it on, unless that is the transaction's. */
@@ -108,7 +113,9 @@ export class OneSnapshot {
     if (transaction && !((await transaction.isolation(sources[0])) === 'READ COMMITTED' && this.#mayLeave(transaction)))
       return yield* rows();
     const leave = transaction ? undefined : await this.#coordinator.sources.admit();
-    const reader = new Reader(this.#coordinator, transaction ? 'reader' : 'held', transaction && besideTransaction);
+    const reader = new Reader(this.#coordinator, transaction ? 'reader' : 'held', {
+      settings: transaction && besideTransaction,
+    });
     let begun = false;
     try {
       await (this.#reader = reader).open(sources);
@@ -145,25 +152,10 @@ export class OneSnapshot {
     settings?: Record<string, number>,
     isolation?: Isolation,
   ): Promise<T> {
-    // Each miss adds a source. A table that was rebuilt since the snapshot began can't be read in it.
-    const maxAttempts = this.#coordinator.sources.all.length + 3;
-    return retry({ maxAttempts, when: (error) => isMysqlError(error, 'ER_TABLE_DEF_CHANGED') }, async (attempt) => {
-      const reader = (this.#reader = new Reader(this.#coordinator, 'reader', settings, isolation));
-      try {
-        await reader.open(sources, { ahead: attempt === 1 && this.#onlyLooks });
-        // Even an error, such as for a subquery's second row, may come of a torn read.
-        const result = await read().finally(() => reader.confirm());
-        if (reader.mayHaveWritten) await reader.commit();
-        return result;
-      } catch (error) {
-        if (!reader.missed && error !== transactionEnded) throw error;
-        sources = reader.sources;
-        return again;
-      } finally {
-        this.#reader = undefined;
-        void reader.close();
-      }
-    });
+    return withReader(this.#coordinator, sources, { settings, isolation, ahead: this.#onlyLooks }, (reader) => {
+      this.#reader = reader;
+      return read();
+    }).finally(() => (this.#reader = undefined));
   }
 
   async #runInTransaction<T>(beforeRead: (sources: readonly string[]) => unknown, read: () => Promise<T>): Promise<T> {

@@ -250,12 +250,9 @@ export class Shards implements Attempt {
     const branch = await this.#using(nodes, this.snapshot.branchOn(source));
     if (!branch) return this.#read(command, options);
     branch.wrote ||= mayWrite;
-    const answer = this.#noting(command, (sql) =>
+    return this.#noting(command, (sql) =>
       this.#using(nodes, branch.query<Rows>(sql, this.#carry(sql, options), values)),
     );
-    // Those take several round trips.
-    if (!values && !this.lastInsertId) this.snapshot.reader?.noteSent(source);
-    return answer;
   }
 
   async #writeAlone(write: Write, options: RowOptions | undefined): Promise<Answer[]> {

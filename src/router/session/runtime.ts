@@ -20,6 +20,7 @@ import type { Planners } from '../route/planners.js';
 import { Binder } from '../sql/binder.js';
 import type { Coordinator } from '../transaction/coordinator.js';
 import { Recovery } from '../transaction/recovery.js';
+import { SharedReads } from '../transaction/shared-reads.js';
 import { Snapshots } from '../transaction/snapshots.js';
 import { ListedTablesOnly } from './listed-tables-only.js';
 import { LockWatch } from './lock-watch.js';
@@ -51,6 +52,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly keyUpkeep = new KeyUpkeep(this);
   readonly familyUpkeep = new FamilyUpkeep(this);
   readonly snapshots: Snapshots;
+  readonly sharedReads: SharedReads;
   /** For the sessions that are kept to the listed tables. */
   readonly listedTablesOnly: ListedTablesOnly;
   readonly warnings: string[] = [];
@@ -120,6 +122,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
     this.ids = new RowIds(options.ids, this.sources, this.catalog.records, this.fencing.router);
     this.recovery = new Recovery(this.sources, warn);
     this.snapshots = new Snapshots(this.sources, this.recovery, warn);
+    this.sharedReads = new SharedReads(this.sources, this.snapshots);
     this.logical = new Logical(this, { isConfined: options.ownDatabaseOnly === true });
     this.lockWatch = new LockWatch(this.sources, options.refreshIntervalMs ?? 1000);
     this.listedTablesOnly = new ListedTablesOnly(this.sources);

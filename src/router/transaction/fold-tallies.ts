@@ -8,7 +8,7 @@ const idleRowsSql = `SELECT peer, slot, token, commits FROM segmint_tallies WHER
 
 /** Every connection that has committed leaves rows behind. This adds them into slot 0, which changes no tally. */
 export async function foldTallies(source: Source): Promise<void> {
-  const branch = briefTransaction(await source.acquire('control'));
+  const branch = briefTransaction(await source.acquire('control'), 'READ COMMITTED');
   try {
     const [rows] = await branch.query<[string, string, string, string][]>(idleRowsSql, asText);
     for (const [peer, slot, token, commits] of rows) {

@@ -1,6 +1,7 @@
 import { isMysqlError } from '../../mysql/errors.js';
 import type { Link } from '../backend/link.js';
 import type { Sources } from '../backend/sources.js';
+import type { TransactionOptions } from '../sql/parse-control.js';
 import { Branch } from './branch.js';
 import { withOwnTables } from './own-tables.js';
 import type { Presence } from './presence.js';
@@ -53,7 +54,7 @@ export class Gate {
     for (const source of this.#presence.among(this.#sources)) {
       const link = await this.#presence.borrow(source, 'control');
       if (!link) continue;
-      const holder = briefTransaction(link);
+      const holder = briefTransaction(link, undefined);
       try {
         await this.#presence.ask(
           source.name,
@@ -70,8 +71,8 @@ export class Gate {
 }
 
 /** A transaction of the router's own, which neither waits long for a lock nor keeps one long if the router freezes. */
-export function briefTransaction(link: Link): Branch {
-  const branch = new Branch(link, { isolation: 'READ COMMITTED' });
+export function briefTransaction(link: Link, isolation: TransactionOptions['isolation']): Branch {
+  const branch = new Branch(link, { isolation });
   branch.set({ wait_timeout: silenceSeconds, innodb_lock_wait_timeout: 1 });
   return branch;
 }

@@ -1,10 +1,61 @@
 import { invariant, SegmintError } from '../../errors.js';
+import { isMysqlError } from '../../mysql/errors.js';
+import type { Value } from '../../mysql/quote.js';
+import { again, retry } from '../../retry.js';
 import { settle } from '../../settle.js';
-import type { Link } from '../backend/link.js';
-import { Branch } from './branch.js';
-import type { Coordinator } from './coordinator.js';
+import type { Answer, Link, RowOptions } from '../backend/link.js';
+import type { Sources } from '../backend/sources.js';
+import { Branch, transactionEnded } from './branch.js';
 import { Snapshot } from './snapshot.js';
-import type { Isolation } from './snapshots.js';
+import type { Isolation, Snapshots } from './snapshots.js';
+
+interface Context {
+  readonly sources: Sources;
+  readonly snapshots: Snapshots;
+}
+
+export interface Query {
+  readonly source: string;
+  readonly sql: string;
+  readonly options: RowOptions;
+  readonly values?: readonly Value[] | undefined;
+}
+
+export interface ReaderOptions {
+  /** These hold on each connection until it is closed. */
+  readonly settings?: Record<string, number> | undefined;
+  /** A lower level gives the latest rows, in no snapshot. */
+  readonly isolation?: Isolation;
+  /** Called before each try at opening the snapshot on several sources. */
+  readonly onOpening?: () => void;
+}
+
+/** Runs `read` in one snapshot, and again if it misses. With `ahead`, its first run does not wait for the snapshot's check. */
+export function withReader<T>(
+  context: Context,
+  sources: readonly string[],
+  options: ReaderOptions & { readonly ahead: boolean },
+  read: (reader: Reader) => Promise<T>,
+): Promise<T> {
+  // Each miss adds a source. A table that was rebuilt since the snapshot began can't be read in it.
+  const maxAttempts = context.sources.all.length + 3;
+  return retry({ maxAttempts, when: (error) => isMysqlError(error, 'ER_TABLE_DEF_CHANGED') }, async (attempt) => {
+    const reader = new Reader(context, 'reader', options);
+    try {
+      await reader.open(sources, { ahead: attempt === 1 && options.ahead });
+      // Even an error, such as for a subquery's second row, may come of a torn read.
+      const result = await read(reader).finally(() => reader.confirm());
+      if (reader.mayHaveWritten) await reader.commit();
+      return result;
+    } catch (error) {
+      if (!reader.missed && error !== transactionEnded) throw error;
+      sources = reader.sources;
+      return again;
+    } finally {
+      void reader.close();
+    }
+  });
+}
 
 /** The connections of one statement that reads with several queries, all in one snapshot. */
 export class Reader {
@@ -12,7 +63,7 @@ export class Reader {
   missed = false;
   /** Set while what is read ahead may yet turn out to be torn. */
   isTentative = false;
-  readonly #coordinator: Coordinator;
+  readonly #context: Context;
   readonly #lane: 'reader' | 'held';
   readonly #settings: Record<string, number> | undefined;
   readonly #isolation: Isolation;
@@ -20,21 +71,13 @@ export class Reader {
   readonly #joined = new Map<string, Promise<Branch>>();
   readonly #wanted = new Set<string>();
   readonly #branches: Branch[] = [];
-  /** A source for each of the queries that are known to be its last. */
-  #expected: string[] = [];
 
-  /** `settings` hold on each connection until it is closed. A lower `isolation` gives the latest rows, in no snapshot. */
-  constructor(
-    coordinator: Coordinator,
-    lane: 'reader' | 'held',
-    settings?: Record<string, number>,
-    isolation?: Isolation,
-  ) {
-    this.#coordinator = coordinator;
+  constructor(context: Context, lane: 'reader' | 'held', { settings, isolation, onOpening }: ReaderOptions = {}) {
+    this.#context = context;
     this.#lane = lane;
     this.#settings = settings;
     this.#isolation = isolation ?? 'REPEATABLE READ';
-    this.#snapshot = isolation ? undefined : new Snapshot(coordinator.snapshots);
+    this.#snapshot = isolation ? undefined : new Snapshot(context.snapshots, onOpening);
   }
 
   /** The sources that it has been asked for. */
@@ -68,15 +111,29 @@ export class Reader {
     return this.#joined.get(source) ?? this.#miss();
   }
 
-  /** Lets a branch's end go in one write with its last query. If more queries come, the statement must start again. */
-  expect(queries: readonly string[]): void {
-    if (this.isTentative) this.#expected = [...queries];
+  /** Sends each open source its queries and the end of its branch in one write. That wipes the queries' warnings. */
+  sendLast(queries: readonly Query[]): Promise<Answer[]> {
+    for (const { link } of this.#branches) link.pooled.connection.gatherWrites();
+    const answers = queries.map(({ source, sql, options, values }) =>
+      this.#branchOn(source).query(sql, options, values),
+    );
+    // A prepared statement takes several round trips.
+    if (!queries.some(({ values }) => values)) for (const branch of this.#branches) void branch.rollback();
+    return settle(answers);
   }
 
-  noteSent(source: string): void {
-    if (!this.#expected.includes(source)) return;
-    this.#expected.splice(this.#expected.indexOf(source), 1);
-    if (!this.#expected.includes(source)) void this.#branchOn(source).rollback();
+  /** Unused: goes with its caller. */
+  expect(_queries: readonly string[]): void {}
+
+  /** Closing a connection does not stop its query. */
+  kill(): void {
+    for (const { link, source } of this.#branches.filter(({ link }) => !link.done)) {
+      link.destroy();
+      this.#context.sources
+        .get(source)
+        .control(`KILL ${link.threadId}`)
+        .catch(() => {});
+    }
   }
 
   async confirm(): Promise<void> {
@@ -95,12 +152,12 @@ export class Reader {
   }
 
   async #openAll(names: readonly string[], ahead: boolean): Promise<void> {
-    const { sources, snapshots } = this.#coordinator;
+    const { sources, snapshots } = this.#context;
     const borrow = async (): Promise<void> => {
       for (const name of names) this.#begin(await sources.get(name).acquire(this.#lane));
     };
     await (names.length > 1 ? snapshots.inTurnFor([this.#lane, ...names], borrow) : borrow());
-    if (names.length > 1 && ahead && !snapshots.isContended) {
+    if (names.length > 1 && ahead) {
       this.isTentative = true;
       await this.#snapshot?.openAhead(this.#branches);
       return void this.#isWhole().then(
@@ -129,7 +186,7 @@ export class Reader {
   }
 
   #begin(link: Link): Branch {
-    const branch = new Branch(link, { isolation: this.#coordinator.snapshots.unlessDefault(link, this.#isolation) });
+    const branch = new Branch(link, { isolation: this.#context.snapshots.unlessDefault(link, this.#isolation) });
     if (this.#settings) branch.set(this.#settings);
     this.#branches.push(branch);
     return branch;

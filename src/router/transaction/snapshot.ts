@@ -9,12 +9,14 @@ import { type Mismatch, mismatchesOf, talliesIn, type Tallies } from './tallies.
  */
 export class Snapshot {
   readonly #snapshots: Snapshots;
+  readonly #onOpening: (() => void) | undefined;
   readonly #opened = new Set<Branch>();
   readonly #tallies = new Map<Branch, Promise<Tallies>>();
   readonly #read = new Set<Branch>();
   readonly #verdicts = new Map<Branch, Promise<boolean>>();
 
-  constructor(snapshots: Snapshots) {
+  constructor(snapshots: Snapshots, onOpening?: () => void) {
+    this.#onOpening = onOpening;
     this.#snapshots = snapshots;
   }
 
@@ -59,6 +61,7 @@ export class Snapshot {
 
   async #look(needed: readonly Branch[], spares: readonly Branch[]): Promise<Mismatch[]> {
     const { turns, presence } = this.#snapshots;
+    this.#onOpening?.();
     const found = new Map<string, Tallies>();
     const open = async (branch: Branch): Promise<void> => {
       if (this.#opened.has(branch)) branch.restart();

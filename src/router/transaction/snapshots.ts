@@ -82,15 +82,20 @@ export class Snapshots {
 
   /** Repeats `look` until it finds no mismatch, and says whether it did. The first try makes no other router wait. */
   async align(look: Look): Promise<boolean> {
-    return (!this.isContended && (await this.lookOnce(look))) || this.#persist(look);
+    return (!this.#isContended && (await this.#lookUngated(look))) || this.#persist(look);
   }
 
   /** Whether other routers commit so often that a try without the gate would mostly be wasted. */
-  get isContended(): boolean {
+  get #isContended(): boolean {
     return this.#misses >= 2 && performance.now() - this.#missedAtMs < contentionMs;
   }
 
-  async lookOnce(look: Look): Promise<boolean> {
+  /** Runs `look` exactly once. */
+  async lookOnce(look: Look): Promise<void> {
+    if (!this.#isContended || !(await this.#gate.whileClosed(look))) await this.#lookUngated(look);
+  }
+
+  async #lookUngated(look: Look): Promise<boolean> {
     const matched = (await this.turns.take('open', look)).length === 0;
     this.#misses = matched ? 0 : this.#misses + 1;
     if (!matched) this.#missedAtMs = performance.now();

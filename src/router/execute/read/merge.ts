@@ -1,7 +1,7 @@
 import { decodeRows } from '../../../mysql/client/decode-rows.js';
 import type { Answer, Overflow, RowOptions } from '../../backend/link.js';
-import type { MergeRead } from '../../plan/select/read-plan.js';
-import type { Execution } from '../execution.js';
+import type { MergeRead, Slot } from '../../plan/select/read-plan.js';
+import type { Execution, Limits } from '../execution.js';
 import type { Shards } from '../shards.js';
 import { type Batch, passOn } from './batches.js';
 import { ByteBudget, leastValueBytes, refuseBytes } from './byte-budget.js';
@@ -16,15 +16,28 @@ export async function runMerge(
   wanted: RowOptions | undefined,
 ): Promise<Answer> {
   if (wanted?.overflow) return mergeSpooled(merge, shards, wanted.overflow, wanted.format);
-  const { steps, width, start, end, locks } = merge;
+  const { steps, locks } = merge;
+  return mergeHeld(merge, limits, wanted?.format, (textOf, options) =>
+    readAll<Buffer>(shards, steps, textOf, { options, locks }),
+  );
+}
+
+/** Holds all that `read` gives for the steps, and puts it in order. */
+export async function mergeHeld(
+  merge: MergeRead,
+  limits: Pick<Limits, 'maxHeldBytes' | 'onGathered'>,
+  format: RowOptions['format'],
+  read: (textOf: (slot: Slot) => string, options: RowOptions) => Promise<Batch<Buffer>[]>,
+): Promise<Answer> {
+  const { width, start, end } = merge;
   const budget = new ByteBudget(limits.maxHeldBytes, limits.onGathered, leastValueBytes);
   const options: RowOptions = { ...budget.options, format: 'text packets' };
   // So many rows pass the limit on bytes whatever they hold.
   const maxRows = Math.floor(limits.maxHeldBytes / (width * leastValueBytes)) + 1;
-  const { rows, fields } = joined(await readAll<Buffer>(shards, steps, limitedTo(maxRows), { options, locks }));
+  const { rows, fields } = joined(await read(limitedTo(maxRows), options));
   if (budget.exceeded) refuseBytes(limits.maxHeldBytes);
   const own = fields.slice(0, width);
-  return [decodeRows(sorted(rows, merge).slice(start, end), own, false, wanted?.format), own];
+  return [decodeRows(sorted(rows, merge).slice(start, end), own, false, format), own];
 }
 
 function sorted(rows: Buffer[], merge: MergeRead): Buffer[] {

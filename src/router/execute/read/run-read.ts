@@ -8,6 +8,7 @@ import { type Batch, passOn } from './batches.js';
 import { consistently } from './consistently.js';
 import { runFinish } from './finish.js';
 import { lockFirstRows } from './lock-first-rows.js';
+import { mergeShared } from './merge-shared.js';
 import { runMerge } from './merge.js';
 import { Spool } from './spool.js';
 import { trueFields } from './true-fields.js';
@@ -27,9 +28,11 @@ export function runRead(plan: ReadPlan, execution: Execution, wanted: RowOptions
     if (way.kind === 'single') return shards.read(way.command, options);
     return way.kind === 'merge' ? runMerge(way, execution, options) : runFinish(way, execution, options);
   };
-  const reading = wanted?.overflow
-    ? readPassingOn(plan, shards, (overflow) => read({ ...wanted, overflow }), wanted.overflow)
-    : consistently(plan, shards, () => read(wanted));
+  const alone = (): Promise<Answer> =>
+    wanted?.overflow
+      ? readPassingOn(plan, shards, (overflow) => read({ ...wanted, overflow }), wanted.overflow)
+      : consistently(plan, shards, () => read(wanted));
+  const reading = way.kind === 'merge' ? mergeShared(way, execution, wanted?.format, alone) : alone();
   return reading.then(([rows, fields]) => [rows, trueFields(plan.fields, fields)]);
 }
 

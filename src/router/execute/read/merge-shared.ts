@@ -1,0 +1,39 @@
+import { settle } from '../../../settle.js';
+import type { Answer, RowOptions } from '../../backend/link.js';
+import type { MergeRead } from '../../plan/select/read-plan.js';
+import type { Execution } from '../execution.js';
+import { mergeHeld } from './merge.js';
+import { commandOf } from './send.js';
+
+const maxBytes = 2 ** 17;
+const maxRows = 100;
+
+/** Runs a merge in a snapshot that others share, if the statement has been quick. In any other case it runs `alone`. */
+export async function mergeShared(
+  merge: MergeRead,
+  { shards, limits }: Execution,
+  format: RowOptions['format'],
+  alone: () => Promise<Answer>,
+): Promise<Answer> {
+  const { snapshot, sources, bound, touched } = shards;
+  const { borrower } = sources;
+  const sharedReads = !shards.transaction && !shards.lastInsertId && !borrower.afterQuery && snapshot.sharedReads;
+  if (!sharedReads) return alone();
+  const read: Parameters<typeof mergeHeld>[3] = async (textOf, options) => {
+    const commands = await settle(merge.steps.map((step) => commandOf(shards, step, textOf)));
+    if (borrower.interruption) throw borrower.interruption;
+    for (const { nodes } of commands) for (const node of nodes) touched.add(node);
+    const queries = commands.map(({ source, sql, values }) => ({ source, sql, values, options }));
+    const answers = await sharedReads.read<Buffer[]>(borrower.settings, queries);
+    return answers.map(([rows, fields]) => ({ rows, fields }));
+  };
+  const startedAtMs = performance.now();
+  const isQuick = sharedReads.isQuick(bound.statement);
+  const held = { maxHeldBytes: Math.min(maxBytes, limits.maxHeldBytes) };
+  const shared = isQuick ? await mergeHeld(merge, held, format, read).catch(() => undefined) : undefined;
+  if (isQuick && !shared) sharedReads.noteRun(bound.statement, Infinity);
+  const answer = shared ?? (await alone());
+  const isPlain = (answer[0] as unknown[]).length <= maxRows && borrower.warningCount === 0;
+  sharedReads.noteRun(bound.statement, isPlain ? performance.now() - startedAtMs : Infinity);
+  return answer;
+}
