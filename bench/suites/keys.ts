@@ -1,7 +1,8 @@
-// SCALE=0.02 only checks that it runs.
+// SCALE=0.02 only checks that it runs. ONLY_LOADS=1 stops after the loads of a million rows.
 import mysql from 'mysql2/promise';
 import { createAllocator } from '../../dist/index.js';
 import { createRouter } from '../../dist/router/index.js';
+import { sleep } from '../../dist/waiting.js';
 import { startMysql } from '../../test/support/mysql.ts';
 import { alternate, report } from '../report.ts';
 import { callsPerSecond } from '../support/timing.ts';
@@ -20,7 +21,10 @@ for (const shards of [16, 128]) {
     tables[kind + shards] = { shardKey: 'user_id', shards, id: { column: 'id', tag: kind + shards }, lookups };
   }
 }
-const db = await createRouter({ config: { sources: { a, b }, tables }, ids });
+const loads = ['generated', 'rising', 'shuffled'];
+for (const name of loads) tables[name] = { shardKey: 'user_id', shards: 16 };
+const open = () => createRouter({ config: { sources: { a, b }, tables }, ids });
+const db = await open();
 for (const pool of pools)
   await pool.query('CREATE TABLE by_email (email VARCHAR(60) PRIMARY KEY, user_id INT NOT NULL)');
 
@@ -52,7 +56,45 @@ async function insertByHand(shards) {
   for (const link of links) link.release();
 }
 
-for (const shards of [16, 128]) {
+/** Rows a second, in statements the size of a dump's, while two other routers insert into the table. */
+async function load(table, others) {
+  const [count, atOnce] = [Math.max(1_000_000 * scale, 20_000), 10_000];
+  await db.query(
+    `CREATE TABLE ${table} (id BIGINT AUTO_INCREMENT PRIMARY KEY, user_id INT NOT NULL, note VARCHAR(40))`,
+  );
+  const idAt = { generated: () => null, rising: (at) => at + 1, shuffled: (at) => ((at * 611_953) % count) + 1 }[table];
+  let isLoading = true;
+  let lastId = 0;
+  // An ID that they generated could be one that the dump has yet to bring.
+  const insertBeside = (router) => router.query(`INSERT INTO ${table} VALUES (?, 1, 'live')`, [--lastId]);
+  for (const router of others) await insertBeside(router);
+  const live = others.map(async (router) => {
+    while (isLoading) await insertBeside(router).then(() => sleep(100));
+  });
+  const began = performance.now();
+  for (let first = 0; first < count; first += atOnce) {
+    const some = Array.from({ length: Math.min(atOnce, count - first) }, (_, at) => [
+      idAt(first + at),
+      random(rows),
+      'a note',
+    ]);
+    await db.query(`INSERT INTO ${table} VALUES ?`, [some]);
+  }
+  const seconds = (performance.now() - began) / 1000;
+  isLoading = false;
+  await Promise.all(live);
+  const [[stored]] = await db.query(`SELECT COUNT(*) AS n FROM ${table} WHERE id > 0`);
+  if (Number(stored.n) !== count) throw new Error(`${table} has ${stored.n} of ${count} rows`);
+  return count / seconds;
+}
+
+const others = [await open(), await open()];
+const baseline = await load('generated', others);
+for (const table of loads.slice(1))
+  report(`load with IDs, ${table}, against generated IDs`, { value: await load(table, others), baseline, unit: '/s' });
+await Promise.all(others.map((router) => router.end()));
+
+for (const shards of process.env.ONLY_LOADS ? [] : [16, 128]) {
   const [plain, keyed, looked] = ['plain', 'keyed', 'looked'].map((kind) => kind + shards);
   const columns = (unique) =>
     `(id BIGINT PRIMARY KEY, user_id INT NOT NULL, email VARCHAR(60) ${unique}, note VARCHAR(40), KEY (user_id))`;

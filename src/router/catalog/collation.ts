@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { invariant } from '../../errors.js';
 import type { Database } from '../../mysql/database.js';
 import { quoteValue } from '../../mysql/quote.js';
+import { zip } from '../../zip.js';
 
 const printable = Array.from({ length: 95 }, (_, index) => String.fromCharCode(32 + index));
 const batchSize = 1000;
@@ -21,22 +22,12 @@ export class Collation {
   /** Weights in hexadecimal, without those of trailing spaces. */
   async weigh(texts: readonly string[]): Promise<string[]> {
     const { space, weights } = await (this.#ascii ??= this.#learnAscii());
-    const found = new Map<string, string | undefined>();
-    for (const text of texts) {
-      const local = weights && /^[ -~]*$/.test(text);
-      found.set(
-        text,
-        local ? Array.from(text, (char) => weights[char.charCodeAt(0) - 32]).join('') : this.#known.get(text),
-      );
-    }
-    const unknown = [...found.keys()].filter((text) => found.get(text) === undefined);
-    const asked = await this.#ask(unknown);
-    for (const [index, text] of unknown.entries()) {
-      found.set(text, asked[index]);
-      this.#known.set(text, asked[index]);
-    }
-    return texts.map((text) => {
-      let weight = found.get(text);
+    const found = texts.map((text) => (weights && asciiWeight(text, weights)) ?? this.#known.get(text));
+    const unknown = found.includes(undefined) ? [...new Set(texts.filter((_, at) => found[at] === undefined))] : [];
+    const asked = unknown.length > 0 ? new Map(zip(unknown, await this.#ask(unknown))) : undefined;
+    for (const [text, weight] of asked ?? []) this.#known.set(text, weight);
+    return texts.map((text, at) => {
+      let weight = found[at] ?? asked?.get(text);
       invariant(weight !== undefined, 'the server weighs every text');
       while (space && weight.endsWith(space)) weight = weight.slice(0, -space.length);
       return weight;
@@ -74,4 +65,15 @@ export class Collation {
     }
     return weights;
   }
+}
+
+/** Undefined for a text with any other character. */
+function asciiWeight(text: string, weights: readonly string[]): string | undefined {
+  let weight = '';
+  for (let at = 0; at < text.length; at++) {
+    const next = weights[text.charCodeAt(at) - 32];
+    if (next === undefined) return undefined;
+    weight += next;
+  }
+  return weight;
 }

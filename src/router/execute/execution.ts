@@ -24,7 +24,7 @@ export interface Limits {
 /** What the steps of a plan work with. A step's helpers take only the parts that they use. */
 export interface Execution {
   readonly shards: Shards;
-  readonly limits: Limits;
+  limits: Limits;
   readonly ids: RowIds;
   readonly catalog: Catalog;
   /** What the trials that have passed were about. They are not made again. */

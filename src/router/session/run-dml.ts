@@ -1,10 +1,11 @@
+import { invariant } from '../../errors.js';
 import type { Answer, Overflow, RowOptions } from '../backend/link.js';
 import type { Limits } from '../execute/execution.js';
 import type { Executor } from '../execute/executor.js';
 import type { WriteHeader } from '../execute/header.js';
+import { streamLookup } from '../execute/keys/stream-lookup.js';
 import type { Batch } from '../execute/read/batches.js';
 import { HeldResult, heldRows, TooMuchToHold } from '../execute/read/byte-budget.js';
-import { planRead } from '../execute/read/plan-read.js';
 import { streamRead } from '../execute/read/stream.js';
 import { Shards } from '../execute/shards.js';
 import { isReadPlan, type Plan } from '../plan/plan.js';
@@ -71,8 +72,11 @@ export async function beginStream(bound: Bound<Query>, context: Context): Promis
   let batches: AsyncGenerator<Batch<unknown>> | undefined;
   const begin = async (executor: Executor): Promise<() => Promise<void>> => {
     await batches?.return(undefined);
-    const plan = await planRead(counting(executor, sink.onGathered), bound, { ...shown, use: 'stream' });
-    const rest = (batches = streamRead(plan, executor, { format: sink.format }));
+    const plan = await counting(executor, sink.onGathered).plan(bound, { ...shown, use: 'stream' });
+    invariant(plan.kind === 'lookup' || isReadPlan(plan), 'a SELECT has the plan of a read');
+    const { format } = sink;
+    const rest = (batches =
+      plan.kind === 'lookup' ? streamLookup(plan, executor, format) : streamRead(plan, executor, { format }));
     const first = await rest.next();
     return async () => {
       try {

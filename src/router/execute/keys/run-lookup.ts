@@ -14,7 +14,7 @@ import { shardsOfStored } from '../write/stored-keys.js';
 
 /** A value that so many rows have is on most shards anyway. */
 const maxEntries = 50_000;
-const everywhere: FoundShards = new Map();
+export const everywhere: FoundShards = new Map();
 
 type Read = (command: Command) => Promise<Answer<Buffer[][]>>;
 
@@ -25,8 +25,7 @@ export async function runLookup(
   options: RowOptions | undefined,
 ): Promise<Answer> {
   const { shards } = execution;
-  const { lookups } = plan;
-  const [first] = lookups;
+  const [first] = plan.lookups;
   let gaveRows = false;
   const pass = options?.overflow;
   const noting: typeof options = pass
@@ -36,8 +35,6 @@ export async function runLookup(
     if (gaveRows) throw new SegmintError('SEGMINT_CONFLICT', 'A table changed while its rows were being sent');
     return execution.run(await planFor(plan, found, execution), noting);
   };
-  const readLatest: Read = (command) => shards.readCommitted(command, asBytes);
-  const read: Read = (command) => shards.read(command, asBytes, plan.isOfOneRow);
 
   // The rows of one parent are together, but a snapshot may have the older ones where the parent was then.
   const mayBeApart = first?.isOfAncestor && !first.lock && shards.transaction?.hasWritten;
@@ -45,15 +42,28 @@ export async function runLookup(
     // No other row has the value. So if the row is where its entry last put it, no snapshot or lock is needed.
     const [command] = await commandsFor(first, '');
     const seesLatest = !shards.transaction || (shards.transaction.lacksSnapshot && !first.lock);
-    const [entries] = command ? await (seesLatest ? read : readLatest)(command) : [[]];
+    const read: Read = (each) => (seesLatest ? shards.read(each, asBytes, true) : shards.readCommitted(each, asBytes));
+    const [entries] = command ? await read(command) : [[]];
     if (entries.length === 0 && first.isOfAncestor) return runOn(everywhere);
     if (entries.length > 0 || seesLatest) {
       const answer = await runOn(new Map([[first.use, await shardsIn(first, entries, command)]]));
       if (entries.length === 0 || gaveRows || hasMetRow(plan, answer)) return answer;
     }
   }
+  return withShardsFound(plan, shards, runOn);
+}
+
+/** Gives `runOn` the shards that hold the values, in the snapshot or under the locks that make that stay true. */
+export async function withShardsFound<T>(
+  plan: LookupPlan,
+  shards: Shards,
+  runOn: (found: FoundShards) => Promise<T>,
+): Promise<T> {
+  const { lookups } = plan;
+  const readLatest: Read = (command) => shards.readCommitted(command, asBytes);
+  const read: Read = (command) => shards.read(command, asBytes);
   if (plan.isImpatient) return runOn(everywhere);
-  if (first?.lock) return shards.atomically(async () => runOn(await findShards(lookups, read)));
+  if (lookups[0]?.lock) return shards.atomically(async () => runOn(await findShards(lookups, read)));
   // Entries and rows must be of one moment.
   if (shards.transaction?.lacksSnapshot || lookups.some((lookup) => isNewerThanSnapshot(lookup, shards)))
     return runOn(everywhere);
@@ -63,7 +73,7 @@ export async function runLookup(
   const latest = await findShards(lookups, (command) => (sources.add(command.source), readLatest(command)));
   for (const { table, use } of lookups)
     for (const shard of latest.get(use) ?? table.nodes.keys()) sources.add(nodeAt(table, shard).source);
-  const readInSnapshot = async (): Promise<Answer> => {
+  const readInSnapshot = async (): Promise<T> => {
     const found = await findShards(lookups, read);
     // A transaction sees a row that it has changed as it is now, with a value that it may have got since the snapshot.
     return runOn(shards.transaction?.hasWritten ? inEither(found, latest) : found);

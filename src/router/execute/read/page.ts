@@ -15,10 +15,10 @@ import type { Query } from '../../sql/ast.js';
 import { Bound } from '../../sql/bound.js';
 import { parse, type Statement } from '../../sql/parse.js';
 import type { Execution } from '../execution.js';
+import { withShardsFound } from '../keys/run-lookup.js';
 import type { Batch } from './batches.js';
 import { heldRows } from './byte-budget.js';
 import { afterSql, readCursor, type SortValue, sortValueOf, upToSql, writeCursor } from './cursor.js';
-import { planRead } from './plan-read.js';
 import { trueFields } from './true-fields.js';
 
 export interface PageOptions {
@@ -47,15 +47,21 @@ export async function readPage(
   const { size, cursor } = wanted ?? {};
   if (!Number.isInteger(size) || size < 1 || size > maxSize)
     throw new SegmintError('SEGMINT_INVALID_ARGUMENT', `A page's size must be a whole number from 1 to ${maxSize}`);
-  const plan = await planRead(execution, bound, { ...reading, use: 'page' }).catch(async (error) => {
+  const plan = await execution.plan(bound, { ...reading, use: 'page' }).catch(async (error) => {
     // A statement may be refused only because it has a mistake, which gets MySQL's own error.
     const { root } = bound.statement;
     if (hasCode(error, 'SEGMINT_UNSUPPORTED_SQL') && root.body.kind === 'select' && !root.lock && !root.limit)
       await execution.run(await execution.plan(`${bound.text(root)} LIMIT 0`));
     throw error;
   });
+  if (plan.kind === 'lookup') {
+    return withShardsFound(plan, execution.shards, (found) => {
+      execution.foundShards = found;
+      return readPage(bound, execution, reading, wanted);
+    });
+  }
+  invariant(plan.kind === 'read' && plan.way.kind === 'page', 'a page has the plan of one');
   const { way } = plan;
-  invariant(way.kind === 'page', 'a page has the plan of one');
   const after = cursor === undefined || cursor === null ? undefined : readCursor(bound, cursor, way.keys);
   const { rows, fields: sent, values } = await new PageReader(way, execution, size + 1).read(after);
   const fields = trueFields(plan.fields, sent);
