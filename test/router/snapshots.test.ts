@@ -226,6 +226,41 @@ await t.test('SKIP LOCKED and NOWAIT with a LIMIT lock only what they return', a
   t.same(await take('LIMIT 1 FOR UPDATE SKIP LOCKED', { worker: db }), []);
 });
 
+await t.test('so do they in a subquery, and the statement around it locks no other row', async (t) => {
+  for (const shardKey of ['id', 'owner']) {
+    const { db } = await openRouter(t, servers, { job: { shardKey, shards: 4 } });
+    await db.query('CREATE TABLE job (id INT PRIMARY KEY, owner INT NOT NULL, worker INT)');
+    await db.query('CREATE TABLE done (id INT PRIMARY KEY)');
+    await db.query('INSERT INTO job (id, owner) VALUES ?', [Array.from({ length: 40 }, (_, id) => [id, id % 7])]);
+    const first = (limit, items = 'id') =>
+      `SELECT ${items} FROM job WHERE worker IS NULL ORDER BY id LIMIT ${limit} FOR UPDATE SKIP LOCKED`;
+    const workers = [];
+    const work = async (sql, method = 'query') => {
+      const worker = await begin(t, db, 'SET innodb_lock_wait_timeout = 1');
+      workers.push(worker);
+      await worker.beginTransaction();
+      const [outcome] = await worker[method](sql, sql.includes('?') ? [workers.length] : []);
+      return outcome.affectedRows ?? outcome.map(({ id }) => id).sort((a, b) => a - b);
+    };
+    t.equal(await work(`UPDATE job JOIN (${first(2)}) AS next USING (id) SET worker = ?`), 2);
+    t.equal(await work(`UPDATE (${first(3, 'id AS n')}) x, job j SET j.worker = ? WHERE x.n = j.id`, 'execute'), 3);
+    t.equal(await work(`UPDATE job SET worker = ? WHERE id IN (SELECT id FROM (${first(1, '*')}) x)`), 1);
+    t.equal(await work(`DELETE job FROM job JOIN (${first(1)}) x ON x.id = job.id`), 1);
+    t.same(await work(`WITH x AS (${first(2)}) SELECT job.id FROM x JOIN job USING (id) FOR UPDATE`), [7, 8]);
+    t.equal(await work(`INSERT INTO done ${first(2)}`), 2);
+    t.same(await work(`SELECT * FROM (${first('1, 2')}) x`), [12, 13]);
+    t.equal((await db.query('SELECT id FROM job FOR UPDATE SKIP LOCKED'))[0].length, 40 - 14);
+    for (const worker of workers) await worker.commit();
+    const [rows] = await db.query('SELECT worker FROM job WHERE id < 8 ORDER BY id');
+    t.same(
+      rows.map(({ worker }) => worker),
+      [1, 1, 2, 2, 2, 3, null],
+    );
+    t.match(await db.query(`UPDATE job JOIN (${first(50)}) x USING (id) SET worker = 9`), [{ affectedRows: 33 }]);
+    t.match(await db.query(`UPDATE job JOIN (${first(50)}) x USING (id) SET worker = 8`), [{ affectedRows: 0 }]);
+  }
+});
+
 await t.test('a source that comes back without its half is reported, and reads go on', async (t) => {
   const { db, direct, open, config } = await openBank(t, { refreshIntervalMs: 1e6 });
   const { lostHalves } = db.runtime.snapshots;

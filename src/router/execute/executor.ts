@@ -15,6 +15,7 @@ import type { Execution, Limits } from './execution.js';
 import { explainLookup, runLookup } from './keys/run-lookup.js';
 import { runRead } from './read/run-read.js';
 import type { RowIds } from './row-ids.js';
+import { runQueue } from './run-queue.js';
 import type { Shards } from './shards.js';
 import { explainWrite } from './write/explain-write.js';
 import { runWrite } from './write/run-write.js';
@@ -39,6 +40,8 @@ export class Executor implements Execution {
   foundShards: FoundShards | undefined;
   readonly #setting: ExecutorSetting;
   readonly #layout: Layout;
+  /** Set while the statement runs with a queue's rows named in it. */
+  #isAtQueue = false;
 
   /** During a reshard, a read's `layout` may be another than the one that its try began under. */
   constructor(setting: ExecutorSetting, shards: Shards, layout: Layout) {
@@ -76,6 +79,11 @@ export class Executor implements Execution {
   }
 
   run<Rows = unknown>(plan: Plan, options?: RowOptions): Promise<Answer<Rows>> {
+    if (plan.queue && !this.#isAtQueue) {
+      this.#isAtQueue = true;
+      const running = runQueue(plan, plan.queue, this, (next) => this.run(next, options));
+      return running.finally(() => (this.#isAtQueue = false)) as Promise<Answer<Rows>>;
+    }
     if (plan.kind === 'lookup') return runLookup(plan, this, options) as Promise<Answer<Rows>>;
     return (isReadPlan(plan) ? runRead(plan, this, options) : runWrite(plan, this, options)) as Promise<Answer<Rows>>;
   }

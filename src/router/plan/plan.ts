@@ -5,7 +5,9 @@ import type { Dml, TableRef } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import type { Statement } from '../sql/parse.js';
 import { Analysis } from './analysis.js';
+import { singleTarget } from './colocation.js';
 import type { LookupPlan } from './lookups.js';
+import { type BoundQueue, queueIn } from './plan-queue.js';
 import type { Prepared } from './prepared.js';
 import { Rewriter } from './rewriter.js';
 import { type Routes, type Routing, routingOf } from './routes.js';
@@ -16,7 +18,7 @@ import type { WritePlan } from './write/write-plan.js';
 import { writePlanner } from './write/write-planner.js';
 
 /** How to run one call of a statement: plain data, which one executor runs and `explain` prints. */
-export type Plan = ReadPlan | WritePlan | LookupPlan;
+export type Plan = (ReadPlan | WritePlan | LookupPlan) & { readonly queue?: BoundQueue };
 
 /** The half of planning that is kept for a statement and its layout. All of it is pure. */
 export interface StatementPlanner {
@@ -44,7 +46,13 @@ export function statementPlanner(
     root.kind === 'query'
       ? selectPlanner({ ...prepared, statement: { ...statement, root } })
       : writePlanner({ ...prepared, statement: { ...statement, root } });
-  return { prepared, routing: routingOf(analysis, surroundings.listed), plan };
+  const queue = queueIn(analysis);
+  const planWithQueue: StatementPlanner['plan'] = (bound, routes, options) => {
+    const made = plan(bound, routes, options);
+    const isSpread = queue && options.showsFields && !singleTarget(routes, surroundings.firstSource);
+    return isSpread ? { ...made, queue: { ...queue, bound, options } } : made;
+  };
+  return { prepared, routing: routingOf(analysis, surroundings.listed), plan: queue ? planWithQueue : plan };
 }
 
 export function isReadPlan(plan: Plan): plan is ReadPlan {

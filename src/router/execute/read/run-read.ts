@@ -21,7 +21,8 @@ export function runRead(plan: ReadPlan, execution: Execution, wanted: RowOptions
   invariant(way.kind !== 'page', 'a page is read by readPage');
   const { firstRows } = plan;
   if (firstRows) {
-    const lock = (): Promise<Answer> => lockFirstRows(firstRows, execution, { ...wanted, overflow: undefined });
+    const lock = (): Promise<Answer> =>
+      lockFirstRows(firstRows, execution, { ...wanted, overflow: undefined }).then(({ answer }) => answer);
     return shards.transaction ? lock() : shards.atomically(lock, { maxAttempts: 1 });
   }
   const read = (options: RowOptions | undefined): Promise<Answer> => {

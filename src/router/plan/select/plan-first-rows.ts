@@ -5,6 +5,7 @@ import type { Bound } from '../../sql/bound.js';
 import { inserting, replacing, splice } from '../../sql/splice.js';
 import { findAll, unwrap } from '../../sql/walk.js';
 import { endOfName } from '../item-name.js';
+import { takesFirstRows } from '../plan-queue.js';
 import type { Prepared } from '../prepared.js';
 import { type FirstRows, hiddenPrefix, type ReadOptions } from './read-plan.js';
 import { Block } from './split/block.js';
@@ -17,8 +18,8 @@ export function planFirstRows(
   options: ReadOptions,
 ): FirstRows | undefined {
   const { root } = statement;
-  const { limit, lock, orderBy } = root;
-  if (!limit || !lock?.clauses.every(({ wait }) => /SKIP|NOWAIT/i.test(wait))) return undefined;
+  const { limit, orderBy } = root;
+  if (!limit || !takesFirstRows(root)) return undefined;
   const { start, end } = boundsOf(bound, limit) ?? {};
   const block = Block.ofQuery(analysis, root);
   if (start === undefined || end === undefined || !block || block.grouped || block.windowed) return undefined;
