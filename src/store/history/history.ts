@@ -66,6 +66,8 @@ export class History {
   async #takeTurn(sql: Session): Promise<number | undefined> {
     const { nowMs } = await this.#record.read(sql);
     const [row] = await sql.rows('SELECT sampled_ms, samples FROM segmint_history WHERE tag = ?', [TURN]);
+    // This waits out a restore in progress, whose own INSERT must not meet ours.
+    if (!row) await this.#database.dialect.incarnation(sql, ['segmint_history']);
     const last = row && { sampledMs: Number(row.sampled_ms) };
     const intervalMs = Number(row?.samples ?? SAMPLE_MS);
     // Timers are never exact, and one that is a little early must not lose a whole turn.
