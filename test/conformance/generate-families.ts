@@ -149,6 +149,7 @@ export function familyStatementMaker(random, tables) {
     const where = `WHERE ${pick([test(child, 'x.'), test(parent, 'y.')])}`;
     const [[own, theirs]] = child.joins.on;
     const join = pick(['JOIN', 'LEFT JOIN', 'RIGHT JOIN']);
+    const linked = child.joins.on.map(([name]) => name);
     const siblings = linkOf(tables[1]).map(({ name }) => name);
     return oneOf(
       () =>
@@ -156,7 +157,7 @@ export function familyStatementMaker(random, tables) {
       () => `SELECT x.*, y.n FROM ${child.name} x ${join} ${parent.name} y ON ${on} ${where}`,
       () =>
         `SELECT y.n, COUNT(*), SUM(x.n) FROM ${child.name} x ${join} ${parent.name} y ON x.${own} = y.${theirs} ${where} GROUP BY y.n`,
-      () => `SELECT COUNT(*), SUM(n) FROM ${child.name} GROUP BY ${linkOf(child).map(({ name }) => name)}`,
+      () => `SELECT COUNT(*), SUM(n) FROM ${child.name} GROUP BY ${linked}`,
       () =>
         `SELECT * FROM ${parent.name} y WHERE ${pick(['', 'NOT '])}EXISTS (SELECT 1 FROM ${child.name} x WHERE ${on} AND ${test(child, 'x.')})`,
       () =>
@@ -167,6 +168,11 @@ export function familyStatementMaker(random, tables) {
         `SELECT * FROM ${child.name} WHERE ${own} ${pick(['', 'NOT '])}IN (SELECT ${theirs} FROM ${parent.name} WHERE ${test(parent)})`,
       () => `SELECT tb.id, tc.line FROM tb ${join} tc USING (${siblings})`,
       () => `SELECT COUNT(*) FROM tb NATURAL JOIN td`,
+      () =>
+        `SELECT y.n, x.total FROM ${parent.name} y ${join} (SELECT ${linked}, SUM(n) total FROM ${child.name} GROUP BY ${linked}) x ON ${on}`,
+      () =>
+        `SELECT SUM(x.n) s FROM ${child.name} x ${join} ${parent.name} y ON ${on} GROUP BY ${child.joins.on.map(([, name]) => `y.${name}`)} HAVING COUNT(*) < 2`,
+      () => `SELECT n, COUNT(*) OVER (PARTITION BY ${pick([own, linked])}) c FROM ${child.name}`,
       () =>
         `SELECT z.id, x.line, y.id a, te.n FROM td z ${join} tc x ON ${joining(grandchild.joins, 'z', 'x')} JOIN ta y ON ${joining(tables[2].joins, 'x', 'y')} ${join} te ON te.k = y.k WHERE ${pick([test(root, 'y.'), test(tables[4], 'te.')])}`,
     );

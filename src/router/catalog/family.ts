@@ -48,6 +48,11 @@ export function linkOf(
   return former?.columns.every((name) => columnOf(schema, name)) ? former : undefined;
 }
 
+/** The columns whose values decide a split table's shard. */
+export function placingColumns({ link, shardKey }: Pick<Table, 'link' | 'shardKey'>): readonly string[] {
+  return link?.columns ?? (shardKey === undefined ? [] : [shardKey]);
+}
+
 export function includesAll(names: readonly string[], wanted: readonly string[]): boolean {
   return wanted.every((each) => names.some((name) => sameName(name, each)));
 }

@@ -1,5 +1,6 @@
-import { sameName, type Value } from '../../mysql/quote.js';
+import type { Value } from '../../mysql/quote.js';
 import { columnOf, type ColumnSchema, type IndexSchema, type TableSchema } from '../../mysql/schema.js';
+import { covers, isAccepted, isLocal } from './key-definition.js';
 import { type KeyType, keyTypeOf } from './key-type.js';
 import { type IdRule, isSplit, type Table, type TableRule } from './table.js';
 
@@ -29,14 +30,9 @@ export function idOf({ type }: IdColumn, value: Value | undefined): string | und
 }
 
 /** The unique key that holds across shards only because no two rows have one ID, if there is one. */
-export function keyOnIdAlone({ kind, schema, id, shardKey, acceptUnique }: Table): IndexSchema | undefined {
-  const has = ({ parts }: IndexSchema, name: string | undefined): boolean =>
-    parts.some(({ column, prefix }) => !prefix && sameName(column, name));
+export function keyOnIdAlone(table: Table): IndexSchema | undefined {
+  const { kind, schema, id } = table;
   return (kind === 'split' ? schema?.indexes : undefined)?.find(
-    (index) =>
-      index.unique &&
-      has(index, id?.column) &&
-      !has(index, shardKey) &&
-      !acceptUnique.some((name) => sameName(name, index.name)),
+    (index) => index.unique && covers(index, id?.column) && !isLocal(table, index) && !isAccepted(table, index),
   );
 }

@@ -1,7 +1,7 @@
 import { sameName } from '../../mysql/quote.js';
 import type { ColumnSchema } from '../../mysql/schema.js';
 import { zip } from '../../zip.js';
-import { type Child, columnsNamed, includesAll, isChild } from './family.js';
+import { type Child, columnsNamed, includesAll, isChild, placingColumns } from './family.js';
 import { covers, isAccepted } from './key-definition.js';
 import { hasSameSources, placedAlike, type Table } from './table.js';
 
@@ -25,16 +25,18 @@ function linkedNames(a: Table, b: Table): [readonly string[], readonly string[]]
     parentColumns.length === b.link.parentColumns.length &&
     parentColumns.every((name, at) => sameName(name, b.link.parentColumns[at]));
   // Rows that lack their parent stay together only within one table.
-  return nameOneRow && (a.name === b.name || !(a.orphans || b.orphans)) ? [a.link.columns, b.link.columns] : undefined;
+  return nameOneRow && (a === b || !(a.orphans || b.orphans)) ? [a.link.columns, b.link.columns] : undefined;
 }
 
 function isChildOf(child: Table, parent: Table): child is Child {
-  return isChild(child) && child.parent === parent.name && sharesShardBy(parent, child.link.parentColumns);
+  return (
+    isChild(child) && parent.listed && child.parent === parent.name && sharesShardBy(parent, child.link.parentColumns)
+  );
 }
 
 /** Whether the rows of a table that are equal in these columns are always on one shard. */
 export function sharesShardBy(table: Table, names: readonly string[]): boolean {
-  if (table.key?.exact && includesAll(names, table.link?.columns ?? [table.key.column.name])) return true;
+  if (table.key?.exact && includesAll(names, placingColumns(table))) return true;
   return (table.schema?.indexes ?? []).some(
     (index) =>
       index.unique &&

@@ -7,9 +7,8 @@ export function leadersOf(analysis: Analysis, ref: Ref): Ref[] {
   const found = new Set([ref]);
   for (const current of found) {
     const { key } = current.table;
-    if (!key) continue;
-    const byKey = equalColumns(analysis, { ref: current, column: key.column }).map((other) => other.ref);
-    const kin = analysis.refs.filter(({ table }) => table.link ?? current.table.link);
+    const byKey = key ? equalColumns(analysis, { ref: current, column: key.column }).map((other) => other.ref) : [];
+    const kin = [...analysis.refs, ...analysis.views].filter(({ table }) => table.link ?? current.table.link);
     for (const other of new Set([...byKey, ...kin])) {
       if (found.has(other)) continue;
       const isTied = tiesOf(current.table, other.table).some((tie) =>

@@ -41,7 +41,7 @@ export function routingOf(analysis: Analysis, listed: ReadonlyMap<string, Table>
       constraint,
       key,
       all: [...table.nodes.keys()],
-      leaders: hasChild ? leadersOf(analysis, ref) : undefined,
+      leaders: hasChild ? leadersOf(analysis, ref).filter(({ view }) => !view) : undefined,
     };
   });
 }

@@ -109,7 +109,11 @@ t.test('a child looks and acts like one table', async (t) => {
     'SELECT * FROM order_lines l WHERE EXISTS (SELECT 1 FROM orders o WHERE o.id = l.order_id AND o.user_id = 2) AND order_id = 2',
   ])
     t.same((await shardsOf(sql)).slice(1), ['2'], sql);
-  for (const sql of [joined]) {
+  for (const sql of [
+    joined,
+    'SELECT id FROM orders WHERE id IN (SELECT order_id FROM order_lines)',
+    'SELECT o.id, l.sku FROM orders o LEFT JOIN (SELECT order_id AS o, sku FROM order_lines) l ON l.o = o.id',
+  ]) {
     const { steps } = await db.explain(sql);
     t.ok(
       steps.every((step) => /orders_/.test(step.sql) === /order_lines_/.test(step.sql)),

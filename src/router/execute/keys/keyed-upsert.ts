@@ -2,7 +2,7 @@ import { SegmintError } from '../../../errors.js';
 import { duplicateEntry } from '../../../mysql/duplicate-entry.js';
 import { zip } from '../../../zip.js';
 import type { Answer } from '../../backend/link.js';
-import { followsParent } from '../../catalog/family.js';
+import { followsParent, placingColumns } from '../../catalog/family.js';
 import type { GlobalKey } from '../../catalog/global-key.js';
 import { covers, type KeyPart, partOf, partsOf } from '../../catalog/key-definition.js';
 import { type DefinedTable, nodeAt } from '../../catalog/table.js';
@@ -92,7 +92,9 @@ export class KeyedUpsert {
     const { holders, repeating } = await this.#findHolders(rows);
     const answers: Answer[] = [];
     const together: NewRow[] = [];
-    const movesRows = this.#step.upsertEffect?.columns.has(this.#table.shardKey?.toLowerCase() ?? '') === true;
+    const movesRows = placingColumns(this.#table).some((name) =>
+      this.#step.upsertEffect?.columns.has(name.toLowerCase()),
+    );
     // After a row that went alone, a holder may have left the shard where it was found.
     let mayHaveMoved = false;
     for (const row of rows) {

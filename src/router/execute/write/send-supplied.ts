@@ -1,6 +1,7 @@
 import { groupBy } from '../../../group-by.js';
 import { sameName } from '../../../mysql/quote.js';
 import type { Answer } from '../../backend/link.js';
+import { placingColumns } from '../../catalog/family.js';
 import { type IdColumn, keyOnIdAlone } from '../../catalog/id-column.js';
 import { covers } from '../../catalog/key-definition.js';
 import type { InsertTarget } from '../../plan/write/insert-target.js';
@@ -30,8 +31,8 @@ export function sendSupplied(
 
   // By a key across shards, a row may meet and move the very row whose ID a later one has.
   const meetsByKey = (replace || upsert) && table.globalKeys?.some(({ unique }) => unique) === true;
-  const [setsId, setsKey] = [column.column.name, table.shardKey].map(
-    (name) => meetsByKey && target.assigned.some((each) => sameName(each, name)),
+  const [setsId, setsKey] = [[column.column.name], placingColumns(table)].map(
+    (names) => meetsByKey && names.some((name) => target.assigned.some((each) => sameName(each, name))),
   );
   // By any other key, a row may have to meet one that has been carried away for its ID.
   const hasOtherKey = table.schema.indexes.some((index) => index.unique && !covers(index, column.column.name));

@@ -89,7 +89,7 @@ function checkStaysOnShard(code: Code, own: Table, title: string, layout: Layout
         // A dump makes a trigger before the tables that follow its own. It is checked again when they are made.
         if (!table.schema) continue;
         // A trigger outlives the time when there are no orphans.
-        const ties = tiesOf({ ...table, orphans: 'possible' }, own);
+        const ties = tiesOf(table.name === own.name ? own : { ...table, orphans: 'possible' }, own);
         const advised = ties.at(-1) ?? refuse(`${title}, which uses ${table.name}, a table that is not placed alike`);
         const isColumn = (expr: Expr | undefined, name: string): boolean =>
           expr?.kind === 'column' &&

@@ -1,6 +1,7 @@
 import { invariant } from '../../../../errors.js';
 import { sameName } from '../../../../mysql/quote.js';
 import { columnOf } from '../../../../mysql/schema.js';
+import { sharesShardBy } from '../../../catalog/ties.js';
 import type {
   Column,
   Expr,
@@ -210,19 +211,38 @@ export class Block {
   /** Whether each group lies within one shard of `anchor`. */
   groupsByKeyOf(anchor: Ref): boolean {
     const terms = this.select.rollup ? [] : (this.sortTerms(this.select.groupBy) ?? []);
-    return terms.some(({ column }) => this.isKeyOf(anchor, column));
+    return this.#shareShard(anchor, terms);
+  }
+
+  /** Whether joined rows that are equal in all the terms are made on one shard of `anchor`. In a family, other keys do that too. */
+  #shareShard(anchor: Ref, terms: readonly (Term | undefined)[]): boolean {
+    const columns = terms.flatMap((term) => term?.column ?? []);
+    const keepsFamily = ({ ref }: Resolved): boolean => {
+      const names = columns.flatMap((each) => (each.ref === ref && !each.column.nullable ? each.column.name : []));
+      const isKin = ref.table.listed && (ref.table.link ?? ref.table.isParent);
+      return (
+        Boolean(isKin) && sharesShardBy(ref.table, names) && !isOptional(ref) && follows(this.analysis, ref, anchor)
+      );
+    };
+    return columns.some((column) => this.isKeyOf(anchor, column) || keepsFamily(column));
   }
 
   /** Whether each group, each window's partition and each set of rows that DISTINCT folds lies within one shard. */
   staysInShardsOf(anchor: Ref): boolean {
-    const isKey = (term: Term | undefined): boolean => this.isKeyOf(anchor, term?.column);
     const staysInShard = ({ partitionBy, start, end }: Window): boolean =>
-      partitionBy.some((expr) => isKey(this.term(expr, true))) ||
+      this.#shareShard(
+        anchor,
+        partitionBy.map((expr) => this.term(expr, true)),
+      ) ||
       // It has the partitions of a named window, which is among those that are tested.
       (partitionBy.length === 0 && namesWindow.test(this.analysis.sql.slice(start, end)));
     return (
       (!this.grouped || this.groupsByKeyOf(anchor)) &&
-      (!this.select.distinct || this.outputs.some((output) => isKey(this.outputTerm(output)))) &&
+      (!this.select.distinct ||
+        this.#shareShard(
+          anchor,
+          this.outputs.map((output) => this.outputTerm(output)),
+        )) &&
       outermost(this.clauses, (node) => node.kind === 'window').every(staysInShard)
     );
   }

@@ -1,4 +1,4 @@
-import { placedAlike } from '../../../catalog/table.js';
+import { type Tie, tiesOf } from '../../../catalog/ties.js';
 import { conjuncts, findAll, unwrap } from '../../../sql/walk.js';
 import { isSameColumn, type Ref } from '../../analysis.js';
 import { follows, shardKeyOf, type ShardTarget, shardTargets } from '../../colocation.js';
@@ -72,13 +72,16 @@ function keySubqueryTables({ analysis, select }: Block, anchor: Ref): Ref[] {
     const test = unwrap(condition);
     if (test.kind !== 'operation' || !/^(NOT )?IN$/.test(test.operator) || test.operands.length !== 2) return [];
     const [subject, list] = test.operands;
-    if (!subject || list?.kind !== 'subquery' || !isSameColumn(analysis.resolve(unwrap(subject)), shardKeyOf(anchor)))
-      return [];
+    const own = subject && analysis.resolve(unwrap(subject));
+    if (own?.ref !== anchor || list?.kind !== 'subquery') return [];
     const inner = list.query.limit ? undefined : Block.ofQuery(analysis, list.query);
     const [output, second] = inner?.outputs ?? [];
     const item = output && !second ? inner?.outputTerm(output)?.column : undefined;
-    if (!inner || !item || !isSameColumn(item, shardKeyOf(item.ref)) || !placedAlike(item.ref.table, anchor.table))
-      return [];
+    if (!inner || !item) return [];
+    const isTie = ([pair, more]: Tie): boolean => !more && pair?.[0] === own.column && pair[1] === item.column;
+    // For NOT IN, a NULL on another shard would matter.
+    const hasNulls = [own, item].some((each) => each.column.nullable && !isSameColumn(each, shardKeyOf(each.ref)));
+    if (!tiesOf(anchor.table, item.ref.table).some(isTie) || (hasNulls && test.operator !== 'IN')) return [];
     const crossesRows = findAll(inner.clauses, 'query').length > 0 || !inner.staysInShardsOf(item.ref);
     return crossesRows || isOptional(item.ref) ? [] : item.ref;
   });

@@ -1,10 +1,12 @@
 import type { ColumnSchema } from '../../../../mysql/schema.js';
+import { columnsNamed } from '../../../catalog/family.js';
 import { unlistedTable } from '../../../catalog/layout.js';
 import type { Table } from '../../../catalog/table.js';
 import type { Cte, From, Query } from '../../../sql/ast.js';
 import { isPortable } from '../../../sql/portable.js';
 import { findAll, isInside, walk } from '../../../sql/walk.js';
 import { Analysis, isSameColumn, type Ref, type Resolved } from '../../analysis.js';
+import { follows } from '../../colocation.js';
 import { lockingOf } from '../../lock.js';
 import type { Prepared } from '../../prepared.js';
 import { Rewriter } from '../../rewriter.js';
@@ -65,9 +67,26 @@ function viewAt(prepared: Prepared<Query>, from: From, owner: Ref['owner'], mova
   const leads = key ? possible.filter((lead) => block.isKeyOf(lead, key)) : possible;
   const placed = key?.ref.table ?? leads[0]?.table;
   const ownKey = key && Object.assign(Object.create(key.ref.table.key ?? null), { column: copyOf(key) });
-  const table: Table = placed ? { ...whole, kind: 'split', nodes: placed.nodes, key: ownKey } : whole;
+  const table: Table = placed
+    ? { ...whole, kind: 'split', nodes: placed.nodes, key: ownKey, ...linkOf(block, leads, copyOf) }
+    : whole;
   const node = { kind: 'table' as const, name, start: from.start, end: from.end };
   return { node, table, alias: name.value, owner, conditions: [], matches: [], view: { query, cte, leads } };
+}
+
+/** A view that gives a child's link, on that child's shard, lives with the parent too. */
+function linkOf(
+  block: Block,
+  leads: readonly Ref[],
+  copyOf: (wanted: Resolved) => ColumnSchema | undefined,
+): Pick<Table, 'parent' | 'link' | 'orphans'> {
+  for (const ref of block.tables) {
+    const { parent, link, orphans } = ref.table;
+    if (!link || isOptional(ref) || !leads.every((lead) => follows(block.analysis, ref, lead))) continue;
+    const columns = columnsNamed(ref.table, link.columns).flatMap((column) => copyOf({ ref, column })?.name ?? []);
+    if (columns.length === link.columns.length) return { parent, link: { ...link, columns }, orphans };
+  }
+  return {};
 }
 
 /** The columns that tell its rows apart, and by which one server would most likely give them. */
