@@ -256,15 +256,16 @@ t.test('a migration adds the foreign key later, drops it and renames what it nam
 });
 
 t.test('children are added while their parents move and go', async (t) => {
-  const { db, direct, open } = await openRouter(t, servers, rules);
+  const { db, direct, open } = await openRouter(t, servers, rules, { crossSourceLockWaitSeconds: 1 });
   for (const sql of [...schema, ...rows]) await db.query(sql);
   const other = await open();
   const rounds = Number(process.env.SEGMINT_CHAOS_ROUNDS ?? 1) * 15;
   const errors = [];
   let added = 0;
+  const isDeadlock = ({ errno }) => errno === 1213 || errno === 1205;
   const repeat = async (work) => {
     for (let round = 0; round < rounds; round++)
-      await work(round).catch((error) => error.errno === 1213 || errors.push(error.message));
+      await work(round).catch((error) => isDeadlock(error) || errors.push(error.message));
   };
   const insert = (pool, order) => pool.query('INSERT INTO order_lines (order_id) VALUES (?)', [order]);
   const mayBeGone = (error) => (error.errno === 1452 ? undefined : Promise.reject(error));
