@@ -1,7 +1,6 @@
 import type { Registry } from 'prom-client';
 import type { Allocator } from '../allocator/allocator.js';
 import type { TagFigures } from '../allocator/segments.js';
-import type { Store } from '../store/store.js';
 import type { Tag } from '../store/tags/tag-settings.js';
 import { publish } from './publish.js';
 
@@ -13,8 +12,8 @@ type ReadTag = (tag: TagFigures) => number | undefined;
 const sum = (a: number, b: number): number => a + b;
 
 /** The IDs that are not yet leased. A tinyid tag may issue only one number in several. */
-export function remainingIds({ guard }: Store, { tag, counter, max }: Tag): number {
-  return Math.ceil(Math.max(0, Number(max + 1n - counter)) / (guard.recall(tag)?.increment ?? 1));
+export function remainingIds({ counter, max }: Tag, increment = 1): number {
+  return Math.ceil(Math.max(0, Number(max + 1n - counter)) / increment);
 }
 
 /** Tags come in order of first use, so each keeps its label, and a counter never moves between series. */
@@ -44,7 +43,8 @@ export function publishAllocator(registry: Registry, { segments, snowflakes, hea
   const byTag = (name: string, help: string, read: ReadTag, merge = sum): void =>
     publish(registry, name, help, () => figureByTag(tags(), read, merge), 'tag');
   // A daily tag's room comes back each day, so it would always seem about to run out.
-  const remaining: ReadTag = (tag) => (tag.daily ? undefined : remainingIds(store, tag));
+  const remaining: ReadTag = (tag) =>
+    tag.daily ? undefined : remainingIds(tag, store.guard.recall(tag.tag)?.increment);
 
   byTag('ids_issued_total', 'IDs issued by this node.', (tag) => tag.issued);
   byTag('buffered_ids', 'IDs that this node holds in memory.', (tag) => (tag.ordered ? undefined : tag.held));

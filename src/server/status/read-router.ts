@@ -21,7 +21,10 @@ export interface TableStatus {
   readonly name: string;
   readonly kind: 'split' | 'whole' | 'broadcast';
   readonly shardKey: string | undefined;
+  readonly parent: string | undefined;
   readonly isCreated: boolean;
+  /** From a reshard's finish to its cleanup, shards that were kept still hold the rows that moved. */
+  readonly holdsMovedRows: boolean;
   /** A size is `unknown` while its source can't be read. */
   readonly shards: { name: string; source: string; size: Size | 'missing' | 'unknown' }[];
 }
@@ -53,11 +56,13 @@ export async function readRouter(router: Router, attempt: Attempt): Promise<Rout
   return {
     database: catalog.file.database ?? sources.first.database,
     sources: readings.map(([name, { failure }]) => ({ name, failure })),
-    tables: tables.map(({ name, kind, shardKey, version, nodes }) => ({
+    tables: tables.map(({ name, kind, shardKey, parent, version, nodes }) => ({
       name,
       kind,
       shardKey,
+      parent,
       isCreated: version > 0,
+      holdsMovedRows: nodes.some(({ ownRows }) => ownRows),
       shards: nodes.map((node) => {
         const sizes = bySource.get(node.source)?.value;
         const size = sizes ? (sizes.get(node.table) ?? 'missing') : 'unknown';

@@ -105,8 +105,13 @@ async function readFleet({ store }: Allocator): Promise<Fleet> {
     tags: tags
       .sort((a, b) => b.used - a.used)
       .map((tag) => {
-        const points = byTag.get(tag.tag)?.points;
-        return { tag, left: remainingIds(store, tag), points, perSecond: points && rateOf(points, sampledMs ?? nowMs) };
+        const { row, points } = byTag.get(tag.tag) ?? {};
+        return {
+          tag,
+          left: remainingIds(tag, row?.increment),
+          points,
+          perSecond: points && rateOf(points, sampledMs ?? nowMs),
+        };
       }),
     nodes: nodes.map((node) => ({
       ...node,

@@ -40,9 +40,10 @@ function reshardList(jobs: ReshardStatus[]): Html {
   });
 }
 
-function tablePart({ name, kind, shardKey, isCreated, shards }: TableStatus, groupOf: (name: string) => number): Html {
+function tablePart(status: TableStatus, groupOf: (name: string) => number): Html {
+  const { name, kind, shardKey, parent, isCreated, holdsMovedRows, shards } = status;
   const placement = {
-    split: `${shards.length} shards by ${shardKey}`,
+    split: `${shards.length} shards ${parent ? `beside ${parent}` : `by ${shardKey}`}`,
     whole: 'unsplit',
     broadcast: 'copied to every source',
   }[kind];
@@ -66,6 +67,7 @@ function tablePart({ name, kind, shardKey, isCreated, shards }: TableStatus, gro
   });
   return html`${heading}${barChart(`Rows in each shard of ${name}`, bars)}
     <div>${bySource}${balanceOf(shards)}</div>
+    ${holdsMovedRows && note('These figures include the old copies of rows that moved, until the cleanup.')}
     ${folded('Each shard', list)}`;
 }
 

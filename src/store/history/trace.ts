@@ -10,14 +10,14 @@ export type Point = readonly [atMs: number, leased: number];
 /** One tag's leases over time, by the whole fleet. */
 export interface Trace {
   /** The row as it was last sampled. A daily tag has a row for each day. */
-  readonly row: { readonly tag: string; readonly counter: string; readonly stamp: string | undefined };
+  readonly row: Pick<TagRow, 'tag' | 'stamp' | 'increment'> & { readonly counter: string };
   /** The first is where the trace begins. Each of the others is a sample that found new leases. */
   readonly points: readonly Point[];
 }
 
 /** The trace after one more sample, or the same object if the counter has not moved. Skips and advances are not use. */
 export function extendTrace(trace: Trace | undefined, now: TagRow, nowMs: number): Trace {
-  const row = { tag: now.tag, counter: String(now.counter), stamp: now.stamp };
+  const row = { tag: now.tag, counter: String(now.counter), stamp: now.stamp, increment: now.increment };
   const [lastMs, total] = trace?.points.at(-1) ?? [Infinity, 0];
   // A clock that was set back would put the points out of order.
   if (!trace || nowMs < lastMs) return { row, points: [[nowMs, 0]] };
