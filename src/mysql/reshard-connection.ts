@@ -1,3 +1,6 @@
+import { groupBy } from '../group-by.js';
+import { settle } from '../settle.js';
+import { zip } from '../zip.js';
 import type { RowFormat } from './client/decode-rows.js';
 import type { Database } from './database.js';
 import { isMysqlError } from './errors.js';
@@ -6,10 +9,10 @@ import { rememberZone } from './routers-zone.js';
 
 const usualWaits = 'wait_timeout = DEFAULT, lock_wait_timeout = 10, innodb_lock_wait_timeout = 10';
 
-/** Stores whatever a table can hold, such as ID 0 or a zero date, and takes no gap locks that writers would meet. */
+/** Stores whatever a table can hold, such as ID 0 or a zero date, in any order, and takes no gap locks that writers would meet. */
 export const reshardSettings = `SET ${rememberZone};
   SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION',
-  time_zone = '+00:00', sql_safe_updates = 0, ${usualWaits} ${andFreshStatistics};
+  time_zone = '+00:00', sql_safe_updates = 0, foreign_key_checks = 0, ${usualWaits} ${andFreshStatistics};
   SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED`;
 
 /** A database that a reshard works on. */
@@ -38,6 +41,21 @@ export async function queryOnce<Rows = unknown[][]>(
   format: RowFormat = 'arrays',
 ): Promise<Rows> {
   return (await source.connectForReshard()).end<Rows>(sql, format);
+}
+
+/** Gives the rows of each SELECT, with one round trip to each source. */
+export async function readEach<Row>(reads: readonly { source: ReshardSource; sql: string }[]): Promise<Row[][]> {
+  const results = new Map<object, Row[]>();
+  await settle(
+    Array.from(
+      groupBy(reads, ({ source }) => source),
+      async ([source, here]) => {
+        const answer = await queryOnce<unknown>(source, here.map(({ sql }) => sql).join(';'));
+        for (const [read, rows] of zip(here, (here.length > 1 ? answer : [answer]) as Row[][])) results.set(read, rows);
+      },
+    ),
+  );
+  return reads.map((read) => results.get(read) ?? []);
 }
 
 /** A connection for a reshard's own work. Rows come as arrays. */

@@ -23,3 +23,6 @@ export const andFreshStatistics = '/*!80003 , information_schema_stats_expiry = 
 export function isUnset(variable: string): string {
   return `NOT (${variable} <=> 1)`;
 }
+
+/** The variable that every connection of a router has set to 1, for triggers that keep other programs out. */
+export const routerMark = '@segmint_router';

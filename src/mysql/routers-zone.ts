@@ -1,5 +1,5 @@
 import { quoteName } from './quote.js';
-import type { TableSchema } from './schema.js';
+import { type ColumnSchema, type TableSchema, typeOf } from './schema.js';
 
 // A reshard's literals are in UTC, where a time names one instant. But the server works out an expression such as
 // DATE(ts) in the writer's zone, both to store a row and to find its index entries when it is deleted.
@@ -26,13 +26,62 @@ export function isFailedCheck(error: unknown): boolean {
 /** Under ALLOW_INVALID_DATES, MySQL copies a TIMESTAMP by its local time, which may name two instants. */
 export const copyingBytes = "sql_mode = 'NO_AUTO_VALUE_ON_ZERO'";
 
+export interface Staging {
+  readonly create: string;
+  readonly stage: string;
+  readonly move: string;
+}
+
 /** Rows go in UTC into `stage`, and from there to their table, since a TIMESTAMP passes between columns exactly. */
-export function stagingFor(table: string, columns: string): { create: string; stage: string; move: string } {
-  const [stage, target] = ['segmint_stage', quoteName(table)];
+export function stagingFor(table: string, columns: string): Staging {
+  const move = `INSERT /*+ SET_VAR(${copyingBytes}) */ INTO ${quoteName(table)} (${columns}) SELECT ${columns}`;
+  return staging(table, [], columns, move);
+}
+
+/**
+ * The same for an ALTER. The stage has the old types, so the server converts each value as it would then, and rejects
+ * one that does not fit. It also works out the values of new columns that have no default.
+ */
+export function convertingFor(
+  table: string,
+  copied: readonly (readonly [old: ColumnSchema, made: ColumnSchema])[],
+  { columns }: TableSchema,
+): Staging {
+  const lacksValue = (column: ColumnSchema): boolean =>
+    !column.nullable &&
+    !column.generated &&
+    column.default === null &&
+    !copied.some(([, made]) => made.name === column.name);
+  const added = columns.filter(lacksValue).map(({ name }, at) => ({ name: quoteName(name), alias: `segmint_${at}` }));
+  const into = [...copied.map(([, made]) => quoteName(made.name)), ...added.map(({ name }) => name)];
+  const from = [...copied.map(([old]) => quoteName(old.name)), ...added.map(({ alias }) => alias)];
+  const insert = `INSERT INTO ${quoteName(table)} (${into.join()}) SELECT ${from.join()}`;
+  return staging(
+    table,
+    copied.map(([old]) => `${quoteName(old.name)} ${typeOf(old)} NULL`),
+    ['NULL + 0 AS segmint_none', ...added.map(({ name, alias }) => `${name} AS ${alias}`)].join(),
+    withSettings("sql_mode = 'NO_AUTO_VALUE_ON_ZERO,STRICT_ALL_TABLES'", insert),
+  );
+}
+
+/** For one statement, in the way that each server understands and the other skips. */
+function withSettings(settings: string, insert: string): string {
+  return `/*M! SET STATEMENT ${settings} FOR */ ${insert.replace('INSERT', () => `INSERT /*+ SET_VAR(${settings}) */`)}`;
+}
+
+function staging(table: string, declared: readonly string[], selected: string, move: string): Staging {
+  const stage = 'segmint_stage';
+  const columns = ['segmint_row INT AUTO_INCREMENT PRIMARY KEY', ...declared].join();
   return {
     create: `DROP TEMPORARY TABLE IF EXISTS ${stage};
-      CREATE TEMPORARY TABLE ${stage} (segmint_row INT AUTO_INCREMENT PRIMARY KEY) SELECT ${columns} FROM ${target} LIMIT 0`,
+      CREATE TEMPORARY TABLE ${stage} (${columns}) SELECT ${selected} FROM ${quoteName(table)} LIMIT 0`,
     stage,
-    move: `${inRoutersZone(`INSERT /*+ SET_VAR(${copyingBytes}) */ INTO ${target} (${columns}) SELECT ${columns} FROM ${stage}`)}; DROP TEMPORARY TABLE ${stage}`,
+    move: `${inRoutersZone(`${move} FROM ${stage}`)}; DROP TEMPORARY TABLE ${stage}`,
   };
+}
+
+/** Whether a strict INSERT rejected a value. */
+export function isBadValue(error: unknown): boolean {
+  const { sqlState = '', errno } = (error ?? {}) as { sqlState?: string; errno?: number };
+  return /^(2[23]|01)/.test(sqlState) || errno === 1366;
 }

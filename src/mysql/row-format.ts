@@ -1,12 +1,12 @@
 import { invariant } from '../errors.js';
 import { zip } from '../zip.js';
 import type { Flavor } from './flavor.js';
-import { quoteName } from './quote.js';
+import { quoteName, sameName } from './quote.js';
 import type { ColumnSchema, TableSchema } from './schema.js';
 import { type Codec, codecOf, literalOf } from './values/index.js';
 
 /**
- * A row's primary key and shard key as SQL literals, joined by commas, which no literal contains. A backfill stores one
+ * A row's primary key and shard keys as SQL literals, joined by commas, which no literal contains. A backfill stores one
  * as its checkpoint.
  */
 export type Identity = string;
@@ -25,10 +25,9 @@ const identitiesPerStatement = 200;
 
 /** The SQL by which one table's rows are named, copied and compared. For speed, the server writes most literals itself. */
 export class RowFormat {
-  /** The primary key, then the shard key unless it is a part of that. */
+  /** The primary key, then the shard keys that are not a part of that. */
   readonly identityColumns: readonly ColumnSchema[];
-  /** Where the shard key is among those. */
-  readonly keyAt: number;
+  readonly primaryKey: readonly ColumnSchema[];
   readonly identity: string;
   /** For ORDER BY, in the order that `between` follows. */
   readonly order: string;
@@ -38,16 +37,20 @@ export class RowFormat {
   readonly items: string;
   /** Select items for `largeValuesOf`. */
   readonly largeItems: string;
-  /** A hash of every column. */
+  /** A hash of the columns that are compared. */
   readonly digest: string;
   readonly #primaryKey: readonly string[];
   readonly #stored: readonly Column[];
   /** The last of those, which are JSON, so that the server can't write their literals. */
   readonly #unrendered: readonly Column[];
 
-  constructor({ columns, primaryKey }: TableSchema, shardKey: ColumnSchema) {
-    this.identityColumns = [...new Set([...primaryKey, shardKey])];
-    this.keyAt = this.identityColumns.indexOf(shardKey);
+  constructor(
+    { columns, primaryKey }: Pick<TableSchema, 'columns' | 'primaryKey'>,
+    shardKeys: readonly ColumnSchema[],
+    compared = columns,
+  ) {
+    this.identityColumns = [...new Map([...primaryKey, ...shardKeys].map((each) => [each.name, each])).values()];
+    this.primaryKey = primaryKey;
     this.identity = this.identityIn();
     this.#primaryKey = this.#subjects().slice(0, primaryKey.length);
     this.order = this.#primaryKey.join(', ');
@@ -65,7 +68,12 @@ export class RowFormat {
       .map((item) => `IF(${['0', ...sizes].join(' + ')} > ${inlineBytes}, NULL, ${item})`)
       .join(', ');
     this.largeItems = this.#stored.map(selected).join(', ');
-    this.digest = `SHA2(${joined(columns.map(columnOf).map((each) => orNull(each, each.codec.digest(each.name))))}, 224)`;
+    this.digest = `SHA2(${joined(compared.map(columnOf).map((each) => orNull(each, each.codec.digest(each.name))))}, 224)`;
+  }
+
+  /** Where a column is in an identity, or -1. */
+  positionOf(column: string | undefined): number {
+    return this.identityColumns.findIndex(({ name }) => sameName(name, column));
   }
 
   /** SQL for a row's identity, in a table where its columns may have other `names`. */

@@ -2,12 +2,13 @@ import { hasCode } from '../errors.js';
 import { groupBy } from '../group-by.js';
 import { quoteName } from '../mysql/quote.js';
 import type { ReshardSource } from '../mysql/reshard-connection.js';
-import { createFences, fenceRows, type Job, nodeName, type Resharded, shardIoOf } from '../router/shard-io.js';
+import { createFences, fenceRows, nodeName, type Resharded, shardIoOf } from '../router/shard-io.js';
 import { dropPins } from './copy/prevent-truncate.js';
 import { dropTriggers } from './copy/triggers.js';
 import { dropWorkTables } from './copy/work-tables.js';
+import type { Move } from './job/move.js';
 import { Runner } from './job/runner.js';
-import { changeState, currentJob, expectPhase, type RunOptions } from './job/state.js';
+import { changeStates, currentMove, expectPhase, type RunOptions } from './job/state.js';
 
 export interface RollbackResult {
   /** The new tables, as `source.table`, whose source could not be reached. Nothing uses them any more. */
@@ -17,7 +18,7 @@ export interface RollbackResult {
 /** Long enough for a restart. The copies are of no use, so a server that stays away must not keep the job open. */
 const waitForTargetsMs = 10_000;
 
-/** Ends a job that is not finished. The old layout has had every write all along, so only the copies are dropped. */
+/** Ends a move that is not finished. The old layout has had every write all along, so only the copies are dropped. */
 export async function rollBackReshard(
   router: Resharded,
   name: string,
@@ -26,35 +27,44 @@ export async function rollBackReshard(
   const io = shardIoOf(router);
   const giveUpAtMs = performance.now() + Math.min(waitForTargetsMs, options.patienceMs ?? Infinity);
   // This comes before the job is taken, since it is what stops a runner that has it.
-  await changeState(await currentJob(io, name), (state) => {
+  await changeStates(await currentMove(io, name), ({ state }) => {
     expectPhase(name, state, 'preparing', 'backfill', 'verifying', 'verified', 'finishing', 'rolling-back');
     return { phase: 'rolling-back', readPercent: 0 };
   });
   return Runner.run(io, name, options, async (runner) => {
-    const job = await runner.jobIn('rolling-back');
-    await stopDualWrite(runner, job);
-    const leftBehind = await dropTargets(runner, job, giveUpAtMs);
-    await runner.end(job);
+    const move = await runner.moveIn('rolling-back');
+    await stopDualWrite(runner, move);
+    const leftBehind = await dropTargets(runner, move, giveUpAtMs);
+    await runner.end(move);
+    await io.forgetRecords(move.tables.filter(({ reshard }) => reshard?.wasUnlisted).map((table) => table.name));
     return { leftBehind };
   });
 }
 
-async function stopDualWrite(runner: Runner, job: Job): Promise<void> {
+async function stopDualWrite(runner: Runner, move: Move): Promise<void> {
+  const { jobs, oldSources } = move;
+  const fences = fenceRows(move.first.state);
   // Reads of the new layout must stop before the triggers that vouch for them do.
-  for (const source of job.oldSources) await removeFences(runner, source, fenceRows(job.state, 'drains'));
-  await job.reopenFences(job.oldSources);
+  for (const source of oldSources) await removeFences(runner, source, `${fences} AND part = 'drains'`);
+  await move.reopenFences(oldSources);
   await runner.outwaitRouters();
-  await dropTriggers(runner, job);
-  await dropPins(runner, job);
-  await dropWorkTables(runner, job);
-  for (const source of job.oldSources) await removeFences(runner, source, fenceRows(job.state));
+  // One table's triggers fill the queues of others.
+  for (const job of jobs) await dropTriggers(runner, job);
+  for (const job of jobs) {
+    await dropPins(runner, job);
+    await dropWorkTables(runner, job);
+  }
+  for (const source of oldSources) await removeFences(runner, source, fences);
   runner.say('Dual write is off');
 }
 
 /** Gives the tables that it had to leave. */
-async function dropTargets(runner: Runner, job: Job, giveUpAtMs: number): Promise<string[]> {
+async function dropTargets(runner: Runner, { jobs, first: job }: Move, giveUpAtMs: number): Promise<string[]> {
   const left: string[] = [];
-  for (const [name, nodes] of groupBy(job.targets, ({ source }) => source)) {
+  for (const [name, nodes] of groupBy(
+    jobs.flatMap(({ targets }) => targets),
+    ({ source }) => source,
+  )) {
     try {
       const source = job.sourceOf(nodes[0]);
       await removeFences(runner, source, fenceRows(job.state));

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { finishReshard, reshardStatuses, rollBackReshard, startReshard, switchReads } from '../../src/reshard/index.ts';
-import { changeState, currentJob } from '../../src/reshard/job/state.ts';
+import { changeStates, currentMove } from '../../src/reshard/job/state.ts';
 import { cutOver } from '../../src/reshard/cutover/cutover.ts';
 import { Runner } from '../../src/reshard/job/runner.ts';
 import { createTriggers, guards } from '../../src/reshard/copy/triggers.ts';
@@ -17,9 +17,9 @@ t.jobs = 20;
 
 /** Leaves what a finish does when it is killed just before its cutover. */
 async function interruptFinish(router) {
-  await changeState(await currentJob(shardIoOf(router), 't_order'), () => ({ phase: 'finishing' }));
+  await changeStates(await currentMove(shardIoOf(router), 't_order'), () => ({ phase: 'finishing' }));
   await Runner.run(shardIoOf(router), 't_order', quick, async (runner) =>
-    createTriggers(runner, await runner.job(), guards),
+    createTriggers(runner, await runner.move(), guards),
   );
 }
 
@@ -125,7 +125,7 @@ for (const listed of [true, false]) {
     const wish = { shards: 4, sources: ['c'], ...quick };
     await startReshard(await openWith(proxy.url(c)), 't_order', wish);
     const returned = await openWith(c);
-    const stale = await currentJob(shardIoOf(returned), 't_order');
+    const stale = await currentMove(shardIoOf(returned), 't_order');
     proxy.close();
 
     await db.query('UPDATE t_order SET amount = 1');
@@ -141,7 +141,7 @@ for (const listed of [true, false]) {
     await returned.runtime.sources.get('c').control('DROP TABLE t_order_2, t_order_3');
     t.match(await startReshard(returned, 't_order', wish), { verified: true });
     await t.rejects(
-      stale.withCopyLock(async () => {}),
+      stale.first.withCopyLock(async () => {}),
       { message: /has ended/ },
       "the first job's copiers stay out",
     );
@@ -167,7 +167,7 @@ t.test('a slow batch keeps its hold on a target that it has nothing for', async 
   const { admin } = await openOrders(t, servers);
   await startReshard(admin, 't_order', { shards: 2, ...quick });
   const image = { identity: '2,2', shard: 0, home: 0, literals: "2,2,0,'order 2'" };
-  const batch = (await currentJob(shardIoOf(admin), 't_order')).withCopyLock(async (lock) => {
+  const batch = (await currentMove(shardIoOf(admin), 't_order')).first.withCopyLock(async (lock) => {
     for (let row = 0; row < 26; row++) await Promise.all([lock.put([image]), sleep(250)]);
   });
   await t.resolves(batch);
@@ -177,9 +177,9 @@ t.test('a runner that was replaced closes no fence', async (t) => {
   const { admin, direct } = await openOrders(t, servers);
   await startReshard(admin, 't_order', { shards: 2, ...quick });
   await interruptFinish(admin);
-  const stale = await currentJob(shardIoOf(admin), 't_order');
-  await changeState(stale, () => ({ phase: 'verified' }));
-  t.equal(await cutOver(stale, 40, {}), again);
+  const stale = await currentMove(shardIoOf(admin), 't_order');
+  await changeStates(stale, () => ({ phase: 'verified' }));
+  t.equal(await cutOver(stale, 40, [{}]), again);
   t.same(await direct.a('SELECT part FROM segmint_fences WHERE closed_time IS NOT NULL'), []);
 });
 

@@ -1,8 +1,8 @@
 import t from 'tap';
-import { finishReshard, startReshard } from '../../src/reshard/index.ts';
+import { cleanUpReshard, finishReshard, startReshard } from '../../src/reshard/index.ts';
 import { isMariaDb } from '../support/mysql.ts';
 import { comparing, openRouter, openUnsplit, startServers } from '../support/router.ts';
-import { openOrders, quick, shardRows } from './support.ts';
+import { openOrders, quick, shardName, shardRows } from './support.ts';
 
 // With one cache, every connection runs the same parsed copy of a trigger.
 const [server] = await startServers(t, 1, { args: ['--table-open-cache-instances=1'] });
@@ -63,7 +63,7 @@ t.test('a locking read of a table that hides moved rows takes its locks', async 
     await db.transaction(async (tx) => {
       await tx.query(sql);
       await t.rejects(
-        direct.a('SELECT 1 FROM t_order_0 WHERE id = 4 FOR UPDATE NOWAIT'),
+        direct.a(`SELECT 1 FROM ${await shardName(direct, 't_order', 0)} WHERE id = 4 FOR UPDATE NOWAIT`),
         { errno: isMariaDb ? 1205 : 3572 },
         sql,
       );
@@ -92,8 +92,13 @@ for (const algorithm of ['mod', 'jump']) {
     const insert = async (email) =>
       (await db.query('INSERT IGNORE INTO t VALUES (?, ?)', [other.k, email]))[0].affectedRows;
     t.same([await insert(stays.email), await insert('new')], [0, 1], 'a true duplicate is ignored');
-    await t.rejects(direct.a("INSERT IGNORE INTO t_0 VALUES (400, 'stray')"), { message: /has been resharded/ });
-    await t.rejects(direct.a('DELETE IGNORE FROM t_0'), { message: /has been resharded/ });
+    const kept = await shardName(direct, 't', 0);
+    await t.rejects(direct.a(`INSERT IGNORE INTO ${kept} VALUES (400, 'stray')`), { message: /has been resharded/ });
+    await t.rejects(direct.a(`DELETE IGNORE FROM ${kept}`), { message: /has been resharded/ });
+    await cleanUpReshard(db, 't', quick);
+    const byOldLayout = direct.a(`INSERT IGNORE INTO t_0 VALUES (${left.k}, 'stray')`);
+    await t.rejects(byOldLayout, { message: /has been resharded/ }, 'nor after the cleanup');
+    await db.query('INSERT INTO t VALUES ?', [Array.from({ length: 20 }, (_, k) => [k + 500, `late${k}`])]);
   });
 }
 
@@ -108,7 +113,7 @@ t.test("a router's write does not open an old table to the writers that follow i
   ]) {
     for (const id of [8, 16]) {
       t.match(await db.query(write('t_order', id)), [{ affectedRows: 1 }]);
-      const sql = write('t_order_0', id + 4);
+      const sql = write(await shardName(direct, 't_order', 0), id + 4);
       await t.rejects(direct.a(sql), { message: /has been resharded/ }, sql);
     }
   }

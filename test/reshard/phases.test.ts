@@ -104,7 +104,7 @@ for (const [algorithm, from, to, share] of [
     t.match((await db.query('UPDATE t_order SET amount = amount + 1'))[0], { affectedRows: total });
     await db.query('DELETE FROM t_order WHERE user_id = ?', [moved[0].user_id]);
     t.equal(await count(db, 'amount = 1'), total - 1);
-    await t.rejects(direct.a('INSERT INTO t_order_0 (id, user_id) VALUES (0, 0)'), { message: /has been resharded/ });
+    await t.rejects(direct.a('SELECT * FROM t_order_0'), { errno: 1146 }, 'no program reads the rows that left');
     await t.rejects(db.query('ALTER TABLE t_order ADD x INT'), refusal(/during its reshard/));
 
     const [stays] = (await shardRows(direct, 't_order', 1))[0].filter(({ id }) => !moved.some((row) => row.id === id));

@@ -10,7 +10,7 @@ import {
 import { isMariaDb } from '../support/mysql.ts';
 import { eventually } from '../support/processes.ts';
 import { openRouter, startServers } from '../support/router.ts';
-import { objectsOf, openOrders, quick } from './support.ts';
+import { objectsOf, openOrders, quick, shardName } from './support.ts';
 
 const [server] = await startServers(t, 1);
 const servers = [server, server];
@@ -20,11 +20,11 @@ const plain = 'CREATE TABLE t (k INT PRIMARY KEY, n INT)';
 const cases = [
   [/no primary key/, 'CREATE TABLE t (k INT NOT NULL UNIQUE)'],
   [
-    /foreign key up from t to p/,
+    /foreign key (up .*|from t to p), which could cross/,
     'CREATE TABLE p (id INT PRIMARY KEY); CREATE TABLE t (k INT PRIMARY KEY, CONSTRAINT up FOREIGN KEY (k) REFERENCES p (id))',
   ],
   [
-    /foreign key down from c to t/,
+    /foreign key down .* of c, which could cross/,
     `${plain}; CREATE TABLE c (k INT, CONSTRAINT down FOREIGN KEY (k) REFERENCES t (k))`,
   ],
   [/trigger audit on t/, `${plain}; CREATE TRIGGER audit BEFORE INSERT ON t FOR EACH ROW SET NEW.n = 1`],
@@ -101,7 +101,7 @@ t.test('a change made past the routers stops the finish, and a cleanup never cas
   await verifyReshard(admin, 't_order', quick);
   await finishReshard(admin, 't_order', quick);
   await direct.a(
-    'CREATE TABLE child (id BIGINT, CONSTRAINT late FOREIGN KEY (id) REFERENCES t_order_0 (id) ON DELETE CASCADE); INSERT INTO child VALUES (2)',
+    `CREATE TABLE child (id BIGINT, CONSTRAINT late FOREIGN KEY (id) REFERENCES ${await shardName(direct, 't_order', 0)} (id) ON DELETE CASCADE); INSERT INTO child VALUES (2)`,
   );
   await t.rejects(cleanUpReshard(admin, 't_order', quick), { message: /foreign key late/ });
   t.same(await direct.a('SELECT id FROM child'), [{ id: '2' }]);

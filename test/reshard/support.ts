@@ -33,14 +33,24 @@ export async function objectsOf(direct) {
     names.push(...rows.map(({ name }) => `${source}.${name}`));
   }
   return names
-    .filter((name) => !/segmint_(layouts|fences|reshards|decisions|tallies|ddl|id_marks|id_holders|source)$/.test(name))
+    .filter(
+      (name) =>
+        !/segmint_(layouts|fences|reshards|decisions|tallies|ddl|id_marks|id_holders|source|placed_\w+)$/.test(name),
+    )
     .sort();
+}
+
+/** A shard's name past the router. A kept table has another from the finish until the cleanup. */
+export async function shardName(direct, table, shard) {
+  const [row] = await direct.a('SELECT record FROM segmint_layouts WHERE name = ?', [table]);
+  const { reshard, nodes } = JSON.parse(row?.record ?? '{}');
+  return reshard?.phase === 'finished' ? nodes[shard].table : `${table}_${shard}`;
 }
 
 /** Asked of each shard in turn, past the router: table i is on source i mod 2. */
 export async function shardRows(direct, table, shards, columns = '*') {
-  const queries = Array.from({ length: shards }, (_, shard) =>
-    direct[shard % 2 === 0 ? 'a' : 'b'](`SELECT ${columns} FROM ${table}_${shard} ORDER BY 1`),
+  const queries = Array.from({ length: shards }, async (_, shard) =>
+    direct[shard % 2 === 0 ? 'a' : 'b'](`SELECT ${columns} FROM ${await shardName(direct, table, shard)} ORDER BY 1`),
   );
   return Promise.all(queries);
 }

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { reshardStatus, startReshard, verifyReshard } from '../../src/reshard/index.ts';
-import { changeState, currentJob } from '../../src/reshard/job/state.ts';
+import { changeStates, currentMove } from '../../src/reshard/job/state.ts';
 import { shardIoOf } from '../../src/router/shard-io.ts';
 import { isMariaDb } from '../support/mysql.ts';
 import { numbers } from '../support/numbers.ts';
@@ -291,7 +291,7 @@ t.test('a backfill goes on from a checkpoint as version 0.1.0 stored it', async 
       INSERT INTO t SELECT 'y', 0.1, '2020-01-01 05:30:00', CONCAT('é', seq), 2 * seq FROM ${numbers(1, 9)}`);
   const { direct, db } = await openRouter(t, servers, { t: { shards: 1, shardKey: 'k' } }, { before });
   await startReshard(db, 't', { shards: 2, ...quick });
-  await changeState(await currentJob(shardIoOf(db), 't'), () => ({ phase: 'backfill' }));
+  await changeStates(await currentMove(shardIoOf(db), 't'), () => ({ phase: 'backfill' }));
   const cursor = "2,'0.10000000149011612','2020-01-01 00:00:00',_utf8mb4 X'C3A934',8";
   const progress = JSON.stringify({ shard: 0, cursor, rowsCopied: 4, rowsTotal: 9, rowsPerSecond: 1 });
   await direct.a('DELETE FROM t_0 WHERE k > 8; UPDATE segmint_reshards SET progress = ?', [progress]);

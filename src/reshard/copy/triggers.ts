@@ -4,26 +4,35 @@ import type { ReshardSource } from '../../mysql/reshard-connection.js';
 import { isUnset } from '../../mysql/reshard-session.js';
 import { copyingBytes } from '../../mysql/routers-zone.js';
 import type { IndexSchema } from '../../mysql/schema.js';
-import { fenceRows, type Job, type Node, staleState } from '../../router/shard-io.js';
+import { fenceRows, type Job, type Node, nodeName, staleState } from '../../router/shard-io.js';
+import { temporaryName } from '../cutover/names.js';
 import { Gate } from '../job/gate.js';
+import type { Move } from '../job/move.js';
 import type { Runner } from '../job/runner.js';
+import { cascadeBodies } from './cascades.js';
+
+/** Starts the name of the trigger that stays on a shard whose name an earlier layout had too. */
+export const placementGuard = 'segmint_placed_';
 
 /** Some of an old shard's triggers: the SQL that creates each, by its name. */
-export type Triggers = (job: Job, shard: number) => Map<string, string>;
+export type Triggers = (job: Job, shard: number, move: Move) => Map<string, string>;
 
 /** These queue every change under the old layout, whoever makes it. */
-export const captures: Triggers = (job, shard) => {
+export const captures: Triggers = (job, shard, move) => {
+  const cascades = define(job, shard, cascadeBodies(move, job, shard), 'reach_');
+  if (!job.readShards.includes(shard)) return cascades;
   const { identityColumns } = job.format;
   const values = (row: string): string[] => identityColumns.map(({ name }) => `${row}.${quoteName(name)}`);
   const enqueue = (row: string): string =>
     `${job.queue.insertion([{ shard, identity: values(row).join(), tries: 0, problem: null }])};`;
   const exactly = (row: string): string[] =>
     values(row).map((value, at) => (identityColumns[at]?.collation ? `CAST(${value} AS BINARY)` : value));
-  return define(job, shard, {
+  const own = define(job, shard, {
     'AFTER INSERT': enqueue('NEW'),
     'AFTER UPDATE': `${enqueue('NEW')} IF NOT ((${exactly('OLD')}) <=> (${exactly('NEW')})) THEN ${enqueue('OLD')} END IF;`,
     'AFTER DELETE': enqueue('OLD'),
   });
+  return new Map([...own, ...cascades]);
 };
 
 /** These reject writes under the old layout once the fence is closed. They cost more, so they come only at the finish. */
@@ -35,12 +44,15 @@ export const guards: Triggers = (job, shard) => {
     SELECT COUNT(*) INTO segmint_open FROM segmint_fences WHERE ${fenceRows(job.state, 'writes')} AND closed_at = 0 LOCK IN SHARE MODE;
     IF segmint_open = 0 THEN ${signal(staleState, 'has been resharded; write to it through a Segmint router')} END IF; END;`;
   const meetsMovedRow = signal('45000', 'has that key in a moved row; run segmint reshard cleanup');
-  const { table } = job.oldNode(shard);
+  const node = job.oldNode(shard);
   const ownRows = (qualifier: string): string => job.ownRows(shard, qualifier);
   const clashes = keysHeldByMovedRows(job).map(({ parts }) => {
     const equal = parts.map(({ column }) => `held.${quoteName(column)} = NEW.${quoteName(column)}`);
-    return `BEGIN DECLARE segmint_moved INT; SELECT COUNT(*) INTO segmint_moved FROM ${quoteName(table)} AS held
-      WHERE ${equal.join(' AND ')} AND NOT (${ownRows('held')}); IF segmint_moved > 0 THEN ${meetsMovedRow} END IF; END;`;
+    const count = (name: string): string => `SELECT COUNT(*) INTO segmint_moved FROM ${quoteName(name)} AS held
+      WHERE ${equal.join(' AND ')} AND NOT (${ownRows('held')});`;
+    // The table has another name from the finish on.
+    return `BEGIN DECLARE segmint_moved INT; DECLARE CONTINUE HANDLER FOR SQLSTATE '42S02' ${count(node.table)}
+      ${count(temporaryName(job.state.job, shard, node))} IF segmint_moved > 0 THEN ${meetsMovedRow} END IF; END;`;
   });
   const otherwise = clashes.length > 0 ? `ELSE ${clashes.join(' ')}` : '';
   return define(job, shard, {
@@ -59,15 +71,15 @@ export function keysHeldByMovedRows({ after, schema, kept }: Job): IndexSchema[]
   return schema.indexes.filter(({ name, unique }) => kept > 0 && unique && accepted(name));
 }
 
-export const allTriggers: Triggers = (job, shard) => new Map([...guards(job, shard), ...captures(job, shard)]);
+export const allTriggers: Triggers = (...of) => new Map([...guards(...of), ...captures(...of)]);
 
 /** Each body runs unless the writer has said that it knows the new layout. */
-function define(job: Job, shard: number, bodies: Record<string, string>): Map<string, string> {
+function define(job: Job, shard: number, bodies: Record<string, string>, kind = ''): Map<string, string> {
   const { state, mark } = job;
   const table = quoteName(job.oldNode(shard).table);
   return new Map(
     Object.entries(bodies).map(([event, body]) => {
-      const name = `segmint_${state.job}_${shard}_${event.toLowerCase().replace(' ', '_')}`;
+      const name = `segmint_${state.job}_${shard}_${kind}${event.toLowerCase().replace(' ', '_')}`;
       return [name, `CREATE TRIGGER ${name} ${event} ON ${table} FOR EACH ROW IF ${isUnset(mark)} THEN ${body} END IF`];
     }),
   );
@@ -81,39 +93,44 @@ export async function listTriggers(source: ReshardSource, { table }: Node): Prom
   return rows.map(({ name }) => name);
 }
 
-export async function createTriggers(runner: Runner, job: Job, triggers: Triggers): Promise<void> {
-  // A trigger keeps the mode that it was made in, and must queue the very instant.
-  const mode = job.format.identityColumns.some(({ dataType }) => dataType === 'timestamp') ? `, ${copyingBytes}` : '';
-  for (const [shard, node] of job.state.from.entries()) {
-    const connection = await runner.on(job.sourceOf(node));
-    await runner.insist(job, `${node.source}.${node.table}`, async (round) => {
-      const present = await listTriggers(job.sourceOf(node), node);
-      const missing = [...triggers(job, shard)].filter(([name]) => !present.includes(name));
-      if (missing.length === 0) return;
-      // Without autocommit this takes InnoDB's own lock too, and so waits for a prepared branch whose owner is gone.
-      await connection.query('SET autocommit = 0, @segmint_mode = @@sql_mode');
-      await Gate.close(job, round, async (gate) => {
-        try {
-          await gate.lockTable(connection, `LOCK TABLES ${quoteName(node.table)} WRITE`);
-          await connection.query(`SET lock_wait_timeout = 1${mode}; ${missing.map(([, sql]) => sql).join(';')}`);
-        } finally {
-          await connection.query('UNLOCK TABLES; SET autocommit = 1, sql_mode = @segmint_mode');
-        }
-      });
-    });
-  }
+export async function createTriggers(runner: Runner, move: Move, triggers: Triggers): Promise<void> {
+  for (const { job, shard, node } of move.oldShards)
+    await replaceTriggers(runner, job, node, triggers(job, shard, move));
 }
 
 export async function dropTriggers(runner: Runner, job: Job): Promise<void> {
-  for (const [shard, node] of job.state.from.entries()) {
-    const connection = await runner.on(job.sourceOf(node));
-    await runner.insist(job, `${node.source}.${node.table}`, async (round) => {
-      const listed = await listTriggers(job.sourceOf(node), node);
-      const present = [...allTriggers(job, shard).keys()].filter((name) => listed.includes(name));
-      if (present.length === 0) return;
-      await Gate.close(job, round, async (gate) => {
-        for (const name of present) await gate.lockTable(connection, `DROP TRIGGER IF EXISTS ${name}`);
-      });
+  for (const node of job.state.from) await replaceTriggers(runner, job, node, new Map(), `segmint_${job.state.job}_`);
+}
+
+/** Gives a table the `wanted` triggers, and drops any others whose names start with `prefix`. */
+export async function replaceTriggers(
+  runner: Runner,
+  job: Job,
+  node: Node,
+  wanted: ReadonlyMap<string, string>,
+  prefix?: string,
+): Promise<void> {
+  // A trigger keeps the mode that it was made in, and must queue the very instant.
+  const keys = job.members.flatMap(({ schema }) => schema?.primaryKey ?? []);
+  const mode = keys.some(({ dataType }) => dataType === 'timestamp') ? `, ${copyingBytes}` : '';
+  const connection = await runner.on(job.sourceOf(node));
+  await runner.insist(job, nodeName(node), async (round) => {
+    const present = await listTriggers(job.sourceOf(node), node);
+    const unwanted = present.filter((name) => prefix && name.startsWith(prefix) && !wanted.has(name));
+    const changes = [
+      ...[...wanted].filter(([name]) => !present.includes(name)).map(([, sql]) => sql),
+      ...unwanted.map((name) => `DROP TRIGGER IF EXISTS ${name}`),
+    ];
+    if (changes.length === 0) return;
+    // Without autocommit this takes InnoDB's own lock too, and so waits for a prepared branch whose owner is gone.
+    await connection.query(`SET autocommit = ${wanted.size > 0 ? 0 : 1}, @segmint_mode = @@sql_mode`);
+    await Gate.close(job, round, async (gate) => {
+      try {
+        await gate.lockTable(connection, `LOCK TABLES ${quoteName(node.table)} WRITE`);
+        await connection.query(`SET lock_wait_timeout = 1${mode}; ${changes.join(';')}`);
+      } finally {
+        await connection.query('UNLOCK TABLES; SET autocommit = 1, sql_mode = @segmint_mode');
+      }
     });
-  }
+  });
 }

@@ -1,44 +1,84 @@
-import { messageOf } from '../../errors.js';
-import { isMysqlError } from '../../mysql/errors.js';
-import { quoteName } from '../../mysql/quote.js';
-import { queryOnce } from '../../mysql/reshard-connection.js';
+import { groupBy } from '../../group-by.js';
+import { quoteName, quoteValue } from '../../mysql/quote.js';
+import { isUnset, routerMark } from '../../mysql/reshard-session.js';
 import { inRoutersZone } from '../../mysql/routers-zone.js';
 import type { Identity } from '../../mysql/row-format.js';
-import { fenceRows, type Job, type Resharded, shardIoOf, writerLock } from '../../router/shard-io.js';
+import { type Job, type Node, nodeName, type Resharded, shardIoOf } from '../../router/shard-io.js';
+import { settle } from '../../settle.js';
 import { dropPins } from '../copy/prevent-truncate.js';
-import { dropTriggers } from '../copy/triggers.js';
+import { dropTriggers, placementGuard, replaceTriggers } from '../copy/triggers.js';
 import { dropWorkTables } from '../copy/work-tables.js';
 import { Pace, type PaceOptions } from '../job/pace.js';
 import { readProgress, saveProgress } from '../job/progress.js';
 import { Runner } from '../job/runner.js';
-import { conflict, type RunOptions } from '../job/state.js';
+import type { RunOptions } from '../job/state.js';
 import { checkAttachments } from '../verify/check-tampering.js';
-import { retire, retiredName } from './finish.js';
+import { restoreNames, retire, retiredNodes } from './names.js';
 
 const rowsPerTransaction = 200;
 
-/** Removes the old rows of a finished job, and all that the job made to guard them. */
+/** Removes the old rows of a finished move, and all that it made to guard them. */
 export function cleanUpReshard(router: Resharded, name: string, options: RunOptions & PaceOptions = {}): Promise<void> {
   return Runner.run(shardIoOf(router), name, options, async (runner) => {
-    let job = await runner.jobIn('finished', 'cleaning');
-    const retired = { ...job.oldNode(0), table: retiredName(job) };
-    if (job.state.phase === 'finished') {
-      await retire(runner, job);
-      await checkAttachments(job, job.kept > 0 ? job.state.from : [retired]);
-      if (job.kept > 0) await deleteMovedRows(runner, job, options);
-      job = await runner.advance(job, { phase: 'cleaning' });
+    let move = await runner.moveIn('finished', 'cleaning');
+    if (move.phase === 'finished') {
+      move = await retire(runner, move);
+      for (const job of move.jobs) await checkAttachments(job, job.kept > 0 ? job.state.from : retiredNodes(job));
+      for (const job of move.jobs) if (job.kept > 0) await deleteMovedRows(runner, job, options);
+      move = await runner.advance(move, { phase: 'cleaning' });
     }
-    if (job.kept > 0) {
-      await runner.outwaitRouters();
-      await disconnectSleepers(job);
-      await dropTriggers(runner, job);
+    // A router that was paused as it was about to write for the old layout would find those names again.
+    await settle(move.jobs.filter(reusesNames).map(({ table }) => move.io.outlastRouters(table)));
+    for (const job of move.jobs) {
+      await guardPlacement(runner, job);
+      if (job.kept > 0) await dropTriggers(runner, job);
+      await dropPins(runner, job);
     }
-    await dropPins(runner, job);
-    if (job.kept === 0)
-      await runner.ddl(job, job.sourceOf(retired), retired.table, `DROP TABLE IF EXISTS ${quoteName(retired.table)}`);
-    await dropWorkTables(runner, job);
-    await runner.end(job);
+    for (const [name, nodes] of groupBy(move.jobs.flatMap(unusedNodes), ({ source }) => source)) {
+      const tables = nodes.map(({ table }) => quoteName(table)).join();
+      await runner.ddl(move.first, move.io.source(name), nodes[0].table, `DROP TABLE IF EXISTS ${tables}`);
+    }
+    for (const job of move.jobs) await dropWorkTables(runner, job);
+    move = await restoreNames(runner, move);
+    await move.io.buildKeys();
+    await runner.end(move);
   });
+}
+
+function unusedNodes(job: Job): Node[] {
+  return [...retiredNodes(job), ...(job.state.oldKeys ?? [])];
+}
+
+function reusesNames({ kept, state: { names, from, to } }: Job): boolean {
+  const old = new Set(from.map(nodeName));
+  return (
+    kept > 0 || to.nodes.some((node, shard) => old.has(nodeName({ ...node, table: names?.[shard] ?? node.table })))
+  );
+}
+
+/**
+ * A program that goes by the old layout would put rows where no router looks. So a shard that keeps a name of that
+ * layout takes a row past the routers only if SQL can tell that it belongs there.
+ */
+async function guardPlacement(runner: Runner, job: Job): Promise<void> {
+  const { after, key, state } = job;
+  if (after.kind !== 'split' || !reusesNames(job) || state.altered) return;
+  const { length } = after.nodes;
+  const message = `${after.name} has been resharded; write to it through a Segmint router`;
+  for (const [shard, node] of state.to.nodes.entries()) {
+    if (
+      !state.from.some((old, at) =>
+        at < job.kept ? at === shard : nodeName(old) === `${node.source}.${state.names?.[shard]}`,
+      )
+    )
+      continue;
+    const name = `${placementGuard}${state.job}_${shard}`;
+    const belongs =
+      key?.algorithm === 'mod' && `MOD(NEW.${quoteName(key.column.name)}, ${length}) IN (${shard}, ${shard - length})`;
+    const create = `CREATE TRIGGER ${name} AFTER INSERT ON ${quoteName(node.table)} FOR EACH ROW IF ${isUnset(routerMark)} THEN
+      IF (${belongs || 'FALSE'}) IS NOT TRUE THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = ${quoteValue(message)}; END IF; END IF`;
+    await replaceTriggers(runner, job, node, new Map([[name, create]]), placementGuard);
+  }
 }
 
 /** Rows are found without locks and deleted one by one, since a scan would wait for the rows that stay. */
@@ -51,7 +91,7 @@ async function deleteMovedRows(runner: Runner, job: Job, options: PaceOptions): 
     const connection = await runner.on(job.sourceOf(node));
     const table = quoteName(node.table);
     const ownRows = job.ownRows(shard, table);
-    await connection.query(`SET ${job.mark} = 1, foreign_key_checks = 0`);
+    await connection.query(`SET ${job.mark} = 1`);
     let after: Identity | undefined;
     do {
       const rows = await connection.query<[Identity, unknown][]>(
@@ -70,26 +110,5 @@ async function deleteMovedRows(runner: Runner, job: Job, options: PaceOptions): 
       runner.progressed(job);
       pace.report('Cleaned', (seen += rows.length), rowsTotal);
     } while (after);
-  }
-}
-
-/**
- * Closes the routers' writing connections that have been idle since the cutover. One of them may belong to a process
- * that was paused as it was about to send a write for the old layout, which no trigger would now stop.
- */
-async function disconnectSleepers(job: Job): Promise<void> {
-  for (const source of job.oldSources) {
-    const sleepers = await queryOnce(
-      source,
-      `SELECT id FROM information_schema.processlist, segmint_fences WHERE ${fenceRows(job.state, 'writes')}
-        AND db = DATABASE() AND command = 'Sleep' AND time + 1 >= TIMESTAMPDIFF(SECOND, closed_time, UTC_TIMESTAMP(3))
-        AND IS_USED_LOCK(CONCAT('${writerLock}', id)) IS NOT NULL`,
-    );
-    for (const [id] of sleepers) {
-      await source.control(`KILL ${id}`).catch((error) => {
-        if (!isMysqlError(error, 'ER_NO_SUCH_THREAD'))
-          throw conflict(`A router's idle connection must be closed first: ${messageOf(error)}`);
-      });
-    }
   }
 }

@@ -1,69 +1,82 @@
 import type { ReshardConnection } from '../../mysql/reshard-connection.js';
 import { again } from '../../retry.js';
-import { fenceRows, type Job, type TableRecord } from '../../router/shard-io.js';
+import { fenceRows, hiddenNodes, inBatches, type Job, nextVersion, type TableRecord } from '../../router/shard-io.js';
 import { settle } from '../../settle.js';
+import { zip } from '../../zip.js';
 import { catchUp } from '../copy/catch-up.js';
 import { Gate, stallSeconds } from '../job/gate.js';
+import type { Move } from '../job/move.js';
 import { conflict } from '../job/state.js';
-import { hasPassed } from './numbering.js';
+import { hasPassed, passOnCounter, type Reservation } from './numbering.js';
 import type { RebuildWatch } from './rebuild-watch.js';
 
 /**
  * One attempt to make the new layout the authority. Writers wait meanwhile, and go on under one layout or the other.
- * Gives false, having changed nothing, if AUTO_INCREMENT has passed the reserved IDs, and `again` if it is too soon.
+ * Gives false, having changed nothing, if a table's IDs have passed those reserved, and `again` if it is too soon.
  */
 export async function cutOver(
-  job: Job,
+  move: Move,
   round: number,
-  ids: Pick<TableRecord, 'idFloor' | 'storeId'>,
+  reservations: readonly Reservation[],
   watch: RebuildWatch,
 ): Promise<boolean | typeof again> {
-  const { table, state, oldSources } = job;
+  const { jobs, first, oldSources } = move;
   const connections: ReshardConnection[] = [];
-  await catchUp(job);
+  await inBatches(jobs, catchUp);
   try {
-    for (const source of job.sources()) connections.push(await source.connectForReshard());
+    for (const source of move.sources) connections.push(await source.connectForReshard());
     const onOldSources = connections.filter(({ source }) => oldSources.includes(source));
-    await catchUp(job);
-    return await Gate.close(job, round, async (gate) => {
+    await inBatches(jobs, catchUp);
+    return await Gate.close(first, round, async (gate) => {
       // A runner that was replaced must close no fence.
-      if (gate.version !== table.version) return again;
+      if (move.tables.some(({ name, version }) => gate.versions.get(name) !== version)) return again;
       await settle(connections.map((connection) => connection.begin(stallSeconds)));
       for (const connection of onOldSources) {
-        await gate.lock(connection, `SELECT 1 FROM segmint_fences WHERE ${fenceRows(job.state, 'writes')} FOR UPDATE`);
-      }
-      for (const source of oldSources) {
-        if (await gate.poll(() => job.repairRows(source, { wait: false }))) return again;
-      }
-      for (const connection of connections) {
         await gate.lock(
           connection,
-          `UPDATE segmint_fences SET closed_at = ${table.version + 1}, closed_time = UTC_TIMESTAMP(3) WHERE ${fenceRows(job.state)}`,
+          `SELECT 1 FROM segmint_fences WHERE ${fenceRows(first.state, 'writes')} FOR UPDATE`,
         );
       }
-      // A prepared branch has lost its share lock on the fence, but not the lock on its entry in the queue.
-      for (const connection of onOldSources) {
-        const [left] = await gate.lock(connection, `SELECT problem FROM ${job.queue.name} LIMIT 1 FOR UPDATE`);
-        if (left) return again;
-      }
-      if (await hasPassed(job, ids.idFloor)) return false;
-      await watch.check();
+      if ((await inBatches(jobs, (job) => hasMoreRepairs(job, gate))).includes(true)) return again;
+      const closing = `UPDATE segmint_fences SET closed_at = ${nextVersion(move.tables)}, closed_time = UTC_TIMESTAMP(3)
+        WHERE ${fenceRows(first.state)}`;
+      for (const connection of connections) await gate.lock(connection, closing);
+      if ((await settle(onOldSources.map((each) => holdsEntries(move, each, gate)))).includes(true)) return again;
+      const reserved = zip(jobs, reservations);
+      const [passed] = await Promise.all([
+        inBatches(reserved, ([job, { idFloor }]) => hasPassed(job, idFloor)),
+        watch.check(),
+      ]);
+      if (passed.includes(true)) return false;
+      await inBatches(jobs, passOnCounter);
 
       await settle(connections.map((connection) => connection.commit()));
-      const record = {
-        ...table,
-        ...state.to,
-        ...ids,
-        reshard: { ...state, phase: 'finished' as const, readPercent: 100 },
-      };
-      if (!(await job.io.replaceRecord(record, gate.connection))) return again;
-      await gate.connection.commit();
-      return true;
+      const records = reserved.map(([job, reservation]) => ({ ...finished(job), ...reservation }));
+      return (await move.io.replaceRecords(records, gate.connection)) || again;
     });
   } finally {
     await Promise.all(connections.map((connection) => connection.abandon()));
-    await job.reopenFences().catch(() => {});
+    await move.reopenFences().catch(() => {});
   }
+}
+
+async function hasMoreRepairs(job: Job, gate: Gate): Promise<boolean> {
+  for (const source of job.oldSources) if (await gate.poll(() => job.repairRows(source, { wait: false }))) return true;
+  return false;
+}
+
+/** A prepared branch has lost its share lock on the fence, but not the lock on its entry in a queue. */
+async function holdsEntries({ jobs }: Move, connection: ReshardConnection, gate: Gate): Promise<boolean> {
+  const reads = jobs
+    .filter(({ oldSources }) => oldSources.includes(connection.source))
+    .map(({ queue }) => `(SELECT problem FROM ${queue.name} LIMIT 1 FOR UPDATE)`);
+  return (await gate.lock(connection, reads.join(' UNION ALL '))).length > 0;
+}
+
+function finished({ table, state, after }: Job): TableRecord {
+  const oldKeys = table.keyTables?.filter((key) => !after.keyTables?.includes(key)).flatMap(hiddenNodes);
+  const reshard = { ...state, phase: 'finished' as const, readPercent: 100, oldKeys };
+  return { ...after, nodes: state.to.nodes, placedBy: state.job, unwritten: undefined, reshard };
 }
 
 /** Refuses if a queued row has failed again and again, since waiting would not help. */

@@ -1,9 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
 import { SegmintError } from '../../errors.js';
 import type { TagState } from '../../ids.js';
 import { explainOverlap, lowestIdOf } from '../../lowest-id.js';
 import { autoIncrementIn } from '../../mysql/auto-increment.js';
 import { quoteName } from '../../mysql/quote.js';
-import type { Job, TableRecord } from '../../router/shard-io.js';
+import { queryOnce, readEach } from '../../mysql/reshard-connection.js';
+import { drawsIds, type Job, type Node, type TableRecord } from '../../router/shard-io.js';
+import { settle } from '../../settle.js';
+import { isPassing } from '../job/runner.js';
 
 /** What a finish needs of the ID store. */
 export interface TagStore {
@@ -16,34 +20,64 @@ export interface TagStore {
   raise(tag: string, floor: bigint): Promise<bigint>;
 }
 
-/** Whether the old table may now hold an ID that the tag will give too. Routers that already draw from it pass any floor. */
+/** What the cutover records of a table's IDs. */
+export type Reservation = Pick<TableRecord, 'idFloor' | 'storeId'>;
+
+/** Whether routers already draw the table's IDs from where the new layout will. */
+function drawsAlike({ table, after }: Job): boolean {
+  return (
+    drawsIds(table) && isDeepStrictEqual([table.id?.tag, table.id?.automatic], [after.id?.tag, after.id?.automatic])
+  );
+}
+
+/** Whether the old tables may now hold an ID that the tag will give too. Routers that already draw from it pass any floor. */
 export async function hasPassed(job: Job, idFloor: string | undefined): Promise<boolean> {
-  return idFloor !== undefined && !job.drawsIds && (await firstUnusedId(job)) > BigInt(idFloor);
+  return idFloor !== undefined && !drawsAlike(job) && (await firstUnusedId(job)) > BigInt(idFloor);
+}
+
+async function firstUnusedId(job: Job): Promise<bigint> {
+  const [counter, highest = 0n] = await Promise.all([oldCounter(job), job.highestId()]);
+  return counter > highest ? counter : highest + 1n;
 }
 
 /** AUTO_INCREMENT is ahead of the rows once the newest are deleted. */
-async function firstUnusedId(job: Job): Promise<bigint> {
-  const node = job.oldNode(0);
-  const [row] = await job
-    .sourceOf(node)
-    .control<[{ 'Create Table': string }]>(`SHOW CREATE TABLE ${quoteName(node.table)}`);
-  const counter = autoIncrementIn(row['Create Table']);
-  const highest = (await job.highestId()) ?? 0n;
-  return counter > highest ? counter : highest + 1n;
+async function oldCounter(job: Job): Promise<bigint> {
+  const definitions = await readEach<[string, string]>(
+    job.state.from.map((node) => ({ source: job.sourceOf(node), sql: `SHOW CREATE TABLE ${quoteName(node.table)}` })),
+  );
+  return definitions.map(([row]) => autoIncrementIn(row?.[1] ?? '')).reduce((a, b) => (a > b ? a : b));
+}
+
+/**
+ * Where MySQL is to number the new rows, moves its counter to where the old ones stand. A write that is taken back
+ * does that without the lock that an ALTER needs.
+ */
+export async function passOnCounter(job: Job): Promise<void> {
+  const column = job.after.schema?.columns.find(({ autoIncrement }) => autoIncrement);
+  const last = column && job.after.kind !== 'split' ? (await oldCounter(job)) - 1n : 0n;
+  if (!column || last === 0n) return;
+  const id = quoteName(column.name);
+  const raise = async ({ source, table }: Node): Promise<void> => {
+    const name = quoteName(table);
+    await queryOnce(
+      job.io.source(source),
+      `BEGIN; UPDATE IGNORE ${name} SET ${id} = ${last} ORDER BY ${id} DESC LIMIT 1; ROLLBACK`,
+    );
+    // It may have no row to change, or a column that takes no row without a value.
+    const insert = `BEGIN; INSERT IGNORE INTO ${name} (${id}) VALUES (${last}); ROLLBACK`;
+    await queryOnce(job.io.source(source), insert).catch((error) => (isPassing(error) ? Promise.reject(error) : []));
+  };
+  await settle(job.targets.map(raise));
 }
 
 /**
  * Moves the tag past AUTO_INCREMENT and the IDs that it may give until the cutover, which must not wait for the
  * store. Gives what to record, which is nothing unless finishing leaves a tag as all that keeps the table's IDs apart.
  */
-export async function reserveIds(
-  job: Job,
-  store: TagStore | undefined,
-  margin: bigint,
-): Promise<Pick<TableRecord, 'idFloor' | 'storeId'>> {
+export async function reserveIds(job: Job, store: TagStore | undefined, margin: bigint): Promise<Reservation> {
   const { table, state } = job;
   const { tag, column } = state.to.id ?? {};
-  if (job.kept > 0) return {};
+  if (job.after.kind !== 'split' ? !drawsIds(job.after) : table.kind === 'split' && drawsAlike(job)) return {};
   // The routers make an automatic tag when they need it, and start it at the floor.
   if (job.after.id?.automatic) return { idFloor: String(await floorAbove(job, margin)) };
   if (tag === undefined) return {};
@@ -82,7 +116,7 @@ async function floorAbove(job: Job, margin: bigint): Promise<bigint> {
 /** A daily or scrambled tag can't be moved past the table's IDs, so it must lie above them as it is. */
 async function floorUnder(job: Job, tag: string, state: TagState): Promise<string | undefined> {
   const { table } = job;
-  if (job.drawsIds && table.id?.tag === tag) return table.idFloor;
+  if (drawsAlike(job)) return table.idFloor;
   const column = `${table.name}.${job.state.to.id?.column}`;
   if (!job.fitsId(state.max)) {
     throw new SegmintError(

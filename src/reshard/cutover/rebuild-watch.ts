@@ -2,7 +2,9 @@ import { isMysqlError } from '../../mysql/errors.js';
 import { quoteName, quoteValue } from '../../mysql/quote.js';
 import { isBusy, type ReshardConnection, type ReshardSource } from '../../mysql/reshard-connection.js';
 import { savepointFreesTables } from '../../mysql/reshard-session.js';
-import type { Job } from '../../router/shard-io.js';
+import type { RowFormat } from '../../mysql/row-format.js';
+import { settle } from '../../settle.js';
+import type { Move } from '../job/move.js';
 import { Tampered } from '../verify/check-tampering.js';
 
 /** A snapshot keeps the server from purging, so each is soon replaced by the next. */
@@ -10,18 +12,18 @@ const renewMs = 3000;
 const silenceSeconds = 30;
 
 /**
- * Notices a TRUNCATE of a job's old or new tables, or of a partition, which fires no trigger. A snapshot can't read a
+ * Notices a TRUNCATE of a move's old or new tables, or of a partition, which fires no trigger. A snapshot can't read a
  * table that was rebuilt after it was taken, so an unbroken chain of snapshots shows that none was. EXCHANGE
  * PARTITION and RENAME put an older table in the place of one, so each snapshot must also see the same ends twice.
  */
 export class RebuildWatch {
-  readonly #job: Job;
+  readonly #move: Move;
   #snapshots = new Map<ReshardSource, ReshardConnection>();
   #ends = new Map<ReshardSource, string>();
   #checked: Promise<void> = Promise.resolve();
 
-  static async during<T>(job: Job, work: (watch: RebuildWatch) => Promise<T>): Promise<T> {
-    const watch = new RebuildWatch(job);
+  static async during<T>(move: Move, work: (watch: RebuildWatch) => Promise<T>): Promise<T> {
+    const watch = new RebuildWatch(move);
     const timer = setInterval(() => watch.check().catch(() => {}), renewMs);
     try {
       await watch.check();
@@ -33,8 +35,8 @@ export class RebuildWatch {
     }
   }
 
-  private constructor(job: Job) {
-    this.#job = job;
+  private constructor(move: Move) {
+    this.#move = move;
   }
 
   /** Fails if a table may have been rebuilt since the watch began. Once it has failed, it always does. */
@@ -48,17 +50,18 @@ export class RebuildWatch {
     this.#snapshots = new Map();
     this.#ends = new Map();
     try {
-      for (const source of this.#job.sources()) {
-        const connection = await source.connectForReshard();
-        this.#snapshots.set(source, connection);
-        await connection.query(`SET wait_timeout = ${silenceSeconds}; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
-          START TRANSACTION WITH CONSISTENT SNAPSHOT`);
-        this.#ends.set(source, await this.#readEnds(source, connection, 'first'));
-      }
-      for (const [source, connection] of earlier) {
-        if ((await this.#readEnds(source, connection, 'last')) !== earlierEnds.get(source))
-          throw this.#tampered(source);
-      }
+      await settle(
+        this.#move.sources.map(async (source) => {
+          const connection = await source.connectForReshard();
+          this.#snapshots.set(source, connection);
+          await connection.query(`SET wait_timeout = ${silenceSeconds}; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
+            START TRANSACTION WITH CONSISTENT SNAPSHOT`);
+          this.#ends.set(source, await this.#readEnds(source, connection, 'first'));
+          const before = earlier.get(source);
+          if (before && (await this.#readEnds(source, before, 'last')) !== earlierEnds.get(source))
+            throw this.#tampered(source);
+        }),
+      );
     } finally {
       await abandon(earlier);
     }
@@ -66,18 +69,23 @@ export class RebuildWatch {
 
   /** When each table and partition was made, and its first and last rows. */
   async #readEnds(source: ReshardSource, snapshot: ReshardConnection, look: 'first' | 'last'): Promise<string> {
-    const { nodes, format, schema } = this.#job;
-    const names = nodes.filter((node) => node.source === source.name).map((node) => quoteValue(node.table));
+    const formats = new Map<string, RowFormat>();
+    for (const job of this.#move.jobs) {
+      for (const [at, { table }] of [...job.nodes.entries()].filter(([, node]) => node.source === source.name))
+        formats.set(table, at < job.state.from.length ? job.formats.old : job.formats.new);
+    }
+    const names = [...formats.keys()].map(quoteValue);
     // A read of several partitions may check only the first against the snapshot. A plain table has one row here.
     const parts = await source.control<{ name: string; part: string | null }[]>(
       `SELECT table_name AS name, IFNULL(subpartition_name, partition_name) AS part, CONCAT(create_time) AS made
         FROM information_schema.partitions WHERE table_schema = DATABASE() AND table_name IN (${names.join(',')})
         ORDER BY 1, 2`,
     );
-    const orders = ['ASC', 'DESC'].map((way) => schema.primaryKey.map(({ name }) => `${quoteName(name)} ${way}`));
     const reads = parts.flatMap(({ name, part }) => {
       const from = `${quoteName(name)} ${part ? `PARTITION (${quoteName(part)})` : ''}`;
-      return orders.map((order) => `SELECT ${format.digest} FROM ${from} ORDER BY ${order.join()} LIMIT 1`);
+      const { digest = '0', primaryKey = [] } = formats.get(name) ?? {};
+      const orders = ['ASC', 'DESC'].map((way) => primaryKey.map((column) => `${quoteName(column.name)} ${way}`));
+      return orders.map((order) => `SELECT ${digest} FROM ${from} ORDER BY ${order.join() || 1} LIMIT 1`);
     });
     if (new Set(parts.map(({ name }) => name)).size < names.length) throw this.#tampered(source);
     // Going back to the savepoint frees the tables, which would otherwise hold up the runner's own DDL.
@@ -93,7 +101,7 @@ export class RebuildWatch {
 
   #tampered({ name }: ReshardSource): Tampered {
     return new Tampered(
-      `A table of ${this.#job.table.name} on source ${name} was truncated, rebuilt, swapped or locked during the finish. Run segmint reshard verify`,
+      `A table of ${this.#move.name} on source ${name} was truncated, rebuilt, swapped or locked during the finish. Run segmint reshard verify`,
     );
   }
 }

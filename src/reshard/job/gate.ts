@@ -12,14 +12,14 @@ const graceMs = 10;
 const pollMs = 2;
 
 /**
- * A short spell in which routers start nothing new on a table, because its record is locked. What they have under way
+ * A short spell in which routers start nothing new on a move's tables, because their records are locked. What they have under way
  * ends, and the runner gets its locks without queueing: a queued lock would deadlock a transaction that reads and
  * then writes.
  */
 export class Gate {
   readonly connection: ReshardConnection;
-  /** The version of the locked record. */
-  readonly version: number;
+  /** Of the locked records, by name. */
+  readonly versions: ReadonlyMap<string, number>;
   readonly #pollUntilMs: number;
   readonly #deadlineMs: number;
 
@@ -27,11 +27,13 @@ export class Gate {
   static async close<T>(job: Job, round: number, work: (gate: Gate) => Promise<T>): Promise<T> {
     const connection = await job.io.first.connectForReshard();
     try {
-      const [row] = await connection.begin(
+      const names = job.members.map(({ name }) => quoteValue(name));
+      const rows = await connection.begin(
         stallSeconds,
-        `SELECT version FROM segmint_layouts WHERE name = ${quoteValue(job.table.name)} FOR UPDATE`,
+        `SELECT name, version FROM segmint_layouts WHERE name IN (${names.join()}) FOR UPDATE`,
       );
-      const gate = new Gate(connection, Number(row?.[0]), Math.min(100 + 50 * Math.floor(round / 4), 400));
+      const versions = new Map(rows.map(([name, version]) => [String(name), Number(version)]));
+      const gate = new Gate(connection, versions, Math.min(100 + 50 * Math.floor(round / 4), 400));
       await sleep(graceMs);
       return await work(gate);
     } finally {
@@ -39,9 +41,9 @@ export class Gate {
     }
   }
 
-  private constructor(connection: ReshardConnection, version: number, lengthMs: number) {
+  private constructor(connection: ReshardConnection, versions: Map<string, number>, lengthMs: number) {
     this.connection = connection;
-    this.version = version;
+    this.versions = versions;
     this.#pollUntilMs = performance.now() + lengthMs * 0.7;
     this.#deadlineMs = performance.now() + lengthMs;
   }

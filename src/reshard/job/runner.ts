@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
 import { hasCode, messageOf } from '../../errors.js';
-import { quoteValue } from '../../mysql/quote.js';
+import type { Database } from '../../mysql/database.js';
 import { isBusy, type ReshardConnection, type ReshardSource } from '../../mysql/reshard-connection.js';
 import { again, retry } from '../../retry.js';
-import { type Job, leaseMs, type Phase, type ReshardState, type ShardIo } from '../../router/shard-io.js';
+import { type Job, leaseMs, membersOf, type Phase, type ReshardState, type ShardIo } from '../../router/shard-io.js';
 import { sleep } from '../../waiting.js';
-import { changeState, conflict, currentTable, expectPhase, type RunOptions } from './state.js';
+import type { Move } from './move.js';
+import { changeStates, conflict, currentMove, endMove, expectPhase, findMove, type RunOptions } from './state.js';
 
 /** A runner that is silent this long loses its connections, and so the job. */
 const silenceSeconds = 5;
@@ -13,7 +14,7 @@ const pingMs = 1000;
 const retryMs = 500;
 
 /**
- * The one process that drives a table's job. It holds a user lock on each source that it changes, and runs its DDL on
+ * The one process that drives a move, which it knows by the name of any of its tables. It holds a user lock on each source that it changes, and runs its DDL on
  * that same connection, so a runner that has been replaced has nothing left to do harm with.
  */
 export class Runner {
@@ -22,7 +23,7 @@ export class Runner {
   readonly patienceMs: number;
   readonly say: (line: string) => void;
   readonly #connections = new Map<ReshardSource, ReshardConnection>();
-  #jobId: string | undefined;
+  #moveId: string | undefined;
   #progressedAtMs = performance.now();
 
   /** Runs `work`, which must be able to start again from the stored state, through outages of the sources. */
@@ -42,6 +43,7 @@ export class Runner {
     // The bound is on the time since the last progress, since a job that gets on may take days.
     return retry({ withinMs: Infinity, when, pauseMs: () => retryMs }, async () => {
       try {
+        await io.readTables();
         await runner.on(io.first);
         return await work(runner);
       } finally {
@@ -64,40 +66,48 @@ export class Runner {
     if (held) return held;
     const connection = await source.connectForReshard();
     this.#connections.set(source, connection);
-    const key = createHash('sha256')
-      .update(`${source.name}/${source.database}/${this.name}`)
-      .digest('hex')
-      .slice(0, 32);
-    const [, [row]] = await connection.query<[unknown, unknown[][]]>(
-      `SET wait_timeout = ${silenceSeconds}; SELECT GET_LOCK('segmint_runner_${key}', ${silenceSeconds + 2})`,
-    );
-    if (Number(row?.[0]) !== 1) throw conflict(`Another process is running the reshard of ${this.name}`);
+    const state = this.io.knownTables().get(this.name)?.reshard;
+    const members = state ? membersOf(this.io.knownTables().values(), state) : [this];
+    await connection.query(`SET wait_timeout = ${silenceSeconds}`);
+    await this.#lock(connection, members);
     // A runner that replaced this one would have taken the first source's lock first.
     await (await this.on(this.io.first)).query('DO 1');
     return connection;
   }
 
-  /** The job as it is recorded now, if there is one. Fails if the one that this runner knew is gone. */
-  async job(): Promise<Job | undefined> {
-    const table = await currentTable(this.io, this.name);
-    if ((this.#jobId ??= table.reshard?.job) !== table.reshard?.job) {
-      throw conflict(`The reshard of ${this.name} was ended by another command`);
+  /** Takes the locks of more tables, before they are made a part of the move. */
+  async hold(tables: readonly { name: string }[]): Promise<void> {
+    await this.#lock(await this.on(this.io.first), tables);
+  }
+
+  async #lock(connection: ReshardConnection, tables: readonly { name: string }[]): Promise<void> {
+    for (const { name } of tables) {
+      const [row] = await connection.query(
+        `SELECT GET_LOCK('${runnerLock(connection.source, name)}', ${silenceSeconds + 2})`,
+      );
+      if (Number(row?.[0]) !== 1) throw conflict(`Another process is running the reshard of ${this.name}`);
     }
-    return table.reshard && this.io.jobOf(table);
   }
 
-  async jobIn(...phases: Phase[]): Promise<Job> {
-    const job = await this.job();
-    if (!job) throw conflict(`${this.name} is not being resharded`);
-    expectPhase(this.name, job.state, ...phases);
-    return job;
+  /** The move as it is recorded now, if there is one. Fails if the one that this runner knew is gone. */
+  async move(): Promise<Move | undefined> {
+    const move = await findMove(this.io, this.name);
+    if ((this.#moveId ??= move?.id) !== move?.id)
+      throw conflict(`The reshard of ${this.name} was ended by another command`);
+    return move;
   }
 
-  /** Moves the job on from the phase that it has in `job`. */
-  async advance(job: Job, changes: Partial<ReshardState>): Promise<Job> {
-    const table = await changeState(job, (state) => (expectPhase(this.name, state, job.state.phase), changes));
+  async moveIn(...phases: Phase[]): Promise<Move> {
+    const move = (await this.move()) ?? (await currentMove(this.io, this.name));
+    expectPhase(this.name, move.first.state, ...phases);
+    return move;
+  }
+
+  /** Takes the move on from the phase that it has in `move`. */
+  async advance(move: Move, changes: Partial<ReshardState>): Promise<Move> {
+    const next = await changeStates(move, ({ state }) => (expectPhase(this.name, state, move.phase), changes));
     this.progressed();
-    return this.io.jobOf(table);
+    return next;
   }
 
   /** Notes that work got done, and stops if another command has begun a rollback. */
@@ -132,11 +142,16 @@ export class Runner {
     );
   }
 
-  /** Removes the job's progress and its place in the record. */
-  async end(job: Job): Promise<void> {
-    await this.io.first.control(`DELETE FROM segmint_reshards WHERE job = ${quoteValue(job.state.job)}`);
-    await changeState(job, () => undefined);
+  /** Removes the move's progress and its place in the records. */
+  async end(move: Move): Promise<void> {
+    await this.io.first.control(`DELETE FROM segmint_reshards WHERE job LIKE '${move.id}%'`);
+    await endMove(move);
   }
+}
+
+/** The user lock that a runner holds on a source for each of its tables. */
+export function runnerLock(source: Database, table: string): string {
+  return `segmint_runner_${createHash('sha256').update(`${source.name}/${source.database}/${table}`).digest('hex').slice(0, 32)}`;
 }
 
 /** Whether a runner tries again after this error. */

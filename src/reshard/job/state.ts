@@ -1,7 +1,8 @@
 import { SegmintError } from '../../errors.js';
 import type { TableSchema } from '../../mysql/schema.js';
 import { again, retry } from '../../retry.js';
-import type { Job, ReshardState, ShardIo, Table } from '../../router/shard-io.js';
+import { type Job, membersOf, type ReshardState, type ShardIo, type Table } from '../../router/shard-io.js';
+import { Move } from './move.js';
 
 export interface RunOptions {
   /** Told what is being done, or waited for, in a line for people. */
@@ -24,29 +25,45 @@ export async function currentTable(io: ShardIo, name: string): Promise<ExistingT
   throw new SegmintError('SEGMINT_NOT_FOUND', `The table ${name} ${problem}`);
 }
 
-export async function currentJob(io: ShardIo, name: string): Promise<Job> {
-  const table = await currentTable(io, name);
-  if (!table.reshard) throw conflict(`${name} is not being resharded`);
-  return io.jobOf(table);
+/** The move that a table is in, as it is recorded now. */
+export async function currentMove(io: ShardIo, name: string): Promise<Move> {
+  const move = await findMove(io, name);
+  if (move) return move;
+  await currentTable(io, name);
+  throw conflict(`${name} is not being resharded`);
+}
+
+export async function findMove(io: ShardIo, name: string): Promise<Move | undefined> {
+  const tables = await io.readTables();
+  const state = tables.get(name)?.reshard;
+  const members = state ? membersOf(tables.values(), state) : [];
+  const lost = members.find(({ schema }) => !schema);
+  if (lost) throw new SegmintError('SEGMINT_NOT_FOUND', `The table ${lost.name} does not exist`);
+  return state && new Move(io, members);
 }
 
 const maxRivals = 20;
 
-/**
- * Stores a change to a job, or with `undefined` its end. `change` sees the latest state, and throws if that does not
- * allow it. Gives the table as it then is.
- */
-export function changeState(
-  { io, table: { name }, state: { job } }: Job,
-  change: (state: ReshardState) => Partial<ReshardState> | undefined,
-): Promise<Table> {
+/** Stores a change to all of a move's jobs. `change` sees the latest of each, and throws if that does not allow it. */
+export async function changeStates(move: Move, change: (job: Job) => Partial<ReshardState>): Promise<Move> {
+  await changeRecords(move, (job) => ({ ...job.state, ...change(job) }));
+  return currentMove(move.io, move.first.table.name);
+}
+
+export async function endMove(move: Move): Promise<void> {
+  await changeRecords(move, () => undefined);
+  await move.io.readTables();
+}
+
+async function changeRecords(
+  { io, id, name, first }: Move,
+  stateOf: (job: Job) => ReshardState | undefined,
+): Promise<void> {
   const giveUp = (): Error => conflict(`The record of ${name} keeps changing`);
-  return retry({ maxAttempts: maxRivals, giveUp }, async () => {
-    const table = await currentTable(io, name);
-    if (table.reshard?.job !== job) throw conflict(`The reshard of ${name} was ended by another command`);
-    const changes = change(table.reshard);
-    const reshard = changes && { ...table.reshard, ...changes };
-    return (await io.replaceRecord({ ...table, reshard })) ? currentTable(io, name) : again;
+  await retry({ maxAttempts: maxRivals, giveUp }, async () => {
+    const latest = await findMove(io, first.table.name);
+    if (latest?.id !== id) throw conflict(`The reshard of ${name} was ended by another command`);
+    return (await io.replaceRecords(latest.jobs.map((job) => ({ ...job.table, reshard: stateOf(job) })))) || again;
   });
 }
 

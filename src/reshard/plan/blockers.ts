@@ -9,16 +9,20 @@ export class Blockers {
     this.#byMessage.set(error.message, error);
   }
 
+  get all(): SegmintError[] {
+    return [...this.#byMessage.values()];
+  }
+
   refuse(construct: string): Promise<void> {
     return this.check(() => refuse(construct));
   }
 
-  /** Notes a check's refusal. An outage is no blocker, and is thrown. */
+  /** Notes a check's refusal, or the outage that kept it from being made. */
   async check(work: () => unknown): Promise<void> {
     try {
       await work();
     } catch (error) {
-      if (!(error instanceof SegmintError) || hasCode(error, 'SEGMINT_UNAVAILABLE', 'SEGMINT_CLOSED')) throw error;
+      if (!(error instanceof SegmintError) || hasCode(error, 'SEGMINT_CLOSED')) throw error;
       this.add(error);
     }
   }

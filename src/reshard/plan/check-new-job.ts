@@ -2,24 +2,43 @@ import { messageOf, SegmintError } from '../../errors.js';
 import { readDefinition } from '../../mysql/definition.js';
 import { quoteName, sameName } from '../../mysql/quote.js';
 import { queryOnce, type ReshardSource } from '../../mysql/reshard-connection.js';
-import { holdsRows } from '../../mysql/schema.js';
-import { type Job, type Node, nodeName } from '../../router/shard-io.js';
+import { columnOf, holdsRows, type IndexSchema } from '../../mysql/schema.js';
+import {
+  followsParent,
+  isAccepted,
+  isLocal,
+  isSpelledAlike,
+  type Job,
+  type Node,
+  nodeName,
+} from '../../router/shard-io.js';
+import { cascadeBodies } from '../copy/cascades.js';
 import { keysHeldByMovedRows } from '../copy/triggers.js';
+import type { Move } from '../job/move.js';
 import { conflict } from '../job/state.js';
 import { checkDefinitions, findAttachments } from '../verify/check-tampering.js';
-import { Blockers } from './blockers.js';
+import type { Blockers } from './blockers.js';
 import { findDependents } from './dependents.js';
 
-/** Refuses a job that could not be carried through, and names every reason. */
-export async function checkNewJob(job: Job): Promise<void> {
-  const { table, schema, state, io } = job;
+/** Notes every reason why a move could not be carried through. */
+export async function checkNewMove(move: Move, blockers: Blockers): Promise<void> {
+  for (const job of move.jobs) {
+    await checkDefinition(move, job, blockers);
+    await blockers.check(() => checkOldTables(job, blockers));
+    await blockers.check(() => checkTargets(job, blockers));
+  }
+  for (const source of new Set([move.io.first, ...move.sources]))
+    await blockers.check(() => checkRights(move, source, blockers));
+}
+
+async function checkDefinition(move: Move, job: Job, blockers: Blockers): Promise<void> {
+  const { table, schema, after } = job;
   const { name } = table;
-  const blockers = new Blockers();
-  for (const what of [...(await findAttachments(job, state.from)), ...(await findDependents(job))])
-    await blockers.refuse(`resharding ${name} with ${what}`);
-  if (schema.primaryKey.length === 0) await blockers.refuse(`resharding ${name}, which has no primary key`);
+  if (schema.primaryKey.length === 0) await blockers.refuse(`resharding ${name}, which has no primary key; add one`);
   if (schema.indexes.some((index) => index.name === 'PRIMARY' && index.parts.some(({ prefix }) => prefix))) {
-    await blockers.refuse(`resharding ${name}, whose primary key holds only a prefix of a column`);
+    await blockers.refuse(
+      `resharding ${name}, whose primary key holds only a prefix of a column; give it whole columns`,
+    );
   }
   for (const index of keysHeldByMovedRows(job)) {
     if (index.parts.some(({ column, prefix }) => prefix || !column))
@@ -27,40 +46,107 @@ export async function checkNewJob(job: Job): Promise<void> {
         `resharding ${name}, whose accepted unique key ${index.name} holds a prefix or an expression`,
       );
   }
-  const counter = schema.columns.find(({ autoIncrement }) => autoIncrement);
-  if (job.kept === 0 && counter && !sameName(counter.name, job.after.id?.column)) {
+  if (
+    followsParent(table) &&
+    schema.indexes.some((index) => index.name === 'PRIMARY' && isAccepted(table, index) && !isLocal(table, index))
+  )
+    await blockers.refuse(`resharding ${name}, whose primary key may repeat; take PRIMARY out of acceptUnique`);
+  const counter = after.schema?.columns.find(({ autoIncrement }) => autoIncrement);
+  if (job.kept === 0 && after.kind === 'split' && counter && !sameName(counter.name, after.id?.column)) {
     await blockers.refuse(
       `splitting ${name} while AUTO_INCREMENT numbers it; add id: { column: ${counter.name}, tag: ... } to the shard file`,
     );
   }
-  const others = [...io.knownTables().values()].filter((other) => other.name !== name);
-  await blockers.check(() => job.checkNewLayout());
+  for (const what of alterationProblems(job))
+    await blockers.refuse(`an online ALTER of ${name} that ${what}; run it as an ordinary ALTER`);
+  await blockers.check(() => cascadeBodies(move, job, 0));
+  const known = blockers.all.length;
+  for (const check of job.newLayoutChecks()) await blockers.check(check);
+  const model = job.oldNode(0);
+  // A parent that is on none of the child's sources shows only here.
+  await blockers.check(async () => {
+    const definition = blockers.all.length === known && (await readDefinition(job.sourceOf(model), model.table));
+    for (const shard of definition ? job.placement.filled : []) job.definitionOf(shard, definition || '');
+  });
+}
 
-  const key = job.key.column;
-  for (const node of key.nullable ? state.from : []) {
-    const sql = `SELECT 1 FROM ${quoteName(node.table)} WHERE ${quoteName(key.name)} IS NULL LIMIT 1`;
-    const [row] = await job.sourceOf(node).control<unknown[]>(sql);
-    if (row) await blockers.refuse(`resharding ${name}, which has rows whose shard key ${key.name} is NULL`);
-  }
-  const taken = new Set(
-    [...others.flatMap((other) => other.reshard?.to.nodes ?? other.nodes), ...state.from].map(nodeName),
+/** Rows are known by their keys on both sides, and no copy is checked against another shard or table. */
+function alterationProblems({ state, formats, schema, after, key }: Job): string[] {
+  const made = state.altered?.schema;
+  if (!made) return [];
+  const [old, identity] = [formats.old.identityColumns, formats.new.identityColumns];
+  const isIndexed = made.indexes.some(({ parts }) =>
+    formats.new.primaryKey.every(({ name }, at) => sameName(name, parts[at]?.column) && !parts[at]?.prefix),
   );
+  const isCopiedAsIs = (name: string): boolean =>
+    formats.copied?.some(
+      ([was, now]) => sameName(now.name, name) && sameName(was.name, name) && isSpelledAlike(was, now),
+    ) === true;
+  const isUnchanged = (columns: readonly string[], before: readonly (readonly string[])[]): boolean =>
+    columns.every(isCopiedAsIs) && before.some((each) => each.join() === columns.join());
+  const columnsOf = ({ parts }: IndexSchema): string[] => parts.map(({ column }) => column);
+  const uniques = schema.indexes.filter(({ unique }) => unique).map(columnsOf);
+  const spanning = made.indexes.filter(
+    (index) => index.unique && after.kind === 'split' && !isLocal(after, index) && !isAccepted(after, index),
+  );
+  const problems = {
+    'drops, renames or converts a column of the primary key or the shard key':
+      ![...old.map(({ name }) => name), ...(key ? [key.column.name] : []), ...(after.link?.columns ?? [])].every(
+        isCopiedAsIs,
+      ) || identity.length < old.length,
+    'leaves no index on the present primary key': !isIndexed,
+    'adds a foreign key, or converts its columns': !made.foreignKeys.every(({ columns, parent }) =>
+      isUnchanged(
+        columns,
+        schema.foreignKeys.filter((each) => each.parent === parent).map((each) => each.columns),
+      ),
+    ),
+    'adds a unique key across shards, or converts its columns': !spanning.every((index) =>
+      isUnchanged(columnsOf(index), uniques),
+    ),
+    'adds an AUTO_INCREMENT column': made.columns.some(
+      ({ name, autoIncrement }) => autoIncrement && !isCopiedAsIs(name),
+    ),
+  };
+  return Object.entries(problems).flatMap(([what, isSo]) => (isSo ? [what] : []));
+}
+
+async function checkOldTables(job: Job, blockers: Blockers): Promise<void> {
+  const { name } = job.table;
+  const { from } = job.state;
+  for (const what of [...(await findAttachments(job, from)), ...(await findDependents(job))])
+    await blockers.refuse(`resharding ${name} with ${what}; drop that until the cleanup`);
+  const key = job.key && columnOf(job.schema, job.key.column.name);
+  for (const node of key?.nullable ? from : []) {
+    const sql = `SELECT 1 FROM ${quoteName(node.table)} WHERE ${quoteName(key?.name ?? '')} IS NULL LIMIT 1`;
+    const [row] = await job.sourceOf(node).control<unknown[]>(sql);
+    if (row)
+      await blockers.refuse(`resharding ${name}, which has rows whose shard key ${key?.name} is NULL; give them one`);
+  }
+  for (const node of from.slice(1)) await blockers.check(() => checkDefinitions(job, [job.oldNode(0), node]));
+}
+
+async function checkTargets(job: Job, blockers: Blockers): Promise<void> {
+  const { table, state, io } = job;
+  const others = [...io.knownTables().values()].filter((other) => !job.members.some(({ name }) => name === other.name));
+  const taken = new Set(others.flatMap(({ nodes, reshard }) => [...nodes, ...(reshard?.to.nodes ?? [])]).map(nodeName));
   const existing: Node[] = [];
   for (const node of job.targets) {
     if (node.table.length > 64) await blockers.refuse(`the name ${node.table}, which is over MySQL's 64 characters`);
     else if (taken.has(nodeName(node)))
-      blockers.add(conflict(`The target ${nodeName(node)} is already part of a layout`));
+      blockers.add(conflict(`The target ${nodeName(node)} is already part of a layout; list other nodes`));
     else if ((await readDefinition(job.sourceOf(node), node.table)) !== undefined) existing.push(node);
   }
-  for (const what of await findAttachments(job, existing)) await blockers.refuse(`resharding ${name} with ${what}`);
+  for (const what of await findAttachments(job, existing))
+    await blockers.refuse(`resharding ${table.name} with ${what}; drop that`);
   for (const node of existing) {
     if (await holdsRows(job.sourceOf(node), node.table))
-      blockers.add(conflict(`The target ${nodeName(node)} already holds rows`));
-  }
-  for (const node of [...state.from.slice(1), ...existing])
+      blockers.add(conflict(`The target ${nodeName(node)} already holds rows; drop it`));
+    // Its parents and its number can't be told from its shape.
+    else if (state.altered || followsParent(job.after) || job.schema.foreignKeys.length > 0)
+      blockers.add(conflict(`The target ${nodeName(node)} exists already; drop it`));
     await blockers.check(() => checkDefinitions(job, [job.oldNode(0), node]));
-  for (const source of new Set([io.first, ...job.sources()])) await checkRights(job, source, blockers);
-  blockers.throwIfAny(name);
+  }
 }
 
 const [triggerNeedsSuper, logsStatements] = [1419, 1665];
@@ -72,8 +158,8 @@ const neededSettings: Record<number, string> = {
 };
 
 /** Tries each right on a scratch table, since grants can come by role, by pattern or for single tables. */
-async function checkRights(job: Job, source: ReshardSource, blockers: Blockers): Promise<void> {
-  const probe = `segmint_probe_${job.state.job}`;
+async function checkRights(move: Move, source: ReshardSource, blockers: Blockers): Promise<void> {
+  const probe = `segmint_probe_${move.id}`;
   const onOldTables = {
     TRIGGER: `CREATE TRIGGER ${probe} AFTER INSERT ON ${probe} FOR EACH ROW DO 1`,
     'LOCK TABLES': `LOCK TABLES ${probe} WRITE; UNLOCK TABLES`,
@@ -88,7 +174,7 @@ async function checkRights(job: Job, source: ReshardSource, blockers: Blockers):
     UPDATE: `UPDATE ${probe} SET id = 2`,
     DELETE: `DELETE FROM ${probe}`,
     'CREATE TEMPORARY TABLES': `CREATE TEMPORARY TABLE ${probe} (id INT PRIMARY KEY); DROP TEMPORARY TABLE ${probe}`,
-    ...(job.oldSources.includes(source) && onOldTables),
+    ...(move.oldSources.includes(source) && onOldTables),
   };
   try {
     for (const [right, sql] of Object.entries(trials)) {

@@ -1,14 +1,13 @@
 import { quoteName, quoteValue } from '../../mysql/quote.js';
 import { queryOnce } from '../../mysql/reshard-connection.js';
 import { type Job, type Node, nodeName } from '../../router/shard-io.js';
-import { newShardsOf } from './new-shards.js';
 
 /** What a job would do. Past a sample of each shard, the figures are estimates. */
 export interface Estimate {
   readonly table: string;
   readonly shards: { readonly from: number; readonly to: number };
-  readonly shardKey: string;
-  readonly algorithm: string;
+  readonly shardKey: string | undefined;
+  readonly algorithm: string | undefined;
   readonly rows: number;
   readonly rowsToMove: number;
   readonly moves: readonly { readonly from: string; readonly to: string; readonly rows: number }[];
@@ -25,24 +24,27 @@ export async function estimate(job: Job): Promise<Estimate> {
   const diskBytes = Object.fromEntries(job.targets.map(({ source }) => [source, 0]));
   const length = job.schema.columns.map(({ name }) => `IFNULL(LENGTH(${quoteName(name)}), 0)`).join(' + ');
   let total = 0;
-  for (const [shard, node] of from.entries()) {
+  for (const shard of job.readShards) {
+    const node = job.oldNode(shard);
     const { rows, bytes } = await sizeOf(job, node);
     // Ten times as many rows as are kept are read, so that the sample is not only the oldest.
     const sample = await queryOnce(
       job.sourceOf(node),
-      `SELECT ${quoteName(to.shardKey)}, ${length} FROM ${quoteName(node.table)}
+      `SELECT ${job.placement.keySql(shard)}, ${length} FROM ${quoteName(node.table)}
         WHERE RAND() < ${Math.max(sampleRows / Math.max(rows, 1), 0.1)} LIMIT ${sampleRows}`,
     );
-    const homes = await job.homesOf(
-      shard,
-      sample.map(([key]) => key),
-    );
+    const homes = await job.placement.homesOf(sample.map(([key]) => key));
     // The server's own figure lags behind a recent load.
     const rowBytes = Math.max(bytes / rows, sample.reduce((sum, [, size]) => sum + Number(size), 0) / sample.length);
     total += rows;
-    for (const home of sample.length > 0 ? newShardsOf(job, shard) : []) {
+    for (const home of new Set(
+      homes
+        .flat()
+        .filter((each) => each >= job.kept)
+        .sort((a, b) => a - b),
+    )) {
       const target = job.newNode(home);
-      const moving = Math.round((rows * homes.filter((each) => each === home).length) / sample.length);
+      const moving = Math.round((rows * homes.filter((each) => each.includes(home)).length) / sample.length);
       moves.push({ from: nodeName(node), to: nodeName(target), rows: moving });
       diskBytes[target.source] = (diskBytes[target.source] ?? 0) + Math.round(moving * rowBytes);
     }

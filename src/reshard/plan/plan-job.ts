@@ -1,17 +1,17 @@
-import { randomBytes } from 'node:crypto';
 import { invariant, SegmintError } from '../../errors.js';
 import { sameName } from '../../mysql/quote.js';
 import {
   type Algorithm,
   algorithms,
+  followsParent,
   type Job,
   maxShards,
   type Node,
   refuse,
   type ShardIo,
 } from '../../router/shard-io.js';
-import type { ExistingTable } from '../job/state.js';
-import { digestColumns } from '../verify/check-tampering.js';
+import { conflict, currentTable } from '../job/state.js';
+import type { MoveWish } from './target.js';
 
 export interface Wish {
   shards: number;
@@ -22,11 +22,16 @@ export interface Wish {
   algorithm?: string | undefined;
 }
 
-/** The job that would give a table the layout wished for. Nothing is stored. */
-export function planJob(io: ShardIo, table: ExistingTable, wish: Wish): Job {
-  const { name, nodes, schema } = table;
+const otherLayouts = 'segmint reshard start --to reaches any layout';
+
+/** The layout that `--shards` and its options stand for. */
+export async function wishFor(io: ShardIo, name: string, wish: Wish): Promise<MoveWish> {
+  const table = await currentTable(io, name);
+  if (table.reshard) throw conflict(`${name} is already being resharded; see segmint reshard status`);
+  const { nodes, schema } = table;
   const { shards } = wish;
-  if (table.broadcast) refuse(`resharding the broadcast table ${name}`);
+  if (table.broadcast) refuse(`resharding the broadcast table ${name} by --shards; ${otherLayouts}`);
+  if (followsParent(table)) refuse(`resharding ${name} alone; it moves with its parent ${table.parent}`);
   if (!Number.isInteger(shards) || shards <= nodes.length || shards > maxShards) {
     throw invalid(`${name} has ${nodes.length} shards, so --shards must be from ${nodes.length + 1} to ${maxShards}`);
   }
@@ -44,11 +49,11 @@ export function planJob(io: ShardIo, table: ExistingTable, wish: Wish): Job {
   const { algorithm, column } = io.shardKeyOf(asked, schema);
   if (table.key) {
     if (!sameName(shardKey, table.shardKey) || algorithm !== table.key.algorithm) {
-      refuse(`changing the shard key or algorithm of the split table ${name}`);
+      refuse(`changing the shard key or algorithm of the split table ${name} by --shards; ${otherLayouts}`);
     }
     if (algorithm !== 'jump' && shards % nodes.length !== 0) {
       refuse(
-        `${nodes.length} to ${shards} shards under ${algorithm}, which moves rows between existing tables; use a multiple of ${nodes.length}`,
+        `${nodes.length} to ${shards} shards under ${algorithm}, which moves rows between existing tables; use a multiple of ${nodes.length}. Or ${otherLayouts}`,
       );
     }
   }
@@ -63,23 +68,18 @@ export function planJob(io: ShardIo, table: ExistingTable, wish: Wish): Job {
     return { source, table: prefix + String(shard).padStart(digits.length + 1, '0') };
   });
   const to = { nodes: [...kept, ...added], shardKey: column.name, algorithm, id: rule.id ?? table.id };
-  return io.jobOf(table, {
-    job: randomBytes(5).toString('hex'),
-    phase: 'preparing',
-    from: nodes,
-    to,
-    readPercent: 0,
-    columnsDigest: digestColumns(schema),
-  });
+  return { targets: [{ ...table, ...to }] };
 }
 
 /** Whether a job that is under way is the one wished for. */
-export function grants({ state: { to }, targets }: Job, { shards, sources, shardKey, algorithm }: Wish): boolean {
+export function givesShards({ state: { to, from } }: Job, { shards, sources, shardKey, algorithm }: Wish): boolean {
   return (
     shards === to.nodes.length &&
-    sameName(shardKey ?? to.shardKey, to.shardKey) &&
+    sameName(shardKey ?? to.shardKey ?? '', to.shardKey) &&
     (algorithm ?? to.algorithm) === to.algorithm &&
-    targets.every(({ source }, at) => !sources?.length || source === sources[at % sources.length])
+    to.nodes
+      .slice(from.length > 1 ? from.length : 0)
+      .every(({ source }, at) => !sources?.length || source === sources[at % sources.length])
   );
 }
 

@@ -1,4 +1,5 @@
-import { queryOnce, type ReshardSource } from '../../mysql/reshard-connection.js';
+import { groupBy } from '../../group-by.js';
+import { queryOnce, readEach } from '../../mysql/reshard-connection.js';
 import type { Identity } from '../../mysql/row-format.js';
 import { type Job, nodeName } from '../../router/shard-io.js';
 import { catchUp } from '../copy/catch-up.js';
@@ -26,7 +27,7 @@ export interface Verification {
   readonly differences: readonly Difference[];
 }
 
-const namedDifferences = 100;
+export const namedDifferences = 100;
 const rechecksAtOnce = 200;
 /** One failure may be a unique value that two rows were swapping. */
 const triesOfStuckRepair = 2;
@@ -50,27 +51,16 @@ export class Verifier {
     for (let tries = 0; tries < triesOfStuckRepair; tries++) await catchUp(job);
     const { rowsTotal } = await readProgress(job);
     const pace = new Pace(this.#runner, job.sources(), this.#options);
+    const comparison = new Comparison(job, pace.batchRows);
     let rows = 0;
-    for (const shard of job.state.from.keys()) {
-      const comparison = new Comparison(job, shard);
-      let after: Identity | undefined;
-      do {
-        const batch = await comparison.oldRows(job.format.between(after), pace.batchRows);
-        const last = batch.length < pace.batchRows ? undefined : batch.at(-1)?.[0];
-        const judged = new Set<Identity>();
-        for await (const found of comparison.mismatches(batch, job.format.between(after, last))) {
-          const suspects = found
-            .map(({ identity }) => identity)
-            .filter((each) => !judged.has(each) && judged.add(each));
-          while (suspects.length > 0) await this.#recheck(comparison, shard, suspects.splice(0, rechecksAtOnce));
-        }
-        after = last;
-        rows += batch.length;
-        await pace.passed(batch.length);
-        await saveProgress(job);
-        this.#runner.progressed(job);
-        pace.report('Verified', rows, rowsTotal);
-      } while (after);
+    for await (const range of comparison.ranges()) {
+      const suspects = [...new Set(range.found.map(({ identity }) => identity))];
+      while (suspects.length > 0) await this.#recheck(comparison, suspects.splice(0, rechecksAtOnce));
+      rows += range.rows;
+      await pace.passed(range.rows);
+      await saveProgress(job);
+      this.#runner.progressed(job);
+      pace.report('Verified', rows, rowsTotal);
     }
     return { verified: this.#count === 0, rows, differenceCount: this.#count, differences: this.#differences };
   }
@@ -79,16 +69,12 @@ export class Verifier {
    * Tells a fault from a write in flight. While the new tables are held still, any change that the old rows show
    * either was copied or is still queued, provided that the queue is read last.
    */
-  async #recheck(comparison: Comparison, shard: number, suspects: Identity[]): Promise<void> {
+  async #recheck(comparison: Comparison, suspects: Identity[]): Promise<void> {
     const job = this.#job;
-    const source = job.sourceOf(job.oldNode(shard));
     await job.withCopyLock(async (lock) => {
-      const condition = job.format.matching(suspects).join(' OR ');
-      const found: Mismatch[] = [];
-      for await (const some of comparison.mismatches(await comparison.oldRows(condition), condition))
-        found.push(...some);
+      const found = await comparison.mismatches(suspects);
       if (found.length === 0) return;
-      const queued = await this.#queuedRepairs(source, shard, suspects);
+      const queued = await this.#queuedRepairs(suspects);
       const inFlight = (identity: Identity): boolean => (queued.get(identity)?.tries ?? Infinity) < triesOfStuckRepair;
       const faults = found.filter(
         ({ kind, identity }) => suspects.includes(identity) && (kind === 'misplaced' || !inFlight(identity)),
@@ -99,10 +85,11 @@ export class Verifier {
         this.#differences.push({ kind, table: nodeName(node), row: await this.#describe(identity), problem });
       }
       if (!this.#options.repair) return;
-      await job.queue.add(
-        source,
-        faults.map(({ identity }) => ({ shard, identity, tries: 0, problem: null })),
-      );
+      for (const [shard, here] of groupBy(faults, (fault) => fault.shard)) {
+        if (shard === undefined) continue;
+        const repairs = here.map(({ identity }) => ({ shard, identity, tries: 0, problem: null }));
+        await job.queue.add(job.sourceOf(job.oldNode(shard)), repairs);
+      }
       await lock.remove(
         faults.flatMap(({ identity, foundIn }) => (foundIn === undefined ? [] : { identity, home: foundIn })),
       );
@@ -110,17 +97,12 @@ export class Verifier {
   }
 
   /** For each of these rows that is queued, the entry that has failed least. */
-  async #queuedRepairs(
-    source: ReshardSource,
-    shard: number,
-    identities: Identity[],
-  ): Promise<Map<Identity, { tries: number; problem: string | null }>> {
-    const { format, queue } = this.#job;
-    const rows = await queryOnce<[Identity, number, string | null][]>(
-      source,
-      `SELECT DISTINCT ${format.identityIn(queue.parts)}, tries, problem FROM ${queue.name}
-        WHERE shard = ${shard} AND (${format.matching(identities, queue.parts).join(' OR ')}) ORDER BY tries DESC`,
-    );
+  async #queuedRepairs(identities: Identity[]): Promise<Map<Identity, { tries: number; problem: string | null }>> {
+    const { format, queue, oldSources } = this.#job;
+    const sql = `SELECT DISTINCT ${format.identityIn(queue.parts)}, tries, problem FROM ${queue.name}
+      WHERE ${format.matching(identities, queue.parts).join(' OR ')}`;
+    const found = await readEach<[Identity, number, string | null]>(oldSources.map((source) => ({ source, sql })));
+    const rows = found.flat().sort((a, b) => b[1] - a[1]);
     return new Map(rows.map(([identity, tries, problem]) => [identity, { tries, problem }]));
   }
 

@@ -1,6 +1,7 @@
 import { SegmintError } from '../../errors.js';
 import { type Flavor, flavorOf } from '../../mysql/flavor.js';
 import { quoteValue } from '../../mysql/quote.js';
+import { routerMark } from '../../mysql/reshard-session.js';
 import { rulesOf, zoneFollowing, type ZoneRules } from './follow-zone.js';
 import { asText, type Link } from './link.js';
 
@@ -31,7 +32,7 @@ export async function setUpSession(
 ): Promise<ServerFacts> {
   const [[row = []]] = await link.query<string[][]>(
     `SELECT @@sql_mode, CONCAT_WS('/', @@character_set_client, @@character_set_connection, @@character_set_results), @@autocommit + 0, @@version, @@auto_increment_increment, @@time_zone,
-      @@system_time_zone, @@collation_connection`,
+      @@system_time_zone, @@collation_connection, ${routerMark} := 1`,
     { ...asText, timeout: timeoutMs },
   );
   const [mode = '', charsets = '', autocommit, version = '', step = '', own = '', systemZone = '', collation = ''] =

@@ -3,6 +3,7 @@ import { hasCode, SegmintError } from '../../errors.js';
 import type { Database } from '../../mysql/database.js';
 import { sameName } from '../../mysql/quote.js';
 import { holdsRows, listTables, readSchema, typeOf } from '../../mysql/schema.js';
+import { again, retry } from '../../retry.js';
 import type { ShardFile, ShardSettings } from './check-shard-file.js';
 import { checkTable } from './check-table.js';
 import { differenceOfCopies } from './compare-copies.js';
@@ -16,10 +17,14 @@ import { type Node, nodeAt, nodeName, type Table, type TableRecord, type TableRu
 import { UnstoredRecords } from './unstored-records.js';
 import { Views } from './views.js';
 
+const maxLoads = 20;
+
 /** What the catalog needs from the layers that are built on it. */
 export interface CatalogHooks {
   /** Adjusts a table each time that its record is loaded. */
   shape(table: Table): Promise<Table>;
+  /** Records the names that a reshard has given to tables, and says whether any was not recorded. */
+  recordRenames?(records: readonly TableRecord[]): Promise<boolean>;
   /** What to record of the IDs of a table that is new to the router. */
   firstUse(table: Table): Promise<Pick<TableRecord, 'storeId' | 'idFloor'>>;
   warn(message: string): void;
@@ -74,7 +79,7 @@ export class Catalog {
       const wanted = this.#thorough;
       this.#queued = undefined;
       this.#thorough = false;
-      return this.#load(wanted);
+      return retry({ maxAttempts: maxLoads }, () => this.#load(wanted));
     });
     this.#running = this.#queued.catch(() => {});
     return this.#queued;
@@ -119,9 +124,11 @@ export class Catalog {
     return Math.max(performance.now() - this.#confirmed.monotonicMs, Date.now() - this.#confirmed.wallMs);
   }
 
-  async #load(thorough: boolean): Promise<Layout> {
+  async #load(thorough: boolean): Promise<Layout | typeof again> {
     const started = { monotonicMs: performance.now(), wallMs: Date.now() };
     let records = await this.records.readAll();
+    const wereRenamed = async (): Promise<boolean | undefined> => this.#hooks.recordRenames?.([...records.values()]);
+    if (await wereRenamed()) return again;
     if (thorough) await this.#sourceNames.check(this.#sources.first, this.#sources.all, records.size > 0);
     const unrecorded = (): TableRule[] => [...this.file.tables.values()].filter(({ name }) => !records.has(name));
     if (thorough && (await this.#recordExisting(unrecorded()))) records = await this.records.readAll();
@@ -135,6 +142,8 @@ export class Catalog {
       }),
     );
     const changed = tables.length !== known.size || tables.some((table) => table !== known.get(table.name));
+    // Definitions that were read across a rename would not fit together.
+    if (changed && (await wereRenamed())) return again;
     const views = await this.views.read(
       tables.map(({ name }) => name),
       thorough,

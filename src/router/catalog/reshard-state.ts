@@ -5,7 +5,8 @@ export function isFinished({ phase }: ReshardState): boolean {
 }
 
 /** Whether the runner may be about to lock the table, so that routers should hold new work back for it. */
-export function isGated({ phase }: ReshardState): boolean {
+export function isGated({ phase, renamingTo }: ReshardState): boolean {
+  if (renamingTo) return true;
   return phase === 'preparing' || phase === 'finishing' || phase === 'cleaning' || phase === 'rolling-back';
 }
 

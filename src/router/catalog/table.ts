@@ -79,8 +79,6 @@ export type Phase =
 /** The part of a record that a reshard replaces. */
 export interface Destination extends Pick<TableRecord, 'nodes' | 'shardKey' | 'algorithm' | 'id' | 'parent' | 'link'> {
   readonly broadcast?: boolean | undefined;
-  readonly shardKey: string;
-  readonly algorithm: Algorithm;
 }
 
 /** What an online ALTER makes of a table. */
@@ -88,7 +86,7 @@ export interface Alteration {
   /** As `readDefinition` would give it for the first old table. */
   readonly definition: string;
   readonly schema: TableSchema;
-  /** The new names of columns, by their old ones. */
+  /** The new names of columns, by their old ones. An empty one is for a column that is dropped. */
   readonly renamed?: Readonly<Record<string, string>> | undefined;
 }
 
@@ -110,6 +108,8 @@ export interface ReshardState {
   readonly altered?: Alteration | undefined;
   /** The hidden tables of the keys that the cutover left behind. */
   readonly oldKeys?: readonly Node[] | undefined;
+  /** Set if the table had no record before, so that a rollback leaves it none. */
+  readonly wasUnlisted?: boolean | undefined;
   /** The source that gets the records at the cleanup. */
   readonly first?: string | undefined;
   readonly readPercent: number;

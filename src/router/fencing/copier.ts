@@ -1,12 +1,14 @@
-import { invariant } from '../../errors.js';
 import { groupBy } from '../../group-by.js';
 import { quoteName } from '../../mysql/quote.js';
-import { queryOnce, type ReshardSource } from '../../mysql/reshard-connection.js';
+import { queryOnce, readEach, type ReshardSource } from '../../mysql/reshard-connection.js';
 import type { Identity } from '../../mysql/row-format.js';
+import { zip } from '../../zip.js';
+import { followsParent } from '../catalog/family.js';
 import { CopyLock } from './copy-lock.js';
 import type { Copy, Image } from './copy-writer.js';
 import type { Job } from './job.js';
-import { type Repair, RepairQueue } from './repair-queue.js';
+import { Placement } from './placement.js';
+import { type QueuedRepair, type Repair, RepairQueue } from './repair-queue.js';
 
 const repairsPerBatch = 1000;
 
@@ -15,16 +17,24 @@ interface Read {
   readonly condition: string;
 }
 
-type Row = [identity: Identity, key: unknown, literals: string | null, ...documents: (Buffer | null)[]];
+type Row = [
+  identity: Identity,
+  oldKey: unknown,
+  key: unknown,
+  literals: string | null,
+  ...documents: (Buffer | null)[],
+];
 
 /** Makes the new tables match the old. It takes no lock on an old row, so no application ever waits for it. */
 export class Copier {
   readonly queue: RepairQueue;
+  readonly placement: Placement;
   readonly #job: Job;
 
   constructor(job: Job) {
     this.#job = job;
     this.queue = new RepairQueue(job);
+    this.placement = new Placement(job);
   }
 
   /** Copies an old shard's next rows. Gives how many it read, and the last of them. */
@@ -44,20 +54,13 @@ export class Copier {
     if (repairs.length === 0) return false;
     const copies: Copy[] = [];
     const reads: Read[] = [];
-    for (const [shard, all] of groupBy(repairs, (repair) => repair.shard)) {
-      const distinct = [...new Map(all.map((repair) => [repair.identity, repair])).values()];
-      const homes = await job.homesOf(
-        shard,
-        distinct.map(({ key }) => key),
-      );
-      // A row that stays needs nothing. One that has no home is looked up, since it must not be forgotten.
-      const moving = distinct
-        .map(({ identity }, at) => ({ identity, home: homes[at] }))
-        .filter(({ home }) => (home ?? Infinity) >= job.kept);
-      copies.push(...moving.filter((row): row is Copy => row.home !== undefined));
-      reads.push(
-        ...job.format.matching(moving.map(({ identity }) => identity)).map((condition) => ({ shard, condition })),
-      );
+    // A child's identity does not say where it is, and it may have been carried to another old shard since.
+    const isAnywhere = followsParent(job.table);
+    for (const [shard, all] of groupBy(repairs, (repair) => (isAnywhere ? 0 : repair.shard))) {
+      const moving = await this.#copiesOf(shard, [...new Map(all.map((each) => [each.identity, each])).values()]);
+      for (const [identity, homes] of moving) for (const home of homes) copies.push({ identity, home });
+      for (const condition of job.format.matching([...moving.keys()]))
+        for (const each of isAnywhere ? job.readShards : [shard]) reads.push({ shard: each, condition });
     }
     if (reads.length > 0) {
       await CopyLock.during(job, wait, async (lock) => {
@@ -69,6 +72,24 @@ export class Copier {
     return repairs.length === repairsPerBatch;
   }
 
+  /** The new shards that may hold a copy of each row. A row that stays needs nothing, and is left out. */
+  async #copiesOf(shard: number, repairs: readonly QueuedRepair[]): Promise<Map<Identity, readonly number[]>> {
+    const { placement } = this;
+    const { kept, key } = this.#job;
+    const belong = await placement.belong(
+      shard,
+      repairs.map(({ oldKey }) => oldKey),
+    );
+    const homes = key && (await placement.homesOf(repairs.map((repair) => repair.key)));
+    const copies = new Map<Identity, readonly number[]>();
+    for (const [at, { identity }] of repairs.entries()) {
+      // One that has no home is looked up, since it must not be forgotten.
+      const here = belong[at] ? (homes?.[at] ?? placement.filled) : [];
+      if (here.every((home) => home >= kept)) copies.set(identity, here);
+    }
+    return copies;
+  }
+
   /** Copies the rows that meet the conditions. Those that can't be go to the back of the queue, and so block a finish. */
   async #transfer(
     lock: CopyLock,
@@ -76,35 +97,28 @@ export class Copier {
     reads: Read[],
     repairs: readonly Repair[] = [],
   ): Promise<Row[]> {
-    const job = this.#job;
-    const { format, state, movedKeys } = job;
-    const items = `${format.identity}, ${quoteName(state.to.shardKey)}, ${format.items}`;
-    const selects = reads.map(
-      ({ shard, condition }) => `SELECT ${items} FROM ${quoteName(job.oldNode(shard).table)} WHERE ${condition}`,
-    );
-    const answer = await queryOnce<unknown>(source, selects.join(';'));
-    const results = (reads.length > 1 ? answer : [answer]) as Row[][];
-
+    const { format, movedKeys, kept, key } = this.#job;
+    const results = await this.#read(reads);
     const images: Image[] = [];
     const failures: Omit<Repair, 'tries'>[] = [];
-    for (const [index, { shard }] of reads.entries()) {
-      const rows = results[index];
-      invariant(rows, 'each SELECT has a result');
-      const homes = await job.homesOf(
+    for (const { shard, rows } of results) {
+      const belong = await this.placement.belong(
         shard,
-        rows.map(([, key]) => key),
+        rows.map((row) => row[1]),
       );
-      for (const [at, [identity, , literals, ...documents]] of rows.entries()) {
-        const home = homes[at];
-        if (home === undefined)
+      const homes = await this.placement.homesOf(rows.map((row) => row[2]));
+      for (const [at, [identity, , , literals, ...documents]] of rows.entries()) {
+        const here = (belong[at] && homes[at]) || [];
+        if (here.length === 0)
           failures.push({ shard, identity, problem: 'its shard key does not belong in that table' });
-        else if (home >= job.kept) images.push({ shard, identity, home, literals, documents });
+        for (const home of here) if (home >= kept) images.push({ shard, identity, home, literals, documents });
       }
     }
     failures.push(...(await lock.put(images)));
 
     if (movedKeys && images.length > 0) {
-      const keys = new Set(images.map(({ identity }) => identity.split(',')[format.keyAt]));
+      const keyAt = format.positionOf(key?.column.name);
+      const keys = new Set(images.map(({ identity }) => identity.split(',')[keyAt]));
       await queryOnce(source, `INSERT IGNORE INTO ${movedKeys} VALUES (${[...keys].join('),(')})`);
     }
     const tries = new Map(repairs.map((repair) => [repair.identity, repair.tries]));
@@ -112,6 +126,19 @@ export class Copier {
       source,
       failures.map((failure) => ({ ...failure, tries: (tries.get(failure.identity) ?? 0) + 1 })),
     );
-    return results.flat();
+    return results.flatMap(({ rows }) => rows);
+  }
+
+  async #read(reads: readonly Read[]): Promise<{ shard: number; rows: Row[] }[]> {
+    const job = this.#job;
+    const { identity, items } = job.format;
+    const results = await readEach<Row>(
+      reads.map(({ shard, condition }) => ({
+        source: job.sourceOf(job.oldNode(shard)),
+        sql: `SELECT ${identity}, ${this.placement.keysSql(shard)}, ${items}
+          FROM ${quoteName(job.oldNode(shard).table)} WHERE ${condition}`,
+      })),
+    );
+    return zip(reads, results).map(([{ shard }, rows]) => ({ shard, rows }));
   }
 }

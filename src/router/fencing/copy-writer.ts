@@ -5,7 +5,16 @@ import { isMysqlError } from '../../mysql/errors.js';
 import { quoteName } from '../../mysql/quote.js';
 import { queryOnce, type ReshardConnection } from '../../mysql/reshard-connection.js';
 import type { Identity } from '../../mysql/row-format.js';
-import { hasExpressions, inRoutersZone, isFailedCheck, stagingFor, toUtc } from '../../mysql/routers-zone.js';
+import {
+  convertingFor,
+  hasExpressions,
+  inRoutersZone,
+  isBadValue,
+  isFailedCheck,
+  type Staging,
+  stagingFor,
+  toUtc,
+} from '../../mysql/routers-zone.js';
 import type { Job } from './job.js';
 
 export interface Copy {
@@ -48,12 +57,12 @@ export class CopyWriter {
     this.#job = job;
     this.#connection = connection;
     this.#onProgress = onProgress;
-    this.#isStaged = hasExpressions(job.schema);
+    this.#isStaged = hasExpressions(job.schema) || job.state.altered !== undefined;
   }
 
   async remove(copies: readonly Copy[]): Promise<void> {
     const deletes = byTable(copies).flatMap((rows) =>
-      this.#job.format
+      this.#job.formats.new
         .matchingInAnyZone(rows.map(({ identity }) => identity))
         .map((condition) => `DELETE FROM ${this.#tableOf(rows[0])} WHERE ${condition}`),
     );
@@ -111,9 +120,14 @@ export class CopyWriter {
     } catch (error) {
       // A CHECK may depend on the zone too. The rows are tried again.
       if (isFailedCheck(error)) this.#isStaged = true;
-      else if (!isMysqlError(error, 'ER_DUP_ENTRY') && !isUnwritable(error)) throw error;
+      else if (!isMysqlError(error, 'ER_DUP_ENTRY') && !isUnwritable(error) && !this.#isUnconvertible(error))
+        throw error;
       return messageOf(error);
     }
+  }
+
+  #isUnconvertible(error: unknown): boolean {
+    return this.#job.state.altered !== undefined && isBadValue(error);
   }
 
   async #insertAlone(image: Image): Promise<void> {
@@ -136,8 +150,14 @@ export class CopyWriter {
     const { columns } = this.#job.format;
     const into = (table: string): string => `INSERT INTO ${table} (${columns}) VALUES (${values})`;
     if (!this.#isStaged) return ['', into(this.#tableOf(row)), ''];
-    const { create, stage, move } = stagingFor(this.#job.newNode(row.home).table, columns);
+    const { create, stage, move } = this.#stagingFor(this.#job.newNode(row.home).table);
     return [create, into(stage), move];
+  }
+
+  #stagingFor(table: string): Staging {
+    const { format, formats, state } = this.#job;
+    if (!formats.copied || !state.altered) return stagingFor(table, format.columns);
+    return convertingFor(table, formats.copied, state.altered.schema);
   }
 
   /** Runs SQL that may fail while it is in the routers' zone. */

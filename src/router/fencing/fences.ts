@@ -4,13 +4,15 @@ import { isMysqlError } from '../../mysql/errors.js';
 import { queryOnce, type ReshardSource } from '../../mysql/reshard-connection.js';
 import { again, retry } from '../../retry.js';
 import { settle } from '../../settle.js';
-import { isFinished } from '../catalog/reshard-state.js';
+import { replacementSql } from '../catalog/records.js';
+import { isFinished, moveIdOf } from '../catalog/reshard-state.js';
 import type { ReshardState } from '../catalog/table.js';
 import type { Job } from './job.js';
 
 /**
  * Each of a job's sources has three rows in `segmint_fences`:
- * - `writes`: from the finish on, triggers share-lock it and reject the write once it is closed.
+ * - `writes`: from the finish on, triggers share-lock it and reject the write once it is closed. All of a move's
+ *   tables use that of its first, so that no transaction can hold one and wait for another.
  * - `copies`: whoever writes the new tables holds it from before reading the old rows, so no image overtakes a later one.
  * - `drains`: counts the times that repairs were taken off the queue, for reads of the new layout to check.
  *
@@ -42,9 +44,10 @@ export class StaleLayout extends SegmintError {
   }
 }
 
-/** The condition that finds a job's rows, or one of them. */
-export function fenceRows({ job }: ReshardState, part?: FencePart): string {
-  return `job = '${job}'${part ? ` AND part = '${part}'` : ''}`;
+/** The condition that finds one of a job's rows, or all those of its move. */
+export function fenceRows(state: ReshardState, part?: FencePart): string {
+  const move = moveIdOf(state);
+  return part ? `job = '${part === 'writes' ? move : state.job}' AND part = '${part}'` : `job LIKE '${move}%'`;
 }
 
 /** For each table that was ever resharded here, the lowest version of its record that is still valid. */
@@ -58,7 +61,7 @@ export async function lowestVersions(source: Database): Promise<Map<string, numb
 }
 
 /**
- * Opens fences that a runner closed and then died. The record first takes the version that the runner meant to
+ * Opens fences that a runner closed and then died. One of the records first takes the version that the runner meant to
  * publish, so that it never can; a live runner has the record locked, and wins. `beforeOpening` may give up locks.
  */
 export async function reopenAbandoned(
@@ -81,7 +84,7 @@ async function reopenOn(job: Job, source: ReshardSource, beforeOpening?: () => P
     const table = (await catalog.refresh()).tables.get(job.table.name);
     if (table?.reshard?.job !== job.state.job || isFinished(table.reshard)) return false;
     if (table.version >= closedAt) return true;
-    await catalog.records.replace(table);
+    await job.cluster.sources.first.control(replacementSql(table, closedAt));
     return again;
   });
   if (!abandoned) return;

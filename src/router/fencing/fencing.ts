@@ -1,8 +1,8 @@
 import type mysql from 'mysql2';
 import type { Link } from '../backend/link.js';
 import type { Layout } from '../catalog/layout.js';
-import { isFinished } from '../catalog/reshard-state.js';
-import type { Table } from '../catalog/table.js';
+import { isFinished, keptBy } from '../catalog/reshard-state.js';
+import type { Table, TableRecord } from '../catalog/table.js';
 import type { Write } from '../plan/command.js';
 import type { Planners } from '../route/planners.js';
 import type { Attempt } from './attempt.js';
@@ -13,6 +13,7 @@ import { checkFences, leaseMs } from './freshness.js';
 import { GateWait } from './gate-wait.js';
 import { Jobs } from './job.js';
 import { ReadSwitch } from './read-switch.js';
+import { recordRenames } from './renames.js';
 import { Repairer } from './repairer.js';
 import { abortTransaction, checkSnapshot, layoutForSnapshot } from './snapshots.js';
 import { WriterMarks } from './writer-marks.js';
@@ -54,7 +55,12 @@ export class Fencing {
     const job = this.#jobs.of(table);
     if (job.unknownSource) await this.#cluster.catalog.learnSources().catch(() => {});
     this.#repairer.wake();
-    return table.reshard.phase === 'finished' ? job.after : table;
+    return table.reshard.phase === 'finished' && job.kept > 0 ? job.after : table;
+  }
+
+  /** Brings the records up to date with the tables that a runner has renamed. Says whether any was behind. */
+  recordRenames(records: readonly TableRecord[]): Promise<boolean> {
+    return recordRenames(this.#cluster, records);
   }
 
   /** Whether the statement must go through `run`. */
@@ -148,7 +154,7 @@ export class Fencing {
     const moving = [...layout.tables.values()].filter(({ reshard }) => reshard);
     if (moving.length > 0) this.#repairer.wake();
     const finishing = moving.some(({ reshard }) => reshard?.phase === 'finishing');
-    const marking = moving.some(({ reshard }) => reshard && isFinished(reshard) && reshard.from.length > 1);
+    const marking = moving.some(({ reshard }) => reshard && isFinished(reshard) && keptBy(reshard) > 0);
     return (this.#summary = { layout, moving, finishing, marking });
   }
 }

@@ -1,7 +1,9 @@
 import { hasCode } from '../../errors.js';
 import { quoteValue } from '../../mysql/quote.js';
 import { asText } from '../backend/link.js';
+import { followsParent } from '../catalog/family.js';
 import type { Layout } from '../catalog/layout.js';
+import { membersOf, moveIdOf } from '../catalog/reshard-state.js';
 import type { StatementPlanner } from '../plan/plan.js';
 import { constraintOf, valuesOf } from '../plan/pruning.js';
 import { findRoutes } from '../route/find-routes.js';
@@ -23,7 +25,7 @@ const restAfterOutageMs = 2000;
  * from before the read until after it, so it is the answer that the old layout would have given.
  */
 export class ReadSwitch {
-  readonly #layouts = new WeakMap<Layout, Map<Job, Layout>>();
+  readonly #layouts = new WeakMap<Layout, Map<string, Layout>>();
   readonly #jobs: Jobs;
   readonly #planners: Planners;
   #restUntilMs = 0;
@@ -45,13 +47,15 @@ export class ReadSwitch {
     const ref = prepared.analysis.refs.find(
       ({ table: { reshard } }) => reshard?.phase === 'verified' && roll < reshard.readPercent,
     );
-    const job = ref && this.#jobs.of(ref.table);
-    if (!job || job.unknownSource) return undefined;
+    const state = ref?.table.reshard;
+    const jobs = state ? membersOf(attempt.layout.tables.values(), state).map((table) => this.#jobs.of(table)) : [];
+    // An ALTER shows only from its cutover on.
+    if (!state || jobs.some((job) => job.unknownSource || job.state.altered)) return undefined;
     try {
-      const stamp = await stampReader(planner, bound.values, job);
+      const stamp = await stampReader(planner, bound.values, jobs);
       const before = await stamp();
       if (before === undefined) return undefined;
-      const result = await run(this.#layoutFor(attempt.layout, job));
+      const result = await run(this.#layoutFor(attempt.layout, moveIdOf(state), jobs));
       if ((await stamp()) === before) return { result };
     } catch (error) {
       // A mistake in the statement will show again on the old layout.
@@ -61,10 +65,10 @@ export class ReadSwitch {
     return undefined;
   }
 
-  #layoutFor(layout: Layout, job: Job): Layout {
-    const byJob = this.#layouts.get(layout) ?? new Map<Job, Layout>();
-    const switched = byJob.get(job) ?? layout.with(job.after);
-    this.#layouts.set(layout, byJob.set(job, switched));
+  #layoutFor(layout: Layout, move: string, jobs: readonly Job[]): Layout {
+    const byMove = this.#layouts.get(layout) ?? new Map<string, Layout>();
+    const switched = byMove.get(move) ?? layout.with(...jobs.map(({ after }) => after));
+    this.#layouts.set(layout, byMove.set(move, switched));
     return switched;
   }
 }
@@ -73,23 +77,32 @@ export class ReadSwitch {
 async function stampReader(
   { prepared, routing }: StatementPlanner,
   values: Constants,
-  job: Job,
+  jobs: readonly Job[],
 ): Promise<() => Promise<string | undefined>> {
-  const routes = [...(await findRoutes(routing, values))].filter(([ref]) => ref.table === job.table);
-  const shards = [...new Set(routes.flatMap(([, route]) => route))];
-  const [[ref] = []] = routes;
-  const constraint = ref && routes.length === 1 && constraintOf(prepared.analysis, { ref, column: job.key.column });
-  const keys = constraint ? valuesOf(constraint, values) : undefined;
-  const queue = new RepairQueue(job);
-  const byKey = keys?.length && !keys.includes(null) ? ` AND shard_key IN (${keys.map(quoteValue).join(',')})` : '';
-  const sql = `SELECT counter FROM segmint_fences WHERE ${fenceRows(job.state, 'drains')} AND closed_at = 0 AND (
-    SELECT COUNT(*) < ${entriesExamined} AND IFNULL(SUM(shard IN (${shards.join(',')})${byKey}), 0) = 0
-    FROM (SELECT shard, ${queue.parts[job.format.keyAt]} AS shard_key FROM ${queue.name} LIMIT ${entriesExamined}) AS queued)`;
-  const sources = job
-    .sources(shards.map((shard) => job.oldNode(shard)))
-    .map(({ name }) => job.cluster.sources.get(name));
+  const allRoutes = [...(await findRoutes(routing, values))];
+  // A child is found by its ancestors, which the statement need not name.
+  const readsAll = jobs.some(
+    ({ table, after }) => [table, after].some(followsParent) && allRoutes.some(([ref]) => ref.table === table),
+  );
+  const reads = jobs.flatMap((job) => {
+    const { table, oldKey, key, readShards } = job;
+    const routes = allRoutes.filter(([ref]) => ref.table === table);
+    const [[ref] = []] = routes;
+    if (!ref && !readsAll) return [];
+    const shards = oldKey && !readsAll ? [...new Set(routes.flatMap(([, route]) => route))] : readShards;
+    const column = (oldKey ?? key)?.column;
+    const constraint = ref && column && routes.length === 1 && constraintOf(prepared.analysis, { ref, column });
+    const keys = constraint && !readsAll ? valuesOf(constraint, values) : undefined;
+    const queue = new RepairQueue(job);
+    const byKey = keys?.length && !keys.includes(null) ? ` AND shard_key IN (${keys.map(quoteValue).join(',')})` : '';
+    const sql = `SELECT counter FROM segmint_fences WHERE ${fenceRows(job.state, 'drains')} AND closed_at = 0 AND (
+      SELECT COUNT(*) < ${entriesExamined} AND IFNULL(SUM(shard IN (${shards.join(',')})${byKey}), 0) = 0
+      FROM (SELECT shard, ${queue.partOf(oldKey ?? key) ?? 0} AS shard_key FROM ${queue.name} LIMIT ${entriesExamined}) AS queued)`;
+    const sources = job.sources(shards.map((shard) => job.oldNode(shard)));
+    return sources.map(({ name }) => ({ source: job.cluster.sources.get(name), sql }));
+  });
   return async () => {
-    const answers = await Promise.all(sources.map((source) => source.query<string[][]>(sql, asText)));
+    const answers = await Promise.all(reads.map(({ source, sql }) => source.query<string[][]>(sql, asText)));
     return answers.every(([rows]) => rows.length > 0) ? answers.map(([rows]) => rows).join() : undefined;
   };
 }

@@ -1,6 +1,7 @@
 import { quoteValue } from '../../mysql/quote.js';
 import { queryOnce, type ReshardSource } from '../../mysql/reshard-connection.js';
 import type { Identity } from '../../mysql/row-format.js';
+import type { ShardKey } from '../catalog/shard-key.js';
 import { fenceRows } from './fences.js';
 import type { Job } from './job.js';
 
@@ -15,6 +16,8 @@ export interface Repair {
 
 export interface QueuedRepair extends Repair {
   readonly id: string;
+  /** Its old and new shard keys, where the table has them. */
+  readonly oldKey: unknown;
   readonly key: unknown;
 }
 
@@ -49,12 +52,27 @@ export class RepairQueue {
 
   /** The oldest entries that meet a condition. */
   async read(source: ReshardSource, limit: number, condition = 'TRUE'): Promise<QueuedRepair[]> {
-    const rows = await queryOnce<[string, number, number, string | null, unknown, string][]>(
+    const { format, oldKey, key } = this.#job;
+    const keys = [oldKey, key].map((each) => this.partOf(each) ?? 'NULL');
+    const rows = await queryOnce<[string, number, number, string | null, string, unknown, unknown][]>(
       source,
-      `SELECT id, shard, tries, problem, ${this.parts[this.#job.format.keyAt]}, ${this.#job.format.identityIn(this.parts)}
+      `SELECT id, shard, tries, problem, ${format.identityIn(this.parts)}, ${keys.join()}
         FROM ${this.name} WHERE ${condition} ORDER BY id LIMIT ${limit}`,
     );
-    return rows.map(([id, shard, tries, problem, key, identity]) => ({ id, shard, tries, problem, key, identity }));
+    return rows.map(([id, shard, tries, problem, identity, oldKey, key]) => ({
+      id,
+      shard,
+      tries,
+      problem,
+      identity,
+      oldKey,
+      key,
+    }));
+  }
+
+  /** The column that holds a shard key. */
+  partOf(key: ShardKey | undefined): string | undefined {
+    return this.parts[this.#job.format.positionOf(key?.column.name)];
   }
 
   /** A join, since the server may scan for `IN`, and would then wait for the entries of open transactions. */

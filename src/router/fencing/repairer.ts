@@ -6,7 +6,7 @@ import { isFinished } from '../catalog/reshard-state.js';
 import type { Cluster } from './cluster.js';
 import { Copier } from './copier.js';
 import { reopenAbandoned } from './fences.js';
-import type { Job, Jobs } from './job.js';
+import { inBatches, type Job, type Jobs } from './job.js';
 
 /** Writes that come this close together are repaired as one batch. */
 const gatherMs = 50;
@@ -50,9 +50,7 @@ export class Repairer {
       ({ reshard, schema }) => reshard && schema && !isFinished(reshard),
     );
     this.#urgent = false;
-    const delaysMs = await Promise.all(
-      tables.map(async (table) => this.#serve(this.#jobs.of(table)).catch(() => pollMs)),
-    );
+    const delaysMs = await inBatches(tables, async (table) => this.#serve(this.#jobs.of(table)).catch(() => pollMs));
     this.#round = undefined;
     if (this.#urgent || tables.length > 0) this.#schedule(Math.min(this.#urgent ? gatherMs : pollMs, ...delaysMs));
   }

@@ -2,6 +2,7 @@ import { mysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
 import { asText } from '../backend/link.js';
 import type { Layout } from '../catalog/layout.js';
+import { isFinished } from '../catalog/reshard-state.js';
 import { nodeAt, type Table } from '../catalog/table.js';
 import { findAll } from '../sql/walk.js';
 import type { Transaction } from '../transaction/transaction.js';
@@ -9,9 +10,11 @@ import type { Attempt } from './attempt.js';
 
 /** The layout for a transaction's read: its snapshot may still hold the old rows that a cleanup has since removed. */
 export function layoutForSnapshot(layout: Layout, first: Layout): Layout {
-  const cleaned = [...first.tables.values()].filter((table) => {
+  const cleaned = [...first.tables.values()].flatMap((table) => {
     const now = layout.tables.get(table.name);
-    return hidesRows(table) && now?.nodes.length === table.nodes.length && !hidesRows(now);
+    if (!hidesRows(table) || !now || hasMoved(table, now) || hidesRows(now)) return [];
+    // The tables may have been renamed too.
+    return { ...table, nodes: now.nodes.map((node, shard) => ({ ...nodeAt(table, shard), ...node })) };
   });
   return cleaned.length > 0 ? layout.with(...cleaned) : layout;
 }
@@ -24,9 +27,7 @@ export async function checkSnapshot(attempt: Attempt, transaction: Transaction, 
   const checked = new Set<string>();
   for (const node of [...attempt.touched]) {
     const table = attempt.layout.ownerOf(node);
-    const before = table && first.tables.get(table.name);
-    if (table?.kind !== 'split' || (before ? before.nodes.length === table.nodes.length : !table.reshard)) continue;
-    if (table.reshard && !before && table.nodes.length === table.reshard.from.length) continue;
+    if (!table || !hasMoved(first.tables.get(table.name), table)) continue;
     // A locking read sees the latest rows, but not the latest list of moved keys.
     if (locks && (table.algorithm === 'mod' || !hidesRows(table))) continue;
     if (checked.has(`${node.source} ${table.name}`)) continue;
@@ -41,6 +42,12 @@ export async function checkSnapshot(attempt: Attempt, transaction: Transaction, 
 export async function abortTransaction(transaction: Transaction, table: string): Promise<never> {
   const message = `${table} was resharded during the transaction; try restarting transaction`;
   return transaction.abort(mysqlError('ER_LOCK_DEADLOCK', message));
+}
+
+/** Earlier releases record no `placedBy`, and only add shards. */
+function hasMoved(before: Table | undefined, now: Table): boolean {
+  if (!before) return now.placedBy !== undefined || (now.reshard !== undefined && isFinished(now.reshard));
+  return before.placedBy !== now.placedBy || before.nodes.length !== now.nodes.length;
 }
 
 /** Whether its kept shards still hold rows that have left them. */

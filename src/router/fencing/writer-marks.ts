@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Link } from '../backend/link.js';
-import { isFinished } from '../catalog/reshard-state.js';
+import { isFinished, keptBy } from '../catalog/reshard-state.js';
 import type { Write } from '../plan/command.js';
 import { writerLock } from './fences.js';
 import { markOf } from './job.js';
@@ -32,7 +32,7 @@ export class WriterMarks {
       this.#sent.set(link.pooled, (sent = new Set()));
     }
     for (const { reshard } of writes.flatMap(({ changes }) => changes.map(({ table }) => table))) {
-      if (!reshard || !isFinished(reshard) || sent.has(reshard.job)) continue;
+      if (!reshard || !isFinished(reshard) || keptBy(reshard) === 0 || sent.has(reshard.job)) continue;
       await link.query(`SET ${markOf(reshard)} = 1`);
       sent.add(reshard.job);
     }

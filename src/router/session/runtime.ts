@@ -115,6 +115,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
     const warn = (message: string): void => this.warn(message);
     this.catalog = new Catalog(options.config, file, this.sources, {
       shape: (table) => this.fencing.shape(table),
+      recordRenames: (records) => this.fencing.recordRenames(records),
       firstUse: (table) => this.ids.firstUse(table),
       warn,
     });

@@ -8,7 +8,7 @@ import {
   startReshard,
   switchReads,
 } from '../../../src/reshard/index.ts';
-import { currentJob } from '../../../src/reshard/job/state.ts';
+import { currentMove } from '../../../src/reshard/job/state.ts';
 import { Runner } from '../../../src/reshard/job/runner.ts';
 import { createTriggers, guards } from '../../../src/reshard/copy/triggers.ts';
 import { shardIoOf } from '../../../src/router/shard-io.ts';
@@ -24,9 +24,9 @@ t.jobs = 12;
 const asleep = { refreshIntervalMs: 3_600_000 };
 const amountOf = async (db, user) =>
   (await db.query('SELECT amount FROM t_order WHERE user_id = ?', [user]))[0][0]?.amount;
-const jobIn = (router) => currentJob(shardIoOf(router), 't_order');
+const jobIn = async (router) => (await currentMove(shardIoOf(router), 't_order')).first;
 const addGuards = (router) =>
-  Runner.run(shardIoOf(router), 't_order', {}, async (runner) => createTriggers(runner, await runner.job(), guards));
+  Runner.run(shardIoOf(router), 't_order', {}, async (runner) => createTriggers(runner, await runner.move(), guards));
 
 /** Runs a command that must wait for something, and gives its promise once it has said so. */
 async function waiting(command) {
@@ -152,7 +152,7 @@ t.test('a snapshot from before the cutover neither reads the new layout nor writ
   await finishReshard(admin, 't_order', quick);
   await t.rejects(stream.next(), { code: 'SEGMINT_CONFLICT' }, 'a stream says that its layout changed');
   await t.rejects(amountOf(reads, 2), { errno: 1213, message: /resharded during the transaction/ });
-  await t.rejects(plain.query('UPDATE t_order_0 SET amount = 7 WHERE id = 2'), { message: /has been resharded/ });
+  await t.rejects(plain.query('UPDATE t_order_0 SET amount = 7 WHERE id = 2'), { errno: 1146 });
   await writes.query('UPDATE t_order SET amount = 8 WHERE user_id = 2');
   await writes.commit();
   await plain.rollback();

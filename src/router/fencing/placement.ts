@@ -1,0 +1,66 @@
+import { quoteName, type Value } from '../../mysql/quote.js';
+import { zip } from '../../zip.js';
+import { followsParent } from '../catalog/family.js';
+import type { Key } from '../catalog/placement.js';
+import type { ShardKey } from '../catalog/shard-key.js';
+import type { ParentLink } from '../catalog/table.js';
+import type { Job } from './job.js';
+
+/** Says where a job's rows are, and where they belong. */
+export class Placement {
+  /** The new shards that the job fills. */
+  readonly filled: readonly number[];
+  readonly #job: Job;
+  readonly #parent: Placement | undefined;
+
+  constructor(job: Job) {
+    this.#job = job;
+    this.#parent = followsParent(job.after) ? new Placement(job.peer(job.after.parent)) : undefined;
+    this.filled = [...job.state.to.nodes.keys()].slice(job.kept);
+  }
+
+  /** Selects from an old shard the value that decides a row's new place. For a child, an ancestor has it. */
+  keySql(shard: number, qualifier = quoteName(this.#job.oldNode(shard).table)): string {
+    const { key, after } = this.#job;
+    if (!this.#parent || !after.link) return key ? `${qualifier}.${quoteName(key.column.name)}` : 'NULL';
+    const parent = this.#parent.#job;
+    const at = parent.oldNodeBeside(this.#job, shard);
+    const alias = `segmint_${parent.state.job}`;
+    return `(SELECT ${this.#parent.keySql(at, alias)} FROM ${quoteName(parent.oldNode(at).table)} AS ${alias}
+      WHERE ${linkSql(after.link, qualifier, alias)} LIMIT 1)`;
+  }
+
+  /** Selects the value for `belong`, and then that for `homesOf`. */
+  keysSql(shard: number): string {
+    const { oldKey } = this.#job;
+    return `${oldKey ? quoteName(oldKey.column.name) : 'NULL'}, ${this.keySql(shard)}`;
+  }
+
+  /** The new shards of each row, by its `keySql`. A NULL key has none, and a child without a parent has the first. */
+  async homesOf(values: readonly unknown[]): Promise<(readonly number[])[]> {
+    if (this.#parent) return (await this.#parent.homesOf(values)).map((homes) => (homes.length > 0 ? homes : [0]));
+    const { key } = this.#job;
+    if (!key) return values.map(() => this.filled);
+    return (await shardsOf(key, values)).map((shard) => (shard === undefined ? [] : [shard]));
+  }
+
+  /** Whether each of these values of the old shard key, if there is one, belongs in an old shard. */
+  async belong(shard: number, values: readonly unknown[]): Promise<boolean[]> {
+    const { oldKey } = this.#job;
+    return oldKey ? (await shardsOf(oldKey, values)).map((each) => each === shard) : values.map(() => true);
+  }
+}
+
+/** The condition that joins a child's rows to their parents. The qualifiers are quoted. */
+export function linkSql({ columns, parentColumns }: ParentLink, child: string, parent: string): string {
+  return zip(columns, parentColumns)
+    .map(([own, theirs]) => `${child}.${quoteName(own)} = ${parent}.${quoteName(theirs)}`)
+    .join(' AND ');
+}
+
+async function shardsOf(key: ShardKey, values: readonly unknown[]): Promise<(number | undefined)[]> {
+  const read = values.map((value) => key.type.read(value as Value));
+  const shards = await key.shardsOf(read.filter((each): each is Key => each !== undefined));
+  let at = 0;
+  return read.map((each) => (each === undefined ? undefined : shards[at++]));
+}

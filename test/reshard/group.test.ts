@@ -1,0 +1,146 @@
+import t from 'tap';
+import {
+  cleanUpReshard,
+  finishReshard,
+  rollBackReshard,
+  startMove,
+  switchReads,
+  verifyReshard,
+} from '../../src/reshard/index.ts';
+import { loadShardFile } from '../../src/router/catalog/shard-file.ts';
+import { openRouter, openUnsplit, startServers } from '../support/router.ts';
+import { objectsOf, quick } from './support.ts';
+
+const [server] = await startServers(t, 1);
+t.jobs = 6;
+
+const schema = [
+  `CREATE TABLE country (code CHAR(2) PRIMARY KEY, name VARCHAR(20), CONSTRAINT named CHECK (name <> ''))`,
+  `CREATE TABLE orders (id INT AUTO_INCREMENT PRIMARY KEY, buyer INT NOT NULL, no VARCHAR(9) UNIQUE, country CHAR(2),
+    twice INT AS (buyer * 2) STORED,
+    CONSTRAINT sent_to FOREIGN KEY (country) REFERENCES country (code) ON DELETE SET NULL ON UPDATE CASCADE)`,
+  `CREATE TABLE line (order_id INT, n INT, tag INT UNIQUE, data JSON, PRIMARY KEY (order_id, n),
+    FOREIGN KEY (order_id) REFERENCES orders (id) ON DELETE CASCADE ON UPDATE CASCADE)`,
+  `CREATE TABLE note (id INT PRIMARY KEY, tag INT,
+    CONSTRAINT about FOREIGN KEY (tag) REFERENCES line (tag) ON DELETE CASCADE ON UPDATE CASCADE)`,
+  `INSERT INTO country VALUES ${[...'abcdefgh'].map((letter) => `('${letter}1', '${letter}')`)}`,
+  `INSERT INTO orders (buyer, no, country) VALUES ${range(60).map((id) => `(${id % 7}, 'no${id}', '${'abcdefgh'[id % 8]}1')`)}`,
+  `INSERT INTO line VALUES ${range(60).flatMap((id) => [1, 2].map((n) => `(${id}, ${n}, ${id * 10 + n}, '[${id}]')`))}`,
+  `INSERT INTO note VALUES ${range(60).map((id) => `(${id}, ${id * 10 + 1})`)}, (99, NULL)`,
+  'CREATE VIEW sizes AS SELECT buyer, COUNT(*) AS size FROM orders JOIN line ON order_id = orders.id GROUP BY buyer',
+];
+const names = ['country', 'orders', 'line', 'note'];
+const family = (orders) => ({
+  country: { broadcast: true },
+  orders,
+  line: { parent: 'orders' },
+  note: { parent: 'line' },
+});
+
+function range(count) {
+  return Array.from({ length: count }, (_, at) => at + 1);
+}
+
+/** Each changes rows that no trigger of their own tells of. */
+function cascades(round) {
+  const [id, letter] = [round * 10, 'abcdefgh'.slice(round * 2)];
+  return [
+    `DELETE FROM orders WHERE id = ${id + 1}`,
+    `UPDATE orders SET id = id + 100 WHERE id = ${id + 2}`,
+    `UPDATE orders SET buyer = buyer + 1 WHERE id IN (${id + 3}, ${id + 4})`,
+    `UPDATE line SET order_id = ${id + 6}, n = 7 WHERE order_id = ${id + 5} AND n = 1`,
+    `DELETE FROM orders WHERE id = (SELECT MAX(order_id) FROM line WHERE order_id = ${id + 7})`,
+    `UPDATE country SET code = '${letter[0]}2' WHERE code = '${letter[0]}1'`,
+    `DELETE FROM country WHERE code = '${letter[1]}1'`,
+  ];
+}
+
+async function openShop(t, tables = {}, statements = schema) {
+  const before = ({ a }) => a(statements.join(';'));
+  const opened = await openRouter(t, [server, server, server], tables, { before });
+  const unsplit = await openUnsplit(t, server);
+  for (const sql of statements) await unsplit.query(sql);
+  const { db, config } = opened;
+  const admin = await opened.open();
+  const wishOf = async (sources, tables, more = {}) => {
+    const file = await loadShardFile({
+      sources: Object.fromEntries([...sources].map((name) => [name, config.sources[name]])),
+      tables,
+    });
+    return { targets: [...file.tables.values()], ...more };
+  };
+  const both = async (all) => {
+    for (const sql of all) for (const pool of [unsplit, db]) await pool.query(sql);
+  };
+  const compare = async (message, tables = [...names, 'sizes']) => {
+    const contents = (pool) =>
+      Promise.all(tables.map(async (name) => (await pool.query(`SELECT * FROM ${name} ORDER BY 1, 2`))[0]));
+    t.same(await contents(db), await contents(unsplit), message);
+  };
+  return { ...opened, admin, unsplit, wishOf, both, compare };
+}
+
+t.test('tables with foreign keys go to more shards, to others by another key, and back to one', async (t) => {
+  const { db, admin, direct, unsplit, wishOf, both, compare } = await openShop(t);
+  const before = await objectsOf(direct);
+  const definitions = (pool) =>
+    Promise.all(
+      names.map(async (name) =>
+        (await pool.query(`SHOW CREATE TABLE ${name}`))[0][0]['Create Table'].replace(/ AUTO_INCREMENT=\d+/, ''),
+      ),
+    );
+  const layouts = [
+    ['ab', family({ shardKey: 'buyer', shards: 3 })],
+    ['bc', family({ shardKey: 'no', shards: 2 })],
+    ['a', Object.fromEntries(names.map((name) => [name, { shards: 1 }]))],
+  ];
+  const ids = new Set();
+  for (const [round, [sources, tables]] of layouts.entries()) {
+    t.match(await startMove(admin, await wishOf(sources, tables), quick), { verified: true });
+    await switchReads(admin, 'line', 100);
+    await db.runtime.catalog.refresh();
+    await both([...cascades(round), `UPDATE orders SET no = 'new${round}' WHERE id = ${round * 10 + 8}`]);
+    await compare('with reads switched');
+    const [{ insertId }] = await db.query("INSERT INTO orders (buyer, no) VALUES (1, 'brief')");
+    await db.query('DELETE FROM orders WHERE id = ?', [insertId]);
+    ids.add(Number(insertId));
+    await finishReshard(admin, 'note', quick);
+    await compare('finished');
+    await cleanUpReshard(admin, 'country', quick);
+    await compare('cleaned up');
+    await t.rejects(db.query("INSERT INTO orders (buyer, no) VALUES (5, 'no60')"), { errno: 1062 });
+    await t.rejects(db.query('INSERT INTO line VALUES (999, 1, 0, NULL)'), { errno: 1452 });
+    t.same(await definitions(db), await definitions(unsplit));
+    const keys = (await objectsOf(direct)).filter((name) => name.includes('segmint_key_'));
+    t.same([...new Set(keys.map(([source]) => source))].join(''), round < 2 ? sources : '', 'where the keys are');
+  }
+  await both(cascades(3));
+  await compare('the cascades are still there');
+  const [{ insertId }] = await db.query('INSERT INTO orders (buyer) VALUES (1)');
+  t.ok(ids.size === 3 && Number(insertId) > Math.max(...ids), 'no ID is given twice');
+  t.same(await objectsOf(direct), before);
+});
+
+t.test('a rollback leaves a group as it was', async (t) => {
+  const { admin, direct, wishOf, both, compare } = await openShop(t);
+  const before = await objectsOf(direct);
+  await startMove(admin, await wishOf('ab', family({ shardKey: 'buyer', shards: 2 })), quick);
+  await both(cascades(0));
+  await rollBackReshard(admin, 'note', quick);
+  await both(cascades(1));
+  await compare();
+  t.same(await objectsOf(direct), before);
+});
+
+t.test('a cascade down a tree is copied', async (t) => {
+  const tree = [
+    'CREATE TABLE tree (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES tree (id) ON DELETE CASCADE)',
+    `INSERT INTO tree VALUES (1, NULL), ${range(11).map((id) => `(${id + 1}, ${id})`)}`,
+  ];
+  const { admin, wishOf, both, compare } = await openShop(t, {}, tree);
+  await startMove(admin, await wishOf('b', { tree: { shards: 1 } }), quick);
+  await both(['DELETE FROM tree WHERE id = 3']);
+  t.match(await verifyReshard(admin, 'tree', quick), { verified: true, rows: 2 });
+  await finishReshard(admin, 'tree', quick);
+  await compare('moved', ['tree']);
+});
