@@ -49,12 +49,29 @@ export async function judge(rig, given) {
         }
       );
     if (wanted.error || found.error) return wrong('error', found.error?.message, wanted.error?.message);
-    if (!writes) return await compareRows(rig, statement, found, wanted);
+    if (!writes) {
+      const outcome = await compareRows(rig, statement, found, wanted);
+      return outcome === right || !(await agreesWithPlainPlan(rig, statement, found)) ? outcome : right;
+    }
     if (found.rows.affectedRows !== wanted.rows.affectedRows)
       return wrong('affectedRows', found.rows.affectedRows, wanted.rows.affectedRows);
     return (await compareTables(rig, statement)) || right;
   } finally {
     if (writes) await rig.reload(tablesIn(rig, sql));
+  }
+}
+
+/** MySQL can give rows for a semijoin that matches none, beneath two outer joins. Without that rewriting it gives none. */
+async function agreesWithPlainPlan(rig, statement, found) {
+  if (isMariaDb) return false;
+  const unsplit = await rig.unsplit.getConnection();
+  try {
+    await unsplit.query("SET optimizer_switch = 'derived_merge=off,semijoin=off'");
+    const { sql, params = [], via } = statement;
+    const [rows, fields] = await unsplit[via === 'execute' ? via : 'query']({ sql, rowsAsArray: true }, params);
+    return (await compareRows({ ...rig, unsplit }, statement, found, { rows, fields })) === right;
+  } finally {
+    unsplit.destroy();
   }
 }
 

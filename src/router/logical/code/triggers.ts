@@ -100,8 +100,8 @@ export async function createTrigger(sql: string, context: Context, caller: Calle
     if (!existing && table.nodes.length > 1) await dropOnShards(table, name, caller).catch(() => {});
     throw error;
   }
-  // Other routers then learn that the table has triggers.
-  if (table.listed && !table.schema.hasTriggers) await context.catalog.records.touch(table.name);
+  // Other routers then learn what it sets.
+  if (table.listed) await context.catalog.records.touch(table.name);
   return answer;
 }
 

@@ -10,6 +10,7 @@ export function checkedViewOf(root: Dml, layout: Layout): string | undefined {
   if (layout.views.size === 0 || root.kind === 'query' || root.kind === 'delete') return undefined;
   const targets = root.kind === 'insert' ? [root.table] : findAll(root.from, 'table');
   const views = new Set(viewsIn(root, layout).flatMap(([ref, view]) => (targets.includes(ref) ? view : [])));
+  const checked: string[] = [];
   for (const view of views) {
     const definition = parseView(view.definition);
     const query = queryOf(definition).root;
@@ -17,8 +18,9 @@ export function checkedViewOf(root: Dml, layout: Layout): string | undefined {
     const beneath = viewsIn(query, layout).flatMap(([ref, each]) => (from.includes(ref) ? each : []));
     if (definition.checkOption === 'LOCAL' && beneath.length > 0)
       refuse(`writing through ${view.name}, which has a LOCAL CHECK OPTION over another view`);
-    if (definition.checkOption) return view.name;
-    for (const each of beneath) views.add(each);
+    if (definition.checkOption) checked.push(view.name);
+    else for (const each of beneath) views.add(each);
   }
-  return undefined;
+  if (checked.length > 1) refuse(`an UPDATE that joins ${checked.join(' and ')}, which have WITH CHECK OPTION`);
+  return checked[0];
 }
