@@ -34,7 +34,10 @@ export function addSql(program: Command): void {
 
 async function explain(db: Router, sql: string, settings: Reporting): Promise<void> {
   const explanation = await db.explain(sql);
-  const steps = explanation.steps.map((step) => `${step.source}: ${step.sql}`);
+  const steps = explanation.steps.map(
+    ({ source, sql, into, rows }) =>
+      `${source}${into ? `, ${rows ? `about ${rows} rows ` : ''}into ${into}` : ''}: ${sql}`,
+  );
   report(settings, explanation, [`Plan: ${explanation.plan}`, ...steps].join('\n'));
 }
 

@@ -12,6 +12,10 @@ export interface ExplainedStep {
   /** The physical tables. */
   readonly tables: readonly string[];
   readonly sql: string;
+  /** The name under which later steps use its rows. */
+  readonly into?: string;
+  /** How many rows it is expected to move, if the plan was chosen by the tables' sizes. */
+  readonly rows?: number;
 }
 
 export function explained(plan: string, commands: readonly Command[]): Explanation {

@@ -7,7 +7,8 @@ import type { Table } from '../catalog/table.js';
 import { type FoundShards, type LookupPlanner, lookupPlanner, narrowed } from '../plan/lookups.js';
 import { isReadPlan, type Plan, type StatementPlanner, statementPlanner } from '../plan/plan.js';
 import { routesFor } from '../plan/routes.js';
-import type { ReadOptions } from '../plan/select/read-plan.js';
+import type { ReadOptions, TableSize } from '../plan/select/read-plan.js';
+import { thresholds } from '../plan/select/thresholds.js';
 import type { Dml, TableRef } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import { boundForExecute, computedParameters, needsItsType } from '../sql/parameters-as-text.js';
@@ -18,6 +19,7 @@ import type { Describer } from './describer.js';
 import { findRoutes } from './find-routes.js';
 import { readParameterTypes, storedParameters } from './parameter-types.js';
 import { ReadTrial } from './read-trial.js';
+import { type Estimator, sizesLastMs, TableSizes } from './table-sizes.js';
 
 /** Gives pure planning what it must know of the databases, and keeps what it works out. */
 export class Planners {
@@ -26,6 +28,7 @@ export class Planners {
   readonly #known = new WeakMap<Layout, WeakMap<Statement, Entry>>();
   /** A plan across shards is long to make, and the same read often comes again. Sized by about its characters of SQL. */
   readonly #recent = new LRUCache<string, Plan>({ max: 100, maxSize: 2 ** 18 });
+  readonly #sizes = new TableSizes();
   #entries = 0;
 
   /** For the clients that have, or have not, asked for IGNORE_SPACE. */
@@ -38,7 +41,7 @@ export class Planners {
     bound: Bound<Dml>,
     layout: Layout,
     options: ReadOptions,
-    server: Describer,
+    server: Describer & Estimator,
     found?: FoundShards,
   ): Promise<Plan> {
     const { statement, parameters } = bound;
@@ -70,17 +73,28 @@ export class Planners {
         types: entry.types,
       });
     }
-    const plan = planner.plan(call, routes, options);
+    let sized =
+      entry.small && entry.small.until > performance.now() ? { ...options, sizes: entry.small.sizes } : options;
+    let plan = planner.plan(call, routes, sized);
     if (!isReadPlan(plan) || plan.way.kind === 'single') return plan;
+    const { probes } = plan;
+    const sizes = probes && !sized.sizes ? await this.#sizes.of(probes(), server) : undefined;
+    if (sizes) {
+      plan = planner.plan(call, routes, (sized = { ...options, sizes }));
+      entry.small = movesFew(plan) ? { sizes, until: performance.now() + sizesLastMs } : undefined;
+    }
 
     const trial = (entry.trial ??= new ReadTrial(planner.prepared, layout.database));
     const fields = options.showsFields || trial.groups ? await trial.fields(server, call, routes) : undefined;
     if (!options.showsFields) return plan;
-    const described = fields?.complete ? plan : planner.plan(call, routes, { ...options, keepsTypes: true });
+    const described = fields?.complete ? plan : planner.plan(call, routes, { ...sized, keepsTypes: true });
     const whole = isReadPlan(described) ? { ...described, fields } : described;
     const shards = [...routes.values()].reduce((sum, route) => sum + route.length, 0);
     if (callName && fields)
-      this.#recent.set(callName, whole, { size: (shards + 1) * (statement.sql.length + callName.length) });
+      this.#recent.set(callName, whole, {
+        size: (shards + 1) * (statement.sql.length + callName.length),
+        ttl: probes ? sizesLastMs : 0,
+      });
     return whole;
   }
 
@@ -110,6 +124,11 @@ export class Planners {
   }
 }
 
+function movesFew(plan: Plan): boolean {
+  const inputs = isReadPlan(plan) && plan.way.kind === 'finish' ? plan.way.inputs : [];
+  return inputs.every(({ sent, expectedRows = 0 }) => !sent && expectedRows <= thresholds.fewRows);
+}
+
 /** All that a plan depends on. Under another layout a statement has another entry. */
 function nameOfCall({ number }: Entry, { values, valueSql }: Bound, options: ReadOptions): string {
   return JSON.stringify([number, options, values.map((_, index) => valueSql(index))]);
@@ -125,6 +144,8 @@ interface Entry {
   columns?: ReadonlyMap<number, ColumnSchema>;
   types?: ParameterType[];
   trial?: ReadTrial;
+  /** While a statement moves few rows, its calls go by the sizes that one of them found, and are spared the question. */
+  small?: { readonly sizes: readonly TableSize[]; readonly until: number } | undefined;
   description?: Description;
 }
 

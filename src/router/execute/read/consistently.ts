@@ -43,7 +43,8 @@ export function stepsOf(way: Way): readonly Pick<Command, 'source' | 'nodes'>[] 
 function certainQueries(way: Way): string[] {
   const sources = stepsOf(way).map(({ source }) => source);
   if (way.kind !== 'finish') return sources;
-  return way.inputs.some(({ suppliesKeys }) => suppliesKeys) ? [] : sources.filter((name) => name !== way.last.source);
+  const mayAskMore = way.leading ?? way.inputs.some(({ suppliesKeys, stage }) => suppliesKeys || stage > 0);
+  return mayAskMore ? [] : sources.filter((name) => name !== way.last.source);
 }
 
 export function sourcesOf(way: Way): string[] {

@@ -1,12 +1,14 @@
+import { invariant } from '../../../errors.js';
 import type { Answer, Link, RowOptions } from '../../backend/link.js';
 import type { Command } from '../../plan/command.js';
 import type { FinishRead } from '../../plan/select/read-plan.js';
 import type { Execution } from '../execution.js';
 import type { Shards } from '../shards.js';
 import { type Batch, batches } from './batches.js';
-import { unguarded } from './byte-budget.js';
+import { heldRows, unguarded } from './byte-budget.js';
 import { sourcesOf } from './consistently.js';
 import { Gathering } from './gather.js';
+import { planRead } from './plan-read.js';
 import { Scratch } from './scratch.js';
 import { commandOf } from './send.js';
 
@@ -18,8 +20,15 @@ export async function runFinish(
   const { shards } = execution;
   const [gathering, command] = await beginGathering(plan, execution);
   if (!gathering.copiesAny) return shards.read(command, options);
+  const { leading } = plan;
   // A prepared statement would keep the tables that are about to be dropped.
-  return onScratch(plan, shards, gathering, (link) => shards.readOn(link, command, { ...options, once: true }));
+  const asked = { ...(leading ? heldRows(execution.limits, options?.format) : options), once: true };
+  const answer = await onScratch(plan, shards, gathering, (link) => shards.readOn<unknown[]>(link, command, asked));
+  if (!leading || answer[0].length >= leading.wanted || gathering.countOf(plan.inputs[0]) < leading.fetched)
+    return answer;
+  const { way } = await planRead(execution, leading.bound, leading.next);
+  invariant(way.kind === 'finish', 'a join that is planned again still needs a last step');
+  return runFinish(way, execution, options);
 }
 
 /** Streams the finishing source's answer. A transaction's own connections are free again before the first row comes. */

@@ -1,7 +1,6 @@
 import { invariant } from '../../../errors.js';
 import { groupBy } from '../../../group-by.js';
 import { cellsOf } from '../../../mysql/protocol/rows.js';
-import { codecOf } from '../../../mysql/values/index.js';
 import { settle } from '../../../settle.js';
 import type { Overflow } from '../../backend/link.js';
 import {
@@ -13,32 +12,44 @@ import {
   type Slot,
   type Step,
 } from '../../plan/select/read-plan.js';
+import { thresholds } from '../../plan/select/thresholds.js';
 import { filled } from '../../plan/slots.js';
 import { Overtaken } from '../../transaction/between-commits.js';
 import type { Execution } from '../execution.js';
 import type { Batch } from './batches.js';
 import { ByteBudget, Guard } from './byte-budget.js';
+import { keyBatches, keysSql } from './key-batches.js';
 import { type Part, readTogether } from './read-together.js';
 import type { Scratch } from './scratch.js';
 import { inLockOrder, joined, readAll } from './send.js';
 
-const maxKeys = 5000;
 const maxSmallBytes = 2 ** 21;
 /** Each step numbers its rows in a range of its own, so their order does not depend on which source is quicker. */
 const numbersPerStep = 1e10;
 
-/** Brings a statement's inputs from the shards to the source that finishes it. */
+interface KeyList {
+  readonly match: KeyMatch;
+  readonly keys: readonly Buffer[];
+}
+
+/** Brings a statement's inputs from the shards to the sources that use them. */
 export class Gathering {
   /** The inputs that are held in memory, as text rows with each value as its codec selects it. */
   readonly #small = new Map<Input, Batch<Buffer>>();
   /** What narrowed each of those when it was read. */
-  readonly #smallConditions = new Map<Input, string>();
+  readonly #smallLists = new Map<Input, KeyList[]>();
+  readonly #keys = new Map<KeyMatch, Buffer[]>();
+  /** For an input that is fetched by batches, the present one. */
+  readonly #batches = new Map<Input, KeyList>();
+  readonly #counts = new Map<Input, number>();
+  readonly #guard: Guard;
   readonly #plan: FinishRead;
   readonly #execution: Pick<Execution, 'shards' | 'limits'>;
 
   constructor(plan: FinishRead, execution: Pick<Execution, 'shards' | 'limits'>) {
     this.#plan = plan;
     this.#execution = execution;
+    this.#guard = new Guard(execution.limits);
   }
 
   /** Whether the last step reads any temporary table. Known after `readSmall`. */
@@ -50,11 +61,18 @@ export class Gathering {
   async readSmall(): Promise<void> {
     const { inputs, locks } = this.#plan;
     const { shards, limits } = this.#execution;
-    const untried = new Set(inputs.filter(({ suppliesKeys }) => suppliesKeys));
-    const maxRows = Math.min(maxKeys, limits.maxGatheredRows);
+    const untried = new Set(
+      inputs.filter(({ suppliesKeys, joinsSent }) => suppliesKeys && !joinsSent).sort((a, b) => a.turn - b.turn),
+    );
+    const maxRows = Math.min(thresholds.fewRows, limits.maxGatheredRows);
     const isWorthTrying = ({ number, narrowed, matches }: Input): boolean =>
       (narrowed || matches.some((match) => this.#rowsOf(match))) &&
-      inputs.some((user) => !this.#small.has(user) && user.matches.some(({ input }) => input === number));
+      inputs.some(
+        (user) =>
+          !this.#small.has(user) &&
+          (user.copied !== 'as keys' || untried.has(user)) &&
+          user.matches.some(({ input }) => input === number),
+      );
     for (let next; (next = [...untried].find(isWorthTrying));) {
       untried.delete(next);
       const budget = new ByteBudget(Math.min(maxSmallBytes, limits.maxGatheredBytes), undefined);
@@ -62,70 +80,130 @@ export class Gathering {
       const textOf = (slot: Slot): string => this.textOf(slot, maxRows + 1);
       const read = joined(await readAll<Buffer>(shards, next.steps, textOf, { options, locks }));
       if (budget.exceeded || read.rows.length > maxRows) continue;
-      this.#smallConditions.set(next, this.#conditionOn(next));
+      this.#smallLists.set(next, this.#keyLists(next));
       this.#small.set(next, read);
     }
   }
 
   /** Streams every input that is to be copied, from all sources at once, and no faster than `scratch` stores the rows. */
   async copyTo(scratch: Scratch): Promise<void> {
-    const { inputs, last, locks } = this.#plan;
-    const { shards, limits } = this.#execution;
-    const guard = new Guard(limits);
+    const copied = this.#plan.inputs.filter((input) => this.#isCopied(input));
     // Without a snapshot, a source gives all of its rows in one statement, and so gives the small inputs again.
-    const isTogether = shards.snapshot.isAbsent && !locks && inputs.length > 1;
-    const held = isTogether ? new Map<Input, Batch<Buffer>>() : this.#small;
-    for (const { rows } of held.values()) guard.count(rows);
+    if (this.#execution.shards.snapshot.isAbsent && !this.#plan.locks && this.#plan.inputs.length > 1)
+      return this.#copy(copied, scratch, true);
+    for (const { rows } of this.#small.values()) this.#guard.count(rows);
+    const lastStage = Math.max(...copied.map(({ stage }) => stage));
+    for (let stage = 0; stage <= lastStage; stage++) {
+      const due = copied.filter((input) => input.stage === stage);
+      const large = due.filter((input) => !this.#small.has(input));
+      const batched = large.filter((input) => this.#gainsFromBatches(input));
+      await this.#copy(
+        large.filter((input) => !batched.includes(input)),
+        scratch,
+      );
+      for (const input of batched) await this.#copyByBatches(input, scratch);
+      // These come last, since storing rows changes the mode and time zone of a connection that may have had to read.
+      for (const input of due) {
+        const batch = this.#small.get(input);
+        if (batch) await this.#store(input, batch, 1, scratch);
+      }
+      if (stage < lastStage) await scratch.pauseAll();
+    }
+  }
+
+  /** How many rows of an input have been copied. */
+  countOf(input: Input | undefined): number {
+    return (input && this.#counts.get(input)) ?? 0;
+  }
+
+  /** Fills a slot by what has been gathered so far. */
+  textOf(slot: Slot, maxRows = Infinity): string {
+    if (slot.slot === 'limit') return limitSql(slot, maxRows);
+    const input = this.#input(slot.input);
+    if (slot.slot === 'keys') {
+      const lists = this.#smallLists.get(input) ?? this.#keyLists(input);
+      return lists.map(({ match, keys }) => keysSql(match, keys, slot.shard)).join(' AND ') || 'TRUE';
+    }
+    if (this.#isCopied(input)) return scratchName(slot.input, slot.copy);
+    return filled(input.inPlace, (inner) => this.textOf(inner));
+  }
+
+  async #copy(inputs: readonly Input[], scratch: Scratch, isTogether = false): Promise<void> {
+    const { locks, last } = this.#plan;
+    const { shards, limits } = this.#execution;
     let failure: Error | undefined;
     const partOf = (input: Input, step: Step, place: number): Part => {
-      let number = place * numbersPerStep + 1;
+      let number = place * numbersPerStep + this.countOf(input) + 1;
       const checkKeys = this.#keysCheck(input);
       const take: Overflow = (given, fields) => {
         if (failure) throw failure;
         const rows = given as Buffer[];
-        guard.count(rows);
+        this.#guard.count(rows);
         checkKeys?.(rows);
-        const waiting = scratch.add(input, { rows, fields }, number);
+        const waiting = this.#store(input, { rows, fields }, number, scratch);
         number += rows.length;
         return waiting?.then(() => true);
       };
       return { step, width: input.columns.length, take };
     };
-    const parts = inputs
-      .filter((input) => this.#isCopied(input) && !held.has(input))
-      .flatMap((input) => input.steps.map((step, place) => partOf(input, step, place)));
+    const parts = inputs.flatMap((input) => input.steps.map((step, place) => partOf(input, step, place)));
     const groups = groupBy(parts, (part) => (isTogether ? part.step.source : part));
     const copies = Array.from(groups.values(), (group) => ({ step: group[0].step, group }));
     const copy = ({ group }: { group: Part[] }): Promise<void> =>
       readTogether(shards, group, (slot) => this.textOf(slot, limits.maxGatheredRows + 1)).catch((error) => {
         throw (failure ??= error as Error);
       });
-    const copyAll = (some: typeof copies): Promise<unknown> => inLockOrder(some, locks, copy);
-    const own = copies.filter(({ step }) => step.source === last.source);
-    if (own.length === 0) await copyAll(copies);
-    else if (locks) await scratch.whileReadingOwn(() => copyAll(copies));
-    else await settle([scratch.whileReadingOwn(() => copyAll(own)), copyAll(copies.filter((c) => !own.includes(c)))]);
-    // These come last, since storing rows changes the mode and time zone of a connection that may have had to read.
-    for (const [input, batch] of held) await scratch.add(input, batch, 1);
+    const filling = inputs.flatMap((input) => this.#destinationsOf(input));
+    const bySource = groupBy(copies, ({ step }) => (locks ? last.source : step.source));
+    await settle(
+      Array.from(bySource, ([source, some]) => {
+        const copyAll = (): Promise<unknown> => inLockOrder(some, locks, copy);
+        return filling.includes(source) ? scratch.on(source).whileReadingOwn(copyAll) : copyAll();
+      }),
+    );
   }
 
-  /** Fills a slot by what has been gathered so far. */
-  textOf(slot: Slot, maxRows = Infinity): string {
-    if (slot.slot === 'limit') return limitSql(slot, maxRows);
-    const input = this.#plan.inputs[slot.input];
-    invariant(input, 'a slot names an input of its plan');
-    if (slot.slot === 'keys') return this.#smallConditions.get(input) ?? this.#conditionOn(input);
-    if (this.#isCopied(input)) return scratchName(slot.input, slot.copy);
-    return filled(input.inPlace, (inner) => this.textOf(inner));
+  #gainsFromBatches({ batches }: Input): boolean {
+    const supplier = batches && this.#input(batches.match.input);
+    return batches !== undefined && !this.#rowsOf(batches.match) && this.countOf(supplier) <= batches.maxKeys;
+  }
+
+  async #copyByBatches(input: Input, scratch: Scratch): Promise<void> {
+    const match = input.batches?.match;
+    invariant(match, 'an input that is fetched by batches has a supplier');
+    const supplier = this.#input(match.input);
+    const [source = ''] = this.#destinationsOf(supplier);
+    for await (const keys of keyBatches(scratch.on(source), supplier, match)) {
+      await scratch.pauseAll();
+      this.#batches.set(input, { match, keys });
+      await this.#copy([input], scratch);
+    }
+  }
+
+  #store(input: Input, batch: Batch<Buffer>, firstNumber: number, scratch: Scratch): Promise<unknown> | undefined {
+    this.#counts.set(input, this.countOf(input) + batch.rows.length);
+    const waits = this.#destinationsOf(input).flatMap(
+      (source) => scratch.on(source).add(input, batch, firstNumber) ?? [],
+    );
+    return waits.length > 0 ? Promise.all(waits) : undefined;
+  }
+
+  #destinationsOf({ sent }: Input): readonly string[] {
+    return sent?.sources ?? [this.#plan.last.source];
+  }
+
+  #input(number: number): Input {
+    const input = this.#plan.inputs[number];
+    invariant(input, 'a plan names only its own inputs');
+    return input;
   }
 
   #isCopied(input: Input): boolean {
-    return input.copied === 'always' || this.#small.has(input);
+    return input.copied === 'always' || (input.copied === 'if small' && this.#small.has(input));
   }
 
   #rowsOf({ input }: KeyMatch): Buffer[] | undefined {
-    const supplier = this.#plan.inputs[input];
-    return supplier && this.#small.get(supplier)?.rows;
+    return this.#small.get(this.#input(input))?.rows;
   }
 
   /** For a small input that is read again. The others are narrowed by the keys that it had the first time. */
@@ -144,14 +222,18 @@ export class Gathering {
     };
   }
 
-  #conditionOn({ matches }: Input): string {
-    return matches.map((match) => this.#condition(match)).join(' AND ');
-  }
-
-  #condition(match: KeyMatch): string {
-    const values = this.#rowsOf(match)?.flatMap((row) => cellsOf(row)[match.column] ?? []);
-    if (!values) return 'TRUE';
-    const keys = new Map(values.map((bytes) => [bytes.toString('latin1'), bytes]));
-    return keys.size > 0 ? codecOf(match.type).oneOf(match.sql, [...keys.values()]) : 'FALSE';
+  /** The keys that are known so far, of which an input's rows must have one from each list. */
+  #keyLists(input: Input): KeyList[] {
+    const few = input.matches.flatMap((match) => {
+      const rows = this.#rowsOf(match);
+      if (rows && !this.#keys.has(match)) {
+        const values = rows.flatMap((row) => cellsOf(row)[match.column] ?? []);
+        this.#keys.set(match, [...new Map(values.map((bytes) => [bytes.toString('latin1'), bytes])).values()]);
+      }
+      const keys = this.#keys.get(match);
+      return keys ? { match, keys } : [];
+    });
+    const batch = this.#batches.get(input);
+    return batch ? [batch, ...few] : few;
   }
 }

@@ -53,7 +53,9 @@ export class Loader {
   async finish(last: string): Promise<void> {
     await this.#stored;
     if (this.#failure) throw this.#failure;
-    await this.#send(this.#inserts, last);
+    const inserts = this.#inserts;
+    this.#inserts = '';
+    await this.#send(inserts, last);
   }
 
   /** Gives what was under way before `storing`. */

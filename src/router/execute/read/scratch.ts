@@ -9,6 +9,7 @@ import { numberingColumn, numberingKey } from '../../../mysql/temporary-tables.j
 import { exactSession } from '../../../mysql/values/codec.js';
 import { typeOfField } from '../../../mysql/values/field-type.js';
 import { RowLiterals } from '../../../mysql/values/row-literals.js';
+import { settle } from '../../../settle.js';
 import type { Link } from '../../backend/link.js';
 import type { Source } from '../../backend/source.js';
 import { type FinishRead, type Input, scratchName } from '../../plan/select/read-plan.js';
@@ -36,23 +37,35 @@ export class Scratch {
   #stoppedAt: string | undefined;
   /** Set when the connection is a snapshot's, so that the statement can read the source's own rows in place. */
   #owner: Branch | undefined;
-  #sealed = false;
+  /** Those on other sources, for the tables that are sent there. */
+  readonly #others = new Map<string, Scratch>();
+  /** Whether the connection has the mode for storing rows, or is about to. */
+  #isLoading = false;
 
   /** It takes its connection when it first has something to send. */
-  constructor(plan: FinishRead, shards: Shards) {
+  constructor(plan: FinishRead, shards: Shards, source = plan.last.source) {
     this.#plan = plan;
     this.#shards = shards;
-    this.#source = shards.sources.get(plan.last.source);
-    this.#loader.prepare(enter);
+    this.#source = shards.sources.get(source);
   }
 
-  /** Runs reads of the finishing source, which may be made on the very connection that their rows are added to. */
+  /** The tables of the same statement on any source. They are released with these. */
+  on(source: string): Scratch {
+    if (source === this.#source.name) return this;
+    invariant(this.#shards.snapshot.reader, 'tables are sent to the connections of a snapshot');
+    const other = this.#others.get(source) ?? new Scratch(this.#plan, this.#shards, source);
+    this.#others.set(source, other);
+    return other;
+  }
+
+  /** Runs reads of its source, which may be made on the very connection that their rows are added to. */
   whileReadingOwn(reading: () => Promise<unknown>): Promise<unknown> {
     return this.#shards.snapshot.reader ? this.#loader.whileBusy(new Spool(this.#source), reading) : reading();
   }
 
   /** Text rows, which take their places in the table by number. Gives what to await before adding more. */
   add(input: Input, { rows, fields }: Batch<Buffer>, firstNumber: number): Promise<unknown> | undefined {
+    this.#beginLoading();
     const literals = this.#inputs.get(input) ?? this.#create(input, fields);
     if (rows.length === 0) return undefined;
     const { values, needsIgnore } = literals.write(rows, firstNumber);
@@ -60,9 +73,23 @@ export class Scratch {
     return this.#loader.add(`INSERT${needsIgnore ? ' IGNORE' : ''} INTO ${into} VALUES ${values}`);
   }
 
-  /** Sends the last rows, then sorts and copies the tables. Gives the connection, ready for the statement. */
-  async seal(): Promise<Link> {
+  /** Sends the rows that have been added, and then `sql`. Gives the connection, ready for reads until more are added. */
+  async pause(sql = ''): Promise<Link> {
     const link = await this.#connect();
+    if (this.#isLoading)
+      await this.#loader.finish(sql + (this.#stoppedAt ? `${leave}, timestamp = ${this.#stoppedAt}` : leave));
+    this.#isLoading = false;
+    return link;
+  }
+
+  /** Readies the connections on all sources for reads. */
+  async pauseAll(): Promise<void> {
+    await settle([this, ...this.#others.values()].filter((each) => each.#isLoading).map((each) => each.pause()));
+  }
+
+  /** Sends the last rows, then sorts and copies the tables. Gives the connection, ready for the statement. */
+  seal(): Promise<Link> {
+    this.#beginLoading();
     let sql = '';
     for (const input of this.#inputs.keys()) {
       const [loaded, names] = [loadedTable(input), namesOf(input)];
@@ -77,23 +104,27 @@ export class Scratch {
           ${withSettings(this.#source.flavor, insert, settings, () => 'INSERT'.length)};`;
       }
     }
-    await this.#loader.finish(sql + (this.#stoppedAt ? `${leave}, timestamp = ${this.#stoppedAt}` : leave));
-    this.#sealed = true;
-    return link;
+    return this.pause(sql);
   }
 
   /** Never fails. */
   release(): Promise<void> | undefined {
+    for (const other of this.#others.values()) void other.release();
     const drop = this.#tables.length > 0 ? `DROP TEMPORARY TABLE ${this.#tables.join(', ')}` : 'DO 1';
-    if (this.#sealed && this.#owner) return void this.#owner.defer(drop);
+    if (!this.#isLoading && this.#owner) return void this.#owner.defer(drop);
     const free = async (link: Link): Promise<void> => {
-      if (!this.#sealed) return link.destroy();
+      if (this.#isLoading) return link.destroy();
       await link.query(this.#stoppedAt ? `${drop}; SET timestamp = ${link.settingOf('timestamp')}` : drop).then(
         () => link.release(),
         () => link.destroy(),
       );
     };
     return this.#link?.then(free, () => {});
+  }
+
+  #beginLoading(): void {
+    if (!this.#isLoading) this.#loader.prepare(enter);
+    this.#isLoading = true;
   }
 
   #connect(): Promise<Link> {
@@ -137,8 +168,8 @@ export class Scratch {
   }
 }
 
-function loadedTable({ number, order }: Input): string {
-  return scratchName(number, order.length > 0 ? 'unsorted' : 0);
+export function loadedTable({ number, order, sent }: Input): string {
+  return sent?.table ?? scratchName(number, order.length > 0 ? 'unsorted' : 0);
 }
 
 function namesOf({ columns }: Input): string {

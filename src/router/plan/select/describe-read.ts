@@ -1,6 +1,7 @@
+import type { Command } from '../command.js';
 import { explained, type Explanation } from '../explanation.js';
 import { filled } from '../slots.js';
-import { limitSql, type ReadPlan, scratchName, type Slot } from './read-plan.js';
+import { type KeyMatch, limitSql, type ReadPlan, scratchName, type Slot, type Step } from './read-plan.js';
 
 /** What each source is sent, without the limits on gathering. What is known only at run time is in angle brackets. */
 export function describeRead({ way }: ReadPlan): Explanation {
@@ -10,15 +11,30 @@ export function describeRead({ way }: ReadPlan): Explanation {
     return explained('page', [{ source: '', nodes: [], sql }]);
   }
   const inputs = way.kind === 'finish' ? way.inputs : [];
+  const tableOf = (input: number): string => inputs[input]?.sent?.table ?? scratchName(input, 0);
   const show = (slot: Slot): string => {
     if (slot.slot === 'limit') return limitSql(slot, Infinity);
-    const { matches = [], copied, inPlace = [] } = inputs[slot.input] ?? {};
-    if (slot.slot === 'keys')
-      return matches.map(({ sql, input }) => `${sql} IN (<keys of ${scratchName(input, 0)}, if few>)`).join(' AND ');
+    const { matches = [], batches, copied, inPlace = [] } = inputs[slot.input] ?? {};
+    if (slot.slot === 'keys') {
+      const few = matches.filter(({ input }) => input !== batches?.match.input);
+      const among = ({ sql, input }: KeyMatch, how: string): string =>
+        `${sql} IN (<keys of ${tableOf(input)}, ${how}>)`;
+      return [
+        ...(batches ? [among(batches.match, 'in batches')] : []),
+        ...few.map((match) => among(match, 'if few')),
+      ].join(' AND ');
+    }
     const table = scratchName(slot.input, slot.copy);
     return copied === 'always' ? table : `<${table} if small, or else ${filled(inPlace, show)}>`;
   };
-  const steps = way.kind === 'merge' ? way.steps : [...inputs.flatMap((input) => input.steps), way.last];
-  const commands = steps.map((step) => ({ ...step, sql: filled(step.sql, show) }));
-  return explained(way.kind === 'merge' ? 'merge' : way.name, commands);
+  const commandsOf = (steps: readonly Step[]): Command[] =>
+    steps.map((step) => ({ ...step, sql: filled(step.sql, show) }));
+  if (way.kind === 'merge') return explained('merge', commandsOf(way.steps));
+  const fetches = inputs
+    .toSorted((a, b) => a.turn - b.turn)
+    .flatMap(({ number, steps, copied, expectedRows }) => {
+      const rows = copied === 'always' && expectedRows ? { rows: Math.ceil(expectedRows / steps.length) } : {};
+      return explained(way.name, commandsOf(steps)).steps.map((step) => ({ ...step, into: tableOf(number), ...rows }));
+    });
+  return { plan: way.name, steps: [...fetches, ...explained(way.name, commandsOf([way.last])).steps] };
 }

@@ -7,27 +7,45 @@ import type { Command } from '../command.js';
 import { slotText, withSlots } from '../slots.js';
 import type { FinishRead, Input, KeyMatch, ReadOptions, Slot, Step } from './read-plan.js';
 import type { CteCopies } from './split/cte-copies.js';
-import { bySource, canInline, inline, isDate, losesDates, type Relation, unionOf } from './split/relation.js';
+import {
+  bySource,
+  canInline,
+  type Condition,
+  inline,
+  isDate,
+  losesDates,
+  type Relation,
+  unionOf,
+} from './split/relation.js';
+import { isLong } from './split/reduction.js';
 import { sortedBy } from './split/row-order.js';
+import { scheduleOf, type Turn } from './split/schedule.js';
 import type { Split, Splitter } from './split/splitter.js';
 import { nodesOf, placeOf, staysInPlace, stepOf } from './step.js';
+import { thresholds } from './thresholds.js';
 
 const maxIndexes = 16;
+/** Each batch of keys scans a table that has no index for them. So many scans cost about what moving its rows does. */
+const maxScans = 16;
+const leadingGrowth = 8;
 
 export function planFinish(split: Split, options: ReadOptions): FinishRead {
-  const { splitter, relations, top, care } = split;
+  const { splitter, relations, top, care, leading, bound } = split;
   const locks = relations.some((relation) => relation.locks);
-  const remote = relations.filter((relation) => !staysInPlace(relation, split));
+  const read = relations.filter(({ role }) => role?.kind !== 'keys');
+  const remote = read.filter((relation) => !staysInPlace(relation, split));
   // Temporary tables are on another connection, which is outside the transaction.
   const all = options.apart || (remote.length > 0 && (options.inTransaction || locks));
   const [foreign] = splitter.foreign;
   if (all && foreign)
     refuse(`${foreign.table.name}, which is missing or in another database, beside shards in a transaction`);
-  const shipped = all ? relations : remote;
+  const shipped = all ? read : remote;
 
   // A union has no indexes, so it gains from keys as much as what is shipped.
   const freeToCopy = !options.inTransaction && (options.use !== 'stream' || shipped.length > 0);
-  const narrowable = relations.filter((each) => shipped.includes(each) || (freeToCopy && each.branches.length > 1));
+  const narrowable = relations.filter(
+    (each) => shipped.includes(each) || each.role || (freeToCopy && each.branches.length > 1),
+  );
   const canSupply = (relation: Relation): boolean =>
     !locks &&
     (relation.narrowed || relation.links.length > 0) &&
@@ -35,36 +53,71 @@ export function planFinish(split: Split, options: ReadOptions): FinishRead {
     narrowable.some((user) => matchesOf(user, relations, [relation]).length > 0);
   const suppliers = relations.filter(canSupply);
 
+  const turns = scheduleOf(relations, (relation) => shipped.includes(relation));
+  const batchesOf = ({ links, size }: Relation, { narrowedBy }: Turn): Input['batches'] => {
+    if (!narrowedBy || locks || options.noSnapshot || !shipped.includes(narrowedBy.supplier)) return undefined;
+    const { link, supplier } = narrowedBy;
+    const [match] = matchesOf({ links: links.filter((each) => each === link) }, relations, [supplier]);
+    const { column } = link.other;
+    const maxKeys = Math.min(size.all / 2, link.isIndexed ? Infinity : maxScans * thresholds.fewRows);
+    return match && /int$|char$|binary$/.test(column.dataType) && !isLong(column) ? { match, maxKeys } : undefined;
+  };
   const copies = shipped.length + suppliers.length > 0 ? splitter.cteCopies() : undefined;
-  const isJoined = top && relations.length === 1 ? () => false : splitter.isJoined;
-  const parts = relations.map((relation, number) => {
+  const isAlone = top !== undefined && relations.every((each, at) => at === 0 || each.role);
+  const parts: Part[] = [];
+  for (const [turn, [relation, expected]] of [...turns].entries()) {
+    const { role, joins = [] } = relation;
+    const number = relations.indexOf(relation);
     const suppliesKeys = suppliers.includes(relation);
-    const copied = shipped.includes(relation) ? 'always' : suppliesKeys ? 'if small' : 'never';
+    const unshipped = role ? 'as keys' : suppliesKeys ? 'if small' : 'never';
+    const copied = shipped.includes(relation) ? 'always' : unshipped;
+    const batches = copied === 'always' && !relation.firstOf ? batchesOf(relation, expected) : undefined;
     const matches = matchesOf(relation, relations, suppliers);
-    const keys = matches.length > 0 ? slotText<Slot>({ slot: 'keys', input: number }) : undefined;
+    const keys =
+      matches[0] || batches ? (shard: number) => slotText<Slot>({ slot: 'keys', input: number, shard }) : undefined;
+    const isJoined = (name: string): boolean => (role !== undefined || !isAlone) && splitter.isJoined(name);
     const indexed = relation.columns.filter(({ name, type }) => type && keyTypeOf(type) && isJoined(name));
     indexed.splice(maxIndexes);
+    const awaited = parts.filter((part) => joins.includes(part.relation) || part.input.number === batches?.match.input);
     const input: Input = {
       number,
       copied,
       suppliesKeys,
+      sent: role?.kind === 'sent' ? role : undefined,
+      joinsSent: joins.length > 0,
+      stage: Math.max(0, ...awaited.map((part) => part.input.stage + 1)),
+      turn,
+      expectedRows: options.sizes && Math.ceil(expected.rows),
+      batches,
       narrowed: relation.narrowed,
       columns: relation.columns.map((each) => ({ name: each.name, type: each.type, indexed: indexed.includes(each) })),
-      steps: copied === 'never' ? [] : shipSteps(split, relation, keys),
+      steps: copied === 'always' || suppliesKeys ? shipSteps(split, relation, keys) : [],
       inPlace: copied === 'if small' ? withSlots(derivedTable(relation, keys)) : [],
       matches,
       order: relation.order ?? [],
-      copies: copies?.countAt(relation.span) ?? 1,
+      copies: role ? 1 : (copies?.countAt(relation.span) ?? 1),
     };
-    return { relation, input, keys };
-  });
+    parts.push({ relation, input, keys });
+  }
+  parts.sort((a, b) => a.input.number - b.input.number);
+  const moves = relations.some(({ joins }) => joins) ? 'send' : isAlone ? 'combine' : 'gather';
   return {
     kind: 'finish',
-    name: shipped.length === 0 ? 'one source' : top && relations.length === 1 ? 'combine' : 'gather',
+    name: leading ? 'first rows' : shipped.length === 0 ? 'one source' : moves,
     inputs: parts.map(({ input }) => input),
-    last: lastStep(split, parts, copies),
+    last: lastStep(
+      split,
+      parts.filter(({ relation }) => !relation.role),
+      copies,
+    ),
     locks,
     unknownCalls: splitter.unknownCalls,
+    leading: leading && {
+      fetched: leading.fetched,
+      wanted: leading.wanted,
+      bound: bound.with(splitter.prepared.statement),
+      next: { ...options, showsFields: false, leadingRows: leading.fetched * leadingGrowth },
+    },
   };
 }
 
@@ -78,7 +131,7 @@ interface Part {
   readonly relation: Relation;
   readonly input: Input;
   /** The slot for the condition on its keys, if it has one. */
-  readonly keys: string | undefined;
+  readonly keys: Condition | undefined;
 }
 
 function lastStep(split: Split, parts: readonly Part[], copies: CteCopies | undefined): Step {
@@ -109,34 +162,43 @@ function lastStep(split: Split, parts: readonly Part[], copies: CteCopies | unde
 }
 
 /** One shard gives its rows in their stored order, but a union of them must be sorted. */
-function derivedTable(relation: Relation, keys: string | undefined): string {
+function derivedTable(relation: Relation, keys: Condition | undefined): string {
   const { branches, order = [] } = relation;
   return sortedBy(branches.length > 1 ? order : [], inline(relation, branches, keys), 'segmint_rows');
 }
 
-/** One for each source, or for each shard where locks must be taken in order. */
-function shipSteps(split: Split, relation: Relation, keys: string | undefined): Step[] {
-  const list = relation.columns
+/** One for each source, or for each shard where locks must be taken in order or sent tables are read. */
+function shipSteps(split: Split, relation: Relation, keys: Condition | undefined): Step[] {
+  const { columns, locks, joins, firstOf } = relation;
+  const list = columns
     .map(({ type, sql }, at) => `${type ? codecOf(type).select(sql) : sql} AS segmint_value_${at}`)
     .join(', ');
   return bySource(relation.branches)
-    .flatMap((branches) => (relation.locks ? branches.map((branch) => [branch]) : [branches]))
+    .flatMap((branches) => (locks || joins ? branches.map((branch) => [branch]) : [branches]))
     .map((branches) => {
+      const step = (sql: string, inlined: Relation[] = []): Step =>
+        stepOf(split, { ...placeOf(branches), sql }, [relation], inlined);
+      if (firstOf && branches.length > 1 && canInline(relation, branches, split.care))
+        return step(firstOf(inline(relation, branches, keys), list), [relation]);
       const union = unionOf(branches, list, keys);
       // After a lone SELECT in parentheses, MariaDB lets a LIMIT replace the inner one.
       const rows = branches.length === 1 ? `SELECT * FROM ${union} AS segmint_rows` : union;
-      return stepOf(split, { ...placeOf(branches), sql: rows + slotText<Slot>({ slot: 'limit' }) }, [relation]);
+      return step(rows + slotText<Slot>({ slot: 'limit' }));
     });
 }
 
 /** Which columns of the `suppliers` hold the keys that the rows of `user` must have. */
-function matchesOf(user: Relation, relations: readonly Relation[], suppliers: readonly Relation[]): KeyMatch[] {
-  return user.links.flatMap(({ column: { sql, type }, other }) =>
+function matchesOf(
+  user: Pick<Relation, 'links'>,
+  relations: readonly Relation[],
+  suppliers: readonly Relation[],
+): KeyMatch[] {
+  return user.links.flatMap(({ column: { sql, type }, other, key }) =>
     suppliers.flatMap((supplier) => {
       const column = supplier.columns.findIndex(({ origin }) => isSameColumn(origin, other));
       // A date such as 2020-06-00 is found by its digits, and those of a DATETIME are not those of a DATE.
       const alike = !isDate(type) || type?.dataType === other.column.dataType;
-      return column >= 0 && alike ? { sql, input: relations.indexOf(supplier), column, type: other.column } : [];
+      return column >= 0 && alike ? { sql, input: relations.indexOf(supplier), column, type: other.column, key } : [];
     }),
   );
 }

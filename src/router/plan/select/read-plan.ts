@@ -3,6 +3,9 @@ import type { RowIdentity } from '../../../mysql/row-identity.js';
 import type { ColumnSchema } from '../../../mysql/schema.js';
 import type { DateCopying } from '../../../mysql/statement-settings.js';
 import type { ValueType } from '../../../mysql/values/codec.js';
+import type { ShardKey } from '../../catalog/shard-key.js';
+import type { Node } from '../../catalog/table.js';
+import type { Query } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import type { Command } from '../command.js';
 import type { Sql } from '../slots.js';
@@ -22,6 +25,25 @@ export interface ReadOptions {
   readonly apart?: boolean;
   /** For a page: a list of keys is read key by key even on one shard, and all but `maxRows` of each may be left out. */
   readonly byKey?: { readonly maxRows?: number | undefined };
+  /** For each table of the statement, as its `probes` found them. */
+  readonly sizes?: readonly TableSize[] | undefined;
+  /** How many rows to fetch of the table that a join is sorted by, now that fewer have not been enough. */
+  readonly leadingRows?: number | undefined;
+}
+
+/** Estimates of a table's rows on the shards that a statement needs. Neither is zero. */
+export interface TableSize {
+  /** Those that pass the statement's conditions on that table alone. */
+  readonly rows: number;
+  readonly all: number;
+}
+
+/** SELECTs of one of a table's `shards`, whose rows a source is to estimate. */
+export interface SizeProbe {
+  readonly node: Node;
+  readonly all: string;
+  readonly filtered: string | undefined;
+  readonly shards: number;
 }
 
 export interface ReadPlan {
@@ -33,6 +55,8 @@ export interface ReadPlan {
   readonly firstRows?: FirstRows | undefined;
   /** Set for a stream that must be read as by `query`. */
   readonly readsWhole?: boolean;
+  /** Set if the tables' sizes could lead to a better plan. */
+  readonly probes?: (() => SizeProbe[]) | undefined;
   /** The columns as one table defines them, where the steps would not. */
   readonly fields?: TrialFields | undefined;
 }
@@ -91,21 +115,43 @@ export interface MergeKey {
 /** One source runs the rest of the statement: over its own rows where it can, and over copies of the others. */
 export interface FinishRead {
   readonly kind: 'finish';
-  readonly name: 'one source' | 'combine' | 'gather';
+  readonly name: 'one source' | 'combine' | 'first rows' | 'send' | 'gather';
   readonly inputs: readonly Input[];
   readonly last: Step;
   readonly locks: boolean;
   /** The called names that may be stored functions. */
   readonly unknownCalls: readonly string[];
+  /** Set if the first input is only the first rows of its table. */
+  readonly leading?: LeadingRows | undefined;
 }
 
-/** Rows that the last step reads as one table. */
+/** If `fetched` rows came, and made fewer than are `wanted`, the statement must be planned again with the `next` options. */
+export interface LeadingRows {
+  readonly fetched: number;
+  readonly wanted: number;
+  readonly bound: Bound<Query>;
+  readonly next: ReadOptions;
+}
+
+/** Rows that a later step reads as one table, or takes keys from. */
 export interface Input {
   /** Its place among the inputs. */
   readonly number: number;
-  /** When it is copied to a temporary table. One is copied `if small` because its keys then narrow other inputs. */
-  readonly copied: 'always' | 'if small' | 'never';
+  /** When it is copied to a temporary table. One is copied `if small` because its keys then narrow other inputs, and one `as keys` is read only for that. */
+  readonly copied: 'always' | 'if small' | 'never' | 'as keys';
   readonly suppliesKeys: boolean;
+  /** Set if it is for other inputs' steps, which read it from this table on these sources. */
+  readonly sent: { readonly table: string; readonly sources: readonly string[] } | undefined;
+  /** Whether its own steps read such tables. */
+  readonly joinsSent: boolean;
+  /** The inputs of one stage are copied together, after those of the stages before. */
+  readonly stage: number;
+  /** Its place in the order in which small inputs are sought. */
+  readonly turn: number;
+  /** Set if the tables' sizes are known. */
+  readonly expectedRows: number | undefined;
+  /** Set if it is fetched by batches of the keys of an earlier stage's input, unless that has over `maxKeys` rows. */
+  readonly batches: { readonly match: KeyMatch; readonly maxKeys: number } | undefined;
   /** Whether a condition or a limit of its own narrows it. */
   readonly narrowed: boolean;
   readonly columns: readonly InputColumn[];
@@ -133,6 +179,8 @@ export interface KeyMatch {
   readonly input: number;
   readonly column: number;
   readonly type: ValueType;
+  /** Set if each shard need be asked only for the values that this places there. */
+  readonly key: ShardKey | undefined;
 }
 
 /** One SELECT for one source, as a part of a statement. */
@@ -149,7 +197,7 @@ export type Slot =
   /** A LIMIT clause for `count` rows, or for as many as the router may gather if those are fewer. */
   | { readonly slot: 'limit'; readonly count?: number | undefined }
   /** The condition that an input's `matches` give. */
-  | { readonly slot: 'keys'; readonly input: number }
+  | { readonly slot: 'keys'; readonly input: number; readonly shard: number }
   /** An input's temporary table, or else its `inPlace`. */
   | { readonly slot: 'rows'; readonly input: number; readonly copy: number };
 

@@ -47,6 +47,11 @@ export function selectPlanner(
     return merge && !wouldTear ? merge : planFinish(split, options);
   };
 
+  const probesFor = (way: ReadPlan['way'], bound: Bound, routes: Routes, options: ReadOptions): ReadPlan['probes'] =>
+    way.kind === 'finish' && way.inputs.length > 1 && splitter().canChooseBySize(options)
+      ? () => splitter().probes(bound, routes, way.last.source)
+      : undefined;
+
   const whole = (bound: Bound, routes: Routes, options: ReadOptions): ReadPlan => {
     const way = wayFor(bound, routes, options);
     const spreadsLocks = locking && way.kind !== 'single' && !options.use;
@@ -54,6 +59,7 @@ export function selectPlanner(
       kind: 'read',
       way,
       locking,
+      probes: probesFor(way, bound, routes, options),
       firstRows: spreadsLocks ? planFirstRows(bound, prepared, options) : undefined,
     };
   };
@@ -64,6 +70,7 @@ export function selectPlanner(
     const apart = options.inTransaction === true;
     if (cannotStream || (apart && !splitter().canCopy && singleTarget(routes, prepared.firstSource)))
       return { ...whole(bound, routes, { ...options, use: undefined }), readsWhole: true };
-    return { kind: 'read', way: wayFor(bound, routes, { ...options, apart }) };
+    const way = wayFor(bound, routes, { ...options, apart });
+    return { kind: 'read', way, probes: probesFor(way, bound, routes, options) };
   };
 }

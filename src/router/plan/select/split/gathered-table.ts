@@ -2,78 +2,206 @@ import { quoteName, sameName } from '../../../../mysql/quote.js';
 import type { ColumnSchema } from '../../../../mysql/schema.js';
 import { keyTypeOf } from '../../../catalog/key-type.js';
 import { nodeAt } from '../../../catalog/table.js';
-import type { Query, Select } from '../../../sql/ast.js';
+import type { Expr, LockClause, Query, Select, Span } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
 import { isList } from '../../../sql/portable.js';
+import { type Edit, replacing } from '../../../sql/splice.js';
 import { findAll } from '../../../sql/walk.js';
-import type { Ref } from '../../analysis.js';
+import type { Analysis, Ref, Resolved } from '../../analysis.js';
 import { locksOf, lockSql } from '../../lock.js';
 import type { Prepared } from '../../prepared.js';
+import type { SizeProbe } from '../read-plan.js';
+import { thresholds } from '../thresholds.js';
 import { isOptional, isStar, schemaOf } from './from-clause.js';
 import { hintedSelect } from './hints.js';
 import { linkedColumns } from './links.js';
-import { columnSql, placeholderColumn, type Relation } from './relation.js';
+import { combinePartials } from './partial-aggregates.js';
+import {
+  type Branch,
+  columnSql,
+  type Link,
+  placeholderColumn,
+  type Relation,
+  type RelationColumn,
+  type SizedCall,
+} from './relation.js';
 import { showsRowOrder } from './row-order.js';
-import { tableFilter } from './table-filter.js';
+import { type Filter, tableFilter } from './table-filter.js';
+import { type TableGroups, tableGroups } from './table-groups.js';
 
-/** One table's rows from the given shards, cut to the columns and rows that the statement can use. */
-export function planGatheredTable(
-  prepared: Prepared<Query>,
-  ref: Ref,
-): (bound: Bound, shards: readonly number[]) => Relation {
-  const { statement, analysis, rewriter } = prepared;
-  const used = usedColumns(prepared, ref);
-  const { primaryKey } = schemaOf(ref);
-  // Sorting would drop an invisible column.
-  const sorts = showsRowOrder(statement.root, used) && ![...used, ...primaryKey].some(({ invisible }) => invisible);
-  const order = sorts ? primaryKey : [];
-  const loosened = losesRollupLists(ref);
-  const columns = [...new Set([...used, ...order])].map((column) => {
-    const origin = { ref, column };
+/** A guess at how many values a column has, if it names no row of another table. */
+const usualValues = 100;
+
+/** One table's rows from some of its shards, cut to the columns and rows that the statement can use. */
+export class GatheredTable {
+  readonly #prepared: Prepared<Query>;
+  readonly #ref: Ref;
+  readonly #alias: string;
+  readonly #columns: (RelationColumn & { origin: Resolved })[];
+  readonly #order: string[];
+  readonly #links: Link[];
+  readonly #filter: Filter | undefined;
+  readonly #locks: readonly LockClause[];
+  readonly #qualifiers: Edit[];
+  /** Null until it is asked for. */
+  #groups: TableGroups | undefined | null = null;
+
+  constructor(prepared: Prepared<Query>, ref: Ref) {
+    const { statement, analysis } = prepared;
+    const used = usedColumns(prepared, ref);
+    const { primaryKey } = schemaOf(ref);
+    // Sorting would drop an invisible column.
+    const sorts = showsRowOrder(statement.root, used) && ![...used, ...primaryKey].some(({ invisible }) => invisible);
+    const order = sorts ? primaryKey : [];
+    this.#prepared = prepared;
+    this.#ref = ref;
+    this.#alias = quoteName(ref.alias);
+    this.#order = order.map(({ name }) => quoteName(name));
+    this.#columns = [...new Set([...used, ...order])].map((column) => {
+      const origin = { ref, column };
+      const type = losesRollupLists(ref) ? { ...column, nullable: true } : column;
+      return { name: column.name, sql: columnSql(origin), type, origin };
+    });
+    this.#links = this.#columns.flatMap((column) => linksOf(analysis, column));
+    this.#filter = tableFilter(analysis, ref);
+    this.#locks = locksOf(statement.root, ref.owner);
+    this.#qualifiers = [...analysis.owners].flatMap(([{ start, schema, table }, owner]) =>
+      owner === ref && schema && table ? { start, end: table.end, text: this.#alias } : [],
+    );
+  }
+
+  get isFiltered(): boolean {
+    return this.#filter !== undefined;
+  }
+
+  /** Whether the keys of another table can narrow it. */
+  isLinkedTo(ref: Ref): boolean {
+    return this.#links.some(({ other }) => other.ref === ref);
+  }
+
+  relation(call: SizedCall, shards: readonly number[]): Relation {
+    const ref = this.#ref;
     return {
-      name: column.name,
-      sql: columnSql(origin),
-      type: loosened ? { ...column, nullable: true } : column,
-      origin,
+      columns: this.#columns.length > 0 ? this.#columns : [placeholderColumn],
+      branches: this.#branches(call.bound, shards),
+      refs: [ref],
+      size: call.sizeOf(ref),
+      narrowed: this.isFiltered,
+      locks: this.#lockSql(true) !== '',
+      span: ref.node,
+      links: this.#links,
+      order: this.#order,
+      retyped: losesRollupLists(ref),
+      edits: (place) => [replacing(ref.node, ` ${place} AS ${this.#alias} `), ...this.#qualifiers],
     };
-  });
-  const alias = quoteName(ref.alias);
-  const links = columns.flatMap((column) =>
-    keyTypeOf(column.type) ? linkedColumns(analysis, column.origin).map((other) => ({ column, other })) : [],
-  );
-  const filter = tableFilter(analysis, ref);
-  const locks = locksOf(statement.root, ref.owner);
-  const lockFor = (isReal: boolean): string => lockSql(locks, (name) => isReal && name === ref.alias);
-  const head = hintedSelect(statement, ref.owner);
-  const { start, end } = ref.node;
-  const qualifiers = [...analysis.owners].flatMap(([column, owner]) =>
-    owner === ref && column.schema && column.table ? { start: column.start, end: column.table.end, text: alias } : [],
-  );
+  }
 
-  return (bound, shards) => {
-    const own = filter?.((span) => bound.text(span, qualifiers));
-    const branches = shards.map((shard) => {
+  /** Only its first `count` rows in an order. */
+  firstRows(call: SizedCall, shards: readonly number[], order: string, count: number): Relation {
+    const whole = this.relation(call, shards);
+    const tail = ` ORDER BY ${order} LIMIT ${count}`;
+    const firstOf = (table: string, list: string): string => `SELECT ${list} FROM ${table} AS ${this.#alias}${tail}`;
+    return {
+      ...whole,
+      branches: this.#branches(call.bound, shards, [], tail),
+      size: { ...whole.size, rows: Math.min(count, whole.size.rows) },
+      narrowed: true,
+      limited: true,
+      order: [],
+      sortsItself: true,
+      firstOf,
+      // A later row of one shard could stand in for an earlier one that another shard has left out.
+      edits: (place) => whole.edits(`(${firstOf(place, '*')})`),
+    };
+  }
+
+  /** Its rows in groups. Undefined unless that is exact, and likely to leave far fewer. */
+  reduced(call: SizedCall, shards: readonly number[]): Relation | undefined {
+    const { bound } = call;
+    const { rows, all } = call.sizeOf(this.#ref);
+    if (rows <= thresholds.fewRows) return undefined;
+    const groups = this.#groups === null ? (this.#groups = tableGroups(this.#prepared, this.#ref)) : this.#groups;
+    if (!groups) return undefined;
+    const grouped = this.#columns.filter(({ origin }) => groups.columns.includes(origin.column));
+    const values = grouped.reduce((product, column) => product * this.#valuesOf(column, call), 1);
+    const isByKey = groups.columns.some((column) => column === this.#ref.table.key?.column);
+    const most = values * (isByKey ? 1 : shards.length);
+    if (most > rows / 2) return undefined;
+
+    const whole = this.relation(call, shards);
+    const columns: RelationColumn[] = [...grouped];
+    const how = { bound, edits: this.#qualifiers, alias: this.#alias, stored: false };
+    const combined = combinePartials(groups.partials, columns, how);
+    // Texts that their collation calls equal may differ to the statement.
+    const terms = grouped.flatMap(({ sql, type }) => (type?.collation ? [sql, `CAST(${sql} AS BINARY)`] : sql));
+    return {
+      ...whole,
+      columns,
+      branches: this.#branches(bound, shards, groups.settled, ` GROUP BY ${terms.join(', ')} ORDER BY NULL`),
+      size: { rows: most, all: Math.min(all, most) },
+      links: this.#links.filter(({ column }) => columns.includes(column)),
+      order: [],
+      edits: (place) => [
+        ...whole.edits(place),
+        ...combined,
+        ...groups.settled.map((each) => replacing(each, ' TRUE ')),
+      ],
+    };
+  }
+
+  /** A source's estimate for one shard stands for all. */
+  probe(bound: Bound, shards: readonly number[]): SizeProbe {
+    const [shard = 0] = shards;
+    const node = nodeAt(this.#ref.table, shard);
+    const filtered = this.isFiltered ? this.#branches(bound, [shard])[0]?.select('1') : undefined;
+    return { node, all: `SELECT 1 FROM ${quoteName(node.table)}`, filtered, shards: shards.length };
+  }
+
+  /** A SELECT for each shard, which also tests the conditions `more`, and ends in `tail`. */
+  #branches(bound: Bound, shards: readonly number[], more: readonly Expr[] = [], tail = ''): Branch[] {
+    const { statement, rewriter } = this.#prepared;
+    const ref = this.#ref;
+    const head = hintedSelect(statement, ref.owner);
+    const text = (span: Span): string => bound.text(span, this.#qualifiers);
+    const own = [this.#filter?.(text), ...more.map((condition) => `(${text(condition)})`)];
+    return shards.map((shard) => {
       const node = nodeAt(ref.table, shard);
       const nodes = new Map([[ref, node]]);
       const from = bound.text(ref.node, rewriter.edits(bound, nodes));
       const select = (list: string, condition?: string): string => {
-        const where = [own, condition].filter(Boolean).join(' AND ');
-        return `${head} ${list} FROM ${from}${where && ` WHERE ${where}`}${lockFor(!node.ownRows)}`;
+        const where = [...own, condition].filter(Boolean).join(' AND ');
+        return `${head} ${list} FROM ${from}${where && ` WHERE ${where}`}${tail}${this.#lockSql(!node.ownRows)}`;
       };
       return { source: node.source, shard, nodes, select };
     });
-    return {
-      columns: columns.length > 0 ? columns : [placeholderColumn],
-      branches,
-      narrowed: filter !== undefined,
-      locks: lockFor(true) !== '',
-      span: ref.node,
-      links,
-      order: order.map(({ name }) => quoteName(name)),
-      retyped: loosened,
-      edits: (place) => [{ start, end, text: ` ${place} AS ${alias} ` }, ...qualifiers],
-    };
+  }
+
+  #valuesOf(column: RelationColumn, call: SizedCall): number {
+    const named = this.#links.filter((link) => link.column === column && !link.other.ref.view && isUnique(link.other));
+    const guess = Math.min(usualValues, thresholds.fewRows);
+    return named[0] ? Math.min(...named.map(({ other }) => call.sizeOf(other.ref).all)) : guess;
+  }
+
+  #lockSql(isReal: boolean): string {
+    return lockSql(this.#locks, (name) => isReal && name === this.#ref.alias);
+  }
+}
+
+function linksOf(analysis: Analysis, column: RelationColumn & { origin: Resolved }): Link[] {
+  const { origin } = column;
+  const { key, link } = origin.ref.table;
+  const facts = {
+    isIndexed: schemaOf(origin.ref).indexes.some(({ parts }) => sameName(parts[0]?.column, column.name)),
+    isUnique: isUnique(origin),
+    key: !link && key?.column === origin.column && key.type.family === 'integer' ? key : undefined,
   };
+  return keyTypeOf(origin.column) ? linkedColumns(analysis, origin).map((other) => ({ column, other, ...facts })) : [];
+}
+
+function isUnique({ ref, column }: Resolved): boolean {
+  return schemaOf(ref).indexes.some(
+    ({ unique, parts }) => unique && !parts[1] && sameName(parts[0]?.column, column.name),
+  );
 }
 
 /**

@@ -3,13 +3,13 @@ import type { ColumnSchema } from '../../../../mysql/schema.js';
 import type { AstNode, Expr, FunctionCall, Operation } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
 import { contains } from '../../../sql/portable.js';
-import { replacing } from '../../../sql/splice.js';
+import { type Edit, replacing } from '../../../sql/splice.js';
 import { findAll, isInside, unwrap } from '../../../sql/walk.js';
 import { averageEdits, usesOfAverage } from './averages.js';
 import { type Block, isConstant, type Term } from './block.js';
 import { isStar } from './from-clause.js';
 import { copiedType, isRounding } from './output-type.js';
-import type { NestedEdit } from './relation.js';
+import type { NestedEdit, RelationColumn } from './relation.js';
 
 /** An aggregate that each shard computes a part of. */
 export interface Partial {
@@ -60,6 +60,23 @@ export function splitAggregates(
     } else return undefined;
   }
   return { partials, extra };
+}
+
+/** Adds to `columns` those that hold the parts, and points the statement at them in the table `alias`. */
+export function combinePartials(
+  partials: readonly Partial[],
+  columns: RelationColumn[],
+  { bound, edits, alias, stored }: { bound: Bound; edits: readonly Edit[]; alias: string; stored: boolean },
+): NestedEdit[] {
+  return partials.flatMap(({ argument, parts, distinct, type, combine }) => {
+    const names = parts.map((part) => {
+      const sql = `${part}(${distinct ? 'DISTINCT ' : ''}${bound.text(argument, edits)})`;
+      let column = columns.find((other) => other.sql === sql);
+      if (!column) columns.push((column = { name: `segmint_${columns.length}`, sql, type }));
+      return `${alias}.${column.name}`;
+    });
+    return combine(names, bound, stored);
+  });
 }
 
 function partialOf(block: Block, call: FunctionCall, flavor: Flavor): Partial | undefined {

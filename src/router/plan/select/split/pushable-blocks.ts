@@ -16,37 +16,46 @@ export interface Pushable {
   readonly block: Block;
   readonly refs: readonly Ref[];
   readonly anchorings: readonly Anchoring[];
-  pushdown(anchor: Ref): Pushdown;
+  /** The queries of the CTEs that are written out in its FROM and WHERE. */
+  readonly ctes: readonly Query[];
+  pushdown(anchor: Ref, joinsSent: boolean): Pushdown;
 }
 
 /** Outer blocks come first. */
 export function pushableBlocks(prepared: Prepared<Query>): Pushable[] {
   const { analysis, statement } = prepared;
-  const queries = new Map<AstNode, Query>(findAll(statement.root, 'query').map((query) => [query.body, query]));
-  // In `(SELECT ...) ORDER BY x`, the parentheses change nothing.
-  for (const outer of [...queries.values()]) {
-    const inner = outer.body;
-    if (inner.kind === 'query' && outer.orderBy.length > 0 && inner.orderBy.length === 0 && !inner.limit)
-      queries.set(inner.body, outer);
-  }
+  const queries = queriesOf(statement.root);
   const readers = subqueryReaders(statement.root);
   // A CTE comes after the SELECTs that can use it.
-  const ctes = statement.root.with?.ctes.toReversed() ?? [];
-  return [...new Set(findAll([statement.root.body, ctes, statement.root], 'select'))].flatMap((select) => {
+  const definitions = statement.root.with?.ctes.toReversed() ?? [];
+  return [...new Set(findAll([statement.root.body, definitions, statement.root], 'select'))].flatMap((select) => {
     const block = Block.of(analysis, select, queries.get(select));
     const ctes = ctesIn(analysis, [select.from, select.where]).map(({ view }) => view.query);
     if (!block || !standsAlone(prepared, block, ctes) || lendsAggregate(block)) return [];
     if (!namesSurviveJoin(block) || !copiesViews(block)) return [];
     const parts = [select.from, select.where, ...ctes];
     const refs = analysis.refs.filter(({ node }) => parts.some((part) => isInside(node, part)));
-    const pushdowns = new Map<Ref, Pushdown>();
-    const pushdown = (anchor: Ref): Pushdown => {
-      const made = pushdowns.get(anchor) ?? new Pushdown(prepared, block, anchor, readers.get(select) ?? 'rows');
-      pushdowns.set(anchor, made);
+    const pushdowns = [new Map<Ref, Pushdown>(), new Map<Ref, Pushdown>()] as const;
+    const pushdown = (anchor: Ref, joinsSent: boolean): Pushdown => {
+      const kept = pushdowns[joinsSent ? 1 : 0];
+      const made = kept.get(anchor) ?? new Pushdown(prepared, block, anchor, readers.get(select) ?? 'rows', joinsSent);
+      kept.set(anchor, made);
       return made;
     };
-    return { block, refs, anchorings: anchoringsOf(block), pushdown };
+    return { block, refs, ctes, anchorings: anchoringsOf(block), pushdown };
   });
+}
+
+/** For each SELECT, the query that holds its ORDER BY and LIMIT. */
+export function queriesOf(root: Query): ReadonlyMap<AstNode, Query> {
+  const queries = new Map<AstNode, Query>(findAll(root, 'query').map((query) => [query.body, query]));
+  // In `(SELECT ...) ORDER BY x`, the parentheses change nothing.
+  for (const outer of [...queries.values()]) {
+    const inner = outer.body;
+    if (inner.kind === 'query' && outer.orderBy.length > 0 && inner.orderBy.length === 0 && !inner.limit)
+      queries.set(inner.body, outer);
+  }
+  return queries;
 }
 
 function standsAlone({ analysis, statement }: Prepared<Query>, block: Block, ctes: readonly Query[]): boolean {

@@ -1,5 +1,6 @@
 import { invariant } from '../../../../errors.js';
 import { quoteName, sameName } from '../../../../mysql/quote.js';
+import type { Node } from '../../../catalog/table.js';
 import type { Column, LockClause, Query } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
 import { type Edit, replacing } from '../../../sql/splice.js';
@@ -8,6 +9,7 @@ import { isSameColumn, type Ref, type Resolved } from '../../analysis.js';
 import { locksOf, lockSql } from '../../lock.js';
 import type { Prepared } from '../../prepared.js';
 import type { Routes } from '../../routes.js';
+import type { TableSize } from '../read-plan.js';
 import type { Block } from './block.js';
 import type { Placement } from './colocation.js';
 import { isOptional, isStar, schemaOf } from './from-clause.js';
@@ -16,10 +18,27 @@ import { findKeyList, type KeyList, splitKeyList } from './key-list.js';
 import { type MergeTerm, mergeTermsOf } from './merge-terms.js';
 import { copiedType } from './output-type.js';
 import type { Reader } from './readers.js';
-import { planReduction, type Reduction, reductionSql } from './reduction.js';
+import { combinePartials } from './partial-aggregates.js';
+import { boundsOf, planReduction, type Reduction, reductionSql } from './reduction.js';
 import { columnSql, placeholderColumn, type Relation, type RelationColumn } from './relation.js';
 import { showsRowOrder, sortedBy } from './row-order.js';
 import { ctesIn } from './view.js';
+
+/** Adds to some edits those that point tables at their nodes, and keep the names of columns. */
+export type Completion = (edits: readonly Edit[], nodes: ReadonlyMap<Ref, Node>) => Edit[];
+
+interface Call {
+  readonly rowsPerKey: number | undefined;
+  readonly stored: boolean;
+  /** Of the rows that the tables on one shard make together. */
+  readonly size: TableSize;
+  readonly joins: readonly Relation[] | undefined;
+  readonly complete: Completion;
+}
+
+/** Guesses at the share of rows that a join with sent tables leaves, and that grouping does. */
+const joinedShare = 0.5;
+const groupedShare = 0.05;
 
 /** A block whose FROM and WHERE run on the shards. Its other clauses then read their joined rows as one table. */
 export class Pushdown {
@@ -35,7 +54,7 @@ export class Pushdown {
   readonly #locks: readonly LockClause[];
   readonly #storedOrder: Resolved[];
 
-  constructor(prepared: Prepared<Query>, block: Block, anchor: Ref, reader: Reader) {
+  constructor(prepared: Prepared<Query>, block: Block, anchor: Ref, reader: Reader, joinsSent: boolean) {
     this.block = block;
     this.mergeTerms = mergeTermsOf(block, anchor);
     this.#prepared = prepared;
@@ -57,7 +76,7 @@ export class Pushdown {
     const columns = used.map(({ column }) => column);
     const ordered =
       reader !== 'existence' && (block.keepsStoredOrder || showsRowOrder(prepared.statement.root, columns));
-    this.#storedOrder = ordered ? block.storedOrder : [];
+    this.#storedOrder = ordered ? block.storedOrder.filter(({ ref }) => !joinsSent || ref === anchor) : [];
     used.push(...this.#storedOrder);
     this.#copies = used
       .filter((origin, at) => used.findIndex((other) => isSameColumn(other, origin)) === at)
@@ -84,8 +103,8 @@ export class Pushdown {
     bound: Bound,
     placement: Placement,
     routes: Routes,
-    { rowsPerKey, stored }: { rowsPerKey: number | undefined; stored: boolean },
-  ): Relation {
+    { rowsPerKey, stored, size, joins, complete }: Call,
+  ): Omit<Relation, 'refs'> {
     const { statement, analysis, rewriter } = this.#prepared;
     const { from, select } = this.block;
     const { where } = select;
@@ -100,8 +119,9 @@ export class Pushdown {
     const tail = reductionSql(bound, this.block, reduction, common, perKey && rowsPerKey);
     const head = hintedSelect(statement, select);
     const ctes = ctesIn(analysis, [from, where]);
+    const sent = joins?.flatMap(({ role, edits }) => (role?.kind === 'sent' ? edits(role.table) : []));
     const branches = placement.targets.flatMap((target) => {
-      const edits = [...rewriter.edits(bound, target.nodes)];
+      const edits = sent ? complete(sent, target.nodes) : [...rewriter.edits(bound, target.nodes)];
       for (const { node, alias, view } of ctes)
         edits.push(replacing(node, ` (${bound.text(view.query, edits)}) AS ${quoteName(alias)} `));
       const tables = bound.text(from, edits);
@@ -118,15 +138,8 @@ export class Pushdown {
     });
 
     const columns: RelationColumn[] = [...this.#copies];
-    const combined = this.#reduction.partials.flatMap(({ argument, parts, distinct, type, combine }) => {
-      const names = parts.map((part) => {
-        const sql = `${part}(${distinct ? 'DISTINCT ' : ''}${bound.text(argument, common)})`;
-        let column = columns.find((other) => other.sql === sql);
-        if (!column) columns.push((column = { name: `segmint_${columns.length}`, sql, type }));
-        return `${this.#alias}.${column.name}`;
-      });
-      return combine(names, bound, stored);
-    });
+    const { partials } = this.#reduction;
+    const combined = combinePartials(partials, columns, { bound, edits: common, alias: this.#alias, stored });
     const edits = [...this.#columnEdits, ...combined, ...(where ? [replacing(where, ' TRUE ')] : [])];
     edits.push(...ctes.map(({ view }) => replacing(view.query, 'SELECT 1')));
     const order = this.#storedOrder.map((column) => this.outerSql(column));
@@ -136,7 +149,9 @@ export class Pushdown {
     return {
       columns: columns.length > 0 ? columns : [placeholderColumn],
       branches,
-      narrowed: where !== undefined || this.#reduction.top !== undefined,
+      size: { ...size, rows: this.#rowsOf(bound, size.rows * (joins ? joinedShare : 1), branches.length) },
+      joins,
+      narrowed: where !== undefined || this.#reduction.having !== undefined || this.#reduction.top !== undefined,
       limited: this.#reduction.top !== undefined,
       sortsItself: order.length > 0 && !hasOrderBy,
       locks: this.#locks.length > 0,
@@ -145,6 +160,14 @@ export class Pushdown {
       byKey: perKey !== undefined,
       edits: (place) => [replacing(from, ` ${sorted(place)} AS ${this.#alias} `), ...edits],
     };
+  }
+
+  /** A guess at how many rows the shards give for so many joined ones. */
+  #rowsOf(bound: Bound, joined: number, branches: number): number {
+    const { groupBy, top, oneRow } = this.#reduction;
+    if (oneRow || groupBy?.length === 0) return branches;
+    const end = (top && boundsOf(bound, this.block.query?.limit)?.end) ?? Infinity;
+    return Math.min(end * branches, joined * (groupBy ? groupedShare : 1));
   }
 
   /** Bare names are left for MySQL to resolve, so a column keeps its name when a bare one would mean it. */

@@ -1,9 +1,12 @@
 import { quoteName } from '../../../../mysql/quote.js';
 import type { ColumnSchema } from '../../../../mysql/schema.js';
 import { survivesUnion, unionRedefines } from '../../../../mysql/select-habits.js';
-import type { Span } from '../../../sql/ast.js';
+import type { Select, Span } from '../../../sql/ast.js';
+import type { Bound } from '../../../sql/bound.js';
 import type { Edit } from '../../../sql/splice.js';
-import type { Resolved } from '../../analysis.js';
+import type { Ref, Resolved } from '../../analysis.js';
+import type { ShardKey } from '../../../catalog/shard-key.js';
+import type { TableSize } from '../read-plan.js';
 import type { Target } from '../../colocation.js';
 
 /** Rows that the shards give, and that the rest of the statement reads as one table. */
@@ -11,6 +14,22 @@ export interface Relation {
   /** Never none. */
   readonly columns: readonly RelationColumn[];
   readonly branches: readonly Branch[];
+  /** The tables whose place it takes. */
+  readonly refs: readonly Ref[];
+  /** Set if it is the FROM and WHERE of a SELECT, which run on the shards of `anchor`. */
+  readonly select?: Select;
+  readonly anchor?: Ref;
+  /** An estimate, before any keys narrow it. */
+  readonly size: TableSize;
+  /** Set unless it is for the last step. It is `sent` to where another relation joins it, or only lends its `keys`. */
+  readonly role?:
+    | { readonly kind: 'sent'; readonly table: string; readonly sources: readonly string[] }
+    | { readonly kind: 'keys' }
+    | undefined;
+  /** The relations that are sent to its branches. MySQL can't open their tables twice, so each branch goes alone. */
+  readonly joins?: readonly Relation[] | undefined;
+  /** Set if only its first rows are wanted: gives those of a table that has its columns. */
+  readonly firstOf?: ((table: string, list: string) => string) | undefined;
   /** Whether a condition or a limit narrows it. */
   readonly narrowed: boolean;
   /** Whether each branch has a LIMIT. */
@@ -27,9 +46,19 @@ export interface Relation {
   /** Whether it must be copied, since its columns are declared otherwise than on the shards. */
   readonly retyped?: boolean;
   /** Its columns that must equal a column of another table for the row to matter. */
-  readonly links: readonly { readonly column: RelationColumn; readonly other: Resolved }[];
+  readonly links: readonly Link[];
   /** Points the statement at `place`, which is a temporary table or a derived one. */
   edits(place: string): Edit[];
+}
+
+export interface Link {
+  readonly column: RelationColumn;
+  readonly other: Resolved;
+  /** Whether an index begins with the column, and whether one row at most has each value. */
+  readonly isIndexed: boolean;
+  readonly isUnique: boolean;
+  /** Set if the column is a shard key whose values the router can place by itself. */
+  readonly key: ShardKey | undefined;
 }
 
 export interface RelationColumn {
@@ -49,9 +78,18 @@ export interface Branch extends Target {
   select(list: string, condition?: string): string;
 }
 
+/** What narrows each branch of a relation that has links. */
+export type Condition = (shard: number) => string;
+
 /** An edit that may close a parenthesis, which another opens at `opensAt`. */
 export interface NestedEdit extends Edit {
   readonly opensAt?: number;
+}
+
+/** One call of a statement, and what is known or guessed of its tables. */
+export interface SizedCall {
+  readonly bound: Bound;
+  sizeOf(ref: Ref): TableSize;
 }
 
 /** What the steps of one call must leave as it is. */
@@ -94,12 +132,12 @@ function mayBeJson({ dataType, collation }: ColumnSchema): boolean {
   return dataType === 'longtext' && collation === 'utf8mb4_bin';
 }
 
-export function unionOf(branches: readonly Branch[], list: string, condition?: string): string {
-  return branches.map((branch) => `(${branch.select(list, condition)})`).join(' UNION ALL ');
+export function unionOf(branches: readonly Branch[], list: string, condition?: Condition): string {
+  return branches.map((branch) => `(${branch.select(list, condition?.(branch.shard))})`).join(' UNION ALL ');
 }
 
 /** The branches as a derived table, for the source that holds them. */
-export function inline({ columns }: Relation, branches: readonly Branch[], condition?: string): string {
+export function inline({ columns }: Relation, branches: readonly Branch[], condition?: Condition): string {
   const list = columns
     .map(({ sql, name, origin }) => (origin?.column.name === name ? sql : `${sql} AS ${quoteName(name)}`))
     .join(', ');

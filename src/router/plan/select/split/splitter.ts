@@ -10,16 +10,19 @@ import { findAll, isInside, unwrap } from '../../../sql/walk.js';
 import type { Ref } from '../../analysis.js';
 import type { Command } from '../../command.js';
 import { keepName } from '../../item-name.js';
+import { lockingOf } from '../../lock.js';
 import type { Prepared } from '../../prepared.js';
 import { routeOf, type Routes } from '../../routes.js';
-import type { ReadOptions } from '../read-plan.js';
-import { placementOf, shardsToRead } from './colocation.js';
+import type { ReadOptions, SizeProbe, TableSize } from '../read-plan.js';
+import { chooseRelations, type Choosing } from './choose-relations.js';
+import { shardsToRead } from './colocation.js';
 import { CteCopies } from './cte-copies.js';
 import { isStar } from './from-clause.js';
-import { planGatheredTable } from './gathered-table.js';
+import { GatheredTable } from './gathered-table.js';
 import { groupBySorting } from './group-by-sorting.js';
 import { statementHints } from './hints.js';
 import { joinedColumns } from './joined-columns.js';
+import { type Leader, leaderOf, type Leading, leadingRows } from './leading-rows.js';
 import { type Pushable, pushableBlocks } from './pushable-blocks.js';
 import type { Pushdown } from './pushdown.js';
 import type { Care, NestedEdit, Relation } from './relation.js';
@@ -36,6 +39,12 @@ export interface Split {
   /** Set when the first relation is the statement's own FROM and WHERE. */
   readonly top: Pushdown | undefined;
   readonly care: Care;
+  readonly leading: Leading | undefined;
+}
+
+/** Without sizes, a table that has a condition of its own is taken for the smaller. */
+function guessedSize(isFiltered: boolean): TableSize {
+  return { rows: isFiltered ? 1 : 1e6, all: 1e6 };
 }
 
 /** Takes a statement apart. It holds what is the same for every call. */
@@ -50,7 +59,9 @@ export class Splitter {
   readonly #givenRefs: readonly Ref[];
   readonly #makesDates: boolean;
   readonly #blocks: Pushable[];
-  readonly #gathered = new Map<Ref, ReturnType<typeof planGatheredTable>>();
+  readonly #gathered = new Map<Ref, GatheredTable>();
+  readonly #leader: Leader | undefined;
+  readonly #isPlainRead: boolean;
   readonly #needsFirstSource: boolean;
   /** Calls that need a real table under them. */
   readonly #tableBound: FunctionCall[];
@@ -73,6 +84,8 @@ export class Splitter {
     this.foreign = prepared.analysis.refs.filter(({ table }) => !table.schema);
     this.#needsFirstSource = this.foreign.length > 0 || findAll(root, 'variable').length > 0 || !calls.every(isBuiltIn);
     this.#tableBound = calls.filter(({ name }) => name === 'MATCH' || name === 'DEFAULT');
+    this.#leader = leaderOf(prepared);
+    this.#isPlainRead = this.canCopy && this.unknownCalls.length === 0 && !lockingOf(root);
     this.#hints = groupBySorting(prepared.statement);
     this.#unnamed = findAll(root, 'select').flatMap(({ items }) =>
       items.filter(({ alias, expr }) => !alias && !isStar(expr)),
@@ -95,45 +108,58 @@ export class Splitter {
     return reopensTemporaryTables(flavor) ? undefined : new CteCopies(analysis);
   }
 
-  split(bound: Bound, givenRoutes: Routes, { byKey, keepsTypes = false, use }: ReadOptions): Split {
-    const { analysis, statement, firstSource } = this.prepared;
+  split(bound: Bound, givenRoutes: Routes, options: ReadOptions): Split {
+    const { prepared } = this;
+    const { analysis, statement, firstSource } = prepared;
+    const { keepsTypes = false, use, sizes } = options;
     const routes = this.#ownRoutes(givenRoutes);
     const placed = this.#needsFirstSource ? undefined : analysis.refs.find(({ table }) => table.kind !== 'broadcast');
     const home = placed ? nodeAt(placed.table, routeOf(routes, placed)[0]).source : firstSource;
-    const covered = new Set(this.foreign);
-    const relations: Relation[] = [];
-    let top: Pushdown | undefined;
-    let tableBound = this.#tableBound;
-    for (const { block, refs, anchorings, pushdown } of this.#blocks) {
-      if (refs.some((ref) => covered.has(ref))) continue;
-      const placement = anchorings.map((each) => placementOf(each, refs, routes, home)).find(Boolean);
-      if (!placement) continue;
-      const pushed = pushdown(placement.anchor);
-      const isRoot = block.select === statement.root.body;
-      if (isRoot && relations.length === 0) top = pushed;
-      relations.push(
-        pushed.relation(bound, placement, routes, {
-          rowsPerKey: isRoot ? byKey?.maxRows : undefined,
-          stored: use === 'store',
-        }),
-      );
-      for (const ref of refs) covered.add(ref);
-      tableBound = tableBound.filter((each) => !isInside(each, block.select.where));
-    }
-    if (tableBound[0])
+    // A write is to judge the dates that it stores by the caller's mode.
+    const keepsMode = (): boolean => use === 'store' || this.#makesDates || bound.values.some(isZeroDate);
+    const care = { keepsTypes, keepsMode };
+    const choosing: Choosing = {
+      prepared,
+      bound,
+      routes,
+      home,
+      options,
+      bySize: sizes !== undefined && this.canChooseBySize(options),
+      complete: (edits, nodes) => this.#completed(bound, edits, nodes),
+      sizeOf: (ref) => sizes?.[analysis.refs.indexOf(ref)] ?? guessedSize(this.#gatheredTable(ref).isFiltered),
+      gathered: (ref) => this.#gatheredTable(ref),
+    };
+    const refs = analysis.refs.filter((ref) => !this.foreign.includes(ref));
+    const leading = this.#leader && this.canCopy ? leadingRows(choosing, this.#leader, this.#blocks, care) : undefined;
+    const relations = leading?.relations ?? chooseRelations(choosing, this.#blocks, refs);
+
+    const pushed = this.#blocks.filter(({ block }) => relations.some(({ select }) => select === block.select));
+    const [tableBound] = this.#tableBound.filter(
+      (call) => !pushed.some(({ block }) => isInside(call, block.select.where)),
+    );
+    if (tableBound)
       refuse(
-        tableBound[0].name === 'MATCH'
+        tableBound.name === 'MATCH'
           ? 'MATCH across shards, except as a WHERE condition IN BOOLEAN MODE'
           : 'DEFAULT() across shards',
       );
-    for (const ref of analysis.refs.filter((each) => !covered.has(each))) {
-      const gather = this.#gathered.get(ref) ?? planGatheredTable(this.prepared, ref);
-      this.#gathered.set(ref, gather);
-      relations.push(gather(bound, shardsToRead(ref, routes, home)));
-    }
-    // A write is to judge the dates that it stores by the caller's mode.
-    const keepsMode = (): boolean => use === 'store' || this.#makesDates || bound.values.some(isZeroDate);
-    return { splitter: this, bound, home, relations, top, care: { keepsTypes, keepsMode } };
+    const [first] = relations;
+    const root = pushed.find(({ block }) => block.select === statement.root.body && block.select === first?.select);
+    const top = first?.anchor && root?.pushdown(first.anchor, first.joins !== undefined);
+    return { splitter: this, bound, home, relations, top, care, leading };
+  }
+
+  /** Sent tables must be on the connections that read the shards, and only a plain read has those to itself. */
+  canChooseBySize({ use, inTransaction, noSnapshot, byKey }: ReadOptions): boolean {
+    return this.#isPlainRead && (!use || use === 'stream') && !inTransaction && !noSnapshot && !byKey;
+  }
+
+  /** For each table, what to ask a source in order to learn its size. */
+  probes(bound: Bound, givenRoutes: Routes, home: string): SizeProbe[] {
+    const routes = this.#ownRoutes(givenRoutes);
+    return this.prepared.analysis.refs.map((ref) =>
+      this.#gatheredTable(ref).probe(bound, shardsToRead(ref, routes, home)),
+    );
   }
 
   /**
@@ -151,6 +177,12 @@ export class Splitter {
       this.#completed(bound, [...edits(copy), ...more], inPlace);
     const all = copies?.needed ? copies.edits(editsOf, (span, each) => bound.text(span, each)) : editsOf(0);
     return bound.sendable(statement.root, all);
+  }
+
+  #gatheredTable(ref: Ref): GatheredTable {
+    const table = this.#gathered.get(ref) ?? new GatheredTable(this.prepared, ref);
+    this.#gathered.set(ref, table);
+    return table;
   }
 
   #ownRoutes(given: Routes): Routes {

@@ -1,0 +1,37 @@
+import { invariant } from '../../../errors.js';
+import { quoteName } from '../../../mysql/quote.js';
+import { codecOf } from '../../../mysql/values/index.js';
+import { asBytes } from '../../backend/link.js';
+import type { Input, KeyMatch } from '../../plan/select/read-plan.js';
+import { thresholds } from '../../plan/select/thresholds.js';
+import { loadedTable, type Scratch } from './scratch.js';
+
+/** The condition that a row of one shard has one of these keys. */
+export function keysSql({ sql, type, key }: KeyMatch, values: readonly Buffer[], shard: number): string {
+  const isOnShard = (bytes: Buffer): boolean => {
+    const read = key?.type.read(bytes.toString('latin1'));
+    return read === undefined || key?.shardOf(read) === shard;
+  };
+  const own = key ? values.filter(isOnShard) : values;
+  return own.length > 0 ? codecOf(type).oneOf(sql, own) : 'FALSE';
+}
+
+/**
+ * The keys that a copied input has, a few thousand at a time. There is at least one batch. The server tells them apart,
+ * so that texts which compare equal can't fetch a row twice.
+ */
+export async function* keyBatches(scratch: Scratch, supplier: Input, match: KeyMatch): AsyncGenerator<Buffer[]> {
+  const name = supplier.columns[match.column]?.name;
+  invariant(name, 'a match names a column of its supplier');
+  const [column, codec, count] = [quoteName(name), codecOf(match.type), thresholds.fewRows];
+  for (let after = `${column} IS NOT NULL`; ;) {
+    const keys = `SELECT DISTINCT ${column} FROM ${loadedTable(supplier)} WHERE ${after} ORDER BY ${column} LIMIT ${count}`;
+    const sql = `SELECT ${codec.select(column)} FROM (${keys}) AS segmint_keys ORDER BY ${column} LIMIT ${count}`;
+    const [rows] = await (await scratch.pause()).query<Buffer[][]>(sql, asBytes);
+    const batch = rows.flat();
+    yield batch;
+    const last = batch[count - 1];
+    if (!last) return;
+    after = codec.compare(column, '>', last);
+  }
+}

@@ -1,0 +1,136 @@
+import type { Query } from '../../../sql/ast.js';
+import { findAll } from '../../../sql/walk.js';
+import type { Ref } from '../../analysis.js';
+import type { Prepared } from '../../prepared.js';
+import type { Routes } from '../../routes.js';
+import type { ReadOptions } from '../read-plan.js';
+import { thresholds } from '../thresholds.js';
+import { type Anchoring, type Placement, placementOf, shardsToRead } from './colocation.js';
+import type { GatheredTable } from './gathered-table.js';
+import type { Pushable } from './pushable-blocks.js';
+import type { Completion } from './pushdown.js';
+import type { Relation, SizedCall } from './relation.js';
+import { costOf } from './schedule.js';
+
+/** What one call of a statement is split by. */
+export interface Choosing extends SizedCall {
+  readonly prepared: Prepared<Query>;
+  readonly routes: Routes;
+  readonly home: string;
+  readonly options: ReadOptions;
+  /** Whether tables may be reduced and sent, as their sizes advise. */
+  readonly bySize: boolean;
+  readonly complete: Completion;
+  gathered(ref: Ref): GatheredTable;
+}
+
+/** Each way to send the tables of one block is tried with each way for the blocks inside it. */
+const maxBlocksToWeigh = 12;
+
+/**
+ * The relations that give the rows of `refs`: the outermost of `blocks` that can run on the shards, and the other tables
+ * one by one. Only the tables that are `wanted` must be among them.
+ */
+export function chooseRelations(
+  choosing: Choosing,
+  blocks: readonly Pushable[],
+  refs: readonly Ref[],
+  { wanted = refs, sentInto }: { wanted?: readonly Ref[]; sentInto?: Pushable } = {},
+): Relation[] {
+  const { routes, home, bySize } = choosing;
+  const left = new Set(refs);
+  const relations: Relation[] = [];
+  for (const [at, pushable] of blocks.entries()) {
+    if (!pushable.refs.every((ref) => left.has(ref)) || !pushable.refs.some((ref) => wanted.includes(ref))) continue;
+    const chosen =
+      inPlace(choosing, pushable) ??
+      (bySize && blocks.length <= maxBlocksToWeigh ? bySending(choosing, pushable, blocks.slice(at + 1)) : undefined);
+    if (!chosen) continue;
+    relations.push(...chosen);
+    for (const ref of pushable.refs) left.delete(ref);
+  }
+  // A SELECT's aggregates can be split only once, and those of a block that runs on the shards are split already.
+  const split = new Set<object | undefined>([sentInto?.block.select]);
+  for (const ref of wanted.filter((each) => left.has(each))) {
+    const table = choosing.gathered(ref);
+    const shards = shardsToRead(ref, routes, home);
+    const reduced = bySize && !split.has(ref.owner) ? table.reduced(choosing, shards) : undefined;
+    if (reduced) split.add(ref.owner);
+    relations.push(reduced ?? table.relation(choosing, shards));
+  }
+  return relations;
+}
+
+export function inPlace(choosing: Choosing, pushable: Pushable): Relation[] | undefined {
+  for (const anchoring of pushable.anchorings) {
+    const placement = placementOf(anchoring, pushable.refs, choosing.routes, choosing.home);
+    if (placement) return [pushed(choosing, pushable, anchoring, placement)];
+  }
+  return undefined;
+}
+
+/** Undefined unless it moves fewer rows to send some of the block's tables to the shards of the others. */
+function bySending(choosing: Choosing, pushable: Pushable, inner: readonly Pushable[]): Relation[] | undefined {
+  const { select } = pushable.block;
+  // Each shard could settle the ties under a LIMIT in its own way.
+  if (findAll([select.from, select.where, pushable.ctes], 'query').some(({ limit }) => limit)) return undefined;
+  let least = costOf(chooseRelations(choosing, inner, pushable.refs), choosing.home) - thresholds.fewRows;
+  let best: Relation[] | undefined;
+  for (const anchoring of least > 0 ? pushable.anchorings : []) {
+    const relations =
+      anchoring.lead.table.kind === 'broadcast' ? undefined : sending(choosing, pushable, anchoring, inner);
+    const cost = relations ? costOf(relations, choosing.home) : Infinity;
+    if (cost < least) [best, least] = [relations, cost];
+  }
+  return best;
+}
+
+function sending(
+  choosing: Choosing,
+  pushable: Pushable,
+  anchoring: Anchoring,
+  inner: readonly Pushable[],
+): Relation[] | undefined {
+  const { routes, home } = choosing;
+  const others = pushable.refs.filter((ref) => !anchoring.together.includes(ref));
+  const away = others.filter((ref) => !placementOf(anchoring, [ref], routes, home));
+  const chosen = chooseRelations(choosing, inner, others, { wanted: away, sentInto: pushable });
+  const isSent = (ref: Ref): boolean => chosen.some((each) => each.role?.kind !== 'keys' && each.refs.includes(ref));
+  const staying = pushable.refs.filter((ref) => !isSent(ref));
+  const placement = placementOf(anchoring, staying, routes, home);
+  if (!placement) return undefined;
+
+  const sources = [...new Set(placement.targets.map(({ source }) => source))];
+  const joins = chosen.flatMap((relation): Relation | [] => {
+    const table = `segmint_sent_${relation.span.start}_${relation.span.end}`;
+    return relation.role ? [] : { ...relation, order: [], role: { kind: 'sent', table, sources } };
+  });
+  // If few rows of a table that stays can matter, only their matches need be sent.
+  const lenders = staying.map((ref): Relation => ({
+    ...choosing.gathered(ref).relation(choosing, shardsToRead(ref, routes, home)),
+    role: { kind: 'keys' },
+  }));
+  const nested = chosen.filter(({ role }) => role);
+  return [pushed(choosing, pushable, anchoring, placement, joins), ...joins, ...nested, ...lenders];
+}
+
+function pushed(
+  choosing: Choosing,
+  { block, refs, pushdown }: Pushable,
+  { anchor, together }: Anchoring,
+  placement: Placement,
+  joins?: readonly Relation[],
+): Relation {
+  const { prepared, bound, routes, options, complete } = choosing;
+  const sizes = together.filter((ref) => refs.includes(ref)).map((ref) => choosing.sizeOf(ref));
+  const all = Math.max(...sizes.map((size) => size.all));
+  const rows = all * Math.min(...sizes.map((size) => size.rows / size.all));
+  const relation = pushdown(anchor, joins !== undefined).relation(bound, placement, routes, {
+    rowsPerKey: block.select === prepared.statement.root.body ? options.byKey?.maxRows : undefined,
+    stored: options.use === 'store',
+    size: { rows, all },
+    joins,
+    complete,
+  });
+  return { ...relation, refs, anchor, select: block.select };
+}

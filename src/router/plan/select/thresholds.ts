@@ -1,0 +1,5 @@
+/** What planning takes for small. The tests lower it, so that tiny tables get the plans of large ones. */
+export const thresholds = {
+  /** So many rows are moved without a thought. Their keys fit in memory, and in one condition. */
+  fewRows: 5000,
+};
