@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { thresholds } from '../../src/router/plan/select/thresholds.ts';
 import { startMysql } from '../support/mysql.ts';
 import { runCorpus } from './corpus.ts';
 import { runGenerated } from './generated.ts';
@@ -10,7 +11,8 @@ const usage = `Compares the router with unsplit tables, on one source and on two
   npm run conformance -- <folder with fixtures.json and statements.json>
   npm run conformance -- --seeds 20 [--first-seed 1] [--statements 200]
 
-With --port, statements go to two servers through a MySQL port, as text and prepared.`;
+With --port, statements go to two servers through a MySQL port, as text and prepared.
+With --as-large, a table of three rows counts as large, and gets the plans of one.`;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -18,6 +20,7 @@ const { values, positionals } = parseArgs({
     seeds: { type: 'string' },
     'first-seed': { type: 'string', default: '1' },
     statements: { type: 'string', default: '200' },
+    'as-large': { type: 'boolean' },
     port: { type: 'boolean' },
     help: { type: 'boolean' },
   },
@@ -29,6 +32,8 @@ if (values.help || missing || !(folder || (seeds > 0 && firstSeed >= 0 && statem
   console.error(missing ? `${folder} has no ${missing}` : usage);
   process.exit(values.help ? 0 : 2);
 }
+
+if (values['as-large']) thresholds.fewRows = 2;
 
 async function* generated(servers, options) {
   for (let seed = firstSeed; seed < firstSeed + seeds; seed++) yield* runGenerated(seed, servers, statements, options);

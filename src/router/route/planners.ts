@@ -53,7 +53,7 @@ export class Planners {
     const { routing } = planner;
     let routes = entry.weighs ? await findRoutes(routing, bound.values) : routesFor(routing, bound.values);
     if (found) routes = narrowed(routing, routes, found);
-    else if (entry.lookUp && options.showsFields && !options.use) {
+    else if (entry.lookUp && options.showsFields) {
       const lookup = entry.lookUp(bound, routes, options);
       if (lookup) return lookup;
     }

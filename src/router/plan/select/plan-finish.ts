@@ -56,6 +56,7 @@ export function planFinish(split: Split, options: ReadOptions): FinishRead {
   const turns = scheduleOf(relations, (relation) => shipped.includes(relation));
   const batchesOf = ({ links, size }: Relation, { narrowedBy }: Turn): Input['batches'] => {
     if (!narrowedBy || locks || options.noSnapshot || !shipped.includes(narrowedBy.supplier)) return undefined;
+    if (size.all <= thresholds.fewRows) return undefined;
     const { link, supplier } = narrowedBy;
     const [match] = matchesOf({ links: links.filter((each) => each === link) }, relations, [supplier]);
     const { column } = link.other;
