@@ -1,8 +1,14 @@
 export { cleanUpReshard } from './cutover/cleanup.js';
+export type { PaceOptions } from './job/pace.js';
+export type { Plan } from './plan/describe-wish.js';
 export type { Estimate } from './plan/estimate.js';
+export { planAlter } from './plan/plan-alter.js';
+export { planTarget } from './plan/plan-target.js';
+export { adviceOnShardFile, type FileAdvice, fileToOpen, readShardFiles, type ShardFiles } from './plan/shard-files.js';
+export type { MoveWish } from './plan/target.js';
 export { finishReshard } from './cutover/finish.js';
 export { rollBackReshard, type RollbackResult } from './rollback.js';
 export { dryRunReshard, startMove, startReshard } from './start.js';
-export { reshardStatus, type ReshardStatus, reshardStatuses } from './status.js';
+export { movesUnderWay, reshardStatus, type ReshardStatus, reshardStatuses } from './status.js';
 export { switchReads, verifyReshard, type VerifyResult } from './verify/verify.js';
 export type { TagStore } from './cutover/numbering.js';

@@ -1,18 +1,26 @@
+import { groupBy } from '../group-by.js';
 import { queryOnce, type ReshardSource } from '../mysql/reshard-connection.js';
-import { type Job, type Phase, type Resharded, shardIoOf } from '../router/shard-io.js';
+import { type Job, moveIdOf, type Phase, type Resharded, shardIoOf } from '../router/shard-io.js';
 import { withDeadline } from '../waiting.js';
 import { secondsLeft } from './job/pace.js';
 import { readProgress } from './job/progress.js';
+import { runnerLock } from './job/runner.js';
 import { currentTable } from './job/state.js';
 
 export interface ReshardStatus {
   readonly table: string;
+  /** The same for the tables that share a cutover. */
+  readonly move: string;
   readonly phase: Phase;
+  /** Whether a command is at work on it. */
+  readonly isRunning: boolean;
+  /** Why the last command gave up, unless one has worked since. */
+  readonly failure: string | null;
   readonly shards: { readonly from: number; readonly to: number };
   /** The old rows that the backfill has passed, whether they move or stay. */
   readonly rowsCopied: number;
   readonly rowsTotal: number;
-  /** Of the backfill. 0 in other phases. */
+  /** Of the backfill, while it is copying this table. Otherwise 0. */
   readonly rowsPerSecond: number;
   readonly secondsLeft: number | null;
   /** Changes that the new layout has yet to get. Null while a queue can't be read. */
@@ -35,6 +43,13 @@ export async function reshardStatuses(router: Resharded): Promise<ReshardStatus[
   );
 }
 
+/** The names of the tables of each move. */
+export async function movesUnderWay(router: Resharded): Promise<string[][]> {
+  const tables = [...(await shardIoOf(router).readTables()).values()];
+  const members = tables.flatMap(({ name, reshard }) => (reshard ? { name, move: moveIdOf(reshard) } : []));
+  return [...groupBy(members, ({ move }) => move).values()].map((move) => move.map(({ name }) => name));
+}
+
 /** One table's job, or only its number of shards if it has none. */
 export async function reshardStatus(
   router: Resharded,
@@ -49,15 +64,21 @@ async function statusOf(job: Job): Promise<ReshardStatus> {
   const { phase, from, to, readPercent } = job.state;
   const lengthOn = async (source: ReshardSource): Promise<number> =>
     Number((await queryOnce<[[string]]>(source, `SELECT COUNT(*) FROM ${job.queue.name}`))[0][0]);
-  const [progress, lengths] = await Promise.all([
+  const { first } = job.io;
+  const [[lock], progress, lengths] = await Promise.all([
+    first.control<[{ holder: unknown }]>(`SELECT IS_USED_LOCK('${runnerLock(first, job.table.name)}') AS holder`),
     readProgress(job),
     withDeadline(queueDeadlineMs, () => Promise.all(job.oldSources.map(lengthOn))).catch(() => null),
   ]);
   const { rowsCopied, rowsTotal, secondsSinceProgress } = progress;
-  const rowsPerSecond = phase === 'backfill' ? progress.rowsPerSecond : 0;
+  const isRunning = lock.holder !== null;
+  const rowsPerSecond = phase === 'backfill' && isRunning && rowsCopied < rowsTotal ? progress.rowsPerSecond : 0;
   return {
     table: job.table.name,
+    move: moveIdOf(job.state),
     phase,
+    isRunning,
+    failure: isRunning ? null : (progress.failure ?? null),
     shards: { from: from.length, to: to.nodes.length },
     rowsCopied,
     rowsTotal,

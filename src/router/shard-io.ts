@@ -25,7 +25,9 @@ import { definitionFor } from './plan/ddl/shard-edits.js';
 
 // All that a reshard sees of the router. Beside `ShardIo` and `Job`, the two share the form of a table's record, and the
 // names and times by which a reshard fences routers off.
-export { maxShards } from './catalog/check-shard-file.js';
+export { differenceOf } from './catalog/catalog.js';
+export { maxShards, type ShardFile } from './catalog/check-shard-file.js';
+export { loadShardFile } from './catalog/shard-file.js';
 export { type Algorithm, algorithms } from './catalog/placement.js';
 export { followsParent, includesAll, linkOf } from './catalog/family.js';
 export { hiddenNodes } from './catalog/global-key.js';
@@ -41,6 +43,9 @@ export { nextVersion } from './fencing/replace-records.js';
 export { leaseMs } from './fencing/freshness.js';
 export { withLongNames } from './execute/ddl/create-table.js';
 export { tablesUsedBy } from './logical/code/tables-used.js';
+export type { DdlContext } from './execute/ddl/hooks.js';
+export { rehearseAlter } from './execute/ddl/rehearse-alter.js';
+export { Look } from './look-at.js';
 export { refuse } from './refuse.js';
 
 export interface ShardIo {

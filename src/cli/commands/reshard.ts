@@ -1,144 +1,210 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { SegmintError } from '../../errors.js';
 import { parseCount } from '../../limits.js';
-import type * as Reshard from '../../reshard/index.js';
-import type { Router } from '../../router/index.js';
-import type { Store } from '../../store/store.js';
-import { hasStore, type StoreSettings, withStore } from '../open-store.js';
-import { report, type Reporting } from '../report.js';
-import { countersOf, tagStoreOf } from '../reshard-store.js';
-import { estimateText, rollbackText, statusText, verificationText } from '../reshard-text.js';
-import { type Settings, storeCommand, withSettings } from '../settings.js';
+import type { MoveWish, Plan, VerifyResult } from '../../reshard/index.js';
+import { report } from '../report.js';
+import { type Context, type ContextFlags, withContext } from '../reshard-context.js';
+import { withPace } from '../reshard-pace.js';
+import {
+  cleanupText,
+  estimateText,
+  finishText,
+  type Moving,
+  planText,
+  rollbackText,
+  statusText,
+  switchText,
+  verificationText,
+} from '../reshard-text.js';
+import { storeCommand, withSettings } from '../settings.js';
 
-interface Flags extends StoreSettings, Reporting, Pick<Settings, 'shardFile'> {
-  shards: string;
+interface Flags extends ContextFlags {
+  shards?: string;
   sources?: string;
   shardKey?: string;
   algorithm?: string;
   dryRun?: boolean;
   repair?: boolean;
   reads: string;
-  rate?: string;
   yes?: boolean;
 }
 
-interface Context {
-  readonly reshard: typeof Reshard;
-  readonly db: Router;
-  readonly store: Store | undefined;
-  readonly options: { rate: number | undefined; onProgress: (line: string) => void };
-}
-
-type Action = (context: Context, table: string, flags: Flags) => Promise<void>;
+type Action = (context: Context, flags: Flags, ...words: (string | undefined)[]) => Promise<void>;
 
 export function addReshard(program: Command): void {
-  const parent = program.command('reshard').description('split a live table, or give it more shards');
-  const add = (name: string, description: string, action: Action, { usesStore = false } = {}): Command =>
-    withSettings(storeCommand(parent, `${name} <table>`, description), 'shardFile').action(
-      (table: string, flags: Flags) =>
-        // The other commands must work while the store is down.
-        usesStore && hasStore(flags)
-          ? withStore(flags, (store) => run(action, table, flags, store))
-          : run(action, table, flags),
-    );
-  const rate = ['--rate <rows>', 'the most rows to read in a second, or 0 for no limit (default: 20000)'] as const;
+  const parent = program.command('reshard').description('move live tables to another layout, or alter one online');
+  const add = (usage: string, description: string, action: Action, { usesStore = false } = {}): Command => {
+    const command = withSettings(storeCommand(parent, usage, description), 'shardFile');
+    return command.action(() => {
+      const flags = command.opts<Flags>();
+      return withContext(flags, usesStore, (context) => action(context, flags, ...command.args));
+    });
+  };
+  const to = '--to <path>';
+  /** A command on the move that is under way. */
+  const addStep = (name: string, description: string, action: Action, how = {}): Command =>
+    add(`${name} [table]`, description, action, how).option(to, 'the target, if the shard file lacks its sources');
+  const forOneTable = (flags: string, description: string): Option => new Option(flags, description).conflicts('to');
 
-  add('start', 'dual write, copy and verify; resumes when run again', start, { usesStore: true })
-    .requiredOption('--shards <n>', 'how many shards the table is to have')
-    .option('--sources <names>', 'where the new tables go, such as c,d (default: table i on source i mod their number)')
-    .option('--shard-key <column>', "for an unsplit table (default: the shard file's)")
-    .option('--algorithm <name>', 'for an unsplit table: mod, jump, java-int, java-long or java-string')
-    .option('--dry-run', 'show what would move and the disk needed, and change nothing')
-    .option(...rate);
-  add('status', 'show the phase and progress', status);
-  add('verify', 'compare the two layouts, and name the rows that differ', verify)
-    .option('--repair', 'copy those rows again')
-    .option(...rate);
-  add('switch', 'send a share of the reads to the new layout', switchReads).requiredOption(
+  withPace(add('plan', 'show what a move would do and what blocks it; changes nothing', plan)).requiredOption(
+    to,
+    'a shard file with the layout to move to',
+  );
+  withPace(add('start [table]', 'dual write, copy and verify; resumes when run again', start, { usesStore: true }))
+    .option(to, 'a shard file with the layout to move to')
+    .addOption(forOneTable('--shards <n>', 'for one table: how many shards it is to have'))
+    .addOption(forOneTable('--sources <names>', 'where its new tables go, such as c,d (default: on all in turn)'))
+    .addOption(forOneTable('--shard-key <column>', "its shard key (default: the shard file's)"))
+    .addOption(forOneTable('--algorithm <name>', 'mod, jump, java-int, java-long or java-string'))
+    .option('--dry-run', 'show what would move and the disk needed, and change nothing');
+  withPace(
+    add('alter <table> <clauses>', 'like start, but copies a table into an altered one', alter, { usesStore: true }),
+  ).option('--dry-run', 'show the plan, and change nothing');
+  addStep('status', 'show the phase, the progress and the next step', status);
+  withPace(addStep('verify', 'compare the two layouts, and name the rows that differ', verify)).option(
+    '--repair',
+    'copy those rows again',
+  );
+  addStep('switch', 'send a share of the reads to the new layout', switchReads).requiredOption(
     '--reads <percent>',
     'from 0 to 100',
   );
-  add('rollback', 'drop the new layout and keep every write; possible until finish', rollback);
-  add('finish', 'write the new layout alone; old rows are kept', finish, { usesStore: true })
-    .option('--yes', 'confirm: there is no rollback after it')
-    .option(...rate);
-  add('cleanup', 'remove the old rows', cleanup)
-    .option('--yes', 'confirm: they are gone for good')
-    .option(...rate);
-}
-
-async function run(action: Action, table: string, flags: Flags, store?: Store): Promise<void> {
-  const config = flags.shardFile;
-  if (!config)
-    throw new SegmintError('SEGMINT_BAD_CONFIG', 'Name the shard file with --shard-file or SEGMINT_SHARD_FILE');
-  const rate = flags.rate === undefined ? undefined : flags.rate === '0' ? 0 : parseCount(flags.rate, 1e9, '--rate');
-  const [reshard, { createRouter }] = await Promise.all([
-    import('../../reshard/index.js'),
-    import('../../router/index.js'),
-  ]);
-  const db = await createRouter({
-    config,
-    ids: store && countersOf(store),
-    onWarning: console.error,
-    reshardOnly: true,
-  });
-  await action({ reshard, db, store, options: { rate, onProgress: console.error } }, table, flags).finally(() =>
-    db.end(),
+  addStep('rollback', 'drop the new layout and keep every write; possible until finish', rollback);
+  withPace(addStep('finish', 'write the new layout alone; old rows are kept', finish, { usesStore: true })).option(
+    '--yes',
+    'confirm: there is no rollback after it',
   );
+  withPace(addStep('cleanup', 'remove the old rows', cleanup)).option('--yes', 'confirm: they are gone for good');
 }
 
-async function start({ reshard, db, options }: Context, table: string, flags: Flags): Promise<void> {
+async function plan({ reshard, files, options }: Context, flags: Flags): Promise<void> {
+  reportPlan(flags, (await reshard.planTarget(files, options)).plan, `start --to ${flags.to}`);
+}
+
+async function start(context: Context, flags: Flags, table?: string): Promise<void> {
+  const { reshard, files, options } = context;
+  if (table === undefined && flags.to !== undefined) {
+    const { plan, wish } = await reshard.planTarget(files, options);
+    return runPlan(context, flags, plan, wish, `start --to ${flags.to}`);
+  }
+  if (table === undefined || flags.shards === undefined)
+    throw invalid('Give either --to with a shard file, or a table and --shards');
   const { shardKey, algorithm } = flags;
   const sources = flags.sources?.split(',').map((name) => name.trim());
   const wish = { shards: parseCount(flags.shards, 1e9, '--shards'), sources, shardKey, algorithm };
-  if (!flags.dryRun)
-    return reportVerification(table, flags, await reshard.startReshard(db, table, { ...wish, ...options }));
-  const estimate = await reshard.dryRunReshard(db, table, wish);
-  report(flags, estimate, estimateText(estimate));
+  const db = await context.open();
+  if (flags.dryRun) {
+    const estimate = await reshard.dryRunReshard(db, table, wish);
+    return report(flags, estimate, estimateText(estimate));
+  }
+  const result = await reshard.startReshard(db, table, { ...wish, ...options });
+  reportVerification(flags, await movingOf(context, table), result);
 }
 
-async function status({ reshard, db }: Context, table: string, flags: Flags): Promise<void> {
+async function alter(context: Context, flags: Flags, table = '', clauses = ''): Promise<void> {
+  const { plan, wish } = await context.reshard.planAlter(await context.open(), table, clauses, context.options);
+  return runPlan(context, flags, plan, wish, 'alter without --dry-run');
+}
+
+async function runPlan(
+  context: Context,
+  flags: Flags,
+  plan: Plan,
+  wish: MoveWish | undefined,
+  command: string,
+): Promise<void> {
+  const [first] = plan.tables;
+  if (flags.dryRun || plan.blockers.length > 0 || !first || !wish) return reportPlan(flags, plan, command);
+  console.error(planText(plan));
+  const result = await context.reshard.startMove(await context.open(), wish, context.options);
+  reportVerification(flags, await movingOf(context, undefined, first.table), result);
+}
+
+async function status(context: Context, flags: Flags, table?: string): Promise<void> {
+  const { reshard } = context;
+  const db = await context.open();
+  if (table === undefined) {
+    const tables = await reshard.reshardStatuses(db);
+    return report(flags, { phase: tables[0]?.phase ?? 'none', tables }, statusText(tables));
+  }
   const found = await reshard.reshardStatus(db, table);
   if (found.phase === 'none') return report(flags, found, `${table} is not being resharded. Shards: ${found.shards}`);
-  report(flags, found, statusText(found));
+  report(flags, found, statusText([found], table));
 }
 
-async function verify({ reshard, db, options }: Context, table: string, flags: Flags): Promise<void> {
-  reportVerification(table, flags, await reshard.verifyReshard(db, table, { ...options, repair: flags.repair }));
+async function verify(context: Context, flags: Flags, table?: string): Promise<void> {
+  const moving = await movingOf(context, table);
+  const options = { ...context.options, repair: flags.repair };
+  reportVerification(flags, moving, await context.reshard.verifyReshard(await context.open(), moving.table, options));
 }
 
-async function switchReads({ reshard, db }: Context, table: string, flags: Flags): Promise<void> {
+async function switchReads(context: Context, flags: Flags, table?: string): Promise<void> {
+  const moving = await movingOf(context, table);
   const readPercent = Number(/^(\d+(?:\.\d+)?)%?$/.exec(flags.reads)?.[1]);
-  await reshard.switchReads(db, table, readPercent);
-  report(flags, { table, readPercent }, `${readPercent}% of the reads of ${table} now try the new layout.`);
+  await context.reshard.switchReads(await context.open(), moving.table, readPercent);
+  report(flags, { ...namesOf(moving), readPercent }, switchText(moving, readPercent));
 }
 
-async function rollback({ reshard, db, options }: Context, table: string, flags: Flags): Promise<void> {
-  const result = await reshard.rollBackReshard(db, table, options);
-  report(flags, { table, phase: 'none', ...result }, rollbackText(table, result));
+async function rollback(context: Context, flags: Flags, table?: string): Promise<void> {
+  const moving = await movingOf(context, table);
+  const result = await context.reshard.rollBackReshard(await context.open(), moving.table, context.options);
+  report(flags, { ...namesOf(moving), phase: 'none', ...result }, rollbackText(moving, result));
 }
 
-async function finish({ reshard, db, store, options }: Context, table: string, flags: Flags): Promise<void> {
-  confirm(flags, `There is no rollback after finishing ${table}`);
-  await reshard.finishReshard(db, table, { ...options, tags: store && tagStoreOf(store) });
-  const next = `Bring the shard file up to date. The old rows are kept until: segmint reshard cleanup ${table} --yes`;
-  report(flags, { table, phase: 'finished' }, `${table} is on its new layout. ${next}`);
+async function finish(context: Context, flags: Flags, table?: string): Promise<void> {
+  const moving = await movingOf(context, table);
+  confirm(flags, `There is no rollback after finishing ${moving.tables.join(', ')}`);
+  await context.reshard.finishReshard(await context.open(), moving.table, { ...context.options, tags: context.tags });
+  report(flags, { ...namesOf(moving), phase: 'finished' }, finishText(moving));
 }
 
-async function cleanup({ reshard, db, options }: Context, table: string, flags: Flags): Promise<void> {
+async function cleanup(context: Context, flags: Flags, table?: string): Promise<void> {
+  const { reshard } = context;
+  const db = await context.open();
+  // A cleanup that was killed at its very end is run again, and must not look like a failure.
+  if (table === undefined && (await reshard.movesUnderWay(db)).length === 0)
+    return report(flags, { tables: [], phase: 'none' }, 'No reshard is under way, so there is nothing to clean up.');
+  const moving = await movingOf(context, table);
   confirm(
     flags,
-    `Cleanup removes the old rows of ${table} for good, and the triggers that reject programs without a router`,
+    `Cleanup removes the old rows of ${moving.tables.join(', ')} for good, and the triggers that reject programs without a router`,
   );
-  await reshard.cleanUpReshard(db, table, options);
-  report(flags, { table, phase: 'none' }, `The old rows of ${table} are gone.`);
+  await reshard.cleanUpReshard(db, moving.table, context.options);
+  const advice = await reshard.adviceOnShardFile(db);
+  report(flags, { ...namesOf(moving), phase: 'none', ...advice }, cleanupText(moving, advice));
+}
+
+/** The move that a table is part of. With no table named, the only one that is under way. */
+async function movingOf(context: Context, named: string | undefined, member = named): Promise<Moving> {
+  const moves = await context.reshard.movesUnderWay(await context.open());
+  if (member === undefined && moves.length > 1)
+    throw invalid(
+      `${moves.length} reshards are under way. Name a table of one: ${moves.map(([table]) => table).join(' or ')}`,
+    );
+  const table = member ?? moves[0]?.[0];
+  if (table === undefined) throw new SegmintError('SEGMINT_CONFLICT', 'No reshard is under way');
+  const tables = moves.find((move) => move.includes(table)) ?? [table];
+  return { table, tables, argument: (named === undefined && moves.length === 1 ? '' : ` ${table}`) + context.toFlag };
+}
+
+function namesOf({ table, tables }: Moving): Pick<Moving, 'table' | 'tables'> {
+  return { table, tables };
 }
 
 function confirm({ yes }: Flags, warning: string): void {
-  if (!yes) throw new SegmintError('SEGMINT_INVALID_ARGUMENT', `${warning}. Add --yes to go ahead`);
+  if (!yes) throw invalid(`${warning}. Add --yes to go ahead`);
 }
 
-function reportVerification(table: string, flags: Flags, result: Reshard.VerifyResult): void {
-  report(flags, { table, ...result }, verificationText(table, result, flags.repair));
+function invalid(message: string): SegmintError {
+  return new SegmintError('SEGMINT_INVALID_ARGUMENT', message);
+}
+
+function reportPlan(flags: Flags, plan: Plan, command: string): void {
+  report(flags, plan, planText(plan, command));
+  if (plan.blockers.length > 0) process.exitCode = 1;
+}
+
+function reportVerification(flags: Flags, moving: Moving, result: VerifyResult): void {
+  report(flags, { ...namesOf(moving), ...result }, verificationText(moving, result, flags.repair));
   if (!result.verified) process.exitCode = 1;
 }

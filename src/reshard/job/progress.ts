@@ -1,6 +1,6 @@
 import { quoteValue } from '../../mysql/quote.js';
 import type { Identity } from '../../mysql/row-format.js';
-import type { Job } from '../../router/shard-io.js';
+import type { Job, ShardIo } from '../../router/shard-io.js';
 
 /** How far a job's backfill is. It is kept apart from the record, whose every change makes routers reload the table. */
 export interface Progress {
@@ -16,6 +16,7 @@ export interface StoredProgress extends Progress {
   readonly secondsSinceProgress: number;
   /** Why a running router could not use the new layout. */
   readonly objection: string | undefined;
+  readonly failure?: string | undefined;
 }
 
 export const createProgress = `CREATE TABLE IF NOT EXISTS segmint_reshards (
@@ -43,4 +44,12 @@ export async function saveProgress({ io, state }: Job, progress?: Progress): Pro
     `INSERT INTO segmint_reshards (job, progress, progressed_at) VALUES ('${state.job}', ${json}, UTC_TIMESTAMP(3))
       ON DUPLICATE KEY UPDATE progress = ${progress ? json : 'progress'}, progressed_at = UTC_TIMESTAMP(3)`,
   );
+}
+
+/** Notes why a move's runner gave up, or that it did not. */
+export async function saveFailure({ first }: ShardIo, moveId: string, message: string | undefined): Promise<void> {
+  const progress = message
+    ? `JSON_SET(progress, '$.failure', ${quoteValue(message)})`
+    : "JSON_REMOVE(progress, '$.failure')";
+  await first.control(`UPDATE segmint_reshards SET progress = ${progress} WHERE job LIKE '${moveId}%'`);
 }

@@ -6,7 +6,17 @@ import { again, retry } from '../../retry.js';
 import { type Job, leaseMs, membersOf, type Phase, type ReshardState, type ShardIo } from '../../router/shard-io.js';
 import { sleep } from '../../waiting.js';
 import type { Move } from './move.js';
-import { changeStates, conflict, currentMove, endMove, expectPhase, findMove, type RunOptions } from './state.js';
+import { saveFailure } from './progress.js';
+import {
+  changeStates,
+  conflict,
+  currentMove,
+  endMove,
+  expectPhase,
+  findMove,
+  OutOfTurn,
+  type RunOptions,
+} from './state.js';
 
 /** A runner that is silent this long loses its connections, and so the job. */
 const silenceSeconds = 5;
@@ -45,7 +55,12 @@ export class Runner {
       try {
         await io.readTables();
         await runner.on(io.first);
-        return await work(runner);
+        const result = await work(runner);
+        await runner.#noteFailure(undefined);
+        return result;
+      } catch (error) {
+        if (!(error instanceof OutOfTurn)) await runner.#noteFailure(messageOf(error));
+        throw error;
       } finally {
         for (const connection of runner.#connections.values()) connection.destroy();
         runner.#connections.clear();
@@ -58,6 +73,11 @@ export class Runner {
     this.name = name;
     this.say = onProgress;
     this.patienceMs = patienceMs;
+  }
+
+  /** For the status, which may be read far from this command's output. */
+  async #noteFailure(message: string | undefined): Promise<void> {
+    if (this.#moveId) await saveFailure(this.io, this.#moveId, message).catch(() => {});
   }
 
   /** The connection that holds the job on a source. */

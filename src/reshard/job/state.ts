@@ -15,6 +15,9 @@ export function conflict(message: string): SegmintError {
   return new SegmintError('SEGMINT_CONFLICT', message);
 }
 
+/** A command that the phase does not allow. Nothing is wrong with the move. */
+export class OutOfTurn extends SegmintError {}
+
 export type ExistingTable = Table & { readonly schema: TableSchema };
 
 /** A listed table, as it is recorded now. */
@@ -80,5 +83,5 @@ export function expectPhase(name: string, { phase }: ReshardState, ...allowed: R
     cleaning: "is finished, which can't be undone; what remains is segmint reshard cleanup",
     'rolling-back': 'is being rolled back; if that was interrupted, run segmint reshard rollback again',
   };
-  throw conflict(`The reshard of ${name} ${standing[phase]}`);
+  throw new OutOfTurn('SEGMINT_CONFLICT', `The reshard of ${name} ${standing[phase]}`);
 }

@@ -236,7 +236,7 @@ export class Catalog {
   }
 }
 
-function differenceOf(rule: TableRule, record: TableRecord): string | undefined {
+export function differenceOf(rule: TableRule, record: TableRecord): string | undefined {
   if (!isDeepStrictEqual(rule.nodes.map(nodeName), record.nodes.map(nodeName))) {
     return `its shards (${rule.nodes.length} in the file, ${record.nodes.length} recorded) or their sources`;
   }

@@ -5,6 +5,7 @@ import { isMysqlError } from '../../../mysql/errors.js';
 import { quoteName } from '../../../mysql/quote.js';
 import { readSchema, type TableSchema } from '../../../mysql/schema.js';
 import type { Source } from '../../backend/source.js';
+import { maxShards } from '../../catalog/check-shard-file.js';
 import { logicalConstraintName } from '../../catalog/constraint-names.js';
 import { type Node, nodeAt, type Table } from '../../catalog/table.js';
 import { type DdlTarget, definitionFor } from '../../plan/ddl/shard-edits.js';
@@ -47,7 +48,8 @@ export class ScratchTable implements DdlTarget {
     this.table = table;
     this.shard = shard;
     this.physical = `${scratchPrefix(job)}${job.aliases.size}_`;
-    this.suffix = `p${shard}`;
+    // A shard that a reshard made may have the suffix `p` and its own number.
+    this.suffix = `p${maxShards + shard}`;
     this.#job = job;
     this.#node = nodeAt(table, shard);
     this.#source = job.context.sources.get(this.#node.source);

@@ -1,0 +1,97 @@
+import { hasCode, invariant, messageOf } from '../../errors.js';
+import type { Database } from '../../mysql/database.js';
+import { isMysqlError } from '../../mysql/errors.js';
+import { Look, type ShardFile, type ShardIo, shardIoOf } from '../../router/shard-io.js';
+import { withDeadline } from '../../waiting.js';
+import type { PaceOptions } from '../job/pace.js';
+import { type Comparison, compareLayouts } from './compare-layouts.js';
+import { describeWish, emptyPlan, type Plan } from './describe-wish.js';
+import type { ShardFiles } from './shard-files.js';
+import type { MoveWish } from './target.js';
+
+const answerWithinMs = 10_000;
+
+/** Compares the recorded layout with a target's shard file, and changes nothing. `wish` is what to start. */
+export function planTarget(files: ShardFiles, options: PaceOptions): Promise<{ plan: Plan; wish?: MoveWish }> {
+  const { target } = files;
+  invariant(target, 'a plan has a target');
+  return Look.at(files.joined, async (look) => {
+    const outages = await Promise.all(look.sources.all.map(outageOf));
+    const blockers = [...files.conflicts, ...outages.flat()];
+    try {
+      const io = shardIoOf({ runtime: await look.cluster() });
+      const comparison = await compare(io, target);
+      const plan = await describeWish(io, comparison.wish, options);
+      const notes = [...notesOf(files, target, comparison, io), ...plan.notes];
+      // A source that is down fails each check that needs it, and is named once.
+      const others = plan.blockers.filter(
+        (blocker) => outages.flat().length === 0 || !/ is unavailable: /.test(blocker),
+      );
+      return {
+        plan: { ...plan, notes, blockers: [...blockers, ...misspellings(comparison), ...others] },
+        wish: comparison.wish,
+      };
+    } catch (error) {
+      if (blockers.length === 0) throw error;
+      return { plan: { ...emptyPlan, blockers, notes: ['Until that is mended, the other checks cannot be made.'] } };
+    }
+  });
+}
+
+async function outageOf(source: Database): Promise<string[]> {
+  try {
+    await withDeadline(answerWithinMs, () => source.control('DO 1'));
+    return [];
+  } catch (error) {
+    const cause = hasCode(error, 'SEGMINT_UNAVAILABLE') ? (error.cause ?? error) : error;
+    const cure = isMysqlError(cause, 'ER_BAD_DB_ERROR')
+      ? `run CREATE DATABASE ${source.database} there`
+      : 'start its server, or correct its URL or its account';
+    return [`Source ${source.name} can't be used: ${messageOf(cause)}; ${cure}`];
+  }
+}
+
+async function compare(io: ShardIo, target: ShardFile): Promise<Comparison> {
+  const plain = await io.first.control<{ name: string }[]>(
+    `SELECT table_name AS name FROM information_schema.tables
+      WHERE table_schema = DATABASE() AND table_type <> 'VIEW' AND LEFT(table_name, 8) <> 'segmint_' ORDER BY 1`,
+  );
+  const recorded = [...io.knownTables().values()].filter(({ schema }) => schema);
+  return compareLayouts(
+    recorded,
+    plain.map(({ name }) => name),
+    io.first.name,
+    target,
+  );
+}
+
+/** A slip in a name would otherwise undo the split of the table that was meant. */
+function misspellings({ absent, rejoined }: Comparison): string[] {
+  if (absent.length === 0 || rejoined.length === 0) return [];
+  return [
+    `The target lists the missing ${named('table', absent)}, and leaves out ${rejoined.join(', ')}; correct the spelling, or write "shards: 1" for what is to be unsplit`,
+  ];
+}
+
+function notesOf(files: ShardFiles, target: ShardFile, comparison: Comparison, io: ShardIo): string[] {
+  const { wish, unlisted, absent } = comparison;
+  const left = [...files.joined.sources.keys()].filter((name) => !target.sources.has(name));
+  const { database = io.first.database } = files.joined;
+  const nextDatabase =
+    target.database ?? decodeURIComponent(new URL([...target.sources.values()][0] ?? '').pathname.slice(1));
+  return [
+    files.newSources.length > 0 &&
+      `Add ${named('source', files.newSources)} to the shard file of every node now, after the others. Running nodes read it again by themselves, but need a restart for a new environment variable.`,
+    unlisted.length > 0 && `The target does not list ${unlisted.join(', ')}, which means unsplit on its first source.`,
+    absent.length > 0 && `The target lists ${named('table', absent)}, which the database lacks. Check the spelling.`,
+    wish.first &&
+      `Source ${wish.first} becomes the first, so the unlisted tables and the recorded layouts move there too.`,
+    nextDatabase !== database &&
+      `Under the target, callers would see the database as ${nextDatabase}. To keep its name, add "database: ${database}".`,
+    left.length > 0 && `The nodes need ${named('source', left)} until the cleanup.`,
+  ].filter((note) => typeof note === 'string');
+}
+
+function named(noun: string, names: readonly string[]): string {
+  return `${noun}${names.length > 1 ? 's' : ''} ${names.join(', ')}`;
+}
