@@ -60,6 +60,7 @@ await t.test('a transaction that reaches a source late finds it as it was at the
   const writer = await begin(t, db);
   await writer.query('SAVEPOINT early');
   await add(writer, 2);
+  await writer.query('INSERT INTO account SELECT 8, balance / 9 FROM account WHERE id = 2');
   await writer.query('SELECT * FROM account WHERE id = 2 FOR UPDATE');
   await transfer(other, 0, 1);
   t.equal(await balance(writer, 0), -2, 'nor do writes and locking reads');
@@ -67,6 +68,15 @@ await t.test('a transaction that reaches a source late finds it as it was at the
   t.equal(await balance(writer, 1), 2);
   await writer.query('ROLLBACK TO early');
   t.same(await balances(writer), [-2, 2, 2, 2], 'and the snapshot outlasts a rollback to a savepoint');
+});
+
+await t.test('under SERIALIZABLE, a write by ID that finds no row locks out its insert', async (t) => {
+  const { db, direct } = await openRouter(t, servers, { o: { shardKey: 'k', shards: 2 } });
+  await db.query('CREATE TABLE o (id INT AUTO_INCREMENT PRIMARY KEY, k INT NOT NULL)');
+  const tx = await begin(t, db, 'SET TRANSACTION ISOLATION LEVEL SERIALIZABLE');
+  await tx.beginTransaction();
+  await tx.query('DELETE FROM o WHERE id = 5');
+  await t.rejects(direct.b('SET innodb_lock_wait_timeout = 0; INSERT INTO o_1 VALUES (5, 1)'), { errno: 1205 });
 });
 
 await t.test('frequent transactions that keep to one source stop using the others, until one does not', async (t) => {

@@ -23,8 +23,9 @@ export function stagingHead(types: readonly ValueType[], ignore: boolean): strin
 export function stagingSql(types: readonly ValueType[], insert: string): string {
   const definitions = types.map((type, at) => `${nameAt(at)} ${typeOf(type)} NULL`);
   const values = types.map((type, at) => codecOf(type).select(nameAt(at)));
+  // Without the lock, the read would start the transaction's snapshot, on this source alone.
   return `${createOrdered(table, definitions)}; ${insert}
-    ; SELECT ${values} FROM ${table} ORDER BY ${orderingColumn}; DROP TEMPORARY TABLE ${table}`;
+    ; SELECT ${values} FROM ${table} ORDER BY ${orderingColumn} LOCK IN SHARE MODE; DROP TEMPORARY TABLE ${table}`;
 }
 
 /** The place of the column that an error is about, or -1. */

@@ -65,6 +65,11 @@ export class Transaction {
     return this.#branches.isolation;
   }
 
+  /** Whether it must also lock the places of rows that it does not find. */
+  get isSerializable(): boolean {
+    return this.#branches.isolation === 'SERIALIZABLE';
+  }
+
   /** Whether its reads must use its own connections, where each query sees the latest rows. */
   get lacksSnapshot(): boolean {
     return this.#branches.isolation === 'READ COMMITTED' && this.hasWritten;

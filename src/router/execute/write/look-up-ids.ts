@@ -34,7 +34,7 @@ export async function withRows<T extends object>(
   execution: Execution,
   use: (selected: Selected) => Promise<T>,
 ): Promise<T> {
-  if (!narrowing) return withSelected(selection, execution, use);
+  if (!narrowing || execution.shards.transaction?.isSerializable) return withSelected(selection, execution, use);
   const { sql, plainSql } = narrowing.selection;
   let keys = await lookUp(narrowing, execution.shards);
   for (let tries = 0; tries < maxNarrowedTries; tries++) {

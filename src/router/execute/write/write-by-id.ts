@@ -15,6 +15,7 @@ export async function writeById(
   shards: Shards,
   run: (next: SendStep | ByKeyStep) => Promise<Answer>,
 ): Promise<Answer> {
+  if (shards.transaction?.isSerializable && step.otherwise.kind !== 'refused') return run(step.otherwise);
   // Inside another step, a write that had met only some of its rows could not be undone.
   const canRepeat = step.idCount === 1 || !shards.transaction?.isInStatement;
   for (let tries = 0; canRepeat && tries < maxTries; tries++) {
