@@ -17,9 +17,12 @@ export function withoutShardColumn(definition: string): string {
   return definition.replace(printed, '');
 }
 
-/** A printed definition with the column for one shard, whether or not it had one for another. */
+/**
+ * A printed definition with the column for one shard, whether or not it had one for another. It comes last, since
+ * MariaDB's ALTER names the wrong column in an error about one that follows a virtual column.
+ */
 export function withShardColumn(definition: string, shard: number): string {
-  return withoutShardColumn(definition).replace('(\n', `(\n  ${shardColumnSql(shard)},\n`);
+  return withoutShardColumn(definition).replace('\n)', `,\n  ${shardColumnSql(shard)}\n)`);
 }
 
 /** The same for a definition that has been read. */

@@ -13,6 +13,7 @@ import type { Bound } from '../../sql/bound.js';
 import type { Ddl } from '../../sql/parse-ddl.js';
 import type { Admin } from '../../sql/parse.js';
 import { type Edit, inserting, replacing } from '../../sql/splice.js';
+import type { Token } from '../../sql/tokenize.js';
 
 /** A shard, under its own name or another; or a scratch table beside it. */
 export interface DdlTarget extends ConstraintOwner {
@@ -52,14 +53,18 @@ export function shardSql({ bound, ddl, layout }: TableStatement, target: DdlTarg
     ...usedNameEdits(ddl, target),
     ...(how.withoutCascades ? ddl.cascades.map((span) => replacing(span, '')) : []),
   ];
-  const opening = ddl.action === 'create' && !ddl.query && tokens.find((token) => token.start >= ref.end);
-  if (opening && opening.key === '(' && followsParent(target.table))
-    edits.push(inserting(opening.end, `${shardColumnSql(target.shard)}, `));
+  const closing = ddl.action === 'create' && !ddl.query && followsParent(target.table) && endOfColumns(tokens);
+  if (closing) edits.push(inserting(closing.start, `, ${shardColumnSql(target.shard)}`));
   const [first] = ddl.clauses;
   if (!first) return bound.text({ start, end: ddl.query?.lead ?? end }, edits);
   const clauses = ddl.clauses.filter(({ kind }) => kind !== 'rename' && !(kind === 'method' && how.withoutMethods));
   const texts = [...(how.firstClauses ?? []), ...clauses.map((clause) => bound.text(clause, edits))];
   return `${bound.text({ start, end: first.start }, edits)} ${texts.join(', ')}`;
+}
+
+function endOfColumns(tokens: readonly Token[]): Token | undefined {
+  let depth = 0;
+  return tokens.find(({ key }) => (key === '(' ? void depth++ : key === ')' && --depth === 0));
 }
 
 /** A physical table's definition, with its constraints named and its parents chosen for another one, in the layout `after`. */
