@@ -30,5 +30,5 @@ export function withShardColumnIf(isWanted: boolean, schema: TableSchema): Table
   const columns = schema.columns.filter(({ name }) => name !== shardColumn);
   const type = { dataType: 'smallint', columnType: 'smallint', collation: null, nullable: true, default: null };
   const kind = { autoIncrement: false, generated: true, invisible: true, stampedOnUpdate: false };
-  return { ...schema, columns: isWanted ? [{ name: shardColumn, ...type, ...kind }, ...columns] : columns };
+  return { ...schema, columns: isWanted ? [...columns, { name: shardColumn, ...type, ...kind }] : columns };
 }

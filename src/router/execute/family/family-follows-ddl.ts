@@ -2,12 +2,13 @@ import { isDeepStrictEqual } from 'node:util';
 import { isMysqlError } from '../../../mysql/errors.js';
 import { sameName } from '../../../mysql/quote.js';
 import { columnOf, holdsRows } from '../../../mysql/schema.js';
+import { amendRecords } from '../../catalog/amend-records.js';
 import { type Child, childrenOf, columnsNamed, isChild, keyToParent } from '../../catalog/family.js';
 import type { Table } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
 import type { DdlContext, DdlHook, ProposedChange } from '../ddl/hooks.js';
 import { ownExecution } from './family-upkeep.js';
-import { allowOrphans, amendRecords } from './orphan-marks.js';
+import { allowOrphans } from './orphan-marks.js';
 import { reuniteAll } from './reunite.js';
 
 export const familyFollowsDdl: DdlHook = {

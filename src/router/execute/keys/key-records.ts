@@ -1,13 +1,11 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { listTables } from '../../../mysql/schema.js';
-import { again, retry } from '../../../retry.js';
+import { amendRecords } from '../../catalog/amend-records.js';
 import { hiddenNodes, hiddenPrefix } from '../../catalog/global-key.js';
 import type { KeyDefinition, KeyRecord } from '../../catalog/key-definition.js';
 import type { Node, TableRule } from '../../catalog/table.js';
 import type { Cluster } from '../../fencing/cluster.js';
 import { createHiddenSql } from './hidden-tables.js';
-
-const maxRivals = 20;
 
 /** Makes empty hidden tables on the table's sources. Their names are never used again. */
 export async function createKey(
@@ -37,17 +35,10 @@ export async function updateKeys(
   name: string,
   update: (keys: readonly KeyRecord[]) => readonly KeyRecord[],
 ): Promise<void> {
-  await retry({ maxAttempts: maxRivals }, async () => {
-    const record = (await catalog.records.readAll()).get(name);
-    if (!record) return;
-    const keys = update(record.keyTables ?? []);
-    const replaced = await catalog.records.replace({
-      ...record,
-      keyTables: keys.length > 0 ? keys : undefined,
-    });
-    return replaced ? undefined : again;
+  await amendRecords(catalog, [name], ({ keyTables = [] }) => {
+    const keys = update(keyTables);
+    return { keyTables: keys.length > 0 ? keys : undefined };
   });
-  await catalog.refresh();
 }
 
 /** Makes again the hidden tables that somebody has dropped. Their keys must then be built anew. */

@@ -1,8 +1,8 @@
 import { groupBy } from '../../../group-by.js';
 import { duplicateEntry } from '../../../mysql/duplicate-entry.js';
-import { columnOf } from '../../../mysql/schema.js';
 import { settle } from '../../../settle.js';
 import { zip } from '../../../zip.js';
+import { columnsNamed } from '../../catalog/family.js';
 import type { GlobalKey } from '../../catalog/global-key.js';
 import { type KeyPart, partOf } from '../../catalog/key-definition.js';
 import { cascadesOf, type RowEffect } from '../../catalog/row-effect.js';
@@ -42,8 +42,8 @@ export class KeyWatch {
   async before(table: DefinedTable, shard: number, where: string, change: RowEffect): Promise<RowImage[]> {
     const watched = this.#of(table);
     const cascades = cascadesOf(this.#execution.shards.layout.tables, table, change);
-    const partsNamed = ({ schema }: DefinedTable, names: readonly string[]): KeyPart[] =>
-      names.flatMap((name) => columnOf(schema, name) ?? []).map((column) => partOf(column));
+    const partsNamed = (owner: DefinedTable, names: readonly string[]): KeyPart[] =>
+      columnsNamed(owner, names).map((column) => partOf(column));
     const referenced = cascades.flatMap(({ foreignKey }) => partsNamed(table, foreignKey.parentColumns));
     const more = table.key ? [partOf(table.key.column), ...referenced] : referenced;
     const images = await readImages(this.#execution, table, shard, { where, lock: 'FOR UPDATE', more });
