@@ -241,7 +241,7 @@ await t.test('so do they in a subquery, and the statement around it locks no oth
     const { db } = await openRouter(t, servers, { job: { shardKey, shards: 4 } });
     await db.query('CREATE TABLE job (id INT PRIMARY KEY, owner INT NOT NULL, worker INT)');
     await db.query('CREATE TABLE done (id INT PRIMARY KEY)');
-    await db.query('INSERT INTO job (id, owner) VALUES ?', [Array.from({ length: 40 }, (_, id) => [id, id % 7])]);
+    await db.query('INSERT INTO job (id, owner) VALUES ?', [Array.from({ length: 400 }, (_, id) => [id, id % 7])]);
     const first = (limit, items = 'id') =>
       `SELECT ${items} FROM job WHERE worker IS NULL ORDER BY id LIMIT ${limit} FOR UPDATE SKIP LOCKED`;
     const workers = [];
@@ -259,15 +259,16 @@ await t.test('so do they in a subquery, and the statement around it locks no oth
     t.same(await work(`WITH x AS (${first(2)}) SELECT job.id FROM x JOIN job USING (id) FOR UPDATE`), [7, 8]);
     t.equal(await work(`INSERT INTO done ${first(2)}`), 2);
     t.same(await work(`SELECT * FROM (${first('1, 2')}) x`), [12, 13]);
-    t.equal((await db.query('SELECT id FROM job FOR UPDATE SKIP LOCKED'))[0].length, 40 - 14);
+    t.equal((await db.query('SELECT id FROM job FOR UPDATE SKIP LOCKED'))[0].length, 400 - 14);
     for (const worker of workers) await worker.commit();
     const [rows] = await db.query('SELECT worker FROM job WHERE id < 8 ORDER BY id');
     t.same(
       rows.map(({ worker }) => worker),
       [1, 1, 2, 2, 2, 3, null],
     );
-    t.match(await db.query(`UPDATE job JOIN (${first(50)}) x USING (id) SET worker = 9`), [{ affectedRows: 33 }]);
-    t.match(await db.query(`UPDATE job JOIN (${first(50)}) x USING (id) SET worker = 8`), [{ affectedRows: 0 }]);
+    await db.query('DELETE FROM job WHERE id >= 10');
+    t.match(await db.query(`UPDATE job JOIN (${first(5)}) x USING (id) SET worker = 9`), [{ affectedRows: 3 }]);
+    t.match(await db.query(`UPDATE job JOIN (${first(5)}) x USING (id) SET worker = 8`), [{ affectedRows: 0 }]);
   }
 });
 
