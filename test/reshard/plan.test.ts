@@ -157,7 +157,7 @@ t.test('an online ALTER gives what one table would, and a row that does not fit 
   const refusals = {
     'ADD UNIQUE (note)': /a unique key across shards/,
     'RENAME TO u': /RENAME in an online ALTER/,
-    'DROP k': /the shard key/,
+    'MODIFY k VARCHAR(5)': /the shard key/,
     'MODIFY absent INT': /Unknown column 'absent' in 't'/,
   };
   for (const [clauses, reason] of Object.entries(refusals)) {
