@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { loadShardFile } from '../../../src/router/catalog/shard-file.ts';
 import { checkFamilies } from '../../../src/router/execute/family/family-upkeep.ts';
@@ -259,7 +260,27 @@ t.test('children are added while their parents move and go', async (t) => {
   const { db, direct, open } = await openRouter(t, servers, rules, { crossSourceLockWaitSeconds: 1 });
   for (const sql of [...schema, ...rows]) await db.query(sql);
   const other = await open();
-  const rounds = Number(process.env.SEGMINT_CHAOS_ROUNDS ?? 1) * 15;
+  /** Runs a statement that has to wait for a change to its parent, which then commits. */
+  const behind = async (change, sql) => {
+    let outcome;
+    await other.transaction(async (tx) => {
+      await tx.query(change);
+      outcome = db.query(sql).then(
+        () => 'done',
+        (error) => error.errno,
+      );
+      await Promise.race([outcome, sleep(300)]);
+    });
+    return outcome;
+  };
+  const moving = 'UPDATE orders SET user_id = user_id + 1 WHERE id = 3';
+  t.equal(await behind(moving, "INSERT INTO order_lines VALUES (10, 3, 'x')"), 'done');
+  t.equal(await behind(moving, 'INSERT IGNORE INTO notes VALUES (10, 1)'), 'done');
+  t.equal((await db.query('SELECT n FROM notes WHERE line_id = 10'))[0].length, 1);
+  t.equal(await behind(moving, 'UPDATE order_lines SET order_id = 3 WHERE id = 2'), 'done');
+  t.equal(await behind('DELETE FROM orders WHERE id = 2', 'INSERT INTO order_lines (order_id) VALUES (2)'), 1452);
+
+  const rounds = Number(process.env.SEGMINT_CHAOS_ROUNDS ?? 1) * 6;
   const errors = [];
   let added = 0;
   const isDeadlock = ({ errno }) => errno === 1213 || errno === 1205;
