@@ -122,18 +122,8 @@ export class Reader {
     return settle(answers);
   }
 
-  /** Unused: goes with its caller. */
-  expect(_queries: readonly string[]): void {}
-
-  /** Closing a connection does not stop its query. */
-  kill(): void {
-    for (const { link, source } of this.#branches.filter(({ link }) => !link.done)) {
-      link.destroy();
-      this.#context.sources
-        .get(source)
-        .control(`KILL ${link.threadId}`)
-        .catch(() => {});
-    }
+  abandon(): void {
+    for (const { link } of this.#branches) link.abandon();
   }
 
   async confirm(): Promise<void> {

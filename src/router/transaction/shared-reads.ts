@@ -76,7 +76,7 @@ export class SharedReads {
       // On one source, the first query opens it.
       onOpening();
       signal.throwIfAborted();
-      signal.onabort = () => reader.kill();
+      signal.onabort = () => reader.abandon();
       return reader.sendLast(queries);
     });
     if (borrower.warningCount > 0) throw new SegmintError('SEGMINT_CONFLICT', 'Warnings belong to one caller');

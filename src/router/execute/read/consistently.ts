@@ -12,13 +12,8 @@ export async function consistently<T>({ way, locking }: ReadPlan, shards: Shards
   const steps = stepsOf(way).filter(({ nodes }) => nodes.length > 0);
   const read = locking ? () => scanShards(shards, steps, run) : run;
   const { transaction } = shards;
-  const isWholeStatement = !shards.snapshot.isOpen;
-  const readAll = (): Promise<T> => {
-    if (isWholeStatement) shards.snapshot.reader?.expect(certainQueries(way));
-    return read();
-  };
   const inSnapshot = (): Promise<T> =>
-    shards.inOneSnapshot(readAll, sourcesOf(way)).catch((error) => Promise.reject(namingShardsOfSteps(error, steps)));
+    shards.inOneSnapshot(read, sourcesOf(way)).catch((error) => Promise.reject(namingShardsOfSteps(error, steps)));
   if (steps.length === 0) return read();
   if (transaction) {
     if (locking === 'all') return read();
@@ -37,14 +32,6 @@ export function stepsOf(way: Way): readonly Pick<Command, 'source' | 'nodes'>[] 
   if (way.kind === 'single') return [way.command];
   if (way.kind === 'finish') return [way.last, ...way.inputs.flatMap(({ steps }) => steps)];
   return way.kind === 'merge' ? way.steps : [];
-}
-
-/** A source for each query, of the sources whose queries are all known beforehand. */
-function certainQueries(way: Way): string[] {
-  const sources = stepsOf(way).map(({ source }) => source);
-  if (way.kind !== 'finish') return sources;
-  const mayAskMore = way.leading ?? way.inputs.some(({ suppliesKeys, stage }) => suppliesKeys || stage > 0);
-  return mayAskMore ? [] : sources.filter((name) => name !== way.last.source);
 }
 
 export function sourcesOf(way: Way): string[] {
