@@ -42,9 +42,9 @@ export function int32(value) {
 
 /** Logs in to a port or a server, for a test that sends packets of its own. Text is sent as `latin1`, byte for byte. */
 export async function rawClient(login, capabilities = 0) {
-  const { socket } = await logIn(login, capabilities, 10_000);
+  const { socket, intake } = await logIn(login, capabilities, 10_000);
   const reader = new PacketReader(2 ** 30);
-  socket.on('data', (chunk) => (reader.push(chunk), socket.emit('moved')));
+  intake.onChunk = (chunk) => (reader.push(chunk), socket.emit('moved'));
   const closed = new Promise((resolve) => socket.on('close', () => (socket.emit('moved'), resolve())));
   /** Undefined once the other side has closed. */
   async function read() {
