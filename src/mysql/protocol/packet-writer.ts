@@ -21,9 +21,20 @@ export class PacketWriter extends PayloadWriter {
   end(): this {
     const bytes = this.length - this.#start - headerBytes;
     if (bytes < fullPacketBytes) return this.#fillHeader(bytes);
-    const payload = Buffer.from(this.buffer.subarray(this.#start + headerBytes, this.length));
-    this.length = this.#start;
-    return this.packet(payload);
+    // The parts move apart to make room for their headers, the last first. A copy would double what a long payload takes.
+    const [first, lastPart] = [this.#start, Math.floor(bytes / fullPacketBytes)];
+    const startOf = (part: number): number => first + part * (headerBytes + fullPacketBytes);
+    const lengthOf = (part: number): number => Math.min(fullPacketBytes, bytes - part * fullPacketBytes);
+    this.reserve(lastPart * headerBytes);
+    for (let part = lastPart; part > 0; part--) {
+      const from = first + headerBytes + part * fullPacketBytes;
+      this.buffer.copyWithin(startOf(part) + headerBytes, from, from + lengthOf(part));
+    }
+    for (let part = 0; part <= lastPart; part++) {
+      this.#start = startOf(part);
+      this.#fillHeader(lengthOf(part));
+    }
+    return this;
   }
 
   packet(payload: Buffer): this {
@@ -32,10 +43,7 @@ export class PacketWriter extends PayloadWriter {
       this.buffer.set(payload, this.#start + headerBytes);
       return this.#fillHeader(payload.length);
     }
-    // Room for all of it at once, since growing would copy the first part again.
-    this.length = this.reserve(payload.length + headerBytes * (Math.floor(payload.length / fullPacketBytes) + 1));
-    this.begin().bytes(payload.subarray(0, fullPacketBytes)).#fillHeader(fullPacketBytes);
-    return this.packet(payload.subarray(fullPacketBytes));
+    return this.begin().bytes(payload).end();
   }
 
   /** Makes room for all of them at once, since growing step by step would copy the first many times. */

@@ -7,6 +7,8 @@ import type { BudgetOptions } from './budget.js';
 const CALM_BYTES = 96 * 2 ** 20;
 const MAX_GARBAGE_BYTES = 32 * 2 ** 20;
 const CHECK_EVERY_MS = 50;
+/** How far a large heap may grow between V8's own collections. Parsing a long statement gives no turn for any other. */
+const TIGHT_GROWTH_PERCENT = 15;
 
 /**
  * One of the objects that `process.nextTick` makes. If collections find none alive, V8 forgets their shape, and from
@@ -28,13 +30,20 @@ export function limitGarbage(): Pick<BudgetOptions, 'onTurnover' | 'collectGarba
   const collect = runInNewContext('gc') as () => void;
   process.nextTick(() => keptTicks.push(executionAsyncResource()));
   let leastBytes = 0;
+  let isTight = false;
+  function setTight(wanted: boolean): void {
+    if (wanted !== isTight) setFlagsFromString(`--heap-growing-percent=${wanted ? TIGHT_GROWTH_PERCENT : 0}`);
+    isTight = wanted;
+  }
   function check(): void {
     const bytes = heldBytes();
     leastBytes = Math.min(leastBytes, bytes);
-    if (bytes >= leastBytes + MAX_GARBAGE_BYTES) collectGarbage();
+    setTight(bytes >= CALM_BYTES);
+    if (bytes >= CALM_BYTES && bytes >= leastBytes + MAX_GARBAGE_BYTES) collectGarbage();
   }
   function collectGarbage(): void {
-    if (heldBytes() < CALM_BYTES) return;
+    // The limit for V8's next collection is set by this one.
+    setTight(true);
     collect();
     leastBytes = heldBytes();
   }

@@ -12,6 +12,8 @@ const FREE_BYTES = 2 ** 11;
 const PACKET_COPIES = 3;
 /** Statements shorter than this are not worth measuring. */
 const SHORT_SQL = 2 ** 9;
+/** Receiving and decoding one this long has left garbage of several times its length. */
+const LONG_SQL = 2 ** 22;
 /** A dump's statements are of up to a mebibyte, and each byte can be a token. */
 const MAX_TOKENS = 1_100_000;
 /** A statement that takes more is counted as this, which lets only one run at a time and leaves room for others' packets. */
@@ -77,7 +79,8 @@ export class ClientMemory {
       throw new SegmintError('SEGMINT_TOO_LARGE', message);
     }
     const [bytes, mostBytes] = [tokens * TOKEN_BYTES, this.#budget.limitBytes * LARGEST_WORK_SHARE];
-    return bytes > mostBytes ? this.#admitLargest(mostBytes) : this.#reserveWork(bytes);
+    const isLargest = bytes > mostBytes || sql.length > LONG_SQL;
+    return isLargest ? this.#admitLargest(Math.min(bytes, mostBytes)) : this.#reserveWork(bytes);
   }
 
   /** Waits for the most that a statement could need, after it has found no room for its rows. */
@@ -140,7 +143,7 @@ export class ClientMemory {
     this.#claim = undefined;
   }
 
-  /** Parsing gives no turn to collect what the last such statement left, and that is let go only after its claim is. */
+  /** Parsing gives no turn to collect garbage, and what the last such statement left is let go only after its claim is. */
   async #admitLargest(bytes: number): Promise<void> {
     await this.#reserveWork(bytes);
     await nextTurn();
