@@ -1,4 +1,6 @@
 // SEGMINT_FAMILY_SEEDS=20 tries every kind of key with many rules and statements.
+// On MySQL 9.7.4, seed 3 with orphans then fails: the unsplit table itself loses a row to a cascade, unless the server
+// runs with --innodb-native-foreign-keys.
 import t from 'tap';
 import { familyStatementMaker, generateFamily } from '../../conformance/generate-families.ts';
 import { runGenerated } from '../../conformance/generated.ts';
