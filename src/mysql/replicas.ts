@@ -1,6 +1,7 @@
 import mysql from 'mysql2/promise';
 import { mysqlOptions } from './connection-options.js';
 import type { Database } from './database.js';
+import { keepsBinaryLog } from './reshard-session.js';
 
 export interface Replica {
   readonly host: string;
@@ -19,6 +20,7 @@ export async function runningStatements(source: Database): Promise<number> {
 
 /** The replicas that are connected to a server. One that has no `report_host` on MySQL is looked for where it calls from. */
 export async function findReplicas(source: Database): Promise<Replica[]> {
+  if (!(await keepsBinaryLog(source))) return [];
   const listed = await source.control<Row[]>(
     source.flavor.product === 'mariadb' ? 'SHOW SLAVE HOSTS' : 'SHOW REPLICAS',
   );

@@ -8,9 +8,12 @@ export function canTryTableLocks({ product }: Flavor): boolean {
 
 /** Whether going back to a savepoint lets go of the tables that were read since. With a binary log, MariaDB keeps them. */
 export async function savepointFreesTables(source: Database): Promise<boolean> {
-  if (source.flavor.product !== 'mariadb') return true;
+  return source.flavor.product !== 'mariadb' || !(await keepsBinaryLog(source));
+}
+
+export async function keepsBinaryLog(source: Database): Promise<boolean> {
   const [row] = await source.control<{ logs: unknown }[]>('SELECT @@log_bin + 0 AS logs');
-  return Number(row?.logs) === 0;
+  return Number(row?.logs) === 1;
 }
 
 /** For the end of a SET. By default MySQL's information_schema gives sizes that are up to a day old. MariaDB skips this. */

@@ -24,6 +24,10 @@ const TRIALS = {
   XA_RECOVER_ADMIN: 'XA RECOVER',
 };
 
+export function isDenied(error: unknown): boolean {
+  return isMysqlError(error, ...DENIED);
+}
+
 export type Right = keyof typeof TRIALS;
 
 /** Which of the rights that a router uses the account lacks. Those that an outage keeps it from trying are left out. */
@@ -34,7 +38,7 @@ export async function missingRights(run: (sql: string) => Promise<unknown>): Pro
       await run(sql);
     } catch (error) {
       if (hasCode(error, 'SEGMINT_UNAVAILABLE')) break;
-      if (isMysqlError(error, ...DENIED, RECOVERY_DENIED)) missing.push(right);
+      if (isDenied(error) || isMysqlError(error, RECOVERY_DENIED)) missing.push(right);
     }
   }
   return missing;

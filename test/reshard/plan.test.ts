@@ -78,7 +78,7 @@ t.test('every blocker is named at once, and start refuses too', async (t) => {
   t.teardown(() => dead.close());
   await direct(
     'a',
-    `${shopSchema}; CREATE TABLE log (at INT);
+    `${shopSchema}; CREATE TABLE log (at INT); CREATE TABLE note (id INT);
     CREATE TRIGGER stamp BEFORE INSERT ON orders FOR EACH ROW SET NEW.placed = NOW()`,
   );
   save('shards.yaml', { a: urls.a });
@@ -88,6 +88,7 @@ t.test('every blocker is named at once, and start refuses too', async (t) => {
     orders: { shardKey: 'id', shards: 4 },
     payments: { shardKey: 'id', shards: 4 },
     log: { shardKey: 'at', shards: 2 },
+    note: { shardKey: 'di', shards: 2 },
   });
   save('renamed.yaml', { a: urls.b, z: urls.a });
   const before = await everything();
@@ -102,6 +103,8 @@ t.test('every blocker is named at once, and start refuses too', async (t) => {
     /^- .*foreign key pays_for .*; broadcast the parent/m,
     /^- .*trigger stamp.*; /m,
     /^- .*log, which has no primary key; /m,
+    /^- .*shard key note.di, which is not a column/m,
+    /^- .*note, which has no primary key; /m,
   ])
     t.match(plan.stdout, blocker);
   t.same([plan.code, start.code, start.stdout], [1, 1, plan.stdout]);

@@ -29,11 +29,11 @@ export class Pace {
   #slowedBy: string | undefined;
   #rows = 0;
 
-  constructor({ io, say }: Pick<Runner, 'io' | 'say'>, sources: readonly Database[], options: PaceOptions) {
+  constructor(runner: Runner, sources: readonly Database[], options: PaceOptions) {
     this.#rate = (options.rate ?? defaultRowsPerSecond) || Infinity;
     this.batchRows = Math.min(Math.ceil(this.#rate / 10), 4000);
-    this.#say = say;
-    this.#strain = new Strain(sources, io.file.sources, options, say);
+    this.#say = runner.say;
+    this.#strain = new Strain(sources, runner.io.file.sources, options, (line) => runner.sayOnce(line));
     this.#lookIfDue();
   }
 

@@ -33,6 +33,7 @@ export class Runner {
   readonly patienceMs: number;
   readonly say: (line: string) => void;
   readonly #connections = new Map<ReshardSource, ReshardConnection>();
+  readonly #said = new Set<string>();
   #moveId: string | undefined;
   #progressedAtMs = performance.now();
 
@@ -73,6 +74,11 @@ export class Runner {
     this.name = name;
     this.say = onProgress;
     this.patienceMs = patienceMs;
+  }
+
+  sayOnce(line: string): void {
+    if (!this.#said.has(line)) this.say(line);
+    this.#said.add(line);
   }
 
   /** For the status, which may be read far from this command's output. */

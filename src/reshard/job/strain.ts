@@ -18,9 +18,8 @@ export class Strain {
   readonly #urls: ReadonlyMap<string, string>;
   readonly #options: StrainOptions;
   readonly #warn: (line: string) => void;
-  readonly #warned = new Set<string>();
 
-  /** `warn` is told, once, of each thing that can't be watched. */
+  /** `warn` is told, at each look, of each thing that can't be watched. */
   constructor(
     sources: readonly Database[],
     urls: ReadonlyMap<string, string>,
@@ -67,8 +66,7 @@ export class Strain {
   #blind(what: string, advice = ''): (error: unknown) => undefined {
     return (error) => {
       // The copier reports a source's outage itself.
-      if (this.#warned.has(what) || hasCode(error, 'SEGMINT_UNAVAILABLE', 'SEGMINT_CLOSED')) return;
-      this.#warned.add(what);
+      if (hasCode(error, 'SEGMINT_UNAVAILABLE', 'SEGMINT_CLOSED')) return;
       this.#warn(`Can't watch ${what}: ${messageOf(error)}${advice}`);
     };
   }

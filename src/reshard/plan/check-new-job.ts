@@ -1,7 +1,5 @@
-import { messageOf, SegmintError } from '../../errors.js';
 import { readDefinition } from '../../mysql/definition.js';
 import { quoteName, sameName } from '../../mysql/quote.js';
-import { queryOnce, type ReshardSource } from '../../mysql/reshard-connection.js';
 import { columnOf, holdsRows, type IndexSchema } from '../../mysql/schema.js';
 import {
   followsParent,
@@ -18,6 +16,7 @@ import type { Move } from '../job/move.js';
 import { conflict } from '../job/state.js';
 import { checkDefinitions, findAttachments } from '../verify/check-tampering.js';
 import type { Blockers } from './blockers.js';
+import { checkRights } from './check-rights.js';
 import { findDependents } from './dependents.js';
 
 /** Notes every reason why a move could not be carried through. */
@@ -146,51 +145,5 @@ async function checkTargets(job: Job, blockers: Blockers): Promise<void> {
     else if (state.altered || followsParent(job.after) || job.schema.foreignKeys.length > 0)
       blockers.add(conflict(`The target ${nodeName(node)} exists already; drop it`));
     await blockers.check(() => checkDefinitions(job, [job.oldNode(0), node]));
-  }
-}
-
-const [triggerNeedsSuper, logsStatements] = [1419, 1665];
-
-/** The errors of a trial that a setting of the server causes, rather than a missing right. */
-const neededSettings: Record<number, string> = {
-  [triggerNeedsSuper]: 'log_bin_trust_function_creators = 1, to create triggers',
-  [logsStatements]: 'a binlog_format of ROW or MIXED',
-};
-
-/** Tries each right on a scratch table, since grants can come by role, by pattern or for single tables. */
-async function checkRights(move: Move, source: ReshardSource, blockers: Blockers): Promise<void> {
-  const probe = `segmint_probe_${move.id}`;
-  const onOldTables = {
-    TRIGGER: `CREATE TRIGGER ${probe} AFTER INSERT ON ${probe} FOR EACH ROW DO 1`,
-    'LOCK TABLES': `LOCK TABLES ${probe} WRITE; UNLOCK TABLES`,
-    ALTER: `ALTER TABLE ${probe} COMMENT ''`,
-    REFERENCES: `ALTER TABLE ${probe} ADD parent INT, ADD FOREIGN KEY (parent) REFERENCES ${probe} (id)`,
-  };
-  const trials = {
-    DROP: `DROP TABLE IF EXISTS ${probe}`,
-    CREATE: `CREATE TABLE ${probe} (id INT PRIMARY KEY)`,
-    INSERT: `INSERT INTO ${probe} VALUES (1)`,
-    SELECT: `SELECT id FROM ${probe}`,
-    UPDATE: `UPDATE ${probe} SET id = 2`,
-    DELETE: `DELETE FROM ${probe}`,
-    'CREATE TEMPORARY TABLES': `CREATE TEMPORARY TABLE ${probe} (id INT PRIMARY KEY); DROP TEMPORARY TABLE ${probe}`,
-    ...(move.oldSources.includes(source) && onOldTables),
-  };
-  try {
-    for (const [right, sql] of Object.entries(trials)) {
-      try {
-        await queryOnce(source, sql);
-      } catch (error) {
-        if (error instanceof SegmintError) throw error;
-        const { errno } = error as { errno: number };
-        const needs = neededSettings[errno] ?? `the ${right} privilege`;
-        const message = `Resharding needs ${needs} on source ${source.name}: ${messageOf(error)}`;
-        blockers.add(new SegmintError('SEGMINT_FORBIDDEN', message));
-        // The other trials need the scratch table, or would leave it behind, or would fail for the same reason.
-        if (right === 'DROP' || right === 'CREATE' || errno === logsStatements) return;
-      }
-    }
-  } finally {
-    await source.control(trials.DROP).catch(() => {});
   }
 }

@@ -1,6 +1,7 @@
 import { hasCode, invariant, messageOf } from '../../errors.js';
 import type { Database } from '../../mysql/database.js';
 import { isMysqlError } from '../../mysql/errors.js';
+import { missingRights } from '../../mysql/rights.js';
 import { Look, type ShardFile, type ShardIo, shardIoOf } from '../../router/shard-io.js';
 import { withDeadline } from '../../waiting.js';
 import type { PaceOptions } from '../job/pace.js';
@@ -22,7 +23,7 @@ export function planTarget(files: ShardFiles, options: PaceOptions): Promise<{ p
       const io = shardIoOf({ runtime: await look.cluster() });
       const comparison = await compare(io, target);
       const plan = await describeWish(io, comparison.wish, options);
-      const notes = [...notesOf(files, target, comparison, io), ...plan.notes];
+      const notes = [...notesOf(files, target, comparison, io), ...(await unrecoverable(io, target)), ...plan.notes];
       // A source that is down fails each check that needs it, and is named once.
       const others = plan.blockers.filter(
         (blocker) => outages.flat().length === 0 || !/ is unavailable: /.test(blocker),
@@ -73,13 +74,24 @@ function misspellings({ absent, rejoined }: Comparison): string[] {
   ];
 }
 
+/** The command does without this right, but a node that has several sources does not start. */
+async function unrecoverable(io: ShardIo, target: ShardFile): Promise<string[]> {
+  const names = io.file.sources.size > 1 ? [...target.sources.keys()] : [];
+  const missing = await Promise.all(names.map((name) => missingRights((sql) => io.source(name).control(sql))));
+  const lacking = names.filter((_, at) => missing[at]?.includes('XA_RECOVER_ADMIN'));
+  if (lacking.length === 0) return [];
+  return [`The nodes need XA_RECOVER_ADMIN on ${named('source', lacking)}, which this account lacks. Grant it first.`];
+}
+
 function notesOf(files: ShardFiles, target: ShardFile, comparison: Comparison, io: ShardIo): string[] {
   const { wish, unlisted, absent } = comparison;
   const left = [...files.joined.sources.keys()].filter((name) => !target.sources.has(name));
   const { database = io.first.database } = files.joined;
   const nextDatabase =
     target.database ?? decodeURIComponent(new URL([...target.sources.values()][0] ?? '').pathname.slice(1));
+  const moving = [...io.knownTables().values()].filter(({ reshard }) => reshard).map(({ name }) => name);
   return [
+    moving.length > 0 && `See segmint reshard status for the move of ${moving.join(', ')}, which has not ended.`,
     files.newSources.length > 0 &&
       `Add ${named('source', files.newSources)} to the shard file of every node now, after the others. Running nodes read it again by themselves, but need a restart for a new environment variable.`,
     unlisted.length > 0 && `The target does not list ${unlisted.join(', ')}, which means unsplit on its first source.`,
