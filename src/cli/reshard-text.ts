@@ -1,5 +1,6 @@
 import { groupBy } from '../group-by.js';
 import type { Estimate, FileAdvice, Plan, ReshardStatus, RollbackResult, VerifyResult } from '../reshard/index.js';
+import { nextStep } from '../reshard/next-step.js';
 import { formatBytes, formatSpan } from '../server/status/format.js';
 import { formatTable } from './report.js';
 
@@ -129,19 +130,6 @@ export function rollbackText({ tables }: Moving, { leftBehind }: RollbackResult)
     leftBehind.length > 0 &&
       `These unused copies could not be reached. Drop them if their server returns: ${leftBehind.join(', ')}`,
   ]);
-}
-
-function nextStep(phase: ReshardStatus['phase'], argument: string, readPercent = 0): string {
-  const command = (verb: string, flags = ''): string => `segmint reshard ${verb}${argument}${flags}`;
-  const [finish, cleanup] = [command('finish', ' --yes'), command('cleanup', ' --yes')];
-  const resume = `run the same start or alter again, or ${command('rollback')}`;
-  const share = [1, 5, 20, 50, 100].find((each) => each > readPercent);
-  const steps = {
-    ...{ preparing: resume, backfill: resume, verifying: command('verify'), finishing: finish },
-    verified: share ? `${command('switch', ` --reads ${share}`)} to try the new layout, or ${finish}` : finish,
-    ...{ finished: cleanup, cleaning: cleanup, 'rolling-back': command('rollback') },
-  };
-  return `Next: ${steps[phase]}`;
 }
 
 function subject(tables: readonly string[]): string {

@@ -1,3 +1,5 @@
+import { groupBy, type NonEmpty } from '../../group-by.js';
+import { nextStep } from '../../reshard/next-step.js';
 import type { ReshardStatus } from '../../reshard/status.js';
 import { DAY_MS, DEAD_AFTER_MS } from '../../store/core/timing.js';
 import { WARN_AT_USED, headroomMend } from '../../store/tags/headroom.js';
@@ -134,7 +136,7 @@ function routerFindings({ sources, tables, reshards, lostCommits, oldestPrepared
         'Bring back the source that holds its decision.',
       ),
     ...tables.map(missingShards),
-    ...(reshards.value?.map(reshardFinding) ?? []),
+    ...[...groupBy(reshards.value ?? [], ({ move }) => move).values()].map(moveFinding),
     reshards.failure !== undefined &&
       down.length === 0 &&
       warning(`The progress of reshards can't be read: ${reshards.failure}.`, 'Run "segmint doctor".'),
@@ -152,44 +154,28 @@ function missingShards({ name, isCreated, shards }: TableStatus): Maybe {
   );
 }
 
-/** The command that takes a job on from each phase. */
-const NEXT_COMMANDS = {
-  preparing: 'start',
-  backfill: 'start',
-  verifying: 'verify',
-  verified: 'finish',
-  finishing: 'finish',
-  finished: 'cleanup',
-  cleaning: 'cleanup',
-  'rolling-back': 'rollback',
-};
-
-type Job = ReshardStatus & { isRunning?: boolean; failure?: string | null };
-
-export function reshardState(job: Job): 'running' | 'stuck' | 'failed' | 'waiting' | 'stopped' {
-  if (job.isRunning ?? (job.phase === 'backfill' && job.secondsSinceProgress < 10))
-    return job.secondsSinceProgress > STUCK_SECONDS ? 'stuck' : 'running';
+export function reshardState(job: ReshardStatus): 'running' | 'failed' | 'waiting' | 'stopped' {
+  if (job.isRunning) return 'running';
   if (job.failure) return 'failed';
   return job.phase === 'verified' || job.phase === 'finished' ? 'waiting' : 'stopped';
 }
 
-function reshardFinding(job: Job): Maybe {
-  const { table, phase, objection, queuedRepairs } = job;
-  const [subject, command] = [`The reshard of ${table}`, `"segmint reshard ${NEXT_COMMANDS[phase]}"`];
-  const state = reshardState(job);
-  if (state === 'failed') return failure(`${subject} failed: ${job.failure}`, `Mend that, and run ${command} again.`);
-  if (objection) return failure(objection, `Mend that router, or roll back the reshard of ${table}.`);
-  if (state === 'stopped')
-    return warning(`${subject} stopped in phase "${phase}", and no process is running it.`, `Run ${command} to go on.`);
-  if (state === 'stuck')
-    return warning(
-      `${subject} has made no progress for ${formatSpan(job.secondsSinceProgress)}.`,
-      "Read its command's output.",
-    );
-  if ((queuedRepairs ?? 0) > MAX_QUEUED_REPAIRS)
-    return warning(
-      `${subject} has ${formatCount(queuedRepairs ?? 0)} changes that the new layout has yet to get.`,
-      'Check that its sources are up.',
-    );
-  return state === 'waiting' && note(`${subject} is ${phase}.`, `When you are ready, run ${command}.`);
+/** The tables of one move share their phase and their runner. */
+function moveFinding(jobs: NonEmpty<ReshardStatus>): Maybe {
+  const [job] = jobs;
+  const subject = `The reshard of ${jobs.map(({ table }) => table).join(', ')}`;
+  const [state, next] = [reshardState(job), `${nextStep(job.phase, ` ${job.table}`, job.readPercent)}.`];
+  const objection = jobs.find((each) => each.objection)?.objection;
+  const idleSeconds = Math.min(...jobs.map((each) => each.secondsSinceProgress));
+  const queued = jobs.reduce((sum, each) => sum + (each.queuedRepairs ?? 0), 0);
+  if (state === 'failed') return failure(`${subject} failed: ${job.failure}.`, `Mend that. ${next}`);
+  if (objection) return failure(objection, 'Mend that router, or roll the reshard back.');
+  if (state === 'stopped') return warning(`${subject} has stopped in phase "${job.phase}".`, next);
+  if (state === 'running' && idleSeconds > STUCK_SECONDS)
+    return warning(`${subject} has made no progress for ${formatSpan(idleSeconds)}.`, "Read its command's output.");
+  if (queued > MAX_QUEUED_REPAIRS) {
+    const what = `${subject} has ${formatCount(queued)} changes that the new layout has yet to get.`;
+    return warning(what, 'Check that its sources are up.');
+  }
+  return state === 'waiting' && note(`${subject} is ${job.phase}, and waits for you.`, next);
 }

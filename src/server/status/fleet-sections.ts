@@ -40,7 +40,7 @@ export function tagSection(fleet: Fleet | undefined): Html {
       "These are the whole fleet's figures, from the store. ",
       sampledMs === undefined
         ? 'Its table segmint_history has no samples yet, or may not be read.'
-        : `Use was sampled ${formatSpan((nowMs - sampledMs) / 1000)} ago. The rate is of about the last hour, and is known after two leases.`,
+        : `Use was sampled ${formatSpan((nowMs - sampledMs) / 1000)} ago. A rate is of about the last hour. It is unknown until the second lease, and rough for some minutes more.`,
       tags.length > MAX_TRACES && ` Only the ${MAX_TRACES} fullest tags are sampled.`,
     ]),
   );
