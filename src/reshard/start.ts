@@ -7,6 +7,7 @@ import { backfill } from './copy/backfill.js';
 import { createPins } from './copy/prevent-truncate.js';
 import { captures, createTriggers } from './copy/triggers.js';
 import { createTables } from './copy/work-tables.js';
+import { handOver } from './cutover/hand-over.js';
 import type { Move } from './job/move.js';
 import type { PaceOptions } from './job/pace.js';
 import { createProgress, saveProgress } from './job/progress.js';
@@ -36,14 +37,17 @@ export async function startReshard(router: Resharded, name: string, options: Sta
   });
 }
 
-/** Starts dual write, copies and verifies. Run again, it goes on from where the move is. */
-export function startMove(
+/** Starts dual write, copies and verifies. Run again, it goes on from where the move is. With no table to move, all is done at once. */
+export async function startMove(
   router: Resharded,
   wish: MoveWish,
   options: RunOptions & PaceOptions = {},
 ): Promise<VerifyResult> {
   const [name] = wish.targets.map((target) => target.name).sort();
-  invariant(name, 'a wish names a table');
+  if (name === undefined) {
+    if (wish.first) await handOver(shardIoOf(router), wish.first);
+    return { verified: true, rows: 0, differenceCount: 0, differences: [], repaired: 0 };
+  }
   return start(shardIoOf(router), name, options, { wish: async () => wish, isGranted: (move) => grants(move, wish) });
 }
 

@@ -28,6 +28,7 @@ import { definitionFor } from './plan/ddl/shard-edits.js';
 export { differenceOf } from './catalog/catalog.js';
 export { maxShards, type ShardFile } from './catalog/check-shard-file.js';
 export { loadShardFile } from './catalog/shard-file.js';
+export { signpostSql } from './backend/home.js';
 export { type Algorithm, algorithms } from './catalog/placement.js';
 export { followsParent, includesAll, linkOf } from './catalog/family.js';
 export { hiddenNodes } from './catalog/global-key.js';
@@ -70,6 +71,8 @@ export interface ShardIo {
   shardKeyOf(rule: TableRule, schema: TableSchema): Pick<ShardKey, 'column' | 'algorithm'>;
   /** The job in a table's record, or in one of those that are `proposed` together. */
   jobOf(table: Table, proposed?: readonly Table[]): Job;
+  /** Has routers serve the first source's real views too. */
+  storeViews(): Promise<void>;
   /** Builds the keys across shards that tables lack, unless another router is doing so. */
   buildKeys(): Promise<void>;
   /** Returns once no router can write to a table by an older version of its record. */
@@ -131,6 +134,7 @@ export function shardIoOf({ runtime: cluster }: Resharded): ShardIo {
     replaceRecords: (records, within) => replaceRecords(cluster, records, within),
     shardKeyOf: (rule, schema) => new ShardKey(rule, schema, sources.first),
     jobOf: (table, proposed) => jobOn(io, new RoutersJob(cluster, table, proposed)),
+    storeViews: () => catalog.views.storeReal(),
     // A pass that is under way may have begun under the old layout.
     buildKeys: async () => keyUpkeep?.run().then(() => keyUpkeep.run()),
     outlastRouters: (table) => outlastRouters(cluster, table, fencing.router),

@@ -2,7 +2,7 @@ import t from 'tap';
 import { dryRunReshard, finishReshard, startReshard } from '../../src/reshard/index.ts';
 import { isMariaDb } from '../support/mysql.ts';
 import { openRouter, startServers } from '../support/router.ts';
-import { quick, reshardFully } from './support.ts';
+import { afterLastVerification, quick, reshardFully } from './support.ts';
 
 // This zone is ahead of UTC, and repeats the hour from 02:00 on 25 October 2020.
 const [server] = await startServers(t, 1, { env: { TZ: 'Europe/Berlin' }, args: ['--default-time-zone=SYSTEM'] });
@@ -97,12 +97,7 @@ for (const [what, partitioning, table, swap] of [
     await db.query('INSERT INTO t VALUES (0), (1), (2), (3)');
     await direct.a('CREATE TABLE spare (k INT PRIMARY KEY); INSERT INTO spare VALUES (6)');
     await startReshard(db, 't', { shards: 4, ...quick });
-    const { records } = db.runtime.catalog;
-    const { replace } = records;
-    records.replace = async (record) => {
-      if (record.reshard.phase === 'finishing') await direct.a(swap);
-      return replace.call(records, record);
-    };
+    afterLastVerification(db, () => direct.a(swap));
     await t.rejects(finishReshard(db, 't', quick), { message: /swapped/ }, table);
   });
 }

@@ -10,7 +10,7 @@ import { sleep } from '../../src/waiting.ts';
 import { isMariaDb } from '../support/mysql.ts';
 import { startProxy } from '../support/proxy.ts';
 import { openRouter, startServers } from '../support/router.ts';
-import { objectsOf, openOrders, ordersDefinition, quick, shardRows } from './support.ts';
+import { afterLastVerification, objectsOf, openOrders, ordersDefinition, quick, shardRows } from './support.ts';
 
 const servers = await startServers(t);
 t.jobs = 20;
@@ -87,12 +87,7 @@ for (const [what, partitioning, source, sql, laterMs] of [
     await db.query('INSERT INTO t_order (id, user_id) VALUES ?', [Array.from({ length: 24 }, (_, id) => [id, id])]);
     await startReshard(db, 't_order', { shards: 4, ...quick });
     await switchReads(db, 't_order', 100);
-    const { records } = db.runtime.catalog;
-    const { replace } = records;
-    records.replace = async (record) => {
-      if (record.reshard.phase === 'finishing') await direct[source](sql).then(() => sleep(laterMs));
-      return replace.call(records, record);
-    };
+    afterLastVerification(db, () => direct[source](sql).then(() => sleep(laterMs)));
     await t.rejects(finishReshard(db, 't_order', quick), { message: `on source ${source} was truncated` });
     t.match(await reshardStatuses(db), [{ phase: 'verifying', readPercent: 0 }]);
     await t.resolves(db.query('UPDATE t_order SET amount = 1'));

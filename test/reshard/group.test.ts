@@ -8,6 +8,7 @@ import {
   verifyReshard,
 } from '../../src/reshard/index.ts';
 import { loadShardFile } from '../../src/router/catalog/shard-file.ts';
+import { sleep } from '../../src/waiting.ts';
 import { openRouter, openUnsplit, startServers } from '../support/router.ts';
 import { objectsOf, quick } from './support.ts';
 
@@ -62,26 +63,27 @@ async function openShop(t, tables = {}, statements = schema) {
   for (const sql of statements) await unsplit.query(sql);
   const { db, config } = opened;
   const admin = await opened.open();
-  const wishOf = async (sources, tables, more = {}) => {
-    const file = await loadShardFile({
-      sources: Object.fromEntries([...sources].map((name) => [name, config.sources[name]])),
-      tables,
-    });
-    return { targets: [...file.tables.values()], ...more };
-  };
+  const fileOf = (sources, tables) => ({
+    sources: Object.fromEntries([...sources].map((name) => [name, config.sources[name]])),
+    tables,
+  });
+  const wishOf = async (sources, tables, more = {}) => ({
+    targets: [...(await loadShardFile(fileOf(sources, tables))).tables.values()],
+    ...more,
+  });
   const both = async (all) => {
     for (const sql of all) for (const pool of [unsplit, db]) await pool.query(sql);
   };
-  const compare = async (message, tables = [...names, 'sizes']) => {
+  const compare = async (message, tables = [...names, 'sizes'], router = db) => {
     const contents = (pool) =>
       Promise.all(tables.map(async (name) => (await pool.query(`SELECT * FROM ${name} ORDER BY 1, 2`))[0]));
-    t.same(await contents(db), await contents(unsplit), message);
+    t.same(await contents(router), await contents(unsplit), message);
   };
-  return { ...opened, admin, unsplit, wishOf, both, compare };
+  return { ...opened, admin, unsplit, wishOf, fileOf, both, compare };
 }
 
 t.test('tables with foreign keys go to more shards, to others by another key, and back to one', async (t) => {
-  const { db, admin, direct, unsplit, wishOf, both, compare } = await openShop(t);
+  const { db, admin, direct, unsplit, wishOf, fileOf, both, compare, open } = await openShop(t);
   const before = await objectsOf(direct);
   const definitions = (pool) =>
     Promise.all(
@@ -91,12 +93,15 @@ t.test('tables with foreign keys go to more shards, to others by another key, an
     );
   const layouts = [
     ['ab', family({ shardKey: 'buyer', shards: 3 })],
-    ['bc', family({ shardKey: 'no', shards: 2 })],
+    ['cb', family({ shardKey: 'no', shards: 2 })],
     ['a', Object.fromEntries(names.map((name) => [name, { shards: 1 }]))],
   ];
   const ids = new Set();
   for (const [round, [sources, tables]] of layouts.entries()) {
-    t.match(await startMove(admin, await wishOf(sources, tables), quick), { verified: true });
+    t.match(
+      await startMove(admin, await wishOf(sources, tables, { first: round > 0 ? sources[0] : undefined }), quick),
+      { verified: true },
+    );
     await switchReads(admin, 'line', 100);
     await db.runtime.catalog.refresh();
     await both([...cascades(round), `UPDATE orders SET no = 'new${round}' WHERE id = ${round * 10 + 8}`]);
@@ -108,24 +113,48 @@ t.test('tables with foreign keys go to more shards, to others by another key, an
     await compare('finished');
     await cleanUpReshard(admin, 'country', quick);
     await compare('cleaned up');
+    const fresh = await open({ config: fileOf(sources, tables) });
+    await compare('by the new file alone', undefined, fresh);
+    await fresh.runtime.keyUpkeep.run();
+    await fresh.end();
     await t.rejects(db.query("INSERT INTO orders (buyer, no) VALUES (5, 'no60')"), { errno: 1062 });
     await t.rejects(db.query('INSERT INTO line VALUES (999, 1, 0, NULL)'), { errno: 1452 });
     t.same(await definitions(db), await definitions(unsplit));
     const keys = (await objectsOf(direct)).filter((name) => name.includes('segmint_key_'));
-    t.same([...new Set(keys.map(([source]) => source))].join(''), round < 2 ? sources : '', 'where the keys are');
+    t.same(
+      [...new Set(keys.map(([source]) => source))].join(''),
+      round < 2 ? [...sources].sort().join('') : '',
+      'where the keys are',
+    );
   }
   await both(cascades(3));
   await compare('the cascades are still there');
   const [{ insertId }] = await db.query('INSERT INTO orders (buyer) VALUES (1)');
   t.ok(ids.size === 3 && Number(insertId) > Math.max(...ids), 'no ID is given twice');
-  t.same(await objectsOf(direct), before);
+  const others = (objects) => objects.filter((name) => !/sizes|segmint_views/.test(name));
+  t.same(others(await objectsOf(direct)), others(before));
+  await t.rejects(open({ config: fileOf('cb', {}) }), /Source a now holds the recorded layouts/);
 });
 
-t.test('a rollback leaves a group as it was', async (t) => {
-  const { admin, direct, wishOf, both, compare } = await openShop(t);
+t.test('a child follows a parent whose key changes, and a rollback leaves a group as it was', async (t) => {
+  const { db, admin, direct, unsplit, wishOf, both, compare } = await openShop(t);
   const before = await objectsOf(direct);
   await startMove(admin, await wishOf('ab', family({ shardKey: 'buyer', shards: 2 })), quick);
   await both(cascades(0));
+
+  const [moving, adding] = ['UPDATE orders SET buyer = buyer + 1 WHERE id = 50', 'INSERT INTO note VALUES (100, 502)'];
+  const connection = await db.getConnection();
+  await connection.query('SET TRANSACTION ISOLATION LEVEL READ COMMITTED');
+  await connection.query('BEGIN');
+  await connection.query(moving);
+  const added = db.query(adding);
+  await Promise.race([added, sleep(300)]);
+  await verifyReshard(admin, 'note', quick);
+  await connection.query('COMMIT');
+  connection.release();
+  await Promise.all([added, unsplit.query(moving).then(() => unsplit.query(adding))]);
+  t.match(await verifyReshard(admin, 'note', quick), { verified: true }, 'even one that is added meanwhile');
+
   await rollBackReshard(admin, 'note', quick);
   await both(cascades(1));
   await compare();

@@ -54,3 +54,14 @@ export async function shardRows(direct, table, shards, columns = '*') {
   );
   return Promise.all(queries);
 }
+
+/** Runs `work` once, when this router's finish has verified the tables and before it goes on to the cutover. */
+export function afterLastVerification({ runtime: { catalog } }, work) {
+  const refresh = catalog.refresh.bind(catalog);
+  let done;
+  catalog.refresh = async (options) => {
+    const layout = await refresh(options);
+    if ([...layout.tables.values()].some(({ reshard }) => reshard?.phase === 'finishing')) await (done ??= work());
+    return layout;
+  };
+}

@@ -13,6 +13,7 @@ import { readProgress, saveProgress } from '../job/progress.js';
 import { Runner } from '../job/runner.js';
 import type { RunOptions } from '../job/state.js';
 import { checkAttachments } from '../verify/check-tampering.js';
+import { handOver } from './hand-over.js';
 import { restoreNames, retire, retiredNodes } from './names.js';
 
 const rowsPerTransaction = 200;
@@ -41,6 +42,12 @@ export function cleanUpReshard(router: Resharded, name: string, options: RunOpti
     for (const job of move.jobs) await dropWorkTables(runner, job);
     move = await restoreNames(runner, move);
     await move.io.buildKeys();
+    const { first } = move.first.state;
+    if (first) {
+      await runner.on(move.io.source(first));
+      await handOver(move.io, first);
+      runner.say(`Source ${first} is now the first`);
+    }
     await runner.end(move);
   });
 }

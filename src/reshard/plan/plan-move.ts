@@ -14,6 +14,7 @@ import {
   type ShardIo,
   type Table,
 } from '../../router/shard-io.js';
+import { findLeftBehind } from '../cutover/hand-over.js';
 import { temporaryName } from '../cutover/names.js';
 import { Move } from '../job/move.js';
 import { conflict, type ExistingTable } from '../job/state.js';
@@ -70,6 +71,10 @@ export async function planMove(io: ShardIo, wish: MoveWish): Promise<MovePlan> {
   proposed.sort((a, b) => (a.name < b.name ? -1 : 1));
   const move = proposed.length > 0 ? new Move(io, proposed) : undefined;
   if (move) await checkNewMove(move, blockers);
+  const { first } = wish;
+  await blockers.check(async () => {
+    for (const left of first ? await findLeftBehind(io, first, [...tables.keys()]) : []) blockers.add(left);
+  });
   return { move, groups: groups.map((group) => group.map(({ name }) => name).sort()), blockers };
 }
 

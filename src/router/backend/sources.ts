@@ -1,6 +1,7 @@
 import type mysql from 'mysql2';
 import { invariant, SegmintError } from '../../errors.js';
 import { Admission } from './admission.js';
+import { Home } from './home.js';
 import { Borrower, SessionSettings } from './session-settings.js';
 import { type PoolSettings, SourcePools } from './source-pools.js';
 import { Source } from './source.js';
@@ -12,11 +13,13 @@ interface Shared {
   readonly pools: Map<string, SourcePools>;
   readonly settings: PoolSettings;
   readonly admission: Admission;
+  /** The file's first, until it has handed the records to another. */
+  first: string;
 }
 
 /** The shard file's sources by name, as the router itself or one session sees them. */
 export class Sources {
-  readonly first: Source;
+  readonly home = new Home(this);
   readonly borrower: Borrower;
   readonly #shared: Shared;
   readonly #sources = new Map<string, Source>();
@@ -29,7 +32,9 @@ export class Sources {
       admission.shrinkTo(Math.floor(inUse / pools.size));
       return { holdsAny: inUse > 0 };
     };
-    const shared = { pools, admission, settings: { driver, onFull } };
+    const [first] = urls.keys();
+    invariant(first !== undefined, 'a shard file has a source');
+    const shared = { pools, admission, first, settings: { driver, onFull } };
     addPools(shared, urls);
     return new Sources(shared, new Borrower(SessionSettings.initial));
   }
@@ -37,9 +42,14 @@ export class Sources {
   private constructor(shared: Shared, borrower: Borrower) {
     this.#shared = shared;
     this.borrower = borrower;
-    const [first] = shared.pools.keys();
-    invariant(first !== undefined, 'a shard file has a source');
-    this.first = this.get(first);
+  }
+
+  get first(): Source {
+    return this.get(this.#shared.first);
+  }
+
+  makeFirst(name: string): void {
+    this.#shared.first = name;
   }
 
   /** The same sources for a session. */
@@ -48,7 +58,7 @@ export class Sources {
   }
 
   get all(): Source[] {
-    return Array.from(this.#shared.pools.keys(), (name) => this.get(name));
+    return Array.from(new Set([this.#shared.first, ...this.#shared.pools.keys()]), (name) => this.get(name));
   }
 
   /** Adds the sources that are not known yet. */

@@ -34,6 +34,8 @@ export interface CatalogHooks {
 
 interface Databases {
   readonly first: Database;
+  /** The same, but it follows the records to another source. */
+  readonly home: Database;
   has(name: string): boolean;
   get(name: string): Database;
   readonly all: readonly Database[];
@@ -63,8 +65,8 @@ export class Catalog {
     this.#sources = sources;
     this.#hooks = hooks;
     this.file = file;
-    this.views = new Views(sources.first);
-    this.records = new (hooks.changesNothing ? UnstoredRecords : Records)(sources.first);
+    this.views = new Views(sources.home);
+    this.records = new (hooks.changesNothing ? UnstoredRecords : Records)(sources.home);
     this.#sourceNames = new SourceNames(hooks);
     this.layout = new Layout([], sources.first, file.database);
   }
@@ -149,7 +151,7 @@ export class Catalog {
       thorough,
     );
     if (changed || views !== this.layout.views || (thorough && (await this.layout.unlistedChanged())))
-      this.layout = new Layout(tables, this.#sources.first, this.file.database, views);
+      this.layout = new Layout(tables, this.#sources.first, this.layout.database, views);
     this.#confirmed = started;
     return this.layout;
   }

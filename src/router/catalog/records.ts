@@ -25,7 +25,7 @@ export class Records {
 
   async readAll(): Promise<Map<string, TableRecord>> {
     const rows = await this.#source
-      .control<{ version: string; record: string }[]>('SELECT version, record FROM segmint_layouts')
+      .control<{ version: string; record: string }[]>("SELECT version, record FROM segmint_layouts WHERE name <> ''")
       .catch((error) => (isMysqlError(error, 'ER_NO_SUCH_TABLE') ? [] : Promise.reject(error)));
     return new Map(
       rows.map((row) => {

@@ -50,7 +50,8 @@ export class SourceNames {
           `If it is a copy that is to be a new source, drop its tables segmint_source and segmint_tallies`,
       );
     }
-    if (noted && noted.first_source !== first.name) throw notFirst(noted.first_source, first);
+    // A source learns of a hand-over last.
+    if (noted && noted.first_source !== first.name && !hasRecords) throw notFirst(noted.first_source, first);
     if (noted) this.#confirmed.add(source.name);
     // An earlier release noted no names.
     else if (!hasRecords && source.name !== first.name && (await new Records(source).readAll()).size > 0)

@@ -53,6 +53,19 @@ export class Views {
     );
   }
 
+  /** Puts the source's real views in the table, from where they can go to another source. */
+  async storeReal(): Promise<void> {
+    const real = await this.#source.control<{ name: string }[]>(`SELECT table_name AS name FROM information_schema.views
+      WHERE table_schema = DATABASE() AND LEFT(table_name, 8) <> 'segmint_'`);
+    const stored = await this.#source
+      .control<{ name: string }[]>('SELECT name FROM segmint_views')
+      .catch(unlessMissing);
+    for (const { name } of real)
+      if (!stored.some((view) => view.name === name)) await this.put(await readView(this.#source, name), true);
+    if (real.length > 0)
+      await this.#source.control(`DROP VIEW IF EXISTS ${real.map(({ name }) => quoteName(name)).join()}`);
+  }
+
   async remove(name: string): Promise<void> {
     await this.#source.control(`DELETE FROM segmint_views WHERE name = ${quoteValue(name)}`).catch(unlessMissing);
   }

@@ -28,7 +28,7 @@ export class RowIds implements TableIdsSetting {
     this.#supplier = supplier;
     this.sources = sources;
     this.#records = records;
-    this.holder = new Holder(sources.first, router);
+    this.holder = new Holder(sources.home, router);
   }
 
   get hasSupplier(): boolean {
@@ -46,7 +46,7 @@ export class RowIds implements TableIdsSetting {
   async firstUse(table: Table): Promise<Pick<TableRecord, 'storeId' | 'idFloor'>> {
     if (!drawsIds(table)) return {};
     const highest = await this.#checkCounter(table, { isNew: true });
-    await readMarks(this.sources.first, [table.name], [restartingSql(table.name)]);
+    await readMarks(this.sources.home, [table.name], [restartingSql(table.name)]);
     const storeId = await this.#supplier?.storeId().catch((error) => {
       // It may never draw an ID. If it does, the store is recorded then.
       if (!table.id?.automatic || !hasCode(error, 'SEGMINT_UNAVAILABLE')) throw error;
@@ -116,6 +116,6 @@ export class RowIds implements TableIdsSetting {
   }
 
   async #isMarkedAhead({ name }: Table, id: bigint): Promise<boolean> {
-    return id <= ((await readMarks(this.sources.first, [name])).get(name)?.ahead?.high ?? -1n);
+    return id <= ((await readMarks(this.sources.home, [name])).get(name)?.ahead?.high ?? -1n);
   }
 }

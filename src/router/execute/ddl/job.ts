@@ -6,6 +6,7 @@ import { stepMode } from '../../../mysql/statement-settings.js';
 import type { Answer, RowOptions } from '../../backend/link.js';
 import { createJournal } from '../../catalog/ddl-journal.js';
 import type { Node, TableRecord } from '../../catalog/table.js';
+import { StaleLayout } from '../../fencing/fences.js';
 import { namingShards } from '../naming-shards.js';
 import type { RetiredLayout } from './dropped-layouts.js';
 import { ddlHooks } from './hook-list.js';
@@ -93,12 +94,16 @@ export class Job {
     const state = { ...this.state, settings: this.links.settings, ...changes };
     const values = [this.id, JSON.stringify(this.names), state.held.length > 0, JSON.stringify(state)];
     const sql = `REPLACE INTO segmint_ddl VALUES (${values.map(quoteValue).join(', ')})`;
+    const { first, home } = this.context.sources;
+    const isNew = !this.saved;
     this.saved = true;
     await this.onFirstSource(alongside ? `${alongside}; ${sql}; COMMIT` : sql).catch((error) =>
       isMysqlError(error, 'ER_NO_SUCH_TABLE') && !alongside
         ? this.onFirstSource(`${createJournal}; ${sql}`)
         : Promise.reject(error),
     );
+    // No hand-over of the records begins once the row is there.
+    if (isNew && !(await home.isAt(first))) throw new StaleLayout(this.names.join(', '));
     this.state = state;
   }
 

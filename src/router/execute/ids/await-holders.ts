@@ -36,13 +36,13 @@ export async function awaitHolders(
     mysqlError('ER_LOCK_WAIT_TIMEOUT', `Lock wait timeout exceeded; another insert into ${name} may have the same ID`);
   await retry({ withinMs: maxWaitMs, pauseMs: (attempt) => Math.min(5 * attempt, 25), giveUp }, async () => {
     const sql = `SELECT *, ${isSilent} AS silent ${ofTable} AND router <> '${router}'`;
-    const rows = await withIdTables<HolderRow[]>(sources.first, sql);
+    const rows = await withIdTables<HolderRow[]>(sources.home, sql);
     const spans = [holding.underWay, ...rows.map(spanIn)];
     const isBehind = (row: HolderRow): boolean => Number(row.version) < marks.version;
     const silent = rows.filter((row) => Number(row.silent) === 1 && (isBehind(row) || spanIn(row)));
     for (const row of silent) {
       await settle(own.map((source) => disconnect(source, row.router)));
-      await sources.first.control(`DELETE ${ofTable} AND router = ${quoteValue(row.router)} AND ${isSilent}`);
+      await sources.home.control(`DELETE ${ofTable} AND router = ${quoteValue(row.router)} AND ${isSilent}`);
     }
     if (silent.length > 0 || rows.some(isBehind) || (span && spans.some((each) => overlap(span, each)))) return again;
     if (spans.every((each) => !each) && marks.version > holding.obeyed.version) holding.obeyed = marks;

@@ -12,7 +12,7 @@ export const idsFollowDdl: DdlHook = {
   /** A table takes its marks along, in place of those that its new name had. */
   async withRecords({ action, name, newName }, { sources }) {
     if (action !== 'rename') return [];
-    return [restartingSql(newName, { from: (await readMarks(sources.first, [name])).get(name) })];
+    return [restartingSql(newName, { from: (await readMarks(sources.home, [name])).get(name) })];
   },
 
   async finish({ action, newName, autoIncrement }, outcome, { catalog, ids }) {

@@ -142,7 +142,7 @@ export class TableIds {
 
   async #change(sql: string): Promise<void> {
     const { name } = this.table;
-    this.#holding.learn((await readMarks(this.#setting.sources.first, [name], [sql])).get(name));
+    this.#holding.learn((await readMarks(this.#setting.sources.home, [name], [sql])).get(name));
   }
 
   #awaitHolders(span: Claim['span']): Promise<void> {
