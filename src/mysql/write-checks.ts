@@ -1,5 +1,7 @@
 import mysql from 'mysql2';
+import { mysqlError } from './errors.js';
 import type { Flavor } from './flavor.js';
+import { quoteName } from './quote.js';
 
 /** Whether an INSERT's subquery may name the table that is inserted into, without an alias. */
 export function insertMayReadItself({ product }: Flavor): boolean {
@@ -30,4 +32,10 @@ export function updateMergesDerivedTables({ product }: Flavor): boolean {
 export function stampForNull({ product }: Flavor, columnType: string): string {
   const now = `NOW(${/\d/.exec(columnType)?.[0] ?? 0})`;
   return product === 'mariadb' ? now : `IF(@@explicit_defaults_for_timestamp, NULL, ${now})`;
+}
+
+export function checkOptionFailed({ product }: Flavor, database: string, view: string): Error {
+  const name = product === 'mariadb' ? `${quoteName(database)}.${quoteName(view)}` : `'${database}.${view}'`;
+  const error = mysqlError('ER_VIEW_CHECK_FAILED', `CHECK OPTION failed ${name}`);
+  return product === 'mariadb' ? Object.assign(error, { sqlState: '44000' }) : error;
 }

@@ -1,9 +1,9 @@
 import { bundles } from '../../bundles.js';
 import { invariant } from '../../errors.js';
-import { mysqlError } from '../../mysql/errors.js';
 import { cellsOf } from '../../mysql/protocol/rows.js';
 import { quoteName, quoteValue, sameName } from '../../mysql/quote.js';
 import { identityOf, identitySql, matching } from '../../mysql/row-identity.js';
+import { checkOptionFailed } from '../../mysql/write-checks.js';
 import type { Answer } from '../backend/link.js';
 import { rowEffect } from '../catalog/row-effect.js';
 import { type DefinedTable, isDefined } from '../catalog/table.js';
@@ -65,7 +65,7 @@ export async function withCheckOption(
     for (const [where, count] of written || cannot('rows whose primary key is computed')) {
       if ((await countOf(`(${where}) AND (${filter})`)) >= count) continue;
       if ((await countOf(where)) < count) cannot('rows whose primary key is converted');
-      throw mysqlError('ER_VIEW_CHECK_FAILED', `CHECK OPTION failed '${catalog.layout.database}.${view}'`);
+      throw checkOptionFailed(catalog.layout.firstSource.flavor, catalog.layout.database, view);
     }
     return answer;
   });

@@ -27,7 +27,8 @@ export async function loadData(bound: Bound, load: LoadData, context: Context): 
   const characterSet = load.characterSet ?? (await databaseCharacterSet(context));
   if (ambiguousSets.test(characterSet)) refuse(`LOAD DATA in the character set ${characterSet}`);
   const widths = load.format.fieldEnd ? fields.map(() => 0) : await widthsOf(fields, table, context);
-  const { columns, rowSql } = rowMaker(bound, load, fields, characterSet);
+  const blanks = load.format.fieldEnd ? undefined : await blanksOf(table, context);
+  const { columns, rowSql } = rowMaker(bound, load, fields, characterSet, blanks);
   const head = `${load.replaces ? 'REPLACE' : 'INSERT IGNORE'} INTO ${table} (${columns.map(quoteName).join()}) VALUES `;
 
   const total = { records: 0, affectedRows: 0, warningStatus: 0, insertId: 0 as WriteHeader['insertId'] };
@@ -74,6 +75,17 @@ async function widthsOf(fields: LoadData['fields'], table: string, context: Cont
   return described.map(({ facts }) => facts.columnLength);
 }
 
+/** No field of fixed width is NULL, even if its line has ended. So these take the place of a default of NULL. */
+async function blanksOf(table: string, context: Context): Promise<Map<string, string>> {
+  const [rows] = await ask(`SHOW COLUMNS FROM ${table.replace(/\s+PARTITION\s*\([^)]*\)$/i, '')}`, context);
+  const blanks = new Map<string, string>();
+  for (const [name, type, nullable, , byDefault] of (rows as Buffer[]).map((row) => textsOf(row))) {
+    if (name && nullable === 'YES' && byDefault === null)
+      blanks.set(name.toLowerCase(), /char|text|binary|blob|enum|set/.test(type ?? '') ? "''" : '0');
+  }
+  return blanks;
+}
+
 async function databaseCharacterSet(context: Context): Promise<string> {
   const [rows] = await ask('SELECT @@character_set_database', context);
   return (rows as Buffer[]).flatMap((row) => textsOf(row)).join();
@@ -84,6 +96,7 @@ function rowMaker(
   { assignments }: LoadData,
   fields: LoadData['fields'],
   characterSet: string,
+  blanks: ReadonlyMap<string, string> | undefined,
 ): { columns: string[]; rowSql: (record: readonly Field[]) => string } {
   const stored = fields.flatMap((field, at) => (typeof field === 'string' ? { column: field, at } : []));
   const computed = assignments.map(({ value }) => ({
@@ -99,7 +112,7 @@ function rowMaker(
       return field === undefined ? missing : literalOf(field, characterSet);
     };
     return [
-      ...stored.map(({ at }) => sqlOf(at, 'DEFAULT')),
+      ...stored.map(({ column, at }) => sqlOf(at, blanks?.get(column.toLowerCase()) ?? 'DEFAULT')),
       ...computed.map(({ value, uses }) =>
         bound.text(
           value,

@@ -96,7 +96,7 @@ t.test('a table that is made again with a key binds the routers that knew the ol
   t.strictSame(await keyFaults(direct), []);
 });
 
-t.test('a new unique key on the ID keeps its hidden table until no router relies on that', async (t) => {
+t.test('a new unique key on the ID binds a router that knows only the key that was built for the ALTER', async (t) => {
   const { db, direct, open } = await openRouter(t, servers, { u: split });
   await db.query('CREATE TABLE u (id INT AUTO_INCREMENT, k INT, PRIMARY KEY (id, k))');
   await db.query('INSERT INTO u VALUES (100, 0)');

@@ -1,4 +1,6 @@
 import t from 'tap';
+import { Link } from '../../../src/router/backend/link.ts';
+import { collect } from '../../conformance/judge.ts';
 import { comparing, openRouter, openUnsplit, startServers } from '../../support/router.ts';
 
 const servers = await startServers(t);
@@ -59,6 +61,27 @@ await t.test('a statement that names a key goes only to the shards that hold it'
     'DELETE FROM u WHERE id = 16',
   ])
     await same(sql);
+});
+
+await t.test('so do streams and pages', async (t) => {
+  const touched = new Set();
+  const { query } = Link.prototype;
+  t.teardown(() => (Link.prototype.query = query));
+  Link.prototype.query = function (text, ...rest) {
+    for (const [name] of text.includes('LIMIT 0') ? [] : text.matchAll(/\bu_\d/g)) touched.add(name);
+    return query.call(this, text, ...rest);
+  };
+  const sql = 'SELECT id, k FROM u WHERE coupon = 7 ORDER BY id';
+  const [wanted] = await unsplit.query(sql);
+  t.strictSame(await collect(db.stream(sql)), wanted);
+  const first = await db.page(sql, [], { size: 3 });
+  const second = await db.page(sql, [], { size: 3, cursor: first.cursor });
+  t.strictSame([...first.rows, ...second.rows], wanted);
+  t.strictSame([...touched].sort(), ['u_1', 'u_5']);
+
+  const long = "SELECT id, REPEAT('x', 2000000) AS text FROM u WHERE coupon = 7 ORDER BY id";
+  const lengths = (rows) => rows.map(({ id, text }) => [id, text.length]);
+  t.strictSame(lengths(await collect(db.stream(long))), lengths((await unsplit.query(long))[0]), 'a long result');
 });
 
 await t.test('a transaction finds a row where its snapshot has it, and its own changes', async (t) => {

@@ -69,8 +69,10 @@ export function testViews(server) {
     await db.query(`CREATE SCHEMA ${database} CHARACTER SET latin1`);
     t.same((await db.query('SHOW TABLES'))[0], []);
     await db.query('CREATE PROCEDURE nothing() DO 1');
-    await db.query('CREATE TABLE t (k INT, name TEXT)');
-    t.match((await db.query('SHOW CREATE TABLE t'))[0][0]['Create Table'], /latin1/);
+    for (const name of ['t', 'whole']) {
+      await db.query(`CREATE TABLE ${name} (k INT, name TEXT)`);
+      t.match((await db.query(`SHOW CREATE TABLE ${name}`))[0][0]['Create Table'], /latin1/);
+    }
   });
 
   t.test('views', async (t) => {

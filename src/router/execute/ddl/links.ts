@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { SegmintError } from '../../../errors.js';
-import { quoteValue } from '../../../mysql/quote.js';
+import { quoteName, quoteValue } from '../../../mysql/quote.js';
 import { type Answer, asText, type Link, type RowOptions } from '../../backend/link.js';
 import type { Sources } from '../../backend/sources.js';
 
@@ -105,6 +105,7 @@ async function connect(
   const source = sources.get(name);
   const link = await source.acquire('ddl');
   try {
+    await rereadDefaults(link, source.database);
     const [[row = []]] = await link.query<string[][]>(`SELECT ${variables.map(reading).join(', ')}`, asText);
     const own = Object.fromEntries(variables.map((variable, at) => [variable, row[at]])) as Settings;
     const connection = { link, own, now: { ...own, timestamp: '0' } };
@@ -118,6 +119,15 @@ async function connect(
     link.destroy();
     throw error;
   }
+}
+
+/** On MariaDB a connection keeps the default collation that its database had, even after another's ALTER DATABASE. */
+export async function rereadDefaults(link: Link, database: string): Promise<void> {
+  // Only leaving the database makes it look again.
+  await link.query(`USE information_schema; USE ${quoteName(database)}`).catch((error) => {
+    link.destroy();
+    throw error;
+  });
 }
 
 async function disconnect(connection: Connection): Promise<void> {

@@ -3,6 +3,7 @@ import { onlyDescribes, planDdl } from '../../plan/ddl/plan-ddl.js';
 import type { Bound } from '../../sql/bound.js';
 import type { Admin } from '../../sql/parse.js';
 import type { DdlContext } from './hooks.js';
+import { rereadDefaults } from './links.js';
 import { TableDdl } from './table-ddl.js';
 
 /** Runs DDL on tables, or a SHOW about the server. As in MySQL, DDL first commits the open transaction, which `commit` does. */
@@ -20,10 +21,17 @@ export async function runDdl(
     return change().finally(() => catalog.refresh({ thorough: true }).catch(() => {}));
   };
   switch (plan.kind) {
-    case 'first source': {
-      const send = (): Promise<Answer> => sources.first.query(plan.sql, options);
-      return plan.changesTables ? changingTables(send) : send();
-    }
+    case 'first source':
+      if (!plan.changesTables) return sources.first.query(plan.sql, options);
+      return changingTables(async () => {
+        const link = await sources.first.acquire('statement');
+        try {
+          await rereadDefaults(link, sources.first.database);
+          return await link.query(plan.sql, options);
+        } finally {
+          link.release();
+        }
+      });
     case 'each shard':
       return changingTables(() => new TableDdl(cluster, { bound, ddl: plan.ddl, layout }, options).run());
   }

@@ -1,13 +1,13 @@
-import { sameName } from '../../../mysql/quote.js';
+import { holdsRows } from '../../../mysql/schema.js';
 import { hiddenNodes } from '../../catalog/global-key.js';
-import { keyOnIdAlone } from '../../catalog/id-column.js';
 import { holdsSame, type KeyDefinition, type KeyRecord, wantedKeys } from '../../catalog/key-definition.js';
 import { type DefinedTable, isDefined, type Table } from '../../catalog/table.js';
+import { outlastRouters } from '../../fencing/outlast-routers.js';
+import { outwaitAllDropped } from '../ddl/dropped-layouts.js';
 import type { DdlContext } from '../ddl/hooks.js';
 import { KeyComparison } from './compare-key.js';
 import { fitsHiddenTable } from './hidden-tables.js';
 import { createKey, dropHidden, updateKeys } from './key-records.js';
-import { outlastWriters } from './unwritten.js';
 
 /** What becomes of recorded keys that this router's shard file does not ask for. Other routers' files may. */
 export type Pruning = 'none' | 'accepted' | 'all';
@@ -33,10 +33,6 @@ export async function alignKeys(context: DdlContext, name: string, pruning: Prun
   const table = (await context.catalog.refresh()).tables.get(name);
   if (!table || !isDefined(table)) return;
   const { adding, dropping } = keysDue(table, pruning);
-  // A key that was built for the ALTER has kept the IDs apart, and must until every router checks them itself.
-  const standsIn = ({ unique, lookup, parts }: KeyRecord): boolean =>
-    unique && !lookup && parts.some(({ column }) => sameName(column ?? '', table.id?.column));
-  if (keyOnIdAlone(table) && dropping.some(standsIn)) await outlastWriters(context, table);
   if (dropping.length > 0) {
     await updateKeys(context, name, (keys) => keys.filter(({ id }) => !dropping.some((each) => each.id === id)));
     await dropHidden(context, dropping.flatMap(hiddenNodes));
@@ -82,4 +78,16 @@ export function setState(
   state: KeyRecord['state'],
 ): Promise<void> {
   return updateKeys(context, name, (keys) => keys.map((key) => (ids.includes(key.id) ? { ...key, state } : key)));
+}
+
+/**
+ * Returns once no router can write by an older version of a table's record. A migration's new table needs no wait, since
+ * every older version says `unwritten` too. Rows that came past the routers could be updated all the same.
+ */
+async function outlastWriters(context: DdlContext, table: Table): Promise<void> {
+  const { sources, fencing } = context;
+  if (table.unwritten) await outwaitAllDropped(sources, table.name);
+  const isEmpty = async (): Promise<boolean> =>
+    !(await Promise.all(table.nodes.map((node) => holdsRows(sources.get(node.source), node.table)))).includes(true);
+  if (!table.unwritten || !(await isEmpty())) await outlastRouters(context, table, fencing.router);
 }
