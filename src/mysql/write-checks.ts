@@ -39,3 +39,8 @@ export function checkOptionFailed({ product }: Flavor, database: string, view: s
   const error = mysqlError('ER_VIEW_CHECK_FAILED', `CHECK OPTION failed ${name}`);
   return product === 'mariadb' ? Object.assign(error, { sqlState: '44000' }) : error;
 }
+
+/** A MariaDB connection misses another's ALTER DATABASE until it leaves the database and comes back. */
+export function rereadingDefaults({ product }: Flavor, database: string): string[] {
+  return product === 'mariadb' ? ['USE information_schema', `USE ${quoteName(database)}`] : [];
+}

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { SegmintError } from '../../../errors.js';
-import { quoteName, quoteValue } from '../../../mysql/quote.js';
+import { quoteValue } from '../../../mysql/quote.js';
+import { rereadingDefaults } from '../../../mysql/write-checks.js';
 import { type Answer, asText, type Link, type RowOptions } from '../../backend/link.js';
 import type { Sources } from '../../backend/sources.js';
 
@@ -121,13 +122,14 @@ async function connect(
   }
 }
 
-/** On MariaDB a connection keeps the default collation that its database had, even after another's ALTER DATABASE. */
+/** A new table must get the collation that its database has now. */
 export async function rereadDefaults(link: Link, database: string): Promise<void> {
-  // Only leaving the database makes it look again.
-  await link.query(`USE information_schema; USE ${quoteName(database)}`).catch((error) => {
+  try {
+    for (const sql of rereadingDefaults(link.source.flavor, database)) await link.query(sql);
+  } catch (error) {
     link.destroy();
     throw error;
-  });
+  }
 }
 
 async function disconnect(connection: Connection): Promise<void> {
