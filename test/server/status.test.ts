@@ -6,7 +6,7 @@ import t from 'tap';
 import { segmint as plugin } from '../../src/server/index.ts';
 import { startShardedNodes } from '../ops/sharded-node.ts';
 import { ADMIN_TOKEN, segmint } from '../support/node.ts';
-import { eventually, need, root, run, scratchFolder } from '../support/processes.ts';
+import { eventually, launchScript, need, root, run, scratchFolder } from '../support/processes.ts';
 import { openStore } from '../support/stores.ts';
 
 const MARKUP_NAME = '<img src=x>';
@@ -14,7 +14,7 @@ const SCREENS = { desktop: { width: 1280, height: 800 }, phone: { width: 360, he
 
 t.test('in Chromium', async (t) => {
   const executablePath = need('chromium', 'chromium-browser');
-  const [{ database, nodes, sql, databaseUrl }, browser] = await Promise.all([
+  const [{ database, nodes, sql, databaseUrl, shardFile }, browser] = await Promise.all([
     startShardedNodes(t, { t_later: { shardKey: 'k', shards: 2 }, t_note: { shardKey: 'k', shards: 4 } }),
     chromium.launch({ executablePath }),
   ]);
@@ -124,6 +124,22 @@ t.test('in Chromium', async (t) => {
     });
     t.equal(await page.getByRole('img', { name: 'Rows in each shard of t_note' }).locator('rect').count(), 4);
     t.match(await region('Tables').innerText(), 'has not been created yet');
+  });
+
+  await t.test('a reshard that runs is told from one that has stopped or failed', async (t) => {
+    const verify = (...more) =>
+      launchScript('src/cli/main.ts', ['reshard', 'verify', '--shard-file', shardFile, ...more]);
+    const becomes = (state) => eventually(async () => (await page.reload(), (await rows('Reshards'))[0][2] === state));
+    await database.query('DELETE FROM db2.t_order_2 LIMIT 1');
+    t.has(await verify().exited, { code: 1 });
+    await expectFirstLine(t, 'reshard-failed', /The reshard of t_order failed: .*differ.*segmint reshard verify/);
+    const slow = verify('--rate', '1');
+    await becomes('running');
+    await expectFirstLine(t, 'reshard-running', 'All is well');
+    await slow.kill();
+    await becomes('stopped');
+    await expectFirstLine(t, 'reshard-stopped', /has stopped in phase "verifying".*segmint reshard verify/);
+    t.has(await verify('--repair').exited, { code: 0 });
   });
 
   await t.test('a dead node comes first, and its name stays text', async (t) => {

@@ -32,6 +32,8 @@ export class Runner {
   readonly name: string;
   readonly patienceMs: number;
   readonly say: (line: string) => void;
+  /** Set by work that ends without an error, but has not succeeded. */
+  failure: string | undefined;
   readonly #connections = new Map<ReshardSource, ReshardConnection>();
   readonly #said = new Set<string>();
   #moveId: string | undefined;
@@ -57,7 +59,7 @@ export class Runner {
         await io.readTables();
         await runner.on(io.first);
         const result = await work(runner);
-        await runner.#noteFailure(undefined);
+        await runner.#noteFailure(runner.failure);
         return result;
       } catch (error) {
         if (!(error instanceof OutOfTurn)) await runner.#noteFailure(messageOf(error));
@@ -124,8 +126,11 @@ export class Runner {
   }
 
   async moveIn(...phases: Phase[]): Promise<Move> {
+    const isBeginning = this.#moveId === undefined;
     const move = (await this.move()) ?? (await currentMove(this.io, this.name));
     expectPhase(this.name, move.first.state, ...phases);
+    // If this runner is killed, an earlier one's failure must not pass for the cause.
+    if (isBeginning) await this.#noteFailure(undefined);
     return move;
   }
 

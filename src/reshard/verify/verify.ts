@@ -37,6 +37,7 @@ export async function verifyMove(runner: Runner, move: Move, options: VerifyOpti
   const last =
     first.verified || !options.repair ? first : await verifyEach(runner, move, { ...options, repair: false });
   if (last.verified && move.phase === 'verifying') await runner.advance(move, { phase: 'verified' });
+  runner.failure = last.verified ? undefined : `${last.differenceCount} rows differ between the two layouts`;
   return { ...last, repaired: Math.max(first.differenceCount - last.differenceCount, 0) };
 }
 
