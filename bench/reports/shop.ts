@@ -1,6 +1,7 @@
 import { numbers } from '../../test/support/numbers.ts';
 
 const shards = 8;
+const rowsAtOnce = 100_000;
 
 /** A number below `count` that follows from a row's number. CRC32 alone would leave the columns related. */
 const draw = (salt, count, of = 'seq') => `(CRC32(CONCAT(CRC32(${of}) % 999983, '${salt}', ${of})) % ${count})`;
@@ -110,22 +111,22 @@ export function rulesOf(shop) {
  * shard, and undefined for unsplit tables.
  */
 export async function fillShop(shop, run, place = undefined) {
+  await run(`CREATE TABLE counter (PRIMARY KEY (seq)) SELECT seq FROM ${numbers(0, rowsAtOnce - 1)}`);
   for (const [name, { rows, shardKey, keys, columns }] of Object.entries(shop)) {
     const definitions = Object.keys(columns).map((column) => `${column} NOT NULL`);
-    const list = Object.entries(columns).map(([column, sql]) => `${sql} AS ${column.split(' ')[0]}`);
     const [primary, ...others] = keys.split(', ');
-    const create = (table, select) =>
-      run(`CREATE TABLE ${table} (${definitions}, ${primary}); INSERT INTO ${table} ${select};
-        ALTER TABLE ${table} ${others.map((key) => `ADD ${key}`)}; ANALYZE TABLE ${table}`);
-    const made = `SELECT ${list} FROM ${numbers(0, rows - 1)}`;
-    if (place === undefined || !shardKey) {
-      await create(name, made);
-      continue;
+    const isSplit = shardKey && place !== undefined;
+    const own = isSplit ? Array.from({ length: shards / 2 }, (_, at) => 2 * at + place) : [undefined];
+    const tableOf = (shard) => (isSplit ? `${name}_${shard}` : name);
+    const onEach = (sqlOf) => own.map((shard) => sqlOf(tableOf(shard), shard)).join(';');
+    const list = Object.entries(columns).map(([column, sql]) => `${sql} AS ${column.split(' ')[0]}`);
+    const keySql = Object.entries(columns).find(([column]) => column.startsWith(`${shardKey} `))?.[1];
+    await run(onEach((table) => `CREATE TABLE ${table} (${definitions}, ${primary})`));
+    for (let first = 0; first < rows; first += rowsAtOnce) {
+      const numbered = `(SELECT seq + ${first} AS seq FROM counter WHERE seq < ${rows - first}) AS numbered`;
+      const filter = (shard) => (isSplit ? `WHERE ${keySql} % ${shards} = ${shard}` : '');
+      await run(onEach((table, shard) => `INSERT INTO ${table} SELECT ${list} FROM ${numbered} ${filter(shard)}`));
     }
-    await run(`CREATE TABLE staged (${definitions}, ${primary});
-      INSERT INTO staged ${made} HAVING ${shardKey} % 2 = ${place}`);
-    for (let shard = place; shard < shards; shard += 2)
-      await create(`${name}_${shard}`, `SELECT * FROM staged WHERE ${shardKey} % ${shards} = ${shard}`);
-    await run('DROP TABLE staged');
+    await run(onEach((table) => `ALTER TABLE ${table} ${others.map((key) => `ADD ${key}`)}; ANALYZE TABLE ${table}`));
   }
 }

@@ -18,7 +18,7 @@ import { Overtaken } from '../../transaction/between-commits.js';
 import type { Execution } from '../execution.js';
 import type { Batch } from './batches.js';
 import { ByteBudget, Guard } from './byte-budget.js';
-import { keyBatches, keysSql } from './key-batches.js';
+import { keyBatches, keysSql, shardOfKey } from './key-batches.js';
 import { type Part, readTogether } from './read-together.js';
 import type { Scratch } from './scratch.js';
 import { inLockOrder, joined, readAll } from './send.js';
@@ -65,14 +65,15 @@ export class Gathering {
       inputs.filter(({ suppliesKeys, joinsSent }) => suppliesKeys && !joinsSent).sort((a, b) => a.turn - b.turn),
     );
     const maxRows = Math.min(thresholds.fewRows, limits.maxGatheredRows);
-    const isWorthTrying = ({ number, narrowed, matches }: Input): boolean =>
-      (narrowed || matches.some((match) => this.#rowsOf(match))) &&
-      inputs.some(
-        (user) =>
-          !this.#small.has(user) &&
-          (user.copied !== 'as keys' || untried.has(user)) &&
-          user.matches.some(({ input }) => input === number),
-      );
+    // An input that only lends its keys gains nothing from being narrowed, unless it can pass that on.
+    const narrowsAny = (supplier: Input, passed = new Set<Input>()): boolean =>
+      inputs.some((user) => {
+        if (passed.has(user) || this.#small.has(user) || !user.matches.some(({ input }) => input === supplier.number))
+          return false;
+        return user.copied !== 'as keys' || (untried.has(user) && narrowsAny(user, passed.add(user)));
+      });
+    const isWorthTrying = (input: Input): boolean =>
+      (input.narrowed || input.matches.some((match) => this.#rowsOf(match))) && narrowsAny(input, new Set([input]));
     for (let next; (next = [...untried].find(isWorthTrying));) {
       untried.delete(next);
       const budget = new ByteBudget(Math.min(maxSmallBytes, limits.maxGatheredBytes), undefined);
@@ -182,9 +183,12 @@ export class Gathering {
 
   #store(input: Input, batch: Batch<Buffer>, firstNumber: number, scratch: Scratch): Promise<unknown> | undefined {
     this.#counts.set(input, this.countOf(input) + batch.rows.length);
-    const waits = this.#destinationsOf(input).flatMap(
-      (source) => scratch.on(source).add(input, batch, firstNumber) ?? [],
-    );
+    const by = input.sent?.by;
+    const homes = by && batch.rows.map((row) => by.nodes[shardOfKey(by.key, cellsOf(row)[by.column]) ?? -1]?.source);
+    const waits = this.#destinationsOf(input).flatMap((source) => {
+      const rows = homes ? batch.rows.filter((_, at) => (homes[at] ?? source) === source) : batch.rows;
+      return scratch.on(source).add(input, { ...batch, rows }, firstNumber) ?? [];
+    });
     return waits.length > 0 ? Promise.all(waits) : undefined;
   }
 

@@ -2,17 +2,20 @@ import { invariant } from '../../../errors.js';
 import { quoteName } from '../../../mysql/quote.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { asBytes } from '../../backend/link.js';
+import type { ShardKey } from '../../catalog/shard-key.js';
 import type { Input, KeyMatch } from '../../plan/select/read-plan.js';
 import { thresholds } from '../../plan/select/thresholds.js';
 import { loadedTable, type Scratch } from './scratch.js';
 
+/** For an integer key. Undefined for NULL, and where only a server can read the value. */
+export function shardOfKey(key: ShardKey, bytes: Buffer | null | undefined): number | undefined {
+  const read = bytes ? key.type.read(bytes.toString('latin1')) : undefined;
+  return read === undefined ? undefined : key.shardOf(read);
+}
+
 /** The condition that a row of one shard has one of these keys. */
 export function keysSql({ sql, type, key }: KeyMatch, values: readonly Buffer[], shard: number): string {
-  const isOnShard = (bytes: Buffer): boolean => {
-    const read = key?.type.read(bytes.toString('latin1'));
-    return read === undefined || key?.shardOf(read) === shard;
-  };
-  const own = key ? values.filter(isOnShard) : values;
+  const own = key ? values.filter((bytes) => (shardOfKey(key, bytes) ?? shard) === shard) : values;
   return own.length > 0 ? codecOf(type).oneOf(sql, own) : 'FALSE';
 }
 

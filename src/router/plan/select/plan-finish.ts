@@ -1,3 +1,4 @@
+import { quoteName } from '../../../mysql/quote.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { keyTypeOf } from '../../catalog/key-type.js';
 import { refuse } from '../../refuse.js';
@@ -15,6 +16,7 @@ import {
   isDate,
   losesDates,
   type Relation,
+  type RelationColumn,
   unionOf,
 } from './split/relation.js';
 import { isLong } from './split/reduction.js';
@@ -72,7 +74,7 @@ export function planFinish(split: Split, options: ReadOptions): FinishRead {
     const suppliesKeys = suppliers.includes(relation);
     const unshipped = role ? 'as keys' : suppliesKeys ? 'if small' : 'never';
     const copied = shipped.includes(relation) ? 'always' : unshipped;
-    const batches = copied === 'always' && !relation.firstOf ? batchesOf(relation, expected) : undefined;
+    const batches = copied === 'always' && !relation.leads ? batchesOf(relation, expected) : undefined;
     const matches = matchesOf(relation, relations, suppliers);
     const keys =
       matches[0] || batches ? (shard: number) => slotText<Slot>({ slot: 'keys', input: number, shard }) : undefined;
@@ -170,21 +172,31 @@ function derivedTable(relation: Relation, keys: Condition | undefined): string {
 
 /** One for each source, or for each shard where locks must be taken in order or sent tables are read. */
 function shipSteps(split: Split, relation: Relation, keys: Condition | undefined): Step[] {
-  const { columns, locks, joins, firstOf } = relation;
-  const list = columns
-    .map(({ type, sql }, at) => `${type ? codecOf(type).select(sql) : sql} AS segmint_value_${at}`)
-    .join(', ');
+  const { columns, locks, joins, onSource } = relation;
+  const listOf = (sqlOf: (column: RelationColumn) => string): string =>
+    columns
+      .map(
+        (column, at) =>
+          `${column.type ? codecOf(column.type).select(sqlOf(column)) : sqlOf(column)} AS segmint_value_${at}`,
+      )
+      .join(', ');
+  const list = listOf(({ sql }) => sql);
+  const limit = slotText<Slot>({ slot: 'limit' });
   return bySource(relation.branches)
     .flatMap((branches) => (locks || joins ? branches.map((branch) => [branch]) : [branches]))
     .map((branches) => {
       const step = (sql: string, inlined: Relation[] = []): Step =>
         stepOf(split, { ...placeOf(branches), sql }, [relation], inlined);
-      if (firstOf && branches.length > 1 && canInline(relation, branches, split.care))
-        return step(firstOf(inline(relation, branches, keys), list), [relation]);
+      if (onSource && branches.length > 1 && canInline(relation, branches, split.care)) {
+        const { alias, tail } = onSource;
+        const again = listOf(({ name, combinedBy = '' }) => `${combinedBy}(${alias}.${quoteName(name)})`);
+        const rows = `SELECT ${again} FROM ${inline(relation, branches, keys)} AS ${alias}${tail}`;
+        return step(relation.leads ? rows : rows + limit, [relation]);
+      }
       const union = unionOf(branches, list, keys);
       // After a lone SELECT in parentheses, MariaDB lets a LIMIT replace the inner one.
       const rows = branches.length === 1 ? `SELECT * FROM ${union} AS segmint_rows` : union;
-      return step(rows + slotText<Slot>({ slot: 'limit' }));
+      return step(rows + limit);
     });
 }
 

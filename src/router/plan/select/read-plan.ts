@@ -140,8 +140,8 @@ export interface Input {
   /** When it is copied to a temporary table. One is copied `if small` because its keys then narrow other inputs, and one `as keys` is read only for that. */
   readonly copied: 'always' | 'if small' | 'never' | 'as keys';
   readonly suppliesKeys: boolean;
-  /** Set if it is for other inputs' steps, which read it from this table on these sources. */
-  readonly sent: { readonly table: string; readonly sources: readonly string[] } | undefined;
+  /** Set if it is for other inputs' steps, and not for the last. */
+  readonly sent: Sent | undefined;
   /** Whether its own steps read such tables. */
   readonly joinsSent: boolean;
   /** The inputs of one stage are copied together, after those of the stages before. */
@@ -164,6 +164,14 @@ export interface Input {
   readonly order: readonly string[];
   /** How many temporary tables must hold it. */
   readonly copies: number;
+}
+
+/** The temporary table that holds an input on each of some sources. */
+export interface Sent {
+  readonly table: string;
+  readonly sources: readonly string[];
+  /** Set if a row is needed only where one of its columns would be placed by `key`, among these shards. */
+  readonly by: { readonly column: number; readonly key: ShardKey; readonly nodes: readonly Node[] } | undefined;
 }
 
 export interface InputColumn {

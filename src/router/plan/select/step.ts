@@ -43,7 +43,7 @@ export function nodesOf(branches: readonly Branch[]): Node[] {
 /** Whether the source that finishes can read a relation's rows where they are. */
 export function staysInPlace(relation: Relation, { home, care }: Split): boolean {
   const { retyped, branches, locks, byKey } = relation;
-  if (relation.joins || relation.firstOf || relation.role?.kind === 'sent') return false;
+  if (relation.joins || relation.leads || relation.role?.kind === 'sent') return false;
   if (retyped || branches.some(({ source }) => source !== home) || (byKey && losesDates(relation, care))) return false;
   // A union would hide the order in which locks are taken.
   return branches.length === 1 || (canInline(relation, branches, care) && !locks);

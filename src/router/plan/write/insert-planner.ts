@@ -17,6 +17,7 @@ import type { Prepared } from '../prepared.js';
 import type { Routes } from '../routes.js';
 import { definitionOf, keyAssignments, newValuesOf } from './assignments.js';
 import { refuseIgnoreInCopies, refuseVolatileDefaults } from './copies.js';
+import { planInsertOnShards } from './insert-on-shards.js';
 import { borrowedColumns, selectedRowsPlanner } from './insert-select.js';
 import { insertTarget, isBlank, mayDropRows } from './insert-target.js';
 import { itemsOf, partsOfAssignments, writtenRowsPlanner } from './insert-values.js';
@@ -30,10 +31,13 @@ import { planWriteTrial } from './write-trial.js';
 export function insertPlanner(prepared: Prepared<Insert>): (bound: Bound, routes: Routes) => WriteStep {
   const ref = prepared.analysis.refOf(prepared.statement.root.table);
   invariant(ref, 'an INSERT names a table');
+  let routed: ReturnType<typeof routedInsertPlanner> | undefined;
+  const onShards = planInsertOnShards(prepared, ref);
+  if (onShards)
+    return (bound, routes) => onShards(bound, routes) ?? (routed ??= routedInsertPlanner(prepared, ref))(bound, routes);
   if (ref.table.kind !== 'whole' || drawsIds(ref.table) || upsertEffectOf(prepared, ref))
     return routedInsertPlanner(prepared, ref);
   // An unsplit table that MySQL numbers takes the statement as it is, unless it reads rows from elsewhere.
-  let routed: ReturnType<typeof routedInsertPlanner> | undefined;
   return (bound, routes) => {
     const target = singleTarget(routes, nodeAt(ref.table, 0).source);
     if (target) return unsplitInsert(bound, prepared, ref.table, target);

@@ -3,10 +3,10 @@ import { findAll } from '../../../sql/walk.js';
 import type { Ref } from '../../analysis.js';
 import type { Prepared } from '../../prepared.js';
 import type { Routes } from '../../routes.js';
-import type { ReadOptions } from '../read-plan.js';
+import type { ReadOptions, Sent } from '../read-plan.js';
 import { thresholds } from '../thresholds.js';
 import { type Anchoring, type Placement, placementOf, shardsToRead } from './colocation.js';
-import type { GatheredTable } from './gathered-table.js';
+import { type GatheredTable, integerKeyOf } from './gathered-table.js';
 import type { Pushable } from './pushable-blocks.js';
 import type { Completion } from './pushdown.js';
 import type { Relation, SizedCall } from './relation.js';
@@ -103,7 +103,9 @@ function sending(
   const sources = [...new Set(placement.targets.map(({ source }) => source))];
   const joins = chosen.flatMap((relation): Relation | [] => {
     const table = `segmint_sent_${relation.span.start}_${relation.span.end}`;
-    return relation.role ? [] : { ...relation, order: [], role: { kind: 'sent', table, sources } };
+    return relation.role
+      ? []
+      : { ...relation, order: [], role: { kind: 'sent', table, sources, by: placing(relation, anchoring) } };
   });
   // If few rows of a table that stays can matter, only their matches need be sent.
   const lenders = staying.map((ref): Relation => ({
@@ -112,6 +114,15 @@ function sending(
   }));
   const nested = chosen.filter(({ role }) => role);
   return [pushed(choosing, pushable, anchoring, placement, joins), ...joins, ...nested, ...lenders];
+}
+
+/** A row that must match a shard key is needed only on that shard's source. */
+function placing({ links, columns }: Relation, { together }: Anchoring): Sent['by'] {
+  for (const { column, other } of links) {
+    const key = together.includes(other.ref) && integerKeyOf(other);
+    if (key) return { column: columns.indexOf(column), key, nodes: other.ref.table.nodes };
+  }
+  return undefined;
 }
 
 function pushed(

@@ -1,6 +1,7 @@
 import { quoteName, sameName } from '../../../../mysql/quote.js';
 import type { ColumnSchema } from '../../../../mysql/schema.js';
 import { keyTypeOf } from '../../../catalog/key-type.js';
+import type { ShardKey } from '../../../catalog/shard-key.js';
 import { nodeAt } from '../../../catalog/table.js';
 import type { Expr, LockClause, Query, Select, Span } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
@@ -100,7 +101,6 @@ export class GatheredTable {
   firstRows(call: SizedCall, shards: readonly number[], order: string, count: number): Relation {
     const whole = this.relation(call, shards);
     const tail = ` ORDER BY ${order} LIMIT ${count}`;
-    const firstOf = (table: string, list: string): string => `SELECT ${list} FROM ${table} AS ${this.#alias}${tail}`;
     return {
       ...whole,
       branches: this.#branches(call.bound, shards, [], tail),
@@ -109,9 +109,10 @@ export class GatheredTable {
       limited: true,
       order: [],
       sortsItself: true,
-      firstOf,
+      leads: true,
+      onSource: { alias: this.#alias, tail },
       // A later row of one shard could stand in for an earlier one that another shard has left out.
-      edits: (place) => whole.edits(`(${firstOf(place, '*')})`),
+      edits: (place) => whole.edits(`(SELECT * FROM ${place} AS ${this.#alias}${tail})`),
     };
   }
 
@@ -125,7 +126,8 @@ export class GatheredTable {
     const grouped = this.#columns.filter(({ origin }) => groups.columns.includes(origin.column));
     const values = grouped.reduce((product, column) => product * this.#valuesOf(column, call), 1);
     const isByKey = groups.columns.some((column) => column === this.#ref.table.key?.column);
-    const most = values * (isByKey ? 1 : shards.length);
+    const sources = new Set(shards.map((shard) => nodeAt(this.#ref.table, shard).source));
+    const most = values * (isByKey ? 1 : sources.size);
     if (most > rows / 2) return undefined;
 
     const whole = this.relation(call, shards);
@@ -134,10 +136,18 @@ export class GatheredTable {
     const combined = combinePartials(groups.partials, columns, how);
     // Texts that their collation calls equal may differ to the statement.
     const terms = grouped.flatMap(({ sql, type }) => (type?.collation ? [sql, `CAST(${sql} AS BINARY)`] : sql));
+    const groupBy = (list: readonly string[]): string => ` GROUP BY ${list.join(', ')} ORDER BY NULL`;
+    // A server would rather follow an index that has the groups in order, and fetch each row through it. A scan is quicker.
+    const readsMore = this.isFiltered || groups.partials.some(({ argument }) => !isStar(argument));
+    const [first] = grouped;
+    const isInOrder = first?.origin.column === schemaOf(this.#ref).primaryKey[0];
+    const scans = readsMore && !isInOrder && first?.type?.dataType.endsWith('int');
+    const shardTerms = scans ? [`${terms[0]} + 0`, ...terms.slice(1)] : terms;
     return {
       ...whole,
       columns,
-      branches: this.#branches(bound, shards, groups.settled, ` GROUP BY ${terms.join(', ')} ORDER BY NULL`),
+      onSource: isByKey ? undefined : { alias: this.#alias, tail: groupBy(terms) },
+      branches: this.#branches(bound, shards, groups.settled, groupBy(shardTerms)),
       size: { rows: most, all: Math.min(all, most) },
       links: this.#links.filter(({ column }) => columns.includes(column)),
       order: [],
@@ -189,13 +199,17 @@ export class GatheredTable {
 
 function linksOf(analysis: Analysis, column: RelationColumn & { origin: Resolved }): Link[] {
   const { origin } = column;
-  const { key, link } = origin.ref.table;
   const facts = {
     isIndexed: schemaOf(origin.ref).indexes.some(({ parts }) => sameName(parts[0]?.column, column.name)),
     isUnique: isUnique(origin),
-    key: !link && key?.column === origin.column && key.type.family === 'integer' ? key : undefined,
+    key: integerKeyOf(origin),
   };
   return keyTypeOf(origin.column) ? linkedColumns(analysis, origin).map((other) => ({ column, other, ...facts })) : [];
+}
+
+/** Set for a shard key whose values the router can place without asking a server. */
+export function integerKeyOf({ ref: { table }, column }: Resolved): ShardKey | undefined {
+  return !table.link && table.key?.column === column && table.key.type.family === 'integer' ? table.key : undefined;
 }
 
 function isUnique({ ref, column }: Resolved): boolean {

@@ -72,7 +72,10 @@ export function combinePartials(
     const names = parts.map((part) => {
       const sql = `${part}(${distinct ? 'DISTINCT ' : ''}${bound.text(argument, edits)})`;
       let column = columns.find((other) => other.sql === sql);
-      if (!column) columns.push((column = { name: `segmint_${columns.length}`, sql, type }));
+      if (!column)
+        columns.push(
+          (column = { name: `segmint_${columns.length}`, sql, type, combinedBy: part === 'COUNT' ? 'SUM' : part }),
+        );
       return `${alias}.${column.name}`;
     });
     return combine(names, bound, stored);

@@ -19,7 +19,7 @@ import { type MergeTerm, mergeTermsOf } from './merge-terms.js';
 import { copiedType } from './output-type.js';
 import type { Reader } from './readers.js';
 import { combinePartials } from './partial-aggregates.js';
-import { boundsOf, planReduction, type Reduction, reductionSql } from './reduction.js';
+import { boundsOf, groupsExactly, planReduction, type Reduction, reductionSql } from './reduction.js';
 import { columnSql, placeholderColumn, type Relation, type RelationColumn } from './relation.js';
 import { showsRowOrder, sortedBy } from './row-order.js';
 import { ctesIn } from './view.js';
@@ -151,6 +151,7 @@ export class Pushdown {
       branches,
       size: { ...size, rows: this.#rowsOf(bound, size.rows * (joins ? joinedShare : 1), branches.length) },
       joins,
+      onSource: this.#regrouping(placement.anchor),
       narrowed: where !== undefined || this.#reduction.having !== undefined || this.#reduction.top !== undefined,
       limited: this.#reduction.top !== undefined,
       sortsItself: order.length > 0 && !hasOrderBy,
@@ -160,6 +161,20 @@ export class Pushdown {
       byKey: perKey !== undefined,
       edits: (place) => [replacing(from, ` ${sorted(place)} AS ${this.#alias} `), ...edits],
     };
+  }
+
+  /** A group that has a part on each of a source's shards can leave that source as one row. */
+  #regrouping(anchor: Ref): Relation['onSource'] {
+    const { groupBy = [], top, bytewise } = this.#reduction;
+    if (groupBy.length === 0 || top || this.#storedOrder.length > 0) return undefined;
+    const terms = groupBy.map(({ column }) => this.#copies.find(({ origin }) => isSameColumn(origin, column))?.origin);
+    const foldsExactly = (origin: Resolved | undefined): origin is Resolved =>
+      origin !== undefined && groupsExactly(origin.column) && !(bytewise && origin.column.collation);
+    if (!terms.every(foldsExactly) || terms.some((origin) => this.block.isKeyOf(anchor, origin))) return undefined;
+    const names = terms.map((origin) => this.outerSql(origin)).join(', ');
+    return this.block.groupsByKeyOf(anchor)
+      ? undefined
+      : { alias: this.#alias, tail: ` GROUP BY ${names} ORDER BY NULL` };
   }
 
   /** A guess at how many rows the shards give for so many joined ones. */

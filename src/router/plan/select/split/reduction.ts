@@ -159,6 +159,11 @@ export function reductionSql(
   return `${sql}${order && ` ORDER BY ${order}`} LIMIT ${maxRows ?? bounds.end}`;
 }
 
+/** Grouping could change a value of another type, or take two for one. */
+export function groupsExactly(column: ColumnSchema): boolean {
+  return /int$|^(decimal|enum|(var)?(char|binary))$/.test(column.dataType) && !isLong(column) && !column.invisible;
+}
+
 export function isLong({ dataType, columnType }: ColumnSchema): boolean {
   return (
     /text|blob|json/.test(dataType) ||

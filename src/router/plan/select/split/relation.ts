@@ -6,7 +6,7 @@ import type { Bound } from '../../../sql/bound.js';
 import type { Edit } from '../../../sql/splice.js';
 import type { Ref, Resolved } from '../../analysis.js';
 import type { ShardKey } from '../../../catalog/shard-key.js';
-import type { TableSize } from '../read-plan.js';
+import type { Sent, TableSize } from '../read-plan.js';
 import type { Target } from '../../colocation.js';
 
 /** Rows that the shards give, and that the rest of the statement reads as one table. */
@@ -22,14 +22,13 @@ export interface Relation {
   /** An estimate, before any keys narrow it. */
   readonly size: TableSize;
   /** Set unless it is for the last step. It is `sent` to where another relation joins it, or only lends its `keys`. */
-  readonly role?:
-    | { readonly kind: 'sent'; readonly table: string; readonly sources: readonly string[] }
-    | { readonly kind: 'keys' }
-    | undefined;
+  readonly role?: ({ readonly kind: 'sent' } & Sent) | { readonly kind: 'keys' } | undefined;
   /** The relations that are sent to its branches. MySQL can't open their tables twice, so each branch goes alone. */
   readonly joins?: readonly Relation[] | undefined;
-  /** Set if only its first rows are wanted: gives those of a table that has its columns. */
-  readonly firstOf?: ((table: string, list: string) => string) | undefined;
+  /** Whether it is only the first rows of its table. */
+  readonly leads?: boolean;
+  /** Set if a source can cut down the union of its branches, which it calls `alias`, by the clauses in `tail`. */
+  readonly onSource?: { readonly alias: string; readonly tail: string } | undefined;
   /** Whether a condition or a limit narrows it. */
   readonly narrowed: boolean;
   /** Whether each branch has a LIMIT. */
@@ -67,6 +66,8 @@ export interface RelationColumn {
   readonly sql: string;
   /** Undefined for a computed number, whose type the shards report. */
   readonly type?: ColumnSchema | undefined;
+  /** For a partial aggregate, the one that combines several of its values. */
+  readonly combinedBy?: string;
   /** The table's column that it copies. */
   readonly origin?: Resolved | undefined;
 }

@@ -9,9 +9,6 @@ export interface Turn {
   readonly narrowedBy?: { readonly supplier: Relation; readonly link: Link } | undefined;
 }
 
-/** Estimates run high, so one of up to this many times `fewRows` may yet turn out to be few. */
-const slack = 4;
-
 /**
  * The order in which to read relations: always the smallest next, since its keys may narrow those that are left. One that
  * is not `isCopied` lends its keys only if they are few.
@@ -27,7 +24,7 @@ export function scheduleOf(
     const [supplier, turn] = ready.reduce((least, each) => (each[1].rows < least[1].rows ? each : least));
     left.delete(supplier);
     turns.set(supplier, turn);
-    if (!isCopied(supplier) && turn.rows > slack * thresholds.fewRows) continue;
+    if (!isCopied(supplier) && turn.rows > thresholds.fewRows) continue;
     const share = supplier.narrowed || turn.narrowedBy ? turn.rows / supplier.size.all : 1;
     for (const [user, known] of left) {
       const { rows: own, all } = user.size;
@@ -53,7 +50,7 @@ export function costOf(relations: readonly Relation[], home: string): number {
   let cost = 0;
   for (const [relation, { rows }] of scheduleOf(relations, isCopied)) {
     const { role, branches } = relation;
-    if (role?.kind === 'sent') cost += rows * role.sources.length;
+    if (role?.kind === 'sent') cost += rows * (role.by ? 1 : role.sources.length);
     else if (isCopied(relation)) cost += rows;
     else if (!role && branches.length > 1) cost += rows * inPlaceCost;
   }

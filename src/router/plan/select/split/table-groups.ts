@@ -10,7 +10,7 @@ import { isOptional, isStar, schemaOf } from './from-clause.js';
 import { type Partial, splitAggregates } from './partial-aggregates.js';
 import { borrowsAggregate, lendsAggregate, queriesOf } from './pushable-blocks.js';
 import { subqueryReaders } from './readers.js';
-import { isLong } from './reduction.js';
+import { groupsExactly } from './reduction.js';
 
 /**
  * How one table's rows can be folded before they are joined, or matched with an outer SELECT's. Rows that are the same in
@@ -74,9 +74,4 @@ export function tableGroups(
     ({ unique, parts }) => unique && parts.every((part) => names.some((name) => sameName(name, part.column))),
   );
   return columns.length > 0 && !isUnique && columns.every(groupsExactly) ? { columns, partials, settled } : undefined;
-}
-
-/** Grouping could change a value of another type, or take two for one. */
-function groupsExactly(column: ColumnSchema): boolean {
-  return /int$|^(decimal|enum|(var)?(char|binary))$/.test(column.dataType) && !isLong(column) && !column.invisible;
 }
