@@ -32,7 +32,9 @@ await t.test('no read is torn, while routers commit, freeze and die', async (t) 
       // On one table too, a read that locks can lose a deadlock.
       const lostLock = /locking|INSERT/.test(kind) && [1205, 1213].includes(found.errno);
       if (number % 5000 === 0) t.comment(`${number} reads, ${problems.length} problems`);
-      if (found !== 0 && !lostLock) problems.push(`${kind}: ${found}`);
+      if (found === 0 || lostLock) continue;
+      // A long run may not get to its end.
+      if (problems.push(`${kind}: ${found}`) <= 20) t.comment(problems.at(-1));
     }
   };
   const disturb = async (teller) => {

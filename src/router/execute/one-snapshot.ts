@@ -16,6 +16,8 @@ const besideTransaction = { lock_wait_timeout: 1 };
 
 /** Keeps the reads of one statement in one snapshot, in the way that its transaction allows. */
 export class OneSnapshot {
+  /** How long the last reads on connections of their own took, without the wait for their snapshot. */
+  readingMs: number | undefined;
   readonly #coordinator: Coordinator;
   readonly #statement: Statement<Dml>;
   /** Set while the reads are made on connections of their own. */
@@ -155,7 +157,10 @@ export class OneSnapshot {
     return withReader(this.#coordinator, sources, { settings, isolation, ahead: this.#onlyLooks }, (reader) => {
       this.#reader = reader;
       return read();
-    }).finally(() => (this.#reader = undefined));
+    }).finally(() => {
+      this.readingMs = performance.now() - (this.#reader?.openedAtMs ?? 0);
+      this.#reader = undefined;
+    });
   }
 
   async #runInTransaction<T>(beforeRead: (sources: readonly string[]) => unknown, read: () => Promise<T>): Promise<T> {

@@ -63,6 +63,8 @@ export class Reader {
   missed = false;
   /** Set while what is read ahead may yet turn out to be torn. */
   isTentative = false;
+  /** When its sources had all opened their snapshots. The time since then is that of its queries. */
+  openedAtMs: number | undefined;
   readonly #context: Context;
   readonly #lane: 'reader' | 'held';
   readonly #settings: Record<string, number> | undefined;
@@ -161,7 +163,9 @@ export class Reader {
 
   async #isWhole(): Promise<boolean> {
     const snapshot = this.#snapshot;
-    return !snapshot || !(await settle(this.#branches.map((branch) => snapshot.admits(branch)))).includes(false);
+    const verdicts = snapshot ? await settle(this.#branches.map((branch) => snapshot.admits(branch))) : [];
+    this.openedAtMs ??= performance.now();
+    return !verdicts.includes(false);
   }
 
   #branchOn(name: string): Branch {

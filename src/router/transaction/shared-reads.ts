@@ -9,7 +9,7 @@ import type { Snapshots } from './snapshots.js';
 
 /** A source answers a batch's reads one after another. So a statement joins batches after a quick run, until a slow one. */
 const quickMs = 5;
-const slowMs = 50;
+const slowMs = 100;
 const maxReads = 4;
 /** After this a batch is given up. */
 const stallMs = 500;
@@ -28,6 +28,7 @@ export class SharedReads {
   readonly #sources: Sources;
   readonly #snapshots: Snapshots;
   readonly #quick = new WeakSet<object>();
+  readonly #large = new WeakSet<object>();
   /** The batches that can still be joined, by their settings and sources. */
   readonly #gathering = new Map<string, Batch>();
 
@@ -37,7 +38,12 @@ export class SharedReads {
   }
 
   isQuick(statement: object): boolean {
-    return this.#quick.has(statement);
+    return this.#quick.has(statement) && !this.#large.has(statement);
+  }
+
+  /** For a statement whose sources have given more than a batch may hold. */
+  exclude(statement: object): void {
+    this.#large.add(statement);
   }
 
   noteRun(statement: object, ms: number): void {

@@ -2,6 +2,7 @@ import { settle } from '../../../settle.js';
 import type { Answer, RowOptions } from '../../backend/link.js';
 import type { MergeRead } from '../../plan/select/read-plan.js';
 import type { Execution } from '../execution.js';
+import { TooMuchToHold } from './byte-budget.js';
 import { mergeHeld } from './merge.js';
 import { commandOf } from './send.js';
 
@@ -28,12 +29,16 @@ export async function mergeShared(
     return answers.map(([rows, fields]) => ({ rows, fields }));
   };
   const startedAtMs = performance.now();
-  const isQuick = sharedReads.isQuick(bound.statement);
   const held = { maxHeldBytes: Math.min(maxBytes, limits.maxHeldBytes) };
-  const shared = isQuick ? await mergeHeld(merge, held, format, read).catch(() => undefined) : undefined;
-  if (isQuick && !shared) sharedReads.noteRun(bound.statement, Infinity);
+  const giveUp = (error: unknown): undefined => {
+    if (error instanceof TooMuchToHold) sharedReads.exclude(bound.statement);
+    else sharedReads.noteRun(bound.statement, Infinity);
+  };
+  const shared = sharedReads.isQuick(bound.statement)
+    ? await mergeHeld(merge, held, format, read).catch(giveUp)
+    : undefined;
   const answer = shared ?? (await alone());
   const isPlain = (answer[0] as unknown[]).length <= maxRows && borrower.warningCount === 0;
-  sharedReads.noteRun(bound.statement, isPlain ? performance.now() - startedAtMs : Infinity);
+  sharedReads.noteRun(bound.statement, isPlain ? (snapshot.readingMs ?? performance.now() - startedAtMs) : Infinity);
   return answer;
 }
