@@ -24,11 +24,18 @@ if (pointSql) {
   await p99Ms(after(1000));
   result.usualMs = await p99Ms(after(2000));
 }
+const cpuBefore = process.cpuUsage();
 const start = performance.now();
 const heavy = Promise.all(Array.from({ length: copies }, () => db.query(sql))).finally(
   () => (result.seconds = (performance.now() - start) / 1000),
 );
 if (pointSql) result.besideMs = await p99Ms(() => result.seconds !== undefined);
 await heavy;
-console.log(JSON.stringify({ ...result, peakMb: process.resourceUsage().maxRSS / 1024 }));
+console.log(
+  JSON.stringify({
+    ...result,
+    cpuMicroseconds: process.cpuUsage(cpuBefore).user,
+    peakMb: process.resourceUsage().maxRSS / 1024,
+  }),
+);
 await db.end();

@@ -41,9 +41,10 @@ try {
     ['INSERT ... SELECT to another shard key', 'INSERT INTO archive SELECT * FROM orders'],
     ['DELETE by a join across shards', 'DELETE archive FROM archive JOIN orders USING (id) WHERE orders.amount < 500'],
   ]) {
-    const { seconds, peakMb } = await measure({ sql });
+    const { seconds, cpuMicroseconds, peakMb } = await measure({ sql });
     const baseline = (rows * 1000) / (await timeMs(() => unsplit(sql)));
     report(`${name}, against one unsplit server`, { value: rows / seconds, baseline, unit: 'rows/s' });
+    report(`${name}: the router's CPU time`, { value: cpuMicroseconds / rows, unit: 'µs a row' });
     report(`${name}: peak memory`, { value: peakMb, unit: 'MB', atMost: 256 });
   }
   for (const copies of [1, 4]) {

@@ -4,7 +4,7 @@ import { eventually, run } from '../support/processes.ts';
 import { openRouter, openUnsplit, startServers } from '../support/router.ts';
 
 // Enough rows for several parts of a write, and with `pad` for more than the spools keep in memory.
-const count = 9000;
+const count = 4000;
 const servers = await startServers(t, 2);
 const split = (shardKey) => ({ shardKey, shards: 4 });
 const { db, open, config } = await openRouter(t, servers, {
@@ -15,7 +15,7 @@ const { db, open, config } = await openRouter(t, servers, {
   bare: split('k'),
 });
 const unsplit = await openUnsplit(t, servers[0]);
-const rows = Array.from({ length: count }, (_, at) => [at + 1, (at * 7) % 3001, `it's \\ é${at % 500}`]);
+const rows = Array.from({ length: count }, (_, at) => [at + 1, (at * 7) % 1501, `it's \\ é${at % 500}`]);
 for (const pool of [db, unsplit]) {
   await pool.query('CREATE TABLE src (id INT PRIMARY KEY, k INT NOT NULL, name VARCHAR(20), KEY (k))');
   await pool.query('CREATE TABLE copy (id INT PRIMARY KEY, k INT NOT NULL, name TEXT)');
@@ -39,7 +39,7 @@ const copied = digest('copy', 'id, k, name');
 
 await t.test('INSERT ... SELECT goes in parts, all or none', async (t) => {
   await agree(t, `INSERT INTO copy SELECT IF(id = ${count}, 1, id) + 1, k, name FROM src ORDER BY id`, copied);
-  await agree(t, 'INSERT INTO copy SELECT id + 1, k, RPAD(name, 2500, id) FROM src', copied);
+  await agree(t, 'INSERT INTO copy SELECT id + 1, k, RPAD(name, 3000, id) FROM src', copied);
   await agree(t, 'SELECT SUM(CRC32(a.name)) s FROM copy a JOIN copy b ON a.id = b.k + 1 AND a.name <> b.name');
   await agree(t, 'UPDATE copy SET name = LEFT(name, 9)');
   await agree(
@@ -48,8 +48,12 @@ await t.test('INSERT ... SELECT goes in parts, all or none', async (t) => {
     copied,
   );
 
-  const [{ insertId, insertIds, info }] = await db.query('INSERT INTO numbered (k, old) SELECT k, id FROM src');
-  const [stored] = await db.query('SELECT id FROM numbered ORDER BY old');
+  let isDone = false;
+  const inserting = db.query('INSERT INTO numbered SELECT NULL, k, id FROM src').finally(() => (isDone = true));
+  while (!isDone) await db.query('INSERT INTO numbered (k) VALUES (1)');
+  const [{ insertId, insertIds, info }] = await inserting;
+  const [stored] = await db.query('SELECT id FROM numbered WHERE old > 0 ORDER BY old');
+  t.equal(insertIds.at(-1) - insertIds[0], count - 1, 'they are consecutive');
   t.equal(insertIds.join(), stored.map(({ id }) => id).join());
   t.equal(String(insertId), insertIds[0]);
   t.equal(info, `Records: ${count}  Duplicates: 0  Warnings: 0`);
@@ -70,18 +74,18 @@ await t.test('a row that a join gives in several parts is changed once', async (
 
 await t.test('keys across shards follow a write in parts', async (t) => {
   const people = digest('people', 'id, badge');
-  const byBadge = 'SELECT id FROM people WHERE badge IN (1, 2, 5000, 9000, 9001) ORDER BY id';
+  const byBadge = 'SELECT id FROM people WHERE badge IN (1, 2, 3000, 4000, 4001) ORDER BY id';
   await agree(t, 'INSERT INTO people SELECT id, id FROM src', people);
   await agree(t, `UPDATE people SET badge = IF(id = ${count}, 0, badge - 1)`, people, byBadge);
   await agree(t, 'UPDATE people SET badge = badge + 1 ORDER BY id DESC', people, byBadge);
-  await agree(t, 'DELETE FROM people WHERE id > 1', people, byBadge, 'INSERT INTO people VALUES (7, 5000)');
+  await agree(t, 'DELETE FROM people WHERE id > 1', people, byBadge, 'INSERT INTO people VALUES (7, 3000)');
 });
 
 await t.test('no connection that kept rows is left behind', async (t) => {
   const open = "SELECT COUNT(*) n FROM information_schema.processlist WHERE command = 'Sleep'";
   const sleeping = async () => Number((await servers[0].query(open))[0].n);
   const before = await sleeping();
-  for (const _ of [1, 2, 3]) await t.rejects(db.query("INSERT INTO copy SELECT 1, k, REPEAT('x', 2500) FROM src"));
+  for (const _ of [1, 2, 3]) await t.rejects(db.query("INSERT INTO copy SELECT 1, k, REPEAT('x', 3000) FROM src"));
   await eventually(async () => (await sleeping()) <= before + 1);
 });
 
@@ -121,16 +125,12 @@ await t.test('whoever leaves or kills stops the work on every source', async (t)
 });
 
 await t.test('a hint limits the whole statement', { skip: isMariadb && 'MariaDB has no such hint' }, async (t) => {
-  // Each of two steps waits for less than the limit.
-  const sql = `SELECT /*+ MAX_EXECUTION_TIME(500) */ COUNT(*) FROM src a JOIN src b ON a.k = b.id`;
-  const blockers = await Promise.all([db.getConnection(), db.getConnection()]);
-  await blockers[0].query('BEGIN');
-  await blockers[0].query('SELECT * FROM src WHERE id = 4 FOR UPDATE');
-  await blockers[1].query('BEGIN');
-  await blockers[1].query('SELECT * FROM src WHERE id = 1 FOR UPDATE');
-  const stopped = t.rejects(db.query(`${sql} FOR SHARE`), { code: 'ER_QUERY_TIMEOUT' });
-  for (const blocker of blockers) await sleep(350).then(() => blocker.end());
-  await stopped;
+  // Each source's part fits in its socket, so only the router can notice that the time is up.
+  const read = async () => {
+    for await (const { id } of db.stream("SELECT /*+ MAX_EXECUTION_TIME(300) */ id, REPEAT('x', 40) FROM src"))
+      if (id === 4) await sleep(400);
+  };
+  await t.rejects(read(), { code: 'ER_QUERY_TIMEOUT' });
 });
 
 await t.test('slow reads on every connection leave room for a point read', async (t) => {
@@ -145,13 +145,14 @@ await t.test('slow reads on every connection leave room for a point read', async
 
 await t.test('a result that would fill the heap is refused, and can be streamed', async (t) => {
   const program = `import { createRouter } from './src/router/index.ts';
-    const db = await createRouter({ config: ${JSON.stringify(config)}, ids: { storeId: async () => 'memory' } });
+    import { memoryIds } from './test/support/router.ts';
+    const db = await createRouter({ config: ${JSON.stringify(config)}, ids: memoryIds({ start: 10n ** 9n }) });
     for (const rest of ['', 'WHERE id IN (4, 8, 12, 16)', 'ORDER BY name']) {
-      const sql = "SELECT REPEAT('x', " + (rest[0] === 'W' ? 3e7 : 20000) + ') FROM src ' + rest;
+      const sql = "SELECT REPEAT('x', " + (rest[0] === 'W' ? 3e7 : 40000) + ') FROM src ' + rest;
       console.log(await db.query(sql).then(() => 'given', (error) => error.message));
     }
     let count = 0;
-    for await (const _ of db.stream("SELECT REPEAT('x', 20000) FROM src")) count++;
+    for await (const _ of db.stream("SELECT REPEAT('x', 40000) FROM src")) count++;
     console.log(count);
     await db.end();`;
   const flags = ['--max-old-space-size=128', '--import=tsx', '--input-type=module'];

@@ -5,7 +5,7 @@ import { SideTable } from './side-table.js';
 /** What each spool may keep in memory, so that a small statement never needs the disk. */
 const ownBytes = 2 ** 17;
 /** What all of the process's spools may keep beyond that, between them. */
-let sharedBytes = 2 ** 24;
+let sharedBytes = 2 ** 23;
 /** A Buffer, and its place in a list. */
 const rowBytes = 112;
 

@@ -23,6 +23,7 @@ export class ClaimedIds implements IdSource, LateCheck {
   readonly #table: Table;
   #supplied: Claim | undefined;
   #generated: Claim | undefined;
+  #reserved: bigint[] | undefined;
 
   constructor(execution: Execution, table: Table) {
     this.#execution = execution;
@@ -38,7 +39,13 @@ export class ClaimedIds implements IdSource, LateCheck {
     this.#execution.shards.lateCheck = this;
   }
 
+  /** Draws at once the IDs for several calls of `draw`, so that they are consecutive. */
+  async reserve(count: number): Promise<void> {
+    this.#reserved = await this.draw(count);
+  }
+
   async draw(count: number): Promise<bigint[]> {
+    if (this.#reserved) return this.#reserved.splice(0, count);
     const drawn = await this.#execution.ids.of(this.#table).draw(count);
     this.#generated = drawn.claim;
     this.#execution.shards.lateCheck = this;

@@ -18,7 +18,7 @@ import { runTrial } from './run-trial.js';
 import { type Selected, underMode, withSelected } from './select-values.js';
 import { sendSupplied } from './send-supplied.js';
 import { asOneStatement, sendWrites } from './send-writes.js';
-import { Total } from './total.js';
+import { maxListedIds, Total } from './total.js';
 
 export async function insertRows(
   step: InsertStep,
@@ -36,11 +36,32 @@ export async function insertRows(
   return readsFirst || target.keyUsesClock ? asOneStatement(execution.shards, clockSource, insert) : insert();
 }
 
+/** Where every row gets a new ID, those of all the parts are drawn together. */
 async function insertSelected(
+  step: InsertStep,
+  selected: Selected,
+  execution: Execution,
+  options: RowOptions | undefined,
+): Promise<Answer> {
+  const { table, id, given } = step.target;
+  const { rowCount, isOnePart, hasValues } = selected;
+  const mayHaveIds = !id || (id.at < given.length && hasValues[id.at]);
+  if (isOnePart || mayHaveIds || rowCount > maxListedIds) return insertParts(step, selected, execution, options);
+  const ids = new ClaimedIds(execution, table);
+  try {
+    await ids.reserve(rowCount);
+    return await insertParts(step, selected, execution, options, ids);
+  } finally {
+    ids.release();
+  }
+}
+
+async function insertParts(
   step: InsertStep,
   { rowCount, isOnePart, parts }: Selected,
   execution: Execution,
   options: RowOptions | undefined,
+  ids?: ClaimedIds,
 ): Promise<Answer> {
   const total = new Total(execution.limits);
   let left = rowCount;
@@ -54,7 +75,7 @@ async function insertSelected(
     batch.tailValues = last?.tailValues;
     batch.sqlMode ??= last?.sqlMode;
     const hadGenerated: boolean = execution.generatedId;
-    const answer = await insertBatch(step, (last = batch), execution, options);
+    const answer = await insertBatch(step, (last = batch), execution, options, ids);
     // The first ID that was generated is reported, or else the last that was given.
     if (!hadGenerated) insertId = (answer[0] as WriteHeader).insertId || insertId;
     total.add(answer);
@@ -71,9 +92,10 @@ async function insertBatch(
   given: Batch | undefined,
   execution: Execution,
   options: RowOptions | undefined,
+  reserved?: ClaimedIds,
 ): Promise<Answer> {
   const { target, rows: source } = step;
-  const ids = new ClaimedIds(execution, target.table);
+  const ids = reserved ?? new ClaimedIds(execution, target.table);
   let batch: Batch;
   try {
     batch = await completeRows(step, execution, ids, given);
@@ -86,7 +108,7 @@ async function insertBatch(
       return addWarnings(answer, batch.warnings);
     }
   } finally {
-    ids.release();
+    if (!reserved) ids.release();
   }
   if (source.kind === 'selected' && source.whenEmpty)
     return execution.run(await execution.plan(source.whenEmpty), options);

@@ -11,8 +11,8 @@ import { refuseToHold, valueBytes } from './within-limits.js';
 /** Each value is as its codec selects it. */
 export type RawRow = (Buffer | null)[];
 
-/** What a write has in memory at a time. Making SQL of that much holds up the event loop for some milliseconds. */
-const partBytes = 2 ** 22;
+/** What a write has in memory at a time. More would outlive the young heap, and hold up the event loop for longer. */
+const partBytes = 2 ** 20;
 /** A value, its literal in hexadecimal, and that on its way to a shard. */
 const copies = 4;
 
@@ -25,6 +25,8 @@ export class RawRows {
   count = 0;
   /** Whether any has a date such as 2020-06-00. */
   hasOddDate = false;
+  /** For each column, whether it is anything but NULL in some row. */
+  readonly hasValues: boolean[] = [];
   readonly #execution: Pick<Execution, 'shards' | 'limits'>;
   readonly #guard: Guard;
   readonly #spool: Spool;
@@ -43,10 +45,9 @@ export class RawRows {
 
   add(rows: Buffer[]): Promise<boolean> | undefined {
     this.#guard.count(rows);
-    this.hasOddDate ||= this.needs(
-      rows.map((row) => cellsOf(row)),
-      'sql_mode',
-    );
+    const cells = rows.map((row) => cellsOf(row));
+    this.hasOddDate ||= this.needs(cells, 'sql_mode');
+    for (const at of this.columns.keys()) this.hasValues[at] ||= cells.some((row) => row[at] !== null);
     for (const row of rows) {
       // One part stands for them all, since each takes the place of the last.
       if (this.#bytes <= partBytes) this.#execution.limits.onGathered?.(row.length, this.columns.length);

@@ -35,6 +35,7 @@ export interface Part extends Conversion {
 export interface Selected {
   readonly rowCount: number;
   readonly isOnePart: boolean;
+  readonly hasValues: RawRows['hasValues'];
   /** There is at least one, and the first has all the warnings. With `whole` there is only one, or else a refusal. */
   readonly parts: (whole?: boolean) => AsyncGenerator<Part>;
 }
@@ -71,7 +72,7 @@ export async function withSelected<T>(
         Object.assign(execution, { limits: { ...limits, onGathered: undefined } });
       }
     }
-    return await use({ rowCount: raw.count, isOnePart: raw.areOnePart, parts });
+    return await use({ rowCount: raw.count, isOnePart: raw.areOnePart, hasValues: raw.hasValues, parts });
   } finally {
     Object.assign(execution, { limits });
     raw.close();

@@ -4,7 +4,7 @@ import { combine, type WriteHeader } from '../header.js';
 import { refuseToHold, valueBytes } from './within-limits.js';
 
 /** The IDs of millions of rows would take the memory that writing in parts has spared. */
-const maxListedIds = 100_000;
+export const maxListedIds = 100_000;
 
 /** The answer to a write that is made part by part. */
 export class Total {
