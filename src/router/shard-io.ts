@@ -18,6 +18,7 @@ import { reopenAbandoned } from './fencing/fences.js';
 import type { Fencing } from './fencing/fencing.js';
 import { outlastRouters } from './fencing/outlast-routers.js';
 import type { Placement } from './fencing/placement.js';
+import { recordRenames } from './fencing/renames.js';
 import type { RepairQueue } from './fencing/repair-queue.js';
 import { replaceRecords } from './fencing/replace-records.js';
 import { shutOutOldRouters } from './fencing/shut-out-old-routers.js';
@@ -67,6 +68,8 @@ export interface ShardIo {
   forgetRecords(names: readonly string[]): Promise<void>;
   /** Changes a phase: stores all of a move's records if each is still the latest, and ends the transaction `within`. */
   replaceRecords(records: readonly TableRecord[], within?: ReshardConnection): Promise<boolean>;
+  /** The same for the names that a move's tables have been given. */
+  recordRenames(records: readonly TableRecord[], within: ReshardConnection): Promise<boolean>;
   /** The column and algorithm that would place a table's rows. Refuses a key that can't. */
   shardKeyOf(rule: TableRule, schema: TableSchema): Pick<ShardKey, 'column' | 'algorithm'>;
   /** The job in a table's record, or in one of those that are `proposed` together. */
@@ -132,6 +135,7 @@ export function shardIoOf({ runtime: cluster }: Resharded): ShardIo {
       }
     },
     replaceRecords: (records, within) => replaceRecords(cluster, records, within),
+    recordRenames: (records, within) => recordRenames(cluster, records, within),
     shardKeyOf: (rule, schema) => new ShardKey(rule, schema, sources.first),
     jobOf: (table, proposed) => jobOn(io, new RoutersJob(cluster, table, proposed)),
     storeViews: () => catalog.views.storeReal(),

@@ -1,7 +1,8 @@
 import { inBatches, type Job } from '../../router/shard-io.js';
+import { zip } from '../../zip.js';
 import type { Move } from '../job/move.js';
 import { Pace, type PaceOptions } from '../job/pace.js';
-import { readProgress, saveProgress } from '../job/progress.js';
+import { type Progress, readProgress, saveProgress } from '../job/progress.js';
 import type { Runner } from '../job/runner.js';
 import { sizeOf } from '../plan/estimate.js';
 import { catchUp } from './catch-up.js';
@@ -10,38 +11,46 @@ const catchUpEveryMs = 250;
 
 /** Copies the old shards from where the last runner stopped. A batch that is copied twice does no harm. */
 export async function backfill(runner: Runner, move: Move, options: PaceOptions): Promise<void> {
-  for (const job of move.jobs) await countRows(job);
-  for (const job of move.jobs) await copyTable(runner, move, job, options);
+  const all = new Map(zip(move.jobs, await inBatches(move.jobs, countRows)));
+  const pace = new Pace(runner, move.sources, options);
+  const sum = (field: 'rowsCopied' | 'rowsTotal'): number => [...all.values()].reduce((n, each) => n + each[field], 0);
+  await inBatches([...all], ([job, progress]) =>
+    copyTable(runner, job, progress, pace, (latest) => {
+      all.set(job, latest);
+      pace.report('Copied', sum('rowsCopied'), sum('rowsTotal'));
+    }),
+  );
+  runner.say(`Copied ${sum('rowsCopied')} rows`);
 }
 
 /** All tables are counted first, so that the status of the move has its total. */
-async function countRows(job: Job): Promise<void> {
+async function countRows(job: Job): Promise<Progress> {
   const progress = await readProgress(job);
-  if (progress.rowsTotal > 0 || progress.shard > 0) return;
+  if (progress.rowsTotal > 0 || progress.shard > 0) return progress;
   let rowsTotal = 0;
   for (const shard of job.readShards) rowsTotal += (await sizeOf(job, job.oldNode(shard))).rows;
   await saveProgress(job, { ...progress, rowsTotal });
+  return { ...progress, rowsTotal };
 }
 
-async function copyTable(runner: Runner, move: Move, job: Job, options: PaceOptions): Promise<void> {
-  const from = job.readShards;
-  let { shard, cursor, rowsCopied, rowsTotal } = await readProgress(job);
-  const pace = new Pace(runner, job.sources(), options);
+async function copyTable(runner: Runner, job: Job, from: Progress, pace: Pace, onProgress: (progress: Progress) => void): Promise<void> {
+  const { length } = job.readShards;
+  let { shard, cursor, rowsCopied, rowsTotal } = from;
   let catchUpAtMs = performance.now() + catchUpEveryMs;
-  while (shard < from.length) {
+  while (shard < length) {
     const { count, last } = await job.copyRows(shard, cursor, pace.batchRows);
     [shard, cursor] = count < pace.batchRows ? [shard + 1, undefined] : [shard, last];
     rowsCopied += count;
-    rowsTotal = shard < from.length ? Math.max(rowsTotal, rowsCopied) : rowsCopied;
+    rowsTotal = shard < length ? Math.max(rowsTotal, rowsCopied) : rowsCopied;
     await pace.passed(count);
-    await saveProgress(job, { shard, cursor, rowsCopied, rowsTotal, rowsPerSecond: pace.rowsPerSecond });
+    const progress = { shard, cursor, rowsCopied, rowsTotal, rowsPerSecond: pace.rowsPerSecond };
+    await saveProgress(job, progress);
     runner.progressed(job);
-    pace.report('Copied', rowsCopied, rowsTotal);
+    onProgress(progress);
     // Routers seldom get their turn between batches. Repairs may take up to half of the time.
     const startedAtMs = performance.now();
     if (startedAtMs < catchUpAtMs) continue;
-    await inBatches(move.jobs, catchUp);
+    await catchUp(job);
     catchUpAtMs = performance.now() + Math.max(catchUpEveryMs, performance.now() - startedAtMs);
   }
-  runner.say(`Copied ${rowsCopied} rows of ${job.table.name}`);
 }

@@ -30,14 +30,35 @@ export function cascadeBodies(move: Move, job: Job, shard: number): Record<strin
   const reach = (tie: Tie, change: Change, row: string): string => queueing(move, job, shard, tie, change, row);
   const onUpdate = (row: string): string =>
     each((tie) => when(differs(job, tie.watched), reach(tie, { columns: tie.watched }, row)));
+  const holds = parentLocks(move, job, shard);
   const bodies = {
     'BEFORE DELETE': each((tie) => reach(tie, 'delete', 'OLD')),
     'BEFORE UPDATE': onUpdate('OLD'),
-    'AFTER UPDATE': onUpdate('NEW'),
+    'AFTER UPDATE': onUpdate('NEW') + holds.map(({ tie, sql }) => when(differs(job, tie.columns), sql)).join(''),
     // Its children may have come first.
-    'AFTER INSERT': each((tie) => when('NOT @@foreign_key_checks', tie.isFollowed ? reach(tie, 'delete', 'NEW') : '')),
+    'AFTER INSERT': each((tie) => when('NOT @@foreign_key_checks', tie.isFollowed ? reach(tie, 'delete', 'NEW') : '')) + holds.map(({ sql }) => sql).join(''),
   };
   return Object.fromEntries(Object.entries(bodies).filter(([, body]) => body));
+}
+
+/**
+ * A row that is being added must keep its parent from changing, or neither would queue it. A foreign key to another
+ * index than the primary key locks only the parent's entry there.
+ */
+function parentLocks(move: Move, child: Job, shard: number): { tie: Tie; sql: string }[] {
+  return move.jobs.flatMap((parent) => {
+    const key = parent.schema.primaryKey.map(({ name }) => name);
+    const table = (): string => quoteName(parent.oldNode(parent.oldNodeBeside(child, shard)).table);
+    return tiesFrom(move, parent)
+      .filter((tie) => tie.child === child && (tie.effectOf('delete') || tie.watched.length > 0))
+      .filter(({ parentColumns }) => parentColumns.join() !== key.join())
+      .map((tie) => ({
+        tie,
+        sql: `BEGIN DECLARE segmint_count INT; SELECT COUNT(*) INTO segmint_count FROM ${table()} AS entry
+          STRAIGHT_JOIN ${table()} AS held FORCE INDEX (PRIMARY) ON ${linkSql({ columns: key, parentColumns: key }, 'entry', 'held')}
+          WHERE ${linkSql(tie, 'NEW', 'entry')} LOCK IN SHARE MODE; END;`,
+      }));
+  });
 }
 
 function tiesFrom(move: Move, parent: Job): Tie[] {

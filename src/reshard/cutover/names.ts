@@ -61,11 +61,16 @@ async function giveNames(runner: Runner, move: Move, wantedFor: (job: Job) => re
       renamingTo: wantedFor(job),
     }));
     await runner.outwaitRouters();
+    move = await runner.moveIn(move.phase);
   }
   for (const [name, here] of groupBy(due(move), ({ to }) => to.source)) {
     const connection = await runner.on(move.io.source(name));
     await runner.insist(move.first, `${name}.${here[0].from.table}`, (round) =>
-      Gate.close(move.first, round, (gate) => gate.lockTable(connection, renamingSql(here))),
+      Gate.close(move.first, round, async (gate) => {
+        await gate.lockTable(connection, renamingSql(here));
+        // Routers that wait at the gate then learn the names without failing first.
+        await move.io.recordRenames(move.tables, gate.connection).catch(() => {});
+      }),
     );
     move = await runner.moveIn(move.phase);
   }

@@ -2,6 +2,7 @@ import { groupBy } from '../../group-by.js';
 import { quoteName } from '../../mysql/quote.js';
 import { queryOnce, readEach, type ReshardSource } from '../../mysql/reshard-connection.js';
 import type { Identity } from '../../mysql/row-format.js';
+import { settle } from '../../settle.js';
 import { zip } from '../../zip.js';
 import { followsParent } from '../catalog/family.js';
 import { CopyLock } from './copy-lock.js';
@@ -11,6 +12,7 @@ import { Placement } from './placement.js';
 import { type QueuedRepair, type Repair, RepairQueue } from './repair-queue.js';
 
 const repairsPerBatch = 1000;
+const rowsPerRead = 1000;
 
 interface Read {
   readonly shard: number;
@@ -24,6 +26,11 @@ type Row = [
   literals: string | null,
   ...documents: (Buffer | null)[],
 ];
+
+interface Page {
+  readonly shard: number;
+  readonly rows: Row[];
+}
 
 /** Makes the new tables match the old. It takes no lock on an old row, so no application ever waits for it. */
 export class Copier {
@@ -40,10 +47,23 @@ export class Copier {
   /** Copies an old shard's next rows. Gives how many it read, and the last of them. */
   copy(shard: number, after: Identity | undefined, limit: number): Promise<{ count: number; last?: Identity }> {
     const job = this.#job;
-    const condition = `${job.format.between(after)} ORDER BY ${job.format.order} LIMIT ${limit}`;
+    const source = job.sourceOf(job.oldNode(shard));
+    const read = (from: Identity | undefined, left: number): Promise<Page[]> => {
+      const condition = `${job.format.between(from)} ORDER BY ${job.format.order} LIMIT ${Math.min(left, rowsPerRead)}`;
+      return this.#read([{ shard, condition }]);
+    };
     return CopyLock.during(job, true, async (lock) => {
-      const rows = await this.#transfer(lock, job.sourceOf(job.oldNode(shard)), [{ shard, condition }]);
-      return { count: rows.length, last: rows.at(-1)?.[0] };
+      let [count, last] = [0, after];
+      for (let pages = await read(after, limit); pages.length > 0; ) {
+        const rows = pages[0]?.rows ?? [];
+        count += rows.length;
+        last = rows.at(-1)?.[0] ?? last;
+        // The old source reads while the new ones write.
+        const next = rows.length === rowsPerRead && count < limit ? read(last, limit - count) : Promise.resolve([]);
+        await settle<unknown>([next, this.#transfer(lock, source, pages)]);
+        pages = await next;
+      }
+      return { count, last };
     });
   }
 
@@ -65,7 +85,7 @@ export class Copier {
     if (reads.length > 0) {
       await CopyLock.during(job, wait, async (lock) => {
         await lock.remove(copies);
-        await this.#transfer(lock, source, reads, repairs);
+        await this.#transfer(lock, source, await this.#read(reads), repairs);
       });
     }
     await this.queue.remove(source, repairs);
@@ -90,18 +110,17 @@ export class Copier {
     return copies;
   }
 
-  /** Copies the rows that meet the conditions. Those that can't be go to the back of the queue, and so block a finish. */
+  /** Copies rows that were read under the lock. Those that can't be go to the back of the queue, and so block a finish. */
   async #transfer(
     lock: CopyLock,
     source: ReshardSource,
-    reads: Read[],
+    pages: readonly Page[],
     repairs: readonly Repair[] = [],
-  ): Promise<Row[]> {
+  ): Promise<void> {
     const { format, movedKeys, kept, key } = this.#job;
-    const results = await this.#read(reads);
     const images: Image[] = [];
     const failures: Omit<Repair, 'tries'>[] = [];
-    for (const { shard, rows } of results) {
+    for (const { shard, rows } of pages) {
       const belong = await this.placement.belong(
         shard,
         rows.map((row) => row[1]),
@@ -126,10 +145,9 @@ export class Copier {
       source,
       failures.map((failure) => ({ ...failure, tries: (tries.get(failure.identity) ?? 0) + 1 })),
     );
-    return results.flatMap(({ rows }) => rows);
   }
 
-  async #read(reads: readonly Read[]): Promise<{ shard: number; rows: Row[] }[]> {
+  async #read(reads: readonly Read[]): Promise<Page[]> {
     const job = this.#job;
     const { identity, items } = job.format;
     const results = await readEach<Row>(

@@ -1,5 +1,6 @@
 import { hasCode } from '../../errors.js';
 import { groupBy } from '../../group-by.js';
+import type { ReshardConnection } from '../../mysql/reshard-connection.js';
 import { listTables } from '../../mysql/schema.js';
 import { keptBy, membersOf, moveIdOf } from '../catalog/reshard-state.js';
 import type { Node, TableRecord } from '../catalog/table.js';
@@ -10,7 +11,7 @@ import { replaceRecords } from './replace-records.js';
  * A source can't rename tables in one step with their records. So whoever finds that a source is ahead records that,
  * and a runner which dies in between keeps nobody from the tables. Says whether any record was behind.
  */
-export async function recordRenames(cluster: Cluster, records: readonly TableRecord[]): Promise<boolean> {
+export async function recordRenames(cluster: Cluster, records: readonly TableRecord[], within?: ReshardConnection): Promise<boolean> {
   const renaming = records.flatMap(({ reshard }) => (reshard?.renamingTo ? [reshard] : []));
   const listings = new Map<string, Promise<Set<string>>>();
   const located = async (node: Node, wanted = node.table): Promise<Node> => {
@@ -32,6 +33,7 @@ export async function recordRenames(cluster: Cluster, records: readonly TableRec
     await replaceRecords(
       cluster,
       members.map((record, at) => withNodes(record, found[at] ?? record.nodes)),
+      within,
     );
     wasBehind = true;
   }

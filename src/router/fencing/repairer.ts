@@ -8,7 +8,7 @@ import { Copier } from './copier.js';
 import { reopenAbandoned } from './fences.js';
 import { inBatches, type Job, type Jobs } from './job.js';
 
-/** Writes that come this close together are repaired as one batch. */
+/** Writes that come this close together are repaired as one batch. Each table's batch has its cost, so more wait longer. */
 const gatherMs = 50;
 /** For what other writers queued. */
 const pollMs = 500;
@@ -19,6 +19,7 @@ export class Repairer {
   readonly #jobs: Jobs;
   #timer: NodeJS.Timeout | undefined;
   #round: Promise<void> | undefined;
+  #gatherMs = gatherMs;
   #urgent = false;
   #closed = false;
 
@@ -31,7 +32,7 @@ export class Repairer {
   wake(): void {
     if (this.#urgent) return;
     this.#urgent = true;
-    if (!this.#round) this.#schedule(gatherMs);
+    if (!this.#round) this.#schedule(this.#gatherMs);
   }
 
   close(): void {
@@ -50,9 +51,10 @@ export class Repairer {
       ({ reshard, schema }) => reshard && schema && !isFinished(reshard),
     );
     this.#urgent = false;
+    this.#gatherMs = Math.min(gatherMs * Math.max(tables.length, 1), pollMs / 2);
     const delaysMs = await inBatches(tables, async (table) => this.#serve(this.#jobs.of(table)).catch(() => pollMs));
     this.#round = undefined;
-    if (this.#urgent || tables.length > 0) this.#schedule(Math.min(this.#urgent ? gatherMs : pollMs, ...delaysMs));
+    if (this.#urgent || tables.length > 0) this.#schedule(Math.min(this.#urgent ? this.#gatherMs : pollMs, ...delaysMs));
   }
 
   /** Gives the time until the job needs another round. */
