@@ -33,7 +33,13 @@ async function countRows(job: Job): Promise<Progress> {
   return { ...progress, rowsTotal };
 }
 
-async function copyTable(runner: Runner, job: Job, from: Progress, pace: Pace, onProgress: (progress: Progress) => void): Promise<void> {
+async function copyTable(
+  runner: Runner,
+  job: Job,
+  from: Progress,
+  pace: Pace,
+  onProgress: (progress: Progress) => void,
+): Promise<void> {
   const { length } = job.readShards;
   let { shard, cursor, rowsCopied, rowsTotal } = from;
   let catchUpAtMs = performance.now() + catchUpEveryMs;

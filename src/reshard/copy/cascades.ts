@@ -36,7 +36,9 @@ export function cascadeBodies(move: Move, job: Job, shard: number): Record<strin
     'BEFORE UPDATE': onUpdate('OLD'),
     'AFTER UPDATE': onUpdate('NEW') + holds.map(({ tie, sql }) => when(differs(job, tie.columns), sql)).join(''),
     // Its children may have come first.
-    'AFTER INSERT': each((tie) => when('NOT @@foreign_key_checks', tie.isFollowed ? reach(tie, 'delete', 'NEW') : '')) + holds.map(({ sql }) => sql).join(''),
+    'AFTER INSERT':
+      each((tie) => when('NOT @@foreign_key_checks', tie.isFollowed ? reach(tie, 'delete', 'NEW') : '')) +
+      holds.map(({ sql }) => sql).join(''),
   };
   return Object.fromEntries(Object.entries(bodies).filter(([, body]) => body));
 }

@@ -54,7 +54,7 @@ export class Copier {
     };
     return CopyLock.during(job, true, async (lock) => {
       let [count, last] = [0, after];
-      for (let pages = await read(after, limit); pages.length > 0; ) {
+      for (let pages = await read(after, limit); pages.length > 0;) {
         const rows = pages[0]?.rows ?? [];
         count += rows.length;
         last = rows.at(-1)?.[0] ?? last;

@@ -11,7 +11,11 @@ import { replaceRecords } from './replace-records.js';
  * A source can't rename tables in one step with their records. So whoever finds that a source is ahead records that,
  * and a runner which dies in between keeps nobody from the tables. Says whether any record was behind.
  */
-export async function recordRenames(cluster: Cluster, records: readonly TableRecord[], within?: ReshardConnection): Promise<boolean> {
+export async function recordRenames(
+  cluster: Cluster,
+  records: readonly TableRecord[],
+  within?: ReshardConnection,
+): Promise<boolean> {
   const renaming = records.flatMap(({ reshard }) => (reshard?.renamingTo ? [reshard] : []));
   const listings = new Map<string, Promise<Set<string>>>();
   const located = async (node: Node, wanted = node.table): Promise<Node> => {

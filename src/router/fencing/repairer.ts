@@ -54,7 +54,8 @@ export class Repairer {
     this.#gatherMs = Math.min(gatherMs * Math.max(tables.length, 1), pollMs / 2);
     const delaysMs = await inBatches(tables, async (table) => this.#serve(this.#jobs.of(table)).catch(() => pollMs));
     this.#round = undefined;
-    if (this.#urgent || tables.length > 0) this.#schedule(Math.min(this.#urgent ? this.#gatherMs : pollMs, ...delaysMs));
+    if (this.#urgent || tables.length > 0)
+      this.#schedule(Math.min(this.#urgent ? this.#gatherMs : pollMs, ...delaysMs));
   }
 
   /** Gives the time until the job needs another round. */
