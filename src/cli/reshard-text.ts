@@ -32,9 +32,9 @@ export function planText(plan: Plan, command?: string): string {
   const verdict =
     blockers.length > 0
       ? [`${count} the move:`, ...blockers.map((blocker) => `- ${blocker}`)]
-      : tables.length === 0
+      : tables.length === 0 && !plan.first
         ? ['Every table is where the target says. There is nothing to move.']
-        : [command && `Nothing blocks the move. Next: segmint reshard ${command}`];
+        : [command && `Nothing blocks the move. Next: segmint reshard ${phase ? 'status' : command}`];
   const paragraphs = [
     phase ? [`This move is under way, in phase ${phase}.`] : [rows.length > 0 && formatTable(rows)],
     phase ? [] : figures,
@@ -114,9 +114,10 @@ export function finishText({ tables, argument }: Moving): string {
   ]);
 }
 
-export function cleanupText({ tables }: Moving, { first, outdated, unused }: FileAdvice): string {
+/** `done` says what has made the shard file old. */
+export function adviceText(done: string, { first, outdated, unused }: FileAdvice): string {
   return linesOf([
-    `The old rows of ${tables.join(', ')} are gone.`,
+    done,
     outdated.length > 0 &&
       `Next: bring the nodes' shard file up to date for ${outdated.join(', ')}. A target file will do as it is.`,
     unused.length > 0 &&

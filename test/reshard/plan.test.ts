@@ -142,6 +142,28 @@ t.test('a move to a source that only the target names is followed, and rolled ba
   t.match(await reshard('finish --yes'), { code: 1, stderr: /No reshard is under way/ });
 });
 
+t.test('a first source that holds no table is retired by start alone', async (t) => {
+  const { urls, save, reshard, config } = await setUp('a', 'b', 'c');
+  const tables = { t: { shardKey: 'id', nodes: ['b.t_0', 'b.t_1'] } };
+  save('shards.yaml', { a: urls.a, b: urls.b }, tables);
+  const db = await createRouter({ config, ids: memoryIds() });
+  t.teardown(() => db.end());
+  await db.query('CREATE TABLE t (id INT PRIMARY KEY)');
+  await db.query('CREATE VIEW v AS SELECT COUNT(*) AS n FROM t');
+  save('unknown.yaml', { c: urls.c, b: urls.b }, tables);
+  save('target.yaml', { b: urls.b }, tables);
+
+  t.match(await reshard('start --to unknown.yaml'), { code: 1, stdout: /would be the first, and hold no table/ });
+  t.match(await reshard('start --to target.yaml'), {
+    code: 0,
+    stdout: /^Source b is now the first.\nNo table uses a now/,
+  });
+  await db.query('INSERT INTO t VALUES (1), (2)');
+  const later = await createRouter({ config: { sources: { b: urls.b }, tables } });
+  t.teardown(() => later.end());
+  t.same((await later.query('SELECT n FROM v'))[0], [{ n: 2 }]);
+});
+
 t.test('an online ALTER gives what one table would, and a row that does not fit stops it', async (t) => {
   const { urls, save, reshard, config } = await setUp('a', 'b');
   save('shards.yaml', urls, { t: { shardKey: 'k', shards: 2 } });

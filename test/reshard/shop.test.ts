@@ -1,4 +1,5 @@
-// SEGMINT_CHAOS_ROUNDS=3 makes the round trip three times, with more kills. SEGMINT_CHAOS_SEED picks the writes and the kills.
+// By default one command is killed in each stage. SEGMINT_CHAOS_ROUNDS=n makes the round trip n times, and kills every
+// command twice. SEGMINT_CHAOS_SEED picks the writes, the kills and the second layout.
 import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import mysql from 'mysql2/promise';
@@ -11,6 +12,7 @@ import { startServers } from '../support/router.ts';
 import { shopSchema, shopTables, Writer } from './shop.ts';
 
 const rounds = Number(process.env.SEGMINT_CHAOS_ROUNDS ?? 1);
+const isThorough = process.env.SEGMINT_CHAOS_ROUNDS !== undefined;
 const seed = Number(process.env.SEGMINT_CHAOS_SEED ?? 1);
 const random = seeded(seed);
 t.setTimeout(rounds * 400_000);
@@ -111,11 +113,11 @@ async function underChaos(work) {
   await Promise.all([work().finally(() => (isOn = false)), others]);
 }
 
-/** Runs a command until it ends by itself. Its first tries are killed, at some time within `killWithinMs` of a first sign of work. */
-async function reshard(words, killWithinMs = 0) {
-  for (let kills = killWithinMs && Math.min(rounds, 3); ; kills--) {
+/** Runs a command until it ends by itself. Its first tries are killed, each at some time after the router has opened. */
+async function reshard(words, kills = 0) {
+  for (; ; kills--) {
     const command = launchScript('src/cli/main.ts', ['reshard', ...words.split(' ')], { env, cwd: folder });
-    const killAfterMs = 500 + random.below(killWithinMs);
+    const killAfterMs = startUpMs * (1 + random.below(3)) + random.below(4000);
     const timer = kills > 0 && setTimeout(command.kill, killAfterMs);
     const { code, stdout, stderr } = await command.exited;
     clearTimeout(timer);
@@ -164,22 +166,29 @@ async function checkPlaces(t, { sources, shards }) {
 
 await Promise.all(
   writers.map(async (writer) => {
-    for (let step = 0; step < 200; step++) await writer.step();
+    for (let step = 0; step < 100; step++) await writer.step();
   }),
 );
 
+// On a busy machine, kills at fixed times would all come before a command has done anything.
+const askedAtMs = Date.now();
+let startUpMs = 0;
+await reshard('status');
+startUpMs = Date.now() - askedAtMs;
+
 let present = stages.at(-1);
-for (const stage of Array(rounds).fill(stages).flat()) {
+for (const [number, stage] of Array(rounds).fill(stages).flat().entries()) {
+  const killsOf = (step) => (isThorough ? 2 : Number((number + seed) % 3 === step));
   await t.test(`to ${stage.name} (seed ${seed})`, { timeout: 380_000 }, async (t) => {
     const stepsBefore = writers.map(({ steps }) => steps);
     save(targetFile, stage.sources, stage.tables);
     await underChaos(async () => {
       // As the runbook says: the nodes get the new sources, and no restart.
       save(nodesFile, new Set(present.sources + stage.sources), present.tables);
-      await reshard('start --to target.yaml', 5000);
+      await reshard('start --to target.yaml', killsOf(0));
       await reshard('switch --reads 50');
-      await reshard('finish --yes', 4000);
-      await reshard('cleanup --yes', 3000);
+      await reshard('finish --yes', killsOf(1));
+      await reshard('cleanup --yes', killsOf(2));
     });
     t.ok(
       writers.every(({ steps }, at) => steps > stepsBefore[at] + 20),

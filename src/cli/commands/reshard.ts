@@ -6,7 +6,7 @@ import { report } from '../report.js';
 import { type Context, type ContextFlags, withContext } from '../reshard-context.js';
 import { withPace } from '../reshard-pace.js';
 import {
-  cleanupText,
+  adviceText,
   estimateText,
   finishText,
   type Moving,
@@ -113,11 +113,19 @@ async function runPlan(
   wish: MoveWish | undefined,
   command: string,
 ): Promise<void> {
-  const [first] = plan.tables;
-  if (flags.dryRun || plan.blockers.length > 0 || !first || !wish) return reportPlan(flags, plan, command);
+  const [member] = plan.tables;
+  if (flags.dryRun || plan.blockers.length > 0 || !wish) return reportPlan(flags, plan, command);
+  if (!member) return plan.first ? handOver(context, flags, plan.first) : reportPlan(flags, plan, command);
   console.error(planText(plan));
   const result = await context.reshard.startMove(await context.open(), wish, context.options);
-  reportVerification(flags, await movingOf(context, undefined, first.table), result);
+  reportVerification(flags, await movingOf(context, undefined, member.table), result);
+}
+
+async function handOver({ reshard, open }: Context, flags: Flags, first: string): Promise<void> {
+  const db = await open();
+  await reshard.startMove(db, { targets: [], first });
+  const advice = await reshard.adviceOnShardFile(db);
+  report(flags, { tables: [], phase: 'none', ...advice }, adviceText(`Source ${first} is now the first.`, advice));
 }
 
 async function status(context: Context, flags: Flags, table?: string): Promise<void> {
@@ -171,7 +179,11 @@ async function cleanup(context: Context, flags: Flags, table?: string): Promise<
   );
   await reshard.cleanUpReshard(db, moving.table, context.options);
   const advice = await reshard.adviceOnShardFile(db);
-  report(flags, { ...namesOf(moving), phase: 'none', ...advice }, cleanupText(moving, advice));
+  report(
+    flags,
+    { ...namesOf(moving), phase: 'none', ...advice },
+    adviceText(`The old rows of ${moving.tables.join(', ')} are gone.`, advice),
+  );
 }
 
 /** The move that a table is part of. With no table named, the only one that is under way. */

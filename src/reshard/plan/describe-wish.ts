@@ -17,6 +17,8 @@ export interface Plan {
   readonly diskBytes: Readonly<Record<string, number>>;
   /** For `start`, which copies and verifies, and for `finish`, which verifies again. */
   readonly seconds: { readonly start: number; readonly finish: number };
+  /** The source that is to hold the records, if that is another. */
+  readonly first?: string | undefined;
   /** Set if this very move has been started. */
   readonly phase?: Phase;
   readonly notes: readonly string[];
@@ -47,8 +49,7 @@ const secondsPerShard = 0.1;
 
 export async function describeWish(io: ShardIo, wish: MoveWish, options: PaceOptions): Promise<Plan> {
   const [target] = wish.targets;
-  if (!target) return emptyPlan;
-  const begun = await findMove(io, target.name);
+  const begun = target && (await findMove(io, target.name));
   if (begun && grants(begun, wish))
     return { ...emptyPlan, tables: begun.jobs.map((job) => tableOf(job)), phase: begun.phase };
 
@@ -73,6 +74,7 @@ export async function describeWish(io: ShardIo, wish: MoveWish, options: PaceOpt
     tables: jobs.map((job) => tableOf(job, estimates.get(job))),
     groups: groups.filter((group) => group.length > 1),
     ...totalsOf([...estimates.values()], options),
+    first: wish.first,
     notes,
     blockers: blockers.all.map(({ message }) => message),
   };

@@ -29,7 +29,11 @@ export function planTarget(files: ShardFiles, options: PaceOptions): Promise<{ p
         (blocker) => outages.flat().length === 0 || !/ is unavailable: /.test(blocker),
       );
       return {
-        plan: { ...plan, notes, blockers: [...blockers, ...misspellings(comparison), ...others] },
+        plan: {
+          ...plan,
+          notes,
+          blockers: [...blockers, ...misspellings(comparison), ...hastyHandOver(comparison.wish, io), ...others],
+        },
         wish: comparison.wish,
       };
     } catch (error) {
@@ -72,6 +76,16 @@ function misspellings({ absent, rejoined }: Comparison): string[] {
   return [
     `The target lists the missing ${named('table', absent)}, and leaves out ${rejoined.join(', ')}; correct the spelling, or write "shards: 1" for what is to be unsplit`,
   ];
+}
+
+/** With no table to move, `start` hands the records over at once, and no phase finds the nodes that lack the source. */
+function hastyHandOver({ targets, first }: MoveWish, io: ShardIo): string[] {
+  if (targets.length > 0 || !first) return [];
+  const tables = [...io.knownTables().values()];
+  if (tables.some(({ reshard }) => reshard))
+    return [`Source ${first} can't become the first while a move is under way; end that`];
+  if (tables.some(({ nodes, schema }) => schema && nodes.some(({ source }) => source === first))) return [];
+  return [`Source ${first} would be the first, and hold no table; put a table on it, or keep ${io.first.name} first`];
 }
 
 /** The command does without this right, but a node that has several sources does not start. */
