@@ -147,8 +147,8 @@ await t.test('a result that would fill the heap is refused, and can be streamed'
   const program = `import { createRouter } from './src/router/index.ts';
     import { memoryIds } from './test/support/router.ts';
     const db = await createRouter({ config: ${JSON.stringify(config)}, ids: memoryIds({ start: 10n ** 9n }) });
-    for (const rest of ['', 'WHERE id IN (4, 8, 12, 16)', 'ORDER BY name']) {
-      const sql = "SELECT REPEAT('x', " + (rest[0] === 'W' ? 3e7 : 40000) + ') FROM src ' + rest;
+    for (const rest of ['', 'WHERE id IN (4, 8, 12, 16, 20)', 'ORDER BY name']) {
+      const sql = "SELECT REPEAT('x', " + (rest[0] === 'W' ? 12e6 : 40000) + ') FROM src ' + rest;
       console.log(await db.query(sql).then(() => 'given', (error) => error.message));
     }
     let count = 0;
