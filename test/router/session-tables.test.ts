@@ -54,6 +54,8 @@ t.test('temporary tables', async (t) => {
     'COMMIT',
     'SELECT * FROM late',
   ]);
+  for (const model of ['LIKE orders', 'SELECT * FROM orders'])
+    await compare(t, [`CREATE TEMPORARY TABLE first ${model}`, 'SELECT COUNT(*) FROM first']);
   const [one, two] = [await connect(t), await connect(t)];
   await t.rejects(one.query('SELECT * FROM late'), { errno: 1146 }, 'a release drops them');
   await one.query('CREATE TEMPORARY TABLE mine (a INT)');

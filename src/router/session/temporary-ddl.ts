@@ -63,18 +63,20 @@ async function create(given: Bound<Admin>, context: Context): Promise<Answer> {
   if (!ddl || ddl.obstacle || ddl.parents.length > 0) refuse(ddl?.obstacle ?? `${sql.slice(0, 60)}`);
   const [{ name, schema, end }] = ddl.tables;
   checkName(name.value, schema?.value, context);
-  const temporary = (state.temporary ??= new TemporaryTables(view.sources));
   const start = `CREATE TEMPORARY TABLE ${ddl.lenient ? 'IF NOT EXISTS ' : ''}${quoteName(name.value)}`;
   // MySQL gives the error, or the note.
-  if (temporary.tables.has(name.value)) return temporary.send(`${start} (a INT)`, state.transactions.current);
+  if (state.temporary?.tables.has(name.value))
+    return state.temporary.send(`${start} (a INT)`, state.transactions.current);
 
   const query = ddl.query && plain.sql.slice(ddl.query.start, ddl.query.end);
-  const empty = query && (await emptyResult(query, temporary, context));
+  const empty = query && (await emptyResult(query, context));
   const edits = ddl.query && empty ? [replacing(ddl.query, empty)] : [];
   const body = ddl.like
     ? await bodyLike(plain.sql.slice(ddl.like.start, ddl.like.end), context)
     : spliceText(plain.sql, edits, { start: end, end: plain.root.end });
   checkLocal(plain.root);
+  // Only now, since each statement above lets go of a session's temporary tables if there are none.
+  const temporary = (state.temporary ??= new TemporaryTables(view.sources));
   const answer = await temporary.send(`${start} ${body}`, state.transactions.current);
   try {
     await temporary.learn(name.value, state.transactions.current);
@@ -87,10 +89,11 @@ async function create(given: Bound<Admin>, context: Context): Promise<Answer> {
 }
 
 /** The query as the first source can run it, for the types of its columns. */
-async function emptyResult(query: string, temporary: TemporaryTables, context: Context): Promise<string> {
-  const { view, session } = context;
+async function emptyResult(query: string, context: Context): Promise<string> {
+  const { view, state, session } = context;
   const { statement } = await session.admit(Bound.of(parse(query)), context);
-  return withoutRows(view, temporary.amend(view.catalog.layout), statement.sql, view.sources.first.name);
+  const { layout } = view.catalog;
+  return withoutRows(view, state.temporary?.amend(layout) ?? layout, statement.sql, view.sources.first.name);
 }
 
 async function fill({ tables, query: clause }: Ddl, query: string, empty: string, context: Context): Promise<Answer> {
