@@ -2,7 +2,7 @@ import { sameName } from '../../mysql/quote.js';
 import { columnOf, type ForeignKey } from '../../mysql/schema.js';
 import { refuse } from '../refuse.js';
 import { logicalConstraintName } from './constraint-names.js';
-import { followsParent, includesAll, keyToParent } from './family.js';
+import { followsParent, includesAll, keyToParent, placingColumns } from './family.js';
 import { keyTypeOf } from './key-type.js';
 import type { Layout } from './layout.js';
 import { hasSameSources, isDefined, nodeAt, placedAlike, type Table } from './table.js';
@@ -11,8 +11,15 @@ import { sharesShardBy, type Tie, tiesOf } from './ties.js';
 /** Starts the name of a shard while DDL holds it. */
 export const heldPrefix = 'segmint_held_';
 
-export const crossingAdvice =
-  'broadcast the parent, or split both tables by the columns of the key, or name it as parent in the shard file';
+/** What would let a foreign key from `child` to the table named `parent` stay on one shard. */
+export function crossingAdvice(child: Table, parent: string, kind: Table['kind'] | undefined): string {
+  if (kind === 'broadcast') return 'take CASCADE or SET NULL off it, since they would change where its rows belong';
+  if (parent === child.name) return `add (${placingColumns(child).join(', ')}) to the key, or drop it`;
+  const others = followsParent(child)
+    ? `drop the key, since the rows live with ${child.parent}`
+    : `split both tables by the columns of the key, or give ${child.name} \`parent: ${parent}\``;
+  return `broadcast the parent with \`${parent}: { broadcast: true }\` in the shard file, or ${others}`;
+}
 
 /** For a table that DDL is about to make or change. A child may have been made before its parent. */
 export function checkAmongOthers(
@@ -53,9 +60,12 @@ export function checkTable(table: Table, others: readonly Table[], source = node
   const followed = keyToParent(schema, parent);
   if (parent && followed) checkParent(table, followed, parent);
   for (const key of schema.foreignKeys) {
-    if (key !== followed && !staysOnShard(table, key, [table, ...others], source)) {
+    const other = [table, ...others].find(({ nodes }) =>
+      nodes.some((node) => node.source === source && node.table === key.parent),
+    );
+    if (key !== followed && !staysOnShard(table, key, other, source)) {
       refuse(
-        `the foreign key ${logicalConstraintName(table, key.name)} (${key.columns.join(', ')}) of ${name}, which could cross shards; ${crossingAdvice}`,
+        `the foreign key ${logicalConstraintName(table, key.name)} (${key.columns.join(', ')}) of ${name}, which could cross shards; ${crossingAdvice(table, other?.name ?? key.parent, other?.kind)}`,
       );
     }
   }
@@ -74,8 +84,7 @@ function checkParent(child: Table, { columns, parentColumns }: ForeignKey, paren
     refuse(`${named}, since (${parentColumns.join(', ')}) is not unique across the shards of ${parent.name}`);
 }
 
-function staysOnShard(child: Table, key: ForeignKey, tables: readonly Table[], source: string): boolean {
-  const parent = tables.find(({ nodes }) => nodes.some((node) => node.source === source && node.table === key.parent));
+function staysOnShard(child: Table, key: ForeignKey, parent: Table | undefined, source: string): boolean {
   if (key.parent.startsWith(heldPrefix)) return true;
   const at = key.columns.findIndex((column) => sameName(column, child.shardKey));
   if (parent?.kind === 'split' && followsParent(child)) {

@@ -12,13 +12,15 @@ export interface Signpost {
   readonly key: GlobalKey | undefined;
   /** The child's, in the order of that key. */
   readonly columns: readonly ColumnSchema[];
-  /** Whether the rows are sure to be where it points. Those without a parent may be anywhere. */
+  /** Whether the rows are sure to be where it points. Those without a parent may be anywhere, as may those with NULL in a link. */
   readonly isSure: boolean;
 }
 
 export function signpostOf(tables: ReadonlyMap<string, Table>, child: Child): Signpost | undefined {
   let held: readonly (ColumnSchema | undefined)[] = columnsNamed(child, child.link.columns);
   let mayBeOrphans = false;
+  /** What the child holds of the links' columns that allow NULL. */
+  const nullable: (ColumnSchema | undefined)[] = [];
   for (let below = child; ;) {
     const ancestor = parentOf(tables, below);
     if (!ancestor?.key) return undefined;
@@ -26,14 +28,18 @@ export function signpostOf(tables: ReadonlyMap<string, Table>, child: Child): Si
     const ownFor = (name = ''): ColumnSchema | undefined =>
       held[parentColumns.findIndex((each) => sameName(each, name))];
     mayBeOrphans ||= below.orphans !== undefined;
+    nullable.push(...columnsNamed(below, below.link.columns).flatMap((own, at) => (own.nullable ? [held[at]] : [])));
+    const rulesOutNull = (columns: readonly ColumnSchema[]): boolean =>
+      nullable.every((each) => each && (!each.nullable || columns.includes(each)));
 
     const column = !followsParent(ancestor) && ancestor.key.exact && ownFor(ancestor.shardKey);
-    if (column) return { ancestor, key: undefined, columns: [column], isSure: !mayBeOrphans };
+    if (column) return { ancestor, key: undefined, columns: [column], isSure: !mayBeOrphans && rulesOutNull([column]) };
     for (const key of ancestor.globalKeys ?? []) {
       const columns = key.parts.flatMap((part) => (part.prefix ? [] : (ownFor(part.column) ?? [])));
-      // An entry of the parent's own key shows that the row has its parent.
-      if (key.ready && key.unique && columns.length === key.parts.length)
-        return { ancestor, key, columns, isSure: below === child || !mayBeOrphans };
+      if (!key.ready || !key.unique || columns.length < key.parts.length) continue;
+      // An entry for the whole link shows that the row has its parent.
+      const showsParent = below === child && columns.length === held.length;
+      return { ancestor, key, columns, isSure: showsParent || (!mayBeOrphans && rulesOutNull(columns)) };
     }
     if (!isChild(ancestor)) return undefined;
     held = ancestor.link.columns.map(ownFor);

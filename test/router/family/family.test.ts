@@ -162,6 +162,7 @@ t.test('a child looks and acts like one table', async (t) => {
   await both(
     'CREATE TRIGGER counting AFTER INSERT ON order_lines FOR EACH ROW UPDATE orders SET total = total + NEW.qty WHERE id = NEW.order_id',
   );
+  await both('CREATE TRIGGER doubling BEFORE INSERT ON order_lines FOR EACH ROW SET NEW.qty = 2 * NEW.qty');
   await same(
     "INSERT INTO order_lines VALUES (30, 3, 'p', 5), (31, 1, 'q', 2)",
     'UPDATE orders SET user_id = user_id + 1',
@@ -176,6 +177,49 @@ t.test('a child looks and acts like one table', async (t) => {
     refusal(),
   );
   t.same(await faults(direct), []);
+});
+
+t.test('a row with NULL in part of its key is found by the other part', async (t) => {
+  const { same } = await openBoth(t, [
+    'CREATE TABLE orders (user_id INT, id INT, PRIMARY KEY (user_id, id))',
+    `CREATE TABLE order_lines (id INT PRIMARY KEY, user_id INT, order_id INT, UNIQUE (user_id, id),
+      FOREIGN KEY (user_id, order_id) REFERENCES orders (user_id, id))`,
+    `CREATE TABLE notes (user_id INT NOT NULL, line_id INT NOT NULL,
+      FOREIGN KEY (user_id, line_id) REFERENCES order_lines (user_id, id))`,
+    'INSERT INTO order_lines VALUES (1, 1, NULL), (2, 1, NULL)',
+    'INSERT INTO notes VALUES (1, 1), (1, 2)',
+  ]);
+  await same(
+    'SELECT id FROM order_lines WHERE user_id = 1 ORDER BY id',
+    'DELETE FROM notes WHERE user_id = 1',
+    'DELETE FROM order_lines WHERE user_id = 1',
+  );
+});
+
+t.test('a child may refer to a broadcast table, and is told so when it refers to another', async (t) => {
+  const { db, same } = await openBoth(
+    t,
+    [
+      orders,
+      rows[0],
+      'CREATE TABLE products (id INT PRIMARY KEY)',
+      'CREATE TABLE makers (id INT PRIMARY KEY)',
+      `CREATE TABLE order_lines (${lineColumns}, product INT, ${toOrders}, FOREIGN KEY (product) REFERENCES products (id) ON DELETE CASCADE)`,
+      'INSERT INTO products VALUES (1), (2)',
+    ],
+    ['order_lines'],
+    { ...rules, products: { broadcast: true } },
+  );
+  await same(
+    "INSERT INTO order_lines VALUES (1, 1, 'a', 1), (2, 2, 'b', 2)",
+    "INSERT INTO order_lines VALUES (3, 1, 'c', 3)",
+    'DELETE FROM products WHERE id = 2',
+    "INSERT INTO order_lines VALUES (2, 3, 'b', 1)",
+  );
+  await t.rejects(
+    db.query('ALTER TABLE order_lines ADD FOREIGN KEY (product) REFERENCES makers (id)'),
+    refusal(/`makers: { broadcast: true }` in the shard file, or drop the key/),
+  );
 });
 
 t.test('a dump loads children before their parents, which may come through any router', async (t) => {

@@ -1,5 +1,6 @@
 import { sameName } from '../../../mysql/quote.js';
 import { columnOf, type ColumnSchema } from '../../../mysql/schema.js';
+import { shardColumn } from '../../../mysql/shard-column.js';
 import { type Layout, unlistedTable } from '../../catalog/layout.js';
 import type { Table } from '../../catalog/table.js';
 import { type Tie, tiesOf } from '../../catalog/ties.js';
@@ -90,7 +91,9 @@ function checkStaysOnShard(code: Code, own: Table, title: string, layout: Layout
         if (!table.schema) continue;
         // A trigger outlives the time when there are no orphans.
         const ties = tiesOf(table.name === own.name ? own : { ...table, orphans: 'possible' }, own);
-        const advised = ties.at(-1) ?? refuse(`${title}, which uses ${table.name}, a table that is not placed alike`);
+        const advised =
+          ties.findLast((tie) => tie.flat().every(({ name }) => name !== shardColumn)) ??
+          refuse(`${title}, which uses ${table.name}, a table that is not placed alike, nor its parent or child`);
         const isColumn = (expr: Expr | undefined, name: string): boolean =>
           expr?.kind === 'column' &&
           analysis.owners.get(expr) === ref &&

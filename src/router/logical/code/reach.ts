@@ -1,5 +1,6 @@
 import { quoteName, sameName } from '../../../mysql/quote.js';
 import { wantedKeys } from '../../catalog/key-definition.js';
+import { followsParent } from '../../catalog/family.js';
 import type { Layout } from '../../catalog/layout.js';
 import { drawsIds, type Table } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
@@ -60,7 +61,7 @@ export function checkTablesOf(code: Code, title: string, { layout }: Names, allo
 /** The columns whose values the router must see: the shard key, the ID, the link to a parent, and those of keys that span the shards. */
 export function guardedColumns(table: Table): string[] {
   return [
-    table.kind === 'split' ? table.shardKey : undefined,
+    table.kind === 'split' && !followsParent(table) ? table.shardKey : undefined,
     drawsIds(table) ? table.id?.column : undefined,
     ...(table.link?.columns ?? []),
     ...spanningColumns(table),

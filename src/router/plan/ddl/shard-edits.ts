@@ -103,7 +103,9 @@ function parentFor(layout: Layout, { table, shard, physical }: DdlTarget, name: 
   const nodes = parent?.nodes ?? [{ source: layout.firstSource.name, table: name }];
   const node = parent?.kind === 'split' ? nodes[shard] : nodes.find((each) => each.source === source);
   if (node?.source === source) return node.table;
-  return refuse(`the foreign key from ${self} to ${name}, which could cross shards; ${crossingAdvice}`);
+  return refuse(
+    `the foreign key from ${self} to ${name}, which could cross shards; ${crossingAdvice(table, name, parent?.kind)}`,
+  );
 }
 
 /** A name that the table lacks is left for MySQL to report. */
