@@ -1,4 +1,5 @@
 import type { Flavor } from './flavor.js';
+import type { ValueType } from './values/codec.js';
 
 /** Whether one statement may open a temporary table twice. */
 export function reopensTemporaryTables({ product }: Flavor): boolean {
@@ -13,6 +14,16 @@ export const numberingColumn = 'segmint_number';
  */
 export const numberingKey = `${numberingColumn} BIGINT AUTO_INCREMENT INVISIBLE,
   segmint_zero TINYINT NOT NULL DEFAULT 0 INVISIBLE, PRIMARY KEY (${numberingColumn}, segmint_zero)`;
+
+/** Each server skips the comment that is for the other. */
+export const allowsMemoryTablesSql = `(TRUE /*!50708 AND @@disabled_storage_engines NOT REGEXP '(?i)MEMORY|HEAP' */
+  /*M! AND @@enforce_storage_engine IS NULL */)`;
+
+/** Whether the MEMORY engine takes a column of this type, and has no need of much room for it. */
+export function fitsMemoryTable({ dataType, columnType }: ValueType): boolean {
+  const length = Number(/\((\d+)/.exec(columnType)?.[1] ?? 0);
+  return /^((tiny|small|medium|big)?int|decimal|double|date\w*|time\w*|(var)?(char|binary)|enum)$/.test(dataType) && length <= 255;
+}
 
 /** Whether an XA transaction may use temporary tables. */
 export function hasTemporaryTablesInXa({ product }: Flavor): boolean {

@@ -2,6 +2,7 @@ import { SegmintError } from '../../errors.js';
 import { type Flavor, flavorOf } from '../../mysql/flavor.js';
 import { quoteValue } from '../../mysql/quote.js';
 import { routerMark } from '../../mysql/reshard-session.js';
+import { allowsMemoryTablesSql } from '../../mysql/temporary-tables.js';
 import { rulesOf, zoneFollowing, type ZoneRules } from './follow-zone.js';
 import { asText, type Link } from './link.js';
 
@@ -18,6 +19,7 @@ export interface ServerFacts {
   /** The collation of a new connection, as SQL. */
   readonly collation: string;
   readonly sqlMode: string;
+  readonly allowsMemoryTables: boolean;
 }
 
 /** Under these the server would read SQL otherwise than the router does. */
@@ -32,7 +34,7 @@ export async function setUpSession(
 ): Promise<ServerFacts> {
   const [[row = []]] = await link.query<string[][]>(
     `SELECT @@sql_mode, CONCAT_WS('/', @@character_set_client, @@character_set_connection, @@character_set_results), @@autocommit + 0, @@version, @@auto_increment_increment, @@time_zone,
-      @@system_time_zone, @@collation_connection, ${routerMark} := 1`,
+      @@system_time_zone, @@collation_connection, ${routerMark} := 1, ${allowsMemoryTablesSql}`,
     { ...asText, timeout: timeoutMs },
   );
   const [mode = '', charsets = '', autocommit, version = '', step = '', own = '', systemZone = '', collation = ''] =
@@ -65,5 +67,5 @@ export async function setUpSession(
   };
   link.pooled.firstValues = new Map(Object.entries(firstValues).map(([name, value]) => [name, quoteValue(value)]));
   const server = { flavor: flavorOf(version), version, autoIncrementStep: BigInt(step) };
-  return { ...server, timeZone, systemZone, rules, collation: quoteValue(collation), sqlMode: mode };
+  return { ...server, timeZone, systemZone, rules, collation: quoteValue(collation), sqlMode: mode, allowsMemoryTables: row.at(-1) === '1' };
 }

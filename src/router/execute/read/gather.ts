@@ -93,9 +93,12 @@ export class Gathering {
     if (this.#execution.shards.snapshot.isAbsent && !this.#plan.locks && this.#plan.inputs.length > 1)
       return this.#copy(copied, scratch, true);
     for (const { rows } of this.#small.values()) this.#guard.count(rows);
-    const lastStage = Math.max(...copied.map(({ stage }) => stage));
+    // Keys that are in memory need not be waited for.
+    const stageOf = (input: Input): number =>
+      this.#small.has(input) || (input.batches && this.#rowsOf(input.batches.match)) ? 0 : input.stage;
+    const lastStage = Math.max(...copied.map(stageOf));
     for (let stage = 0; stage <= lastStage; stage++) {
-      const due = copied.filter((input) => input.stage === stage);
+      const due = copied.filter((input) => stageOf(input) === stage);
       const large = due.filter((input) => !this.#small.has(input));
       const batched = large.filter((input) => this.#gainsFromBatches(input));
       await this.#copy(

@@ -11,7 +11,7 @@ const chunkLength = 2 ** 18;
 export class Loader {
   readonly #connect: () => Promise<Link>;
   /** Goes before any INSERT that has not been sent. */
-  #head = '';
+  readonly #head: (() => string)[] = [];
   #inserts = '';
   #spool: Spool | undefined;
   /** Settles when all that has been passed on is stored, and never fails. */
@@ -23,9 +23,9 @@ export class Loader {
     this.#connect = connect;
   }
 
-  /** Adds SQL that the INSERTs from now on depend on. */
-  prepare(sql: string): void {
-    this.#head += `${sql};`;
+  /** Adds SQL that the INSERTs from now on depend on. It is written when it is sent. */
+  prepare(sql: () => string): void {
+    this.#head.push(sql);
   }
 
   /** Gives what to await before adding more. Throws once an earlier chunk has failed. */
@@ -70,8 +70,7 @@ export class Loader {
   async #send(inserts: string, last = 'DO 0'): Promise<void> {
     const link = await this.#connect();
     if (link.borrower.interruption) throw link.borrower.interruption;
-    const sql = this.#head + inserts + last;
-    this.#head = '';
-    await link.query(sql);
+    const head = this.#head.splice(0).map((sql) => `${sql()};`);
+    await link.query(head.join('') + inserts + last);
   }
 }

@@ -5,7 +5,7 @@ import { invariant } from '../../../errors.js';
 import { quoteName } from '../../../mysql/quote.js';
 import { type ColumnSchema, typeOf } from '../../../mysql/schema.js';
 import { withSettings } from '../../../mysql/statement-settings.js';
-import { numberingColumn, numberingKey } from '../../../mysql/temporary-tables.js';
+import { fitsMemoryTable, numberingColumn, numberingKey } from '../../../mysql/temporary-tables.js';
 import { exactSession } from '../../../mysql/values/codec.js';
 import { typeOfField } from '../../../mysql/values/field-type.js';
 import { RowLiterals } from '../../../mysql/values/row-literals.js';
@@ -21,6 +21,7 @@ import { Loader } from './loader.js';
 import { Spool } from './spool.js';
 import { refuseStoredFunctions } from './stored-functions.js';
 
+const maxMemoryRows = 250;
 const enter = `SET @segmint_mode = @@sql_mode, @segmint_zone = @@time_zone, ${exactSession}`;
 const leave = 'SET sql_mode = @segmint_mode, time_zone = @segmint_zone';
 
@@ -41,6 +42,8 @@ export class Scratch {
   readonly #others = new Map<string, Scratch>();
   /** Whether the connection has the mode for storing rows, or is about to. */
   #isLoading = false;
+  #isComplete = false;
+  #rowCount = 0;
 
   /** It takes its connection when it first has something to send. */
   constructor(plan: FinishRead, shards: Shards, source = plan.last.source) {
@@ -68,6 +71,7 @@ export class Scratch {
     this.#beginLoading();
     const literals = this.#inputs.get(input) ?? this.#create(input, fields);
     if (rows.length === 0) return undefined;
+    this.#rowCount += rows.length;
     const { values, needsIgnore } = literals.write(rows, firstNumber);
     const into = `${loadedTable(input)} (${namesOf(input)}, ${numberingColumn})`;
     return this.#loader.add(`INSERT${needsIgnore ? ' IGNORE' : ''} INTO ${into} VALUES ${values}`);
@@ -90,6 +94,7 @@ export class Scratch {
   /** Sends the last rows, then sorts and copies the tables. Gives the connection, ready for the statement. */
   seal(): Promise<Link> {
     this.#beginLoading();
+    this.#isComplete = true;
     let sql = '';
     for (const input of this.#inputs.keys()) {
       const [loaded, names] = [loadedTable(input), namesOf(input)];
@@ -122,8 +127,14 @@ export class Scratch {
     return this.#link?.then(free, () => {});
   }
 
+  /** For the first rows of a join, making the tables is most of the work, and those in memory take half as long. */
+  get #isTiny(): boolean {
+    const isFew = this.#isComplete && this.#rowCount <= maxMemoryRows;
+    return isFew && this.#plan.leading !== undefined && this.#source.facts?.allowsMemoryTables === true;
+  }
+
   #beginLoading(): void {
-    if (!this.#isLoading) this.#loader.prepare(enter);
+    if (!this.#isLoading) this.#loader.prepare(() => enter);
     this.#isLoading = true;
   }
 
@@ -155,15 +166,18 @@ export class Scratch {
     const definitions = [
       ...columns.map(({ name, type, field }) => `${quoteName(name)} ${definitionOf(type, field)}`),
       numberingKey,
-      ...columns.flatMap(({ name, type, indexed }) =>
-        indexed && type ? `KEY (${quoteName(name)}${isLong(type) ? '(191)' : ''})` : [],
-      ),
-    ];
+    ].join(', ');
+    const keys = columns.map(({ name, type, indexed }) =>
+      indexed && type ? `, KEY (${quoteName(name)}${isLong(type) ? '(191)' : ''})` : '',
+    );
     const types = columns.map(({ type, field }) => type ?? typeOfField(field));
     const literals = new RowLiterals(types, this.#source.flavor);
     this.#inputs.set(input, literals);
     this.#tables.push(loadedTable(input));
-    this.#loader.prepare(`CREATE TEMPORARY TABLE ${loadedTable(input)} (${definitions.join(', ')})`);
+    this.#loader.prepare(() => {
+      const inMemory = this.#isTiny && input.order.length === 0 && types.every(fitsMemoryTable);
+      return `CREATE TEMPORARY TABLE ${loadedTable(input)} (${definitions}${inMemory ? ') ENGINE = MEMORY' : `${keys.join('')})`}`;
+    });
     return literals;
   }
 }

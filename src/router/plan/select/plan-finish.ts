@@ -60,6 +60,8 @@ export function planFinish(split: Split, options: ReadOptions): FinishRead {
     if (!narrowedBy || locks || options.noSnapshot || !shipped.includes(narrowedBy.supplier)) return undefined;
     if (size.all <= thresholds.fewRows) return undefined;
     const { link, supplier } = narrowedBy;
+    // No one table has all the keys of rows that are shared out among the sources.
+    if (supplier.role?.kind === 'sent' && supplier.role.by) return undefined;
     const [match] = matchesOf({ links: links.filter((each) => each === link) }, relations, [supplier]);
     const { column } = link.other;
     const maxKeys = Math.min(size.all / 2, link.isIndexed ? Infinity : maxScans * thresholds.fewRows);

@@ -42,7 +42,7 @@ export function leaderOf({ analysis, statement: { root } }: Prepared<Query>): Le
   if (!block?.isPlain || block.select.having || block.select.countsAll) return undefined;
   const terms = isPortable(root) && !lockingOf(root) ? (block.sortTerms(root.orderBy) ?? []) : [];
   const ref = terms[0]?.column?.ref;
-  if (!ref || ref.view || isOptional(ref) || schemaOf(ref).columns.some(({ invisible }) => invisible)) return undefined;
+  if (!ref || ref.view || isOptional(ref)) return undefined;
   const own = [];
   for (const { column, descending } of terms) {
     if (column?.ref !== ref) break;
@@ -78,7 +78,8 @@ export function leadingRows(
   const fetched = options.leadingRows ?? Math.ceil(end / Math.min(1, ...shares));
   if (fetched > maxFetched * thresholds.fewRows) return undefined;
   const leader = choosing.gathered(ref).firstRows(choosing, shardsToRead(ref, routes, home), order, fetched);
-  if (losesDates(leader, care)) return undefined;
+  // Its place is a derived table, whose star would drop an invisible column.
+  if (losesDates(leader, care) || leader.columns.some(({ type }) => type?.invisible)) return undefined;
   const { refs } = prepared.analysis;
   const reached = new Set([ref]);
   for (const supplier of reached)
