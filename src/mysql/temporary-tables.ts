@@ -22,7 +22,10 @@ export const allowsMemoryTablesSql = `(TRUE /*!50708 AND @@disabled_storage_engi
 /** Whether the MEMORY engine takes a column of this type, and has no need of much room for it. */
 export function fitsMemoryTable({ dataType, columnType }: ValueType): boolean {
   const length = Number(/\((\d+)/.exec(columnType)?.[1] ?? 0);
-  return /^((tiny|small|medium|big)?int|decimal|double|date\w*|time\w*|(var)?(char|binary)|enum)$/.test(dataType) && length <= 255;
+  return (
+    /^((tiny|small|medium|big)?int|decimal|double|date\w*|time\w*|(var)?(char|binary)|enum)$/.test(dataType) &&
+    length <= 255
+  );
 }
 
 /** Whether an XA transaction may use temporary tables. */

@@ -67,5 +67,13 @@ export async function setUpSession(
   };
   link.pooled.firstValues = new Map(Object.entries(firstValues).map(([name, value]) => [name, quoteValue(value)]));
   const server = { flavor: flavorOf(version), version, autoIncrementStep: BigInt(step) };
-  return { ...server, timeZone, systemZone, rules, collation: quoteValue(collation), sqlMode: mode, allowsMemoryTables: row.at(-1) === '1' };
+  return {
+    ...server,
+    timeZone,
+    systemZone,
+    rules,
+    collation: quoteValue(collation),
+    sqlMode: mode,
+    allowsMemoryTables: row.at(-1) === '1',
+  };
 }

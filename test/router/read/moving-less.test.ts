@@ -24,10 +24,16 @@ await t.test('few rows move', async (t) => {
   for (const [plan, sql] of [
     ['first rows', `SELECT o.id, s.title FROM orders o LEFT JOIN shops s USING (shop_id) ${latest} 5`],
     ['first rows', `SELECT o.id, s.title FROM orders o JOIN shops s ON s.shop_id = o.shop_id + 0 ${latest} 2, 2`],
-    ['send', 'SELECT s.title, o.status, SUM(o.total * s.shop_id) FROM orders o JOIN shops s USING (shop_id) GROUP BY 1, 2'],
+    [
+      'send',
+      'SELECT s.title, o.status, SUM(o.total * s.shop_id) FROM orders o JOIN shops s USING (shop_id) GROUP BY 1, 2',
+    ],
     ['send', 'SELECT status, COUNT(*) FROM orders WHERE total > (SELECT AVG(total) FROM orders) GROUP BY status'],
     ['gather', 'SELECT title FROM shops s WHERE 40 < (SELECT AVG(total) FROM orders o WHERE o.shop_id = s.shop_id)'],
-    ['gather', 'SELECT title, COUNT(id), MAX(total) FROM shops s LEFT JOIN orders o ON o.shop_id = s.shop_id GROUP BY 1'],
+    [
+      'gather',
+      'SELECT title, COUNT(id), MAX(total) FROM shops s LEFT JOIN orders o ON o.shop_id = s.shop_id GROUP BY 1',
+    ],
     ['merge', 'SELECT id, RANK() OVER (PARTITION BY user_id ORDER BY total) FROM orders ORDER BY id'],
     ['merge', 'SELECT DISTINCT user_id, placed FROM orders'],
     ['combine', 'SELECT YEAR(placed), COUNT(DISTINCT user_id) FROM orders GROUP BY 1'],
@@ -46,7 +52,10 @@ await t.test('few rows move', async (t) => {
 await t.test('keys narrow a table however many they are', async (t) => {
   const sql = 'SELECT o.id, u.name FROM users u JOIN orders o ON o.id = u.user_id';
   const { steps } = await guarded.db.explain(sql);
-  t.match(steps.find(({ tables }) => tables.includes('orders_0')), { sql: /in batches/, rows: Number });
+  t.match(
+    steps.find(({ tables }) => tables.includes('orders_0')),
+    { sql: /in batches/, rows: Number },
+  );
   for (const via of ['query', 'transaction']) await agrees(t, via === 'query' ? guarded : shop, sql, via);
 });
 
