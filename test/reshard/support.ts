@@ -42,7 +42,7 @@ export async function objectsOf(direct) {
 
 /** A shard's name past the router. A kept table has another from the finish until the cleanup. */
 export async function shardName(direct, table, shard) {
-  const [row] = await direct.a('SELECT record FROM segmint_layouts WHERE name = ?', [table]);
+  const [row] = await direct.a(`SELECT record FROM segmint_layouts WHERE name = '${table}'`);
   const { reshard, nodes } = JSON.parse(row?.record ?? '{}');
   return reshard?.phase === 'finished' ? nodes[shard].table : `${table}_${shard}`;
 }

@@ -1,7 +1,7 @@
 import { readDefinition } from '../../mysql/definition.js';
 import { quoteName } from '../../mysql/quote.js';
 import { typeOf } from '../../mysql/schema.js';
-import type { Job } from '../../router/shard-io.js';
+import type { Job, Node } from '../../router/shard-io.js';
 import { Gate } from '../job/gate.js';
 import type { Runner } from '../job/runner.js';
 
@@ -11,6 +11,10 @@ import type { Runner } from '../job/runner.js';
  */
 function pinOf({ state }: Job, shard: number): string {
   return `segmint_${state.job}_${shard}_resharding`;
+}
+
+export function pinsOf(job: Job): Node[] {
+  return job.state.from.map(({ source }, shard) => ({ source, table: pinOf(job, shard) }));
 }
 
 export async function createPins(runner: Runner, job: Job): Promise<void> {

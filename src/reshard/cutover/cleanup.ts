@@ -5,7 +5,7 @@ import { inRoutersZone } from '../../mysql/routers-zone.js';
 import type { Identity } from '../../mysql/row-format.js';
 import { type Job, type Node, nodeName, type Resharded, shardIoOf } from '../../router/shard-io.js';
 import { settle } from '../../settle.js';
-import { dropPins } from '../copy/prevent-truncate.js';
+import { dropPins, pinsOf } from '../copy/prevent-truncate.js';
 import { dropTriggers, placementGuard, replaceTriggers } from '../copy/triggers.js';
 import { dropWorkTables } from '../copy/work-tables.js';
 import { Pace, type PaceOptions } from '../job/pace.js';
@@ -32,7 +32,8 @@ export function cleanUpReshard(router: Resharded, name: string, options: RunOpti
     await settle(move.jobs.filter(reusesNames).map(({ table }) => move.io.outlastRouters(table)));
     for (const job of move.jobs) {
       await guardPlacement(runner, job);
-      if (job.kept > 0) await dropTriggers(runner, job);
+      if (job.kept === 0) continue;
+      await dropTriggers(runner, job);
       await dropPins(runner, job);
     }
     for (const [name, nodes] of groupBy(move.jobs.flatMap(unusedNodes), ({ source }) => source)) {
@@ -53,7 +54,7 @@ export function cleanUpReshard(router: Resharded, name: string, options: RunOpti
 }
 
 function unusedNodes(job: Job): Node[] {
-  return [...retiredNodes(job), ...(job.state.oldKeys ?? [])];
+  return [...pinsOf(job), ...retiredNodes(job), ...(job.state.oldKeys ?? [])];
 }
 
 function reusesNames({ kept, state: { names, from, to } }: Job): boolean {
