@@ -119,9 +119,7 @@ export class Link {
 
   /** Stops the statement under way, unless that may be ending a transaction. */
   interrupt(): void {
-    if (this.#running === 0 || this.#killing) return;
-    // A read's ROLLBACK may be sent right behind it, and killing that does no harm.
-    if (ending.test(this.#lastSql) && !(this.#running > 1 && this.#lastSql.startsWith('ROLLBACK'))) return;
+    if (this.#running === 0 || this.#killing || ending.test(this.#lastSql)) return;
     this.#killing = this.source
       .control(`KILL QUERY ${this.threadId}`)
       .catch(() => (this.isSpoiled = true))
