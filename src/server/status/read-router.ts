@@ -5,7 +5,7 @@ import type { Source } from '../../router/backend/source.js';
 import { nodeName } from '../../router/catalog/table.js';
 import type { Router } from '../../router/index.js';
 import { withDeadline } from '../../waiting.js';
-import type { Reading } from './read-status.js';
+import { attempt, type Reading } from './attempt.js';
 
 /** The database's estimates lag behind writes, and are far out for small tables. So those are counted. */
 const MAX_COUNTED_ROWS = { inShard: 50_000, onSource: 500_000 };
@@ -38,9 +38,7 @@ export interface RouterStatus {
   readonly oldestPreparedMs: number;
 }
 
-type Attempt = <T>(read: () => Promise<T>) => Promise<Reading<T>>;
-
-export async function readRouter(router: Router, attempt: Attempt): Promise<RouterStatus> {
+export async function readRouter(router: Router): Promise<RouterStatus> {
   const { sources, catalog, snapshots, recovery } = router.runtime;
   const tables = [...catalog.layout.tables.values()];
   const nodes = tables.flatMap((table) => table.nodes);

@@ -1,22 +1,15 @@
 import type { Allocator } from '../../allocator/allocator.js';
 import type { SnowflakeFigures } from '../../allocator/snowflakes.js';
-import { messageOf } from '../../errors.js';
 import { DEAD_AFTER_MS, SILENT_AFTER_MS } from '../../store/core/timing.js';
 import type { NodeRow } from '../../store/fleet/nodes.js';
 import type { Slot } from '../../store/fleet/workers.js';
 import type { Traces } from '../../store/history/history.js';
 import { type Point, rateOf } from '../../store/history/trace.js';
 import type { Tag } from '../../store/tags/tag-settings.js';
-import { withDeadline } from '../../waiting.js';
 import { remainingIds } from '../allocator-metrics.js';
 import type { Listening, Service } from '../service.js';
+import { attempt, type Reading } from './attempt.js';
 import type { RouterStatus } from './read-router.js';
-
-/** The page matters most during an outage, so it waits only briefly for any database. */
-const READ_TIMEOUT_MS = 3000;
-
-/** What was read, or why it could not be. */
-export type Reading<T> = { value: T; failure?: undefined } | { value?: undefined; failure: string };
 
 export interface TagStatus {
   readonly tag: Tag;
@@ -62,7 +55,7 @@ export async function readStatus({ allocator, router, draining, access, listenin
   const { store, heartbeat, segments, snowflakes } = allocator;
   const [fleet, routerStatus] = await Promise.all([
     attempt(() => readFleet(allocator)),
-    router && (await import('./read-router.js')).readRouter(router, attempt),
+    router && (await import('./read-router.js')).readRouter(router),
   ]);
   // The store's work is retried for longer than the page waits, so its error has not arrived yet.
   const cause = store.database.recentFailure;
@@ -80,13 +73,6 @@ export async function readStatus({ allocator, router, draining, access, listenin
       snowflakes: snowflakes.figures(),
     },
   };
-}
-
-function attempt<T>(read: () => Promise<T>): Promise<Reading<T>> {
-  return withDeadline(READ_TIMEOUT_MS, read).then(
-    (value) => ({ value }),
-    (error: unknown) => ({ failure: messageOf(error) }),
-  );
 }
 
 async function readFleet({ store }: Allocator): Promise<Fleet> {

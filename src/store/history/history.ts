@@ -1,3 +1,4 @@
+import { sleep } from '../../waiting.js';
 import type { Database } from '../core/database.js';
 import type { StoreRecord } from '../core/store-record.js';
 import type { Session } from '../dialects/dialect.js';
@@ -53,13 +54,17 @@ export class History {
       const samples = stored.get(tag)?.samples;
       wanted.set(tag, JSON.stringify(extendTrace(samples ? (JSON.parse(samples) as Trace) : undefined, row, nowMs)));
     }
-    // One at a time, so that a lease never waits behind many.
-    for (const [tag, samples] of wanted) {
-      const old = stored.get(tag);
-      if (old?.samples !== samples) await this.#database.run((sql) => this.#write(sql, tag, old, nowMs, samples));
+    for (const tag of new Set([...wanted.keys(), ...stored.keys()])) {
+      const [old, samples] = [stored.get(tag), wanted.get(tag)];
+      if (old?.samples === samples) continue;
+      await this.#database.run<unknown>((sql) =>
+        samples
+          ? this.#write(sql, tag, old, nowMs, samples)
+          : sql.change('DELETE FROM segmint_history WHERE tag = ?', [tag]),
+      );
+      // SQLite writes on this thread, and callers must not wait behind many.
+      await sleep(1);
     }
-    for (const tag of [...stored.keys()].filter((each) => !wanted.has(each)))
-      await this.#database.run((sql) => sql.change('DELETE FROM segmint_history WHERE tag = ?', [tag]));
   }
 
   /** Gives the store's time if it is this node's turn. */
