@@ -83,6 +83,7 @@ t.test('the copier slows while a replica lags or a source is loaded, and goes on
   const options = { shards: 2, rate: 1000, maxLag: 1, maxLoad: 8, onProgress: (line) => lines.push(line) };
   const stopped = t.rejects(startReshard(db, 'big', options), /being rolled back|ended by another/);
   await said(new RegExp(`Slowed: the replica \\S+:${replica.port} of source a is \\d+ s behind`));
+  t.match(await reshardStatuses(db), [{ isRunning: true }]);
   const before = await copied();
   await sleep(1000);
   t.ok((await copied()) <= before + 100, 'at most one batch is copied where ten were due');

@@ -195,7 +195,14 @@ t.test('an online ALTER gives what one table would, and a row that does not fit 
   t.match(await reshard('alter t', clauses), { code: 1, stdout: /"n":"9"} \(Data .* for column 'remark'/ });
   await both("UPDATE t SET note = 'fits' WHERE n = 9");
   t.match(await reshard('alter t', clauses), { code: 0, stdout: /^t is verified/ });
-  await both("INSERT INTO t VALUES (3, 99, '7', 'late', 1, 1)");
+  await both("INSERT INTO t VALUES (3, 99, 'seven', 'late', 1, 1)");
+  t.match(await reshard('finish --yes'), { code: 1, stderr: /1 rows of t differ/ });
+  t.match(
+    (await reshard('status')).stdout,
+    /The last command failed: 1 rows of t differ.*\nNext: segmint reshard verify/,
+  );
+  await both("UPDATE t SET price = '7' WHERE n = 99");
+  t.match(await reshard('verify'), { code: 0 });
   await both('DELETE FROM t WHERE n < 5');
   t.match(await reshard('finish --yes'), { code: 0 });
   t.match(await reshard('cleanup --yes'), { code: 0 });

@@ -210,7 +210,7 @@ export class Writer {
         this.#connection ??= await this.connect();
         return { outcome: await outcomeOf(this.#connection, statements), isSure };
       } catch (error) {
-        if (Date.now() > giveUpAtMs) throw new Error(`${statements} keeps failing: ${error.message}`);
+        if (Date.now() > giveUpAtMs) throw new Error(`${statements} keeps failing: ${error.message}`, { cause: error });
         if (this.#connection && ![1205, 1213].includes(error.errno)) isSure = false;
         this.close();
       }

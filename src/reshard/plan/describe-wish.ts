@@ -57,7 +57,7 @@ export async function describeWish(io: ShardIo, wish: MoveWish, options: PaceOpt
   const jobs = move?.jobs ?? [];
   // A table whose new layout is refused outright would keep its other blockers for the next run.
   const unplanned = groups.flat().filter((name) => !jobs.some(({ table }) => table.name === name));
-  const inPlace = await Promise.all(unplanned.map((name) => io.knownTables().get(name) ?? io.readUnlisted(name)));
+  const inPlace = await Promise.all(unplanned.map(async (name) => io.knownTables().get(name) ?? io.readUnlisted(name)));
   for (const blocker of (await planMove(io, { targets: inPlace })).blockers.all) blockers.add(blocker);
   const estimates = new Map<Job, Estimate>();
   for (const job of jobs) {
