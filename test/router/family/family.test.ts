@@ -300,6 +300,23 @@ t.test('a migration adds the foreign key later, drops it and renames what it nam
   t.same(found, wanted);
 });
 
+t.test('without the foreign key, an ALTER may give its columns other values', async (t) => {
+  const check = async (...changes) => {
+    const unkeyed = [...schema.slice(0, 2), ...rows.slice(0, 2), 'ALTER TABLE order_lines DROP FOREIGN KEY of_order'];
+    const { direct, both, same } = await openBoth(t, [...unkeyed, schema[2], ...changes]);
+    await same(`${joined} ORDER BY 1, 2`, 'SELECT sku FROM order_lines WHERE order_id = 2 ORDER BY 1');
+    await both(`ALTER TABLE order_lines ADD ${toOrders}`);
+    t.same(await faults(direct), []);
+  };
+  await Promise.all([
+    check('ALTER TABLE order_lines DROP order_id, ADD order_id INT DEFAULT 2'),
+    check(
+      'UPDATE orders SET total = 4 - id',
+      'ALTER TABLE orders CHANGE id old INT, CHANGE total id INT, ADD UNIQUE (id)',
+    ),
+  ]);
+});
+
 t.test('children are added while their parents move and go', async (t) => {
   const { db, direct, open } = await openRouter(t, servers, rules, { crossSourceLockWaitSeconds: 1 });
   for (const sql of [...schema, ...rows]) await db.query(sql);

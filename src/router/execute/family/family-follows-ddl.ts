@@ -2,9 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { isMysqlError } from '../../../mysql/errors.js';
 import { sameName } from '../../../mysql/quote.js';
 import { columnOf, holdsRows } from '../../../mysql/schema.js';
+import { sleep } from '../../../waiting.js';
 import { amendRecords } from '../../catalog/amend-records.js';
-import { type Child, childrenOf, columnsNamed, isChild, keyToParent } from '../../catalog/family.js';
+import { type Child, childrenOf, columnsNamed, includesAll, isChild, keyToParent } from '../../catalog/family.js';
 import type { Table } from '../../catalog/table.js';
+import { sharesShardBy } from '../../catalog/ties.js';
+import { leaseMs } from '../../fencing/freshness.js';
 import { refuse } from '../../refuse.js';
 import type { DdlContext, DdlHook, ProposedChange } from '../ddl/hooks.js';
 import { ownExecution } from './family-upkeep.js';
@@ -14,7 +17,14 @@ import { reuniteAll } from './reunite.js';
 export const familyFollowsDdl: DdlHook = {
   async prepare(change, context) {
     const { action, before, after } = change;
-    if (action === 'alter' && before && after && isChild(after)) await prepareAlter(change, before, after, context);
+    if (action !== 'alter' || !before || !after) return;
+    const unlinked = linksBrokenBy(change, before, after, context.catalog.layout.tables);
+    if (unlinked.length > 0) {
+      await amendRecords(context.catalog, unlinked, () => ({ link: undefined }));
+      await sleep(leaseMs);
+    }
+    if (unlinked.includes(after.name)) return { link: undefined };
+    if (isChild(after)) await prepareAlter(change, before, after, context);
   },
 
   async beforeRelease({ action, name }, context) {
@@ -35,6 +45,25 @@ export const familyFollowsDdl: DdlHook = {
     );
   },
 };
+
+/**
+ * The children whose rows an ALTER may part from their parents. Only a foreign key keeps the columns of a link what they
+ * are, and the parent's unique. Such a child is then like one that has never had the key.
+ */
+function linksBrokenBy(
+  { rewritesRows, renamedColumns }: ProposedChange,
+  before: Table,
+  after: Table,
+  tables: ReadonlyMap<string, Table>,
+): string[] {
+  const losesParents = ({ link: { parentColumns } }: Child): boolean =>
+    renamedColumns.some(([from]) => includesAll(parentColumns, [from])) ||
+    ![before, after].every((parent) => sharesShardBy(parent, parentColumns));
+  return [...childrenOf(tables, before), ...(isChild(after) ? [after] : [])]
+    .filter((child) => !keyToParent(child.schema, tables.get(child.parent)))
+    .filter((child) => rewritesRows || (child !== after && losesParents(child)))
+    .map(({ name }) => name);
+}
 
 /** Each shard checks a new foreign key by itself, so the rows must be with their parents by then. */
 async function prepareAlter(
