@@ -18,8 +18,6 @@ export interface Choosing extends SizedCall {
   readonly routes: Routes;
   readonly home: string;
   readonly options: ReadOptions;
-  /** Whether tables may be reduced and sent, as their sizes advise. */
-  readonly bySize: boolean;
   readonly complete: Completion;
   gathered(ref: Ref): GatheredTable;
 }

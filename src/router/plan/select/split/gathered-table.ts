@@ -82,6 +82,9 @@ export class GatheredTable {
 
   relation(call: SizedCall, shards: readonly number[]): Relation {
     const ref = this.#ref;
+    // Sorting doubles the work of a copy. That is too much for many rows, if it only picks among texts that compare equal.
+    const isLarge = call.bySize && call.sizeOf(ref).rows > thresholds.fewRows;
+    const sorts = !isLarge || showsRowOrder(this.#prepared.statement.root, []);
     return {
       columns: this.#columns.length > 0 ? this.#columns : [placeholderColumn],
       branches: this.#branches(call.bound, shards),
@@ -91,7 +94,7 @@ export class GatheredTable {
       locks: this.#lockSql(true) !== '',
       span: ref.node,
       links: this.#links,
-      order: this.#order,
+      order: sorts ? this.#order : [],
       retyped: losesRollupLists(ref),
       edits: (place) => [replacing(ref.node, ` ${place} AS ${this.#alias} `), ...this.#qualifiers],
     };

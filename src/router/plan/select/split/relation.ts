@@ -90,6 +90,8 @@ export interface NestedEdit extends Edit {
 /** One call of a statement, and what is known or guessed of its tables. */
 export interface SizedCall {
   readonly bound: Bound;
+  /** Whether tables may be reduced and sent, as their sizes advise. */
+  readonly bySize: boolean;
   sizeOf(ref: Ref): TableSize;
 }
 
