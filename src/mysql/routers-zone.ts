@@ -46,6 +46,7 @@ export function convertingFor(
   table: string,
   copied: readonly (readonly [old: ColumnSchema, made: ColumnSchema])[],
   { columns }: TableSchema,
+  atMs: number | undefined,
 ): Staging {
   const lacksValue = (column: ColumnSchema): boolean =>
     !column.nullable &&
@@ -60,13 +61,14 @@ export function convertingFor(
     table,
     copied.map(([old]) => `${quoteName(old.name)} ${typeOf(old)} NULL`),
     ['NULL + 0 AS segmint_none', ...added.map(({ name, alias }) => `${name} AS ${alias}`)].join(),
-    withSettings("sql_mode = 'NO_AUTO_VALUE_ON_ZERO,STRICT_ALL_TABLES'", insert),
+    withSettings(["sql_mode = 'NO_AUTO_VALUE_ON_ZERO,STRICT_ALL_TABLES'", `timestamp = ${(atMs ?? 0) / 1000}`], insert),
   );
 }
 
 /** For one statement, in the way that each server understands and the other skips. */
-function withSettings(settings: string, insert: string): string {
-  return `/*M! SET STATEMENT ${settings} FOR */ ${insert.replace('INSERT', () => `INSERT /*+ SET_VAR(${settings}) */`)}`;
+function withSettings(settings: readonly string[], insert: string): string {
+  const hints = settings.map((setting) => `SET_VAR(${setting})`).join(' ');
+  return `/*M! SET STATEMENT ${settings.join()} FOR */ ${insert.replace('INSERT', () => `INSERT /*+ ${hints} */`)}`;
 }
 
 function staging(table: string, declared: readonly string[], selected: string, move: string): Staging {

@@ -16,6 +16,7 @@ import { Copier } from './fencing/copier.js';
 import { CopyLock } from './fencing/copy-lock.js';
 import { reopenAbandoned } from './fencing/fences.js';
 import type { Fencing } from './fencing/fencing.js';
+import type { Orphans } from './fencing/orphans.js';
 import { outlastRouters } from './fencing/outlast-routers.js';
 import type { Placement } from './fencing/placement.js';
 import { recordRenames } from './fencing/renames.js';
@@ -33,7 +34,7 @@ export { signpostSql } from './backend/home.js';
 export { type Algorithm, algorithms } from './catalog/placement.js';
 export { followsParent, includesAll, linkOf } from './catalog/family.js';
 export { hiddenNodes } from './catalog/global-key.js';
-export { isAccepted, isLocal, wantedKeys } from './catalog/key-definition.js';
+export { columnsBehind, isAccepted, isLocal, partsOf, wantedKeys } from './catalog/key-definition.js';
 export { membersOf, moveIdOf } from './catalog/reshard-state.js';
 export type { Alteration, Destination, ParentLink, Phase, ReshardState, TableRule } from './catalog/table.js';
 export { drawsIds, isSplit, type Node, nodeName, type Table, type TableRecord } from './catalog/table.js';
@@ -87,6 +88,7 @@ export interface Job extends Omit<RoutersJob, 'cluster'> {
   readonly io: ShardIo;
   readonly queue: Omit<RepairQueue, 'remove'>;
   readonly placement: Placement;
+  readonly orphans: Omit<Orphans, 'note'>;
   /** Each refuses one thing for which a router would not open the new layout. */
   newLayoutChecks(): (() => void)[];
   /** The first old table's definition, with its constraints named and its parents chosen for a new shard. */
@@ -158,6 +160,7 @@ function jobOn(io: ShardIo, job: RoutersJob): Job {
     io,
     queue: copier.queue,
     placement: copier.placement,
+    orphans: copier.orphans,
     newLayoutChecks() {
       const [before, next] = (known ??= layouts());
       const others = [...next.tables.values()].filter(({ name }) => name !== table.name);

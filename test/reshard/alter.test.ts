@@ -47,10 +47,29 @@ const cases = {
     clauses: 'MODIFY n DECIMAL(6, 2) NOT NULL DEFAULT 0, ADD CONSTRAINT small CHECK (n < 99)',
     writes: familyWrites,
   },
-  'a child': { layout: familyLayout, schema: family, table: 'line', clauses: 'MODIFY n VARCHAR(9)', writes: familyWrites },
-  'a broadcast table': { layout: familyLayout, schema: family, table: 'kind', clauses: 'MODIFY label INT', writes: familyWrites },
+  'a child': {
+    layout: familyLayout,
+    schema: family,
+    table: 'line',
+    clauses: 'MODIFY n VARCHAR(9)',
+    writes: familyWrites,
+  },
+  'a broadcast table': {
+    layout: familyLayout,
+    schema: family,
+    table: 'kind',
+    clauses: 'MODIFY label INT',
+    writes: familyWrites,
+  },
   'an unlisted table': { layout: {}, schema: family, table: 'line', clauses: 'MODIFY n BIGINT', writes: familyWrites },
-  'a rollback': { layout: familyLayout, schema: family, table: 'head', clauses: 'DROP n', writes: familyWrites, isUndone: true },
+  'a rollback': {
+    layout: familyLayout,
+    schema: family,
+    table: 'head',
+    clauses: 'DROP n',
+    writes: familyWrites,
+    isUndone: true,
+  },
 };
 
 for (const [name, { layout, schema, table, clauses, writes, isUndone }] of Object.entries(cases)) {
@@ -86,3 +105,30 @@ for (const [name, { layout, schema, table, clauses, writes, isUndone }] of Objec
     }
   });
 }
+
+t.test('only a unique key that was enforced as it is may span the shards', async (t) => {
+  const { db } = await openRouter(t, [server, server], { t: { shardKey: 'id', shards: 2 } });
+  await db.query(
+    'CREATE TABLE t (id INT PRIMARY KEY, n INT, e VARCHAR(9) UNIQUE, f VARCHAR(9), low VARCHAR(9) AS (LOWER(f)) STORED UNIQUE)',
+  );
+  const blockers = async (clauses) => (await planAlter(db, 't', clauses, quick)).plan.blockers;
+  t.same(await blockers('MODIFY n BIGINT, MODIFY e VARCHAR(20)'), []);
+  for (const clauses of ['ADD UNIQUE start (e(3))', 'MODIFY low VARCHAR(9) AS (LEFT(f, 1)) STORED'])
+    t.match(await blockers(clauses), [/adds a unique key across shards/], clauses);
+});
+
+t.test('the copies of a broadcast table get the same time in a new column', async (t) => {
+  const { db, direct } = await openRouter(t, [server, server], { t: { broadcast: true } });
+  await db.query('CREATE TABLE t (id INT PRIMARY KEY)');
+  await db.query('INSERT INTO t VALUES (1)');
+  await startMove(db, (await planAlter(db, 't', 'ADD at DATETIME(6) DEFAULT NOW(6)', quick)).wish, quick);
+  await finishReshard(db, 't', quick);
+  const [[a], [b]] = await Promise.all(
+    db.runtime.catalog.layout.tables
+      .get('t')
+      .nodes.map(({ source, table }) =>
+        direct[source](`SELECT at, TIMESTAMPDIFF(HOUR, at, NOW()) AS age FROM ${table}`),
+      ),
+  );
+  t.same([a.at, Number(a.age)], [b.at, 0]);
+});

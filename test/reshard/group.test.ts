@@ -10,7 +10,7 @@ import {
 import { loadShardFile } from '../../src/router/catalog/shard-file.ts';
 import { sleep } from '../../src/waiting.ts';
 import { openRouter, openUnsplit, startServers } from '../support/router.ts';
-import { objectsOf, quick } from './support.ts';
+import { afterLastVerification, objectsOf, quick } from './support.ts';
 
 const [server] = await startServers(t, 1);
 t.jobs = 6;
@@ -172,4 +172,34 @@ t.test('a cascade down a tree is copied', async (t) => {
   t.match(await verifyReshard(admin, 'tree', quick), { verified: true, rows: 2 });
   await finishReshard(admin, 'tree', quick);
   await compare('moved', ['tree']);
+});
+
+t.test('orphans follow a parent that comes after they were copied', async (t) => {
+  const orphans = ['SET foreign_key_checks = 0', 'DELETE FROM orders WHERE id IN (4, 5)', 'SET foreign_key_checks = 1'];
+  const { db, admin, wishOf, both, compare } = await openShop(t, {}, [...schema, ...orphans]);
+  const joined = ['line JOIN orders ON order_id = orders.id JOIN note USING (tag)'];
+  await startMove(admin, await wishOf('ab', family({ shardKey: 'buyer', shards: 3 })), quick);
+  await switchReads(admin, 'line', 100);
+  await db.runtime.catalog.refresh();
+  await both(['INSERT INTO orders (id, buyer) VALUES (4, 1)']);
+  await sleep(1000);
+  await compare('with reads switched', joined);
+  afterLastVerification(admin, () => both(['INSERT INTO orders (id, buyer) VALUES (5, 2)']));
+  await finishReshard(admin, 'note', quick);
+  await compare('finished', joined);
+});
+
+t.test('AUTO_INCREMENT gives no ID again, whatever the table has been through', async (t) => {
+  const { admin, wishOf, both, compare } = await openShop(t, {}, [
+    'CREATE TABLE job (id INT AUTO_INCREMENT PRIMARY KEY, n INT NOT NULL CHECK (n > 0))',
+    'INSERT INTO job (n) VALUES (1), (2), (3)',
+    'DELETE FROM job',
+  ]);
+  await startMove(admin, await wishOf('ab', { job: { shardKey: 'n', shards: 2 } }), quick);
+  await finishReshard(admin, 'job', quick);
+  await cleanUpReshard(admin, 'job', quick);
+  await startMove(admin, await wishOf('c', { job: { shards: 1 } }), quick);
+  await finishReshard(admin, 'job', quick);
+  await both(['INSERT INTO job (n) VALUES (4)']);
+  await compare('it was empty, and no row could be made up for it', ['job']);
 });

@@ -1,9 +1,9 @@
 import { readDefinition } from '../../mysql/definition.js';
 import { quoteName } from '../../mysql/quote.js';
-import { typeOf } from '../../mysql/schema.js';
 import type { Job, Node } from '../../router/shard-io.js';
 import { Gate } from '../job/gate.js';
 import type { Runner } from '../job/runner.js';
+import { keyColumnsOf } from './work-tables.js';
 
 /**
  * A pin is an empty table whose foreign key refers to an old shard. It makes the server reject a TRUNCATE or DROP of
@@ -23,12 +23,11 @@ export async function createPins(runner: Runner, job: Job): Promise<void> {
   const definition = await readDefinition(job.sourceOf(model), model.table);
   // No foreign key can refer to these.
   if (engine !== 'InnoDB' || /^\W*\d* ?PARTITION BY /m.test(definition ?? '')) return;
-  const columns = primaryKey.map((column) => `${quoteName(column.name)} ${typeOf(column)}`);
   const key = primaryKey.map(({ name }) => quoteName(name)).join(', ');
   await alterEach(
     runner,
     job,
-    (pin, table) => `CREATE TABLE IF NOT EXISTS ${pin} (${columns.join(', ')}, PRIMARY KEY (${key}),
+    (pin, table) => `CREATE TABLE IF NOT EXISTS ${pin} (${keyColumnsOf(job)},
       FOREIGN KEY (${key}) REFERENCES ${table} (${key})) ENGINE = InnoDB`,
   );
 }

@@ -19,7 +19,7 @@ export async function createTables(runner: Runner, move: Move): Promise<void> {
 
 export async function dropWorkTables(runner: Runner, job: Job): Promise<void> {
   for (const source of job.oldSources) {
-    for (const table of [job.queue.name, job.movedKeys ?? []].flat()) {
+    for (const table of [job.queue.name, job.movedKeys ?? [], job.orphanList ?? []].flat()) {
       await runner.ddl(job, source, table, `DROP TABLE IF EXISTS ${table}`);
     }
   }
@@ -48,11 +48,19 @@ async function createWorkTables(runner: Runner, job: Job): Promise<void> {
     const connection = await runner.on(source);
     await connection.query(`CREATE TABLE IF NOT EXISTS ${job.queue.name} (id BIGINT UNSIGNED PRIMARY KEY, shard INT NOT NULL,
       tries INT NOT NULL, problem VARCHAR(500), ${parts.join(', ')}) ENGINE = InnoDB CHARSET = utf8mb4`);
+    if (job.orphanList)
+      await connection.query(`CREATE TABLE IF NOT EXISTS ${job.orphanList} (${keyColumnsOf(job)}) ENGINE = InnoDB`);
     if (job.movedKeys && job.key)
       await connection.query(
         `CREATE TABLE IF NOT EXISTS ${job.movedKeys} (${spelledKey(job.key.column)}) ENGINE = InnoDB`,
       );
   }
+}
+
+/** The body of a table that has only a job's primary key. */
+export function keyColumnsOf({ schema: { primaryKey } }: Job): string {
+  const columns = primaryKey.map((column) => `${quoteName(column.name)} ${typeOf(column)}`);
+  return `${columns.join()}, PRIMARY KEY (${primaryKey.map(({ name }) => quoteName(name)).join()})`;
 }
 
 /** Keys are listed as they are spelled, since Java's hash tells apart what a collation may not. */

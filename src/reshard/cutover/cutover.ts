@@ -43,11 +43,13 @@ export async function cutOver(
       for (const connection of connections) await gate.lock(connection, closing);
       if ((await settle(onOldSources.map((each) => holdsEntries(move, each, gate)))).includes(true)) return again;
       const reserved = zip(jobs, reservations);
-      const [passed] = await Promise.all([
+      const [passed, adopted] = await Promise.all([
         inBatches(reserved, ([job, { idFloor }]) => hasPassed(job, idFloor)),
+        inBatches(jobs, ({ orphans }) => orphans.adopted()),
         watch.check(),
       ]);
       if (passed.includes(true)) return false;
+      if (adopted.flat(2).length > 0) return again;
       await inBatches(jobs, passOnCounter);
 
       await settle(connections.map((connection) => connection.commit()));

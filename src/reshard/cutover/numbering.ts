@@ -36,38 +36,41 @@ export async function hasPassed(job: Job, idFloor: string | undefined): Promise<
 }
 
 async function firstUnusedId(job: Job): Promise<bigint> {
-  const [counter, highest = 0n] = await Promise.all([oldCounter(job), job.highestId()]);
+  const [counter, highest = 0n] = await Promise.all([counterOf(job, job.state.from), job.highestId()]);
   return counter > highest ? counter : highest + 1n;
 }
 
-/** AUTO_INCREMENT is ahead of the rows once the newest are deleted. */
-async function oldCounter(job: Job): Promise<bigint> {
+/** AUTO_INCREMENT is ahead of the rows once the newest are deleted. Gives the highest counter of some tables. */
+async function counterOf(job: Job, nodes: readonly Node[]): Promise<bigint> {
   const definitions = await readEach<[string, string]>(
-    job.state.from.map((node) => ({ source: job.sourceOf(node), sql: `SHOW CREATE TABLE ${quoteName(node.table)}` })),
+    nodes.map((node) => ({ source: job.sourceOf(node), sql: `SHOW CREATE TABLE ${quoteName(node.table)}` })),
   );
   return definitions.map(([row]) => autoIncrementIn(row?.[1] ?? '')).reduce((a, b) => (a > b ? a : b));
 }
 
 /**
- * Where MySQL is to number the new rows, moves its counter to where the old ones stand. A write that is taken back
- * does that without the lock that an ALTER needs.
+ * Moves the new tables' AUTO_INCREMENT to where the old ones' stands. One shard of a split table keeps it too, since a
+ * later move may hand the numbering back to MySQL.
  */
 export async function passOnCounter(job: Job): Promise<void> {
-  const column = job.after.schema?.columns.find(({ autoIncrement }) => autoIncrement);
-  const last = column && job.after.kind !== 'split' ? (await oldCounter(job)) - 1n : 0n;
-  if (!column || last === 0n) return;
-  const id = quoteName(column.name);
-  const raise = async ({ source, table }: Node): Promise<void> => {
-    const name = quoteName(table);
-    await queryOnce(
-      job.io.source(source),
-      `BEGIN; UPDATE IGNORE ${name} SET ${id} = ${last} ORDER BY ${id} DESC LIMIT 1; ROLLBACK`,
-    );
-    // It may have no row to change, or a column that takes no row without a value.
-    const insert = `BEGIN; INSERT IGNORE INTO ${name} (${id}) VALUES (${last}); ROLLBACK`;
-    await queryOnce(job.io.source(source), insert).catch((error) => (isPassing(error) ? Promise.reject(error) : []));
+  const { after, targets, state } = job;
+  const column = after.schema?.columns.find(({ autoIncrement }) => autoIncrement);
+  if (!column || job.kept > 0) return;
+  const [id, next] = [quoteName(column.name), await counterOf(job, state.from)];
+  const raise = async (node: Node): Promise<void> => {
+    const name = quoteName(node.table);
+    // A write that is taken back needs no lock on the table. But there may be no row to change, and none to be made up.
+    const ways = [
+      `BEGIN; UPDATE IGNORE ${name} SET ${id} = ${next - 1n} ORDER BY ${id} DESC LIMIT 1; ROLLBACK`,
+      `BEGIN; INSERT IGNORE INTO ${name} (${id}) VALUES (${next - 1n}); ROLLBACK`,
+    ];
+    for (const sql of ways) {
+      await queryOnce(job.sourceOf(node), sql).catch((error) => (isPassing(error) ? Promise.reject(error) : []));
+      if ((await counterOf(job, [node])) >= next) return;
+    }
+    await queryOnce(job.sourceOf(node), `ALTER TABLE ${name} AUTO_INCREMENT = ${next}`);
   };
-  await settle(job.targets.map(raise));
+  if (next > 1n) await settle((after.kind === 'split' ? targets.slice(0, 1) : targets).map(raise));
 }
 
 /**

@@ -1,7 +1,8 @@
 import { readDefinition } from '../../mysql/definition.js';
 import { quoteName, sameName } from '../../mysql/quote.js';
-import { columnOf, holdsRows, type IndexSchema } from '../../mysql/schema.js';
+import { columnOf, holdsRows, type ColumnSchema, type IndexSchema, type TableSchema } from '../../mysql/schema.js';
 import {
+  columnsBehind,
   followsParent,
   isAccepted,
   isLocal,
@@ -9,6 +10,7 @@ import {
   type Job,
   type Node,
   nodeName,
+  partsOf,
 } from '../../router/shard-io.js';
 import { cascadeBodies } from '../copy/cascades.js';
 import { keysHeldByMovedRows } from '../copy/triggers.js';
@@ -70,7 +72,7 @@ async function checkDefinition(move: Move, job: Job, blockers: Blockers): Promis
 }
 
 /** Rows are known by their keys on both sides, and no copy is checked against another shard or table. */
-function alterationProblems({ state, formats, schema, after, key }: Job): string[] {
+function alterationProblems({ table, state, formats, schema, after, key }: Job): string[] {
   const made = state.altered?.schema;
   if (!made) return [];
   const [old, identity] = [formats.old.identityColumns, formats.new.identityColumns];
@@ -83,8 +85,20 @@ function alterationProblems({ state, formats, schema, after, key }: Job): string
     ) === true;
   const isUnchanged = (columns: readonly string[], before: readonly (readonly string[])[]): boolean =>
     columns.every(isCopiedAsIs) && before.some((each) => each.join() === columns.join());
-  const columnsOf = ({ parts }: IndexSchema): string[] => parts.map(({ column }) => column);
-  const uniques = schema.indexes.filter(({ unique }) => unique).map(columnsOf);
+  const holdsAsBefore = (now: ColumnSchema): boolean => {
+    const was = columnOf(schema, now.name);
+    return now.generated
+      ? !!was && was.expression === now.expression && isSpelledAlike(was, now)
+      : isCopiedAsIs(now.name);
+  };
+  const valuesOf = (of: TableSchema, index: IndexSchema): string | undefined =>
+    partsOf(of, index)
+      ?.map(({ sql }) => sql)
+      .join();
+  const enforced = schema.indexes.filter((index) => index.unique && !isAccepted(table, index));
+  const wasEnforced = (index: IndexSchema): boolean =>
+    enforced.some((each) => valuesOf(schema, each) === valuesOf(made, index)) &&
+    columnsBehind(made, partsOf(made, index) ?? []).every(holdsAsBefore);
   const spanning = made.indexes.filter(
     (index) => index.unique && after.kind === 'split' && !isLocal(after, index) && !isAccepted(after, index),
   );
@@ -100,9 +114,7 @@ function alterationProblems({ state, formats, schema, after, key }: Job): string
         schema.foreignKeys.filter((each) => each.parent === parent).map((each) => each.columns),
       ),
     ),
-    'adds a unique key across shards, or converts its columns': !spanning.every((index) =>
-      isUnchanged(columnsOf(index), uniques),
-    ),
+    'adds a unique key across shards, or converts its columns': !spanning.every(wasEnforced),
     'adds an AUTO_INCREMENT column': made.columns.some(
       ({ name, autoIncrement }) => autoIncrement && !isCopiedAsIs(name),
     ),

@@ -88,6 +88,8 @@ export interface Alteration {
   readonly schema: TableSchema;
   /** The new names of columns, by their old ones. An empty one is for a column that is dropped. */
   readonly renamed?: Readonly<Record<string, string>> | undefined;
+  /** What the clock gives the defaults of new columns, so that every copy of a row gets the same. */
+  readonly atMs?: number | undefined;
 }
 
 /** What a table's record holds while it is being resharded. */

@@ -8,6 +8,7 @@ import { followsParent } from '../catalog/family.js';
 import { CopyLock } from './copy-lock.js';
 import type { Copy, Image } from './copy-writer.js';
 import type { Job } from './job.js';
+import { Orphans } from './orphans.js';
 import { Placement } from './placement.js';
 import { type QueuedRepair, type Repair, RepairQueue } from './repair-queue.js';
 
@@ -36,12 +37,14 @@ interface Page {
 export class Copier {
   readonly queue: RepairQueue;
   readonly placement: Placement;
+  readonly orphans: Orphans;
   readonly #job: Job;
 
   constructor(job: Job) {
     this.#job = job;
     this.queue = new RepairQueue(job);
     this.placement = new Placement(job);
+    this.orphans = new Orphans(job, this.placement, this.queue);
   }
 
   /** Copies an old shard's next rows. Gives how many it read, and the last of them. */
@@ -132,6 +135,10 @@ export class Copier {
           failures.push({ shard, identity, problem: 'its shard key does not belong in that table' });
         for (const home of here) if (home >= kept) images.push({ shard, identity, home, literals, documents });
       }
+      await this.orphans.note(
+        shard,
+        rows.filter((row) => row[2] === null).map(([identity]) => identity),
+      );
     }
     failures.push(...(await lock.put(images)));
 

@@ -157,7 +157,7 @@ export class CopyWriter {
   #stagingFor(table: string): Staging {
     const { format, formats, state } = this.#job;
     if (!formats.copied || !state.altered) return stagingFor(table, format.columns);
-    return convertingFor(table, formats.copied, state.altered.schema);
+    return convertingFor(table, formats.copied, state.altered.schema, state.altered.atMs);
   }
 
   /** Runs SQL that may fail while it is in the routers' zone. */

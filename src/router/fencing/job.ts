@@ -36,6 +36,8 @@ export class Job {
   readonly key: ShardKey | undefined;
   /** Where SQL can't compute the placement: the table, beside the kept ones, that lists the shard keys that left. */
   readonly movedKeys: string | undefined;
+  /** For a child in the new layout: the table, beside the old ones, that lists its `Orphans`. */
+  readonly orphanList: string | undefined;
   /** The session variable with which a writer says that it knows the new layout. */
   readonly mark: string;
   readonly #proposed: readonly Table[] | undefined;
@@ -58,6 +60,7 @@ export class Job {
       shard < this.kept ? { ...node, ownRows: (qualifier: string) => this.ownRows(shard, qualifier) } : node,
     );
     const record = { ...placedAt(table, to), nodes };
+    this.orphanList = followsParent(record) ? `segmint_orphans_${state.job}` : undefined;
     const schema = withShardColumnIf(followsParent(record), state.altered?.schema ?? table.schema);
     const keyTables = isFinished(state) ? table.keyTables : lastingKeys(table, record, schema);
     this.after = buildTable({ ...record, keyTables }, schema, cluster.sources.first);

@@ -21,13 +21,26 @@ export class Placement {
 
   /** Selects from an old shard the value that decides a row's new place. For a child, an ancestor has it. */
   keySql(shard: number, qualifier = quoteName(this.#job.oldNode(shard).table)): string {
-    const { key, after } = this.#job;
-    if (!this.#parent || !after.link) return key ? `${qualifier}.${quoteName(key.column.name)}` : 'NULL';
+    const { key } = this.#job;
+    return this.#ofParent('keySql', shard, qualifier) ?? (key ? `${qualifier}.${quoteName(key.column.name)}` : 'NULL');
+  }
+
+  /** The condition that no link on the way up from a row is NULL. The way may end at a parent that is missing. */
+  isLinkedSql(shard: number, qualifier = quoteName(this.#job.oldNode(shard).table)): string {
+    const above = this.#ofParent('isLinkedSql', shard, qualifier);
+    const own = this.#job.after.link?.columns.map((name) => `${qualifier}.${quoteName(name)} IS NOT NULL`);
+    return above && own ? `${own.join(' AND ')} AND IFNULL(${above}, TRUE)` : 'TRUE';
+  }
+
+  /** A subquery that asks the same of a child's parent row. */
+  #ofParent(what: 'keySql' | 'isLinkedSql', shard: number, qualifier: string): string | undefined {
+    const { link } = this.#job.after;
+    if (!this.#parent || !link) return undefined;
     const parent = this.#parent.#job;
     const at = parent.oldNodeBeside(this.#job, shard);
     const alias = `segmint_${parent.state.job}`;
-    return `(SELECT ${this.#parent.keySql(at, alias)} FROM ${quoteName(parent.oldNode(at).table)} AS ${alias}
-      WHERE ${linkSql(after.link, qualifier, alias)} LIMIT 1)`;
+    return `(SELECT ${this.#parent[what](at, alias)} FROM ${quoteName(parent.oldNode(at).table)} AS ${alias}
+      WHERE ${linkSql(link, qualifier, alias)} LIMIT 1)`;
   }
 
   /** Selects the value for `belong`, and then that for `homesOf`. */

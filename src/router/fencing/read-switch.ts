@@ -95,7 +95,9 @@ async function stampReader(
     const keys = constraint && !readsAll ? valuesOf(constraint, values) : undefined;
     const queue = new RepairQueue(job);
     const byKey = keys?.length && !keys.includes(null) ? ` AND shard_key IN (${keys.map(quoteValue).join(',')})` : '';
-    const sql = `SELECT counter FROM segmint_fences WHERE ${fenceRows(job.state, 'drains')} AND closed_at = 0 AND (
+    // Nothing is queued when an orphan's parent comes.
+    const noOrphans = job.orphanList ? ` AND NOT EXISTS (SELECT 1 FROM ${job.orphanList})` : '';
+    const sql = `SELECT counter FROM segmint_fences WHERE ${fenceRows(job.state, 'drains')} AND closed_at = 0${noOrphans} AND (
       SELECT COUNT(*) < ${entriesExamined} AND IFNULL(SUM(shard IN (${shards.join(',')})${byKey}), 0) = 0
       FROM (SELECT shard, ${queue.partOf(oldKey ?? key) ?? 0} AS shard_key FROM ${queue.name} LIMIT ${entriesExamined}) AS queued)`;
     const sources = job.sources(shards.map((shard) => job.oldNode(shard)));

@@ -37,7 +37,8 @@ export async function rehearseAlter(
   const heirOf = (old: string): string =>
     trial.after.schema?.columns.find((column) => alteration.formerly(column.name)?.name === old)?.name ?? '';
   const renamed = table.schema.columns.map(({ name }) => [name, heirOf(name)]).filter(([old, now]) => old !== now);
-  return { ...after, altered: { definition, schema: trial.after.schema, renamed: Object.fromEntries(renamed) } };
+  const altered = { definition, schema: trial.after.schema, renamed: Object.fromEntries(renamed), atMs: Date.now() };
+  return { ...after, altered };
 }
 
 function statementOf(layout: Layout, name: string, clauses: string): TableStatement {
