@@ -80,7 +80,7 @@ export interface ShardIo {
   /** Builds the keys across shards that tables lack, unless another router is doing so. */
   buildKeys(): Promise<void>;
   /** Returns once no router can write to a table by an older version of its record. */
-  outlastRouters(table: Table): Promise<void>;
+  outlastRouters(table: Table, fencedAtMs: number): Promise<void>;
 }
 
 /** One table's part in a move: where its rows are and belong, as a router knows it, and the ways to copy them. */
@@ -143,7 +143,7 @@ export function shardIoOf({ runtime: cluster }: Resharded): ShardIo {
     storeViews: () => catalog.views.storeReal(),
     // A pass that is under way may have begun under the old layout.
     buildKeys: async () => keyUpkeep?.run().then(() => keyUpkeep.run()),
-    outlastRouters: (table) => outlastRouters(cluster, table, fencing.router),
+    outlastRouters: (table, fencedAtMs) => outlastRouters(cluster, table, fencing.router, fencedAtMs),
   };
   return io;
 }

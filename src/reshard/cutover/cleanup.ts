@@ -3,7 +3,7 @@ import { quoteName, quoteValue } from '../../mysql/quote.js';
 import { isUnset, routerMark } from '../../mysql/reshard-session.js';
 import { inRoutersZone } from '../../mysql/routers-zone.js';
 import type { Identity } from '../../mysql/row-format.js';
-import { type Job, type Node, nodeName, type Resharded, shardIoOf } from '../../router/shard-io.js';
+import { fenceRows, type Job, type Node, nodeName, type Resharded, shardIoOf } from '../../router/shard-io.js';
 import { settle } from '../../settle.js';
 import { dropPins, pinsOf } from '../copy/prevent-truncate.js';
 import { dropTriggers, placementGuard, replaceTriggers } from '../copy/triggers.js';
@@ -17,6 +17,8 @@ import { handOver } from './hand-over.js';
 import { restoreNames, retire, retiredNodes } from './names.js';
 
 const rowsPerTransaction = 200;
+/** Far more than can pass between closing a fence and committing that, since a runner which stalls is cut off. */
+const closingMs = 30_000;
 
 /** Removes the old rows of a finished move, and all that it made to guard them. */
 export function cleanUpReshard(router: Resharded, name: string, options: RunOptions & PaceOptions = {}): Promise<void> {
@@ -29,7 +31,9 @@ export function cleanUpReshard(router: Resharded, name: string, options: RunOpti
       move = await runner.advance(move, { phase: 'cleaning' });
     }
     // A router that was paused as it was about to write for the old layout would find those names again.
-    await settle(move.jobs.filter(reusesNames).map(({ table }) => move.io.outlastRouters(table)));
+    await settle(
+      move.jobs.filter(reusesNames).map(async (job) => move.io.outlastRouters(job.table, await cutOverByMs(job))),
+    );
     for (const job of move.jobs) {
       await guardPlacement(runner, job);
       if (job.kept === 0) continue;
@@ -51,6 +55,15 @@ export function cleanUpReshard(router: Resharded, name: string, options: RunOpti
     }
     await runner.end(move);
   });
+}
+
+/** A time by which the cutover had happened. Connections that were used since then are left alone. */
+async function cutOverByMs(job: Job): Promise<number> {
+  const [row] = await job.sourceOf(job.oldNode(0)).control<{ agoMs: string | null }[]>(
+    `SELECT TIMESTAMPDIFF(SECOND, closed_time, UTC_TIMESTAMP(3)) * 1000 AS agoMs
+      FROM segmint_fences WHERE ${fenceRows(job.state, 'writes')}`,
+  );
+  return performance.now() - Math.max(Number(row?.agoMs ?? 0) - closingMs, 0);
 }
 
 function unusedNodes(job: Job): Node[] {

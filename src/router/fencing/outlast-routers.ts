@@ -12,13 +12,21 @@ import { routerLock } from './writer-marks.js';
 
 /** The server counts a connection's idle time in whole seconds. */
 const tickMs = 1000;
+/** So one that was used a moment ago may show 1. */
+const surelyIdleSeconds = 2;
 
 /**
  * Returns once no router can write to a table by an older version of its record. One that has lost touch asks the fence
  * first, and a transaction asks again after its write. But a lone write may have been paused after asking, so the
- * connections of other routers that have been idle since then are closed.
+ * connections of other routers that have been idle since then are closed. `fencedAtMs` is for a caller whose
+ * own fence had stopped such writes by an earlier time.
  */
-export async function outlastRouters({ sources }: Cluster, table: Table, ownRouter: string): Promise<void> {
+export async function outlastRouters(
+  { sources }: Cluster,
+  table: Table,
+  ownRouter: string,
+  fencedAtMs?: number,
+): Promise<void> {
   const { name, nodes, version } = table;
   const all = [...new Set(nodes.map(({ source }) => source))].map((source) => sources.get(source));
   for (const source of all) {
@@ -26,13 +34,16 @@ export async function outlastRouters({ sources }: Cluster, table: Table, ownRout
       VALUES (LEFT(SHA2(${quoteValue(name)}, 256), 16), 'keys', ${quoteValue(name)}, ${version})
       ON DUPLICATE KEY UPDATE closed_at = GREATEST(closed_at, ${version})`);
   }
-  const expiresMs = performance.now() + leaseMs;
+  const expiresMs = fencedAtMs ?? performance.now() + leaseMs;
   await sleep(leaseMs + tickMs);
   const giveUp = (): Error => new SegmintError('SEGMINT_CONFLICT', `An earlier write is still running beside ${name}`);
   for (const source of all) {
     await retry({ withinMs: 60_000, pauseMs: () => 200, giveUp }, async () => {
-      const writers = await writersSince(source, Math.floor((performance.now() - expiresMs) / tickMs), ownRouter);
-      for (const { id } of writers.filter(({ command, own }) => command === 'Sleep' && !own)) {
+      const seconds = Math.floor((performance.now() - expiresMs) / tickMs);
+      const writers = await writersSince(source, seconds, ownRouter);
+      const idle = writers.filter(({ command, own }) => command === 'Sleep' && !own);
+      if (idle.length > 0 && seconds < surelyIdleSeconds) return again;
+      for (const { id } of idle) {
         await source.control(`KILL ${id}`).catch((error) => {
           if (!isMysqlError(error, 'ER_NO_SUCH_THREAD')) throw error;
         });
