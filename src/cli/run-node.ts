@@ -6,7 +6,7 @@ import { longRows } from '../mysql/client/long-rows.js';
 import { publish } from '../server/publish.js';
 import { buildApp } from '../server/app.js';
 import { HttpServer } from '../server/http-server.js';
-import { isLoopback } from '../server/is-loopback.js';
+import { isLoopback } from '../is-loopback.js';
 import { limitGarbage } from '../server/memory/collect-garbage.js';
 import { watchOverload } from '../server/overload.js';
 import { startService } from '../server/service.js';

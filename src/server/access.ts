@@ -4,7 +4,7 @@ import { SegmintError } from '../errors.js';
 import { foldName } from '../limits.js';
 import { type Grant, hashToken } from '../store/tokens.js';
 import { isForwarded } from './is-forwarded.js';
-import { isLoopback } from './is-loopback.js';
+import { isLoopback } from '../is-loopback.js';
 import type { KnownTokens } from './known-tokens.js';
 
 export interface AccessOptions {

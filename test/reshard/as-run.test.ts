@@ -6,6 +6,7 @@ import { sleep } from '../../src/waiting.ts';
 import { isMariaDb } from '../support/mysql.ts';
 import { numbers } from '../support/numbers.ts';
 import { eventually } from '../support/processes.ts';
+import { foundAt, lagOf } from '../../src/mysql/replicas.ts';
 import { startReplicatedPair } from '../support/replication.ts';
 import { openRouter } from '../support/router.ts';
 import { objectsOf, reshardFully, shardRows } from './support.ts';
@@ -96,6 +97,18 @@ t.test('the copier slows while a replica lags or a source is loaded, and goes on
   await Promise.allSettled(crowd);
   await said(/^Copied .* left$/);
   await Promise.all([stopped, rollBackReshard(db, 'big')]);
+});
+
+t.test('a replica that only names itself is not sent the password', { skip: isMariaDb }, async (t) => {
+  await replica.query(`SET sql_log_bin = 0; SET @was = @@super_read_only; SET GLOBAL super_read_only = 0;
+    CREATE USER watcher IDENTIFIED BY 'secret'; GRANT REPLICATION CLIENT ON *.* TO watcher; SET GLOBAL super_read_only = @was`);
+  const elsewhere = new URL('mysql://watcher:secret@db-a/shop');
+  const found = foundAt('127.0.0.1', replica.port, elsewhere);
+  await t.rejects(lagOf(found, elsewhere), /asks for the password itself/);
+  t.type(await lagOf({ host: '127.0.0.1', port: replica.port }, elsewhere), 'number', 'one that is named is');
+  t.type(await lagOf(found, elsewhere), 'number', 'and from then on a proof will do');
+  t.notOk(foundAt('localhost', 1, new URL(primary.url('shop'))).isUnproven);
+  t.notOk(foundAt('db-b', 1, new URL(`${elsewhere}?ssl=true`)).isUnproven);
 });
 
 t.test('the listed rights are enough on a strict server, and its replica ends with the same rows', async (t) => {

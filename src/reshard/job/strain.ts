@@ -53,7 +53,8 @@ export class Strain {
     const url = this.#urls.get(source.name);
     invariant(url, 'a source is in the shard file');
     const unlisted = this.#blind(`the replicas of source ${source.name}`, '. If it has any, name them with --replicas');
-    const watched = replicas?.get(source.name) ?? (await findReplicas(source).catch(unlisted)) ?? [];
+    const watched =
+      replicas?.get(source.name) ?? (await findReplicas(source, parseDatabaseUrl(url)).catch(unlisted)) ?? [];
     const reasons = watched.map(async (replica) => {
       const name = `the replica ${replica.host}:${replica.port} of source ${source.name}`;
       const lag = (await lagOf(replica, parseDatabaseUrl(url)).catch(this.#blind(name))) ?? 0;

@@ -5,7 +5,7 @@ import { capabilities, markers } from '../../mysql/protocol/constants.js';
 import { type Greeting, type Login, readLogin, writeGreeting } from '../../mysql/protocol/greeting.js';
 import type { Grant } from '../../store/tokens.js';
 import type { Access } from '../access.js';
-import { isLoopback } from '../is-loopback.js';
+import { isLoopback } from '../../is-loopback.js';
 import type { ClientSocket } from './client-socket.js';
 
 /** Who is logging in, and how to reach them. */

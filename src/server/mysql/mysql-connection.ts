@@ -10,7 +10,7 @@ import { greetingFor } from '../../router/wire/greet.js';
 import type { ResultWriter } from '../../router/wire/result-writer.js';
 import { type Host, WireClient } from '../../router/wire/wire-client.js';
 import type { Grant } from '../../store/tokens.js';
-import { isLoopback } from '../is-loopback.js';
+import { isLoopback } from '../../is-loopback.js';
 import type { Service } from '../service.js';
 import { NoRoomToGather } from './client-memory.js';
 import { ClientSocket, type Cut, type SocketOwner } from './client-socket.js';
