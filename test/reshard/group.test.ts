@@ -205,15 +205,18 @@ t.test('AUTO_INCREMENT gives no ID again, whatever the table has been through', 
 });
 
 t.test('a cleanup leaves alone the connections that were used since the cutover', async (t) => {
-  const { db, admin, direct, wishOf } = await openShop(t, {}, ['CREATE TABLE t (id INT PRIMARY KEY)']);
+  const { db, admin, direct, wishOf } = await openShop(t, { other: { shardKey: 'id', shards: 2 } }, [
+    'CREATE TABLE t (id INT PRIMARY KEY)',
+  ]);
   await startMove(admin, await wishOf('ab', { t: { broadcast: true } }), quick);
   await finishReshard(admin, 't', quick);
   await direct.a('UPDATE segmint_fences SET closed_time = closed_time - INTERVAL 1 HOUR');
   await db.query('CREATE TABLE other (id INT PRIMARY KEY)');
-  const connection = await db.getConnection();
-  for (const sql of ['INSERT INTO other VALUES (1)', 'BEGIN', 'INSERT INTO other VALUES (2)'])
-    await connection.query(sql);
+  await db.query('INSERT INTO other VALUES (2)');
+  const writers = () =>
+    direct.a(`SELECT id FROM information_schema.processlist
+      WHERE db = DATABASE() AND IS_USED_LOCK(CONCAT('segmint_writer_', id)) IS NOT NULL`);
+  const before = await writers();
   await cleanUpReshard(admin, 't', quick);
-  await t.resolves(connection.query('COMMIT'));
-  connection.release();
+  t.same([before.length, await writers()], [1, before]);
 });
