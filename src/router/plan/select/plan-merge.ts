@@ -47,7 +47,8 @@ export function planMerge(split: Split, { use, apart }: ReadOptions): MergeRead 
     const [only, second] = branches;
     if (only && !second && !relation.byKey) {
       const own = keyItems((term) => termSql(bound, term, splitter.prepared.rewriter.edits(bound, only.nodes)));
-      const sent = splitter.rest(bound, () => [own, ...block.storedOrderEdits(columnSql), limitEdit], only.nodes);
+      const edits = [...block.starEdits(columnSql), own, ...block.storedOrderEdits(columnSql), limitEdit];
+      const sent = splitter.rest(bound, () => edits, only.nodes);
       return stepOf(split, { ...placeOf(branches), ...sent }, [relation]);
     }
     const edits = relation.edits(inline(relation, branches));

@@ -3,14 +3,13 @@ import { isDefined, nodeAt, placedAlike } from '../../catalog/table.js';
 import type { Insert } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import { contains, isBuiltIn, isPortable } from '../../sql/portable.js';
-import { type Edit, inserting, replacing } from '../../sql/splice.js';
+import { inserting } from '../../sql/splice.js';
 import type { Ref } from '../analysis.js';
 import { commandFor, writeOf } from '../command.js';
 import type { Prepared } from '../prepared.js';
 import type { Routes } from '../routes.js';
 import { Block } from '../select/split/block.js';
 import { anchoringsOf, placementOf } from '../select/split/colocation.js';
-import { isStar } from '../select/split/from-clause.js';
 import { columnSql } from '../select/split/relation.js';
 import { insertTarget } from './insert-target.js';
 import { upsertEffectOf } from './key-effects.js';
@@ -47,7 +46,7 @@ export function planInsertOnShards(
   const names = given.map(({ name }) => quoteName(name)).join(', ');
   const edits = [
     ...(root.columns ? [] : [inserting(root.table.end, ` (${names}) `)]),
-    ...starsWrittenOut(block),
+    ...block.starEdits(columnSql),
     ...lockingEdits(root),
   ];
   return (bound, routes) => {
@@ -75,13 +74,4 @@ function isLeftToShards(prepared: Prepared<Insert>, ref: Ref): boolean {
   );
   const numbers = schema?.columns.some(({ autoIncrement }) => autoIncrement);
   return !needsRouter && !numbers && root.returning.length === 0 && isPortable(root.query);
-}
-
-function starsWrittenOut({ select, outputs }: Block): Edit[] {
-  return select.items.flatMap((item) => {
-    const columns = outputs.flatMap((output) =>
-      output.item === item && output.starred ? columnSql(output.starred) : [],
-    );
-    return isStar(item.expr) ? replacing(item, ` ${columns.join(', ')} `) : [];
-  });
 }

@@ -1,5 +1,5 @@
 import { invariant } from '../../../../errors.js';
-import { sameName } from '../../../../mysql/quote.js';
+import { quoteName, sameName } from '../../../../mysql/quote.js';
 import { columnOf } from '../../../../mysql/schema.js';
 import { sharesShardBy } from '../../../catalog/ties.js';
 import type {
@@ -15,7 +15,7 @@ import type {
 } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
 import { contains, isAggregate, isSimple, outermost } from '../../../sql/portable.js';
-import { type Edit, inserting } from '../../../sql/splice.js';
+import { type Edit, inserting, replacing } from '../../../sql/splice.js';
 import { findAll, unwrap } from '../../../sql/walk.js';
 import { type Analysis, isSameColumn, type Ref, type Resolved } from '../../analysis.js';
 import { follows, shardKeyOf } from '../../colocation.js';
@@ -195,6 +195,16 @@ export class Block {
     if (!query || !this.keepsStoredOrder) return [];
     const order = this.storedOrder.map((column) => sqlOf(column)).join(', ');
     return [inserting((query.limit ?? query.lock)?.start ?? query.end, ` ORDER BY ${order} `)];
+  }
+
+  /** Spells out its stars. During an ALTER, a star would give other columns on one shard than on the next. */
+  starEdits(sqlOf: (column: Resolved) => string): Edit[] {
+    return this.select.items.flatMap((item) => {
+      if (!isStar(item.expr)) return [];
+      const columns = this.outputs.flatMap((output) => (output.item === item ? (output.starred ?? []) : []));
+      const items = columns.map((origin) => `${sqlOf(origin)} AS ${quoteName(origin.column.name)}`);
+      return replacing(item, ` ${items.join(', ')} `);
+    });
   }
 
   /** Whether it gives a row for each row of its FROM and WHERE. */

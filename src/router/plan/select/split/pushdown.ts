@@ -12,7 +12,7 @@ import type { Routes } from '../../routes.js';
 import type { TableSize } from '../read-plan.js';
 import type { Block } from './block.js';
 import type { Placement } from './colocation.js';
-import { isOptional, isStar, schemaOf } from './from-clause.js';
+import { isOptional, schemaOf } from './from-clause.js';
 import { hintedSelect } from './hints.js';
 import { findKeyList, type KeyList, splitKeyList } from './key-list.js';
 import { type MergeTerm, mergeTermsOf } from './merge-terms.js';
@@ -89,7 +89,7 @@ export class Pushdown {
           origin,
         };
       });
-    this.#columnEdits = [...this.#starEdits(), ...this.#qualifierEdits(names)];
+    this.#columnEdits = [...block.starEdits((origin) => this.outerSql(origin)), ...this.#qualifierEdits(names)];
   }
 
   /** How the rest of the statement names a column that it uses. */
@@ -194,18 +194,6 @@ export class Pushdown {
     if (holders.length === 1) return true;
     const shared = this.block.sharedColumn(name);
     return isSameColumn(shared, origin) && names.some((other) => !other.table && sameName(other.name, name));
-  }
-
-  #starEdits(): Edit[] {
-    const { select, outputs } = this.block;
-    return select.items.flatMap((item) => {
-      if (!isStar(item.expr)) return [];
-      const columns = outputs.flatMap((output) => (output.item === item ? (output.starred ?? []) : []));
-      return replacing(
-        item,
-        ` ${columns.map((origin) => `${this.outerSql(origin)} AS ${quoteName(origin.column.name)}`).join(', ')} `,
-      );
-    });
   }
 
   #qualifierEdits(names: readonly Column[]): Edit[] {
