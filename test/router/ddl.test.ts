@@ -127,6 +127,8 @@ t.test('no router puts a row where a dropped table would have had it', async (t)
   const { db, direct, open, config } = await openRouter(t, servers, tables, { refreshIntervalMs: 3_600_000 });
   const create = 'CREATE TABLE t (k INT PRIMARY KEY)';
   await db.query(create);
+  // Before a table's first row, every INSERT reads the layout afresh.
+  await db.query('INSERT INTO t VALUES (1)');
   const other = await open({ config: { ...config, tables: { t: split } } });
   const uses = [
     (router) => router.query('INSERT INTO t VALUES (3)'),

@@ -81,8 +81,10 @@ export class Shards implements Attempt {
         command.nodes,
         this.sources.get(command.source).pointRead(command.sql, options, command.values),
       );
-    const readsRows = command.nodes.length > 0 || command.mayWrite;
-    return this.#snapshot?.isOpen && readsRows ? this.#readInSnapshot(command, options) : this.#read(command, options);
+    const snapshot = this.#snapshot;
+    // On a full server, readers that each held some connections and asked for another would wait for ever.
+    const joins = command.nodes.length > 0 || command.mayWrite || snapshot?.reader?.sources.includes(command.source);
+    return snapshot?.isOpen && joins ? this.#readInSnapshot(command, options) : this.#read(command, options);
   }
 
   get snapshot(): OneSnapshot {
