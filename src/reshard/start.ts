@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { invariant } from '../errors.js';
 import { readDefinition } from '../mysql/definition.js';
 import { partsOf } from '../mysql/definition-parts.js';
+import { again, retry } from '../retry.js';
 import { type Resharded, type ShardIo, shardIoOf, type TableRecord, withLongNames } from '../router/shard-io.js';
 import { backfill } from './copy/backfill.js';
 import { createPins } from './copy/prevent-truncate.js';
@@ -12,7 +13,7 @@ import type { Move } from './job/move.js';
 import type { PaceOptions } from './job/pace.js';
 import { createProgress, saveProgress } from './job/progress.js';
 import { Runner } from './job/runner.js';
-import { conflict, expectPhase, type RunOptions } from './job/state.js';
+import { conflict, expectPhase, maxRivals, type RunOptions } from './job/state.js';
 import { type Estimate, estimate } from './plan/estimate.js';
 import { givesShards, type Wish, wishFor } from './plan/plan-job.js';
 import { grants, planMove } from './plan/plan-move.js';
@@ -96,7 +97,19 @@ async function record(runner: Runner, wish: MoveWish): Promise<Move> {
   await io.prepareRecords(
     move.tables.filter(({ listed }) => !listed).map((table) => ({ ...table, reshard: undefined })),
   );
-  const recorded = await io.readTables();
+  const giveUp = (): Error => conflict(`${move.name} changed while it was being checked; run the command again`);
+  // Routers amend records as they go, as when they have built a key.
+  await retry({ maxAttempts: maxRivals, giveUp }, async () => {
+    const records = await recordsFor(move);
+    if (records.length < move.jobs.length) throw giveUp();
+    return (await io.replaceRecords(records)) || again;
+  });
+  return runner.moveIn('preparing');
+}
+
+/** The latest records with their jobs, of those tables that are still as they were checked. */
+async function recordsFor(move: Move): Promise<TableRecord[]> {
+  const recorded = await move.io.readTables();
   const records: TableRecord[] = [];
   for (const job of move.jobs) {
     const [table, model] = [recorded.get(job.table.name), job.oldNode(0)];
@@ -109,7 +122,5 @@ async function record(runner: Runner, wish: MoveWish): Promise<Move> {
     const { acceptUnique, reshard } = job.table;
     if (isSame) records.push({ ...table, acceptUnique, longNames: withLongNames(table.longNames, names), reshard });
   }
-  if (records.length < move.jobs.length || !(await io.replaceRecords(records)))
-    throw conflict(`${move.name} changed while it was being checked; run the command again`);
-  return runner.moveIn('preparing');
+  return records;
 }

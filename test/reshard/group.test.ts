@@ -204,6 +204,19 @@ t.test('AUTO_INCREMENT gives no ID again, whatever the table has been through', 
   await compare('it was empty, and no row could be made up for it', ['job']);
 });
 
+t.test('a move starts while routers amend its records', async (t) => {
+  const { admin, direct, wishOf } = await openShop(t, {}, ['CREATE TABLE t (id INT PRIMARY KEY)']);
+  const { catalog } = admin.runtime;
+  const refresh = catalog.refresh.bind(catalog);
+  let amendments = 0;
+  catalog.refresh = async (options) => {
+    const layout = await refresh(options);
+    if (layout.tables.has('t') && ++amendments < 5) await direct.a('UPDATE segmint_layouts SET version = version + 1');
+    return layout;
+  };
+  t.match(await startMove(admin, await wishOf('b', { t: { shards: 1 } }), quick), { verified: true });
+});
+
 t.test('a cleanup leaves alone the connections that were used since the cutover', async (t) => {
   const { db, admin, direct, wishOf } = await openShop(t, { other: { shardKey: 'id', shards: 2 } }, [
     'CREATE TABLE t (id INT PRIMARY KEY)',

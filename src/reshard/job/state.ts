@@ -45,7 +45,7 @@ export async function findMove(io: ShardIo, name: string): Promise<Move | undefi
   return state && new Move(io, members);
 }
 
-const maxRivals = 20;
+export const maxRivals = 20;
 
 /** Stores a change to all of a move's jobs. `change` sees the latest of each, and throws if that does not allow it. */
 export async function changeStates(move: Move, change: (job: Job) => Partial<ReshardState>): Promise<Move> {
