@@ -136,8 +136,9 @@ export function isMysqlError(error: unknown, ...codes: MysqlCode[]): boolean {
   return codes.some((code) => errnos[code][0] === (error as { errno?: number } | undefined)?.errno);
 }
 
-/** Whether it is one that ONLY_FULL_GROUP_BY raises. */
+/** Whether it is one that ONLY_FULL_GROUP_BY raises, or is about a name that HAVING can't see. */
 export function isGroupingError(error: unknown): boolean {
+  if (isMysqlError(error, 'ER_BAD_FIELD_ERROR')) return /'having( clause)?'$/i.test((error as Error).message);
   return isMysqlError(
     error,
     'ER_WRONG_FIELD_WITH_GROUP',

@@ -31,6 +31,8 @@ export interface RowOptions {
   readonly lastInsertId?: { value: string } | undefined;
   /** Set for several statements with a SHOW WARNINGS after each, whose results are the borrower's and not in the answer. */
   readonly showsWarnings?: boolean;
+  /** For a question of the router's own, whose notes are not the caller's. */
+  readonly dropsWarnings?: boolean;
   /** Milliseconds after which the link is closed. */
   readonly timeout?: number;
 }
@@ -247,7 +249,7 @@ export class Link {
     const count = all.at(-1)?.end?.warningStatus;
     // A query that is already under way has wiped them.
     if (!count || options?.showsWarnings || !this.borrower.listsWarnings || this.#running > 0) return answer;
-    if (ending.test(this.#lastSql)) return answer;
+    if (options?.dropsWarnings || ending.test(this.#lastSql)) return answer;
     // The statement has been done, whatever becomes of this question.
     return this.#watch(this.pooled.connection.query('SHOW WARNINGS'), ([listed]) =>
       this.#takeWarnings(listed, count),

@@ -78,7 +78,7 @@ export class Planners {
     let plan = planner.plan(call, routes, sized);
     if (!isReadPlan(plan) || plan.way.kind === 'single') return plan;
     const { probes } = plan;
-    const sizes = probes && !sized.sizes ? await this.#sizes.of(probes(), server) : undefined;
+    const sizes = probes && (await this.#sizes.of(probes, server));
     if (sizes) {
       plan = planner.plan(call, routes, (sized = { ...options, sizes }));
       entry.small = movesFew(plan) ? { sizes, until: performance.now() + sizesLastMs } : undefined;
@@ -93,7 +93,7 @@ export class Planners {
     if (callName && fields)
       this.#recent.set(callName, whole, {
         size: (shards + 1) * (statement.sql.length + callName.length),
-        ttl: probes ? sizesLastMs : 0,
+        ttl: probes || sized.sizes ? sizesLastMs : 0,
       });
     return whole;
   }

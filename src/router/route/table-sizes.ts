@@ -5,10 +5,13 @@ import type { Command } from '../plan/command.js';
 import type { SizeProbe, TableSize } from '../plan/select/read-plan.js';
 import { thresholds } from '../plan/select/thresholds.js';
 
+/** EXPLAIN leaves a note with the shards' names. */
+const asked = { format: 'text', dropsWarnings: true } as const;
+
 /** Asks a source something outside any transaction or snapshot. */
 export interface Estimator {
   readonly sources: { get(name: string): { readonly flavor: Flavor } };
-  readCommitted<Rows>(command: Command, options: { format: 'text' }): Promise<readonly [Rows, unknown]>;
+  readCommitted<Rows>(command: Command, options: typeof asked): Promise<readonly [Rows, unknown]>;
 }
 
 /** How long an estimate is used. */
@@ -36,7 +39,7 @@ export class TableSizes {
     const known = this.#recent.get(name);
     if (known !== undefined) return known;
     const sql = estimateSql(server.sources.get(command.source).flavor, command.sql);
-    const rows = estimatedRows((await server.readCommitted<string[][]>({ ...command, sql }, { format: 'text' }))[0]);
+    const rows = estimatedRows((await server.readCommitted<string[][]>({ ...command, sql }, asked))[0]);
     this.#recent.set(name, rows, { size: name.length });
     return rows;
   }

@@ -56,7 +56,7 @@ export interface ReadPlan {
   /** Set for a stream that must be read as by `query`. */
   readonly readsWhole?: boolean;
   /** Set if the tables' sizes could lead to a better plan. */
-  readonly probes?: (() => SizeProbe[]) | undefined;
+  readonly probes?: readonly SizeProbe[] | undefined;
   /** The columns as one table defines them, where the steps would not. */
   readonly fields?: TrialFields | undefined;
 }

@@ -48,8 +48,8 @@ export function selectPlanner(
   };
 
   const probesFor = (way: ReadPlan['way'], bound: Bound, routes: Routes, options: ReadOptions): ReadPlan['probes'] =>
-    way.kind === 'finish' && way.inputs.length > 1 && splitter().canChooseBySize(options)
-      ? () => splitter().probes(bound, routes, way.last.source)
+    way.kind === 'finish' && way.inputs.length > 1 && !options.sizes && splitter().canChooseBySize(options)
+      ? splitter().probes(bound, routes, way.last.source)
       : undefined;
 
   const whole = (bound: Bound, routes: Routes, options: ReadOptions): ReadPlan => {
