@@ -85,7 +85,8 @@ await t.test('no connection that kept rows is left behind', async (t) => {
   const open = "SELECT COUNT(*) n FROM information_schema.processlist WHERE command = 'Sleep'";
   const sleeping = async () => Number((await servers[0].query(open))[0].n);
   const before = await sleeping();
-  for (const _ of [1, 2, 3]) await t.rejects(db.query("INSERT INTO copy SELECT 1, k, REPEAT('x', 3000) FROM src"));
+  for (let round = 0; round < 3; round++)
+    await t.rejects(db.query("INSERT INTO copy SELECT 1, k, REPEAT('x', 3000) FROM src"));
   await eventually(async () => (await sleeping()) <= before + 1);
 });
 
