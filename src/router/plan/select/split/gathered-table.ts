@@ -32,6 +32,8 @@ import { type TableGroups, tableGroups } from './table-groups.js';
 
 /** A guess at how many values a column has, if it names no row of another table. */
 const usualValues = 100;
+/** Amounts and instants are seldom the same in two rows. */
+const seldomRepeats = /^(decimal|double|float|datetime|timestamp)$/;
 
 /** One table's rows from some of its shards, cut to the columns and rows that the statement can use. */
 export class GatheredTable {
@@ -191,7 +193,7 @@ export class GatheredTable {
 
   #valuesOf(column: RelationColumn, call: SizedCall): number {
     const named = this.#links.filter((link) => link.column === column && !link.other.ref.view && isUnique(link.other));
-    const guess = Math.min(usualValues, thresholds.fewRows);
+    const guess = seldomRepeats.test(column.type?.dataType ?? '') ? Infinity : Math.min(usualValues, thresholds.fewRows);
     return named[0] ? Math.min(...named.map(({ other }) => call.sizeOf(other.ref).all)) : guess;
   }
 
