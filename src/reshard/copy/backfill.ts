@@ -8,11 +8,13 @@ import { sizeOf } from '../plan/estimate.js';
 import { catchUp } from './catch-up.js';
 
 const catchUpEveryMs = 250;
+/** No writer waits for a batch, and its reads and writes overlap only within it. */
+const largestBatch = 12_000;
 
 /** Copies the old shards from where the last runner stopped. A batch that is copied twice does no harm. */
 export async function backfill(runner: Runner, move: Move, options: PaceOptions): Promise<void> {
   const all = new Map(zip(move.jobs, await inBatches(move.jobs, countRows)));
-  const pace = new Pace(runner, move.sources, options);
+  const pace = new Pace(runner, move.sources, options, largestBatch);
   const sum = (field: 'rowsCopied' | 'rowsTotal'): number => [...all.values()].reduce((n, each) => n + each[field], 0);
   await inBatches([...all], ([job, progress]) =>
     copyTable(runner, job, progress, pace, (latest) => {

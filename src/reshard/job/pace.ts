@@ -29,9 +29,9 @@ export class Pace {
   #slowedBy: string | undefined;
   #rows = 0;
 
-  constructor(runner: Runner, sources: readonly Database[], options: PaceOptions) {
+  constructor(runner: Runner, sources: readonly Database[], options: PaceOptions, largestBatch = 4000) {
     this.#rate = (options.rate ?? defaultRowsPerSecond) || Infinity;
-    this.batchRows = Math.min(Math.ceil(this.#rate / 10), 4000);
+    this.batchRows = Math.min(Math.ceil(this.#rate / 10), largestBatch);
     this.#say = runner.say;
     this.#strain = new Strain(sources, runner.io.file.sources, options, (line) => runner.sayOnce(line));
     this.#lookIfDue();

@@ -77,11 +77,11 @@ export class RepairQueue {
 
   /** A join, since the server may scan for `IN`, and would then wait for the entries of open transactions. */
   async remove(source: ReshardSource, done: readonly QueuedRepair[]): Promise<void> {
-    const ids = done.map(({ id }) => `SELECT ${id} AS id`).join(' UNION ALL ');
+    const ids = `JSON_TABLE('${JSON.stringify(done.map(({ id }) => id))}', '$[*]' COLUMNS (id BIGINT UNSIGNED PATH '$'))`;
     await queryOnce(
       source,
       `BEGIN; UPDATE segmint_fences SET counter = counter + 1 WHERE ${fenceRows(this.#job.state, 'drains')};
-      DELETE q FROM (${ids}) AS done STRAIGHT_JOIN ${this.name} AS q FORCE INDEX (PRIMARY) ON q.id = done.id; COMMIT`,
+      DELETE q FROM ${ids} AS done STRAIGHT_JOIN ${this.name} AS q FORCE INDEX (PRIMARY) ON q.id = done.id; COMMIT`,
     );
   }
 }
