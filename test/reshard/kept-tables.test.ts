@@ -118,3 +118,13 @@ t.test("a router's write does not open an old table to the writers that follow i
     }
   }
 });
+
+t.test('a cleanup leaves valid the layout that the finish published, so it ends no transaction', async (t) => {
+  const { db, direct } = await openOrders(t, servers, { shards: 2 });
+  const lowestValid = () => direct.a('SELECT MAX(closed_at) AS version FROM segmint_fences');
+  await startReshard(db, 't_order', { shards: 4, ...quick });
+  await finishReshard(db, 't_order', quick);
+  const before = await lowestValid();
+  await cleanUpReshard(db, 't_order', quick);
+  t.same(await lowestValid(), before);
+});

@@ -29,7 +29,8 @@ export async function outlastRouters(
 ): Promise<void> {
   const { name, nodes, version } = table;
   const all = [...new Set(nodes.map(({ source }) => source))].map((source) => sources.get(source));
-  for (const source of all) {
+  // Raising the fence again would end the transactions that are writing by a version which is as good.
+  for (const source of fencedAtMs === undefined ? all : []) {
     await source.control(`${createFences}; INSERT INTO segmint_fences (job, part, name, closed_at)
       VALUES (LEFT(SHA2(${quoteValue(name)}, 256), 16), 'keys', ${quoteValue(name)}, ${version})
       ON DUPLICATE KEY UPDATE closed_at = GREATEST(closed_at, ${version})`);
