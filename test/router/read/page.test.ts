@@ -37,6 +37,27 @@ async function open(t, ddl, columns, rows, rule, some = servers) {
 const agrees = async (t, { db, unsplit }, sql, tieBreak, { params = [], size = 7 } = {}) =>
   t.strictSame(await allPages(db, sql, params, size), (await unsplit.query(`${sql}${tieBreak}`, params))[0], sql);
 
+async function examinedByPage(db, sql, params, skipped, size) {
+  const examined = async () => {
+    const counters = await Promise.all(
+      servers.map((server) => server.query("SHOW GLOBAL STATUS LIKE 'Handler_read%'")),
+    );
+    return counters.flat().reduce((sum, { Value }) => sum + Number(Value), 0);
+  };
+  const { cursor } = await db.page(sql, params, { size: skipped });
+  // The least of three, since the router's polling is counted too, as are the counting and the snapshot's check.
+  const counts = [];
+  while (counts.length < 3) {
+    const idle = await examined();
+    await db.query('SELECT k FROM t WHERE FALSE');
+    const before = await examined();
+    await db.page(sql, params, { size, cursor });
+    counts.push({ used: (await examined()) - before, idle: before - idle });
+  }
+  const least = (part) => Math.min(...counts.map((count) => count[part]));
+  return least('used') - least('idle');
+}
+
 await t.test('pages follow every type, with NULLs and mixed directions', async (t) => {
   const columns = columnTypes
     .filter(({ family }) => family !== 'opaque')
@@ -156,12 +177,6 @@ await t.test('a list of keys is read key by key', async (t) => {
     params: [[1, '01', 2, 3, 4, 5, 6, 7, 8]],
   });
 
-  const examined = async () => {
-    const counters = await Promise.all(
-      servers.map((server) => server.query("SHOW GLOBAL STATUS LIKE 'Handler_read%'")),
-    );
-    return counters.flat().reduce((sum, { Value }) => sum + Number(Value), 0);
-  };
   // By `g`, each of four shards gives two rows, which are read again from the union and after the sort.
   // MySQL also counts the read that finds the end.
   for (const [column, list, skipped, size, most] of [
@@ -169,20 +184,19 @@ await t.test('a list of keys is read key by key', async (t) => {
     ['g', [7], 120, 1, 4 * 2 * 3 + 1],
   ]) {
     const sql = `SELECT * FROM t WHERE ${column} IN (?) ORDER BY at DESC`;
-    const { cursor } = await rig.db.page(sql, [list], { size: skipped });
-    // The least of three, since the router's polling is counted too, as are the counting and the snapshot's check.
-    const counts = [];
-    while (counts.length < 3) {
-      const idle = await examined();
-      await rig.db.query('SELECT k FROM t WHERE FALSE');
-      const before = await examined();
-      await rig.db.page(sql, [list], { size, cursor });
-      counts.push({ used: (await examined()) - before, idle: before - idle });
-    }
-    const least = (part) => Math.min(...counts.map((count) => count[part]));
-    const rows = least('used') - least('idle');
+    const rows = await examinedByPage(rig.db, sql, [list], skipped, size);
     t.ok(rows <= most, `a deep page by ${column} examines ${rows} rows`);
   }
+});
+
+await t.test('a shard reads its index in order, though the shard key breaks ties between shards', async (t) => {
+  const ddl = 'CREATE TABLE t (id INT PRIMARY KEY, k INT NOT NULL, at INT NOT NULL, note TEXT, KEY (at))';
+  const rows = random.times(4000, 4000, (id) => [id, id % 50, random.below(3000)]);
+  const rig = await open(t, ddl, ['id', 'k', 'at'], rows, { acceptUnique: ['PRIMARY'] });
+  const sql = 'SELECT * FROM t ORDER BY at DESC';
+  const examined = await examinedByPage(rig.db, sql, [], 1000, 10);
+  t.ok(examined < 200, `a deep page examines ${examined} rows`);
+  await agrees(t, rig, sql, ', id DESC', { size: 700 });
 });
 
 await t.test('rows that stay put come exactly once while others change', async (t) => {

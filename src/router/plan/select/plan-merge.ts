@@ -3,8 +3,8 @@ import { type Edit, inserting, replacing } from '../../sql/splice.js';
 import { endOfName } from '../item-name.js';
 import { slotText } from '../slots.js';
 import { hiddenPrefix, type MergeRead, type ReadOptions, type Slot } from './read-plan.js';
-import { type Term, termSql } from './split/block.js';
-import { boundsOf } from './split/reduction.js';
+import { type Block, type Term, termSql } from './split/block.js';
+import { boundsOf, untilUnique } from './split/reduction.js';
 import { type Branch, bySource, canInline, columnSql, inline, losesDates, type Relation } from './split/relation.js';
 import type { Split } from './split/splitter.js';
 import { placeOf, staysInPlace, stepOf } from './step.js';
@@ -47,7 +47,8 @@ export function planMerge(split: Split, { use, apart }: ReadOptions): MergeRead 
     const [only, second] = branches;
     if (only && !second && !relation.byKey) {
       const own = keyItems((term) => termSql(bound, term, splitter.prepared.rewriter.edits(bound, only.nodes)));
-      const edits = [...block.starEdits(columnSql), own, ...block.storedOrderEdits(columnSql), limitEdit];
+      const order = [...block.storedOrderEdits(columnSql), ...shortOrderEdits(block)];
+      const edits = [...block.starEdits(columnSql), own, ...order, limitEdit];
       const sent = splitter.rest(bound, () => edits, only.nodes);
       return stepOf(split, { ...placeOf(branches), ...sent }, [relation]);
     }
@@ -58,6 +59,14 @@ export function planMerge(split: Split, { use, apart }: ReadOptions): MergeRead 
   });
   const keys = terms.map(({ term, type }) => ({ type, descending: term.descending }));
   return { kind: 'merge', steps, width: block.outputs.length, keys, start, end, locks: relation.locks };
+}
+
+/** Cuts off the terms of a block's ORDER BY that decide nothing within one shard. */
+function shortOrderEdits(block: Block): Edit[] {
+  const { order = [], query } = block;
+  const written = block.isPlain && query?.orderBy.length === order.length ? query.orderBy : [];
+  const [lastNeeded, last] = [written[untilUnique(block, order).length - 1], written.at(-1)];
+  return lastNeeded && last && lastNeeded !== last ? [replacing({ start: lastNeeded.end, end: last.end }, ' ')] : [];
 }
 
 /** Whether each shard reads a few rows from the start of a range, which a union would slow down. */

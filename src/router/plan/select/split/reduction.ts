@@ -106,7 +106,7 @@ export function isAmong({ column, expr }: Term, terms: readonly Term[]): boolean
 }
 
 /** Within a shard, terms after the primary keys decide nothing, yet keep MySQL from reading an index in order. */
-function untilUnique({ tables, storedOrder }: Block, order: readonly SortTerm[]): readonly SortTerm[] {
+export function untilUnique({ tables, storedOrder }: Block, order: readonly SortTerm[]): readonly SortTerm[] {
   const places = storedOrder.map((key) => order.findIndex(({ column }) => isSameColumn(column, key)));
   const unique = !places.includes(-1) && tables.every((ref) => schemaOf(ref).primaryKey.length > 0);
   return unique ? order.slice(0, Math.max(...places) + 1) : order;
