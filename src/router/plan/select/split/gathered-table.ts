@@ -193,7 +193,9 @@ export class GatheredTable {
 
   #valuesOf(column: RelationColumn, call: SizedCall): number {
     const named = this.#links.filter((link) => link.column === column && !link.other.ref.view && isUnique(link.other));
-    const guess = seldomRepeats.test(column.type?.dataType ?? '') ? Infinity : Math.min(usualValues, thresholds.fewRows);
+    const guess = seldomRepeats.test(column.type?.dataType ?? '')
+      ? Infinity
+      : Math.min(usualValues, thresholds.fewRows);
     return named[0] ? Math.min(...named.map(({ other }) => call.sizeOf(other.ref).all)) : guess;
   }
 
