@@ -38,9 +38,12 @@ export function isBuiltIn({ name, over }: FunctionCall): boolean {
   return over !== undefined || scalars.has(name) || aggregates.has(name) || clockFunctions.has(name);
 }
 
-/** Whether every source would evaluate it alike, and twice over. */
-export function isPortable(root: object | undefined): boolean {
-  return !contains(root, (node) => node.kind === 'variable' || (node.kind === 'call' && !isBuiltIn(node)));
+/** Whether every source would evaluate it alike, and twice over. The caller vouches for the calls in `known`. */
+export function isPortable(root: object | undefined, known?: ReadonlySet<FunctionCall>): boolean {
+  return !contains(
+    root,
+    (node) => node.kind === 'variable' || (node.kind === 'call' && !isBuiltIn(node) && !known?.has(node)),
+  );
 }
 
 /** Portable, and with no subquery or window. */

@@ -67,7 +67,12 @@ await t.test('parameters and mistakes act as on one table', async (t) => {
     const code = await unsplit.query(sql).catch((error) => error.code);
     await t.rejects(db.query(sql), { code }, sql);
   }
-  await t.rejects(db.query("SELECT id, MATCH (note) AGAINST ('rush') FROM orders"), refusal(/MATCH/));
+  for (const ranking of [
+    "SELECT id, MATCH (note) AGAINST ('rush') FROM orders",
+    "SELECT id FROM orders WHERE MATCH (note) AGAINST ('rush') LIMIT 3",
+    "SELECT id FROM orders WHERE MATCH (note) AGAINST ('rush' WITH QUERY EXPANSION) ORDER BY id",
+  ])
+    await t.rejects(db.query(ranking), refusal(/MATCH that ranks rows/), ranking);
   await t.rejects(db.query('SELECT DEFAULT(secret) FROM orders'), refusal(/DEFAULT/));
   await t.rejects(db.query('VALUES ((SELECT COUNT(*) FROM orders), 2)'), refusal(/first row of a VALUES/));
 });

@@ -26,7 +26,7 @@ export const fixture = {
     'CREATE TABLE users (user_id INT PRIMARY KEY, name VARCHAR(20) NOT NULL, boss INT, land CHAR(2) NOT NULL, prefs JSON)',
     'CREATE TABLE shops (shop_id INT PRIMARY KEY, title VARCHAR(20) NOT NULL, land CHAR(2) NOT NULL)',
     'CREATE TABLE lands (land CHAR(2) PRIMARY KEY, region VARCHAR(10) NOT NULL)',
-    'CREATE TABLE parts (part INT PRIMARY KEY, brand VARCHAR(10) NOT NULL)',
+    'CREATE TABLE parts (part INT PRIMARY KEY, brand VARCHAR(10) NOT NULL, FULLTEXT (brand))',
   ],
   tables: {
     orders,

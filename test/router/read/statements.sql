@@ -202,6 +202,13 @@ mysql: ((SELECT id FROM orders ORDER BY id LIMIT 9) ORDER BY id DESC LIMIT 5) OR
 mysql: SELECT /*+ MAX_EXECUTION_TIME(9000) INDEX(o by_user) */ user_id, COUNT(DISTINCT note) FROM orders o GROUP BY user_id
 mysql: SELECT /*+ SET_VAR(div_precision_increment = 9) */ SUM(total / 7), COUNT(*) FROM orders WHERE id / 7 > 0.14286
 mysql: SELECT /*+ SET_VAR(sql_mode = 0) */ shop_id, COUNT(note) FROM orders GROUP BY shop_id
+SELECT id FROM orders WHERE MATCH (note) AGAINST ('rush élan') OR total < 2 ORDER BY id LIMIT 9
+SELECT COUNT(*) FROM orders WHERE MATCH (note) AGAINST ('gift' IN NATURAL LANGUAGE MODE)
+SELECT * FROM orders JOIN shops USING (shop_id) WHERE MATCH (note) AGAINST ('rush') ORDER BY id LIMIT 5
+SELECT title FROM shops s WHERE EXISTS (SELECT 1 FROM orders WHERE shop_id = s.shop_id AND total < 20 AND MATCH (note) AGAINST ('rush'))
+SELECT item_id FROM items i, parts p WHERE i.part = p.part AND MATCH (brand) AGAINST ('+acme' IN BOOLEAN MODE) ORDER BY MATCH (brand) AGAINST ('acme') DESC, item_id LIMIT 5
+SELECT *, MATCH (brand) AGAINST ('acme') > 0 FROM items i LEFT JOIN parts p ON p.part = i.part + 4 WHERE item_id < 20
+SELECT i.item_id FROM items i LEFT JOIN parts p ON p.part = i.part + 4 WHERE NOT MATCH (p.brand) AGAINST ('zenith' IN BOOLEAN MODE) AND item_id < 20
 SELECT id FROM orders WHERE MATCH note AGAINST ('+rush' IN BOOLEAN MODE)
 mysql: SELECT _utf8mb4'a' 'b', id FROM orders WHERE 1 MEMBER ('[1]')
 mysql: SELECT ANY_VALUE(shop_id) > -1 OR TRUE, CAST(MAX(id) AS YEAR), CAST(MIN(id) AS FLOAT) FROM orders

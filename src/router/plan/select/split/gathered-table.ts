@@ -3,19 +3,21 @@ import type { ColumnSchema } from '../../../../mysql/schema.js';
 import { keyTypeOf } from '../../../catalog/key-type.js';
 import type { ShardKey } from '../../../catalog/shard-key.js';
 import { nodeAt } from '../../../catalog/table.js';
-import type { Expr, LockClause, Query, Select, Span } from '../../../sql/ast.js';
+import type { Expr, FunctionCall, LockClause, Query, Select, Span } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
 import { isList } from '../../../sql/portable.js';
 import { type Edit, replacing } from '../../../sql/splice.js';
-import { findAll } from '../../../sql/walk.js';
+import { findAll, isInside } from '../../../sql/walk.js';
 import type { Analysis, Ref, Resolved } from '../../analysis.js';
 import { locksOf, lockSql } from '../../lock.js';
 import type { Prepared } from '../../prepared.js';
 import type { SizeProbe } from '../read-plan.js';
 import { thresholds } from '../thresholds.js';
 import { isOptional, isStar, schemaOf } from './from-clause.js';
+import { matchesOn } from './full-text.js';
 import { hintedSelect } from './hints.js';
 import { linkedColumns } from './links.js';
+import { computed } from './output-type.js';
 import { combinePartials } from './partial-aggregates.js';
 import {
   type Branch,
@@ -37,6 +39,8 @@ const seldomRepeats = /^(decimal|double|float|datetime|timestamp)$/;
 
 /** One table's rows from some of its shards, cut to the columns and rows that the statement can use. */
 export class GatheredTable {
+  /** The calls of MATCH whose values come with its rows. */
+  readonly matches: readonly FunctionCall[];
   readonly #prepared: Prepared<Query>;
   readonly #ref: Ref;
   readonly #alias: string;
@@ -51,10 +55,12 @@ export class GatheredTable {
 
   constructor(prepared: Prepared<Query>, ref: Ref) {
     const { statement, analysis } = prepared;
+    this.matches = matchesOn(prepared, ref);
     const used = usedColumns(prepared, ref);
     const { primaryKey } = schemaOf(ref);
     // Sorting would drop an invisible column.
-    const sorts = showsRowOrder(statement.root, used) && ![...used, ...primaryKey].some(({ invisible }) => invisible);
+    const hides = [...used, ...primaryKey].some(({ invisible }) => invisible) || (this.matches[0] && isStarred(ref));
+    const sorts = showsRowOrder(statement.root, used) && !hides;
     const order = sorts ? primaryKey : [];
     this.#prepared = prepared;
     this.#ref = ref;
@@ -66,7 +72,7 @@ export class GatheredTable {
       return { name: column.name, sql: columnSql(origin), type, origin };
     });
     this.#links = this.#columns.flatMap((column) => linksOf(analysis, column));
-    this.#filter = tableFilter(analysis, ref);
+    this.#filter = tableFilter(analysis, ref, this.matches);
     this.#locks = locksOf(statement.root, ref.owner);
     this.#qualifiers = [...analysis.owners].flatMap(([{ start, schema, table }, owner]) =>
       owner === ref && schema && table ? { start, end: table.end, text: this.#alias } : [],
@@ -87,8 +93,13 @@ export class GatheredTable {
     // Sorting doubles the work of a copy. That is too much for many rows, if it only picks among texts that compare equal.
     const isLarge = call.bySize && call.sizeOf(ref).rows > thresholds.fewRows;
     const sorts = !isLarge || showsRowOrder(this.#prepared.statement.root, []);
+    const scores = this.matches.map((match) => ({
+      name: scoreName(match),
+      sql: call.bound.text(match, this.#qualifiers),
+      type: { ...computed('double'), invisible: isStarred(ref) },
+    }));
     return {
-      columns: this.#columns.length > 0 ? this.#columns : [placeholderColumn],
+      columns: this.#columns.length > 0 ? [...this.#columns, ...scores] : [placeholderColumn],
       branches: this.#branches(call.bound, shards),
       refs: [ref],
       size: call.sizeOf(ref),
@@ -98,7 +109,12 @@ export class GatheredTable {
       links: this.#links,
       order: sorts ? this.#order : [],
       retyped: losesRollupLists(ref),
-      edits: (place) => [replacing(ref.node, ` ${place} AS ${this.#alias} `), ...this.#qualifiers],
+      edits: (place) => [
+        replacing(ref.node, ` ${place} AS ${this.#alias} `),
+        ...this.#qualifiers.filter((edit) => !this.matches.some((match) => isInside(edit, match))),
+        // A row that an outer join makes up has a relevance of 0.
+        ...this.matches.map((match) => replacing(match, ` COALESCE(${this.#alias}.${scoreName(match)}, 0) `)),
+      ],
     };
   }
 
@@ -204,6 +220,10 @@ export class GatheredTable {
   }
 }
 
+function scoreName({ start }: FunctionCall): string {
+  return `segmint_match_${start}`;
+}
+
 function linksOf(analysis: Analysis, column: RelationColumn & { origin: Resolved }): Link[] {
   const { origin } = column;
   const facts = {
@@ -234,12 +254,18 @@ function losesRollupLists(ref: Ref): boolean {
   return rollup && isOptional(ref) && findAll([items, having], 'call').some(isList);
 }
 
-function usedColumns({ statement, analysis }: Prepared<Query>, ref: Ref): ColumnSchema[] {
+/** Whether its SELECT uses every visible column, without naming them. */
+function isStarred(ref: Ref): boolean {
   const { items, from } = ref.owner as Select;
-  const joins = findAll(from, 'join');
-  const whole =
-    joins.some(({ natural }) => natural) ||
-    items.some(({ expr }) => isStar(expr) && (expr.table?.value ?? ref.alias) === ref.alias);
+  return (
+    findAll(from, 'join').some(({ natural }) => natural) ||
+    items.some(({ expr }) => isStar(expr) && (expr.table?.value ?? ref.alias) === ref.alias)
+  );
+}
+
+function usedColumns({ statement, analysis }: Prepared<Query>, ref: Ref): ColumnSchema[] {
+  const joins = findAll((ref.owner as Select).from, 'join');
+  const whole = isStarred(ref);
   const names = findAll(statement.root, 'column')
     .filter((column) => !column.table || (analysis.owners.get(column) ?? ref) === ref)
     .map(({ name }) => name)

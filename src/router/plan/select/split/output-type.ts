@@ -75,7 +75,7 @@ function isExact(block: Block, expr: Expr): boolean {
   }
 }
 
-function computed(dataType: string): ColumnSchema {
+export function computed(dataType: string): ColumnSchema {
   const flags = { autoIncrement: false, generated: false, invisible: false, stampedOnUpdate: false };
   return { ...plainType(dataType), ...flags, name: '', nullable: true, default: null };
 }

@@ -1,11 +1,12 @@
 import { sameName } from '../../../../mysql/quote.js';
-import type { AstNode, Column, Expr, Query, Select } from '../../../sql/ast.js';
+import type { AstNode, Column, FunctionCall, Query, Select } from '../../../sql/ast.js';
 import { isAggregate, isPortable, outermost } from '../../../sql/portable.js';
-import { conjuncts, findAll, isInside, unwrap } from '../../../sql/walk.js';
+import { findAll, isInside, unwrap } from '../../../sql/walk.js';
 import { isSameColumn, type Ref, type Resolved } from '../../analysis.js';
 import type { Prepared } from '../../prepared.js';
 import { Block } from './block.js';
 import { type Anchoring, anchoringsOf } from './colocation.js';
+import { matchesIn, matchTests } from './full-text.js';
 import { unknownType } from './output-type.js';
 import { Pushdown } from './pushdown.js';
 import { subqueryReaders } from './readers.js';
@@ -25,13 +26,14 @@ export interface Pushable {
 export function pushableBlocks(prepared: Prepared<Query>): Pushable[] {
   const { analysis, statement } = prepared;
   const queries = queriesOf(statement.root);
+  const tests = matchTests(prepared);
   const readers = subqueryReaders(statement.root);
   // A CTE comes after the SELECTs that can use it.
   const definitions = statement.root.with?.ctes.toReversed() ?? [];
   return [...new Set(findAll([statement.root.body, definitions, statement.root], 'select'))].flatMap((select) => {
     const block = Block.of(analysis, select, queries.get(select));
     const ctes = ctesIn(analysis, [select.from, select.where]).map(({ view }) => view.query);
-    if (!block || !standsAlone(prepared, block, ctes) || lendsAggregate(block)) return [];
+    if (!block || !standsAlone(prepared, block, ctes, tests) || lendsAggregate(block)) return [];
     if (!namesSurviveJoin(block) || !copiesViews(block)) return [];
     const parts = [select.from, select.where, ...ctes];
     const refs = analysis.refs.filter(({ node }) => parts.some((part) => isInside(node, part)));
@@ -58,15 +60,16 @@ export function queriesOf(root: Query): ReadonlyMap<AstNode, Query> {
   return queries;
 }
 
-function standsAlone({ analysis, statement }: Prepared<Query>, block: Block, ctes: readonly Query[]): boolean {
+function standsAlone(
+  { analysis, statement }: Prepared<Query>,
+  block: Block,
+  ctes: readonly Query[],
+  tests: ReadonlySet<FunctionCall>,
+): boolean {
   const { select } = block;
-  // Relevance depends on a whole table's words, but a match in boolean mode does not.
-  const isBooleanMatch = (expr: Expr): boolean =>
-    expr.kind === 'call' &&
-    expr.name === 'MATCH' &&
-    /BOOLEAN\s+MODE\s*\)$/i.test(statement.sql.slice(expr.start, expr.end));
-  if (!isPortable([ctes, select.from, conjuncts(select.where).filter((expr) => !isBooleanMatch(unwrap(expr)))]))
-    return false;
+  if (!isPortable([ctes, select.from, select.where], tests)) return false;
+  // Its later clauses may run over a copy of its rows.
+  if (matchesIn(block.clauses).length > 0) return false;
   if (borrowsAggregate(select)) return false;
   const tables = findAll([select.from, select.where, ctes], 'table');
   if (!tables.every((node) => analysis.refOf(node)?.table.schema)) return false;

@@ -135,12 +135,15 @@ export class Splitter {
 
     const pushed = this.#blocks.filter(({ block }) => relations.some(({ select }) => select === block.select));
     const [tableBound] = this.#tableBound.filter(
-      (call) => !pushed.some(({ block }) => isInside(call, block.select.where)),
+      (call) =>
+        !pushed.some(({ block, ctes }) =>
+          [block.from, block.select.where, ...ctes].some((part) => isInside(call, part)),
+        ) && !refs.some((ref) => this.#gatheredTable(ref).matches.includes(call)),
     );
     if (tableBound)
       refuse(
         tableBound.name === 'MATCH'
-          ? 'MATCH across shards, except as a WHERE condition IN BOOLEAN MODE'
+          ? 'MATCH that ranks rows across shards; use it only as a condition, with an ORDER BY or IN BOOLEAN MODE'
           : 'DEFAULT() across shards',
       );
     const [first] = relations;

@@ -10,7 +10,7 @@ const comparisons = /^(=|<>|<|>|<=|>=)$/;
 const subjectTests = /^((NOT )?(IN|BETWEEN|LIKE|REGEXP|RLIKE)|IS NOT NULL|IS TRUE|IS FALSE)$/;
 
 /** A condition on one table alone that the statement's conditions imply, so that its shards can apply it. */
-export function tableFilter(analysis: Analysis, ref: Ref): Filter | undefined {
+export function tableFilter(analysis: Analysis, ref: Ref, matches: readonly Expr[]): Filter | undefined {
   // On the optional side of a join, a dropped row comes back as NULLs, which the condition must drop too.
   const optional = isOptional(ref);
   const rejectsNulls = (expr: Expr): boolean => {
@@ -29,6 +29,7 @@ export function tableFilter(analysis: Analysis, ref: Ref): Filter | undefined {
       const parts = expr.operands.map(implied);
       return parts.includes(undefined) ? undefined : joined('OR', parts);
     }
+    if (matches.includes(expr)) return (text) => text(expr);
     const own = findAll(expr, 'column').every((column) => analysis.owners.get(column) === ref);
     if (!own || !isSimple(expr) || contains(expr, isAggregate) || (optional && !rejectsNulls(expr))) return undefined;
     return (text) => `(${text(expr)})`;
