@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
+import { Link } from '../../src/router/backend/link.ts';
 import { definitionsOf, tablesOn } from '../support/ddl.ts';
 import { isMariaDb } from '../support/mysql.ts';
 import { afterStep } from '../support/router-steps.ts';
@@ -68,6 +69,15 @@ t.test('a renamed table keeps its layout, and an unlisted one takes that of its 
   await t.rejects(db.query('DROP TABLE t, absent, old'), { errno: 1051, message: /\.absent'$/ });
   await db.query('DROP TABLE t, old, ref');
   t.same(await tablesOn(direct), []);
+});
+
+t.test('DDL reads the definitions of its own tables, and not of all the others', async (t) => {
+  const { db } = await openRouter(t, servers, { t: split, other: split }, { refreshIntervalMs: 2000 });
+  for (const name of ['t', 'other']) await db.query(`CREATE TABLE ${name} (k INT PRIMARY KEY)`);
+  const sent = t.capture(Link.prototype, 'query', Link.prototype.query);
+  await db.query('ALTER TABLE t ADD a INT');
+  const read = new Set(sent.args().flatMap(([sql]) => /columns WHERE .* table_name = '(\w+)_0'/.exec(sql)?.[1] ?? []));
+  t.same([read.has('t'), read.has('other')], [true, false]);
 });
 
 t.test('CREATE TABLE ... SELECT', async (t) => {

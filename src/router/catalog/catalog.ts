@@ -56,7 +56,8 @@ export class Catalog {
   #confirmed = { monotonicMs: -Infinity, wallMs: -Infinity };
   #running: Promise<unknown> = Promise.resolve();
   #queued: Promise<Layout> | undefined;
-  #thorough = false;
+  /** For the next load: each thorough refresh that has been asked for, with the names that it is about. */
+  #inquiries: (readonly string[] | undefined)[] = [];
   #readingJournal: Promise<JournalEntry[]> | undefined;
 
   /** `file` is what `config` held at the start. */
@@ -73,15 +74,15 @@ export class Catalog {
 
   /**
    * Gives a layout read after this call began. A thorough refresh also reads every definition again, and records the
-   * listed tables that have come to exist.
+   * listed tables that have come to exist. With `about`, it does that only for the tables that DDL on those names can change.
    */
-  refresh({ thorough = false } = {}): Promise<Layout> {
-    this.#thorough ||= thorough;
+  refresh({ thorough = false, about }: { thorough?: boolean; about?: readonly string[] } = {}): Promise<Layout> {
+    if (thorough) this.#inquiries.push(about);
     this.#queued ??= this.#running.then(() => {
-      const wanted = this.#thorough;
+      const inquiries = this.#inquiries.splice(0);
+      const isAsked = (name: string): boolean => inquiries.some((names) => names?.includes(name) ?? true);
       this.#queued = undefined;
-      this.#thorough = false;
-      return retry({ maxAttempts: maxLoads }, () => this.#load(wanted));
+      return retry({ maxAttempts: maxLoads }, () => this.#load(inquiries.length > 0, isAsked));
     });
     this.#running = this.#queued.catch(() => {});
     return this.#queued;
@@ -126,21 +127,23 @@ export class Catalog {
     return Math.max(performance.now() - this.#confirmed.monotonicMs, Date.now() - this.#confirmed.wallMs);
   }
 
-  async #load(thorough: boolean): Promise<Layout | typeof again> {
+  async #load(thorough: boolean, isAsked: (name: string) => boolean): Promise<Layout | typeof again> {
     const started = { monotonicMs: performance.now(), wallMs: Date.now() };
     let records = await this.records.readAll();
     const wereRenamed = async (): Promise<boolean | undefined> => this.#hooks.recordRenames?.([...records.values()]);
     if (await wereRenamed()) return again;
     if (thorough) await this.#sourceNames.check(this.#sources.first, this.#sources.all, records.size > 0);
     const unrecorded = (): TableRule[] => [...this.file.tables.values()].filter(({ name }) => !records.has(name));
-    if (thorough && (await this.#recordExisting(unrecorded()))) records = await this.records.readAll();
+    if (await this.#recordExisting(unrecorded().filter(({ name }) => isAsked(name))))
+      records = await this.records.readAll();
 
     const known = this.layout.tables;
     const tables = await Promise.all(
       [...records.values(), ...unrecorded().map((rule) => ({ ...rule, version: 0 }))].map(async (record) => {
         const table = known.get(record.name);
         if (table?.version !== record.version) return this.#build(record);
-        return thorough && (await this.#wasRedefined(table)) ? this.#build(record) : table;
+        const isInDoubt = thorough && this.#shapedBy(table).some((name) => name === undefined || isAsked(name));
+        return isInDoubt && (await this.#wasRedefined(table)) ? this.#build(record) : table;
       }),
     );
     const changed = tables.length !== known.size || tables.some((table) => table !== known.get(table.name));
@@ -154,6 +157,13 @@ export class Catalog {
       this.layout = new Layout(tables, this.#sources.first, this.layout.database, views);
     this.#confirmed = started;
     return this.layout;
+  }
+
+  /** DDL on a parent rewrites the foreign keys that lead to it. Undefined for a parent that is not listed, or no longer. */
+  #shapedBy(table: Table): (string | undefined)[] {
+    const { source } = nodeAt(table, 0);
+    const keys = table.schema?.foreignKeys ?? [];
+    return [table.name, ...keys.map(({ parent }) => this.layout.ownerOf({ source, table: parent })?.name)];
   }
 
   /** Whether its definition was changed past the routers. While its source is down, the known one stays. */

@@ -14,11 +14,12 @@ export async function runDdl(
   commit: () => Promise<void>,
 ): Promise<Answer> {
   const { catalog, sources } = cluster;
-  const layout = await catalog.refresh({ thorough: !onlyDescribes(bound.statement.root) });
+  const about = bound.statement.root.tokens.map(({ value }) => value);
+  const layout = await catalog.refresh({ thorough: !onlyDescribes(bound.statement.root), about });
   const plan = planDdl(bound, layout, onlyDescribes(bound.statement.root) ? [] : await catalog.journal());
   const changingTables = async (change: () => Promise<Answer>): Promise<Answer> => {
     await commit();
-    return change().finally(() => catalog.refresh({ thorough: true }).catch(() => {}));
+    return change().finally(() => catalog.refresh({ thorough: true, about }).catch(() => {}));
   };
   switch (plan.kind) {
     case 'first source':
