@@ -51,6 +51,25 @@ await t.test('so it does in random statements, whatever keys the table has', asy
   }
 });
 
+await t.test('INSERT IGNORE leaves out many duplicates in a few steps', async (t) => {
+  const { db, unsplit, direct } = await openBoth(
+    t,
+    'CREATE TABLE u (id INT AUTO_INCREMENT PRIMARY KEY, k INT NOT NULL, a VARCHAR(9) UNIQUE, b INT UNIQUE)',
+  );
+  const same = comparing(t, db, unsplit);
+  const insert = (count, rowAt) =>
+    same(`INSERT IGNORE INTO u (k, a, b) VALUES ${Array.from({ length: count }, (_, at) => `(${rowAt(at)})`)}`);
+  await insert(50, (at) => [at, `'v${2 * at}'`, 'NULL']);
+  const writes = t.capture(Shards.prototype, 'write', Shards.prototype.write);
+  await insert(200, (at) => [at + 1, `'v${at >> 1}'`, 'NULL']);
+  t.ok(writes().length < 20);
+  const { pick, below } = seeded(1);
+  for (let round = 0; round < 3; round++)
+    await insert(30, () => [below(4), `'${pick(['w', 'W'])}${below(30)}'`, below(30)]);
+  await same('SELECT k, a, b FROM u ORDER BY a');
+  t.strictSame(await keyFaults(direct), []);
+});
+
 await t.test('under READ COMMITTED, an upsert may meet a row that has come since it looked', async (t) => {
   const { db, direct } = await openBoth(t, 'CREATE TABLE u (k INT PRIMARY KEY, a INT UNIQUE, b INT UNIQUE)');
   await db.query('INSERT INTO u VALUES (4, 1, 1)');

@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import { SegmintError } from '../../../errors.js';
 import { duplicateEntry } from '../../../mysql/duplicate-entry.js';
+import type { IndexSchema } from '../../../mysql/schema.js';
 import { zip } from '../../../zip.js';
 import type { Answer } from '../../backend/link.js';
 import { followsParent, placingColumns } from '../../catalog/family.js';
@@ -85,8 +87,7 @@ export class KeyedUpsert {
   }
 
   /** Rows go together as long as each meets only rows of its own shard, and none has a value that an earlier one had. */
-  async run(): Promise<Answer[]> {
-    const rows = this.#rows;
+  async run(rows = this.#rows): Promise<Answer[]> {
     if (rows.length === 1 || this.#step.upsertEffect?.isComputed || this.#keys.some(({ ready }) => !ready))
       return this.#oneByOne(rows);
     const { holders, repeating } = await this.#findHolders(rows);
@@ -97,15 +98,38 @@ export class KeyedUpsert {
     );
     // After a row that went alone, a holder may have left the shard where it was found.
     let mayHaveMoved = false;
+    const later: NewRow[] | undefined = rows === this.#rows && this.#mayPutOffRows() ? [] : undefined;
     for (const row of rows) {
       const isHere = ({ shard }: Holder): boolean => shard === row.shard && !mayHaveMoved;
-      if (!repeating.has(row) && (holders.get(row) ?? []).every(isHere)) together.push(row);
+      const own = holders.get(row) ?? [];
+      const blocker = this.#onlyAdds && own.find(({ key, value }) => this.#spells(row, key, value));
+      if (!repeating.has(row) && own.every(isHere)) together.push(row);
+      else if (blocker) answers.push(this.#skip(row, blocker.key));
+      else if (later) later.push(row);
       else {
         answers.push(...(await this.#write(together.splice(0), holders)), ...(await this.#oneByOne([row])));
         mayHaveMoved = movesRows;
       }
     }
-    return answers.concat(await this.#write(together, holders));
+    return answers.concat(await this.#write(together, holders), later?.length ? await this.run(later) : []);
+  }
+
+  /** Then a value that is taken stays so to the end of the statement. */
+  get #onlyAdds(): boolean {
+    return this.#step.target.ignore && !this.#step.target.upsert;
+  }
+
+  /** Whether rows can meet only in keys across shards. One that repeats no earlier value may then go before the others. */
+  #mayPutOffRows(): boolean {
+    const { schema, id } = this.#table;
+    const idsAreNew = this.#rows.every(({ generated }) => generated);
+    const isSafe = (index: IndexSchema): boolean =>
+      !index.unique || this.#keys.some(({ name }) => name === index.name) || (idsAreNew && covers(index, id?.column));
+    return this.#onlyAdds && schema.indexes.every(isSafe);
+  }
+
+  #spells(row: NewRow, { parts }: GlobalKey, value: KeyValue): boolean {
+    return isDeepStrictEqual(this.#valueOf(row, parts), value);
   }
 
   async #oneByOne(rows: readonly NewRow[]): Promise<Answer[]> {
@@ -122,7 +146,7 @@ export class KeyedUpsert {
           await carrier.finish(this.#step.target.assigned);
           return given;
         });
-      if (ignore && !upsert && elsewhere[0]) answers.push(this.#skip(row, elsewhere[0].key));
+      if (this.#onlyAdds && elsewhere[0]) answers.push(this.#skip(row, elsewhere[0].key));
       else answers.push(...(await (ignore && upsert ? ignoringDuplicate(this.#execution.shards, write) : write())));
     }
     return answers;
