@@ -70,6 +70,29 @@ t.test('a connection takes transaction statements', async (t) => {
   await t.rejects(db.query('BEGIN'), refusal(/on the pool/));
 });
 
+t.test("a write outside a transaction has the session's isolation level", async (t) => {
+  const { db } = await openBank(t);
+  const [holder, writer] = [await db.getConnection(), await db.getConnection()];
+  t.teardown(() => [holder, writer].forEach((each) => each.release()));
+  await holder.query('BEGIN');
+  await set(holder, 0, 5);
+  await writer.query('SET innodb_lock_wait_timeout = 1');
+  // Only under READ COMMITTED does an UPDATE pass over a locked row that it does not want.
+  const passLockedRow = (where = '') => writer.query(`UPDATE account SET balance = 8 WHERE balance = 7 ${where}`);
+  await writer.query('SET TRANSACTION ISOLATION LEVEL READ COMMITTED');
+  await t.resolves(passLockedRow());
+
+  await writer.query('BEGIN');
+  const before = await balances(writer);
+  await set(db, 1, 1);
+  t.same(await balances(writer), before, 'a level that was set for one transaction is used up');
+  await writer.query('COMMIT');
+
+  await writer.query('SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED');
+  await t.resolves(passLockedRow());
+  await t.resolves(passLockedRow('AND id + 0 = id AND id IN (0, 4, 8, 12, 16, 20, 24, 28)'), 'on one shard too');
+});
+
 t.test('a named lock belongs to its connection, across transactions, until it is released', async (t) => {
   const { db, direct } = await openBank(t);
   const [mine, other] = [await db.getConnection(), await db.getConnection()];

@@ -16,6 +16,7 @@ import type { Dml } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import { Branch } from '../transaction/branch.js';
 import type { Coordinator } from '../transaction/coordinator.js';
+import type { Isolation } from '../transaction/snapshots.js';
 import { Transaction } from '../transaction/transaction.js';
 import { namingShards } from './naming-shards.js';
 import { OneSnapshot } from './one-snapshot.js';
@@ -34,6 +35,8 @@ const afterDeadlock: RetryPolicy = {
 /** What a statement takes from its session. */
 export interface SessionState {
   readonly transaction: Transaction | undefined;
+  /** The level that the caller has named for a statement outside a transaction. */
+  readonly isolation?: Isolation;
   /** Set for a statement that calls LAST_INSERT_ID with a value. It travels with each command that names the function. */
   readonly lastInsertId: { value: string } | undefined;
   /** Whether the caller has no connection, and so no later use for LAST_INSERT_ID(). */
@@ -59,6 +62,7 @@ export class Shards implements Attempt {
   lateCheck: LateCheck | undefined;
   readonly #coordinator: Coordinator;
   readonly #fencing: Fencing;
+  readonly #isolation: Isolation;
   #warnings: Warning[] | undefined;
   #snapshot: OneSnapshot | undefined;
 
@@ -69,6 +73,7 @@ export class Shards implements Attempt {
     this.transaction = session.transaction;
     this.#coordinator = coordinator;
     this.#fencing = fencing;
+    this.#isolation = session.isolation;
     this.lastInsertId = session.lastInsertId;
     this.onPool = session.onPool;
   }
@@ -182,7 +187,8 @@ export class Shards implements Attempt {
     // One statement on one server undoes itself when it fails.
     if (only && this.transaction)
       return this.#using(only.nodes, this.#writeIn(this.transaction, only.source, writes, options));
-    if (only && !this.#fencing.guards(this, only)) return this.#using(only.nodes, this.#writeAlone(only, options));
+    if (only && !this.#needsIsolation && !this.#fencing.guards(this, only))
+      return this.#using(only.nodes, this.#writeAlone(only, options));
     return this.atomically(async (transaction) => {
       const answers: Answer[] = [];
       const bySource = groupBy([...writes.entries()], ([, { source }]) => source);
@@ -208,7 +214,8 @@ export class Shards implements Attempt {
     const lastInsertId = this.lastInsertId?.value;
     return retry(retries, async () => {
       this.setLastInsertId(lastInsertId);
-      const transaction = (this.transaction = new Transaction(this.#coordinator, { oneStatement: true }));
+      const options = { oneStatement: true, isolation: this.#isolation };
+      const transaction = (this.transaction = new Transaction(this.#coordinator, options));
       try {
         const result = await steps(transaction);
         await this.#fencing.checkRead(this);
@@ -268,6 +275,12 @@ export class Shards implements Attempt {
     } finally {
       link.release();
     }
+  }
+
+  /** Only a transaction can take a level. An INSERT of values searches for no rows, and is spared the COMMIT. */
+  get #needsIsolation(): boolean {
+    const { root } = this.bound.statement;
+    return this.#isolation !== undefined && (root.kind !== 'insert' || root.query !== undefined);
   }
 
   async #writeIn(

@@ -115,6 +115,7 @@ export function execute<T>(
   const sets = mentionsLastInsertId.test(bound.statement.sql) && setsLastInsertId(bound.statement.root);
   const lent = {
     transaction: state.transactions.current,
+    isolation: transactions.current ? undefined : transactions.isolationAlone(bound.statement),
     lastInsertId: sets ? state.diagnostics.lastInsertId : undefined,
     onPool: session.isOnPool,
   };

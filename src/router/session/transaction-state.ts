@@ -8,6 +8,7 @@ import type { Coordinator } from '../transaction/coordinator.js';
 import { Transaction } from '../transaction/transaction.js';
 
 const wholeStatement = 'segmint_whole';
+const noOptions: TransactionOptions = {};
 
 /** A connection's open transaction, and the settings for its next, as BEGIN, COMMIT and SET leave them. */
 export class TransactionState {
@@ -17,7 +18,7 @@ export class TransactionState {
   defaults: TransactionOptions;
   autocommit = true;
   readonly #coordinator: Coordinator;
-  #next: TransactionOptions = {};
+  #next = noOptions;
 
   constructor(coordinator: Coordinator, defaults: TransactionOptions) {
     this.#coordinator = coordinator;
@@ -49,6 +50,13 @@ export class TransactionState {
   beginUnlessAutocommit({ root }: Statement): void {
     if (this.autocommit || this.current || (root.kind === 'control' && root.action !== 'savepoint')) return;
     if (root.kind !== 'query' || findAll(root, 'table').length > 0 || unknownCalls(root).length > 0) this.#begin({});
+  }
+
+  /** The level of a statement outside a transaction. If it uses a table, it uses up what SET TRANSACTION has left. */
+  isolationAlone({ root }: Statement): TransactionOptions['isolation'] {
+    const next = this.#next;
+    if (next !== noOptions && findAll(root, 'table').length > 0) this.#next = noOptions;
+    return next.isolation ?? this.defaults.isolation;
   }
 
   async apply(control: Control): Promise<void> {
@@ -102,7 +110,7 @@ export class TransactionState {
   #begin(options: TransactionOptions): void {
     this.options = { ...this.defaults, ...this.#next, ...options };
     this.current = new Transaction(this.#coordinator, this.options);
-    this.#next = {};
+    this.#next = noOptions;
   }
 
   async end(how: 'commit' | 'rollback'): Promise<void> {
