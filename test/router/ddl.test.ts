@@ -102,6 +102,22 @@ t.test("what shards can't enforce is refused by name", async (t) => {
   await t.rejects(open(), refusal(/foreign key sneaked/), 'and at open');
 });
 
+t.test('a new AUTO_INCREMENT column numbers the rows that are there', async (t) => {
+  const { db } = await openRouter(t, servers, { t: split });
+  await db.query('CREATE TABLE t (k INT)');
+  await db.query('INSERT INTO t VALUES (0), (0), (0), (1), (3), (3)');
+  await t.rejects(db.query('ALTER TABLE t ADD id TINYINT AUTO_INCREMENT PRIMARY KEY, AUTO_INCREMENT = 124'), {
+    errno: 1264,
+  });
+  await db.query('ALTER TABLE t ADD id INT AUTO_INCREMENT PRIMARY KEY FIRST, AUTO_INCREMENT = 10');
+  const [{ insertId }] = await db.query('INSERT INTO t (k) VALUES (2)');
+  const [rows] = await db.query('SELECT id FROM t ORDER BY id');
+  t.same(
+    rows.map(({ id }) => id),
+    [10, 11, 12, 13, 14, 15, insertId],
+  );
+});
+
 t.test('the record decides where rows go', async (t) => {
   const { db, direct, open, config } = await openRouter(t, servers, { t: split }, { refreshIntervalMs: 50 });
   await db.query('CREATE TABLE t (k INT PRIMARY KEY)');

@@ -1,11 +1,14 @@
 import { invariant } from '../../../errors.js';
+import { mysqlError } from '../../../mysql/errors.js';
 import { quoteName } from '../../../mysql/quote.js';
 import { holdsEveryValue } from '../../../mysql/widening.js';
-import type { Answer, RowOptions } from '../../backend/link.js';
+import { type Answer, asText, type RowOptions } from '../../backend/link.js';
+import { idColumnOf } from '../../catalog/id-column.js';
 import type { Table } from '../../catalog/table.js';
 import { shardSql, type TableStatement } from '../../plan/ddl/shard-edits.js';
 import { refuse } from '../../refuse.js';
 import { combine } from '../header.js';
+import { maxOf } from '../ids/automatic-tag.js';
 import { type Restriction, restrictionsOf } from './check-alteration.js';
 import { withLongNames } from './create-table.js';
 import { checkNoTriggerUses, outwaitDropped, retiring } from './dropped-layouts.js';
@@ -20,6 +23,7 @@ interface Due extends Shard {
   readonly trial: Trial;
   /** Clauses that take away what was added to prepare it. */
   readonly firstClauses?: readonly string[];
+  readonly lastClauses?: readonly string[];
 }
 
 /** Where an ALTER leaves the definition as it was, this column shows that it has yet to run. */
@@ -54,7 +58,8 @@ export class AlterTable {
     // Routers read the definition from the first shard, so it goes last. Only a first copy has unlisted children.
     due.sort((a, b) => (table.kind === 'split' ? b.shard - a.shard : a.shard - b.shard));
     const alterations = trials.map(({ alteration }) => alteration);
-    const canFail = due.length > 1 && alterations.some(({ canFailOnRows }) => canFailOnRows);
+    const numbersRows = restrictions.some(({ needsNumbering }) => needsNumbering);
+    const canFail = due.length > 1 && (numbersRows || alterations.some(({ canFailOnRows }) => canFailOnRows));
     const shardsWouldDisagree =
       table.nodes.length > 1 &&
       (/^(DROP|TRUNCATE)$/.test(ddl.partitionVerb ?? '') ||
@@ -75,7 +80,8 @@ export class AlterTable {
       restrictions,
       held.map(({ source, heldAs }) => ({ source, table: heldAs })),
     );
-    const shards = await this.#reread(due, ({ shard }) => held[shard]?.heldAs);
+    const asHeld = await this.#reread(due, ({ shard }) => held[shard]?.heldAs);
+    const shards = numbersRows ? await this.#number(asHeld) : asHeld;
     // The first shard needs no proof, since nothing has changed if it fails.
     if (canFail) for (const shard of shards.slice(1)) await this.#prove(shard);
     return this.#apply(trial.alteration.reusesName ? await this.#mark(shards) : shards);
@@ -155,6 +161,24 @@ export class AlterTable {
     }));
   }
 
+  /** Has each held shard fill a new AUTO_INCREMENT column from where the one before it ends. */
+  async #number(due: readonly Due[]): Promise<Due[]> {
+    if (due.length < this.#table.nodes.length) refuse(`numbering ${this.#table.name}, whose shards differ`);
+    let next = BigInt(this.#statement.ddl.autoIncrement ?? 1) || 1n;
+    const numbered: Due[] = [];
+    for (const shard of due.toReversed()) {
+      numbered.unshift({ ...shard, lastClauses: [`AUTO_INCREMENT = ${next}`] });
+      const sql = `SELECT COUNT(*) * @@auto_increment_increment FROM ${quoteName(shard.physical)}`;
+      const [rows] = await this.#job.run(shard.node, sql, {}, asText);
+      next += BigInt(String(rows));
+      // MySQL would let the numbers wrap around, and repeat those of another shard.
+      const { column } = idColumnOf(shard.trial.after) ?? {};
+      if (column && next - 1n > maxOf(column))
+        throw mysqlError('ER_WARN_DATA_OUT_OF_RANGE', `Out of range value for column '${column.name}'`);
+    }
+    return numbered;
+  }
+
   async #mark(due: readonly Due[]): Promise<Due[]> {
     await this.#change(due, ({ physical }) => `ALTER TABLE ${quoteName(physical)} ADD ${marker} BOOL`);
     return (await this.#reread(due)).map((shard) => ({ ...shard, firstClauses: [`DROP ${marker}`] }));
@@ -178,13 +202,16 @@ export class AlterTable {
     const scratch = await ScratchTable.beside(this.#job, this.#table, shard.shard);
     await scratch.copyDefinition(shard);
     await scratch.copyRows(shard.physical, (await scratch.describe()).schema);
-    await scratch.run(shardSql(this.#statement, scratch, { ...scratch, withoutMethods: true, withoutCascades: true }));
+    const { lastClauses = [] } = shard;
+    await scratch.run(
+      shardSql(this.#statement, scratch, { ...scratch, lastClauses, withoutMethods: true, withoutCascades: true }),
+    );
     // The copy's new foreign key keeps the parent rows there until the shard has its own.
     if (!shard.trial.alteration.addsForeignKey) await scratch.drop();
   }
 
   async #checkRows(restrictions: readonly Restriction[], nodes: Table['nodes']): Promise<void> {
-    for (const { construct, rowsSql } of restrictions)
+    for (const { construct, rowsSql } of restrictions.filter(({ needsNumbering }) => !needsNumbering))
       for (const node of nodes) if (await this.#hasRows(node, rowsSql)) refuse(construct);
   }
 

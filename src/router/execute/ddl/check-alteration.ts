@@ -9,6 +9,8 @@ export interface Restriction {
   readonly construct: string;
   /** The condition that those rows meet. */
   readonly rowsSql: string;
+  /** Set for a new ID column, which a held table can have after all if each shard counts from a number of its own. */
+  readonly needsNumbering?: boolean;
 }
 
 /** Where an ALTER would misplace the rows that are there, or each shard would fill them in its own way. */
@@ -29,7 +31,11 @@ export function restrictionsOf(before: Table, after: Table, alteration: Alterati
     const old = alteration.formerly(column.name);
     const filled = `${name}.${column.name}, which each shard would fill differently`;
     if (!old && (column.autoIncrement || (kind === 'broadcast' && hasVolatileDefault(column))))
-      add(`adding ${filled}; add it without a default first`);
+      restrictions.push({
+        construct: `adding ${filled}; add it as a plain column, fill it, and then modify it`,
+        rowsSql: 'TRUE',
+        needsNumbering: after.id?.automatic === true,
+      });
     if (old && column.autoIncrement && !old.autoIncrement)
       add(`AUTO_INCREMENT on ${filled} where it is 0 or NULL`, `COALESCE(${quoteName(old.name)}, 0) = 0`);
   }

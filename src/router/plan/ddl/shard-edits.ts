@@ -32,6 +32,7 @@ export interface TableStatement {
 /** How one shard's statement departs from the caller's. */
 export interface Variation {
   readonly firstClauses?: readonly string[];
+  readonly lastClauses?: readonly string[];
   readonly withoutMethods?: boolean;
   readonly withoutCascades?: boolean;
 }
@@ -58,7 +59,11 @@ export function shardSql({ bound, ddl, layout }: TableStatement, target: DdlTarg
   const [first] = ddl.clauses;
   if (!first) return bound.text({ start, end: ddl.query?.lead ?? end }, edits);
   const clauses = ddl.clauses.filter(({ kind }) => kind !== 'rename' && !(kind === 'method' && how.withoutMethods));
-  const texts = [...(how.firstClauses ?? []), ...clauses.map((clause) => bound.text(clause, edits))];
+  const texts = [
+    ...(how.firstClauses ?? []),
+    ...clauses.map((clause) => bound.text(clause, edits)),
+    ...(how.lastClauses ?? []),
+  ];
   return `${bound.text({ start, end: first.start }, edits)} ${texts.join(', ')}`;
 }
 
