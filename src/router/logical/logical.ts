@@ -6,7 +6,7 @@ import type { DdlHook, ProposedChange } from '../execute/ddl/hooks.js';
 import type { Dml } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import type { Admin, Statement } from '../sql/parse.js';
-import { type Call, planCall } from './code/call.js';
+import { type Call, planCall, type RoutedCall } from './code/call.js';
 import { checkTriggersAfter } from './code/triggers.js';
 import type { Caller, Context } from './context.js';
 import { databaseEdits, dmlNameEdits, needsNoEdits, schemaRefs } from './dml-names.js';
@@ -83,7 +83,7 @@ export class Logical implements DdlHook {
     return work(context, caller).finally(() => catalog.refresh({ thorough: true }).catch(() => {}));
   }
 
-  async planCall({ statement }: Bound<Admin>): Promise<Call> {
+  async planCall({ statement }: Bound<Admin>): Promise<Call | RoutedCall> {
     return planCall(statement, this.#context(this.#parts.catalog.layout));
   }
 

@@ -10,6 +10,7 @@ import type { Admin } from '../sql/parse.js';
 import type { Transaction } from '../transaction/transaction.js';
 import { keepingAssignments } from './assignments.js';
 import type { Context } from './context.js';
+import { runProcedure } from './procedure/run-procedure.js';
 import type { RuntimeView } from './runtime.js';
 
 export function isCall(bound: Bound): bound is Bound<Admin> {
@@ -21,6 +22,7 @@ export async function runCall(bound: Bound<Admin>, context: Context): Promise<An
   const { view: runtime, state, sink } = context;
   const transaction = state.transactions.current;
   const call = await runtime.logical.planCall(bound);
+  if ('procedure' in call) return runProcedure(bound, call, context);
   const options = heldRows(runtime.limits, sink.format);
   const send = (): Promise<Answer> =>
     transaction ? callIn(transaction, call, bound, options) : callAlone(runtime, call, options);

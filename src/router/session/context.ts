@@ -23,6 +23,8 @@ export interface Context {
   readonly session: Caller;
   readonly observed: Observed;
   readonly sink: ResultSink;
+  /** The procedures that the router is running for it, outermost first. */
+  readonly procedures?: readonly string[];
 }
 
 const holder: ResultSink = { format: 'text packets', holdsAll: true, isInternal: true, rows() {}, end() {}, ok() {} };

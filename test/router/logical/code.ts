@@ -44,6 +44,110 @@ t.test('a stored body ends where MySQL ends it', async (t) => {
 });
 
 export function testCode(server) {
+  t.test('the router runs a procedure that no one source could', async (t) => {
+    const { db, unsplit, direct, both } = await openPair(t, server, { jar: { shardKey: 'k', shards: 2 } });
+    await both(
+      'CREATE TABLE jar (k INT PRIMARY KEY, coins INT, label VARCHAR(20))',
+      `CREATE PROCEDURE fill(most INT, OUT total DECIMAL(5, 1)) BEGIN
+        DECLARE k, coins TINYINT DEFAULT 0;
+        DECLARE since DATE DEFAULT '2020-01-31';
+        jars: WHILE k < most DO
+          SET k = k + 1, coins = k * 1.5;
+          IF k = 2 THEN ITERATE jars; ELSEIF k > 4 THEN LEAVE jars; END IF;
+          INSERT INTO jar (k, coins, label) VALUES (k, coins, CONCAT('it''s ', since + k));
+        END WHILE jars;
+        SELECT AVG(jar.coins), COUNT(*) INTO total, k FROM jar;
+        SELECT jar.k AS n, k, coins + 1, label FROM jar ORDER BY k, n DESC LIMIT 1, most;
+        SET coins = most;
+      END`,
+      `CREATE PROCEDURE move(amount INT) BEGIN
+        DECLARE short CONDITION FOR SQLSTATE '45000';
+        DECLARE why TEXT DEFAULT CONCAT('not ', amount);
+        DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; RESIGNAL; END;
+        START TRANSACTION;
+        UPDATE jar SET coins = coins + IF(k = 3, -amount, amount) WHERE k > 2;
+        SELECT ROW_COUNT();
+        IF (SELECT MIN(coins) FROM jar) < 0 THEN SIGNAL short SET MESSAGE_TEXT = why; END IF;
+        COMMIT;
+      END`,
+      'CREATE PROCEDURE twice(INOUT n INT) SET n = n * 2',
+      `CREATE PROCEDURE walk() BEGIN
+        DECLARE done, n, seen INT DEFAULT 0;
+        DECLARE word TEXT;
+        DECLARE jars CURSOR FOR SELECT k, label FROM jar ORDER BY k;
+        DECLARE CONTINUE HANDLER FOR NOT FOUND SET done = done + 1;
+        DECLARE CONTINUE HANDLER FOR SQLEXCEPTION SELECT 'outer', n;
+        OPEN jars;
+        REPEAT
+          FETCH jars INTO n, word;
+          CASE n WHEN 1 THEN SET seen = seen + 1; WHEN 4 THEN CALL twice(seen); END CASE;
+        UNTIL done END REPEAT;
+        BEGIN
+          DECLARE n CHAR(2) DEFAULT 'in';
+          DECLARE EXIT HANDLER FOR 1062 BEGIN SELECT n; INSERT INTO jar (k) VALUES (1); END;
+          INSERT INTO jar (k) VALUES (1);
+          SELECT 'unreached';
+        END;
+        WHILE (SELECT k FROM jar) DO SELECT 'unreached'; END WHILE;
+        SELECT k INTO n FROM jar WHERE k = 9;
+        SELECT done, n, seen, word;
+      END`,
+      `CREATE PROCEDURE widen(name TEXT)
+        IF NOT EXISTS (SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE() AND column_name = name) THEN
+          SET @ddl = CONCAT('ALTER TABLE jar ADD ', name, ' INT'); PREPARE ddl FROM @ddl; EXECUTE ddl;
+        END IF`,
+      `CREATE PROCEDURE hides() BEGIN
+        DECLARE CONTINUE HANDLER FOR SQLEXCEPTION BEGIN END;
+        START TRANSACTION; DELETE FROM jar; SELECT DEFAULT(coins) FROM jar; COMMIT;
+      END`,
+      'CREATE PROCEDURE spin() forever: LOOP ITERATE forever; DELETE FROM jar; END LOOP',
+    );
+    const [routed, plain] = [await db.getConnection(), await unsplit.getConnection()];
+    // An integer variable comes as a BIGINT.
+    const asText = (_, value) => (typeof value === 'number' ? String(value) : value);
+    const outcome = (connection, sql, params) =>
+      connection[params ? 'execute' : 'query'](sql, params).then(
+        ([all]) =>
+          Array.isArray(all)
+            ? JSON.stringify(
+                all.filter((each) => !('affectedRows' in each)),
+                asText,
+              )
+            : [],
+        ({ errno, message }) => (errno === 1644 ? message : errno),
+      );
+    for (const [sql, params] of [
+      ['CALL fill(200, @total)'],
+      ['DELETE FROM jar'],
+      ['CALL fill(9, @total)'],
+      ['CALL fill(9)'],
+      ['CALL fill(9, 9)'],
+      ['CALL move(?)', [2]],
+      ['CALL move(99)'],
+      ['CALL walk'],
+      ["CALL widen('lid')"],
+      ["CALL widen('lid')"],
+      ['CREATE PROCEDURE wrong() BEGIN DELETE FROM jar; LEAVE nowhere; END'],
+      ['SELECT *, @total + 0 FROM jar ORDER BY k'],
+      ['CREATE PROCEDURE relay() CALL widen("lid")'],
+      ['DROP PROCEDURE widen'],
+      ['CREATE PROCEDURE widen(name TEXT) SELECT name'],
+      ['CALL relay()'],
+    ])
+      t.strictSame(await outcome(routed, sql, params), await outcome(plain, sql, params), sql);
+
+    await t.rejects(routed.query('CALL hides()'), refusal(/DEFAULT/), 'no handler hides a refusal');
+    t.same((await routed.query('SELECT k FROM jar'))[0].length, 3, 'and its transaction is rolled back');
+    const [[{ id }]] = await routed.query('SELECT CONNECTION_ID() AS id');
+    const stopped = t.rejects(routed.query('CALL spin()'), { errno: 1317 });
+    await db.query('DO SLEEP(0.1)');
+    await db.query(`KILL QUERY ${id}`);
+    await stopped;
+    await t.rejects(direct.a('CALL walk()'), /without a router/);
+    await t.rejects(db.query('CALL walk()'), refusal(/getConnection/));
+    for (const connection of [routed, plain]) connection.release();
+  });
+
   t.test('triggers and routines', async (t) => {
     const { db, unsplit, direct, database, same, both } = await openPair(t, server, tables);
     await both(
@@ -160,7 +264,10 @@ export function testCode(server) {
       await t.rejects(db.query('CALL unfinished()'), refusal(/left a transaction open/));
       for (const table of ['notes', 'far']) await same(`SELECT * FROM ${table}`);
       await direct.a("CREATE PROCEDURE older() BEGIN PREPARE s FROM 'SELECT * FROM segmint_layouts'; EXECUTE s; END");
-      await t.rejects(db.query('CALL older()'), refusal(/dynamic SQL/));
+      await t.rejects(
+        db.transaction((inside) => inside.query('CALL older()')),
+        /segmint_layouts/,
+      );
       await t.rejects(db.query("CALL report((SELECT COUNT(*) FROM film_0), '')"), refusal(/film_0/));
       await t.rejects(db.query("CALL sys.execute_prepared_stmt('DO 1')"), { errno: 1049 });
     });
@@ -191,16 +298,20 @@ export function testCode(server) {
         'CREATE FUNCTION bad() RETURNS INT RETURN (SELECT 1 FROM notes, (film))',
         /function bad, which uses the split table film/,
       ],
-      ['CREATE PROCEDURE bad() SELECT * FROM notes JOIN far', /different sources/],
+      ['CREATE FUNCTION bad() RETURNS INT RETURN (SELECT 1 FROM notes JOIN far)', /different sources/],
       ['CREATE PROCEDURE bad() SELECT * FROM film_0', /film_0/],
       ['CREATE PROCEDURE bad() DELETE FROM `segmint_layouts`', /segmint_layouts/],
-      ["CREATE PROCEDURE bad() BEGIN PREPARE s FROM 'SELECT 1'; EXECUTE s; END", /dynamic SQL/],
-      ['CREATE PROCEDURE bad() SHOW TABLES', /SHOW/],
-      ['CREATE PROCEDURE bad() SET foreign_key_checks = 0', /sets foreign_key_checks/],
+      ["CREATE EVENT bad ON SCHEDULE EVERY 1 DAY DO BEGIN PREPARE s FROM 'SELECT 1'; EXECUTE s; END", /dynamic SQL/],
+      ['CREATE EVENT bad ON SCHEDULE EVERY 1 DAY DO SHOW TABLES', /SHOW/],
+      ['CREATE EVENT bad ON SCHEDULE EVERY 1 DAY DO SET foreign_key_checks = 0', /sets foreign_key_checks/],
+      ['CREATE PROCEDURE bad(f FLOAT) DELETE FROM film', /type FLOAT/],
+      ['CREATE PROCEDURE bad() BEGIN DELETE FROM film; GET DIAGNOSTICS @n = NUMBER; END', /GET DIAGNOSTICS/],
       ['CREATE EVENT bad ON SCHEDULE EVERY 1 DAY DO TRUNCATE rates', /listed table rates/],
     ])
       await t.rejects(db.query(sql), refusal(message), sql);
-    await t.rejects(db.query('CREATE PROCEDURE bad() SELECT * FROM information_schema.tables'), { errno: 1044 });
+    await t.rejects(db.query('CREATE FUNCTION bad() RETURNS INT RETURN (SELECT 1 FROM information_schema.tables)'), {
+      errno: 1044,
+    });
 
     await db.query(
       'CREATE TRIGGER roles AFTER INSERT ON film FOR EACH ROW UPDATE crew SET roles = roles + 1 WHERE film_id = NEW.film_id',

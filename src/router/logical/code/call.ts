@@ -1,13 +1,17 @@
 import { mysqlError } from '../../../mysql/errors.js';
 import { quoteName, sameName } from '../../../mysql/quote.js';
+import { dialectOf, plainMode } from '../../../mysql/sql-mode.js';
 import { refuse } from '../../refuse.js';
 import type { Admin, Statement } from '../../sql/parse.js';
+import { parseProcedure, type Procedure } from '../../sql/parse-procedure.js';
+import { plainSql } from '../../sql/plain-sql.js';
 import { nameAt } from '../../sql/table-names.js';
 import type { Context } from '../context.js';
 import { ownName } from '../ddl-names.js';
 import { Code, type Part, tableVerbs, transactionVerbs } from './code.js';
+import { asWritten } from './marks.js';
 import { physicalName } from './reach.js';
-import { calledRoutines, checkRoutine } from './routines.js';
+import { calledRoutines, placeOf } from './routines.js';
 
 /** Where a CALL runs, and what it may leave on its connection. */
 export interface Call {
@@ -22,8 +26,15 @@ export interface Call {
   readonly makesTemporaryTables: boolean;
 }
 
+/** A CALL that the router runs itself, statement by statement. */
+export interface RoutedCall {
+  readonly procedure: Procedure;
+  /** The session variables that it was created under. */
+  readonly settings: Readonly<Record<'sql_mode' | 'collation_connection', string>>;
+}
+
 /** The procedure is judged anew each time, since it may have been made past the router, or its tables split since. */
-export async function planCall({ sql: whole, root }: Statement<Admin>, context: Context): Promise<Call> {
+export async function planCall({ sql: whole, root }: Statement<Admin>, context: Context): Promise<Call | RoutedCall> {
   const { names } = context;
   const { layout } = names;
   const { tokens } = root;
@@ -33,8 +44,9 @@ export async function planCall({ sql: whole, root }: Statement<Admin>, context: 
   const called = await calledRoutines(call, context);
   if (!called.some(({ head, target }) => head.noun === 'PROCEDURE' && sameName(target.name.value, name)))
     throw mysqlError('ER_SP_DOES_NOT_EXIST', `PROCEDURE ${layout.database}.${name} does not exist`);
-  for (const routine of called) routine.check(names);
-  const source = checkRoutine(call, called, names)?.source ?? layout.firstSource.name;
+  const place = placeOf(call, called, names);
+  if (place === 'router') return routedCall(name, context);
+  const source = place?.source ?? layout.firstSource.name;
   const parts = called.flatMap((routine) => routine.parts);
   const isTemporary = ({ tokens }: Part): boolean => tokens.slice(0, 4).some(({ key }) => key === 'TEMPORARY');
   return {
@@ -47,4 +59,14 @@ export async function planCall({ sql: whole, root }: Statement<Admin>, context: 
     ),
     makesTemporaryTables: parts.some((part) => part.verb === 'CREATE' && isTemporary(part)),
   };
+}
+
+/** The body in `information_schema` has lost its escapes, so this reads the whole definition. */
+async function routedCall(name: string, { sources: { first } }: Context): Promise<RoutedCall> {
+  type Shown = Record<'sql_mode' | 'collation_connection' | 'Create Procedure', string>;
+  const [shown] = await first.control<[Shown]>(`SHOW CREATE PROCEDURE ${quoteName(name)}`);
+  const { sql_mode: mode, collation_connection: collation, 'Create Procedure': text } = shown;
+  if (!text) refuse(`the procedure ${name}, which the router's account may not read`);
+  const procedure = parseProcedure(plainSql(asWritten(text), first.flavor, dialectOf(mode)));
+  return { procedure, settings: { sql_mode: plainMode(mode), collation_connection: collation } };
 }

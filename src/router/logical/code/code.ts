@@ -38,9 +38,12 @@ export class Code {
   readonly parts: readonly Part[];
   /** Such as `the trigger audit`, for refusals. */
   readonly title: string;
+  /** Whether it is stored in a form that no source can run. */
+  readonly isRouted: boolean;
   readonly #body: Body | undefined;
 
-  constructor(sql: string) {
+  constructor(sql: string, isRouted = false) {
+    this.isRouted = isRouted;
     const tokens = (this.tokens = tokenize((this.sql = sql)));
     const { verb, noun, next } = (this.head = headOf(tokens));
     this.lenient = tokens[next]?.key === 'IF';
@@ -106,6 +109,12 @@ export class Code {
 
   /** Refuses what could reach a hidden table, or leave a setting on a connection that others will use. */
   check(names: Names): void {
+    this.checkText(names);
+    this.#checkStatements(names);
+  }
+
+  /** Refuses what not even a router may run. */
+  checkText(names: Names): void {
     const fail = (what: string): never => refuse(`${this.title}, which ${what}`);
     const header = this.tokens.slice(0, this.#body?.first);
     const isForeign = header.some(
@@ -123,6 +132,10 @@ export class Code {
         fail('uses a variable that is kept for Segmint');
       if (key === 'OUTFILE' || key === 'DUMPFILE' || key === 'LOAD_FILE') fail('uses a file');
     }
+  }
+
+  #checkStatements(names: Names): void {
+    const fail = (what: string): never => refuse(`${this.title}, which ${what}`);
     for (const { verb, tokens, tables } of this.parts) {
       const isTableDdl =
         verb === 'TRUNCATE' || (tableVerbs.has(verb) && tokens.slice(1, 3).some(({ key }) => key === 'TABLE'));

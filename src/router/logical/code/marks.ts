@@ -8,6 +8,17 @@ export function marked(written: string, sent: string): string {
   return `BEGIN /*segmint ${Buffer.from(written).toString('hex')}*/ ${sent} /*segmint*/ END`;
 }
 
+const routedMark = '/*segmint routed*/';
+
+/** The body of a procedure that only a router runs. A source stops at `refusal`, but has checked the syntax of the rest. */
+export function markedRouted(written: string, refusal: string): string {
+  return marked(written, `${routedMark} ${refusal} ${written};`);
+}
+
+export function isMarkedRouted(stored: string): boolean {
+  return stored.includes(routedMark);
+}
+
 export function asWritten(stored: string): string {
   return stored.replace(mark, (_, hex: string) => Buffer.from(hex, 'hex').toString());
 }

@@ -1,13 +1,15 @@
+import { hasCode } from '../../../errors.js';
 import { isMysqlError } from '../../../mysql/errors.js';
 import { quoteName, quoteValue } from '../../../mysql/quote.js';
 import type { Answer } from '../../backend/link.js';
 import { refuse } from '../../refuse.js';
+import { parseProcedure } from '../../sql/parse-procedure.js';
 import { replacing, spliceText } from '../../sql/splice.js';
 import type { Caller, Context } from '../context.js';
 import { checkNewName, ownName } from '../ddl-names.js';
 import type { Names } from '../names.js';
 import { Code, refusalSql, refuseSettingVariables } from './code.js';
-import { asWritten, marked } from './marks.js';
+import { asWritten, isMarkedRouted, marked, markedRouted } from './marks.js';
 import { checkTablesOf, homeOf, physicalName } from './reach.js';
 
 /**
@@ -20,8 +22,15 @@ export async function createRoutine(sql: string, context: Context, caller: Calle
   const { noun } = code.head;
   const name = quoteName(ownName(code.target, names));
   checkNewName(code.target, names);
-  const home = checkRoutine(code, await calledRoutines(code, context), names);
+  const called = await calledRoutines(code, context);
+  const place = noun === 'PROCEDURE' ? placeOf(code, called, names) : checkRoutine(code, called, names);
+  const home = place === 'router' ? undefined : place;
+  if (place === 'router') parseProcedure(sql);
+  const withBody = (body: string): string =>
+    spliceText(sql, [replacing(code.target, name), replacing(code.body, body)]);
   const sqlOn = (source: string): string => {
+    if (place === 'router')
+      return withBody(markedRouted(code.writtenBody, refusalSql(`${code.title} without a router`)));
     const refusal = `${refusalSql(`${code.title} on source ${source}, since ${home?.table} is on ${home?.source}`)}${noun === 'FUNCTION' ? ' RETURN NULL;' : ''}`;
     const body = code.bodyFor(names, (table) => physicalName(names.layout, table, source));
     const sent =
@@ -30,7 +39,7 @@ export async function createRoutine(sql: string, context: Context, caller: Calle
         : body === code.writtenBody
           ? body
           : marked(code.writtenBody, `${body};`);
-    return spliceText(sql, [replacing(code.target, name), replacing(code.body, sent)]);
+    return withBody(sent);
   };
   const { first, all } = caller.sources;
   if (noun === 'EVENT' && home && home.source !== first.name)
@@ -65,8 +74,21 @@ export async function alterRoutine(sql: string, { names }: Context, caller: Call
   return first.query(sent, caller.options);
 }
 
+/** Where a procedure or a CALL runs. Whatever no one source may run is left to the router. */
+export function placeOf(code: Code, called: readonly Code[], names: Names): ReturnType<typeof homeOf> | 'router' {
+  for (const each of [code, ...called]) each.checkText(names);
+  if (called.some(({ isRouted }) => isRouted)) return 'router';
+  try {
+    for (const each of called) each.check(names);
+    return checkRoutine(code, called, names);
+  } catch (error) {
+    if (hasCode(error, 'SEGMINT_UNSUPPORTED_SQL') || isMysqlError(error, 'ER_DBACCESS_DENIED_ERROR')) return 'router';
+    throw error;
+  }
+}
+
 /** Refuses a routine that does not stay within one source, and gives that source if it needs one. */
-export function checkRoutine(code: Code, called: readonly Code[], names: Names): ReturnType<typeof homeOf> {
+function checkRoutine(code: Code, called: readonly Code[], names: Names): ReturnType<typeof homeOf> {
   code.check(names);
   if (code.head.noun === 'FUNCTION') refuseSettingVariables([code, ...called], code.title);
   for (const each of [code, ...called])
@@ -100,6 +122,9 @@ export async function readRoutines(names: readonly string[], { sources }: Contex
   );
   return rows.map(({ noun, name, body, parameters }) => {
     const list = parameters?.split(',').map((hex) => quoteName(Buffer.from(hex, 'hex').toString())) ?? [];
-    return new Code(`CREATE ${noun} ${quoteName(name)}(${list.join()}) ${asWritten(body ?? 'BEGIN END')}`);
+    return new Code(
+      `CREATE ${noun} ${quoteName(name)}(${list.join()}) ${asWritten(body ?? 'BEGIN END')}`,
+      isMarkedRouted(body ?? ''),
+    );
   });
 }

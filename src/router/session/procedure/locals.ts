@@ -1,0 +1,53 @@
+import { cellsOf } from '../../../mysql/protocol/rows.js';
+import type { Column } from '../../../mysql/protocol/column.js';
+import { quoteName } from '../../../mysql/quote.js';
+import { createOrdered } from '../../../mysql/temporary-tables.js';
+import { typeOfField } from '../../../mysql/values/index.js';
+import { takeVariables, type VariableValue } from '../../backend/variables.js';
+import type { Context } from '../context.js';
+import type { Local, Scope } from './scope.js';
+
+const table = 'segmint_local';
+let declared = 0;
+
+export function declareLocal(scope: Scope, name: string, type: string): Local {
+  const local = { name, type, variable: `@local$${++declared}` };
+  scope.declare('local', name, local);
+  return local;
+}
+
+/** Undefined forgets the variable. */
+export function setVariable(name: string, value: VariableValue | undefined, { state }: Context): void {
+  state.variables = state.variables.with(new Map([[name, value]]));
+}
+
+/** The value passes through a column of the variable's type, so that rounding and errors are MySQL's own. */
+export async function assign({ name, type, variable }: Local, sql: string, context: Context): Promise<void> {
+  if (sql === 'NULL') return setVariable(variable, undefined, context);
+  const column = quoteName(name);
+  const link = await context.view.sources.first.acquire('scratch');
+  try {
+    await link.query(`${createOrdered(table, [`${column} ${type} NULL`])};
+      INSERT INTO ${table} (${column}) VALUES (${sql}); SELECT ${column} INTO ${variable} FROM ${table} LIMIT 1`);
+    setVariable(variable, (await takeVariables(link, [variable])).get(variable), context);
+  } finally {
+    await link.query(`DROP TEMPORARY TABLE IF EXISTS ${table}`).then(
+      () => link.release(),
+      () => link.destroy(),
+    );
+  }
+}
+
+/** Each row of a result as the SQL of its values. */
+export function* literalRows(rows: readonly Buffer[], columns: readonly Column[]): Generator<string[], undefined> {
+  const types = columns.map(({ facts }) => typeOfField(facts));
+  for (const row of rows) {
+    yield cellsOf(row).map((cell, at) => {
+      const { dataType = '' } = types[at] ?? {};
+      if (!cell) return 'NULL';
+      if (/int$|decimal|double|float|year/.test(dataType)) return cell.toString();
+      const bytes = `x'${cell.toString('hex')}'`;
+      return dataType === 'bit' ? bytes : `${/binary|blob/.test(dataType) ? '_binary' : '_utf8mb4'} ${bytes}`;
+    });
+  }
+}

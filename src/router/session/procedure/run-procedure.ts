@@ -1,0 +1,272 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { invariant } from '../../../errors.js';
+import { isMysqlError, mysqlError } from '../../../mysql/errors.js';
+import type { Answer } from '../../backend/link.js';
+import type { VariableValue } from '../../backend/variables.js';
+import { header, type WriteHeader } from '../../execute/header.js';
+import type { RoutedCall } from '../../logical/code/call.js';
+import { refuse } from '../../refuse.js';
+import { Bound } from '../../sql/bound.js';
+import { type Body, type Instruction, parseArguments } from '../../sql/parse-procedure.js';
+import { type Admin, parse } from '../../sql/parse.js';
+import { findAll } from '../../sql/walk.js';
+import { evaluate } from '../assignments.js';
+import { ask, type Context } from '../context.js';
+import { noteOutcome } from '../note-outcome.js';
+import type { ResultSink } from '../result-sink.js';
+import { give } from '../run-dml.js';
+import { textValue } from '../variables.js';
+import { assign, declareLocal, literalRows, setVariable } from './locals.js';
+import { type OpenCursor, Scope } from './scope.js';
+import { standInFor, withLocals } from './with-locals.js';
+
+/** Where control goes, if not on to the next instruction: to a label, or out of a block whose handler has run. */
+interface Jump {
+  readonly to: string | Scope;
+  readonly repeats?: boolean;
+}
+
+/** Follows a procedure that no one source could run, and gives each of its statements to the caller's session. */
+export async function runProcedure(
+  given: Bound<Admin>,
+  { procedure, settings }: RoutedCall,
+  outer: Context,
+): Promise<Answer> {
+  const { name, parameters, body } = procedure;
+  const { state, session, procedures = [] } = outer;
+  if (session.isOnPool) refuse(`the procedure ${name} on the pool, since a router runs it; use getConnection()`);
+  if (procedures.includes(name)) refuse(`the procedure ${name}, which only a router could run, calling itself`);
+  const context = { ...outer, procedures: [...procedures, name] };
+  const sql = given.text(given.statement.root);
+  const args = parseArguments(sql);
+  if (args.length !== parameters.length) {
+    const counts = `expected ${parameters.length}, got ${args.length}`;
+    const title = `PROCEDURE ${context.view.catalog.layout.database}.${name}`;
+    throw mysqlError('ER_SP_WRONG_NO_OF_ARGS', `Incorrect number of arguments for ${title}; ${counts}`);
+  }
+  const targets = args.map((arg, at) => {
+    if (parameters[at]?.mode === 'IN') return undefined;
+    if (arg.kind === 'variable' && !arg.name.startsWith('@@')) return arg.name;
+    throw mysqlError('ER_SP_NOT_VAR_ARG', `OUT or INOUT argument ${at + 1} for routine ${name} is not a variable`);
+  });
+  const values = await evaluate(Bound.of(parse(sql)), args, context);
+
+  const scope = new Scope();
+  const locals = parameters.map((each) => declareLocal(scope, each.name, each.type));
+  const [before, transaction] = [state.variables.values, state.transactions.current];
+  try {
+    for (const [at, local] of locals.entries())
+      if (parameters[at]?.mode !== 'OUT') await assign(local, values[at]?.sql ?? 'NULL', context);
+    for (const [setting, text] of Object.entries(settings)) setVariable(setting, textValue(text), context);
+    await new Run(context).all(body, scope);
+    for (const [at, { variable }] of locals.entries())
+      if (targets[at]) setVariable(targets[at], state.variables.values.get(variable), context);
+  } catch (error) {
+    // Its handlers have had no chance to take back half of its work.
+    if (!isForHandlers(error) && state.transactions.current !== transaction) await state.transactions.end('rollback');
+    throw error;
+  } finally {
+    for (const each of [...Object.keys(settings), ...locals.map(({ variable }) => variable)])
+      setVariable(each, before.get(each), context);
+  }
+  const answer = header();
+  (answer[0] as WriteHeader).affectedRows = Math.max(0, state.diagnostics.rowCount);
+  return answer;
+}
+
+/** A handler is written for MySQL's errors. It must not hide a refusal, a lost source or a KILL. */
+function isForHandlers(error: unknown): error is Error & { errno: number; sqlState: string } {
+  const isMysqls = error instanceof Error && 'errno' in error && 'sqlState' in error;
+  return isMysqls && error.sqlState !== '0A000' && !isMysqlError(error, 'ER_QUERY_INTERRUPTED', 'ER_QUERY_TIMEOUT');
+}
+
+class Run {
+  readonly #context: Context;
+  readonly #sink: ResultSink;
+
+  constructor(context: Context) {
+    const { sink } = context;
+    this.#context = context;
+    this.#sink = {
+      format: sink.format,
+      holdsAll: sink.holdsAll,
+      isInternal: true,
+      rows: (rows, columns) => sink.rows(rows, columns),
+      end: (warnings) => sink.end(warnings, true),
+      ok() {},
+    };
+  }
+
+  async all(body: Body, scope: Scope): Promise<Jump | undefined> {
+    for (const instruction of body) {
+      const jump = await this.#follow(instruction, scope);
+      if (jump) return jump;
+    }
+    return undefined;
+  }
+
+  async #follow(instruction: Instruction, scope: Scope): Promise<Jump | undefined> {
+    switch (instruction.kind) {
+      case 'block':
+        return this.#block(instruction.label, instruction.body, new Scope(scope));
+      case 'loop':
+        return this.#loop(instruction.label, instruction.body, scope);
+      case 'leave':
+      case 'iterate': {
+        const { when, label, kind } = instruction;
+        // A loop whose test fails is left too.
+        let goesOn = false;
+        const test = async (sql: string): Promise<unknown> => (goesOn = (await this.#value(sql, scope)).text === '0');
+        const jump = when === undefined ? undefined : await this.#handling(scope, () => test(when));
+        return jump ?? (goesOn ? undefined : { to: label, repeats: kind === 'iterate' });
+      }
+      case 'choice': {
+        let branch: Body = [];
+        const jump = await this.#handling(scope, async () => {
+          const { text } = await this.#value(instruction.pick, scope);
+          branch = instruction.branches[Number(text ?? -1)] ?? instruction.otherwise;
+        });
+        return jump ?? this.all(branch, scope);
+      }
+      default:
+        return this.#handling(scope, () => this.#simple(instruction, scope));
+    }
+  }
+
+  async #block(label: string, body: Body, scope: Scope): Promise<Jump | undefined> {
+    try {
+      const jump = await this.all(body, scope);
+      return jump?.to === label || jump?.to === scope ? undefined : jump;
+    } finally {
+      for (const { variable } of scope.locals) setVariable(variable, undefined, this.#context);
+    }
+  }
+
+  async #loop(label: string, body: Body, scope: Scope): Promise<Jump | undefined> {
+    for (;;) {
+      const jump = await this.all(body, scope);
+      if (jump && !(jump.to === label && jump.repeats)) return jump.to === label ? undefined : jump;
+      // A loop that asks no source anything must still let others run, and be stopped.
+      await nextTurn();
+      this.#beginStatement();
+    }
+  }
+
+  async #handling(scope: Scope, work: () => Promise<unknown>): Promise<Jump | undefined> {
+    this.#beginStatement();
+    try {
+      await work();
+      return undefined;
+    } catch (error) {
+      if (!isForHandlers(error)) throw error;
+      const found = scope.handlerFor(error.errno, error.sqlState);
+      if (!found) return error instanceof NoRow ? undefined : Promise.reject(error);
+      const { handler, block } = found;
+      await this.all(handler.body, new Scope(block, { error, block }));
+      return handler.exits ? { to: block } : undefined;
+    }
+  }
+
+  #beginStatement(): void {
+    const { borrower } = this.#context.view.sources;
+    if (borrower.interruption) throw borrower.interruption;
+    borrower.beginStatement();
+  }
+
+  async #simple(instruction: Instruction, scope: Scope): Promise<void> {
+    const context = this.#context;
+    switch (instruction.kind) {
+      case 'statement':
+        return this.#statement(instruction.sql, scope);
+      case 'set': {
+        const local = scope.find('local', instruction.name);
+        if (!local) return this.#statement(instruction.sql, scope);
+        return assign(local, (await this.#value(instruction.value, scope)).sql, context);
+      }
+      case 'variables': {
+        const { sql } = instruction.value === 'NULL' ? { sql: 'NULL' } : await this.#value(instruction.value, scope);
+        for (const name of instruction.names) await assign(declareLocal(scope, name, instruction.type), sql, context);
+        return;
+      }
+      case 'condition':
+        return scope.declare('condition', instruction.name, instruction.condition);
+      case 'handler':
+        return void scope.handlers.push(instruction);
+      case 'cursor':
+        return scope.declare('cursor', instruction.name, { sql: instruction.sql, scope });
+      case 'resignal':
+        throw (
+          scope.handledError ?? mysqlError('ER_RESIGNAL_WITHOUT_ACTIVE_HANDLER', 'RESIGNAL when handler not active')
+        );
+      case 'open':
+      case 'fetch':
+      case 'close': {
+        const cursor = scope.find('cursor', instruction.name);
+        invariant(cursor, 'MySQL has checked the names');
+        if (instruction.kind === 'open') return this.#open(cursor);
+        if (!cursor.rows) throw mysqlError('ER_SP_CURSOR_NOT_OPEN', 'Cursor is not open');
+        if (instruction.kind === 'fetch') return this.#fetch(cursor.rows.next().value, instruction.into, scope);
+        cursor.rows = undefined;
+      }
+    }
+  }
+
+  async #statement(written: string, scope: Scope): Promise<void> {
+    const { view, state, session } = this.#context;
+    const { sql, targets } = withLocals(written, scope, state.variables);
+    if (/^SIGNAL\b/i.test(sql)) return void (await view.sources.first.query(sql));
+    const bound = view.binder.bind({ sql });
+    const context = { ...this.#context, observed: { bound }, sink: this.#sink };
+    for (const local of targets) setVariable(standInFor(local), state.variables.values.get(local.variable), context);
+    try {
+      const answer = await session.perform(sql, context);
+      const warnings = noteOutcome(answer, context);
+      const [result, columns = []] = answer ?? [];
+      if (Array.isArray(result)) {
+        await give(result, columns, context);
+        context.sink.end(warnings);
+      }
+      const { root } = bound.statement;
+      if (root.kind === 'control' && root.action === 'into' && state.diagnostics.rowCount === 0) throw new NoRow();
+      for (const local of targets)
+        await assign(local, state.variables.values.get(standInFor(local))?.sql ?? 'NULL', context);
+    } finally {
+      for (const local of targets) setVariable(standInFor(local), undefined, context);
+    }
+  }
+
+  async #value(written: string, scope: Scope): Promise<VariableValue> {
+    const statement = parse(withLocals(`SELECT ${written} AS v`, scope, this.#context.state.variables).sql);
+    const exprs = findAll(statement.root, 'select')[0]?.items.map(({ expr }) => expr) ?? [];
+    const [value] = await evaluate(Bound.of(statement), exprs, this.#context);
+    invariant(value, 'an expression has a value');
+    return value;
+  }
+
+  async #open(cursor: OpenCursor): Promise<void> {
+    if (cursor.rows) throw mysqlError('ER_SP_CURSOR_ALREADY_OPEN', 'Cursor is already open');
+    const { sql } = withLocals(cursor.sql, cursor.scope, this.#context.state.variables);
+    const [rows, columns] = await ask(sql, { ...this.#context, observed: {} });
+    cursor.rows = literalRows(rows as Buffer[], columns);
+  }
+
+  async #fetch(row: readonly string[] | undefined, names: readonly string[], scope: Scope): Promise<void> {
+    if (!row) throw mysqlError('ER_SP_FETCH_NO_DATA', noData);
+    if (row.length !== names.length)
+      throw mysqlError('ER_SP_WRONG_NO_OF_FETCH_ARGS', 'Incorrect number of FETCH variables');
+    for (const [at, name] of names.entries()) {
+      const local = scope.find('local', name);
+      invariant(local, 'MySQL has checked the names');
+      await assign(local, row[at] ?? 'NULL', this.#context);
+    }
+  }
+}
+
+const noData = 'No data - zero rows fetched, selected, or processed';
+
+/** A SELECT ... INTO that finds nothing only warns, but a handler may take that up. */
+class NoRow extends Error {
+  readonly errno = 1329;
+  readonly sqlState = '02000';
+  override readonly message = noData;
+}
