@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { statuses } from '../../src/mysql/protocol/constants.ts';
 import { startMysql, isMariaDb, programs } from '../support/mysql.ts';
 import { ADMIN_TOKEN, segmint } from '../support/node.ts';
 import { startPort } from '../support/port.ts';
@@ -25,6 +26,19 @@ const outcome = (promise) =>
   );
 const client = (program, { port, password, database }, ...flags) =>
   run(program, ['--no-defaults', '-h127.0.0.1', `-P${port}`, '-uapp', `-p${password}`, '-N', ...flags, database]);
+
+await t.test("a procedure's result says that more follows, also after its columns", async (t) => {
+  const connection = await port.connect();
+  await connection.query('CREATE PROCEDURE twice() BEGIN SELECT 1; SELECT 2; END');
+  const received = [];
+  connection.connection.stream.on('data', (bytes) => received.push(bytes));
+  await connection.query('CALL twice()');
+  const ends = Buffer.concat(received).toString('hex').matchAll(/050000..fe0000(..)00/g);
+  t.same(
+    Array.from(ends, ([, status]) => parseInt(status, 16) & statuses.moreResults),
+    Array(4).fill(statuses.moreResults),
+  );
+});
 
 await t.test('each role reaches what it should', async (t) => {
   const tried = ['SELECT * FROM orders', 'DELETE FROM orders', 'SELECT * FROM unlisted', 'DROP TABLE IF EXISTS gone'];

@@ -34,7 +34,7 @@ export async function runCall(bound: Bound<Admin>, context: Context): Promise<An
   if (!transaction && last.serverStatus & statuses.inTransaction)
     refuse(`${call.title}, which left a transaction open; that has been rolled back`);
   for (const [at, rows] of results.entries()) {
-    await sink.rows(rows as Buffer[], runtime.logical.names.inColumns(columns[at] as unknown as Column[]));
+    await sink.rows(rows as Buffer[], runtime.logical.names.inColumns(columns[at] as unknown as Column[]), true);
     sink.end(0, true);
   }
   return [{ ...last, insertIds: [] }, []];

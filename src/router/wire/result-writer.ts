@@ -34,9 +34,9 @@ export class ResultWriter implements ResultSink {
     return this.#peer.sendsFiles ? (name) => readLocalFile(this.#peer, name) : undefined;
   }
 
-  rows(given: readonly Buffer[], columns: readonly Column[]): Promise<boolean> | undefined {
+  rows(given: readonly Buffer[], columns: readonly Column[], hasMore = false): Promise<boolean> | undefined {
     const { channel } = this.#peer;
-    if (!this.#begun) this.#begin(columns);
+    if (!this.#begun) this.#begin(columns, hasMore);
     const rows = this.#encoder?.encode(given, this.format === 'binary packets') ?? given;
     if (this.cursor) return this.cursor.add(rows);
     channel.writer.packets(rows);
@@ -53,14 +53,15 @@ export class ResultWriter implements ResultSink {
     this.#peer.ok(header, this.#status(false));
   }
 
-  #begin(given: readonly Column[]): void {
+  /** A client that skips a result's rows looks for `hasMore` after its columns. */
+  #begin(given: readonly Column[], hasMore: boolean): void {
     const { channel, resultsSet, extended } = this.#peer;
     this.#encoder = resultsSet && new ResultEncoder(given, resultsSet, this.storedSets);
     const columns = this.#encoder?.columns ?? given;
     this.#begun = this.hasAnswered = true;
     if (this.cursor) return void (this.cursor.columns = columns);
     channel.writer.begin().sizedInteger(columns.length).end();
-    writeColumns(channel.writer, columns, extended, this.#status(false));
+    writeColumns(channel.writer, columns, extended, this.#status(hasMore));
   }
 
   #status(hasMore: boolean): number {
