@@ -88,7 +88,14 @@ t.test('writes across shards do what they do to unsplit tables', async (t) => {
     await same(sql, params);
   }
   await t.rejects(db.query('DELETE FROM o WHERE ROWNUM() <= 2'), refusal(/ROWNUM/));
-  await t.rejects(db.query('DELETE FROM log LIMIT 1'), refusal(/log, which has no primary key/));
+  await same("INSERT INTO log VALUES (0, 'l'), (0, 'l'), (1, 'l'), (1, 'l'), (1, 'l')");
+  const counting = comparing(t, db, unsplit);
+  await counting("UPDATE log SET text = 'l' WHERE text = 'l' LIMIT 3");
+  await counting("UPDATE log SET text = 'm' WHERE text = 'l' LIMIT ? -- some", [3]);
+  await counting("DELETE FROM log WHERE text IN ('l', 'm') LIMIT 0");
+  await counting("DELETE FROM log WHERE text IN ('l', 'm') /*!40000 LIMIT 4 */");
+  t.match(await db.execute("DELETE FROM log WHERE text IN ('l', 'm') LIMIT ?", [9]), [{ affectedRows: 1 }]);
+  await t.rejects(db.query('DELETE FROM log ORDER BY k LIMIT 1'), refusal(/log, which has no primary key/));
   t.match(await db.explain('DELETE FROM o ORDER BY n LIMIT 1'), { plan: /by key/, steps: [{ sql: /FOR UPDATE/ }] });
 });
 

@@ -4,7 +4,7 @@ import type { Answer, RowOptions } from '../../backend/link.js';
 import type { Write } from '../../plan/command.js';
 import type { ByKeyStep, Refused, SendStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
-import { combine, type WriteHeader } from '../header.js';
+import { combine, rowsMatched, type WriteHeader } from '../header.js';
 import { scanShards } from '../scan-shards.js';
 import type { Shards } from '../shards.js';
 import { keysBelongIn } from './place-rows.js';
@@ -22,15 +22,36 @@ export function unlessRefused<Step extends SendStep | ByKeyStep>(step: Step | Re
 }
 
 export async function sendAsWritten(
-  { writes, trial, clockSource }: SendStep,
+  { writes, trial, clockSource, limit }: SendStep,
   execution: Execution,
   options: RowOptions | undefined,
 ): Promise<Answer> {
   if (trial) await runTrial(trial, execution);
   const { shards } = execution;
+  if (limit !== undefined) {
+    const send = (): Promise<Answer[]> => sendUpTo(limit, shards, writes, options);
+    return combine(await asOneStatement(shards, clockSource, () => scanShards(shards, writes, send)));
+  }
   if (writes.length === 1) return combine(await shards.write(writes, options));
   const send = (): Promise<Answer[]> => sendWrites(shards, writes, options, { clockSource });
   return combine(await shards.atomically(() => scanShards(shards, writes, send)));
+}
+
+async function sendUpTo(
+  limit: number,
+  shards: Shards,
+  writes: readonly Write[],
+  options: RowOptions | undefined,
+): Promise<Answer[]> {
+  const answers: Answer[] = [];
+  let left = limit;
+  for (const write of writes) {
+    const answer = combine(await shards.write([{ ...write, sql: `${write.sql} LIMIT ${left}` }], options));
+    answers.push(answer);
+    left -= Math.max(rowsMatched(answer), (answer[0] as WriteHeader).affectedRows);
+    if (left === 0) break;
+  }
+  return answers;
 }
 
 /** Runs the steps of one statement: all or none, and with one clock if it reads the time. */

@@ -1,11 +1,12 @@
 import { hasCode } from '../../../errors.js';
 import { mysqlError } from '../../../mysql/errors.js';
+import { identityOf } from '../../../mysql/row-identity.js';
 import { withoutSafeUpdates } from '../../../mysql/safe-updates.js';
 import { nodeAt } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
 import type { Change } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
-import { type Edit, inserting } from '../../sql/splice.js';
+import { type Edit, inserting, replacing } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
 import { type ShardTarget, singleTarget } from '../colocation.js';
 import { commandFor, type Write, writeOf } from '../command.js';
@@ -48,6 +49,10 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
   );
   const oneShardOnly =
     root.limit !== undefined || (root.orderBy.length > 0 && root.returning.length > 0) || numbersRows(root, anchor);
+  // Rows with no key can't be chosen first. With no order either, any rows will do.
+  const { schema, kind } = anchor.table;
+  const takesAnyRows = root.orderBy.length + root.returning.length === 0 && root.from.kind === 'table';
+  const sharedLimit = takesAnyRows && kind === 'split' && schema && !identityOf(schema).unique ? root.limit : undefined;
   const inPlace = planInPlace(prepared, anchor, written);
   const idLookups = planIdLookups(analysis, anchor);
   let byKey: ReturnType<typeof byKeyPlanner> | undefined;
@@ -90,6 +95,12 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
       return send([writeOf(commandFor(bound, prepared, single), changes)]);
     }
     if (countsRows) refuseCounting();
+    const limit = sharedLimit?.count && newKeys.length === 0 ? Number(bound.text(sharedLimit.count)) : NaN;
+    const inTurn = sharedLimit && limit >= 0 && shards.length > 1 && inPlace(routes, shards);
+    if (inTurn) {
+      const writes = inTurn.map((target) => writeOn(target, [replacing(sharedLimit, '')]));
+      return { ...send(writes), limit: Math.min(limit, Number.MAX_SAFE_INTEGER) };
+    }
     const targets = shards.length > 1 && oneShardOnly ? undefined : inPlace(routes, shards);
     const { lookups = [], idCount = 0 } = (shards.length > 1 && idLookups?.(bound.values, shards, 'shard')) || {};
     if (lookups.length === 0 || !root.where) {

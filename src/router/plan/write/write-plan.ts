@@ -34,6 +34,8 @@ export interface Demands {
 export interface SendStep extends Demands {
   readonly kind: 'send';
   readonly writes: readonly Write[];
+  /** A LIMIT that the writes lack. They then go in turn, each with what is left of it. */
+  readonly limit?: number;
   /** Set when it gives shard keys constants that may belong elsewhere. If they do, `moving` runs instead. */
   readonly keyChange: { readonly newKeys: readonly NewKey[]; readonly moving: ByKeyStep | Refused } | undefined;
 }
