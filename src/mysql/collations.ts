@@ -19,6 +19,11 @@ export function characterSetOf(collation: string): string {
   return collation.replace(/_.*/, '');
 }
 
+/** The narrower set in which a cast to text has this very collation. No cast can name a collation. */
+export function castSetOf(collation: string): string | undefined {
+  return /^(utf8mb3(?=_general_ci$)|latin1(?=_swedish_ci$))/.exec(collation)?.[0];
+}
+
 /** The collation of utf8mb4 that compares most like this one. */
 export function inUtf8mb4(collation: string): string {
   if (/^utf8(mb\d)?_(?!tolower|general_mysql500)/.test(collation)) return collation.replace(/^[^_]+/, 'utf8mb4');

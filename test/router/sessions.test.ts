@@ -141,6 +141,16 @@ t.test('dialects and executable comments', (t) =>
   ]),
 );
 
+t.test("a cast to text is in the client's narrower character set, and so gives way to a column's", (t) =>
+  compare(t, [
+    'SET NAMES utf8',
+    "SELECT id, 'as char)', CONCAT(id, CHAR(65)) FROM orders WHERE note <> CAST(id AS CHAR) ORDER BY id",
+    'SELECT CAST(id AS CHAR(5)) FROM orders UNION SELECT note FROM orders ORDER BY 1',
+    'SET NAMES latin1',
+    'SELECT COUNT(*), COLLATION(CONVERT(1, CHAR)) FROM orders WHERE note = CONVERT(id, CHAR)',
+  ]),
+);
+
 t.test('several statements in a call', (t) => {
   const { session } = login(t);
   const body = 'CREATE PROCEDURE p() BEGIN IF 1 THEN SELECT 1; END IF; END';

@@ -33,7 +33,9 @@ await t.test("a procedure's result says that more follows, also after its column
   const received = [];
   connection.connection.stream.on('data', (bytes) => received.push(bytes));
   await connection.query('CALL twice()');
-  const ends = Buffer.concat(received).toString('hex').matchAll(/050000..fe0000(..)00/g);
+  const ends = Buffer.concat(received)
+    .toString('hex')
+    .matchAll(/050000..fe0000(..)00/g);
   t.same(
     Array.from(ends, ([, status]) => parseInt(status, 16) & statuses.moreResults),
     Array(4).fill(statuses.moreResults),

@@ -2,7 +2,7 @@ import { sameName } from '../../mysql/quote.js';
 import { columnOf, type ForeignKey } from '../../mysql/schema.js';
 import { refuse } from '../refuse.js';
 import { logicalConstraintName } from './constraint-names.js';
-import { followsParent, includesAll, keyToParent, placingColumns } from './family.js';
+import { followsParent, includesAll, keyToParent } from './family.js';
 import { keyTypeOf } from './key-type.js';
 import type { Layout } from './layout.js';
 import { hasSameSources, isDefined, nodeAt, placedAlike, type Table } from './table.js';
@@ -14,7 +14,8 @@ export const heldPrefix = 'segmint_held_';
 /** What would let a foreign key from `child` to the table named `parent` stay on one shard. */
 export function crossingAdvice(child: Table, parent: string, kind: Table['kind'] | undefined): string {
   if (kind === 'broadcast') return 'take CASCADE or SET NULL off it, since they would change where its rows belong';
-  if (parent === child.name) return `drop it, or split ${parent} by a column that a row shares with the one it refers to, and add that to the key`;
+  if (parent === child.name)
+    return `drop it, or split ${parent} by a column that a row shares with the one it refers to, and add that to the key`;
   const others = followsParent(child)
     ? `drop the key, since the rows live with ${child.parent}`
     : `split both tables by the columns of the key, or give ${child.name} \`parent: ${parent}\``;

@@ -5,7 +5,6 @@ import type { Dml, Expr } from '../sql/ast.js';
 import { Bound } from '../sql/bound.js';
 import type { SessionCommand } from '../sql/parse-session.js';
 import { parse, type Statement } from '../sql/parse.js';
-import { plainSql } from '../sql/plain-sql.js';
 import { replacing, spliceText } from '../sql/splice.js';
 import { evaluate } from './assignments.js';
 import type { Context } from './context.js';
@@ -63,8 +62,7 @@ function find(name: string, verb: string, { state }: Context): Statement {
 async function statementOf(bound: Bound, text: Expr, context: Context): Promise<Statement> {
   const isText = text.kind === 'literal' && typeof text.value === 'string';
   const given = isText ? text.value : (await evaluate(bound, [text], context))[0]?.text;
-  const { flavor, dialect } = context.state.variables;
-  const statement = parse(plainSql(String(given ?? 'NULL'), flavor, dialect));
+  const statement = parse(context.state.variables.plain(String(given ?? 'NULL')));
   const { root } = statement;
   if (root.kind === 'control' && /^(prepare|execute|deallocate|set-for)$/.test(root.action))
     throw mysqlError('ER_UNSUPPORTED_PS', 'This command is not supported in the prepared statement protocol yet');

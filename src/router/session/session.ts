@@ -15,7 +15,6 @@ import type { Query } from '../sql/ast.js';
 import type { Request } from '../sql/binder.js';
 import type { Bound } from '../sql/bound.js';
 import type { Control } from '../sql/parse-control.js';
-import { plainSql } from '../sql/plain-sql.js';
 import { firstStatement } from '../sql/split-statements.js';
 import type { Caller, Context } from './context.js';
 import { usesOnlyLocks } from './named-locks.js';
@@ -194,7 +193,7 @@ export class Session implements Caller {
 
   /** Answers a PREPARE. */
   describe(sql: string): Promise<Description> {
-    return this.describePlain(this.#plain(sql));
+    return this.describePlain(this.#state.variables.plain(sql));
   }
 
   async describePlain(sql: string): Promise<Description> {
@@ -272,13 +271,8 @@ export class Session implements Caller {
     return { view: this.#view, state: this.#state, session: this, observed: { isConfined: this.isConfined }, sink };
   }
 
-  #plain(sql: string): string {
-    const { flavor, dialect } = this.#state.variables;
-    return dialect || sql.includes('/*') ? plainSql(sql, flavor, dialect) : sql;
-  }
-
   #bind(request: Request, observed: Observed): Bound {
-    const sql = this.#plain(request.sql);
+    const sql = this.#state.variables.plain(request.sql);
     const bound = (observed.bound = this.#runtime.binder.bind(sql === request.sql ? request : { ...request, sql }));
     this.#state.transactions.beginUnlessAutocommit(bound.statement);
     return bound;

@@ -1,5 +1,5 @@
 import { SegmintError } from '../../errors.js';
-import { characterSetOf, inUtf8mb4, loginCollation } from '../../mysql/collations.js';
+import { castSetOf, characterSetOf, inUtf8mb4, loginCollation } from '../../mysql/collations.js';
 import type { Flavor } from '../../mysql/flavor.js';
 import { capabilities as asked } from '../../mysql/protocol/constants.js';
 import { quoteValue } from '../../mysql/quote.js';
@@ -8,6 +8,7 @@ import { type TimeLimit, timeLimitOf, treatmentOf } from '../../mysql/system-var
 import { SessionSettings } from '../backend/session-settings.js';
 import type { ServerFacts } from '../backend/set-up-session.js';
 import type { VariableValue } from '../backend/variables.js';
+import { castingTo, plainSql } from '../sql/plain-sql.js';
 
 export interface CharacterSets {
   readonly client: string;
@@ -37,6 +38,7 @@ export class Variables {
   readonly selectLimit: string | undefined;
   readonly timeLimit: TimeLimit | undefined;
   readonly #server: ServerFacts;
+  readonly #castSet: string | undefined;
 
   /** `server` is the first source's. */
   static atLogin(server: ServerFacts, capabilities: number, collationId: number | undefined): Variables {
@@ -55,6 +57,7 @@ export class Variables {
     this.values = values;
     this.settings = new SessionSettings(capabilities, forSources(values, server));
     this.dialect = dialectOf(textOf('sql_mode') ?? '');
+    this.#castSet = castSetOf(textOf('collation_connection') ?? '');
     const results = textOf('character_set_results');
     this.characterSets = {
       client: textOf('character_set_client') ?? 'utf8mb4',
@@ -72,6 +75,13 @@ export class Variables {
   get firstSqlMode(): string {
     const flags = this.#server.sqlMode.split(',').filter((flag) => flag && flag !== 'IGNORE_SPACE');
     return [...(this.settings.capabilities & asked.ignoreSpace ? ['IGNORE_SPACE'] : []), ...flags].join();
+  }
+
+  /** A caller's SQL as it must be written for the sources, which lack some of these settings. */
+  plain(given: string): string {
+    const { flavor, dialect } = this;
+    const sql = dialect || given.includes('/*') ? plainSql(given, flavor, dialect) : given;
+    return this.#castSet ? castingTo(this.#castSet, sql, flavor) : sql;
   }
 
   with(changes: Changes): Variables {

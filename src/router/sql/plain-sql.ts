@@ -6,6 +6,7 @@ import type { Operation, Span } from './ast.js';
 import { type Landmark, landmarks, masked } from './landmarks.js';
 import { parse, type Statement } from './parse.js';
 import { type Edit, inserting, replacing, spliceText } from './splice.js';
+import { tokenize } from './tokenize.js';
 import { findAll, isInside, unwrap } from './walk.js';
 
 /** A caller's SQL in the usual dialect, with the executable comments that this server would run opened and the rest gone. */
@@ -34,6 +35,22 @@ export function plainSql(given: string, flavor: Flavor, dialect: Dialect | undef
   if (pipes.length > 0) edits.push(...pipes.map((pipe) => replacing(pipe, ',')), ...joins.flatMap(asConcat));
   if (negates) edits.push(...operations.flatMap((operation) => asSign(sql, operation)));
   if (matches) edits.push(...operations.flatMap(withoutEscape));
+  return spliceText(sql, [...edits, ...keptNames(sql, root, edits)]);
+}
+
+/** Text in a narrower set gives way to a column of utf8mb4. In utf8mb4 itself, their two collations would clash. */
+export function castingTo(characterSet: string, sql: string, flavor: Flavor): string {
+  if (!/\bCHAR\b/i.test(sql) || !/\b(CAST|CONVERT)\b/i.test(sql)) return sql;
+  const text = masked(sql, [...landmarks(sql, flavor, undefined)]);
+  const root = treeOf(text);
+  const tokens = root ? tokenize(text) : [];
+  const edits = tokens.flatMap(({ key }, at) => {
+    const before = tokens[at - 1]?.key;
+    if (key !== 'CHAR' || (before !== 'AS' && before !== ',')) return [];
+    // After a comma, CHAR(n) may be the function.
+    const next = tokens[at + (before === 'AS' && tokens[at + 1]?.key === '(' ? 4 : 1)];
+    return next?.key === ')' ? inserting(next.start, ` CHARACTER SET ${characterSet}`) : [];
+  });
   return spliceText(sql, [...edits, ...keptNames(sql, root, edits)]);
 }
 

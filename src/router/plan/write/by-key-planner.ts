@@ -137,7 +137,9 @@ function keyedTable(prepared: Prepared<Change>, ref: Ref, written: readonly Ref[
   const { root } = statement;
   const table = definitionOf(ref);
   const identity = identityOf(table.schema);
-  const needsKey = root.limit ? `${root.orderBy.length > 0 ? 'ORDER BY with ' : ''}LIMIT` : callsAny(root, volatileFunctions) && 'a changing function';
+  const needsKey = root.limit
+    ? `${root.orderBy.length > 0 ? 'ORDER BY with ' : ''}LIMIT`
+    : callsAny(root, volatileFunctions) && 'a changing function';
   if (needsKey && !identity.unique)
     refuse(`${needsKey} in a write across shards to ${table.name}, which has no primary key`);
   const assignments = root.assignments.filter(

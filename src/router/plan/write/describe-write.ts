@@ -42,9 +42,9 @@ export function selectionsIn(step: ByKeyStep | InsertStep): Selection[] {
 function stepsOf(step: WriteStep): readonly ExplainedStep[] {
   const sent = (commands: readonly Command[]): readonly ExplainedStep[] => explained('', commands).steps;
   if (step.kind === 'send') {
- const tail = step.limit === undefined ? '' : ` LIMIT <what is left of ${step.limit}>`;
- return sent(step.writes.map((write) => ({ ...write, sql: write.sql + tail })));
-}
+    const tail = step.limit === undefined ? '' : ` LIMIT <what is left of ${step.limit}>`;
+    return sent(step.writes.map((write) => ({ ...write, sql: write.sql + tail })));
+  }
   if (step.kind === 'insert unsplit') return sent([step.write]);
   if (step.kind === 'find by ID') return sent([...step.lookups, ...step.found.writes]);
   const reads = selectionsIn(step).map(({ sql, plainSql }) => ({
