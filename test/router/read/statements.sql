@@ -227,3 +227,6 @@ mysql: (SELECT id FROM orders FOR UPDATE OF orders) UNION (SELECT shop_id FROM s
 mysql: SELECT id FROM orders o JOIN lands l ON land = 'de' JOIN parts p ON part = 1 FOR UPDATE OF p
 mysql: SELECT d.id FROM (SELECT id FROM orders) d JOIN parts p ON part = 1 FOR UPDATE OF p
 mysql: SELECT * FROM (SELECT id, user_id FROM orders) d (a, b) WHERE a < 4
+SELECT AVG(total) FROM orders UNION ALL SELECT 1.12345678
+SELECT status, AVG(shop_id) FROM orders GROUP BY status UNION SELECT 'all', AVG(total) FROM orders
+SELECT AVG(shop_id) FROM orders UNION SELECT 1 UNION ALL SELECT 1.12345678

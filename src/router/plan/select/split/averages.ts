@@ -1,13 +1,14 @@
 import { heldAverageSql, quotientsHideDigits } from '../../../../mysql/averages.js';
 import type { Flavor } from '../../../../mysql/flavor.js';
-import type { AstNode, Column, Expr, FunctionCall, Query } from '../../../sql/ast.js';
+import type { AstNode, Column, Expr, FunctionCall, Query, QueryBody, SetOperation } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
 import { constantOf } from '../../../sql/constant-of.js';
 import { outermost } from '../../../sql/portable.js';
 import { inserting, replacing } from '../../../sql/splice.js';
-import { isInside, walk } from '../../../sql/walk.js';
+import { findAll, isInside, walk } from '../../../sql/walk.js';
 import type { Block } from './block.js';
-import { choicesOf, decimalsOf, doubleFunctions, tests } from './decimals.js';
+import { choicesOf, decimalsOf, doubleFunctions, mostDecimals, tests } from './decimals.js';
+import { isStar } from './from-clause.js';
 import type { NestedEdit } from './relation.js';
 
 // An AVG is combined as SUM / COUNT, which on MySQL lacks the digits that AVG holds but does not show. Where they could
@@ -20,6 +21,8 @@ export interface AverageUse {
   readonly takes: 'shown' | 'held' | 'held if stored' | 'double';
   /** The expression that must be given back its own decimals. */
   readonly narrowed?: Expr;
+  /** If that is an item of a UNION, the same column's items on all sides. It has the decimals of the longest. */
+  readonly column?: readonly Expr[];
 }
 
 const usualAddedDecimals = 4n;
@@ -59,7 +62,19 @@ function useOf(block: Block, at: Expr): AverageUse | undefined {
 
   if (taker?.kind === 'select') {
     if (!taker.items.some(({ expr }) => expr === value)) return use('held');
-    return use(taker === (root as Query).body ? 'held if stored' : 'shown');
+    if (taker === (root as Query).body) return use('held if stored');
+    const side = taker;
+    const operation = around.findLast(
+      (node): node is SetOperation => node.kind === 'set-operation' && sidesOf(node).includes(side),
+    );
+    // A window's rows have been stored by then.
+    if (!operation || (side === block.select && block.windowed)) return use('shown');
+    const column = columnOf(
+      operation,
+      side.items.findIndex(({ expr }) => expr === value),
+    );
+    const isExact = column && typeof mostDecimals(column, block) === 'object';
+    return isExact ? { at, takes: 'held', narrowed: value, column } : undefined;
   }
   if (taker?.kind === 'query' || taker?.kind === 'window') return use('held');
   if (taker?.kind === 'operation') {
@@ -82,18 +97,36 @@ function useOf(block: Block, at: Expr): AverageUse | undefined {
   return name === 'ROUND' ? narrowing(taker) : undefined;
 }
 
+/** The sides of a set operation, however it is nested. */
+function sidesOf(body: QueryBody): QueryBody[] {
+  if (body.kind === 'set-operation') return [body.left, body.right].flatMap(sidesOf);
+  return body.kind === 'query' ? sidesOf(body.body) : [body];
+}
+
+/** The items that make one column of a set operation. Undefined if they are not known, or are stored in several steps. */
+function columnOf(operation: SetOperation, place: number): Expr[] | undefined {
+  const isAlike = ({ operator, all }: SetOperation): boolean =>
+    operator === operation.operator && all === operation.all;
+  const items = sidesOf(operation).map((side) =>
+    side.kind === 'select' && !side.items.some(({ expr }) => isStar(expr)) ? side.items[place]?.expr : undefined,
+  );
+  return findAll(operation, 'set-operation').every(isAlike) && items.every((item) => item !== undefined)
+    ? items
+    : undefined;
+}
+
 /** Puts the quotient of `sum` and `count` in the place of a use. */
 export function averageEdits(
   bound: Bound,
   block: Block,
-  { at, takes, narrowed }: AverageUse,
+  { at, takes, narrowed, column }: AverageUse,
   { sum, count, stored }: { sum: string; count: string; stored: boolean },
 ): NestedEdit[] {
   if (takes === 'double') return [replacing(at, `(${sum} * 1e0 / ${count})`)];
   if (takes === 'shown' || (takes === 'held if stored' && !stored))
     return at.kind === 'call' ? [replacing(at, `(${sum} / ${count})`)] : [];
   const edits: NestedEdit[] = [replacing(at, heldAverageSql(sum, count))];
-  const decimals = narrowed && decimalsOf(narrowed, block, bound);
+  const decimals = narrowed && mostDecimals(column ?? [narrowed], block, bound);
   if (!narrowed || typeof decimals !== 'object') return edits;
   const { start, end } = narrowed;
   return [...edits, inserting(start, ' ROUND('), { ...inserting(end, `, ${decimals.sql})`), opensAt: start }];

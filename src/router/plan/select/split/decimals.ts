@@ -32,18 +32,32 @@ export function choicesOf(node: AstNode, sql: string): readonly Expr[] {
   return unwrap(node) === node ? [] : node.operands;
 }
 
+const most = (counts: string[]): string => (counts.length > 1 ? `GREATEST(${counts.join(', ')})` : counts.join());
+
+function combined(all: readonly Decimals[], combine: (counts: string[]) => string): Decimals {
+  if (all.includes('double')) return 'double';
+  const counts = all.flatMap((each) => (typeof each === 'object' ? each.sql : []));
+  return counts.length === all.length && counts.length > 0 ? { sql: combine(counts) } : undefined;
+}
+
+/** Those of a value that may be any of these. */
+export function mostDecimals(choices: readonly Expr[], block: Block, bound?: Bound): Decimals {
+  return combined(
+    choices.map((choice) => decimalsOf(choice, block, bound)),
+    most,
+  );
+}
+
 /** Follows MySQL's rules for the types of expressions. Without `bound`, a parameter counts as a whole number. */
 export function decimalsOf(expr: Expr, block: Block, bound?: Bound): Decimals {
-  const from = (operands: readonly Expr[], combine: (counts: string[]) => string): Decimals => {
-    const all = operands.map((operand) => decimalsOf(operand, block, bound));
-    if (all.includes('double')) return 'double';
-    const counts = all.flatMap((each) => (typeof each === 'object' ? each.sql : []));
-    return counts.length === all.length && counts.length > 0 ? { sql: combine(counts) } : undefined;
-  };
-  const most = (counts: string[]): string => (counts.length > 1 ? `GREATEST(${counts.join(', ')})` : counts.join());
+  const from = (operands: readonly Expr[], combine: (counts: string[]) => string): Decimals =>
+    combined(
+      operands.map((operand) => decimalsOf(operand, block, bound)),
+      combine,
+    );
   const divided = ([count]: string[]): string => `${count} + ${addedDecimalsSql}`;
   const choices = choicesOf(expr, block.analysis.sql);
-  if (choices.length > 0) return from(choices, most);
+  if (choices.length > 0) return mostDecimals(choices, block, bound);
   switch (expr.kind) {
     case 'literal':
     case 'param': {
