@@ -6,7 +6,8 @@ export function estimateSql({ product }: Flavor, select: string): string {
 }
 
 /** From that answer's first row, which on both servers ends in `rows`, `filtered` and `Extra`. They are NULL if none can match. */
-export function estimatedRows([first = []]: readonly (string | null)[][]): number {
+export function estimatedRows([first = []]: readonly (string | null)[][]): { read: number; kept: number } {
   const [rows, percent] = first.slice(-3);
-  return (Number(rows ?? 0) * Number(percent ?? 100)) / 100;
+  const read = Number(rows ?? 0);
+  return { read, kept: (read * Number(percent ?? 100)) / 100 };
 }

@@ -21,6 +21,11 @@ function isLonger(dataType: string, columnType: string): boolean {
   return columnType.startsWith(dataType) && parseInt(columnType.slice(dataType.length + 1)) > longestUnionVarchar;
 }
 
+/** Whether a UNION DISTINCT reads no more once it has the rows of its LIMIT. */
+export function stopsUnionAtLimit({ product }: Flavor): boolean {
+  return product === 'mysql';
+}
+
 /** Whether a group has rows. Where every aggregate is a COUNT, MySQL starts threads for each table, however small. */
 export const hasRowsSql = 'BIT_OR(1)';
 

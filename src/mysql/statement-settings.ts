@@ -5,12 +5,17 @@ export interface StatementSettings {
   readonly sqlMode?: string | undefined;
   /** Whether it may sort rows that hold documents or other long values. */
   readonly sortsLongRows?: boolean | undefined;
+  /** Whether it has derived tables that may be large. */
+  readonly derivesCopies?: boolean | undefined;
   /** Optimizer hints, without the comment around them. */
   readonly hints?: string | undefined;
 }
 
 /** MySQL sorts a document along with its row, and fails if they don't fit. It takes the memory only as it needs it. */
 const longRowsSortBytes = 2 ** 28;
+
+/** For one derived table. `temptable_max_ram` still bounds those of all sessions together. */
+const derivedTableBytes = 2 ** 28;
 
 /** MySQL can't read an empty string in a hint. */
 const emptyMode = /sql_mode\s*=\s*''/gi;
@@ -19,12 +24,16 @@ const emptyMode = /sql_mode\s*=\s*''/gi;
 export function withSettings(
   { product }: Flavor,
   sql: string,
-  { sqlMode, sortsLongRows, hints }: StatementSettings,
+  { sqlMode, sortsLongRows, derivesCopies, hints }: StatementSettings,
   hintsAt: (sql: string) => number,
 ): string {
   const mode = sqlMode !== undefined && `sql_mode = '${sqlMode}'`;
   if (product === 'mariadb') return mode ? `SET STATEMENT ${mode} FOR ${sql}` : sql;
-  const variables = [mode, sortsLongRows && `sort_buffer_size = ${longRowsSortBytes}`];
+  const variables = [
+    mode,
+    sortsLongRows && `sort_buffer_size = ${longRowsSortBytes}`,
+    derivesCopies && `tmp_table_size = ${derivedTableBytes}`,
+  ];
   const added = [hints, ...variables.map((each) => each && `SET_VAR(${each})`)].filter(Boolean).join(' ');
   if (!added) return sql;
   const at = hintsAt(sql);

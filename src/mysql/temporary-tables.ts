@@ -6,6 +6,14 @@ export function reopensTemporaryTables({ product }: Flavor): boolean {
   return product === 'mariadb';
 }
 
+/**
+ * Whether a large copy is best joined as a derived table. The server gives that the indexes that its plan needs, in memory,
+ * and finds a row there three times as fast as in InnoDB. A small one it would multiply out, taking each key for ten rows.
+ */
+export function joinsDerivedFaster({ product }: Flavor): boolean {
+  return product === 'mysql';
+}
+
 export const numberingColumn = 'segmint_number';
 
 /**
@@ -20,12 +28,21 @@ export const allowsMemoryTablesSql = `(TRUE /*!50708 AND @@disabled_storage_engi
   /*M! AND @@enforce_storage_engine IS NULL */)`;
 
 /** Whether the MEMORY engine takes a column of this type, and has no need of much room for it. */
-export function fitsMemoryTable({ dataType, columnType }: ValueType): boolean {
+function fitsMemoryTable({ dataType, columnType }: ValueType): boolean {
   const length = Number(/\((\d+)/.exec(columnType)?.[1] ?? 0);
   return (
     /^((tiny|small|medium|big)?int|decimal|double|date\w*|time\w*|(var)?(char|binary)|enum)$/.test(dataType) &&
     length <= 255
   );
+}
+
+/** The `max_heap_table_size` under which copies are made. */
+export const memoryTableBytes = 2 ** 24;
+
+/** Whether so many rows are sure to fit in that, with an index on each column. */
+export function fitInMemory(rows: number, types: readonly ValueType[]): boolean {
+  const rowBytes = types.reduce((sum, type) => sum + bytesInRow(type) + 32, 64);
+  return types.every(fitsMemoryTable) && rows * rowBytes <= memoryTableBytes / 2;
 }
 
 /** Whether an XA transaction may use temporary tables. */

@@ -6,7 +6,7 @@ import type { Key } from '../catalog/placement.js';
 import type { Expr } from '../sql/ast.js';
 import type { Constants } from '../sql/bound.js';
 import { constantOf } from '../sql/constant-of.js';
-import { conjuncts, unwrap } from '../sql/walk.js';
+import { unwrap } from '../sql/walk.js';
 import { type Analysis, isSameColumn, type Resolved } from './analysis.js';
 import { outerCondition } from './outer-condition.js';
 
@@ -44,18 +44,29 @@ export function equalColumns(analysis: Analysis, target: Resolved): Resolved[] {
   const found = [target];
   for (const current of found) {
     const others = current.ref.matches.filter(({ column }) => column === current.column).map(({ other }) => other);
-    for (const condition of current.ref.conditions.flatMap(conjuncts).map(unwrap)) {
-      if (condition.kind !== 'operation' || condition.operator !== '=') continue;
-      const [left, right] = condition.operands.map((operand) => analysis.resolve(unwrap(operand)));
-      if (right && isSameColumn(left, current)) others.push(right);
-      if (left && isSameColumn(right, current)) others.push(left);
-    }
+    others.push(...current.ref.conditions.flatMap((condition) => equatedBy(analysis, condition, current)));
     for (const other of others) {
       if (comparable(other.column, target.column) && !found.some((known) => isSameColumn(known, other)))
         found.push(other);
     }
   }
   return found;
+}
+
+/** The columns that `column` equals wherever the condition holds. */
+function equatedBy(analysis: Analysis, wrapped: Expr, column: Resolved): Resolved[] {
+  const condition = unwrap(wrapped);
+  if (condition.kind !== 'operation') return [];
+  const { operator, operands } = condition;
+  if (operator === '=') {
+    const [left, right] = operands.map((operand) => analysis.resolve(unwrap(operand)));
+    const other = isSameColumn(left, column) ? right : isSameColumn(right, column) ? left : undefined;
+    return other ? [other] : [];
+  }
+  if (operator !== 'AND' && operator !== 'OR') return [];
+  const parts = operands.map((operand) => equatedBy(analysis, operand, column));
+  if (operator === 'AND') return parts.flat();
+  return parts.reduce((common, part) => common.filter((a) => part.some((b) => isSameColumn(a, b))));
 }
 
 function demand(wrapped: Expr, isTarget: (expr: Expr) => boolean): Constraint | undefined {

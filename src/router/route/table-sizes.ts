@@ -1,8 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import type { Flavor } from '../../mysql/flavor.js';
 import { estimatedRows, estimateSql } from '../../mysql/row-estimate.js';
+import { zip } from '../../zip.js';
 import type { Command } from '../plan/command.js';
-import type { SizeProbe, TableSize } from '../plan/select/read-plan.js';
+import { sampleRows, type SizeProbe, type TableSize } from '../plan/select/read-plan.js';
 import { thresholds } from '../plan/select/thresholds.js';
 
 /** EXPLAIN leaves a note with the shards' names. */
@@ -17,29 +18,57 @@ export interface Estimator {
 /** How long an estimate is used. */
 export const sizesLastMs = 2000;
 
-/** Asks the sources' optimizers. Their counts follow every write, which those in `information_schema` do not. */
+type Rows = string[][];
+
+/**
+ * Asks the sources' optimizers. Their counts follow every write, which those in `information_schema` do not. What they say
+ * of a condition that no index serves is a fixed guess, so beside a large table it is tried on a sample.
+ */
 export class TableSizes {
-  readonly #recent = new LRUCache<string, number>({ ttl: sizesLastMs, max: 500, maxSize: 2 ** 18 });
+  readonly #recent = new LRUCache<string, Rows>({ ttl: sizesLastMs, max: 500, maxSize: 2 ** 18 });
 
   /** Undefined if a source gives no estimate. If it is down, or the statement has a mistake, the run will say so. */
   async of(probes: readonly SizeProbe[], server: Estimator): Promise<TableSize[] | undefined> {
-    const sizeOf = async ({ node, all: allSql, filtered, shards }: SizeProbe): Promise<TableSize> => {
-      const ask = (sql: string): Promise<number> => this.#rowsOf({ source: node.source, nodes: [], sql }, server);
-      const all = Math.max(1, (await ask(allSql)) * shards);
-      if (!filtered) return { rows: all, all };
-      const rows = all > thresholds.fewRows ? (await ask(filtered)) * shards : all;
-      // With no index to go by, a server may take a condition to keep every row.
-      return { rows: Math.max(1, rows < all ? rows : all / 2), all };
-    };
-    return Promise.all(probes.map(sizeOf)).catch(() => undefined);
+    try {
+      const estimates = await Promise.all(probes.map((probe) => this.#estimate(probe, server)));
+      const hasLarge = estimates.some(({ read }) => read > thresholds.fewRows);
+      const sizes = zip(probes, estimates).map(async ([probe, { all, read, kept }]) => {
+        const sampled = hasLarge && read > all / 2 ? await this.#sampledShare(probe, server) : undefined;
+        return { rows: Math.max(1, sampled === undefined ? kept : all * sampled), all };
+      });
+      return await Promise.all(sizes);
+    } catch {
+      return undefined;
+    }
   }
 
-  async #rowsOf(command: Command, server: Estimator): Promise<number> {
-    const name = `${command.source} ${command.sql}`;
+  /** Of `all` its rows, so many must be `read` to find those that are `kept`. */
+  async #estimate(probe: SizeProbe, server: Estimator): Promise<{ all: number; read: number; kept: number }> {
+    const { node, filtered, shards } = probe;
+    const { flavor } = server.sources.get(node.source);
+    const explain = (sql: string): Promise<Rows> => this.#ask(probe, estimateSql(flavor, sql), server);
+    const all = Math.max(1, estimatedRows(await explain(probe.all)).read * shards);
+    if (!filtered) return { all, read: all, kept: all };
+    if (all <= thresholds.fewRows) return { all, read: all, kept: all / 2 };
+    const { read, kept } = estimatedRows(await explain(filtered));
+    // With no index to go by, a server may take a condition to keep every row.
+    return { all, read: read * shards, kept: kept * shards < all ? kept * shards : all / 2 };
+  }
+
+  async #sampledShare(probe: SizeProbe, server: Estimator): Promise<number | undefined> {
+    const [counts = []] = probe.sample ? await this.#ask(probe, probe.sample, server) : [];
+    const [seen = 0, passed = 0] = counts.map(Number);
+    if (seen === 0) return undefined;
+    if (seen < sampleRows) return Math.max(passed, 0.5) / seen;
+    // They are the oldest rows, and a condition on time takes them all or none.
+    return passed > 0 && passed < seen ? passed / seen : undefined;
+  }
+
+  async #ask({ node: { source } }: SizeProbe, sql: string, server: Estimator): Promise<Rows> {
+    const name = `${source} ${sql}`;
     const known = this.#recent.get(name);
-    if (known !== undefined) return known;
-    const sql = estimateSql(server.sources.get(command.source).flavor, command.sql);
-    const rows = estimatedRows((await server.readCommitted<string[][]>({ ...command, sql }, asked))[0]);
+    if (known) return known;
+    const [rows] = await server.readCommitted<Rows>({ source, nodes: [], sql }, asked);
     this.#recent.set(name, rows, { size: name.length });
     return rows;
   }

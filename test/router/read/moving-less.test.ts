@@ -1,6 +1,7 @@
 import t from 'tap';
 import { thresholds } from '../../../src/router/plan/select/thresholds.ts';
 import { judge } from '../../conformance/judge.ts';
+import { isMariaDb } from '../../support/mysql.ts';
 import { startServers } from '../../support/router.ts';
 import { openShop } from './shop.ts';
 
@@ -57,6 +58,35 @@ await t.test('keys narrow a table however many they are', async (t) => {
     { sql: /in batches/, rows: Number },
   );
   for (const via of ['query', 'transaction']) await agrees(t, via === 'query' ? guarded : shop, sql, via);
+});
+
+await t.test('keys pass through every side of an OR, and through tables that stay in place', async (t) => {
+  const either = `SELECT i.price FROM shops s, items i
+    WHERE i.order_id = s.shop_id AND s.land = 'de' OR s.shop_id = i.order_id AND s.title = 'shop 2'`;
+  await agrees(t, guarded, either, 'transaction');
+  await agrees(t, shop, `${either} OR s.land = 'jp' AND i.part = s.shop_id`, 'transaction');
+  const chain = 'parts a JOIN parts b USING (brand) JOIN items i ON i.order_id = b.part';
+  await agrees(t, guarded, `SELECT i.price FROM ${chain} WHERE a.part = 3 AND RAND() < 2`);
+});
+
+await t.test('a condition that no index serves is tried on a sample', async (t) => {
+  const { steps } = await shop.db.explain(
+    'SELECT SUM(price / 7) FROM items WHERE qty <> 9 AND part IN (1, 2, 3, 4, 5, 6, 7, 8) AND price <> 0',
+  );
+  t.ok(steps[0].rows > 150, `${steps[0].rows} rows are expected of a source, which has about 180`);
+  const exists = 'SELECT title FROM shops s WHERE EXISTS (SELECT * FROM items WHERE part = s.shop_id AND RAND() < 2)';
+  t.notMatch(JSON.stringify(await shop.db.explain(exists)), 'price', 'the star of an EXISTS needs no columns');
+  await agrees(t, shop, exists);
+});
+
+await t.test('large copies', async (t) => {
+  for (const sql of [
+    // The finishing source's own rows stay there.
+    'SELECT shop_id, SUM(total / 8) FROM orders WHERE total > 20 GROUP BY shop_id',
+    // Many items have few keys, and only those orders are sent.
+    'SELECT o.status, SUM(i.price * o.total) FROM items i JOIN orders o ON o.id = i.qty GROUP BY 1',
+  ])
+    for (const via of ['query', 'execute']) await agrees(t, isMariaDb ? shop : guarded, sql, via);
 });
 
 await t.test('what only looks as if it could move less', async (t) => {

@@ -4,11 +4,14 @@ import { cellsOf } from '../../../mysql/protocol/rows.js';
 import { settle } from '../../../settle.js';
 import type { Overflow } from '../../backend/link.js';
 import {
+  derivedCopy,
   type FinishRead,
   type Input,
   type KeyMatch,
   limitSql,
+  numbersInRange,
   scratchName,
+  sentTo,
   type Slot,
   type Step,
 } from '../../plan/select/read-plan.js';
@@ -18,19 +21,12 @@ import { Overtaken } from '../../transaction/between-commits.js';
 import type { Execution } from '../execution.js';
 import type { Batch } from './batches.js';
 import { ByteBudget, Guard } from './byte-budget.js';
-import { keyBatches, keysSql, shardOfKey } from './key-batches.js';
+import { keyBatches, type KeyList, listsSql, shardOfKey } from './key-batches.js';
 import { type Part, readTogether } from './read-together.js';
 import type { Scratch } from './scratch.js';
 import { inLockOrder, joined, readAll } from './send.js';
 
 const maxSmallBytes = 2 ** 21;
-/** Each step numbers its rows in a range of its own, so their order does not depend on which source is quicker. */
-const numbersPerStep = 1e10;
-
-interface KeyList {
-  readonly match: KeyMatch;
-  readonly keys: readonly Buffer[];
-}
 
 /** Brings a statement's inputs from the shards to the sources that use them. */
 export class Gathering {
@@ -73,7 +69,8 @@ export class Gathering {
         return user.copied !== 'as keys' || (untried.has(user) && narrowsAny(user, passed.add(user)));
       });
     const isWorthTrying = (input: Input): boolean =>
-      (input.narrowed || input.matches.some((match) => this.#rowsOf(match))) && narrowsAny(input, new Set([input]));
+      (input.narrowed || input.mayRepeat || input.matches.some((match) => this.#rowsOf(match))) &&
+      narrowsAny(input, new Set([input]));
     for (let next; (next = [...untried].find(isWorthTrying));) {
       untried.delete(next);
       const budget = new ByteBudget(Math.min(maxSmallBytes, limits.maxGatheredBytes), undefined);
@@ -109,6 +106,9 @@ export class Gathering {
       // These come last, since storing rows changes the mode and time zone of a connection that may have had to read.
       for (const input of due) {
         const batch = this.#small.get(input);
+        const count = batch?.rows.length ?? this.countOf(input);
+        if (!this.#isDerived(input))
+          for (const source of this.#destinationsOf(input)) scratch.on(source).expect(input, count);
         if (batch) await this.#store(input, batch, 1, scratch);
       }
       if (stage < lastStage) await scratch.pauseAll();
@@ -123,13 +123,19 @@ export class Gathering {
   /** Fills a slot by what has been gathered so far. */
   textOf(slot: Slot, maxRows = Infinity): string {
     if (slot.slot === 'limit') return limitSql(slot, maxRows);
+    if (slot.slot === 'sent') {
+      const input = this.#plan.inputs.find(({ sent }) => sent?.table === slot.table);
+      return input?.sent && this.#isDerived(input) ? sentTo(input.sent, slot.shard) : slot.table;
+    }
     const input = this.#input(slot.input);
     if (slot.slot === 'keys') {
       const lists = this.#smallLists.get(input) ?? this.#keyLists(input);
-      return lists.map(({ match, keys }) => keysSql(match, keys, slot.shard)).join(' AND ') || 'TRUE';
+      return listsSql(lists, slot.shard);
     }
-    if (this.#isCopied(input)) return scratchName(slot.input, slot.copy);
-    return filled(input.inPlace, (inner) => this.textOf(inner));
+    const inPlace = (): string => filled(input.inPlace, (inner) => this.textOf(inner));
+    if (!this.#isCopied(input)) return inPlace();
+    const table = scratchName(slot.input, slot.copy);
+    return this.#isDerived(input) ? derivedCopy(table, inPlace()) : table;
   }
 
   async #copy(inputs: readonly Input[], scratch: Scratch, isTogether = false): Promise<void> {
@@ -137,7 +143,7 @@ export class Gathering {
     const { shards, limits } = this.#execution;
     let failure: Error | undefined;
     const partOf = (input: Input, step: Step, place: number): Part => {
-      let number = place * numbersPerStep + this.countOf(input) + 1;
+      let number = place * numbersInRange + this.countOf(input) + 1;
       const checkKeys = this.#keysCheck(input);
       const take: Overflow = (given, fields) => {
         if (failure) throw failure;
@@ -150,7 +156,11 @@ export class Gathering {
       };
       return { step, width: input.columns.length, take };
     };
-    const parts = inputs.flatMap((input) => input.steps.map((step, place) => partOf(input, step, place)));
+    const parts = inputs.flatMap((input) =>
+      input.steps
+        .filter(({ source }) => !input.leavesOwnRows || source !== last.source)
+        .map((step, place) => partOf(input, step, place)),
+    );
     const groups = groupBy(parts, (part) => (isTogether ? part.step.source : part));
     const copies = Array.from(groups.values(), (group) => ({ step: group[0].step, group }));
     const copy = ({ group }: { group: Part[] }): Promise<void> =>
@@ -185,12 +195,18 @@ export class Gathering {
   }
 
   #store(input: Input, batch: Batch<Buffer>, firstNumber: number, scratch: Scratch): Promise<unknown> | undefined {
-    this.#counts.set(input, this.countOf(input) + batch.rows.length);
+    const before = this.countOf(input);
+    this.#counts.set(input, before + batch.rows.length);
     const by = input.sent?.by;
-    const homes = by && batch.rows.map((row) => by.nodes[shardOfKey(by.key, cellsOf(row)[by.column]) ?? -1]?.source);
+    const byShard = by && groupBy(batch.rows, (row) => shardOfKey(by.key, cellsOf(row)[by.column]) ?? -1);
     const waits = this.#destinationsOf(input).flatMap((source) => {
-      const rows = homes ? batch.rows.filter((_, at) => (homes[at] ?? source) === source) : batch.rows;
-      return scratch.on(source).add(input, { ...batch, rows }, firstNumber) ?? [];
+      const add = (rows: Buffer[], first: number): Promise<unknown> | [] =>
+        scratch.on(source).add(input, { ...batch, rows }, first) ?? [];
+      if (!byShard) return add(batch.rows, firstNumber);
+      const own = [...byShard].filter(([shard]) => (by.nodes[shard]?.source ?? source) === source);
+      // The table must be made even if it gets no rows.
+      if (own.length === 0) return add([], firstNumber);
+      return own.flatMap(([shard, rows]) => add(rows, (shard + 1) * numbersInRange + before + 1));
     });
     return waits.length > 0 ? Promise.all(waits) : undefined;
   }
@@ -207,6 +223,10 @@ export class Gathering {
 
   #isCopied(input: Input): boolean {
     return input.copied === 'always' || (input.copied === 'if small' && this.#small.has(input));
+  }
+
+  #isDerived(input: Input): boolean {
+    return input.isDerived && !this.#small.has(input);
   }
 
   #rowsOf({ input }: KeyMatch): Buffer[] | undefined {

@@ -7,14 +7,35 @@ import type { Input, KeyMatch } from '../../plan/select/read-plan.js';
 import { thresholds } from '../../plan/select/thresholds.js';
 import { loadedTable, type Scratch } from './scratch.js';
 
+const maxCombinations = 20_000;
+
 /** For an integer key. Undefined for NULL, and where only a server can read the value. */
 export function shardOfKey(key: ShardKey, bytes: Buffer | null | undefined): number | undefined {
   const read = bytes ? key.type.read(bytes.toString('latin1')) : undefined;
   return read === undefined ? undefined : key.shardOf(read);
 }
 
-/** The condition that a row of one shard has one of these keys. */
-export function keysSql({ sql, type, key }: KeyMatch, values: readonly Buffer[], shard: number): string {
+export interface KeyList {
+  readonly match: KeyMatch;
+  readonly keys: readonly Buffer[];
+}
+
+/**
+ * The condition that a row of one shard has a key from each list. In an index of several columns a server would seek every
+ * combination, or give up and scan. So once those are many, a list only filters.
+ */
+export function listsSql(lists: readonly KeyList[], shard: number): string {
+  let combinations = 1;
+  const tests = lists.map(({ match, keys }, at) => {
+    const test = keysSql(match, keys, shard);
+    if (match.sql === lists[0]?.match.sql && at > 0) return test;
+    combinations *= keys.length;
+    return at > 0 && combinations > maxCombinations ? `IF(${test}, 1, 0)` : test;
+  });
+  return tests.join(' AND ') || 'TRUE';
+}
+
+function keysSql({ sql, type, key }: KeyMatch, values: readonly Buffer[], shard: number): string {
   const own = key ? values.filter((bytes) => (shardOfKey(key, bytes) ?? shard) === shard) : values;
   return own.length > 0 ? codecOf(type).oneOf(sql, own) : 'FALSE';
 }

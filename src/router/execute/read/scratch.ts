@@ -5,7 +5,7 @@ import { invariant } from '../../../errors.js';
 import { quoteName } from '../../../mysql/quote.js';
 import { type ColumnSchema, typeOf } from '../../../mysql/schema.js';
 import { withSettings } from '../../../mysql/statement-settings.js';
-import { fitsMemoryTable, numberingColumn, numberingKey } from '../../../mysql/temporary-tables.js';
+import { fitInMemory, memoryTableBytes, numberingColumn, numberingKey } from '../../../mysql/temporary-tables.js';
 import { exactSession } from '../../../mysql/values/codec.js';
 import { typeOfField } from '../../../mysql/values/field-type.js';
 import { RowLiterals } from '../../../mysql/values/row-literals.js';
@@ -13,7 +13,7 @@ import { settle } from '../../../settle.js';
 import type { Link } from '../../backend/link.js';
 import type { Source } from '../../backend/source.js';
 import { type FinishRead, type Input, scratchName } from '../../plan/select/read-plan.js';
-import { isLong } from '../../plan/select/split/reduction.js';
+import { isLong } from '../../plan/select/split/relation.js';
 import type { Branch } from '../../transaction/branch.js';
 import type { Shards } from '../shards.js';
 import type { Batch } from './batches.js';
@@ -22,8 +22,9 @@ import { Spool } from './spool.js';
 import { refuseStoredFunctions } from './stored-functions.js';
 
 const maxMemoryRows = 250;
-const enter = `SET @segmint_mode = @@sql_mode, @segmint_zone = @@time_zone, ${exactSession}`;
-const leave = 'SET sql_mode = @segmint_mode, time_zone = @segmint_zone';
+const enter = `SET @segmint_mode = @@sql_mode, @segmint_zone = @@time_zone, @segmint_heap = @@max_heap_table_size,
+  max_heap_table_size = ${memoryTableBytes}, ${exactSession}`;
+const leave = 'SET sql_mode = @segmint_mode, time_zone = @segmint_zone, max_heap_table_size = @segmint_heap';
 
 /** Temporary tables on one connection, with the types and collations of the columns that they copy. */
 export class Scratch {
@@ -32,6 +33,8 @@ export class Scratch {
   readonly #source: Source;
   readonly #loader = new Loader(() => this.#connect());
   readonly #inputs = new Map<Input, RowLiterals>();
+  /** How many rows, at most, the inputs have that are known to need their indexes. */
+  readonly #expected = new Map<Input, number>();
   readonly #tables: string[] = [];
   #link: Promise<Link> | undefined;
   /** The Unix time at which the transaction's clocks are stopped. This connection's stops there too. */
@@ -64,6 +67,11 @@ export class Scratch {
   /** Runs reads of its source, which may be made on the very connection that their rows are added to. */
   whileReadingOwn(reading: () => Promise<unknown>): Promise<unknown> {
     return this.#shards.snapshot.reader ? this.#loader.whileBusy(new Spool(this.#source), reading) : reading();
+  }
+
+  /** Says that an input has no more rows than these, and is not read as a derived table. Its table may be made already. */
+  expect(input: Input, count: number): void {
+    this.#expected.set(input, count);
   }
 
   /** Text rows, which take their places in the table by number. Gives what to await before adding more. */
@@ -130,7 +138,7 @@ export class Scratch {
   /** For the first rows of a join, making the tables is most of the work, and those in memory take half as long. */
   get #isTiny(): boolean {
     const isFew = this.#isComplete && this.#rowCount <= maxMemoryRows;
-    return isFew && this.#plan.leading !== undefined && this.#source.facts?.allowsMemoryTables === true;
+    return isFew && this.#plan.leading !== undefined;
   }
 
   #beginLoading(): void {
@@ -167,18 +175,33 @@ export class Scratch {
       ...columns.map(({ name, type, field }) => `${quoteName(name)} ${definitionOf(type, field)}`),
       numberingKey,
     ].join(', ');
-    const keys = columns.map(({ name, type, indexed }) =>
-      indexed && type ? `, KEY (${quoteName(name)}${isLong(type) ? '(191)' : ''})` : '',
-    );
     const types = columns.map(({ type, field }) => type ?? typeOfField(field));
     const literals = new RowLiterals(types, this.#source.flavor);
     this.#inputs.set(input, literals);
     this.#tables.push(loadedTable(input));
     this.#loader.prepare(() => {
-      const inMemory = this.#isTiny && input.order.length === 0 && types.every(fitsMemoryTable);
-      return `CREATE TEMPORARY TABLE ${loadedTable(input)} (${definitions}${inMemory ? ') ENGINE = MEMORY' : `${keys.join('')})`}`;
+      const count = this.#expected.get(input) ?? Infinity;
+      // Each row of a large table may be sought in one that is sent, which is several times as quick in memory.
+      const gains = (input.sent !== undefined || this.#isTiny) && input.order.length === 0;
+      const inMemory = gains && this.#source.facts?.allowsMemoryTables === true && fitInMemory(count, types);
+      const keys = inMemory && this.#isTiny ? '' : this.#keysOf(input);
+      return `CREATE TEMPORARY TABLE ${loadedTable(input)} (${definitions}${keys})${inMemory ? ' ENGINE = MEMORY' : ''}`;
     });
     return literals;
+  }
+
+  /** A derived table gets its own indexes, so its copy needs only those from which batches of keys are read. */
+  #keysOf(input: Input): string {
+    const lent = this.#plan.inputs.flatMap(({ batches }) =>
+      batches?.match.input === input.number ? batches.match.column : [],
+    );
+    const isDerived = input.isDerived && !this.#expected.has(input);
+    const keys = input.columns.map(({ name, type, indexed }, at) =>
+      indexed && type && (!isDerived || lent.includes(at))
+        ? `, KEY (${quoteName(name)}${isLong(type) ? '(191)' : ''})`
+        : '',
+    );
+    return keys.join('');
   }
 }
 

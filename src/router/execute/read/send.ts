@@ -25,13 +25,14 @@ export async function sqlModeOf(shards: Shards, name: string, nodes: readonly No
  * gathered rows have no keys to show which columns depend on which. The trial has applied it to the whole statement.
  */
 export async function commandOf(shards: Shards, step: Step, textOf: (slot: Slot) => string): Promise<Command> {
-  const { source, nodes, values, mayWrite = false, hints, sortsLongRows, copiesDates } = step;
+  const { source, nodes, values, mayWrite = false, hints, sortsLongRows, derivesCopies, copiesDates } = step;
   const { flavor, callersSqlMode } = shards.sources.get(source);
   const mode = callersSqlMode ?? (await sqlModeOf(shards, source, nodes));
   const own = stepMode(mode, copiesDates);
   const settings = {
     sqlMode: own === mode ? undefined : own,
     sortsLongRows,
+    derivesCopies,
     hints: hints && withoutModes(hints, copiesDates),
   };
   const sql = withSettings(flavor, filled(step.sql, textOf), settings, endOfKeyword);

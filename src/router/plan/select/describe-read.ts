@@ -1,7 +1,7 @@
 import type { Command } from '../command.js';
 import { explained, type Explanation } from '../explanation.js';
 import { filled } from '../slots.js';
-import { type KeyMatch, limitSql, type ReadPlan, scratchName, type Slot, type Step } from './read-plan.js';
+import { derivedCopy, type KeyMatch, limitSql, type ReadPlan, scratchName, type Slot, type Step } from './read-plan.js';
 
 /** What each source is sent, without the limits on gathering. What is known only at run time is in angle brackets. */
 export function describeRead({ way }: ReadPlan): Explanation {
@@ -14,7 +14,8 @@ export function describeRead({ way }: ReadPlan): Explanation {
   const tableOf = (input: number): string => inputs[input]?.sent?.table ?? scratchName(input, 0);
   const show = (slot: Slot): string => {
     if (slot.slot === 'limit') return limitSql(slot, Infinity);
-    const { matches = [], batches, copied, inPlace = [] } = inputs[slot.input] ?? {};
+    if (slot.slot === 'sent') return slot.table;
+    const { matches = [], batches, copied, inPlace = [], leavesOwnRows } = inputs[slot.input] ?? {};
     if (slot.slot === 'keys') {
       const few = matches.filter(({ input }) => input !== batches?.match.input);
       const among = ({ sql, input }: KeyMatch, how: string): string =>
@@ -25,6 +26,7 @@ export function describeRead({ way }: ReadPlan): Explanation {
       ].join(' AND ');
     }
     const table = scratchName(slot.input, slot.copy);
+    if (leavesOwnRows) return derivedCopy(table, filled(inPlace, show));
     return copied === 'always' ? table : `<${table} if small, or else ${filled(inPlace, show)}>`;
   };
   const commandsOf = (steps: readonly Step[]): Command[] =>
@@ -32,9 +34,10 @@ export function describeRead({ way }: ReadPlan): Explanation {
   if (way.kind === 'merge') return explained('merge', commandsOf(way.steps));
   const fetches = inputs
     .toSorted((a, b) => a.turn - b.turn)
-    .flatMap(({ number, steps, copied, expectedRows }) => {
+    .flatMap(({ number, steps, copied, expectedRows, leavesOwnRows }) => {
       const rows = copied === 'always' && expectedRows ? { rows: Math.ceil(expectedRows / steps.length) } : {};
-      return explained(way.name, commandsOf(steps)).steps.map((step) => ({ ...step, into: tableOf(number), ...rows }));
+      const sent = steps.filter(({ source }) => !leavesOwnRows || source !== way.last.source);
+      return explained(way.name, commandsOf(sent)).steps.map((step) => ({ ...step, into: tableOf(number), ...rows }));
     });
   return { plan: way.name, steps: [...fetches, ...explained(way.name, commandsOf([way.last])).steps] };
 }

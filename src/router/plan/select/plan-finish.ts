@@ -1,4 +1,6 @@
 import { quoteName } from '../../../mysql/quote.js';
+import { stopsUnionAtLimit } from '../../../mysql/select-habits.js';
+import { joinsDerivedFaster } from '../../../mysql/temporary-tables.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { keyTypeOf } from '../../catalog/key-type.js';
 import { refuse } from '../../refuse.js';
@@ -9,30 +11,34 @@ import { slotText, withSlots } from '../slots.js';
 import type { FinishRead, Input, KeyMatch, ReadOptions, Slot, Step } from './read-plan.js';
 import type { CteCopies } from './split/cte-copies.js';
 import {
+  type Branch,
   bySource,
+  canDerive,
   canInline,
   type Condition,
   inline,
   isDate,
+  isLong,
+  type Link,
   losesDates,
   type Relation,
   type RelationColumn,
   unionOf,
 } from './split/relation.js';
-import { isLong } from './split/reduction.js';
+import { isUnique } from './split/gathered-table.js';
 import { sortedBy } from './split/row-order.js';
-import { scheduleOf, type Turn } from './split/schedule.js';
+import { maxKeysOf, scheduleOf, type Turn } from './split/schedule.js';
 import type { Split, Splitter } from './split/splitter.js';
 import { nodesOf, placeOf, staysInPlace, stepOf } from './step.js';
 import { thresholds } from './thresholds.js';
 
 const maxIndexes = 16;
-/** Each batch of keys scans a table that has no index for them. So many scans cost about what moving its rows does. */
-const maxScans = 16;
 const leadingGrowth = 8;
+/** What is expected to be too large by this factor is not tried. */
+const estimateError = 3;
 
 export function planFinish(split: Split, options: ReadOptions): FinishRead {
-  const { splitter, relations, top, care, leading, bound } = split;
+  const { splitter, relations, top, care, leading, bound, home } = split;
   const locks = relations.some((relation) => relation.locks);
   const read = relations.filter(({ role }) => role?.kind !== 'keys');
   const remote = read.filter((relation) => !staysInPlace(relation, split));
@@ -48,15 +54,26 @@ export function planFinish(split: Split, options: ReadOptions): FinishRead {
   const narrowable = relations.filter(
     (each) => shipped.includes(each) || each.role || (freeToCopy && each.branches.length > 1),
   );
+  const turns = scheduleOf(relations, (relation) => shipped.includes(relation));
+  const rowsOf = (relation: Relation): number => turns.get(relation)?.rows ?? 0;
   const canSupply = (relation: Relation): boolean =>
     !locks &&
     (relation.narrowed || relation.links.length > 0) &&
     (shipped.includes(relation) || (canInline(relation, relation.branches, care) && !losesDates(relation, care))) &&
-    narrowable.some((user) => matchesOf(user, relations, [relation]).length > 0);
-  const suppliers = relations.filter(canSupply);
+    (!options.sizes || relation.role?.kind === 'keys' || rowsOf(relation) <= estimateError * thresholds.fewRows);
+  // One that stays in place is worth narrowing too, if it passes that on.
+  const users = new Set(narrowable);
+  const supplying = new Set<Relation>();
+  for (const user of users)
+    for (const relation of relations.filter((each) => canSupply(each) && matchesOf(user, relations, [each])[0])) {
+      supplying.add(relation);
+      users.add(relation);
+    }
+  const suppliers = relations.filter((relation) => supplying.has(relation));
 
-  const turns = scheduleOf(relations, (relation) => shipped.includes(relation));
-  const batchesOf = ({ links, size }: Relation, { narrowedBy }: Turn): Input['batches'] => {
+  const batchesOf = (relation: Relation, { narrowedBy }: Turn): Input['batches'] => {
+    const { links, size } = relation;
+    if (!shipped.includes(relation) || relation.leads) return undefined;
     if (!narrowedBy || locks || options.noSnapshot || !shipped.includes(narrowedBy.supplier)) return undefined;
     if (size.all <= thresholds.fewRows) return undefined;
     const { link, supplier } = narrowedBy;
@@ -64,9 +81,11 @@ export function planFinish(split: Split, options: ReadOptions): FinishRead {
     if (supplier.role?.kind === 'sent' && supplier.role.by) return undefined;
     const [match] = matchesOf({ links: links.filter((each) => each === link) }, relations, [supplier]);
     const { column } = link.other;
-    const maxKeys = Math.min(size.all / 2, link.isIndexed ? Infinity : maxScans * thresholds.fewRows);
+    const maxKeys = maxKeysOf(relation, link);
     return match && /int$|char$|binary$/.test(column.dataType) && !isLong(column) ? { match, maxKeys } : undefined;
   };
+  const allBatches = new Map([...turns].map(([relation, turn]) => [relation, batchesOf(relation, turn)]));
+  const derives = options.sizes !== undefined && !all && !leading && joinsDerivedFaster(splitter.prepared.flavor);
   const copies = shipped.length + suppliers.length > 0 ? splitter.cteCopies() : undefined;
   const isAlone = top !== undefined && relations.every((each, at) => at === 0 || each.role);
   const parts: Part[] = [];
@@ -76,13 +95,20 @@ export function planFinish(split: Split, options: ReadOptions): FinishRead {
     const suppliesKeys = suppliers.includes(relation);
     const unshipped = role ? 'as keys' : suppliesKeys ? 'if small' : 'never';
     const copied = shipped.includes(relation) ? 'always' : unshipped;
-    const batches = copied === 'always' && !relation.leads ? batchesOf(relation, expected) : undefined;
-    const matches = matchesOf(relation, relations, suppliers);
+    const batches = allBatches.get(relation);
+    const lendsBatches = [...allBatches.values()].some((each) => each?.match.input === number);
+    const merit = (link: Link): number => Number(link.isIndexed) * 2 + Number(link === expected.narrowedBy?.link);
+    const matches = matchesOf({ links: relation.links.toSorted((a, b) => merit(b) - merit(a)) }, relations, suppliers);
     const keys =
       matches[0] || batches ? (shard: number) => slotText<Slot>({ slot: 'keys', input: number, shard }) : undefined;
     const isJoined = (name: string): boolean => (role !== undefined || !isAlone) && splitter.isJoined(name);
     const indexed = relation.columns.filter(({ name, type }) => type && keyTypeOf(type) && isJoined(name));
     indexed.splice(maxIndexes);
+    const mayDerive =
+      derives && !role && copied === 'always' && rowsOf(relation) > thresholds.fewRows && canDerive(relation, care);
+    const own = relation.branches.filter(({ source }) => source === home);
+    const leavesOwnRows = mayDerive && !batches && !lendsBatches && canLeave(relation, own);
+    const ownRows = (): string => ` UNION ALL ${unionOf(own, relation.columns.map(({ sql }) => sql).join(', '), keys)}`;
     const awaited = parts.filter((part) => joins.includes(part.relation) || part.input.number === batches?.match.input);
     const input: Input = {
       number,
@@ -95,9 +121,13 @@ export function planFinish(split: Split, options: ReadOptions): FinishRead {
       expectedRows: options.sizes && Math.ceil(expected.rows),
       batches,
       narrowed: relation.narrowed,
+      movesEachRow: copied === 'always' && !relation.limited && !relation.grouped,
+      mayRepeat: givesDistinct(split, relation),
       columns: relation.columns.map((each) => ({ name: each.name, type: each.type, indexed: indexed.includes(each) })),
       steps: copied === 'always' || suppliesKeys ? shipSteps(split, relation, keys) : [],
-      inPlace: copied === 'if small' ? withSlots(derivedTable(relation, keys)) : [],
+      isDerived: relation.isDerived === true || leavesOwnRows || (mayDerive && indexed.length > 0),
+      leavesOwnRows,
+      inPlace: withSlots(copied === 'if small' ? derivedTable(relation, keys) : leavesOwnRows ? ownRows() : ''),
       matches,
       order: relation.order ?? [],
       copies: role ? 1 : (copies?.countAt(relation.span) ?? 1),
@@ -139,6 +169,11 @@ interface Part {
   readonly keys: Condition | undefined;
 }
 
+/** Whether its `own` branches can join its copy in a union, and leave others to fill that. */
+function canLeave({ branches, columns, joins, onSource }: Relation, own: readonly Branch[]): boolean {
+  return own.length > 0 && own.length < branches.length && !joins && !onSource && columns.every(({ type }) => type);
+}
+
 function lastStep(split: Split, parts: readonly Part[], copies: CteCopies | undefined): Step {
   const { bound, splitter, home, relations } = split;
   const isBareTable = ({ relation, input }: Part): boolean =>
@@ -151,18 +186,22 @@ function lastStep(split: Split, parts: readonly Part[], copies: CteCopies | unde
         copied === 'never' ? derivedTable(relation, keys) : slotText<Slot>({ slot: 'rows', input: number, copy }),
       ),
     );
+  const readHere = ({ relation: { branches }, input }: Part): readonly Branch[] =>
+    input.copied !== 'always' ? branches : branches.filter(({ source }) => input.leavesOwnRows && source === home);
   const command = {
     source: home,
-    nodes: nodesOf(parts.flatMap(({ relation, input }) => (input.copied === 'always' ? [] : relation.branches))),
+    nodes: nodesOf(parts.flatMap(readHere)),
     mayWrite: splitter.unknownCalls.length > 0,
     ...splitter.rest(bound, edits, new Map(bare.flatMap(({ nodes }) => [...nodes])), copies),
   };
-  const inlined = replaced.filter(({ relation, input }) => input.copied !== 'always' || relation.sortsItself);
+  const inlined = replaced.filter(
+    ({ relation, input }) => input.copied !== 'always' || relation.sortsItself || input.isDerived,
+  );
   return stepOf(
     split,
     command,
     relations,
-    inlined.map(({ relation }) => relation),
+    inlined.map(({ relation, input: { isDerived } }) => ({ ...relation, isDerived })),
   );
 }
 
@@ -170,6 +209,13 @@ function lastStep(split: Split, parts: readonly Part[], copies: CteCopies | unde
 function derivedTable(relation: Relation, keys: Condition | undefined): string {
   const { branches, order = [] } = relation;
   return sortedBy(branches.length > 1 ? order : [], inline(relation, branches, keys), 'segmint_rows');
+}
+
+/** Whether it is a large table that only lends its keys, and is asked for each of them once. */
+function givesDistinct({ splitter }: Split, { role, size, branches, columns }: Relation): boolean {
+  if (columns.some(({ origin }) => origin && isUnique(origin))) return false;
+  const isLarge = size.rows > thresholds.fewRows && bySource(branches).every((some) => some.length > 1);
+  return role?.kind === 'keys' && isLarge && stopsUnionAtLimit(splitter.prepared.flavor);
 }
 
 /** One for each source, or for each shard where locks must be taken in order or sent tables are read. */
@@ -187,7 +233,7 @@ function shipSteps(split: Split, relation: Relation, keys: Condition | undefined
   return bySource(relation.branches)
     .flatMap((branches) => (locks || joins ? branches.map((branch) => [branch]) : [branches]))
     .map((branches) => {
-      const step = (sql: string, inlined: Relation[] = []): Step =>
+      const step = (sql: string, inlined = joins?.filter(({ isDerived }) => isDerived)): Step =>
         stepOf(split, { ...placeOf(branches), sql }, [relation], inlined);
       if (onSource && branches.length > 1 && canInline(relation, branches, split.care)) {
         const { alias, tail } = onSource;
@@ -195,7 +241,7 @@ function shipSteps(split: Split, relation: Relation, keys: Condition | undefined
         const rows = `SELECT ${again} FROM ${inline(relation, branches, keys)} AS ${alias}${tail}`;
         return step(relation.leads ? rows : rows + limit, [relation]);
       }
-      const union = unionOf(branches, list, keys);
+      const union = unionOf(branches, list, keys, givesDistinct(split, relation) ? 'DISTINCT' : 'ALL');
       // After a lone SELECT in parentheses, MariaDB lets a LIMIT replace the inner one.
       const rows = branches.length === 1 ? `SELECT * FROM ${union} AS segmint_rows` : union;
       return step(rows + limit);

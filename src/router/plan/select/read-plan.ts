@@ -2,6 +2,7 @@ import type { Column } from '../../../mysql/protocol/column.js';
 import type { RowIdentity } from '../../../mysql/row-identity.js';
 import type { ColumnSchema } from '../../../mysql/schema.js';
 import type { DateCopying } from '../../../mysql/statement-settings.js';
+import { numberingColumn } from '../../../mysql/temporary-tables.js';
 import type { ValueType } from '../../../mysql/values/codec.js';
 import type { ShardKey } from '../../catalog/shard-key.js';
 import type { Node } from '../../catalog/table.js';
@@ -43,8 +44,12 @@ export interface SizeProbe {
   readonly node: Node;
   readonly all: string;
   readonly filtered: string | undefined;
+  /** Counts the first `sampleRows`, and those of them that pass the conditions. */
+  readonly sample: string | undefined;
   readonly shards: number;
 }
+
+export const sampleRows = 1000;
 
 export interface ReadPlan {
   readonly kind: 'read';
@@ -154,11 +159,20 @@ export interface Input {
   readonly batches: { readonly match: KeyMatch; readonly maxKeys: number } | undefined;
   /** Whether a condition or a limit of its own narrows it. */
   readonly narrowed: boolean;
+  /** Whether it is copied, and the shards neither group nor limit its rows. */
+  readonly movesEachRow: boolean;
+  /** Whether it gives only its distinct keys, which may be few although its rows are many. */
+  readonly mayRepeat: boolean;
   readonly columns: readonly InputColumn[];
   /** These read its rows for a copy. */
   readonly steps: readonly Step[];
-  /** Stands for it in the last step when it is copied only `if small`, and is not. */
+  /** Set if its copy has no indexes for joins, and is read as a derived table, unless it turns out small. */
+  readonly isDerived: boolean;
+  /** Set if the last step reads its own source's rows where they are, so that a large copy need not have them. */
+  readonly leavesOwnRows: boolean;
+  /** Stands for it in the last step when it is copied only `if small`, and is not. With `leavesOwnRows`, it adds those. */
   readonly inPlace: Sql<Slot>;
+  /** The first are those by which its rows are best sought. */
   readonly matches: readonly KeyMatch[];
   /** The quoted names of the columns by which its copy is sorted. */
   readonly order: readonly string[];
@@ -197,6 +211,8 @@ export interface Step extends Omit<Command, 'sql'> {
   /** The optimizer hints that hold for the whole statement. */
   readonly hints: string;
   readonly sortsLongRows: boolean;
+  /** Whether it reads copies as derived tables, which the server is to keep in memory. */
+  readonly derivesCopies?: boolean;
   /** Set if dates pass through a union or a sorted table that the statement itself does not have. */
   readonly copiesDates: DateCopying;
 }
@@ -206,6 +222,8 @@ export type Slot =
   | { readonly slot: 'limit'; readonly count?: number | undefined }
   /** The condition that an input's `matches` give. */
   | { readonly slot: 'keys'; readonly input: number; readonly shard: number }
+  /** The temporary table of a sent input that `isDerived`, for one shard. */
+  | { readonly slot: 'sent'; readonly table: string; readonly shard: number }
   /** An input's temporary table, or else its `inPlace`. */
   | { readonly slot: 'rows'; readonly input: number; readonly copy: number };
 
@@ -249,6 +267,24 @@ export const hiddenPrefix = 'segmint_hidden_';
 
 export function scratchName(input: number, copy: number | 'unsorted'): string {
   return `segmint_rows_${input}${copy === 0 ? '' : `_${copy}`}`;
+}
+
+/**
+ * Rows are numbered in ranges of this size. Each step has its own, so their order does not depend on which source is
+ * quicker. Rows that are sent `by` a key have one for each shard instead, after one for those that any shard may need.
+ */
+export const numbersInRange = 1e10;
+
+/** A copy as a derived table, with `rest` after its name. The LIMIT has the server store it. */
+export function derivedCopy(table: string, rest: string): string {
+  return `(SELECT * FROM ${table}${rest} LIMIT ${Number.MAX_SAFE_INTEGER})`;
+}
+
+/** The rows of a sent table that one shard may need. */
+export function sentTo({ table, by }: Sent, shard: number): string {
+  const inRange = (range: number): string =>
+    `${numberingColumn} BETWEEN ${range * numbersInRange} AND ${(range + 1) * numbersInRange - 1}`;
+  return derivedCopy(table, by ? ` WHERE ${inRange(0)} OR ${inRange(shard + 1)}` : '');
 }
 
 /** Fills the slot `limit`. */

@@ -48,7 +48,10 @@ export function selectPlanner(
   };
 
   const probesFor = (way: ReadPlan['way'], bound: Bound, routes: Routes, options: ReadOptions): ReadPlan['probes'] =>
-    way.kind === 'finish' && way.inputs.length > 1 && !options.sizes && splitter().canChooseBySize(options)
+    way.kind === 'finish' &&
+    (way.inputs.length > 1 || way.inputs[0]?.movesEachRow) &&
+    !options.sizes &&
+    splitter().canChooseBySize(options)
       ? splitter().probes(bound, routes, way.last.source)
       : undefined;
 

@@ -1,6 +1,7 @@
+import { joinsDerivedFaster } from '../../../../mysql/temporary-tables.js';
 import type { Query } from '../../../sql/ast.js';
 import { findAll } from '../../../sql/walk.js';
-import type { Ref } from '../../analysis.js';
+import { isSameColumn, type Ref } from '../../analysis.js';
 import type { Prepared } from '../../prepared.js';
 import type { Routes } from '../../routes.js';
 import type { ReadOptions, Sent } from '../read-plan.js';
@@ -9,8 +10,8 @@ import { type Anchoring, type Placement, placementOf, shardsToRead } from './col
 import { type GatheredTable, integerKeyOf } from './gathered-table.js';
 import type { Pushable } from './pushable-blocks.js';
 import type { Completion } from './pushdown.js';
-import type { Relation, SizedCall } from './relation.js';
-import { costOf } from './schedule.js';
+import { canDerive, type Care, type Relation, type SizedCall } from './relation.js';
+import { costOf, scanCost } from './schedule.js';
 
 /** What one call of a statement is split by. */
 export interface Choosing extends SizedCall {
@@ -18,12 +19,17 @@ export interface Choosing extends SizedCall {
   readonly routes: Routes;
   readonly home: string;
   readonly options: ReadOptions;
+  readonly care: Care;
   readonly complete: Completion;
   gathered(ref: Ref): GatheredTable;
 }
 
 /** Each way to send the tables of one block is tried with each way for the blocks inside it. */
 const maxBlocksToWeigh = 12;
+/** In times `fewRows`, the work of a table on each source and a statement for each shard. */
+const sendingCost = 0.3;
+/** So many rows can be put in a derived table in the time that it saves for each row that is joined with it. */
+const maxDerivedPerRow = 8;
 
 /**
  * The relations that give the rows of `refs`: the outermost of `blocks` that can run on the shards, and the other tables
@@ -72,7 +78,7 @@ function bySending(choosing: Choosing, pushable: Pushable, inner: readonly Pusha
   const { select } = pushable.block;
   // Each shard could settle the ties under a LIMIT in its own way.
   if (findAll([select.from, select.where, pushable.ctes], 'query').some(({ limit }) => limit)) return undefined;
-  let least = costOf(chooseRelations(choosing, inner, pushable.refs), choosing.home) - thresholds.fewRows;
+  let least = costOf(chooseRelations(choosing, inner, pushable.refs), choosing.home) - sendingCost * thresholds.fewRows;
   let best: Relation[] | undefined;
   for (const anchoring of least > 0 ? pushable.anchorings : []) {
     const relations =
@@ -89,7 +95,7 @@ function sending(
   anchoring: Anchoring,
   inner: readonly Pushable[],
 ): Relation[] | undefined {
-  const { routes, home } = choosing;
+  const { prepared, routes, home, care } = choosing;
   const others = pushable.refs.filter((ref) => !anchoring.together.includes(ref));
   const away = others.filter((ref) => !placementOf(anchoring, [ref], routes, home));
   const chosen = chooseRelations(choosing, inner, others, { wanted: away, sentInto: pushable });
@@ -101,17 +107,40 @@ function sending(
   const sources = [...new Set(placement.targets.map(({ source }) => source))];
   const joins = chosen.flatMap((relation): Relation | [] => {
     const table = `segmint_sent_${relation.span.start}_${relation.span.end}`;
-    return relation.role
-      ? []
-      : { ...relation, order: [], role: { kind: 'sent', table, sources, by: placing(relation, anchoring) } };
+    if (relation.role) return [];
+    const by = placing(relation, anchoring);
+    const sent: Relation = { ...relation, order: [], role: { kind: 'sent', table, sources, by } };
+    // Each shard's SELECT derives it anew.
+    const derivedRows = relation.size.rows * (by ? 1 : placement.targets.length);
+    const isCheap =
+      derivedRows <= maxDerivedPerRow * Math.max(choosing.sizeOf(anchoring.lead).rows, relation.size.rows);
+    return {
+      ...sent,
+      isDerived:
+        relation.size.rows > thresholds.fewRows &&
+        isCheap &&
+        joinsDerivedFaster(prepared.flavor) &&
+        canDerive(sent, care),
+    };
   });
-  // If few rows of a table that stays can matter, only their matches need be sent.
-  const lenders = staying.map((ref): Relation => ({
-    ...choosing.gathered(ref).relation(choosing, shardsToRead(ref, routes, home)),
-    role: { kind: 'keys' },
-  }));
+  const lenders = lendersAmong(choosing, staying, joins);
   const nested = chosen.filter(({ role }) => role);
   return [pushed(choosing, pushable, anchoring, placement, joins), ...joins, ...nested, ...lenders];
+}
+
+/** If the rows that matter of a table that stays have few keys, only their matches need be sent. */
+function lendersAmong(choosing: Choosing, staying: readonly Ref[], sent: readonly Relation[]): Relation[] {
+  const { routes, home } = choosing;
+  const tables = staying.map((ref) => choosing.gathered(ref).relation(choosing, shardsToRead(ref, routes, home)));
+  const isFew = ({ size }: Relation): boolean => size.rows <= thresholds.fewRows;
+  return tables.flatMap((table): Relation | [] => {
+    const cost = isFew(table) ? table.size.rows : table.size.all * scanCost;
+    const isSmall = table.size.all <= thresholds.fewRows;
+    const users = [...sent, ...tables].filter((user) => user !== table && (isSmall || user.size.rows > cost));
+    const links = users.flatMap((user) => (isFew(table) || sent.includes(user) ? user.links : []));
+    const columns = table.columns.filter(({ origin }) => links.some(({ other }) => isSameColumn(origin, other)));
+    return columns.length > 0 ? { ...table, columns, order: [], role: { kind: 'keys' } } : [];
+  });
 }
 
 /** A row that must match a shard key is needed only on that shard's source. */
@@ -138,6 +167,7 @@ function pushed(
     rowsPerKey: block.select === prepared.statement.root.body ? options.byKey?.maxRows : undefined,
     stored: options.use === 'store',
     size: { rows, all },
+    bySize: choosing.bySize,
     joins,
     complete,
   });

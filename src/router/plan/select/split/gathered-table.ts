@@ -11,7 +11,7 @@ import { findAll, isInside } from '../../../sql/walk.js';
 import type { Analysis, Ref, Resolved } from '../../analysis.js';
 import { locksOf, lockSql } from '../../lock.js';
 import type { Prepared } from '../../prepared.js';
-import type { SizeProbe } from '../read-plan.js';
+import { sampleRows, type SizeProbe } from '../read-plan.js';
 import { thresholds } from '../thresholds.js';
 import { isOptional, isStar, schemaOf } from './from-clause.js';
 import { matchesOn } from './full-text.js';
@@ -28,7 +28,7 @@ import {
   type RelationColumn,
   type SizedCall,
 } from './relation.js';
-import { showsRowOrder } from './row-order.js';
+import { isWorthSorting, showsRowOrder } from './row-order.js';
 import { type Filter, tableFilter } from './table-filter.js';
 import { type TableGroups, tableGroups } from './table-groups.js';
 
@@ -90,9 +90,8 @@ export class GatheredTable {
 
   relation(call: SizedCall, shards: readonly number[]): Relation {
     const ref = this.#ref;
-    // Sorting doubles the work of a copy. That is too much for many rows, if it only picks among texts that compare equal.
     const isLarge = call.bySize && call.sizeOf(ref).rows > thresholds.fewRows;
-    const sorts = !isLarge || showsRowOrder(this.#prepared.statement.root, []);
+    const sorts = isWorthSorting(this.#prepared.statement.root, isLarge);
     const scores = this.matches.map((match) => ({
       name: scoreName(match),
       sql: call.bound.text(match, this.#qualifiers),
@@ -185,7 +184,12 @@ export class GatheredTable {
     const [shard = 0] = shards;
     const node = nodeAt(this.#ref.table, shard);
     const filtered = this.isFiltered ? this.#branches(bound, [shard])[0]?.select('1') : undefined;
-    return { node, all: `SELECT 1 FROM ${quoteName(node.table)}`, filtered, shards: shards.length };
+    const table = quoteName(node.table);
+    const passes = this.#filter?.((span) => bound.text(span, this.#qualifiers));
+    const names = this.#columns.map(({ name }) => quoteName(name)).join(', ') || '1';
+    const first = `SELECT ${names} FROM ${table} USE INDEX () LIMIT ${sampleRows}`;
+    const sample = passes && `SELECT COUNT(*), COUNT(IF(${passes}, 1, NULL)) FROM (${first}) AS ${this.#alias} LIMIT 1`;
+    return { node, all: `SELECT 1 FROM ${table}`, filtered, sample, shards: shards.length };
   }
 
   /** A SELECT for each shard, which also tests the conditions `more`, and ends in `tail`. */
@@ -208,7 +212,7 @@ export class GatheredTable {
   }
 
   #valuesOf(column: RelationColumn, call: SizedCall): number {
-    const named = this.#links.filter((link) => link.column === column && !link.other.ref.view && isUnique(link.other));
+    const named = this.#links.filter((link) => link.column === column && !link.other.ref.view && link.isOtherUnique);
     const guess = seldomRepeats.test(column.type?.dataType ?? '')
       ? Infinity
       : Math.min(usualValues, thresholds.fewRows);
@@ -231,7 +235,8 @@ function linksOf(analysis: Analysis, column: RelationColumn & { origin: Resolved
     isUnique: isUnique(origin),
     key: integerKeyOf(origin),
   };
-  return keyTypeOf(origin.column) ? linkedColumns(analysis, origin).map((other) => ({ column, other, ...facts })) : [];
+  const others = keyTypeOf(origin.column) ? linkedColumns(analysis, origin) : [];
+  return others.map((other) => ({ column, other, isOtherUnique: isUnique(other), ...facts }));
 }
 
 /** Set for a shard key whose values the router can place without asking a server. */
@@ -239,7 +244,7 @@ export function integerKeyOf({ ref: { table }, column }: Resolved): ShardKey | u
   return !table.link && table.key?.column === column && table.key.type.family === 'integer' ? table.key : undefined;
 }
 
-function isUnique({ ref, column }: Resolved): boolean {
+export function isUnique({ ref, column }: Resolved): boolean {
   return schemaOf(ref).indexes.some(
     ({ unique, parts }) => unique && !parts[1] && sameName(parts[0]?.column, column.name),
   );
@@ -263,9 +268,22 @@ function isStarred(ref: Ref): boolean {
   );
 }
 
+/** Whether it is the whole of an EXISTS, and nothing refers to its columns by their places. */
+function onlyExists(root: Query, select: Select): boolean {
+  return (
+    select.groupBy.length === 0 &&
+    !select.having &&
+    !findAll(select.from, 'join').some(({ natural }) => natural) &&
+    findAll(root, 'operation').some(({ operator, operands: [inner] }) => {
+      const query = operator === 'EXISTS' && inner?.kind === 'subquery' ? inner.query : undefined;
+      return query?.body === select && query.orderBy.length === 0 && !query.limit?.offset;
+    })
+  );
+}
+
 function usedColumns({ statement, analysis }: Prepared<Query>, ref: Ref): ColumnSchema[] {
   const joins = findAll((ref.owner as Select).from, 'join');
-  const whole = isStarred(ref);
+  const whole = isStarred(ref) && !onlyExists(statement.root, ref.owner as Select);
   const names = findAll(statement.root, 'column')
     .filter((column) => !column.table || (analysis.owners.get(column) ?? ref) === ref)
     .map(({ name }) => name)

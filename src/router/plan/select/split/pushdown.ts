@@ -9,7 +9,9 @@ import { isSameColumn, type Ref, type Resolved } from '../../analysis.js';
 import { locksOf, lockSql } from '../../lock.js';
 import type { Prepared } from '../../prepared.js';
 import type { Routes } from '../../routes.js';
-import type { TableSize } from '../read-plan.js';
+import { slotText } from '../../slots.js';
+import type { Slot, TableSize } from '../read-plan.js';
+import { thresholds } from '../thresholds.js';
 import type { Block } from './block.js';
 import type { Placement } from './colocation.js';
 import { isOptional, schemaOf } from './from-clause.js';
@@ -21,7 +23,7 @@ import type { Reader } from './readers.js';
 import { combinePartials } from './partial-aggregates.js';
 import { boundsOf, groupsExactly, planReduction, type Reduction, reductionSql } from './reduction.js';
 import { columnSql, placeholderColumn, type Relation, type RelationColumn } from './relation.js';
-import { showsRowOrder, sortedBy } from './row-order.js';
+import { isWorthSorting, showsRowOrder, sortedBy } from './row-order.js';
 import { ctesIn } from './view.js';
 
 /** Adds to some edits those that point tables at their nodes, and keep the names of columns. */
@@ -32,6 +34,7 @@ interface Call {
   readonly stored: boolean;
   /** Of the rows that the tables on one shard make together. */
   readonly size: TableSize;
+  readonly bySize: boolean;
   readonly joins: readonly Relation[] | undefined;
   readonly complete: Completion;
 }
@@ -39,6 +42,17 @@ interface Call {
 /** Guesses at the share of rows that a join with sent tables leaves, and that grouping does. */
 const joinedShare = 0.5;
 const groupedShare = 0.05;
+
+/** The share of rows that match a sent table. The size of a whole SELECT tells nothing of that. */
+function shareOf({ size, select }: Relation): number {
+  return select ? 1 : size.rows / size.all;
+}
+
+/** Points one shard's SELECT at a table that has been sent to its source. */
+function sentEdits({ role, isDerived, edits }: Relation, shard: number): Edit[] {
+  if (role?.kind !== 'sent') return [];
+  return edits(isDerived ? slotText<Slot>({ slot: 'sent', table: role.table, shard }) : role.table);
+}
 
 /** A block whose FROM and WHERE run on the shards. Its other clauses then read their joined rows as one table. */
 export class Pushdown {
@@ -103,7 +117,7 @@ export class Pushdown {
     bound: Bound,
     placement: Placement,
     routes: Routes,
-    { rowsPerKey, stored, size, joins, complete }: Call,
+    { rowsPerKey, stored, size, bySize, joins, complete }: Call,
   ): Omit<Relation, 'refs'> {
     const { statement, analysis, rewriter } = this.#prepared;
     const { from, select } = this.block;
@@ -113,14 +127,14 @@ export class Pushdown {
     const list = this.#keyList;
     const { top = [] } = this.#reduction;
     const perKey = list && splitKeyList(bound, list, placement, routes);
-    const reduction = perKey
+    const reduction: Reduction = perKey
       ? { partials: [], top: [{ column: list.subject, descending: top[0]?.descending === true }, ...top] }
       : this.#reduction;
     const tail = reductionSql(bound, this.block, reduction, common, perKey && rowsPerKey);
     const head = hintedSelect(statement, select);
     const ctes = ctesIn(analysis, [from, where]);
-    const sent = joins?.flatMap(({ role, edits }) => (role?.kind === 'sent' ? edits(role.table) : []));
     const branches = placement.targets.flatMap((target) => {
+      const sent = joins?.flatMap((each) => sentEdits(each, target.shard));
       const edits = sent ? complete(sent, target.nodes) : [...rewriter.edits(bound, target.nodes)];
       for (const { node, alias, view } of ctes)
         edits.push(replacing(node, ` (${bound.text(view.query, edits)}) AS ${quoteName(alias)} `));
@@ -142,18 +156,28 @@ export class Pushdown {
     const combined = combinePartials(partials, columns, { bound, edits: common, alias: this.#alias, stored });
     const edits = [...this.#columnEdits, ...combined, ...(where ? [replacing(where, ' TRUE ')] : [])];
     edits.push(...ctes.map(({ view }) => replacing(view.query, 'SELECT 1')));
-    const order = this.#storedOrder.map((column) => this.outerSql(column));
-    const hasOrderBy = order.length > 0 && this.block.keepsStoredOrder;
+    const hasOrderBy = this.#storedOrder.length > 0 && this.block.keepsStoredOrder;
+    const isMany = bySize && size.rows > thresholds.fewRows && !reduction.groupBy && !reduction.top;
+    const sorts = hasOrderBy || isWorthSorting(statement.root, isMany);
+    const order = sorts ? this.#storedOrder.map((column) => this.outerSql(column)) : [];
     if (hasOrderBy) edits.push(...this.block.storedOrderEdits((column) => this.outerSql(column)));
     const sorted = (place: string): string => (hasOrderBy ? place : sortedBy(order, place, this.#alias));
     return {
       columns: columns.length > 0 ? columns : [placeholderColumn],
       branches,
-      size: { ...size, rows: this.#rowsOf(bound, size.rows * (joins ? joinedShare : 1), branches.length) },
+      size: {
+        ...size,
+        rows: this.#rowsOf(
+          bound,
+          size.rows * (joins ? Math.min(joinedShare, ...joins.map(shareOf)) : 1),
+          branches.length,
+        ),
+      },
       joins,
       onSource: this.#regrouping(placement.anchor),
       narrowed: where !== undefined || this.#reduction.having !== undefined || this.#reduction.top !== undefined,
       limited: this.#reduction.top !== undefined,
+      grouped: this.#reduction.groupBy !== undefined,
       sortsItself: order.length > 0 && !hasOrderBy,
       locks: this.#locks.length > 0,
       span: from,

@@ -12,7 +12,7 @@ import { type Block, type SortTerm, type Term, termSql, withoutConstants } from 
 import { schemaOf } from './from-clause.js';
 import { type Partial, splitAggregates } from './partial-aggregates.js';
 import type { Reader } from './readers.js';
-import { columnSql } from './relation.js';
+import { columnSql, isLong } from './relation.js';
 
 /**
  * How a shard cuts its rows down. A group is sent as one of its rows and its partial aggregates, so that the
@@ -162,13 +162,6 @@ export function reductionSql(
 /** Grouping could change a value of another type, or take two for one. */
 export function groupsExactly(column: ColumnSchema): boolean {
   return /int$|^(decimal|enum|(var)?(char|binary))$/.test(column.dataType) && !isLong(column) && !column.invisible;
-}
-
-export function isLong({ dataType, columnType }: ColumnSchema): boolean {
-  return (
-    /text|blob|json/.test(dataType) ||
-    (dataType.startsWith('var') && parseInt(columnType.slice(dataType.length + 1)) > 255)
-  );
 }
 
 /** The rows that a LIMIT keeps. Undefined where MySQL must judge its values. */

@@ -25,6 +25,8 @@ export interface Relation {
   readonly role?: ({ readonly kind: 'sent' } & Sent) | { readonly kind: 'keys' } | undefined;
   /** The relations that are sent to its branches. MySQL can't open their tables twice, so each branch goes alone. */
   readonly joins?: readonly Relation[] | undefined;
+  /** For one that is sent. As in `Input`. */
+  readonly isDerived?: boolean;
   /** Whether it is only the first rows of its table. */
   readonly leads?: boolean;
   /** Set if a source can cut down the union of its branches, which it calls `alias`, by the clauses in `tail`. */
@@ -33,6 +35,8 @@ export interface Relation {
   readonly narrowed: boolean;
   /** Whether each branch has a LIMIT. */
   readonly limited?: boolean;
+  /** Whether each branch gives a row for each group. */
+  readonly grouped?: boolean;
   readonly locks: boolean;
   /** Where it stands in the statement. */
   readonly span: Span;
@@ -56,6 +60,7 @@ export interface Link {
   /** Whether an index begins with the column, and whether one row at most has each value. */
   readonly isIndexed: boolean;
   readonly isUnique: boolean;
+  readonly isOtherUnique: boolean;
   /** Set if the column is a shard key whose values the router can place by itself. */
   readonly key: ShardKey | undefined;
 }
@@ -112,18 +117,33 @@ export function columnSql({ ref, column }: Resolved): string {
 
 /** Whether a derived table of the branches has the columns' own types. */
 export function canInline({ columns }: Relation, branches: readonly Branch[], care: Care): boolean {
-  return columns.every(({ type }) => {
-    if (!type) return true;
-    if (type.invisible) return false;
-    if (branches.length === 1) return true;
-    if ((care.keepsTypes && unionRedefines(type.columnType)) || (isDate(type) && care.keepsMode())) return false;
-    return survivesUnion(type.columnType) && !mayBeJson(type);
-  });
+  return columns.every(({ type }) => !type || (branches.length === 1 ? !type.invisible : survivesStoring(type, care)));
+}
+
+function survivesStoring(type: ColumnSchema, care: Care): boolean {
+  if ((care.keepsTypes && unionRedefines(type.columnType)) || (isDate(type) && care.keepsMode())) return false;
+  return !type.invisible && survivesUnion(type.columnType) && !mayBeJson(type);
+}
+
+/** Whether its copy's rows keep their values, and need keep no order, in a derived table that the server stores. */
+export function canDerive({ columns, order = [], retyped }: Relation, care: Care): boolean {
+  return (
+    order.length === 0 &&
+    !retyped &&
+    columns.every(({ type }) => !type || (survivesStoring(type, care) && !isLong(type)))
+  );
 }
 
 /** Whether a derived table of even one branch could zero a date, since the server stores one that has a LIMIT. */
 export function losesDates(relation: Relation, care: Care): boolean {
   return relation.limited === true && relation.columns.some(({ type }) => isDate(type)) && care.keepsMode();
+}
+
+export function isLong({ dataType, columnType }: ColumnSchema): boolean {
+  return (
+    /text|blob|json/.test(dataType) ||
+    (dataType.startsWith('var') && parseInt(columnType.slice(dataType.length + 1)) > 255)
+  );
 }
 
 export function isDate(type: ColumnSchema | undefined): boolean {
@@ -135,8 +155,8 @@ function mayBeJson({ dataType, collation }: ColumnSchema): boolean {
   return dataType === 'longtext' && collation === 'utf8mb4_bin';
 }
 
-export function unionOf(branches: readonly Branch[], list: string, condition?: Condition): string {
-  return branches.map((branch) => `(${branch.select(list, condition?.(branch.shard))})`).join(' UNION ALL ');
+export function unionOf(branches: readonly Branch[], list: string, condition?: Condition, kind = 'ALL'): string {
+  return branches.map((branch) => `(${branch.select(list, condition?.(branch.shard))})`).join(` UNION ${kind} `);
 }
 
 /** The branches as a derived table, for the source that holds them. */

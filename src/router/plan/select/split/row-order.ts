@@ -30,6 +30,11 @@ export function showsRowOrder(root: Query, columns: readonly ColumnSchema[]): bo
   });
 }
 
+/** Sorting doubles the work of a copy. That is too much for many rows, if it only picks among texts that compare equal. */
+export function isWorthSorting(root: Query, areMany: boolean): boolean {
+  return !areMany || showsRowOrder(root, []);
+}
+
 /** Whether each row's value follows from that of the row before. */
 function carriesState({ name, args }: FunctionCall): boolean {
   return (name === 'RAND' || name === 'LAST_INSERT_ID') && args.length > 0;

@@ -124,6 +124,7 @@ export class Splitter {
       routes,
       home,
       options,
+      care,
       bySize: sizes !== undefined && this.canChooseBySize(options),
       complete: (edits, nodes) => this.#completed(bound, edits, nodes),
       sizeOf: (ref) => sizes?.[analysis.refs.indexOf(ref)] ?? guessedSize(this.#gatheredTable(ref).isFiltered),
