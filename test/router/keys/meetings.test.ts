@@ -70,6 +70,27 @@ await t.test('INSERT IGNORE leaves out many duplicates in a few steps', async (t
   t.strictSame(await keyFaults(direct), []);
 });
 
+await t.test('an upsert carries together the rows that it meets on other shards', async (t) => {
+  const { db, unsplit, direct } = await openBoth(
+    t,
+    'CREATE TABLE u (id INT AUTO_INCREMENT PRIMARY KEY, k INT NOT NULL, a VARCHAR(9) UNIQUE, n INT DEFAULT 0)',
+  );
+  const same = comparing(t, db, unsplit);
+  const rows = (count, rowAt) => `INTO u (k, a) VALUES ${Array.from({ length: count }, (_, at) => `(${rowAt(at)})`)}`;
+  const counting = 'ON DUPLICATE KEY UPDATE a = VALUES(a), n = n + 1';
+  await same(`INSERT ${rows(100, (at) => [at, `'v${at}'`])}`);
+  const writes = t.capture(Shards.prototype, 'write', Shards.prototype.write);
+  await same(`INSERT ${rows(120, (at) => [at + 1, `'V${at}'`])} ${counting}`);
+  t.ok(writes().length < 30);
+  const { below } = seeded(1);
+  const some = () => rows(15, () => [below(4), `'v${100 + below(40)}'`]);
+  for (const sql of [`INSERT ${some()} ${counting}`, `REPLACE ${some()}`, `INSERT ${some()} ${counting}`])
+    await same(sql);
+  await same('SELECT k, a, n FROM u ORDER BY a');
+  for (const k of [0, 1, 2, 3]) await same('SELECT COUNT(*) FROM u WHERE k = ?', [k]);
+  t.strictSame(await keyFaults(direct), []);
+});
+
 await t.test('under READ COMMITTED, an upsert may meet a row that has come since it looked', async (t) => {
   const { db, direct } = await openBoth(t, 'CREATE TABLE u (k INT PRIMARY KEY, a INT UNIQUE, b INT UNIQUE)');
   await db.query('INSERT INTO u VALUES (4, 1, 1)');

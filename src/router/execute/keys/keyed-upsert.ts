@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { SegmintError } from '../../../errors.js';
+import { groupBy } from '../../../group-by.js';
 import { duplicateEntry } from '../../../mysql/duplicate-entry.js';
 import type { IndexSchema } from '../../../mysql/schema.js';
 import { zip } from '../../../zip.js';
@@ -86,7 +87,7 @@ export class KeyedUpsert {
     });
   }
 
-  /** Rows go together as long as each meets only rows of its own shard, and none has a value that an earlier one had. */
+  /** Rows go together as long as each finds on its own shard the rows that it meets, and none has a value that an earlier one had. */
   async run(rows = this.#rows): Promise<Answer[]> {
     if (rows.length === 1 || this.#step.upsertEffect?.isComputed || this.#keys.some(({ ready }) => !ready))
       return this.#oneByOne(rows);
@@ -98,20 +99,21 @@ export class KeyedUpsert {
     );
     // After a row that went alone, a holder may have left the shard where it was found.
     let mayHaveMoved = false;
-    const later: NewRow[] | undefined = rows === this.#rows && this.#mayPutOffRows() ? [] : undefined;
+    const later: NewRow[] | undefined = rows === this.#rows && this.#onlyAdds && this.#meetOnlyAcross ? [] : undefined;
+    const mayVisit = !movesRows && this.#holdersMayTravelTogether;
     for (const row of rows) {
       const isHere = ({ shard }: Holder): boolean => shard === row.shard && !mayHaveMoved;
       const own = holders.get(row) ?? [];
       const blocker = this.#onlyAdds && own.find(({ key, value }) => this.#spells(row, key, value));
-      if (!repeating.has(row) && own.every(isHere)) together.push(row);
+      if (!repeating.has(row) && (mayVisit || own.every(isHere))) together.push(row);
       else if (blocker) answers.push(this.#skip(row, blocker.key));
       else if (later) later.push(row);
       else {
-        answers.push(...(await this.#write(together.splice(0), holders)), ...(await this.#oneByOne([row])));
+        answers.push(...(await this.#writeWithVisitors(together.splice(0), holders)), ...(await this.#oneByOne([row])));
         mayHaveMoved = movesRows;
       }
     }
-    return answers.concat(await this.#write(together, holders), later?.length ? await this.run(later) : []);
+    return answers.concat(await this.#writeWithVisitors(together, holders), later?.length ? await this.run(later) : []);
   }
 
   /** Then a value that is taken stays so to the end of the statement. */
@@ -120,12 +122,19 @@ export class KeyedUpsert {
   }
 
   /** Whether rows can meet only in keys across shards. One that repeats no earlier value may then go before the others. */
-  #mayPutOffRows(): boolean {
+  get #meetOnlyAcross(): boolean {
     const { schema, id } = this.#table;
     const idsAreNew = this.#rows.every(({ generated }) => generated);
     const isSafe = (index: IndexSchema): boolean =>
       !index.unique || this.#keys.some(({ name }) => name === index.name) || (idsAreNew && covers(index, id?.column));
-    return this.#onlyAdds && schema.indexes.every(isSafe);
+    return schema.indexes.every(isSafe);
+  }
+
+  /** So it is when no stored row can be wanted on two shards: by two keys, or as another one's descendant. */
+  get #holdersMayTravelTogether(): boolean {
+    const table = this.#table;
+    const isTree = table.schema.foreignKeys.some(({ parent }) => parent === nodeAt(table, 0).table);
+    return !this.#step.target.ignore && this.#keys.length === 1 && this.#meetOnlyAcross && !isTree;
   }
 
   #spells(row: NewRow, { parts }: GlobalKey, value: KeyValue): boolean {
@@ -138,18 +147,27 @@ export class KeyedUpsert {
     for (const row of rows) {
       const { holders } = await this.#findHolders([row]);
       const elsewhere = holders.get(row)?.filter(({ shard }) => shard !== row.shard) ?? [];
-      const write = (): Promise<Answer[]> =>
-        Carrier.lend(this.#execution, async (carrier) => {
-          for (const { key, value, shard } of elsewhere)
-            await carrier.bring(this.#table, shard, row.shard, holding(key.parts, [value]).join());
-          const given = await this.#write([row], holders);
-          await carrier.finish(this.#step.target.assigned);
-          return given;
-        });
+      const write = (): Promise<Answer[]> => this.#writeWithVisitors([row], holders);
       if (this.#onlyAdds && elsewhere[0]) answers.push(this.#skip(row, elsewhere[0].key));
       else answers.push(...(await (ignore && upsert ? ignoringDuplicate(this.#execution.shards, write) : write())));
     }
     return answers;
+  }
+
+  #writeWithVisitors(rows: readonly NewRow[], holders: Holders): Promise<Answer[]> {
+    const visitors = rows.flatMap((row) =>
+      (holders.get(row) ?? []).flatMap((holder) => (holder.shard === row.shard ? [] : { ...holder, to: row.shard })),
+    );
+    return Carrier.lend(this.#execution, async (carrier) => {
+      for (const [, alike] of groupBy(visitors, ({ key, shard, to }) => `${shard} ${to} ${key.name}`)) {
+        const [{ key, shard, to }] = alike;
+        const values = alike.map(({ value }) => value);
+        for (const condition of holding(key.parts, values)) await carrier.bring(this.#table, shard, to, condition);
+      }
+      const answers = await this.#write(rows, holders);
+      await carrier.finish(this.#step.target.assigned);
+      return answers;
+    });
   }
 
   #skip(row: NewRow, { name, parts }: GlobalKey): Answer {
