@@ -13,7 +13,8 @@ export const heldPrefix = 'segmint_held_';
 
 /** What would let a foreign key from `child` to the table named `parent` stay on one shard. */
 export function crossingAdvice(child: Table, parent: string, kind: Table['kind'] | undefined): string {
-  if (kind === 'broadcast') return 'take CASCADE or SET NULL off it, since they would change where its rows belong';
+  if (kind === 'broadcast')
+    return `take ON UPDATE CASCADE or SET NULL off it, since they would change where its rows belong, or split ${child.name} by another column`;
   if (parent === child.name)
     return `drop it, or split ${parent} by a column that a row shares with the one it refers to, and add that to the key`;
   const others = followsParent(child)
