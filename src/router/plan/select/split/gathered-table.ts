@@ -45,6 +45,8 @@ export class GatheredTable {
   readonly #ref: Ref;
   readonly #alias: string;
   readonly #columns: (RelationColumn & { origin: Resolved })[];
+  /** How many of the first columns the statement uses. The others are only to sort by. */
+  readonly #usedCount: number;
   readonly #order: string[];
   readonly #links: Link[];
   readonly #filter: Filter | undefined;
@@ -65,6 +67,7 @@ export class GatheredTable {
     this.#prepared = prepared;
     this.#ref = ref;
     this.#alias = quoteName(ref.alias);
+    this.#usedCount = used.length;
     this.#order = order.map(({ name }) => quoteName(name));
     this.#columns = [...new Set([...used, ...order])].map((column) => {
       const origin = { ref, column };
@@ -92,13 +95,14 @@ export class GatheredTable {
     const ref = this.#ref;
     const isLarge = call.bySize && call.sizeOf(ref).rows > thresholds.fewRows;
     const sorts = isWorthSorting(this.#prepared.statement.root, isLarge);
+    const columns = sorts ? this.#columns : this.#columns.slice(0, this.#usedCount);
     const scores = this.matches.map((match) => ({
       name: scoreName(match),
       sql: call.bound.text(match, this.#qualifiers),
       type: { ...computed('double'), invisible: isStarred(ref) },
     }));
     return {
-      columns: this.#columns.length > 0 ? [...this.#columns, ...scores] : [placeholderColumn],
+      columns: columns.length > 0 ? [...columns, ...scores] : [placeholderColumn],
       branches: this.#branches(call.bound, shards),
       refs: [ref],
       size: call.sizeOf(ref),
