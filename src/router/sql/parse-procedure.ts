@@ -2,7 +2,7 @@ import { refuse } from '../refuse.js';
 import type { Expr } from './ast.js';
 import { Cursor, words } from './cursor.js';
 import { grammar } from './parse.js';
-import { bodyOf, headOf } from './stored-code.js';
+import { bodyOf, characteristics, headOf } from './stored-code.js';
 import { tokenize } from './tokenize.js';
 
 /** Names, labels and conditions are in lower case, and the other strings are SQL. */
@@ -18,6 +18,7 @@ export type Instruction =
   | { readonly kind: 'cursor'; readonly name: string; readonly sql: string }
   | { readonly kind: 'open' | 'fetch' | 'close'; readonly name: string; readonly into: readonly string[] }
   | { readonly kind: 'resignal' }
+  | { readonly kind: 'return'; readonly value: string }
   | Handler;
 
 export type Body = readonly Instruction[];
@@ -33,6 +34,8 @@ export interface Handler {
 export interface Procedure {
   readonly name: string;
   readonly parameters: readonly { readonly mode: string; readonly name: string; readonly type: string }[];
+  /** A function's type. */
+  readonly returns: string | undefined;
   readonly body: Body;
 }
 
@@ -44,16 +47,18 @@ const unkeptTypes =
   /^(ENUM|SET|BIT|FLOAT|REAL|YEAR|JSON|ROW|TYPE|UUID|INET|VECTOR|GEOM|POINT|LINE|POLYGON|MULTI)|ZEROFILL/i;
 const noCase = "SIGNAL SQLSTATE '20000' SET MYSQL_ERRNO = 1339, MESSAGE_TEXT = 'Case not found for CASE statement'";
 
-/** Reads a CREATE PROCEDURE as instructions for the router to follow. It leaves mistakes for MySQL to find. */
+/** Reads a CREATE PROCEDURE or FUNCTION as instructions for the router to follow. It leaves mistakes for MySQL to find. */
 export function parseProcedure(sql: string): Procedure {
   const tokens = tokenize(sql);
-  const header = new Cursor(sql, tokens.slice(headOf(tokens).next), grammar);
+  const first = bodyOf(tokens)?.first;
+  const header = new Cursor(sql, tokens.slice(headOf(tokens).next, first), grammar);
   header.take('IF', 'NOT', 'EXISTS');
   let name = header.next().value;
   if (header.take('.')) name = header.next().value;
   const reader = (cursor: Cursor): Reader => new Reader(sql, cursor, name);
   const parameters = header.parenthesized(() => (header.at(')') ? [] : header.list(() => reader(header).parameter())));
-  return { name, parameters, body: reader(new Cursor(sql, tokens.slice(bodyOf(tokens)?.first), grammar)).next() };
+  const returns = header.take('RETURNS') ? reader(header).type() : undefined;
+  return { name, parameters, returns, body: reader(new Cursor(sql, tokens.slice(first), grammar)).next() };
 }
 
 /** The arguments of a CALL. */
@@ -75,7 +80,7 @@ class Reader {
   }
 
   parameter(): Procedure['parameters'][number] {
-    return { mode: this.#cursor.takeAny(modes) ?? 'IN', name: this.#name(), type: this.#type() };
+    return { mode: this.#cursor.takeAny(modes) ?? 'IN', name: this.#name(), type: this.type() };
   }
 
   /** One statement of the body, without its `;`. */
@@ -91,6 +96,7 @@ class Reader {
     if (cursor.take('DECLARE')) return [this.#declaration()];
     if (cursor.take('LEAVE')) return [{ kind: 'leave', label: this.#name() }];
     if (cursor.take('ITERATE')) return [{ kind: 'iterate', label: this.#name() }];
+    if (cursor.take('RETURN')) return [{ kind: 'return', value: this.#until() }];
     if (cursor.take('OPEN')) return [{ kind: 'open', name: this.#name(), into: [] }];
     if (cursor.take('CLOSE')) return [{ kind: 'close', name: this.#name(), into: [] }];
     if (cursor.take('FETCH')) {
@@ -164,7 +170,7 @@ class Reader {
       const conditions = cursor.list(() => this.#condition());
       return { kind: 'handler', exits: name === 'exit', conditions, body: cursor.nested(() => this.next()) };
     }
-    return { kind: 'variables', names, type: this.#type(), value: cursor.take('DEFAULT') ? this.#until() : 'NULL' };
+    return { kind: 'variables', names, type: this.type(), value: cursor.take('DEFAULT') ? this.#until() : 'NULL' };
   }
 
   #condition(): string {
@@ -186,8 +192,8 @@ class Reader {
     return kind === 'variable' ? { kind: 'statement', sql } : { kind: 'set', name: name.toLowerCase(), value, sql };
   }
 
-  #type(): string {
-    const type = this.#until(',', ')', 'DEFAULT');
+  type(): string {
+    const type = this.#until(',', ')', 'DEFAULT', ...characteristics);
     if (unkeptTypes.test(type)) this.#refuse(`a variable of type ${type}`);
     return type;
   }
@@ -215,6 +221,6 @@ class Reader {
   }
 
   #refuse(what: string): never {
-    return refuse(`the procedure ${this.#procedure}, which only a router could run, and which has ${what}`);
+    return refuse(`the routine ${this.#procedure}, which only a router could run, and which has ${what}`);
   }
 }

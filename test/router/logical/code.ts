@@ -92,8 +92,10 @@ export function testCode(server) {
         SELECT k INTO n FROM jar WHERE k = 9;
         SELECT done, n, seen, word;
       END`,
+      `CREATE FUNCTION has_column(name TEXT) RETURNS BOOL READS SQL DATA
+        RETURN EXISTS (SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE() AND column_name = name)`,
       `CREATE PROCEDURE widen(name TEXT)
-        IF NOT EXISTS (SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE() AND column_name = name) THEN
+        IF has_column('coins') AND NOT has_column(name) THEN
           SET @ddl = CONCAT('ALTER TABLE jar ADD ', name, ' INT'); PREPARE ddl FROM @ddl; EXECUTE ddl;
         END IF`,
       `CREATE PROCEDURE hides() BEGIN
@@ -143,6 +145,7 @@ export function testCode(server) {
     await db.query('DO SLEEP(0.1)');
     await db.query(`KILL QUERY ${id}`);
     await stopped;
+    await t.rejects(db.query("SELECT has_column('k')"), /outside a procedure/);
     await t.rejects(direct.a('CALL walk()'), /without a router/);
     await t.rejects(db.query('CALL walk()'), refusal(/getConnection/));
     for (const connection of [routed, plain]) connection.release();
@@ -309,9 +312,12 @@ export function testCode(server) {
       ['CREATE EVENT bad ON SCHEDULE EVERY 1 DAY DO TRUNCATE rates', /listed table rates/],
     ])
       await t.rejects(db.query(sql), refusal(message), sql);
-    await t.rejects(db.query('CREATE FUNCTION bad() RETURNS INT RETURN (SELECT 1 FROM information_schema.tables)'), {
-      errno: 1044,
-    });
+    await t.rejects(
+      db.query('CREATE FUNCTION bad() RETURNS INT RETURN (SELECT 1 FROM information_schema.tables, notes)'),
+      {
+        errno: 1044,
+      },
+    );
 
     await db.query(
       'CREATE TRIGGER roles AFTER INSERT ON film FOR EACH ROW UPDATE crew SET roles = roles + 1 WHERE film_id = NEW.film_id',

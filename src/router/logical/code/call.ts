@@ -27,7 +27,12 @@ export interface Call {
 }
 
 /** A CALL that the router runs itself, statement by statement. */
-export interface RoutedCall {
+export interface RoutedCall extends Routed {
+  /** The functions that the router must run for it too, by their names in upper case. */
+  readonly functions: ReadonlyMap<string, Routed>;
+}
+
+export interface Routed {
   readonly procedure: Procedure;
   /** The session variables that it was created under. */
   readonly settings: Readonly<Record<'sql_mode' | 'collation_connection', string>>;
@@ -45,7 +50,12 @@ export async function planCall({ sql: whole, root }: Statement<Admin>, context: 
   if (!called.some(({ head, target }) => head.noun === 'PROCEDURE' && sameName(target.name.value, name)))
     throw mysqlError('ER_SP_DOES_NOT_EXIST', `PROCEDURE ${layout.database}.${name} does not exist`);
   const place = placeOf(call, called, names);
-  if (place === 'router') return routedCall(name, context);
+  if (place === 'router') {
+    const functions = new Map<string, Routed>();
+    for (const { target } of called.filter(({ head, isRouted }) => isRouted && head.noun === 'FUNCTION'))
+      functions.set(target.name.value.toUpperCase(), await readRouted('Function', target.name.value, context));
+    return { ...(await readRouted('Procedure', name, context)), functions };
+  }
   const source = place?.source ?? layout.firstSource.name;
   const parts = called.flatMap((routine) => routine.parts);
   const isTemporary = ({ tokens }: Part): boolean => tokens.slice(0, 4).some(({ key }) => key === 'TEMPORARY');
@@ -62,11 +72,16 @@ export async function planCall({ sql: whole, root }: Statement<Admin>, context: 
 }
 
 /** The body in `information_schema` has lost its escapes, so this reads the whole definition. */
-async function routedCall(name: string, { sources: { first } }: Context): Promise<RoutedCall> {
-  type Shown = Record<'sql_mode' | 'collation_connection' | 'Create Procedure', string>;
-  const [shown] = await first.control<[Shown]>(`SHOW CREATE PROCEDURE ${quoteName(name)}`);
-  const { sql_mode: mode, collation_connection: collation, 'Create Procedure': text } = shown;
-  if (!text) refuse(`the procedure ${name}, which the router's account may not read`);
+async function readRouted(
+  noun: 'Procedure' | 'Function',
+  name: string,
+  { sources: { first } }: Context,
+): Promise<Routed> {
+  type Shown = Record<'sql_mode' | 'collation_connection' | `Create ${typeof noun}`, string>;
+  const [shown] = await first.control<[Shown]>(`SHOW CREATE ${noun} ${quoteName(name)}`);
+  const { sql_mode: mode, collation_connection: collation } = shown;
+  const text = shown[`Create ${noun}`];
+  if (!text) refuse(`the routine ${name}, which the router's account may not read`);
   const procedure = parseProcedure(plainSql(asWritten(text), first.flavor, dialectOf(mode)));
   return { procedure, settings: { sql_mode: plainMode(mode), collation_connection: collation } };
 }

@@ -7,6 +7,7 @@ import { parseProcedure } from '../../sql/parse-procedure.js';
 import { replacing, spliceText } from '../../sql/splice.js';
 import type { Caller, Context } from '../context.js';
 import { checkNewName, ownName } from '../ddl-names.js';
+import { isInformationSchema } from '../names.js';
 import type { Names } from '../names.js';
 import { Code, refusalSql, refuseSettingVariables } from './code.js';
 import { asWritten, isMarkedRouted, marked, markedRouted } from './marks.js';
@@ -23,14 +24,15 @@ export async function createRoutine(sql: string, context: Context, caller: Calle
   const name = quoteName(ownName(code.target, names));
   checkNewName(code.target, names);
   const called = await calledRoutines(code, context);
-  const place = noun === 'PROCEDURE' ? placeOf(code, called, names) : checkRoutine(code, called, names);
+  const mayBeRouted = noun === 'PROCEDURE' || (noun === 'FUNCTION' && onlyAsksSchema(code));
+  const place = mayBeRouted ? placeOf(code, called, names) : checkRoutine(code, called, names);
   const home = place === 'router' ? undefined : place;
   if (place === 'router') parseProcedure(sql);
   const withBody = (body: string): string =>
     spliceText(sql, [replacing(code.target, name), replacing(code.body, body)]);
+  const where = noun === 'FUNCTION' ? "outside a procedure's conditions and assignments" : 'without a router';
   const sqlOn = (source: string): string => {
-    if (place === 'router')
-      return withBody(markedRouted(code.writtenBody, refusalSql(`${code.title} without a router`)));
+    if (place === 'router') return withBody(markedRouted(code.writtenBody, refusalSql(`${code.title} ${where}`)));
     const refusal = `${refusalSql(`${code.title} on source ${source}, since ${home?.table} is on ${home?.source}`)}${noun === 'FUNCTION' ? ' RETURN NULL;' : ''}`;
     const body = code.bodyFor(names, (table) => physicalName(names.layout, table, source));
     const sent =
@@ -72,6 +74,15 @@ export async function alterRoutine(sql: string, { names }: Context, caller: Call
       .query(sent)
       .catch((error) => (isMysqlError(error, 'ER_SP_DOES_NOT_EXIST') ? undefined : Promise.reject(error)));
   return first.query(sent, caller.options);
+}
+
+/** Upgrade scripts use such a function to ask whether a column or an index exists. It has no effects, so it may run early. */
+function onlyAsksSchema({ parts, variablesSet }: Code): boolean {
+  const tables = parts.flatMap((part) => part.tables);
+  const reads = parts.every(({ verb, written }) => verb !== 'CALL' && written.length === 0);
+  return (
+    reads && !variablesSet[0] && tables.length > 0 && tables.every(({ schema }) => isInformationSchema(schema?.value))
+  );
 }
 
 /** Where a procedure or a CALL runs. Whatever no one source may run is left to the router. */

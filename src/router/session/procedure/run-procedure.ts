@@ -4,11 +4,12 @@ import { isMysqlError, mysqlError } from '../../../mysql/errors.js';
 import type { Answer } from '../../backend/link.js';
 import type { VariableValue } from '../../backend/variables.js';
 import { header, type WriteHeader } from '../../execute/header.js';
-import type { RoutedCall } from '../../logical/code/call.js';
+import type { Routed, RoutedCall } from '../../logical/code/call.js';
 import { refuse } from '../../refuse.js';
 import { Bound } from '../../sql/bound.js';
 import { type Body, type Instruction, parseArguments } from '../../sql/parse-procedure.js';
 import { type Admin, parse } from '../../sql/parse.js';
+import { replacing, spliceText } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
 import { evaluate } from '../assignments.js';
 import { ask, type Context } from '../context.js';
@@ -26,52 +27,65 @@ interface Jump {
   readonly repeats?: boolean;
 }
 
+/** The name of a function's result, and the label that RETURN leaves. */
+const result = '#result';
+
 /** Follows a procedure that no one source could run, and gives each of its statements to the caller's session. */
-export async function runProcedure(
-  given: Bound<Admin>,
-  { procedure, settings }: RoutedCall,
-  outer: Context,
-): Promise<Answer> {
-  const { name, parameters, body } = procedure;
-  const { state, session, procedures = [] } = outer;
+export async function runProcedure(given: Bound<Admin>, call: RoutedCall, context: Context): Promise<Answer> {
+  const { name, parameters } = call.procedure;
+  const { state, session } = context;
   if (session.isOnPool) refuse(`the procedure ${name} on the pool, since a router runs it; use getConnection()`);
-  if (procedures.includes(name)) refuse(`the procedure ${name}, which only a router could run, calling itself`);
-  const context = { ...outer, procedures: [...procedures, name] };
   const sql = given.text(given.statement.root);
   const args = parseArguments(sql);
-  if (args.length !== parameters.length) {
-    const counts = `expected ${parameters.length}, got ${args.length}`;
-    const title = `PROCEDURE ${context.view.catalog.layout.database}.${name}`;
-    throw mysqlError('ER_SP_WRONG_NO_OF_ARGS', `Incorrect number of arguments for ${title}; ${counts}`);
-  }
   const targets = args.map((arg, at) => {
-    if (parameters[at]?.mode === 'IN') return undefined;
+    if ((parameters[at]?.mode ?? 'IN') === 'IN') return undefined;
     if (arg.kind === 'variable' && !arg.name.startsWith('@@')) return arg.name;
     throw mysqlError('ER_SP_NOT_VAR_ARG', `OUT or INOUT argument ${at + 1} for routine ${name} is not a variable`);
   });
-  const values = await evaluate(Bound.of(parse(sql)), args, context);
-
-  const scope = new Scope();
-  const locals = parameters.map((each) => declareLocal(scope, each.name, each.type));
-  const [before, transaction] = [state.variables.values, state.transactions.current];
+  const transaction = state.transactions.current;
   try {
-    for (const [at, local] of locals.entries())
-      if (parameters[at]?.mode !== 'OUT') await assign(local, values[at]?.sql ?? 'NULL', context);
-    for (const [setting, text] of Object.entries(settings)) setVariable(setting, textValue(text), context);
-    await new Run(context).all(body, scope);
-    for (const [at, { variable }] of locals.entries())
-      if (targets[at]) setVariable(targets[at], state.variables.values.get(variable), context);
+    const values = await invoke(call, await evaluate(Bound.of(parse(sql)), args, context), call.functions, context);
+    for (const [at, target] of targets.entries()) if (target) setVariable(target, values[at], context);
   } catch (error) {
     // Its handlers have had no chance to take back half of its work.
     if (!isForHandlers(error) && state.transactions.current !== transaction) await state.transactions.end('rollback');
     throw error;
-  } finally {
-    for (const each of [...Object.keys(settings), ...locals.map(({ variable }) => variable)])
-      setVariable(each, before.get(each), context);
   }
   const answer = header();
   (answer[0] as WriteHeader).affectedRows = Math.max(0, state.diagnostics.rowCount);
   return answer;
+}
+
+/** Gives the last values of the parameters, and after them a function's result. */
+async function invoke(
+  { procedure: { name, parameters, returns, body }, settings }: Routed,
+  args: readonly VariableValue[],
+  functions: RoutedCall['functions'],
+  { procedures = [], ...outer }: Context,
+): Promise<(VariableValue | undefined)[]> {
+  if (procedures.includes(name)) refuse(`the routine ${name}, which only a router could run, calling itself`);
+  if (args.length !== parameters.length) {
+    const counts = `expected ${parameters.length}, got ${args.length}`;
+    const title = `${returns ? 'FUNCTION' : 'PROCEDURE'} ${outer.view.catalog.layout.database}.${name}`;
+    throw mysqlError('ER_SP_WRONG_NO_OF_ARGS', `Incorrect number of arguments for ${title}; ${counts}`);
+  }
+  const context = { ...outer, procedures: [...procedures, name] };
+  const { state } = context;
+  const before = state.variables.values;
+  const scope = new Scope();
+  const locals = parameters.map((each) => declareLocal(scope, each.name, each.type));
+  try {
+    for (const [at, local] of locals.entries())
+      if (parameters[at]?.mode !== 'OUT') await assign(local, args[at]?.sql ?? 'NULL', context);
+    for (const [setting, text] of Object.entries(settings)) setVariable(setting, textValue(text), context);
+    if (returns) locals.push(declareLocal(scope, result, returns));
+    const jump = await new Run(context, functions).all(body, scope);
+    if (returns && !jump) throw mysqlError('ER_SP_NORETURNEND', `FUNCTION ${name} ended without RETURN`);
+    return locals.map(({ variable }) => state.variables.values.get(variable));
+  } finally {
+    for (const each of [...Object.keys(settings), ...locals.map(({ variable }) => variable)])
+      setVariable(each, before.get(each), context);
+  }
 }
 
 /** A handler is written for MySQL's errors. It must not hide a refusal, a lost source or a KILL. */
@@ -83,9 +97,11 @@ function isForHandlers(error: unknown): error is Error & { errno: number; sqlSta
 class Run {
   readonly #context: Context;
   readonly #sink: ResultSink;
+  readonly #functions: RoutedCall['functions'];
 
-  constructor(context: Context) {
+  constructor(context: Context, functions: RoutedCall['functions']) {
     const { sink } = context;
+    this.#functions = functions;
     this.#context = context;
     this.#sink = {
       format: sink.format,
@@ -120,6 +136,9 @@ class Run {
         const jump = when === undefined ? undefined : await this.#handling(scope, () => test(when));
         return jump ?? (goesOn ? undefined : { to: label, repeats: kind === 'iterate' });
       }
+      case 'return':
+        await this.#simple({ kind: 'set', name: result, value: instruction.value, sql: '' }, scope);
+        return { to: result };
       case 'choice': {
         let branch: Body = [];
         const jump = await this.#handling(scope, async () => {
@@ -236,7 +255,19 @@ class Run {
   }
 
   async #value(written: string, scope: Scope): Promise<VariableValue> {
-    const statement = parse(withLocals(`SELECT ${written} AS v`, scope, this.#context.state.variables).sql);
+    return this.#evaluated(withLocals(`SELECT ${written} AS v`, scope, this.#context.state.variables).sql);
+  }
+
+  /** The one value of a SELECT. The functions that no source can run go first, innermost ones before others. */
+  async #evaluated(sql: string): Promise<VariableValue> {
+    const statement = parse(sql);
+    const call = findAll(statement.root, 'call').findLast(({ name }) => this.#functions.has(name));
+    const routed = call && this.#functions.get(call.name);
+    if (routed) {
+      const args = await evaluate(Bound.of(statement), call.args, this.#context);
+      const given = (await invoke(routed, args, this.#functions, this.#context)).at(-1);
+      return this.#evaluated(spliceText(sql, [replacing(call, ` (${given?.sql ?? 'NULL'}) `)]));
+    }
     const exprs = findAll(statement.root, 'select')[0]?.items.map(({ expr }) => expr) ?? [];
     const [value] = await evaluate(Bound.of(statement), exprs, this.#context);
     invariant(value, 'an expression has a value');
