@@ -247,6 +247,9 @@ t.test('KILL and time limits stop the work on every source', async (t) => {
     (await killer.query('SHOW PROCESSLIST')).find(([id]) => id === String(victim.id)),
     { 1: 'app', 7: /^UPDATE orders/ },
   );
+  const updating = "SELECT id, user FROM information_schema.processlist WHERE info LIKE 'UPDATE orders%' AND time < 60";
+  t.same(await killer.query(updating), [[String(victim.id), 'app']]);
+  t.same(await login(t, { readOnly: true }).query(updating), []);
   await killer.query(`KILL QUERY ${victim.id}`);
   await waiting;
   t.same(await victim.query('SELECT SUM(price = 0), SUM(price = 77) FROM orders'), [['0', '2']], 'only it is undone');

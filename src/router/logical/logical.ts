@@ -8,7 +8,7 @@ import type { Bound } from '../sql/bound.js';
 import type { Admin, Statement } from '../sql/parse.js';
 import { type Call, planCall, type RoutedCall } from './code/call.js';
 import { checkTriggersAfter } from './code/triggers.js';
-import type { Caller, Context } from './context.js';
+import type { Caller, Context, Viewer } from './context.js';
 import { databaseEdits, dmlNameEdits, needsNoEdits, schemaRefs } from './dml-names.js';
 import { edited } from './edit-statement.js';
 import { Names } from './names.js';
@@ -63,14 +63,14 @@ export class Logical implements DdlHook {
    * A caller's statement as the rest of the router is to run it: views and `information_schema` are written out, SHOW,
    * DESCRIBE and EXPLAIN become a SELECT of their answer, and what is hidden gets a name that nothing has.
    */
-  resolve(bound: Bound<Dml>, settings?: SessionSettings): Promise<Bound<Dml>>;
-  resolve(bound: Bound, settings?: SessionSettings): Promise<Bound>;
-  async resolve(bound: Bound, settings?: SessionSettings): Promise<Bound> {
+  resolve(bound: Bound<Dml>, viewer?: Viewer): Promise<Bound<Dml>>;
+  resolve(bound: Bound, viewer?: Viewer): Promise<Bound>;
+  async resolve(bound: Bound, viewer?: Viewer): Promise<Bound> {
     const { catalog } = this.#parts;
-    if (bound.isDml()) return this.#resolveDml(bound, settings);
+    if (bound.isDml()) return this.#resolveDml(bound, viewer);
     if (!bound.is('admin')) return bound;
     const layout = isAboutServer(bound.statement.root) ? catalog.layout : await catalog.refresh();
-    return resolveAdmin(bound, this.#context(layout, settings), (inner) => this.#resolveDml(inner, settings));
+    return resolveAdmin(bound, this.#context(layout, viewer), (inner) => this.#resolveDml(inner, viewer));
   }
 
   /** Runs a statement about views, stored code, the database or the upkeep of tables. Undefined for any other. */
@@ -98,7 +98,7 @@ export class Logical implements DdlHook {
     });
   }
 
-  async #resolveDml(bound: Bound<Dml>, settings: SessionSettings | undefined): Promise<Bound<Dml>> {
+  async #resolveDml(bound: Bound<Dml>, viewer: Viewer | undefined): Promise<Bound<Dml>> {
     const { catalog } = this.#parts;
     const isCurrent =
       schemaRefs(bound.statement.root).length === 0 && (await knowsTables(bound.statement, catalog.layout));
@@ -109,16 +109,21 @@ export class Logical implements DdlHook {
     const edits = [...dmlNameEdits(expanded, names), ...databaseEdits(expanded.root, layout.database)];
     const statement = edited(expanded, edits, layout.firstSource.flavor);
     if (schemaRefs(statement.root).length > 0)
-      return this.#informationSchema.writeOut(bound.with(statement), this.#context(layout, settings));
+      return this.#informationSchema.writeOut(bound.with(statement), this.#context(layout, viewer));
     // A known statement is run with no further check.
     if (!checkedViewOf(bound.statement.root, layout)) statements.set(bound.statement, statement);
     return statement === bound.statement ? bound : bound.with(statement);
   }
 
   /** Of a session's settings, only its time zone matters: a dump prints a TIMESTAMP's default in it. */
-  #context(layout: Layout, settings?: SessionSettings): Context {
-    const context = { ...this.#parts, names: this.#under(layout).names, viewReports: this.#viewReports };
-    const zone = settings?.variables.get('time_zone');
+  #context(layout: Layout, viewer?: Viewer): Context {
+    const context = {
+      ...this.#parts,
+      names: this.#under(layout).names,
+      viewReports: this.#viewReports,
+      processList: viewer?.processList,
+    };
+    const zone = viewer?.settings.variables.get('time_zone');
     if (zone === undefined) return context;
     const inZone = new SessionSettings(SessionSettings.initial.capabilities, new Map([['time_zone', zone]]));
     return { ...context, sources: context.sources.lentTo(new Borrower(inZone)) };

@@ -18,6 +18,7 @@ import { resolveReadOnly } from './read-only.js';
 import { runCommand } from './run-command.js';
 import { runDml } from './run-dml.js';
 import { assignedIn, mentionsSession, withSessionValues } from './session-values.js';
+import { viewerOf } from './show-session.js';
 import { runOnTemporary } from './temporary-ddl.js';
 import { startTimer } from './time-limit.js';
 
@@ -45,7 +46,7 @@ export async function admit(written: Bound, context: Omit<Context, 'sink'>): Pro
   const bound = given.isDml() && mentionsSession(given.statement) ? withSessionValues(given, context) : given;
   const resolved = await (session.isReadOnly
     ? resolveReadOnly(bound, context)
-    : (logical.known(bound) ?? logical.resolve(bound, state.variables.settings)));
+    : (logical.known(bound) ?? logical.resolve(bound, viewerOf(context))));
   if (state.tableLocks || view.lockWatch.isWary) await heedTableLocks(resolved.statement, context);
   return resolved;
 }

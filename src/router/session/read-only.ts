@@ -9,8 +9,9 @@ import { parse } from '../sql/parse.js';
 import { unknownCalls } from '../sql/portable.js';
 import { findAll } from '../sql/walk.js';
 import type { Context } from './context.js';
+import { viewerOf } from './show-session.js';
 
-type Asker = Pick<Context, 'view' | 'state'>;
+type Asker = Pick<Context, 'view' | 'state' | 'session'>;
 
 const changingFunctions = words('GET_LOCK RELEASE_LOCK RELEASE_ALL_LOCKS NEXTVAL SETVAL LOAD_FILE');
 const maxViewDepth = 20;
@@ -35,7 +36,7 @@ export async function resolveReadOnly(bound: Bound, asker: Asker): Promise<Bound
   } else if (root.kind === 'control' ? /^(lock|flush|load)$/.test(root.action) : root.kind !== 'query')
     throw denied((root.kind === 'control' ? root.action : root.kind).toUpperCase());
   // Only now are the views' own queries to be seen.
-  const resolved = logical.known(bound) ?? (await logical.resolve(bound, asker.state.variables.settings));
+  const resolved = logical.known(bound) ?? (await logical.resolve(bound, viewerOf(asker)));
   if (resolved.is('query')) await checkQuery(resolved.statement.root, resolved.statement.sql, asker);
   return resolved;
 }

@@ -4,6 +4,8 @@ import { Column } from '../../mysql/protocol/column.js';
 import { unsignedFlag } from '../../mysql/protocol/constants.js';
 import { textRow } from '../../mysql/protocol/rows.js';
 import { type Answer, asText } from '../backend/link.js';
+import type { Viewer } from '../logical/context.js';
+import type { Row } from '../logical/reports/report.js';
 import { refuse } from '../refuse.js';
 import type { Bound } from '../sql/bound.js';
 import type { SessionCommand } from '../sql/parse-session.js';
@@ -54,15 +56,26 @@ export function countWarnings({ onlyErrors }: Command<'count-warnings'>, context
 }
 
 export function showSessions({ isFull }: Command<'show-sessions'>, context: Context): Answer {
-  const { view, session } = context;
-  const rows = view.sessions.seenBy(session).map(({ client: { id, user = '', host = 'localhost' }, sql, sinceMs }) => {
+  return answerOf(sessionColumns, sessionRows(context, { isFull }), context);
+}
+
+export function viewerOf(context: Pick<Context, 'view' | 'state' | 'session'>): Viewer {
+  const named = (row: Cell[]): Row =>
+    Object.fromEntries(sessionColumns.map(({ facts }, at) => [facts.name.toUpperCase(), row[at]?.toString() ?? null]));
+  return {
+    settings: context.state.variables.settings,
+    processList: () => sessionRows(context, { isFull: true }).map(named),
+  };
+}
+
+function sessionRows({ view, session }: Pick<Context, 'view' | 'session'>, { isFull }: { isFull: boolean }): Cell[][] {
+  return view.sessions.seenBy(session).map(({ client: { id, user = '', host = 'localhost' }, sql, sinceMs }) => {
     const seconds = Math.floor((performance.now() - sinceMs) / 1000);
     const doing = sql
       ? ['Query', seconds, 'executing', sql.slice(0, isFull ? 65535 : 100)]
       : ['Sleep', seconds, '', null];
     return [id, user, host, view.catalog.layout.database, ...doing];
   });
-  return answerOf(sessionColumns, rows, context);
 }
 
 function answerOf(columns: readonly Column[], rows: readonly Cell[][], { sink }: Context): Answer {

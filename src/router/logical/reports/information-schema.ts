@@ -102,7 +102,8 @@ async function logicalRows(
   columns: readonly ReportColumn[],
   demand: Demand,
 ): Promise<Row[]> {
-  const { sources, names } = context;
+  const { sources, names, processList } = context;
+  if (table === 'PROCESSLIST') return processList?.() ?? [];
   const has = (name: string): boolean => columns.some((column) => column.name === name);
   const schemaColumn = schemaColumns.find(has);
   if (!schemaColumn || table === 'FILES') return [];
