@@ -153,7 +153,9 @@ export class Session implements Caller {
   }
 
   perform(sql: string, context: Context): Promise<Answer | undefined> {
-    return perform(this.#runtime.binder.bind({ sql }), context);
+    const bound = this.#runtime.binder.bind({ sql });
+    context.state.transactions.beginUnlessAutocommit(bound.statement);
+    return perform(bound, context);
   }
 
   readonly admit = admit;
