@@ -29,6 +29,8 @@ export interface Caller {
   /** Their connections have the session's settings. */
   readonly sources: Sources;
   readonly options: RowOptions | undefined;
+  /** The session's own, if it has a dialect, which the sources' connections lack. */
+  readonly dialectMode?: string | undefined;
   /** As in MySQL, DDL first commits the open transaction. */
   commit(): Promise<void>;
 }

@@ -88,7 +88,8 @@ async function runAdmin(bound: Bound<Admin>, { view, state, sink }: Context): Pr
   const options = { format: sink.format };
   const commit = (): Promise<void> => state.transactions.end('commit');
   sources.borrower.isStoppable = false;
-  return (await logical.run(bound, { sources, options, commit })) ?? runDdl(view, bound, options, commit);
+  const dialectMode = state.variables.dialect && (state.variables.values.get('sql_mode')?.text ?? undefined);
+  return (await logical.run(bound, { sources, options, commit, dialectMode })) ?? runDdl(view, bound, options, commit);
 }
 
 async function runWithLocks(bound: Bound<Dml>, { view, state, session, sink }: Context): Promise<Answer> {

@@ -107,7 +107,8 @@ class Reader {
     }
     if (cursor.at('RESIGNAL', ';')) return (cursor.next(), [{ kind: 'resignal' }]);
     if (/^(GET|RESIGNAL|FOR)$/.test(key)) this.#refuse(this.#until().slice(0, 40));
-    if (key === 'SET' && /^:?=$/.test(cursor.peek(2).key)) return (cursor.next(), cursor.list(() => this.#setting()));
+    const sign = cursor.peek(/^(SESSION|LOCAL)$/.test(cursor.peek(1).key) && cursor.peek(2).kind === 'word' ? 3 : 2);
+    if (key === 'SET' && /^:?=$/.test(sign.key)) return (cursor.next(), cursor.list(() => this.#setting()));
     return [{ kind: 'statement', sql: this.#until() }];
   }
 

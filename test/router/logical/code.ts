@@ -102,6 +102,26 @@ export function testCode(server) {
         DECLARE CONTINUE HANDLER FOR SQLEXCEPTION BEGIN END;
         START TRANSACTION; DELETE FROM jar; SELECT DEFAULT(coins) FROM jar; COMMIT;
       END`,
+      `CREATE PROCEDURE stumble() BEGIN
+        DECLARE n, m, near INT DEFAULT 9;
+        DECLARE price NUMERIC(5, 2) DEFAULT 1;
+        DECLARE half CURSOR FOR SELECT 2.5e0;
+        DECLARE EXIT HANDLER FOR 1644 SELECT n, m, near, CONCAT(price * price) AS square;
+        DECLARE CONTINUE HANDLER FOR SQLEXCEPTION BEGIN END;
+        DECLARE CONTINUE HANDLER FOR NOT FOUND SELECT 'none';
+        SET n = 'abc';
+        SET SESSION unique_checks = 1, m = 'abc' + 1;
+        OPEN half; FETCH half INTO near;
+        PREPARE seek FROM 'SELECT k INTO @k FROM jar WHERE k = 99'; EXECUTE seek;
+        BEGIN
+          DECLARE k INT DEFAULT (SELECT coins FROM jar);
+          DECLARE CONTINUE HANDLER FOR 1062 SIGNAL SQLSTATE '45000';
+          SELECT k AS hidden FROM jar;
+          INSERT INTO jar (k) VALUES (1);
+        END;
+        DELETE FROM jar;
+      END`,
+      'CREATE PROCEDURE undone() BEGIN SET autocommit = 0; DELETE FROM jar; ROLLBACK; SET autocommit = 1; END',
       'CREATE PROCEDURE spin() forever: LOOP ITERATE forever; DELETE FROM jar; END LOOP',
     );
     const [routed, plain] = [await db.getConnection(), await unsplit.getConnection()];
@@ -127,6 +147,14 @@ export function testCode(server) {
       ['CALL move(?)', [2]],
       ['CALL move(99)'],
       ['CALL walk'],
+      ['CALL stumble'],
+      ['CALL undone'],
+      ["SET sql_mode = 'ANSI_QUOTES'"],
+      [`CREATE PROCEDURE quoted() BEGIN PREPARE s FROM 'SELECT SUM("k") AS n FROM jar'; EXECUTE s; END`],
+      ['SET sql_mode = DEFAULT'],
+      ['CALL quoted'],
+      ["PREPARE wipe FROM 'DELETE FROM jar'"],
+      ...['SET autocommit = 0', 'EXECUTE wipe', 'ROLLBACK', 'SET autocommit = 1'].map((sql) => [sql]),
       ["CALL widen('lid')"],
       ["CALL widen('lid')"],
       ['CREATE PROCEDURE wrong() BEGIN DELETE FROM jar; LEAVE nowhere; END'],

@@ -1,6 +1,6 @@
 import { mysqlError } from '../../../mysql/errors.js';
 import { quoteName, sameName } from '../../../mysql/quote.js';
-import { dialectOf, plainMode } from '../../../mysql/sql-mode.js';
+import { dialectOf } from '../../../mysql/sql-mode.js';
 import { refuse } from '../../refuse.js';
 import type { Admin, Statement } from '../../sql/parse.js';
 import { parseProcedure, type Procedure } from '../../sql/parse-procedure.js';
@@ -9,7 +9,7 @@ import { nameAt } from '../../sql/table-names.js';
 import type { Context } from '../context.js';
 import { ownName } from '../ddl-names.js';
 import { Code, type Part, tableVerbs, transactionVerbs } from './code.js';
-import { asWritten } from './marks.js';
+import { asWritten, dialectModeOf } from './marks.js';
 import { physicalName } from './reach.js';
 import { calledRoutines, placeOf } from './routines.js';
 
@@ -83,5 +83,5 @@ async function readRouted(
   const text = shown[`Create ${noun}`];
   if (!text) refuse(`the routine ${name}, which the router's account may not read`);
   const procedure = parseProcedure(plainSql(asWritten(text), first.flavor, dialectOf(mode)));
-  return { procedure, settings: { sql_mode: plainMode(mode), collation_connection: collation } };
+  return { procedure, settings: { sql_mode: dialectModeOf(text) ?? mode, collation_connection: collation } };
 }

@@ -11,8 +11,13 @@ export function marked(written: string, sent: string): string {
 const routedMark = '/*segmint routed*/';
 
 /** The body of a procedure that only a router runs. A source stops at `refusal`, but has checked the syntax of the rest. */
-export function markedRouted(written: string, refusal: string): string {
-  return marked(written, `${routedMark} ${refusal} ${written};`);
+export function markedRouted(written: string, refusal: string, dialectMode: string | undefined): string {
+  return marked(written, `${routedMark}${dialectMode ? `/*${dialectMode}*/` : ''} ${refusal} ${written};`);
+}
+
+/** The sql_mode in which its dynamic SQL is written, if that is not the one that the server has stored. */
+export function dialectModeOf(stored: string): string | undefined {
+  return /\/\*segmint routed\*\/\/\*([\w,]+)\*\//.exec(stored)?.[1];
 }
 
 export function isMarkedRouted(stored: string): boolean {

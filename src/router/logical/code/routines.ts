@@ -32,7 +32,8 @@ export async function createRoutine(sql: string, context: Context, caller: Calle
     spliceText(sql, [replacing(code.target, name), replacing(code.body, body)]);
   const where = noun === 'FUNCTION' ? "outside a procedure's conditions and assignments" : 'without a router';
   const sqlOn = (source: string): string => {
-    if (place === 'router') return withBody(markedRouted(code.writtenBody, refusalSql(`${code.title} ${where}`)));
+    if (place === 'router')
+      return withBody(markedRouted(code.writtenBody, refusalSql(`${code.title} ${where}`), caller.dialectMode));
     const refusal = `${refusalSql(`${code.title} on source ${source}, since ${home?.table} is on ${home?.source}`)}${noun === 'FUNCTION' ? ' RETURN NULL;' : ''}`;
     const body = code.bodyFor(names, (table) => physicalName(names.layout, table, source));
     const sent =

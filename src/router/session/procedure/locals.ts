@@ -45,7 +45,8 @@ export function* literalRows(rows: readonly Buffer[], columns: readonly Column[]
     yield cellsOf(row).map((cell, at) => {
       const { dataType = '' } = types[at] ?? {};
       if (!cell) return 'NULL';
-      if (/int$|decimal|double|float|year/.test(dataType)) return cell.toString();
+      if (/double|float/.test(dataType)) return cell.includes('e') ? cell.toString() : `${cell.toString()}e0`;
+      if (/int$|decimal|year/.test(dataType)) return cell.toString();
       const bytes = `x'${cell.toString('hex')}'`;
       return dataType === 'bit' ? bytes : `${/binary|blob/.test(dataType) ? '_binary' : '_utf8mb4'} ${bytes}`;
     });

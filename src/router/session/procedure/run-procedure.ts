@@ -18,7 +18,7 @@ import type { ResultSink } from '../result-sink.js';
 import { give } from '../run-dml.js';
 import { textValue } from '../variables.js';
 import { assign, declareLocal, literalRows, setVariable } from './locals.js';
-import { type OpenCursor, Scope } from './scope.js';
+import { type Local, type OpenCursor, Scope } from './scope.js';
 import { standInFor, withLocals } from './with-locals.js';
 
 /** Where control goes, if not on to the next instruction: to a label, or out of a block whose handler has run. */
@@ -29,6 +29,13 @@ interface Jump {
 
 /** The name of a function's result, and the label that RETURN leaves. */
 const result = '#result';
+
+/** The warnings of a SELECT that are errors in an assignment, under a strict mode. */
+const strictErrors = new Map<number, Parameters<typeof mysqlError>[0]>([
+  [1292, 'ER_TRUNCATED_WRONG_VALUE'],
+  [1365, 'ER_DIVISION_BY_ZERO'],
+  [1411, 'ER_WRONG_VALUE_FOR_TYPE'],
+]);
 
 /** Follows a procedure that no one source could run, and gives each of its statements to the caller's session. */
 export async function runProcedure(given: Bound<Admin>, call: RoutedCall, context: Context): Promise<Answer> {
@@ -91,7 +98,7 @@ async function invoke(
 /** A handler is written for MySQL's errors. It must not hide a refusal, a lost source or a KILL. */
 function isForHandlers(error: unknown): error is Error & { errno: number; sqlState: string } {
   const isMysqls = error instanceof Error && 'errno' in error && 'sqlState' in error;
-  return isMysqls && error.sqlState !== '0A000' && !isMysqlError(error, 'ER_QUERY_INTERRUPTED', 'ER_QUERY_TIMEOUT');
+  return isMysqls && !/^(0A|08|70)/.test(String(error.sqlState)) && !isMysqlError(error, 'ER_QUERY_TIMEOUT');
 }
 
 class Run {
@@ -136,9 +143,14 @@ class Run {
         const jump = when === undefined ? undefined : await this.#handling(scope, () => test(when));
         return jump ?? (goesOn ? undefined : { to: label, repeats: kind === 'iterate' });
       }
-      case 'return':
-        await this.#simple({ kind: 'set', name: result, value: instruction.value, sql: '' }, scope);
-        return { to: result };
+      case 'return': {
+        let returned: Jump | undefined;
+        const jump = await this.#handling(scope, async () => {
+          await this.#simple({ kind: 'set', name: result, value: instruction.value, sql: '' }, scope);
+          returned = { to: result };
+        });
+        return jump ?? returned;
+      }
       case 'choice': {
         let branch: Body = [];
         const jump = await this.#handling(scope, async () => {
@@ -181,8 +193,8 @@ class Run {
       const found = scope.handlerFor(error.errno, error.sqlState);
       if (!found) return error instanceof NoRow ? undefined : Promise.reject(error);
       const { handler, block } = found;
-      await this.all(handler.body, new Scope(block, { error, block }));
-      return handler.exits ? { to: block } : undefined;
+      const jump = await this.all(handler.body, new Scope(block, { error, block }));
+      return jump ?? (handler.exits ? { to: block } : undefined);
     }
   }
 
@@ -193,19 +205,19 @@ class Run {
   }
 
   async #simple(instruction: Instruction, scope: Scope): Promise<void> {
-    const context = this.#context;
     switch (instruction.kind) {
       case 'statement':
         return this.#statement(instruction.sql, scope);
       case 'set': {
         const local = scope.find('local', instruction.name);
         if (!local) return this.#statement(instruction.sql, scope);
-        return assign(local, (await this.#value(instruction.value, scope)).sql, context);
+        return this.#set([local], this.#value(instruction.value, scope));
       }
       case 'variables': {
-        const { sql } = instruction.value === 'NULL' ? { sql: 'NULL' } : await this.#value(instruction.value, scope);
-        for (const name of instruction.names) await assign(declareLocal(scope, name, instruction.type), sql, context);
-        return;
+        // Its names are looked up at once, so they don't mean the new variables.
+        const value = instruction.value === 'NULL' ? undefined : this.#value(instruction.value, scope);
+        const locals = instruction.names.map((name) => declareLocal(scope, name, instruction.type));
+        return value && this.#set(locals, value);
       }
       case 'condition':
         return scope.declare('condition', instruction.name, instruction.condition);
@@ -230,6 +242,22 @@ class Run {
     }
   }
 
+  /** As in MySQL, a strict mode takes no doubtful value, and an assignment that fails leaves NULL. */
+  async #set(locals: readonly Local[], value: Promise<VariableValue>): Promise<void> {
+    const context = this.#context;
+    try {
+      const { sql } = await value;
+      const doubt = context.view.sources.borrower.conditions?.find(({ code }) => strictErrors.has(code));
+      const name = doubt && strictErrors.get(doubt.code);
+      if (name && /STRICT_/.test(context.state.variables.values.get('sql_mode')?.text ?? ''))
+        throw mysqlError(name, doubt.message);
+      for (const local of locals) await assign(local, sql, context);
+    } catch (error) {
+      for (const { variable } of locals) setVariable(variable, undefined, context);
+      throw error;
+    }
+  }
+
   async #statement(written: string, scope: Scope): Promise<void> {
     const { view, state, session } = this.#context;
     const { sql, targets } = withLocals(written, scope, state.variables);
@@ -245,8 +273,7 @@ class Run {
         await give(result, columns, context);
         context.sink.end(warnings);
       }
-      const { root } = bound.statement;
-      if (root.kind === 'control' && root.action === 'into' && state.diagnostics.rowCount === 0) throw new NoRow();
+      if (bound.is('control') && view.sources.borrower.conditions?.some(({ code }) => code === 1329)) throw new NoRow();
       for (const local of targets)
         await assign(local, state.variables.values.get(standInFor(local))?.sql ?? 'NULL', context);
     } finally {

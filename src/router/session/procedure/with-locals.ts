@@ -90,8 +90,10 @@ function localsIn(root: object, scope: Scope): [Column, Local][] {
   });
 }
 
-/** A user variable holds a date as text. */
+/** A user variable holds a date as text, and gives what is computed from a DECIMAL 30 decimals. */
 function valueSql({ type, variable }: Local): string {
-  const [, name, precision = ''] = /^(DATETIME|TIMESTAMP|DATE|TIME)\b\s*(\(\s*\d\s*\))?/i.exec(type) ?? [];
-  return name ? ` CAST(${variable} AS ${name.replace(/timestamp/i, 'DATETIME')}${precision}) ` : ` ${variable} `;
+  const [, name, precision = ''] =
+    /^(DATETIME|TIMESTAMP|DATE|TIME|DECIMAL|DEC|NUMERIC|FIXED)\b\s*(\([\d\s,]+\))?/i.exec(type) ?? [];
+  const cast = name?.replace(/timestamp/i, 'DATETIME').replace(/^(dec|numeric|fixed)$/i, 'DECIMAL');
+  return cast ? ` CAST(${variable} AS ${cast}${precision}) ` : ` ${variable} `;
 }
