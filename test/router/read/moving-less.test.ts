@@ -60,6 +60,16 @@ await t.test('keys narrow a table however many they are', async (t) => {
   for (const via of ['query', 'transaction']) await agrees(t, via === 'query' ? guarded : shop, sql, via);
 });
 
+await t.test('NULLs in a copy do not pass an = that stands beside a <=>', async (t) => {
+  const both = 'a.note = b.note AND a.id < 20 OR a.note <=> b.note AND b.id < 20';
+  await agrees(t, shop, `SELECT COUNT(*), SUM(a.id) FROM orders a RIGHT JOIN orders b ON ${both}`);
+  await agrees(
+    t,
+    shop,
+    'SELECT a.id, b.id FROM orders a JOIN orders b ON a.note <=> b.note AND a.note = b.note WHERE a.id < 30',
+  );
+});
+
 await t.test('keys pass through every side of an OR, and through tables that stay in place', async (t) => {
   const either = `SELECT i.price FROM shops s, items i
     WHERE i.order_id = s.shop_id AND s.land = 'de' OR s.shop_id = i.order_id AND s.title = 'shop 2'`;

@@ -1,6 +1,5 @@
 import { quoteName } from '../../../mysql/quote.js';
 import { stopsUnionAtLimit } from '../../../mysql/select-habits.js';
-import { joinsDerivedFaster } from '../../../mysql/temporary-tables.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { keyTypeOf } from '../../catalog/key-type.js';
 import { refuse } from '../../refuse.js';
@@ -26,6 +25,7 @@ import {
   unionOf,
 } from './split/relation.js';
 import { isUnique } from './split/gathered-table.js';
+import { derivesCopies } from './split/joined-columns.js';
 import { sortedBy } from './split/row-order.js';
 import { maxKeysOf, scheduleOf, type Turn } from './split/schedule.js';
 import type { Split, Splitter } from './split/splitter.js';
@@ -85,7 +85,7 @@ export function planFinish(split: Split, options: ReadOptions): FinishRead {
     return match && /int$|char$|binary$/.test(column.dataType) && !isLong(column) ? { match, maxKeys } : undefined;
   };
   const allBatches = new Map([...turns].map(([relation, turn]) => [relation, batchesOf(relation, turn)]));
-  const derives = options.sizes !== undefined && !all && !leading && joinsDerivedFaster(splitter.prepared.flavor);
+  const derives = options.sizes !== undefined && !all && !leading && derivesCopies(splitter.prepared);
   const copies = shipped.length + suppliers.length > 0 ? splitter.cteCopies() : undefined;
   const isAlone = top !== undefined && relations.every((each, at) => at === 0 || each.role);
   const parts: Part[] = [];

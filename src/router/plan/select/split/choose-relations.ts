@@ -1,4 +1,3 @@
-import { joinsDerivedFaster } from '../../../../mysql/temporary-tables.js';
 import type { Query } from '../../../sql/ast.js';
 import { findAll } from '../../../sql/walk.js';
 import { isSameColumn, type Ref } from '../../analysis.js';
@@ -8,6 +7,7 @@ import type { ReadOptions, Sent } from '../read-plan.js';
 import { thresholds } from '../thresholds.js';
 import { type Anchoring, type Placement, placementOf, shardsToRead } from './colocation.js';
 import { type GatheredTable, integerKeyOf } from './gathered-table.js';
+import { derivesCopies } from './joined-columns.js';
 import type { Pushable } from './pushable-blocks.js';
 import type { Completion } from './pushdown.js';
 import { canDerive, type Care, type Relation, type SizedCall } from './relation.js';
@@ -116,11 +116,7 @@ function sending(
       derivedRows <= maxDerivedPerRow * Math.max(choosing.sizeOf(anchoring.lead).rows, relation.size.rows);
     return {
       ...sent,
-      isDerived:
-        relation.size.rows > thresholds.fewRows &&
-        isCheap &&
-        joinsDerivedFaster(prepared.flavor) &&
-        canDerive(sent, care),
+      isDerived: relation.size.rows > thresholds.fewRows && isCheap && derivesCopies(prepared) && canDerive(sent, care),
     };
   });
   const lenders = lendersAmong(choosing, staying, joins);
