@@ -1,3 +1,4 @@
+import mysql from 'mysql2/promise';
 import t from 'tap';
 import {
   cleanUpReshard,
@@ -9,6 +10,7 @@ import {
 } from '../../src/reshard/index.ts';
 import { loadShardFile } from '../../src/router/catalog/shard-file.ts';
 import { sleep } from '../../src/waiting.ts';
+import { eventually } from '../support/processes.ts';
 import { openRouter, openUnsplit, startServers } from '../support/router.ts';
 import { afterLastVerification, objectsOf, quick } from './support.ts';
 
@@ -232,4 +234,23 @@ t.test('a cleanup leaves alone the connections that were used since the cutover'
   const before = await writers();
   await cleanUpReshard(admin, 't', quick);
   t.same([before.length, await writers()], [1, before]);
+});
+
+// The runner's LOCK TABLES takes a table's relatives too, and the deadlock would be taken for tampering.
+t.test('the watch for rebuilt tables holds no table while it waits for another', async (t) => {
+  const tables = ['t', 'u'].map((name) => `CREATE TABLE ${name} (id INT PRIMARY KEY)`);
+  const { admin, config, direct, wishOf } = await openShop(t, {}, tables);
+  await startMove(admin, await wishOf('b', { t: { shards: 1 }, u: { shards: 1 } }), quick);
+  const waiting = `SELECT 1 FROM information_schema.processlist
+    WHERE db = DATABASE() AND state LIKE 'Waiting for table%' AND info LIKE '%FROM \`u\`%LIMIT 1%'`;
+  const holder = await mysql.createConnection(config.sources.a);
+  let outcome;
+  afterLastVerification(admin, async () => {
+    await holder.query('LOCK TABLES u WRITE');
+    await eventually(async () => (await direct.a(waiting)).length > 0);
+    outcome = await direct.a('SET lock_wait_timeout = 3; LOCK TABLES t WRITE').catch((error) => error);
+    await holder.end();
+  });
+  await finishReshard(admin, 't', quick);
+  t.equal(outcome.errno, undefined);
 });

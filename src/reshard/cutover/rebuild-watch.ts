@@ -88,15 +88,15 @@ export class RebuildWatch {
       return orders.map((order) => `SELECT ${digest} FROM ${from} ORDER BY ${order.join() || 1} LIMIT 1`);
     });
     if (new Set(parts.map(({ name }) => name)).size < names.length) throw this.#tampered(source);
-    // Going back to the savepoint frees the tables, which would otherwise hold up the runner's own DDL.
+    // Going back to the savepoint frees each table. Keeping one would hold up the runner's own DDL, or deadlock with it.
     const comparesRows = await savepointFreesTables(source);
     if (!comparesRows && look === 'first') return JSON.stringify([parts, []]);
     const results = await snapshot
-      .query<unknown[]>(`SAVEPOINT unlocked; ${reads.join(';')}; ROLLBACK TO unlocked`)
+      .query<unknown[]>(['SAVEPOINT unlocked', ...reads.flatMap((read) => [read, 'ROLLBACK TO unlocked'])].join(';'))
       .catch((error) => {
         throw isMysqlError(error, 'ER_TABLE_DEF_CHANGED') || isBusy(error) ? this.#tampered(source) : error;
       });
-    return JSON.stringify([parts, comparesRows ? results.slice(1, -1) : []]);
+    return JSON.stringify([parts, comparesRows ? results.filter(Array.isArray) : []]);
   }
 
   #tampered({ name }: ReshardSource): Tampered {
