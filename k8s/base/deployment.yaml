@@ -104,7 +104,8 @@ spec:
               cpu: 500m
               memory: 192Mi
             limits:
-              memory: 512Mi
+              # The worst floods of the MySQL port take a node slightly past 512Mi.
+              memory: 640Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
