@@ -27,20 +27,24 @@ const outcome = (promise) =>
 const client = (program, { port, password, database }, ...flags) =>
   run(program, ['--no-defaults', '-h127.0.0.1', `-P${port}`, '-uapp', `-p${password}`, '-N', ...flags, database]);
 
-await t.test("a procedure's result says that more follows, also after its columns", async (t) => {
-  const connection = await port.connect();
-  await connection.query('CREATE PROCEDURE twice() BEGIN SELECT 1; SELECT 2; END');
-  const received = [];
-  connection.connection.stream.on('data', (bytes) => received.push(bytes));
-  await connection.query('CALL twice()');
-  const ends = Buffer.concat(received)
-    .toString('hex')
-    .matchAll(/050000..fe0000(..)00/g);
-  t.same(
-    Array.from(ends, ([, status]) => parseInt(status, 16) & statuses.moreResults),
-    Array(4).fill(statuses.moreResults),
+for (const [runner, second] of Object.entries({ source: 'SELECT 2', router: 'SELECT COUNT(*) FROM orders' }))
+  await t.test(
+    `a procedure's result says that more follows, also after its columns, if the ${runner} runs it`,
+    async (t) => {
+      const connection = await port.connect();
+      await connection.query(`CREATE PROCEDURE twice_in_${runner}() BEGIN SELECT 1; ${second}; END`);
+      const received = [];
+      connection.connection.stream.on('data', (bytes) => received.push(bytes));
+      await connection.query(`CALL twice_in_${runner}()`);
+      const ends = Buffer.concat(received)
+        .toString('hex')
+        .matchAll(/050000..fe0000(..)00/g);
+      t.same(
+        Array.from(ends, ([, status]) => parseInt(status, 16) & statuses.moreResults),
+        Array(4).fill(statuses.moreResults),
+      );
+    },
   );
-});
 
 await t.test('each role reaches what it should', async (t) => {
   const tried = ['SELECT * FROM orders', 'DELETE FROM orders', 'SELECT * FROM unlisted', 'DROP TABLE IF EXISTS gone'];

@@ -114,7 +114,7 @@ class Run {
       format: sink.format,
       holdsAll: sink.holdsAll,
       isInternal: true,
-      rows: (rows, columns) => sink.rows(rows, columns),
+      rows: (rows, columns) => sink.rows(rows, columns, true),
       end: (warnings) => sink.end(warnings, true),
       ok() {},
     };
