@@ -30,10 +30,12 @@ export async function outlastRouters(
   const { name, nodes, version } = table;
   const all = [...new Set(nodes.map(({ source }) => source))].map((source) => sources.get(source));
   // Raising the fence again would end the transactions that are writing by a version which is as good.
-  for (const source of fencedAtMs === undefined ? all : []) {
-    await source.control(`${createFences}; INSERT INTO segmint_fences (job, part, name, closed_at)
+  if (fencedAtMs === undefined) {
+    for (const source of all) {
+      await source.control(`${createFences}; INSERT INTO segmint_fences (job, part, name, closed_at)
       VALUES (LEFT(SHA2(${quoteValue(name)}, 256), 16), 'keys', ${quoteValue(name)}, ${version})
       ON DUPLICATE KEY UPDATE closed_at = GREATEST(closed_at, ${version})`);
+    }
   }
   const expiresMs = fencedAtMs ?? performance.now() + leaseMs;
   await sleep(leaseMs + tickMs);

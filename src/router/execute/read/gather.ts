@@ -14,6 +14,7 @@ import {
   sentTo,
   type Slot,
   type Step,
+  stepsToCopy,
 } from '../../plan/select/read-plan.js';
 import { thresholds } from '../../plan/select/thresholds.js';
 import { filled } from '../../plan/slots.js';
@@ -156,11 +157,7 @@ export class Gathering {
       };
       return { step, width: input.columns.length, take };
     };
-    const parts = inputs.flatMap((input) =>
-      input.steps
-        .filter(({ source }) => !input.leavesOwnRows || source !== last.source)
-        .map((step, place) => partOf(input, step, place)),
-    );
+    const parts = inputs.flatMap((input) => stepsToCopy(input, last).map((step, place) => partOf(input, step, place)));
     const groups = groupBy(parts, (part) => (isTogether ? part.step.source : part));
     const copies = Array.from(groups.values(), (group) => ({ step: group[0].step, group }));
     const copy = ({ group }: { group: Part[] }): Promise<void> =>

@@ -1,7 +1,16 @@
 import type { Command } from '../command.js';
 import { explained, type Explanation } from '../explanation.js';
 import { filled } from '../slots.js';
-import { derivedCopy, type KeyMatch, limitSql, type ReadPlan, scratchName, type Slot, type Step } from './read-plan.js';
+import {
+  derivedCopy,
+  type KeyMatch,
+  limitSql,
+  type ReadPlan,
+  scratchName,
+  type Slot,
+  type Step,
+  stepsToCopy,
+} from './read-plan.js';
 
 /** What each source is sent, without the limits on gathering. What is known only at run time is in angle brackets. */
 export function describeRead({ way }: ReadPlan): Explanation {
@@ -34,9 +43,10 @@ export function describeRead({ way }: ReadPlan): Explanation {
   if (way.kind === 'merge') return explained('merge', commandsOf(way.steps));
   const fetches = inputs
     .toSorted((a, b) => a.turn - b.turn)
-    .flatMap(({ number, steps, copied, expectedRows, leavesOwnRows }) => {
+    .flatMap((input) => {
+      const { number, steps, copied, expectedRows } = input;
       const rows = copied === 'always' && expectedRows ? { rows: Math.ceil(expectedRows / steps.length) } : {};
-      const sent = steps.filter(({ source }) => !leavesOwnRows || source !== way.last.source);
+      const sent = stepsToCopy(input, way.last);
       return explained(way.name, commandsOf(sent)).steps.map((step) => ({ ...step, into: tableOf(number), ...rows }));
     });
   return { plan: way.name, steps: [...fetches, ...explained(way.name, commandsOf([way.last])).steps] };

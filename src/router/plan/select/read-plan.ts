@@ -275,6 +275,11 @@ export function scratchName(input: number, copy: number | 'unsorted'): string {
  */
 export const numbersInRange = 1e10;
 
+/** The steps whose rows go into an input's copy, when `last` is to read it. */
+export function stepsToCopy({ steps, leavesOwnRows }: Input, last: Step): readonly Step[] {
+  return leavesOwnRows ? steps.filter(({ source }) => source !== last.source) : steps;
+}
+
 /** A copy as a derived table, with `rest` after its name. The LIMIT has the server store it. */
 export function derivedCopy(table: string, rest: string): string {
   return `(SELECT * FROM ${table}${rest} LIMIT ${Number.MAX_SAFE_INTEGER})`;
