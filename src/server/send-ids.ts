@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import type { FastifyReply } from 'fastify';
-import { atEndOfTurn } from './end-of-turn.js';
+import { atEndOfTurn } from '../stages.js';
 
 /** For a longer answer, waiting saves nothing and would only hold memory. */
 const MAX_HELD_BYTES = 4096;

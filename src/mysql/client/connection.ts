@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import { LRUCache } from 'lru-cache';
+import { afterReads, atEndOfTurn } from '../../stages.js';
 import { commands, markers } from '../protocol/constants.js';
 import { PacketReader } from '../protocol/packet-reader.js';
 import { PacketWriter } from '../protocol/packet-writer.js';
@@ -19,6 +20,8 @@ import type { LoggedIn } from './log-in.js';
 import { longRows, type Turn } from './long-rows.js';
 
 const maxPayloadBytes = 2 ** 30;
+/** Less than this waits for its stage of the event loop's turn. More is worth starting on at once. */
+const shortBytes = 2 ** 14;
 
 /**
  * A connection that gives rows as the server's own bytes, and sends a command without waiting for the answers to earlier
@@ -38,7 +41,7 @@ export class Connection {
   readonly #statements: LRUCache<string, PreparedStatement>;
   /** Later commands wait for a statement that is being prepared, so that they don't overtake its run. */
   #preparing: Promise<unknown> | undefined;
-  #holdsWrites = false;
+  #isWriteDue = false;
   /** That of the long row which is arriving. */
   #turn: Turn | undefined;
 
@@ -47,9 +50,15 @@ export class Connection {
     this.#socket = socket;
     this.#extended = extended;
     this.#statements = new LRUCache({ max: maxPreparedStatements, dispose: ({ id }) => this.#close(id) });
-    intake.onChunk = (chunk) => this.#read(chunk);
-    socket.on('error', (error) => this.destroy(error));
-    socket.on('close', () => this.destroy(new Error('Connection lost: The server closed the connection.')));
+    intake.onChunk = (chunk) => {
+      this.#reader.push(chunk);
+      if (chunk.length < shortBytes) afterReads(this.#read);
+      else this.#read();
+    };
+    // The server's last words may still be waiting for their stage.
+    const close = (cause: Error): void => (this.#read(), this.destroy(cause));
+    socket.on('error', close);
+    socket.on('close', () => close(new Error('Connection lost: The server closed the connection.')));
   }
 
   query(sql: string, takeRow?: RowTaker): Promise<Result[]> {
@@ -75,23 +84,6 @@ export class Connection {
     });
     this.#preparing = preparing.catch(() => {});
     return running;
-  }
-
-  /** Sends the commands that `start` makes in one write. */
-  together(start: () => void): void {
-    this.#holdsWrites = true;
-    try {
-      start();
-    } finally {
-      this.#holdsWrites = false;
-      this.#flush();
-    }
-  }
-
-  /** Sends in one write the commands that are made before the process next waits for anything. */
-  gatherWrites(): void {
-    this.#holdsWrites = true;
-    process.nextTick(() => this.together(() => {}));
   }
 
   /** Prepares a statement, and runs nothing. */
@@ -168,15 +160,22 @@ export class Connection {
   #send(exchange: Exchange): void {
     if (this.lost) return exchange.fail(this.lost);
     this.#exchanges.push(exchange);
-    if (!this.#holdsWrites) this.#flush();
+    this.#flush();
   }
 
+  /** The short commands of one turn go out in one write. */
   #flush(): void {
-    if (this.#writer.length > 0 && !this.lost) this.#socket.write(this.#writer.take());
+    if (this.#writer.length >= shortBytes) return this.#write();
+    if (!this.#isWriteDue) atEndOfTurn(this.#write);
+    this.#isWriteDue = true;
   }
 
-  #read(chunk: Buffer): void {
-    this.#reader.push(chunk);
+  readonly #write = (): void => {
+    this.#isWriteDue = false;
+    if (this.#writer.length > 0 && !this.lost) this.#socket.write(this.#writer.take());
+  };
+
+  readonly #read = (): void => {
     try {
       for (let payload; !this.lost && (payload = this.#reader.next());) {
         if (this.#turn) this.#endTurn();
@@ -190,7 +189,7 @@ export class Connection {
     } catch (error) {
       this.destroy(error as Error);
     }
-  }
+  };
 
   #awaitTurn(): void {
     this.#turn ??= longRows.queue(this.#reader.promisedBytes, () => this.resume());

@@ -3,13 +3,13 @@ import { connect, isIP, type Socket } from 'node:net';
 import tls from 'node:tls';
 import mysql from 'mysql2';
 import type { Address } from '../connection-options.js';
+import { Intake } from '../intake.js';
 import { capabilities, extendedMetadata, markers } from '../protocol/constants.js';
 import { type Greeting, type Login, readGreeting, writeLogin } from '../protocol/greeting.js';
 import { PacketReader } from '../protocol/packet-reader.js';
 import { PacketWriter } from '../protocol/packet-writer.js';
 import { PayloadReader } from '../protocol/payload-reader.js';
 import { readError } from '../protocol/replies.js';
-import { Intake } from './intake.js';
 
 /** A socket on which the next thing to send is a command. */
 export interface LoggedIn {

@@ -23,7 +23,7 @@ export class PacketReader {
   }
 
   get heldBytes(): number {
-    return this.#unreadBytes + this.#parts.length * fullPacketBytes;
+    return this.#unreadBytes() + this.#parts.length * fullPacketBytes;
   }
 
   /** The most that it will hold once the payload that has begun is whole. */
@@ -35,7 +35,7 @@ export class PacketReader {
   }
 
   push(chunk: Buffer): void {
-    if (this.#unreadBytes === 0) {
+    if (this.#unreadBytes() === 0) {
       this.#chunk = chunk;
       this.#at = 0;
     } else {
@@ -62,13 +62,13 @@ export class PacketReader {
 
   /** Gives up the bytes that have not been read, for when TLS takes over the stream. */
   takeRest(): Buffer {
-    this.#has(this.#unreadBytes);
+    this.#has(this.#unreadBytes());
     const rest = this.#chunk.subarray(this.#at);
     [this.#chunk, this.#at] = [nothing, 0];
     return rest;
   }
 
-  get #unreadBytes(): number {
+  #unreadBytes(): number {
     return this.#chunk.length - this.#at + this.#laterBytes;
   }
 
@@ -88,7 +88,7 @@ export class PacketReader {
   /** Chunks are joined only once enough have come, so a long payload is copied once. */
   #has(bytes: number): boolean {
     if (this.#chunk.length - this.#at >= bytes) return true;
-    if (this.#unreadBytes < bytes) return false;
+    if (this.#unreadBytes() < bytes) return false;
     this.#chunk = Buffer.concat([this.#chunk.subarray(this.#at), ...this.#later]);
     this.#at = this.#laterBytes = 0;
     this.#later = [];

@@ -98,7 +98,7 @@ export class Link {
   query<Rows = unknown>(sql: string, options?: RowOptions, values?: readonly Value[]): Promise<Answer<Rows>> {
     if (this.#done) return Promise.reject(this.source.unavailable(new Error('the connection is closed')));
     if (this.#killing) return this.#killing.then(() => this.query(sql, options, values));
-    if (this.#isUnsettled) return this.#applySettings().then(() => this.query(sql, options, values));
+    if (this.#isUnsettled()) return this.#applySettings().then(() => this.query(sql, options, values));
     if (options?.fieldsOnly) return this.describe(sql).then(({ columns }) => [[] as Rows, columns]);
     const carried = options?.lastInsertId;
     if (carried)
@@ -140,7 +140,7 @@ export class Link {
   /** Prepares a statement, and runs nothing. */
   async describe(sql: string): Promise<Description> {
     if (this.#done) throw this.source.unavailable(new Error('the connection is closed'));
-    if (this.#isUnsettled) await this.#applySettings();
+    if (this.#isUnsettled()) await this.#applySettings();
     return this.#watch(this.pooled.connection.describe(sql), (description) => description);
   }
 
@@ -155,7 +155,7 @@ export class Link {
     if (this.#finish()) this.pooled.connection.destroy(cause);
   }
 
-  get #isUnsettled(): boolean {
+  #isUnsettled(): boolean {
     return this.pooled.checked && this.pooled.settings.key !== this.borrower.settings.key;
   }
 

@@ -1,3 +1,4 @@
+import { beforeWrites } from '../../stages.js';
 import type { Value } from '../../mysql/quote.js';
 import type { Answer, Link, RowOptions } from './link.js';
 import { Borrower, type SessionSettings } from './session-settings.js';
@@ -49,7 +50,7 @@ export class Pipeline {
       if (open && open.length < maxBatch) return void open.push(read);
       const batch = [read];
       this.#gathering.set(settings.key, batch);
-      setImmediate(() => this.#sendInTurn(settings, batch));
+      beforeWrites(() => this.#sendInTurn(settings, batch));
     });
   }
 
@@ -98,13 +99,11 @@ function send(link: Link, batch: readonly Read[], end: () => void): void {
     }
     return isAwaited;
   };
-  link.pooled.connection.together(() => {
-    for (const read of batch) {
-      link.query(read.sql, read.options, read.values).then(
-        // Warnings belong to one caller, and the next read wipes them.
-        (answer) => settle(read) && read.resolve(link.borrower.warningCount > 0 ? read.apart() : answer),
-        (error) => settle(read) && read.reject(error),
-      );
-    }
-  });
+  for (const read of batch) {
+    link.query(read.sql, read.options, read.values).then(
+      // Warnings belong to one caller, and the next read wipes them.
+      (answer) => settle(read) && read.resolve(link.borrower.warningCount > 0 ? read.apart() : answer),
+      (error) => settle(read) && read.reject(error),
+    );
+  }
 }

@@ -50,14 +50,14 @@ export class SharedServer {
 
   /** Told by a pool that one of its connections has come free. */
   onIdle(pool: Pool): void {
-    if (!this.#isFull) return;
+    if (!this.#isFull()) return;
     // The kept connection comes free even while all the others are stuck.
     if (!this.#urgentPools.has(pool)) this.#usedAtMs = performance.now();
     this.#serveNext();
   }
 
   ask(pool: Pool, asked: PoolRequest): void {
-    if (!this.#isFull || (pool.idle.length > 0 && this.#urgentPools.has(pool))) return this.#ask({ pool, asked });
+    if (!this.#isFull() || (pool.idle.length > 0 && this.#urgentPools.has(pool))) return this.#ask({ pool, asked });
     this.#queueOf(pool).push({ pool, asked, refusedAtMs: performance.now() });
     if (this.#pools.some(({ idle }) => idle.length > 0)) this.#serveNext();
   }
@@ -66,7 +66,7 @@ export class SharedServer {
     clearInterval(this.#sweeper);
   }
 
-  get #isFull(): boolean {
+  #isFull(): boolean {
     return this.#queue.length > 0 || this.#urgentQueue.length > 0;
   }
 
@@ -100,7 +100,7 @@ export class SharedServer {
     if (request.refusedAtMs === undefined) this.#queueOf(request.pool).push({ ...request, refusedAtMs: nowMs });
     else this.#queueOf(request.pool).unshift(request);
     this.#retrying ??= setInterval(() => {
-      if (this.#isFull) return this.#serveNext();
+      if (this.#isFull()) return this.#serveNext();
       clearInterval(this.#retrying);
       this.#retrying = undefined;
     }, RETRY_INTERVAL_MS);

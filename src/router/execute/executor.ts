@@ -65,17 +65,13 @@ export class Executor implements Execution {
   plan(sql: string | Bound<Dml>, options: ReadOptions = {}): Promise<Plan> {
     const bound = typeof sql === 'string' ? Bound.of(this.#setting.binder.statements.parse(sql)) : sql;
     invariant(bound.isDml(), 'a step asks only for reads and writes');
-    const { shards } = this;
-    const { transaction } = shards;
-    return this.#setting.planners.plan(
-      bound,
-      this.#layout,
-      transaction && bound.is('query')
-        ? { inTransaction: true, noSnapshot: transaction.lacksSnapshot, ...options }
-        : options,
-      shards,
-      this.foundShards,
-    );
+    const wanted = this.#optionsFor(bound, options);
+    return this.#setting.planners.plan(bound, this.#layout, wanted, this.shards, this.foundShards);
+  }
+
+  /** For the statement itself. Undefined if that takes a wait. */
+  planAtOnce(bound: Bound<Dml>, options: ReadOptions): Plan | undefined {
+    return this.#setting.planners.planAtOnce(bound, this.#layout, this.#optionsFor(bound, options));
   }
 
   run<Rows = unknown>(plan: Plan, options?: RowOptions): Promise<Answer<Rows>> {
@@ -91,5 +87,11 @@ export class Executor implements Execution {
   explain(plan: Plan): Promise<Explanation> {
     if (plan.kind === 'lookup') return explainLookup(plan, this);
     return isReadPlan(plan) ? Promise.resolve(describeRead(plan)) : explainWrite(plan, this);
+  }
+
+  #optionsFor(bound: Bound<Dml>, options: ReadOptions): ReadOptions {
+    const { transaction } = this.shards;
+    if (!transaction || !bound.is('query')) return options;
+    return { inTransaction: true, noSnapshot: transaction.lacksSnapshot, ...options };
   }
 }

@@ -187,7 +187,7 @@ export class Shards implements Attempt {
     // One statement on one server undoes itself when it fails.
     if (only && this.transaction)
       return this.#using(only.nodes, this.#writeIn(this.transaction, only.source, writes, options));
-    if (only && !this.#needsIsolation && !this.#fencing.guards(this, only))
+    if (only && !this.#needsIsolation() && !this.#fencing.guards(this, only))
       return this.#using(only.nodes, this.#writeAlone(only, options));
     return this.atomically(async (transaction) => {
       const answers: Answer[] = [];
@@ -278,7 +278,7 @@ export class Shards implements Attempt {
   }
 
   /** Only a transaction can take a level. An INSERT of values searches for no rows, and is spared the COMMIT. */
-  get #needsIsolation(): boolean {
+  #needsIsolation(): boolean {
     const { root } = this.bound.statement;
     return this.#isolation !== undefined && (root.kind !== 'insert' || root.query !== undefined);
   }

@@ -65,17 +65,17 @@ export class Fencing {
 
   /** Whether the statement must go through `run`. */
   concerns({ layout, transaction }: Attempt): boolean {
-    return this.#known.moving.length > 0 || (transaction?.firstLayout ?? layout) !== layout;
+    return this.#known().moving.length > 0 || (transaction?.firstLayout ?? layout) !== layout;
   }
 
   /** Whether no reshard can have finished since the attempt's layout was read. If not, `checkRead` must ask. */
   trusts({ layout }: Attempt): boolean {
-    return layout === this.#known.layout && !this.#known.finishing && this.#cluster.catalog.unconfirmedMs < leaseMs;
+    return layout === this.#known().layout && !this.#known().finishing && this.#cluster.catalog.unconfirmedMs < leaseMs;
   }
 
   /** Holds the statement back while the runner takes a lock, and gives it the layout to go on with. */
   enter(attempt: Attempt, retrying: boolean): Promise<Layout> {
-    return this.#gate.pass(attempt, this.#known.moving, retrying);
+    return this.#gate.pass(attempt, this.#known().moving, retrying);
   }
 
   /** Runs a statement that a reshard concerns. A `repeatable` read may be tried on the new layout first. */
@@ -121,7 +121,7 @@ export class Fencing {
 
   /** Whether some table's triggers take writes only from connections that have its mark. */
   get needsMarks(): boolean {
-    return this.#known.marking;
+    return this.#known().marking;
   }
 
   /** Whether a write outside a transaction may be sent at once, without `makeReady`. */
@@ -148,7 +148,7 @@ export class Fencing {
     this.#repairer.close();
   }
 
-  get #known(): Summary {
+  #known(): Summary {
     const { layout } = this.#cluster.catalog;
     if (this.#summary?.layout === layout) return this.#summary;
     const moving = [...layout.tables.values()].filter(({ reshard }) => reshard);

@@ -7,7 +7,7 @@ import type { Table } from '../catalog/table.js';
 import { type FoundShards, type LookupPlanner, lookupPlanner, narrowed } from '../plan/lookups.js';
 import { isReadPlan, type Plan, type StatementPlanner, statementPlanner } from '../plan/plan.js';
 import { routesFor } from '../plan/routes.js';
-import type { ReadOptions, TableSize } from '../plan/select/read-plan.js';
+import type { ReadOptions, ReadPlan, TableSize } from '../plan/select/read-plan.js';
 import { thresholds } from '../plan/select/thresholds.js';
 import type { Dml, TableRef } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
@@ -34,6 +34,14 @@ export class Planners {
   /** For the clients that have, or have not, asked for IGNORE_SPACE. */
   constructor(ignoresSpace: boolean) {
     this.#ignoresSpace = ignoresSpace;
+  }
+
+  /** What `plan` would give, for the usual call that needs no question to a server. Otherwise undefined. */
+  planAtOnce(bound: Bound<Dml>, layout: Layout, options: ReadOptions): Plan | undefined {
+    const entry = this.#known.get(layout)?.get(bound.statement);
+    if (!entry || entry.weighs || entry.lookUp || entry.trial || bound.parameters) return undefined;
+    const plan = entry.planner.plan(bound, routesFor(entry.planner.routing, bound.values), options);
+    return readsAcrossShards(plan) ? undefined : plan;
   }
 
   /** `found` has what the statement's lookups gave. Without it, a caller's own statement may get a plan that makes them. */
@@ -76,7 +84,7 @@ export class Planners {
     let sized =
       entry.small && entry.small.until > performance.now() ? { ...options, sizes: entry.small.sizes } : options;
     let plan = planner.plan(call, routes, sized);
-    if (!isReadPlan(plan) || plan.way.kind === 'single') return plan;
+    if (!readsAcrossShards(plan)) return plan;
     const { probes } = plan;
     const sizes = probes && (await this.#sizes.of(probes, server));
     if (sizes) {
@@ -122,6 +130,10 @@ export class Planners {
     this.#known.set(layout, (this.#known.get(layout) ?? new WeakMap()).set(statement, entry));
     return entry;
   }
+}
+
+function readsAcrossShards(plan: Plan): plan is Plan & ReadPlan {
+  return isReadPlan(plan) && plan.way.kind !== 'single';
 }
 
 function movesFew(plan: Plan): boolean {

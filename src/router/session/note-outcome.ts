@@ -36,7 +36,7 @@ export function noteOutcome(answer: Answer | undefined, context: Context): numbe
 
   diagnostics.rowCount = header?.affectedRows ?? -1;
   if (Array.isArray(result))
-    diagnostics.foundRows = observed.foundRows ?? found(bound, result.length + (observed.rowsGiven ?? 0));
+    diagnostics.foundRows = observed.foundRows ?? found(bound, result.length + observed.rowsGiven);
   if (count > 0 || (diagnostics.warningCount > 0 && clearsWarnings(bound, context)))
     diagnostics.noteWarnings(conditions, count);
   return count;

@@ -41,7 +41,7 @@ export async function runDml(bound: Bound<Dml>, context: Context): Promise<Answe
       observed.foundRows = found;
       return answer;
     }
-    const plan = await executor.plan(bound, shown);
+    const plan = executor.planAtOnce(bound, shown) ?? (await executor.plan(bound, shown));
     if (view.sources.borrower.afterQuery) checkOneQuery(plan);
     if (sink.holdsAll && !sink.onGathered && bound.is('query') && !isPointRead(plan)) hold(executor);
     const mayBecomeStream = !sink.holdsAll && isStreamableMerge(plan, bound, context);
@@ -129,7 +129,7 @@ export function counting(executor: Executor, onGathered: Limits['onGathered']): 
 }
 
 export function give(rows: unknown[], columns: Answer[1], { view, observed, sink }: Context): ReturnType<Overflow> {
-  observed.rowsGiven = (observed.rowsGiven ?? 0) + rows.length;
+  observed.rowsGiven += rows.length;
   return sink.rows(rows as Buffer[], view.logical.names.inColumns(columns));
 }
 

@@ -1,4 +1,4 @@
-import { retry } from '../../retry.js';
+import { sleep } from '../../waiting.js';
 import type { Layout } from '../catalog/layout.js';
 import { Executor } from '../execute/executor.js';
 import type { Shards } from '../execute/shards.js';
@@ -18,7 +18,7 @@ export interface How {
  * Gives `work` an executor under the present layout, and again under a fresh one if that turns out to be stale.
  * A read that is not `repeatable`, such as a stream, stays on the authoritative layout.
  */
-export function runStatement<T>(
+export async function runStatement<T>(
   runtime: RuntimeView,
   newAttempt: () => Shards,
   work: (executor: Executor) => Promise<T>,
@@ -28,30 +28,29 @@ export function runStatement<T>(
   let redefined: 'unseen' | 'suspected' | 'checked' = 'unseen';
   let last: Shards | undefined;
   let failure: unknown;
-  const when = (error: unknown): boolean => {
-    if (progress?.gaveRows) return false;
-    failure = error;
-    // Another router, or a person, may have changed the table. That is looked into until the layout stays the same.
-    if (redefined === 'unseen' && mayBeFromDdl(error)) redefined = 'suspected';
-    return redefined === 'suspected' || fencing.isStale(error);
-  };
-  return retry({ maxAttempts, pauseMs, when }, async (attempt) => {
-    if (last) {
-      const thorough = redefined === 'suspected';
-      if (thorough) redefined = 'checked';
-      if (thorough) await outwaitDdl(catalog, last, failure);
-      if ((await catalog.refresh({ thorough })) !== last.layout) redefined = 'unseen';
+  // Every statement passes here, and `retry` would cost each another promise.
+  for (let attempt = 1; ; attempt++) {
+    try {
+      if (last) {
+        const thorough: boolean = redefined === 'suspected';
+        if (thorough) redefined = 'checked';
+        if (thorough) await outwaitDdl(catalog, last, failure);
+        if ((await catalog.refresh({ thorough })) !== last.layout) redefined = 'unseen';
+      }
+      const shards = (last = newAttempt());
+      const run = (layout: Layout): Promise<T> => work(new Executor(runtime, shards, amend ? amend(layout) : layout));
+      const concerned = fencing.concerns(shards);
+      if (concerned) shards.layout = await fencing.enter(shards, attempt > 1);
+      const result = await (concerned ? fencing.run(shards, repeatable, run) : run(shards.layout));
+      if (!fencing.trusts(shards)) await fencing.checkResult(shards, result);
+      return result;
+    } catch (error) {
+      if (attempt === maxAttempts || progress?.gaveRows) throw error;
+      failure = error;
+      // Another router, or a person, may have changed the table. That is looked into until the layout stays the same.
+      if (redefined === 'unseen' && mayBeFromDdl(error)) redefined = 'suspected';
+      if (redefined !== 'suspected' && !fencing.isStale(error)) throw error;
     }
-    const shards = (last = newAttempt());
-    const run = (layout: Layout): Promise<T> => work(new Executor(runtime, shards, amend ? amend(layout) : layout));
-    const concerned = fencing.concerns(shards);
-    if (concerned) shards.layout = await fencing.enter(shards, attempt > 1);
-    const result = await (concerned ? fencing.run(shards, repeatable, run) : run(shards.layout));
-    if (!fencing.trusts(shards)) await fencing.checkResult(shards, result);
-    return result;
-  });
-}
-
-function pauseMs(attempt: number): number {
-  return attempt > 1 ? 2 ** attempt : 0;
+    if (attempt > 1) await sleep(2 ** attempt);
+  }
 }

@@ -32,7 +32,8 @@ const drainLimitMs = 30_000;
 const ticksPerThoroughRefresh = 10;
 const ticksPerUpkeep = 5;
 
-export type RuntimeView = Omit<Runtime, 'viewFor' | 'enter' | 'leave' | 'close'>;
+/** A session sets `planners` along with its settings. */
+export type RuntimeView = Omit<Runtime, 'viewFor' | 'enter' | 'leave' | 'close' | 'planners'> & { planners: Planners };
 
 /** The parts that all of a router's statements share. */
 export class Runtime implements Cluster, Coordinator, ExecutorSetting {
@@ -42,7 +43,9 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly sources: Sources;
   readonly binder: Binder;
   readonly catalog: Catalog;
+  /** Those for the router's own settings. */
   readonly planners: Planners;
+  readonly plannersBySettings = new PlannersBySettings();
   readonly passedTrials = new WeakSet<object>();
   readonly fencing: Fencing;
   readonly ids: RowIds;
@@ -58,7 +61,6 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly warnings: string[] = [];
   readonly sessions = new Sessions();
   readonly lockWatch: LockWatch;
-  readonly #plannersBySettings = new PlannersBySettings();
   #timer: NodeJS.Timeout | undefined;
   #running = 0;
   #onIdle: (() => void) | undefined;
@@ -111,7 +113,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
     this.crossSourceLockWaitSeconds = options.crossSourceLockWaitSeconds ?? 2;
     this.sources = Sources.open(file.sources, options.driver ?? {});
     this.binder = new Binder(options.cachedCharacters);
-    this.planners = this.#plannersBySettings.get(this.sources.borrower.settings);
+    this.planners = this.plannersBySettings.get(this.sources.borrower.settings);
     const warn = (message: string): void => this.warn(message);
     this.catalog = new Catalog(options.config, file, this.sources, {
       shape: (table) => this.fencing.shape(table),
@@ -131,17 +133,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
 
   /** The same parts, but with connections that take a session's settings. */
   viewFor(borrower: Borrower): RuntimeView {
-    const all = this.#plannersBySettings;
-    let [settings, planners] = [borrower.settings, all.get(borrower.settings)];
-    return {
-      ...this,
-      sources: this.sources.lentTo(borrower),
-      warn: (message) => this.warn(message),
-      get planners() {
-        if (settings !== borrower.settings) [settings, planners] = [borrower.settings, all.get(borrower.settings)];
-        return planners;
-      },
-    };
+    return { ...this, sources: this.sources.lentTo(borrower), warn: (message) => this.warn(message) };
   }
 
   warn(message: string): void {

@@ -1,5 +1,4 @@
 import type { Statement } from '../sql/parse.js';
-import type { Sources } from '../backend/sources.js';
 import type { VariableValue } from '../backend/variables.js';
 import type { Control, TransactionOptions } from '../sql/parse-control.js';
 import { Diagnostics } from './diagnostics.js';
@@ -30,13 +29,13 @@ export class SessionState {
   temporary: TemporaryTables | undefined;
   /** Whether that is its current database, in place of the logical one. */
   usesInformationSchema: boolean;
-  readonly #sources: Sources;
+  readonly #view: RuntimeView;
   #variables: Variables;
 
   constructor(view: RuntimeView, first: FirstState) {
     this.transactions = new TransactionState(view, first.transactions);
     this.usesInformationSchema = first.usesInformationSchema ?? false;
-    this.#sources = view.sources;
+    this.#view = view;
     this.#variables = this.variables = first.variables;
   }
 
@@ -46,7 +45,10 @@ export class SessionState {
 
   set variables(variables: Variables) {
     this.#variables = variables;
-    this.#sources.borrower.settings = variables.settings;
+    const { sources, plannersBySettings } = this.#view;
+    if (sources.borrower.settings === variables.settings) return;
+    sources.borrower.settings = variables.settings;
+    this.#view.planners = plannersBySettings.get(variables.settings);
   }
 
   /** Whether its statements need nothing of it but its settings and its transaction. */
@@ -87,7 +89,7 @@ export class SessionState {
 
   /** Every branch but a transaction's first is an XA one, in which MySQL allows no temporary table. */
   async joinOwnFirst(): Promise<void> {
-    if (this.temporary) await this.transactions.current?.link(this.#sources.first.name);
+    if (this.temporary) await this.transactions.current?.link(this.#view.sources.first.name);
   }
 
   /** Never fails. */

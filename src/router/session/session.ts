@@ -19,7 +19,7 @@ import { firstStatement } from '../sql/split-statements.js';
 import type { Caller, Context } from './context.js';
 import { usesOnlyLocks } from './named-locks.js';
 import { noteFailure, noteOutcome } from './note-outcome.js';
-import { observe, type Observed } from './observe.js';
+import { Observed } from './observe.js';
 import { admit, perform } from './perform.js';
 import type { ResultSink } from './result-sink.js';
 import { beginStream, counting, execute, give, shown } from './run-dml.js';
@@ -129,19 +129,20 @@ export class Session implements Caller {
     const context = this.#contextOf(sink);
     const { state, observed } = context;
     const { variables } = state;
+    observed.begin((this.sinceMs = performance.now()));
     this.#borrower.beginStatement();
     this.sql = request.sql;
-    this.sinceMs = performance.now();
     let answer: Answer | undefined;
     try {
-      answer = await observe(this.#runtime, () => perform(this.#bind(request, observed), context), observed);
+      answer = await perform(this.#bind(request, observed), context);
     } catch (caught) {
-      const error = this.#causeOf(caught);
+      const error = this.#causeOf(await observed.fail(caught));
       noteFailure(error, context);
       throw error;
     } finally {
       this.sql = this.#borrower.interruption = undefined;
       if (this.isOnPool) [state.variables, state.diagnostics.lastInsertId.value] = [variables, '0'];
+      observed.end();
     }
     const warnings = noteOutcome(answer, context);
     if (!answer) return;
@@ -182,7 +183,7 @@ export class Session implements Caller {
     if (this.sql === undefined) this.#borrower.interruption = undefined;
     this.#streams++;
     try {
-      const sendAll = await observe(this.#runtime, begin, context.observed);
+      const sendAll = await context.observed.around(begin);
       await sendAll();
     } catch (error) {
       throw this.#causeOf(error);
@@ -218,7 +219,7 @@ export class Session implements Caller {
 
   async explain(request: Request): Promise<Explanation> {
     const context = this.#contextOf(undefined);
-    const bound = await admit(this.#bind(request, {}), context);
+    const bound = await admit(this.#bind(request, context.observed), context);
     if (!bound.isDml()) refuse('explaining anything but SELECT, INSERT, UPDATE and DELETE');
     return execute(bound, context, async (executor) => executor.explain(await executor.plan(bound, shown)));
   }
@@ -231,7 +232,7 @@ export class Session implements Caller {
       const bound = await admitSelect(this.#bind({ sql, values }, context.observed), context, 'page');
       return execute(bound, context, (executor) => readPage(bound, counting(executor, onGathered), shown, wanted));
     };
-    return observe(this.#runtime, read, context.observed);
+    return context.observed.around(read);
   }
 
   /** Begins or commits as the statement would, keeping the router open until that is done. */
@@ -270,7 +271,8 @@ export class Session implements Caller {
   }
 
   #contextOf<Sink>(sink: Sink): Omit<Context, 'sink'> & { sink: Sink } {
-    return { view: this.#view, state: this.#state, session: this, observed: { isConfined: this.isConfined }, sink };
+    const observed = new Observed(this.#runtime, this.isConfined);
+    return { view: this.#view, state: this.#state, session: this, observed, sink };
   }
 
   #bind(request: Request, observed: Observed): Bound {

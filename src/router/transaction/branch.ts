@@ -48,10 +48,13 @@ export class Branch {
     if (this.#deferred.length > 0) await this.#send(this.#deferred.splice(0).join(';'));
   }
 
-  async query<Rows>(sql: string, options?: RowOptions, values?: readonly Value[]): Promise<Answer<Rows>> {
-    if (values) await this.flush();
+  query<Rows>(sql: string, options?: RowOptions, values?: readonly Value[]): Promise<Answer<Rows>> {
+    if (this.#deferred.length === 0) return this.#send(sql, options, values);
+    return values ? this.flush().then(() => this.query(sql, options, values)) : this.#queryWithDeferred(sql, options);
+  }
+
+  async #queryWithDeferred<Rows>(sql: string, options: RowOptions | undefined): Promise<Answer<Rows>> {
     const skipped = this.#deferred.length;
-    if (skipped === 0) return this.#send<Rows>(sql, options, values);
     const [results, fields] = await this.#send<unknown[]>(`${this.#deferred.splice(0).join(';')};${sql}`, options);
     const own = (list: readonly unknown[]): unknown =>
       results.length === skipped + 1 ? list[skipped] : list.slice(skipped);

@@ -115,7 +115,6 @@ export class Reader {
 
   /** Sends each open source its queries and the end of its branch in one write. That wipes the queries' warnings. */
   sendLast(queries: readonly Query[]): Promise<Answer[]> {
-    for (const { link } of this.#branches) link.pooled.connection.gatherWrites();
     const answers = queries.map(({ source, sql, options, values }) =>
       this.#branchOn(source).query(sql, options, values),
     );

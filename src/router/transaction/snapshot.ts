@@ -37,7 +37,6 @@ export class Snapshot {
   openAhead(branches: readonly Branch[]): Promise<void> {
     return new Promise((sent) => {
       const look = (): Promise<Mismatch[]> => {
-        for (const { link } of branches) link.pooled.connection.gatherWrites();
         sent();
         return this.#look(branches, []);
       };

@@ -134,13 +134,15 @@ export class Transaction {
     return this.#branches.open.some((branch) => branch.wrote && branch.source === source);
   }
 
-  async query<Rows = unknown>(
+  query<Rows = unknown>(
     source: string,
     sql: string,
     options?: RowOptions,
     values?: readonly Value[],
   ): Promise<Answer<Rows>> {
-    return await this.#send(this.#joined(source) ?? (await this.#branch(source)), sql, options, values);
+    const joined = this.#joined(source);
+    if (joined) return this.#send(joined, sql, options, values);
+    return this.#branch(source).then((branch) => this.#send(branch, sql, options, values));
   }
 
   /** Like `query`, for SQL that changes rows. */

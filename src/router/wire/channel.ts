@@ -1,3 +1,4 @@
+import { afterReads } from '../../stages.js';
 import { PacketReader } from '../../mysql/protocol/packet-reader.js';
 import { PacketWriter } from '../../mysql/protocol/packet-writer.js';
 
@@ -13,6 +14,7 @@ export interface Transport {
 /** A client that sends more than this ahead of its answers is made to wait. */
 const readAheadBytes = 2 ** 16;
 const flushBytes = 2 ** 15;
+const shortBytes = 2 ** 11;
 
 /** One client's packets. The transport's owner calls `receive`, `drain` and `close`. */
 export class Channel {
@@ -20,7 +22,7 @@ export class Channel {
   readonly writer = new PacketWriter();
   transport: Transport;
   isClosed = false;
-  #wakeReader: (() => void) | undefined;
+  #waitingRead: { resolve(payload: Buffer | undefined): void; reject(error: unknown): void } | undefined;
   #drained: Promise<boolean> | undefined;
   #wakeWriter: ((open: boolean) => void) | undefined;
   #paused = false;
@@ -32,7 +34,7 @@ export class Channel {
 
   /** Whether the client is being waited for. */
   get isIdle(): boolean {
-    return this.#wakeReader !== undefined;
+    return this.#waitingRead !== undefined;
   }
 
   /** Whether enough has been written to send it before the answer is whole. */
@@ -41,16 +43,11 @@ export class Channel {
   }
 
   /** The client's next payload, or undefined once it has gone. Answers are numbered on from it. */
-  async read(): Promise<Buffer | undefined> {
-    let payload;
-    while (!(payload = this.reader.next())) {
-      if (this.isClosed) return undefined;
-      if (this.#paused) this.transport.resume();
-      this.#paused = false;
-      await new Promise<void>((resolve) => (this.#wakeReader = resolve));
-    }
-    this.writer.sequence = this.reader.sequence + 1;
-    return payload;
+  read(): Promise<Buffer | undefined> {
+    return new Promise((resolve, reject) => {
+      this.#waitingRead = { resolve, reject };
+      this.#answerRead();
+    });
   }
 
   /** Sends what has been written. If the client is behind, the promise waits for it, and gives false if it has gone. */
@@ -62,9 +59,11 @@ export class Channel {
     return this.#drained;
   }
 
-  receive(chunk: Buffer): void {
+  /** With `isFromSocket`, a short command waits for the others of its turn of the event loop. */
+  receive(chunk: Buffer, isFromSocket = false): void {
     this.reader.push(chunk);
-    if (this.#wakeReader) return this.#wake();
+    if (this.#waitingRead)
+      return isFromSocket && this.reader.heldBytes < shortBytes ? afterReads(this.#answerRead) : this.#answerRead();
     if (this.#paused || this.reader.heldBytes < readAheadBytes) return;
     this.#paused = true;
     this.transport.pause();
@@ -77,13 +76,26 @@ export class Channel {
 
   close(): void {
     this.isClosed = true;
-    this.#wake();
+    this.#answerRead();
     this.drain();
   }
 
-  #wake(): void {
-    const wake = this.#wakeReader;
-    this.#wakeReader = undefined;
-    wake?.();
+  readonly #answerRead = (): void => {
+    const read = this.#waitingRead;
+    if (!read) return;
+    try {
+      const payload = this.reader.next();
+      if (!payload && !this.isClosed) return this.#resume();
+      if (payload) this.writer.sequence = this.reader.sequence + 1;
+      read.resolve(payload);
+    } catch (error) {
+      read.reject(error);
+    }
+    this.#waitingRead = undefined;
+  };
+
+  #resume(): void {
+    if (this.#paused) this.transport.resume();
+    this.#paused = false;
   }
 }

@@ -3,7 +3,7 @@ import { type handleUnaryCall, Metadata, type ServerDuplexStream, type StatusObj
 import { SegmintError } from '../../errors.js';
 import type { CallOptions } from '../../ids.js';
 import type { Range } from '../../range.js';
-import { atEndOfTurn } from '../end-of-turn.js';
+import { atEndOfTurn } from '../../stages.js';
 import { bytesForIds, IDS_PER_RANGE } from '../memory/budget.js';
 import { toFailure } from '../problem.js';
 import type { Service } from '../service.js';

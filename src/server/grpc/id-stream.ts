@@ -2,7 +2,7 @@ import type { ServerDuplexStream, StatusObject } from '@grpc/grpc-js';
 import { SegmintError } from '../../errors.js';
 import { MAX_IDS_PER_CALL } from '../../limits.js';
 import type { Range } from '../../range.js';
-import { atEndOfTurn } from '../end-of-turn.js';
+import { atEndOfTurn } from '../../stages.js';
 import { bytesForIds, type Claim } from '../memory/budget.js';
 import type { Meter } from '../metrics.js';
 import type { IdRequest } from './definition.js';

@@ -1,7 +1,8 @@
 import type { Socket } from 'node:net';
 import { type SecureContext, TLSSocket } from 'node:tls';
+import { Intake } from '../../mysql/intake.js';
 import { Channel, type Transport } from '../../router/wire/channel.js';
-import { atEndOfTurn } from '../end-of-turn.js';
+import { atEndOfTurn } from '../../stages.js';
 import type { Budget } from '../memory/budget.js';
 import { movedBytes } from '../memory/moved-bytes.js';
 import { ClientMemory } from './client-memory.js';
@@ -35,16 +36,20 @@ export class ClientSocket implements Transport {
   #pauses = 0;
   #waitsForMemory = false;
   #movedBytes = 0;
+  /** A short answer, until the end of the turn. */
+  #held: Buffer | undefined;
 
-  constructor(socket: Socket, budget: Budget, owner: SocketOwner) {
-    this.plain = this.#socket = socket;
+  constructor(accepted: Socket, budget: Budget, owner: SocketOwner) {
+    const intake = new Intake();
+    intake.onChunk = (chunk) => this.#receive(chunk);
+    const socket = (this.plain = this.#socket = intake.takeOver(accepted));
     this.#owner = owner;
     this.memory = new ClientMemory(budget, socket, () => owner.isAtWork || owner.cut('memory'));
     this.#listen();
   }
 
   get isSending(): boolean {
-    return this.#socket.writableLength > 0;
+    return this.#held !== undefined || this.#socket.writableLength > 0;
   }
 
   /** Whether the node waits for the rest of a packet. */
@@ -61,19 +66,20 @@ export class ClientSocket implements Transport {
   }
 
   startTls(secureContext: SecureContext): void {
-    this.plain.removeAllListeners('data').pause().unshift(this.channel.reader.takeRest());
+    this.#sendHeld();
+    this.plain.pause().unshift(this.channel.reader.takeRest());
     const secure = (this.#socket = new TLSSocket(this.plain, { isServer: true, secureContext }));
-    secure.disableRenegotiation();
+    secure.on('data', (chunk: Buffer) => this.#receive(chunk)).disableRenegotiation();
     this.#listen();
   }
 
   write(bytes: Buffer): boolean {
     this.memory.onAnswering();
-    if (bytes.length < SMALL_BYTES && this.#socket.writableLength === 0) {
-      const socket = this.#socket;
-      socket.cork();
-      atEndOfTurn(() => socket.uncork());
+    if (bytes.length < SMALL_BYTES && !this.isSending) {
+      this.#held = bytes;
+      return (atEndOfTurn(this.#sendHeld), true);
     }
+    this.#sendHeld();
     const hasRoom = this.#socket.write(bytes);
     if (!this.memory.holdUnread(this.#socket.writableLength)) this.#owner.cut('memory');
     return hasRoom;
@@ -89,18 +95,23 @@ export class ClientSocket implements Transport {
 
   /** Closes it once what has been written is sent. */
   end(): void {
+    this.#sendHeld();
     this.#socket.destroySoon();
   }
 
   destroy(): void {
-    this.#socket.uncork();
+    this.#sendHeld();
     this.#socket.destroy();
   }
+
+  readonly #sendHeld = (): void => {
+    if (this.#held) this.#socket.write(this.#held);
+    this.#held = undefined;
+  };
 
   #listen(): void {
     const socket = this.#socket;
     socket
-      .on('data', (chunk: Buffer) => this.#receive(chunk))
       .on('drain', () => (this.memory.holdUnread(0), this.channel.drain()))
       .on('error', () => socket.destroy())
       .on('close', () => this.channel.isClosed || (this.channel.close(), this.#owner.onClose()));
@@ -108,7 +119,7 @@ export class ClientSocket implements Transport {
 
   #receive(chunk: Buffer): void {
     const { isLoggedIn, isAtWork } = this.#owner;
-    this.channel.receive(chunk);
+    this.channel.receive(chunk, isLoggedIn);
     if (!isLoggedIn) return void (this.channel.reader.heldBytes > MAX_LOGIN_BYTES && this.destroy());
     try {
       const waiting = this.memory.expect(this.channel.reader.promisedBytes, isAtWork);

@@ -55,6 +55,10 @@ export class MysqlConnection implements Host, SocketOwner {
     this.closed = this.#serve();
   }
 
+  get socket(): Socket {
+    return this.#socket.plain;
+  }
+
   get isInTransaction(): boolean {
     return ((this.#session?.status ?? 0) & statuses.inTransaction) !== 0;
   }

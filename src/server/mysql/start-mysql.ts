@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import net, { type AddressInfo } from 'node:net';
 import { createSecureContext } from 'node:tls';
 import { invariant, messageOf, SegmintError } from '../../errors.js';
+import { TLS_BYTES } from '../memory/connections.js';
 import type { Service } from '../service.js';
 import { MysqlConnection } from './mysql-connection.js';
 import { PortMetrics } from './port-metrics.js';
@@ -35,10 +36,15 @@ export async function startMysql(service: Service, options: MysqlOptions): Promi
   const metrics = new PortMetrics(service, connections);
   const { runtime } = service.router;
   const shared = { service, runtime, metrics, secureContext, stallSeconds, idleTransactionSeconds };
-  const server = net.createServer({ noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS });
-  service.connections.watch(server, CONNECTION_BYTES, tls !== undefined);
+  const server = net.createServer({
+    pauseOnConnect: true,
+    noDelay: true,
+    keepAlive: true,
+    keepAliveInitialDelay: KEEP_ALIVE_MS,
+  });
   server.on('connection', (socket) => {
     const connection = new MysqlConnection(socket, shared);
+    service.connections.add(connection.socket, CONNECTION_BYTES + (tls ? TLS_BYTES : 0));
     connections.add(connection);
     void connection.closed.then(() => connections.delete(connection));
   });

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { atEndOfTurn } from '../end-of-turn.js';
+import { atEndOfTurn } from '../../stages.js';
 import type { Claim } from '../memory/budget.js';
 import { toFailure } from '../problem.js';
 import type { Service } from '../service.js';

@@ -263,7 +263,7 @@ class Run {
     const { sql, targets } = withLocals(written, scope, state.variables);
     if (/^SIGNAL\b/i.test(sql)) return void (await view.sources.first.query(sql));
     const bound = view.binder.bind({ sql });
-    const context = { ...this.#context, observed: { bound }, sink: this.#sink };
+    const context = { ...this.#context, observed: this.#context.observed.ofPart(bound), sink: this.#sink };
     for (const local of targets) setVariable(standInFor(local), state.variables.values.get(local.variable), context);
     try {
       const answer = await session.perform(sql, context);
@@ -304,7 +304,7 @@ class Run {
   async #open(cursor: OpenCursor): Promise<void> {
     if (cursor.rows) throw mysqlError('ER_SP_CURSOR_ALREADY_OPEN', 'Cursor is already open');
     const { sql } = withLocals(cursor.sql, cursor.scope, this.#context.state.variables);
-    const [rows, columns] = await ask(sql, { ...this.#context, observed: {} });
+    const [rows, columns] = await ask(sql, { ...this.#context, observed: this.#context.observed.ofPart() });
     cursor.rows = literalRows(rows as Buffer[], columns);
   }
 
