@@ -50,6 +50,20 @@ await t.test('few rows move', async (t) => {
   }
 });
 
+await t.test('exact sums and counts are finished without a temporary table', async (t) => {
+  const made = () => Promise.all(servers.map((server) => server.query("SHOW GLOBAL STATUS LIKE 'Com_create%table'")));
+  const before = await made();
+  for (const sql of [
+    'SELECT COUNT(*), SUM(total), SUM(-id), AVG(total), COUNT(note) / 7 FROM orders',
+    'SELECT COUNT(*), SUM(total), AVG(id) FROM orders WHERE id < 0',
+    'SELECT SUM(total * 1000000000000000000000000000000.000001) FROM orders WHERE id = 7 HAVING COUNT(*) = 1',
+  ])
+    for (const via of ['query', 'execute', 'transaction']) await agrees(t, shop, sql, via);
+  t.same(await made(), before);
+  await agrees(t, shop, 'SELECT COUNT(*), SUM(id + 0e0) FROM orders');
+  t.notSame(await made(), before);
+});
+
 await t.test('keys narrow a table however many they are', async (t) => {
   const sql = 'SELECT o.id, u.name FROM users u JOIN orders o ON o.id = u.user_id';
   const { steps } = await guarded.db.explain(sql);

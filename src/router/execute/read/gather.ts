@@ -26,6 +26,7 @@ import { keyBatches, type KeyList, listsSql, shardOfKey } from './key-batches.js
 import { type Part, readTogether } from './read-together.js';
 import type { Scratch } from './scratch.js';
 import { inLockOrder, joined, readAll } from './send.js';
+import { sumsTable } from './sums-table.js';
 
 const maxSmallBytes = 2 ** 21;
 
@@ -39,6 +40,8 @@ export class Gathering {
   /** For an input that is fetched by batches, the present one. */
   readonly #batches = new Map<Input, KeyList>();
   readonly #counts = new Map<Input, number>();
+  /** Stands for the only input, if that is a few sums. */
+  #sums: string | undefined;
   readonly #guard: Guard;
   readonly #plan: FinishRead;
   readonly #execution: Pick<Execution, 'shards' | 'limits'>;
@@ -54,12 +57,14 @@ export class Gathering {
     return this.#plan.inputs.some((input) => this.#isCopied(input));
   }
 
-  /** Reads first the inputs that turn out to be small and whose keys narrow others. */
+  /** Reads first the inputs that turn out to be small and whose keys narrow others, and one that has only sums. */
   async readSmall(): Promise<void> {
     const { inputs, locks } = this.#plan;
     const { shards, limits } = this.#execution;
     const untried = new Set(
-      inputs.filter(({ suppliesKeys, joinsSent }) => suppliesKeys && !joinsSent).sort((a, b) => a.turn - b.turn),
+      inputs
+        .filter((input) => input.isSums || (input.suppliesKeys && !input.joinsSent))
+        .sort((a, b) => a.turn - b.turn),
     );
     const maxRows = Math.min(thresholds.fewRows, limits.maxGatheredRows);
     // An input that only lends its keys gains nothing from being narrowed, unless it can pass that on.
@@ -70,8 +75,9 @@ export class Gathering {
         return user.copied !== 'as keys' || (untried.has(user) && narrowsAny(user, passed.add(user)));
       });
     const isWorthTrying = (input: Input): boolean =>
-      (input.narrowed || input.mayRepeat || input.matches.some((match) => this.#rowsOf(match))) &&
-      narrowsAny(input, new Set([input]));
+      input.isSums ||
+      ((input.narrowed || input.mayRepeat || input.matches.some((match) => this.#rowsOf(match))) &&
+        narrowsAny(input, new Set([input])));
     for (let next; (next = [...untried].find(isWorthTrying));) {
       untried.delete(next);
       const budget = new ByteBudget(Math.min(maxSmallBytes, limits.maxGatheredBytes), undefined);
@@ -81,6 +87,7 @@ export class Gathering {
       if (budget.exceeded || read.rows.length > maxRows) continue;
       this.#smallLists.set(next, this.#keyLists(next));
       this.#small.set(next, read);
+      if (next.isSums) this.#sums = sumsTable(next, read);
     }
   }
 
@@ -134,7 +141,7 @@ export class Gathering {
       return listsSql(lists, slot.shard);
     }
     const inPlace = (): string => filled(input.inPlace, (inner) => this.textOf(inner));
-    if (!this.#isCopied(input)) return inPlace();
+    if (!this.#isCopied(input)) return this.#sums ?? inPlace();
     const table = scratchName(slot.input, slot.copy);
     return this.#isDerived(input) ? derivedCopy(table, inPlace()) : table;
   }
@@ -219,6 +226,7 @@ export class Gathering {
   }
 
   #isCopied(input: Input): boolean {
+    if (this.#sums) return false;
     return input.copied === 'always' || (input.copied === 'if small' && this.#small.has(input));
   }
 

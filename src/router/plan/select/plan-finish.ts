@@ -122,6 +122,7 @@ export function planFinish(split: Split, options: ReadOptions): FinishRead {
       batches,
       narrowed: relation.narrowed,
       movesEachRow: copied === 'always' && !relation.limited && !relation.grouped,
+      isSums: relations.length === 1 && copied === 'always' && relation.columns.every(isSum),
       mayRepeat: givesDistinct(split, relation),
       columns: relation.columns.map((each) => ({ name: each.name, type: each.type, indexed: indexed.includes(each) })),
       steps: copied === 'always' || suppliesKeys ? shipSteps(split, relation, keys) : [],
@@ -167,6 +168,10 @@ interface Part {
   readonly input: Input;
   /** The slot for the condition on its keys, if it has one. */
   readonly keys: Condition | undefined;
+}
+
+function isSum({ combinedBy }: RelationColumn): boolean {
+  return combinedBy === 'SUM';
 }
 
 /** Whether its `own` branches can join its copy in a union, and leave others to fill that. */

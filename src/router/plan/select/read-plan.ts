@@ -161,6 +161,8 @@ export interface Input {
   readonly narrowed: boolean;
   /** Whether it is copied, and the shards neither group nor limit its rows. */
   readonly movesEachRow: boolean;
+  /** Whether it is the only input, and has nothing but the shards' sums and counts. */
+  readonly isSums: boolean;
   /** Whether it gives only its distinct keys, which may be few although its rows are many. */
   readonly mayRepeat: boolean;
   readonly columns: readonly InputColumn[];
