@@ -1,6 +1,15 @@
 import mysql from 'mysql2';
 import type { Column } from '../protocol/column.js';
-import { cellsOf, textsOf, toBinaryRow, toTextRow } from '../protocol/rows.js';
+import {
+  type CellReader,
+  cellsOf,
+  readBytes,
+  readText,
+  textsOf,
+  toBinaryRow,
+  toTextRow,
+  valuesOf,
+} from '../protocol/rows.js';
 
 /**
  * - `objects` and `arrays`: small numbers as numbers, bytes as Buffers, and all else as printed, so nothing is rounded.
@@ -34,12 +43,12 @@ export function decodeRows(
   if (format === 'bytes') return rows.map((row) => cellsOf(row));
   if (format === 'text') return rows.map((row) => textsOf(row));
   const readers = columns.map(readerOf);
-  const arrays = rows.map((row) => cellsOf(row).map((cell, at) => cell && readers[at]?.(cell)));
+  const arrays = rows.map((row) => valuesOf(row, (reader, at) => (readers[at] ?? readText)(reader, at)));
   if (format === 'arrays') return arrays;
   return arrays.map((values) => Object.fromEntries(columns.map(({ facts }, at) => [facts.name, values[at]])));
 }
 
-function readerOf({ facts: { columnType, characterSet } }: Column): (cell: Buffer) => unknown {
-  if (smallNumbers.has(columnType)) return (cell) => Number(cell.toString());
-  return characterSet === Charsets.BINARY && !printedTypes.has(columnType) ? (cell) => cell : (cell) => cell.toString();
+function readerOf({ facts: { columnType, characterSet } }: Column): CellReader<unknown> {
+  if (smallNumbers.has(columnType)) return (reader) => Number(reader.sizedText());
+  return characterSet === Charsets.BINARY && !printedTypes.has(columnType) ? readBytes : readText;
 }

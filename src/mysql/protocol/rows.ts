@@ -10,20 +10,26 @@ export type Cells = (Buffer | null)[];
 /** A binary row's map of NULLs begins with bits that stand for no column. */
 const unusedBits = 2;
 
+/** Reads one value that is not NULL. */
+export type CellReader<T> = (reader: PayloadReader, column: number) => T;
+
 /** The values of a text row, from the byte `from` on. */
-export function cellsOf(row: Buffer, from = 0): Cells {
-  const cells: Cells = [];
+export function valuesOf<T>(row: Buffer, read: CellReader<T>, from = 0): (T | null)[] {
+  const values: (T | null)[] = [];
   for (const reader = new PayloadReader(row, from); !reader.atEnd;)
-    cells.push(row[reader.at] === markers.null ? (reader.at++, null) : reader.sizedBytes());
-  return cells;
+    values.push(row[reader.at] === markers.null ? (reader.at++, null) : read(reader, values.length));
+  return values;
 }
 
-/** The same as strings. */
+export const readBytes: CellReader<Buffer> = (reader) => reader.sizedBytes();
+export const readText: CellReader<string> = (reader) => reader.sizedText();
+
+export function cellsOf(row: Buffer, from = 0): Cells {
+  return valuesOf(row, readBytes, from);
+}
+
 export function textsOf(row: Buffer, from = 0): (string | null)[] {
-  const texts: (string | null)[] = [];
-  for (const reader = new PayloadReader(row, from); !reader.atEnd;)
-    texts.push(row[reader.at] === markers.null ? (reader.at++, null) : reader.sizedText());
-  return texts;
+  return valuesOf(row, readText, from);
 }
 
 /** How many bytes the first `count` values of a text row take. */

@@ -26,19 +26,20 @@ const tableIsInUse = 1442;
  */
 export function cascadeBodies(move: Move, job: Job, shard: number): Record<string, string> {
   const ties = tiesFrom(move, job);
-  const each = (sqlFor: (tie: Tie) => string): string => ties.map(sqlFor).join('');
-  const reach = (tie: Tie, change: Change, row: string): string => queueing(move, job, shard, tie, change, row);
+  // A foreign key and the link to a parent often lead to the same rows.
+  const reach = (some: readonly Tie[], change: Change, row: string): string =>
+    [...new Set(some.flatMap((tie) => queueing(move, job, shard, tie, change, row)))].join('');
   const onUpdate = (row: string): string =>
-    each((tie) => when(differs(job, tie.watched), reach(tie, { columns: tie.watched }, row)));
+    ties.map((tie) => when(differs(job, tie.watched), reach([tie], { columns: tie.watched }, row))).join('');
+  const followed = ties.filter(({ isFollowed }) => isFollowed);
   const holds = parentLocks(move, job, shard);
   const bodies = {
-    'BEFORE DELETE': each((tie) => reach(tie, 'delete', 'OLD')),
+    'BEFORE DELETE': reach(ties, 'delete', 'OLD'),
     'BEFORE UPDATE': onUpdate('OLD'),
     'AFTER UPDATE': onUpdate('NEW') + holds.map(({ tie, sql }) => when(differs(job, tie.columns), sql)).join(''),
     // Its children may have come first.
     'AFTER INSERT':
-      each((tie) => when('NOT @@foreign_key_checks', tie.isFollowed ? reach(tie, 'delete', 'NEW') : '')) +
-      holds.map(({ sql }) => sql).join(''),
+      when('NOT @@foreign_key_checks', reach(followed, 'delete', 'NEW')) + holds.map(({ sql }) => sql).join(''),
   };
   return Object.fromEntries(Object.entries(bodies).filter(([, body]) => body));
 }
@@ -89,7 +90,7 @@ function tiesFrom(move: Move, parent: Job): Tie[] {
 }
 
 /** A statement for each table and shard that a change reaches, which joins the way there from the trigger's `row`. */
-function queueing(move: Move, top: Job, topShard: number, first: Tie, cause: Change, row: string): string {
+function queueing(move: Move, top: Job, topShard: number, first: Tie, cause: Change, row: string): string[] {
   let paths = 0;
   const walk = (parent: Job, at: number, tie: Tie, change: Change, joins: string[], conditions: string[]): string[] => {
     const { child } = tie;
@@ -112,7 +113,7 @@ function queueing(move: Move, top: Job, topShard: number, first: Tie, cause: Cha
       return [further.length > 0 ? lockingOut(insert) : `${insert} LOCK IN SHARE MODE;`, ...further];
     });
   };
-  return [...new Set(walk(top, topShard, first, cause, [], []))].join('');
+  return walk(top, topShard, first, cause, [], []);
 }
 
 /**
