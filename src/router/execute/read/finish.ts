@@ -40,8 +40,9 @@ export async function* streamFinish(
   let scratch: Scratch | undefined;
   const load = async (): Promise<[Link, Command]> => {
     await scratch?.release();
-    scratch = new Scratch(plan, shards);
+    scratch = undefined;
     const [gathering, last] = await beginGathering(plan, { shards, limits: { ...limits, ...unguarded } });
+    scratch = new Scratch(plan, shards, gathering);
     await gathering.copyTo(scratch);
     return [await scratch.seal(), last];
   };
@@ -70,7 +71,7 @@ export async function onScratch<T>(
   gathering: Gathering,
   use: (link: Link) => Promise<T>,
 ): Promise<T> {
-  const scratch = new Scratch(plan, shards);
+  const scratch = new Scratch(plan, shards, gathering);
   try {
     await gathering.copyTo(scratch);
     return await use(await scratch.seal());

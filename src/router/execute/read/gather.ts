@@ -24,14 +24,14 @@ import type { Batch } from './batches.js';
 import { ByteBudget, Guard } from './byte-budget.js';
 import { keyBatches, type KeyList, listsSql, shardOfKey } from './key-batches.js';
 import { type Part, readTogether } from './read-together.js';
-import type { Scratch } from './scratch.js';
+import type { Copies, Scratch } from './scratch.js';
 import { inLockOrder, joined, readAll } from './send.js';
 import { sumsTable } from './sums-table.js';
 
 const maxSmallBytes = 2 ** 21;
 
 /** Brings a statement's inputs from the shards to the sources that use them. */
-export class Gathering {
+export class Gathering implements Copies {
   /** The inputs that are held in memory, as text rows with each value as its codec selects it. */
   readonly #small = new Map<Input, Batch<Buffer>>();
   /** What narrowed each of those when it was read. */
@@ -40,6 +40,7 @@ export class Gathering {
   /** For an input that is fetched by batches, the present one. */
   readonly #batches = new Map<Input, KeyList>();
   readonly #counts = new Map<Input, number>();
+  readonly #finalCounts = new Map<Input, number>();
   /** Stands for the only input, if that is a few sums. */
   #sums: string | undefined;
   readonly #guard: Guard;
@@ -114,9 +115,7 @@ export class Gathering {
       // These come last, since storing rows changes the mode and time zone of a connection that may have had to read.
       for (const input of due) {
         const batch = this.#small.get(input);
-        const count = batch?.rows.length ?? this.countOf(input);
-        if (!this.#isDerived(input))
-          for (const source of this.#destinationsOf(input)) scratch.on(source).expect(input, count);
+        this.#finalCounts.set(input, batch?.rows.length ?? this.countOf(input));
         if (batch) await this.#store(input, batch, 1, scratch);
       }
       if (stage < lastStage) await scratch.pauseAll();
@@ -128,12 +127,22 @@ export class Gathering {
     return (input && this.#counts.get(input)) ?? 0;
   }
 
+  /** Infinity while more of its rows may come. */
+  maxRowsOf(input: Input): number {
+    return this.#finalCounts.get(input) ?? Infinity;
+  }
+
+  /** Whether its copy is read as a derived table. Known after `readSmall`. */
+  isDerived(input: Input): boolean {
+    return input.form === 'derived' && !this.#small.has(input);
+  }
+
   /** Fills a slot by what has been gathered so far. */
   textOf(slot: Slot, maxRows = Infinity): string {
     if (slot.slot === 'limit') return limitSql(slot, maxRows);
     if (slot.slot === 'sent') {
       const input = this.#plan.inputs.find(({ sent }) => sent?.table === slot.table);
-      return input?.sent && this.#isDerived(input) ? sentTo(input.sent, slot.shard) : slot.table;
+      return input?.sent && this.isDerived(input) ? sentTo(input.sent, slot.shard) : slot.table;
     }
     const input = this.#input(slot.input);
     if (slot.slot === 'keys') {
@@ -143,7 +152,7 @@ export class Gathering {
     const inPlace = (): string => filled(input.inPlace, (inner) => this.textOf(inner));
     if (!this.#isCopied(input)) return this.#sums ?? inPlace();
     const table = scratchName(slot.input, slot.copy);
-    return this.#isDerived(input) ? derivedCopy(table, inPlace()) : table;
+    return this.isDerived(input) ? derivedCopy(table, inPlace()) : table;
   }
 
   async #copy(inputs: readonly Input[], scratch: Scratch, isTogether = false): Promise<void> {
@@ -228,10 +237,6 @@ export class Gathering {
   #isCopied(input: Input): boolean {
     if (this.#sums) return false;
     return input.copied === 'always' || (input.copied === 'if small' && this.#small.has(input));
-  }
-
-  #isDerived(input: Input): boolean {
-    return input.isDerived && !this.#small.has(input);
   }
 
   #rowsOf({ input }: KeyMatch): Buffer[] | undefined {

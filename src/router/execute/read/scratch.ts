@@ -26,15 +26,20 @@ const enter = `SET @segmint_mode = @@sql_mode, @segmint_zone = @@time_zone, @seg
   max_heap_table_size = ${memoryTableBytes}, ${exactSession}`;
 const leave = 'SET sql_mode = @segmint_mode, time_zone = @segmint_zone, max_heap_table_size = @segmint_heap';
 
+/** What is known of the inputs when their tables are made. */
+export interface Copies {
+  isDerived(input: Input): boolean;
+  maxRowsOf(input: Input): number;
+}
+
 /** Temporary tables on one connection, with the types and collations of the columns that they copy. */
 export class Scratch {
   readonly #plan: FinishRead;
   readonly #shards: Shards;
+  readonly #copies: Copies;
   readonly #source: Source;
   readonly #loader = new Loader(() => this.#connect());
   readonly #inputs = new Map<Input, RowLiterals>();
-  /** How many rows, at most, the inputs have that are known to need their indexes. */
-  readonly #expected = new Map<Input, number>();
   readonly #tables: string[] = [];
   #link: Promise<Link> | undefined;
   /** The Unix time at which the transaction's clocks are stopped. This connection's stops there too. */
@@ -49,9 +54,10 @@ export class Scratch {
   #rowCount = 0;
 
   /** It takes its connection when it first has something to send. */
-  constructor(plan: FinishRead, shards: Shards, source = plan.last.source) {
+  constructor(plan: FinishRead, shards: Shards, copies: Copies, source = plan.last.source) {
     this.#plan = plan;
     this.#shards = shards;
+    this.#copies = copies;
     this.#source = shards.sources.get(source);
   }
 
@@ -59,7 +65,7 @@ export class Scratch {
   on(source: string): Scratch {
     if (source === this.#source.name) return this;
     invariant(this.#shards.snapshot.reader, 'tables are sent to the connections of a snapshot');
-    const other = this.#others.get(source) ?? new Scratch(this.#plan, this.#shards, source);
+    const other = this.#others.get(source) ?? new Scratch(this.#plan, this.#shards, this.#copies, source);
     this.#others.set(source, other);
     return other;
   }
@@ -67,11 +73,6 @@ export class Scratch {
   /** Runs reads of its source, which may be made on the very connection that their rows are added to. */
   whileReadingOwn(reading: () => Promise<unknown>): Promise<unknown> {
     return this.#shards.snapshot.reader ? this.#loader.whileBusy(new Spool(this.#source), reading) : reading();
-  }
-
-  /** Says that an input has no more rows than these, and is not read as a derived table. Its table may be made already. */
-  expect(input: Input, count: number): void {
-    this.#expected.set(input, count);
   }
 
   /** Text rows, which take their places in the table by number. Gives what to await before adding more. */
@@ -180,7 +181,7 @@ export class Scratch {
     this.#inputs.set(input, literals);
     this.#tables.push(loadedTable(input));
     this.#loader.prepare(() => {
-      const count = this.#expected.get(input) ?? Infinity;
+      const count = this.#copies.isDerived(input) ? Infinity : this.#copies.maxRowsOf(input);
       // Each row of a large table may be sought in one that is sent, which is several times as quick in memory.
       const gains = (input.sent !== undefined || this.#isTiny) && input.order.length === 0;
       const inMemory = gains && this.#source.facts?.allowsMemoryTables === true && fitInMemory(count, types);
@@ -195,7 +196,7 @@ export class Scratch {
     const lent = this.#plan.inputs.flatMap(({ batches }) =>
       batches?.match.input === input.number ? batches.match.column : [],
     );
-    const isDerived = input.isDerived && !this.#expected.has(input);
+    const isDerived = this.#copies.isDerived(input);
     const keys = input.columns.map(({ name, type, indexed }, at) =>
       indexed && type && (!isDerived || lent.includes(at))
         ? `, KEY (${quoteName(name)}${isLong(type) ? '(191)' : ''})`

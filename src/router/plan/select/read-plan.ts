@@ -168,8 +168,8 @@ export interface Input {
   readonly columns: readonly InputColumn[];
   /** These read its rows for a copy. */
   readonly steps: readonly Step[];
-  /** Set if its copy has no indexes for joins, and is read as a derived table, unless it turns out small. */
-  readonly isDerived: boolean;
+  /** One that is to be `derived` is `indexed` after all if it turns out small. */
+  readonly form: CopyForm;
   /** Set if the last step reads its own source's rows where they are, so that a large copy need not have them. */
   readonly leavesOwnRows: boolean;
   /** Stands for it in the last step when it is copied only `if small`, and is not. With `leavesOwnRows`, it adds those. */
@@ -181,6 +181,9 @@ export interface Input {
   /** How many temporary tables must hold it. */
   readonly copies: number;
 }
+
+/** A copy is a temporary table that is `indexed` for its joins, or one that is not and is read as a `derived` table. */
+export type CopyForm = 'indexed' | 'derived';
 
 /** The temporary table that holds an input on each of some sources. */
 export interface Sent {
@@ -224,7 +227,7 @@ export type Slot =
   | { readonly slot: 'limit'; readonly count?: number | undefined }
   /** The condition that an input's `matches` give. */
   | { readonly slot: 'keys'; readonly input: number; readonly shard: number }
-  /** The temporary table of a sent input that `isDerived`, for one shard. */
+  /** The copy of a sent input, for one shard. */
   | { readonly slot: 'sent'; readonly table: string; readonly shard: number }
   /** An input's temporary table, or else its `inPlace`. */
   | { readonly slot: 'rows'; readonly input: number; readonly copy: number };

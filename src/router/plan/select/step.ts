@@ -22,7 +22,6 @@ export function stepOf(
     sql: withSlots(sql),
     hints: splitter.statementHints,
     sortsLongRows: relations.some(hasLongRows),
-    derivesCopies: inlined.some(({ isDerived }) => isDerived),
     copiesDates:
       dates.length === 0 || care.keepsMode() ? 'none' : dates.every(({ origin }) => origin) ? 'stored' : 'computed',
   };

@@ -6,11 +6,11 @@ import type { Routes } from '../../routes.js';
 import type { ReadOptions, Sent } from '../read-plan.js';
 import { thresholds } from '../thresholds.js';
 import { type Anchoring, type Placement, placementOf, shardsToRead } from './colocation.js';
+import { sentFormOf } from './copy-form.js';
 import { type GatheredTable, integerKeyOf } from './gathered-table.js';
-import { derivesCopies } from './joined-columns.js';
 import type { Pushable } from './pushable-blocks.js';
 import type { Completion } from './pushdown.js';
-import { canDerive, type Care, type Relation, type SizedCall } from './relation.js';
+import type { Care, Relation, SizedCall } from './relation.js';
 import { costOf, scanCost } from './schedule.js';
 
 /** What one call of a statement is split by. */
@@ -28,8 +28,6 @@ export interface Choosing extends SizedCall {
 const maxBlocksToWeigh = 12;
 /** In times `fewRows`, the work of a table on each source and a statement for each shard. */
 const sendingCost = 0.3;
-/** So many rows can be put in a derived table in the time that it saves for each row that is joined with it. */
-const maxDerivedPerRow = 8;
 
 /**
  * The relations that give the rows of `refs`: the outermost of `blocks` that can run on the shards, and the other tables
@@ -95,7 +93,7 @@ function sending(
   anchoring: Anchoring,
   inner: readonly Pushable[],
 ): Relation[] | undefined {
-  const { prepared, routes, home, care } = choosing;
+  const { routes, home } = choosing;
   const others = pushable.refs.filter((ref) => !anchoring.together.includes(ref));
   const away = others.filter((ref) => !placementOf(anchoring, [ref], routes, home));
   const chosen = chooseRelations(choosing, inner, others, { wanted: away, sentInto: pushable });
@@ -109,15 +107,9 @@ function sending(
     const table = `segmint_sent_${relation.span.start}_${relation.span.end}`;
     if (relation.role) return [];
     const by = placing(relation, anchoring);
-    const sent: Relation = { ...relation, order: [], role: { kind: 'sent', table, sources, by } };
-    // Each shard's SELECT derives it anew.
-    const derivedRows = relation.size.rows * (by ? 1 : placement.targets.length);
-    const isCheap =
-      derivedRows <= maxDerivedPerRow * Math.max(choosing.sizeOf(anchoring.lead).rows, relation.size.rows);
-    return {
-      ...sent,
-      isDerived: relation.size.rows > thresholds.fewRows && isCheap && derivesCopies(prepared) && canDerive(sent, care),
-    };
+    const unsorted = { ...relation, order: [] };
+    const use = { times: by ? 1 : placement.targets.length, leadRows: choosing.sizeOf(anchoring.lead).rows };
+    return { ...unsorted, role: { kind: 'sent', table, sources, by, form: sentFormOf(choosing, unsorted, use) } };
   });
   const lenders = lendersAmong(choosing, staying, joins);
   const nested = chosen.filter(({ role }) => role);

@@ -49,9 +49,9 @@ function shareOf({ size, select }: Relation): number {
 }
 
 /** Points one shard's SELECT at a table that has been sent to its source. */
-function sentEdits({ role, isDerived, edits }: Relation, shard: number): Edit[] {
+function sentEdits({ role, edits }: Relation, shard: number): Edit[] {
   if (role?.kind !== 'sent') return [];
-  return edits(isDerived ? slotText<Slot>({ slot: 'sent', table: role.table, shard }) : role.table);
+  return edits(slotText<Slot>({ slot: 'sent', table: role.table, shard }));
 }
 
 /** A block whose FROM and WHERE run on the shards. Its other clauses then read their joined rows as one table. */

@@ -6,7 +6,7 @@ import type { Bound } from '../../../sql/bound.js';
 import type { Edit } from '../../../sql/splice.js';
 import type { Ref, Resolved } from '../../analysis.js';
 import type { ShardKey } from '../../../catalog/shard-key.js';
-import type { Sent, TableSize } from '../read-plan.js';
+import type { CopyForm, Sent, TableSize } from '../read-plan.js';
 import type { Target } from '../../colocation.js';
 
 /** Rows that the shards give, and that the rest of the statement reads as one table. */
@@ -22,11 +22,9 @@ export interface Relation {
   /** An estimate, before any keys narrow it. */
   readonly size: TableSize;
   /** Set unless it is for the last step. It is `sent` to where another relation joins it, or only lends its `keys`. */
-  readonly role?: ({ readonly kind: 'sent' } & Sent) | { readonly kind: 'keys' } | undefined;
+  readonly role?: ({ readonly kind: 'sent'; readonly form: CopyForm } & Sent) | { readonly kind: 'keys' } | undefined;
   /** The relations that are sent to its branches. MySQL can't open their tables twice, so each branch goes alone. */
   readonly joins?: readonly Relation[] | undefined;
-  /** For one that is sent. As in `Input`. */
-  readonly isDerived?: boolean;
   /** Whether it is only the first rows of its table. */
   readonly leads?: boolean;
   /** Set if a source can cut down the union of its branches, which it calls `alias`, by the clauses in `tail`. */

@@ -82,7 +82,7 @@ export function costOf(relations: readonly Relation[], home: string): number {
     else if (!role && branches.length > 1) cost += rows * inPlaceCost;
     // Each shard goes through all that has been sent to its source, unless its own part is marked.
     for (const sent of relation.joins ?? [])
-      if (sent.isDerived && sent.role?.kind === 'sent' && !sent.role.by)
+      if (sent.role?.kind === 'sent' && sent.role.form === 'derived' && !sent.role.by)
         cost += (turns.get(sent)?.rows ?? 0) * branches.length * inPlaceCost;
   }
   return cost;
