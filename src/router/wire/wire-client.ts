@@ -19,6 +19,8 @@ export interface Host {
   admit(sql: string): Promise<void> | undefined;
   /** Told after each command of the memory that is kept for the next. False ends the connection. */
   goesOn(keptBytes: number): boolean;
+  /** Decoding has left garbage of several times this size, and the next steps give no turn to collect it. */
+  onDecoded(bytes: number): void;
   statistics(): string;
 }
 
@@ -54,12 +56,14 @@ export class WireClient {
         this.isBusy = true;
         try {
           if (this.#host && payload[0] === commands.changeUser) changeOfUser = payload;
-          else await this.#obey(payload);
+          const obeying = changeOfUser ? undefined : this.#obey(payload);
+          // Or it would be held beside its text, and then for as long as the client is idle.
+          payload = undefined;
+          await obeying;
         } catch (error) {
+          payload = undefined;
           peer.error(error);
         }
-        // Or it would be held for as long as the client is idle.
-        payload = undefined;
         const behind = channel.flush();
         if (behind && !(await behind)) break;
         this.isBusy = false;
@@ -128,7 +132,10 @@ export class WireClient {
   }
 
   #sqlOf(payload: Buffer): string {
-    return isAscii(payload) ? payload.toString('latin1', 1) : decodeSql(payload.subarray(1), this.#peer.spelling);
+    if (isAscii(payload)) return payload.toString('latin1', 1);
+    const sql = decodeSql(payload.subarray(1), this.#peer.spelling);
+    this.#host?.onDecoded(payload.length);
+    return sql;
   }
 
   #answer(sql: string, isFollowed = false): Promise<void> {

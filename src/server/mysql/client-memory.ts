@@ -69,6 +69,10 @@ export class ClientMemory {
     return waiting.then(() => void (this.#incoming += more)).finally(() => (this.#isExpecting = false));
   }
 
+  onDecoded(bytes: number): void {
+    if (bytes > LONG_SQL) this.#budget.collectGarbage?.();
+  }
+
   /** For parsing and planning a statement, in place of the one before it. Gives what to await first. */
   admit(sql: string, isUsualDialect: boolean): Promise<void> | undefined {
     if (this.#work > 0) this.#endWork();

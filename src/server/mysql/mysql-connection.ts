@@ -122,6 +122,10 @@ export class MysqlConnection implements Host, SocketOwner {
     return !this.#isCut && (!this.#isStopping || this.isInTransaction);
   }
 
+  onDecoded(bytes: number): void {
+    this.#socket.memory.onDecoded(bytes);
+  }
+
   statistics(): string {
     return this.#port.metrics.statistics;
   }
