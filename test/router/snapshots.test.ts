@@ -148,6 +148,11 @@ await t.test('under READ COMMITTED, a write or a locking read misses no row that
     afterStep(pattern, () => move(5, 4));
     t.equal(count((await tx.query(sql))[0]), 1, sql);
   }
+  await db.query('CREATE TABLE total (n INT)');
+  await move(4, 5);
+  afterStep('SUM.*account_0.*SHARE', () => move(5, 4));
+  await tx.query('INSERT INTO total SELECT SUM(balance) FROM account');
+  t.same((await tx.query('SELECT n FROM total'))[0], [{ n: 9 }], 'nor does a sum that is stored');
 });
 
 await t.test('a later commit on one source is never seen without an earlier one on another', async (t) => {

@@ -10,6 +10,7 @@ import type { Execution } from '../execution.js';
 import { scanShards } from '../scan-shards.js';
 import { stepsOf } from './consistently.js';
 import { beginGathering, onScratch } from './finish.js';
+import type { Gathering } from './gather.js';
 import { planRead } from './plan-read.js';
 import { commandOf } from './send.js';
 
@@ -40,13 +41,14 @@ export async function withLastStep<T>(
   const own = transaction && inPlace && (await transaction.takesTemporaryTables(plan.last.source));
   if (transaction && inPlace && !own) plan = await planned(true);
   const { last } = plan;
-  const [gathering] = await beginGathering(plan, execution);
-  const stepOn = (link?: Link): LastStep => ({
+  const stepOn = (gathering: Gathering, link?: Link): LastStep => ({
     source: shards.sources.get(last.source),
     query: (sql, options, values) =>
       link ? shards.readOn(link, { ...last, sql, values }, options) : shards.read({ ...last, sql, values }, options),
     after: (head) => commandOf(shards, { ...last, sql: [`${head} `, ...last.sql] }, (slot) => gathering.textOf(slot)),
   });
-  if (own) return send(stepOn());
-  return scanShards(shards, stepsOf(plan), () => onScratch(plan, shards, gathering, (link) => send(stepOn(link))));
+  return scanShards(shards, stepsOf(plan), async () => {
+    const [gathering] = await beginGathering(plan, execution);
+    return own ? send(stepOn(gathering)) : onScratch(plan, shards, gathering, (link) => send(stepOn(gathering, link)));
+  });
 }
