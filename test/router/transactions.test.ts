@@ -120,10 +120,8 @@ t.test('a named lock belongs to its connection, across transactions, until it is
 
 t.test('a deadlock ends in a retryable error for one side, and nothing after it commits alone', async (t) => {
   const { db } = await openBank(t);
-  for (const [other, errno] of [
-    [1, 1205],
-    [2, 1213],
-  ]) {
+  const errno = 1213;
+  for (const other of [1, 2]) {
     const connections = [await db.getConnection(), await db.getConnection()];
     for (const [side, connection] of connections.entries()) {
       await connection.beginTransaction();
@@ -134,13 +132,24 @@ t.test('a deadlock ends in a retryable error for one side, and nothing after it 
         () => undefined,
         (error) => error,
       );
-      if (error?.errno === 1213) await t.rejects(set(connection, 3, 9), { errno });
+      if (error) await t.rejects(set(connection, 3, 9), { errno });
       await connection.query(error ? 'ROLLBACK' : 'COMMIT');
       return error?.errno;
     };
     t.same((await Promise.all(connections.map(finish))).sort(), [errno, undefined]);
   }
   t.equal((await balances(db))[3], 0);
+
+  const [holder, waiter] = [await db.getConnection(), await db.getConnection()];
+  for (const [id, connection] of [holder, waiter].entries()) {
+    await connection.beginTransaction();
+    await set(connection, id, 7);
+  }
+  const lock = 'SELECT * FROM account WHERE id = 0 FOR UPDATE';
+  await t.rejects(waiter.query(`${lock} NOWAIT`), { errno: isMariaDb ? 1205 : 3572 });
+  await holder.rollback();
+  await waiter.commit();
+  t.equal((await balances(db))[1], 7, "a limit of the caller's own fails only the statement");
 });
 
 t.test('transfers keep their total, with more of them at once than there are connections', async (t) => {
@@ -154,7 +163,7 @@ t.test('transfers keep their total, with more of them at once than there are con
       () => undefined,
       (error) => error,
     );
-    if (failure) return t.ok([1205, 1213].includes(failure.errno), failure.message);
+    if (failure) return t.equal(failure.errno, 1213, failure.message);
     expected[from] -= index % 10;
     expected[to] += index % 10;
   };

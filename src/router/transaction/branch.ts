@@ -16,6 +16,8 @@ export class Branch {
   used = false;
   /** The tables of which it has taken in rows from other shards. */
   arrivals: Set<string> | undefined;
+  /** Set once its waits for rows are cut short, since they may be part of a deadlock across sources. */
+  cutsWaitsAtMs: number | undefined;
   readonly #options: TransactionOptions;
   readonly #settings = new Set<string>();
   #deferred: string[] = [];
@@ -68,10 +70,6 @@ export class Branch {
       ([{ serverStatus }]) => !(serverStatus & statuses.inTransaction),
       () => true,
     );
-  }
-
-  has(variable: string): boolean {
-    return this.#settings.has(variable);
   }
 
   /** Sets session variables, from the next query until the branch ends. */

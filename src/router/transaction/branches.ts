@@ -66,9 +66,12 @@ export class Branches {
    */
   limitLockWait(branch: Branch): void {
     const variable = 'innodb_lock_wait_timeout';
-    if (this.#joining.size === 1 || branch.has(variable)) return;
-    if ([...this.#joining.keys()].some(({ name }) => name > branch.source))
-      branch.set({ [variable]: this.#coordinator.crossSourceLockWaitSeconds });
+    const seconds = this.#coordinator.crossSourceLockWaitSeconds;
+    if (this.#joining.size === 1 || branch.cutsWaitsAtMs !== undefined) return;
+    if (Number(branch.link.settingOf(variable)) <= seconds) return;
+    if (![...this.#joining.keys()].some(({ name }) => name > branch.source)) return;
+    branch.set({ [variable]: seconds });
+    branch.cutsWaitsAtMs = 1000 * seconds;
   }
 
   /** If `source` is the decider, takes the commit's first step now. No rollback to a savepoint may follow. */

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { mysqlError } from '../../mysql/errors.js';
+import { isMysqlError, mysqlError } from '../../mysql/errors.js';
 import { quoteName, sameName, type Value } from '../../mysql/quote.js';
 import { hasTemporaryTablesInXa } from '../../mysql/temporary-tables.js';
 import { settle } from '../../settle.js';
@@ -14,6 +14,8 @@ import { Snapshot } from './snapshot.js';
 import type { Isolation } from './snapshots.js';
 import { touchTallies } from './tallies.js';
 
+/** A server times a wait by its own clock. */
+const clockSlackMs = 100;
 const savepointVerbs = { savepoint: 'SAVEPOINT', 'rollback-to': 'ROLLBACK TO', release: 'RELEASE SAVEPOINT' };
 
 /** Makes the branches on any number of sources act as one transaction: one failure, one clock, one set of savepoints. */
@@ -285,11 +287,15 @@ export class Transaction {
     values?: readonly Value[],
   ): Promise<Answer<Rows>> {
     if (this.#failure) throw this.#failure;
+    this.#branches.limitLockWait(branch);
+    const cutAtMs = branch.cutsWaitsAtMs === undefined ? Infinity : performance.now() + branch.cutsWaitsAtMs;
     try {
-      this.#branches.limitLockWait(branch);
       branch.used = true;
       return await branch.query<Rows>(sql, options, values);
     } catch (error) {
+      // Its locks must go for the other side to get on. MariaDB's NOWAIT gives the same error, but sooner.
+      const wasCut = isMysqlError(error, 'ER_LOCK_WAIT_TIMEOUT') && performance.now() > cutAtMs - clockSlackMs;
+      if (wasCut && !this.oneStatement) return this.abort(suspectedDeadlock());
       if (await branch.wasEndedBy(error)) return this.abort(error);
       throw error;
     }
@@ -304,6 +310,11 @@ export class Transaction {
     this.firstLayout ??= this.#coordinator.catalog.layout;
     return this.#branches.on(this.#coordinator.sources.get(source)).catch((error) => this.abort(error));
   }
+}
+
+function suspectedDeadlock(): Error {
+  const message = 'Deadlock found when trying to get lock, or a long wait across sources; try restarting transaction';
+  return mysqlError('ER_LOCK_DEADLOCK', message);
 }
 
 function missedSnapshot(sources: readonly string[]): Error {
