@@ -169,9 +169,14 @@ export async function readSchema(source: Database, table: string): Promise<Table
   };
 }
 
-/** The names of a source's tables and views. */
-export async function listTables(source: Database): Promise<Set<string>> {
-  const rows = await source.control<Record<string, string>[]>('SHOW TABLES');
+/** The names of a source's tables and views. With `among`, it may leave out any others, which is quicker. */
+export async function listTables(source: Database, among?: readonly string[]): Promise<Set<string>> {
+  const rows = await source.control<Record<string, string>[]>(
+    among
+      ? `SELECT table_name FROM information_schema.tables
+        WHERE table_schema = DATABASE() AND table_name IN (${among.map(quoteValue).join()})`
+      : 'SHOW TABLES',
+  );
   return new Set(rows.flatMap(Object.values));
 }
 

@@ -9,6 +9,7 @@ import { checkTable } from './check-table.js';
 import { differenceOfCopies } from './compare-copies.js';
 import { type JournalEntry, readJournal } from './ddl-journal.js';
 import { followsParent, linkOf } from './family.js';
+import { Inquiry, type Scope } from './inquiry.js';
 import { buildTable, Layout } from './layout.js';
 import { Records } from './records.js';
 import { loadShardFile } from './shard-file.js';
@@ -56,8 +57,8 @@ export class Catalog {
   #confirmed = { monotonicMs: -Infinity, wallMs: -Infinity };
   #running: Promise<unknown> = Promise.resolve();
   #queued: Promise<Layout> | undefined;
-  /** For the next load: each thorough refresh that has been asked for, with the names that it is about. */
-  #inquiries: (readonly string[] | undefined)[] = [];
+  /** For the next load: each thorough refresh that has been asked for. */
+  readonly #scopes: Scope[] = [];
   #readingJournal: Promise<JournalEntry[]> | undefined;
 
   /** `file` is what `config` held at the start. */
@@ -74,15 +75,14 @@ export class Catalog {
 
   /**
    * Gives a layout read after this call began. A thorough refresh also reads every definition again, and records the
-   * listed tables that have come to exist. With `about`, it does that only for the tables that DDL on those names can change.
+   * listed tables that have come to exist. A scope limits both to some tables.
    */
-  refresh({ thorough = false, about }: { thorough?: boolean; about?: readonly string[] } = {}): Promise<Layout> {
-    if (thorough) this.#inquiries.push(about);
+  refresh({ thorough = false, ...scope }: { thorough?: boolean } & Scope = {}): Promise<Layout> {
+    if (thorough) this.#scopes.push(scope);
     this.#queued ??= this.#running.then(() => {
-      const inquiries = this.#inquiries.splice(0);
-      const isAsked = (name: string): boolean => inquiries.some((names) => names?.includes(name) ?? true);
+      const inquiry = this.#scopes.length > 0 ? new Inquiry(this.#scopes.splice(0)) : undefined;
       this.#queued = undefined;
-      return retry({ maxAttempts: maxLoads }, () => this.#load(inquiries.length > 0, isAsked));
+      return retry({ maxAttempts: maxLoads }, () => this.#load(inquiry));
     });
     this.#running = this.#queued.catch(() => {});
     return this.#queued;
@@ -127,14 +127,14 @@ export class Catalog {
     return Math.max(performance.now() - this.#confirmed.monotonicMs, Date.now() - this.#confirmed.wallMs);
   }
 
-  async #load(thorough: boolean, isAsked: (name: string) => boolean): Promise<Layout | typeof again> {
+  async #load(inquiry: Inquiry | undefined): Promise<Layout | typeof again> {
     const started = { monotonicMs: performance.now(), wallMs: Date.now() };
     let records = await this.records.readAll();
     const wereRenamed = async (): Promise<boolean | undefined> => this.#hooks.recordRenames?.([...records.values()]);
     if (await wereRenamed()) return again;
-    if (thorough) await this.#sourceNames.check(this.#sources.first, this.#sources.all, records.size > 0);
+    if (inquiry) await this.#sourceNames.check(this.#sources.first, this.#sources.all, records.size > 0);
     const unrecorded = (): TableRule[] => [...this.file.tables.values()].filter(({ name }) => !records.has(name));
-    if (await this.#recordExisting(unrecorded().filter(({ name }) => isAsked(name))))
+    if (await this.#recordExisting(unrecorded().filter(({ name }) => inquiry?.isAbout(name))))
       records = await this.records.readAll();
 
     const known = this.layout.tables;
@@ -142,7 +142,8 @@ export class Catalog {
       [...records.values(), ...unrecorded().map((rule) => ({ ...rule, version: 0 }))].map(async (record) => {
         const table = known.get(record.name);
         if (table?.version !== record.version) return this.#build(record);
-        const isInDoubt = thorough && this.#shapedBy(table).some((name) => name === undefined || isAsked(name));
+        // The rename of a parent leaves the record of a table that is being resharded as it is.
+        const isInDoubt = inquiry && (table.reshard || inquiry.doubts(table, this.layout));
         return isInDoubt && (await this.#wasRedefined(table)) ? this.#build(record) : table;
       }),
     );
@@ -151,19 +152,12 @@ export class Catalog {
     if (changed && (await wereRenamed())) return again;
     const views = await this.views.read(
       tables.map(({ name }) => name),
-      thorough,
+      inquiry !== undefined,
     );
-    if (changed || views !== this.layout.views || (thorough && (await this.layout.unlistedChanged())))
+    if (changed || views !== this.layout.views || (inquiry && (await this.layout.unlistedChanged(inquiry))))
       this.layout = new Layout(tables, this.#sources.first, this.layout.database, views);
     this.#confirmed = started;
     return this.layout;
-  }
-
-  /** DDL on a parent rewrites the foreign keys that lead to it. Undefined for a parent that is not listed, or no longer. */
-  #shapedBy(table: Table): (string | undefined)[] {
-    const { source } = nodeAt(table, 0);
-    const keys = table.schema?.foreignKeys ?? [];
-    return [table.name, ...keys.map(({ parent }) => this.layout.ownerOf({ source, table: parent })?.name)];
   }
 
   /** Whether its definition was changed past the routers. While its source is down, the known one stays. */
@@ -200,9 +194,10 @@ export class Catalog {
   async #recordExisting(rules: TableRule[]): Promise<boolean> {
     const sources = this.#sources;
     const listings = new Map<string, Set<string>>();
+    const wanted = rules.flatMap(({ nodes }) => nodes.map(({ table }) => table));
     const exists = async ({ nodes }: TableRule): Promise<boolean> => {
       for (const { source, table } of nodes) {
-        if (!listings.has(source)) listings.set(source, await listTables(sources.get(source)));
+        if (!listings.has(source)) listings.set(source, await listTables(sources.get(source), wanted));
         if (!listings.get(source)?.has(table)) return false;
       }
       return true;

@@ -4,6 +4,7 @@ import type { Database } from '../../mysql/database.js';
 import { listTables, readSchema, type TableSchema } from '../../mysql/schema.js';
 import { globalKeysOf } from './global-key.js';
 import { idRuleOf } from './id-column.js';
+import type { Inquiry } from './inquiry.js';
 import { ShardKey } from './shard-key.js';
 import { isSplit, type Node, nodeName, type Table, type TableRecord } from './table.js';
 import type { ViewMap } from './views.js';
@@ -68,11 +69,13 @@ export class Layout {
   }
 
   /** Whether a table that is not listed has been made, changed or dropped since it was looked up. */
-  async unlistedChanged(): Promise<boolean> {
-    for (const [name, { schema }] of this.#unlisted) {
-      if (!isDeepStrictEqual(await readSchema(this.firstSource, name), schema)) return true;
+  async unlistedChanged(inquiry: Inquiry): Promise<boolean> {
+    for (const [name, table] of this.#unlisted) {
+      if (inquiry.doubts(table, this) && !isDeepStrictEqual(await readSchema(this.firstSource, name), table.schema))
+        return true;
     }
-    return this.#missing.size > 0 && [...(await listTables(this.firstSource))].some((name) => this.#missing.has(name));
+    const missing = [...this.#missing.keys()].filter((name) => inquiry.isAbout(name));
+    return missing.length > 0 && [...(await listTables(this.firstSource))].some((name) => this.#missing.has(name));
   }
 }
 

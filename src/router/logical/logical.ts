@@ -79,8 +79,11 @@ export class Logical implements DdlHook {
     const work = ownStatement(bound.statement, catalog.layout);
     if (!work) return undefined;
     await caller.commit();
-    const context = this.#context(await catalog.refresh({ thorough: true }));
-    return work(context, caller).finally(() => catalog.refresh({ thorough: true }).catch(() => {}));
+    const about = bound.statement.root.tokens.map(({ value }) => value);
+    const context = this.#context(await catalog.refresh({ thorough: true, about }));
+    // A listed table's record tells of its new trigger, and none of these statements changes it otherwise.
+    const changed = about.filter((name) => !context.names.layout.tables.has(name));
+    return work(context, caller).finally(() => catalog.refresh({ thorough: true, about: changed }).catch(() => {}));
   }
 
   async planCall({ statement }: Bound<Admin>): Promise<Call | RoutedCall> {

@@ -1,4 +1,5 @@
 import { invariant } from '../../../errors.js';
+import { groupBy } from '../../../group-by.js';
 import { constraintStem, exactDefinition, readDefinition, shapeOf } from '../../../mysql/definition.js';
 import { partsOf } from '../../../mysql/definition-parts.js';
 import { mysqlError } from '../../../mysql/errors.js';
@@ -17,7 +18,7 @@ import { outwaitDropped } from './dropped-layouts.js';
 import { changeOf } from './hooks.js';
 import type { Job } from './job.js';
 import type { Settings } from './links.js';
-import { ScratchTable } from './scratch-table.js';
+import { runTrials, ScratchTable } from './scratch-table.js';
 
 /** What a new table is made from. */
 export interface Blueprint {
@@ -109,12 +110,15 @@ async function tryOut(
   const { sources, catalog } = job.context;
   const shapes = new Set<string>();
   let table = planned;
-  for (const source of new Set(rule.nodes.map((node) => node.source))) {
-    const shard = rule.nodes.findIndex((node) => node.source === source);
-    const scratch = await ScratchTable.beside(job, planned, shard);
-    await job.run(nodeAt(rule, shard), blueprint.sqlFor(scratch), blueprint.settings);
-    const { schema, definition } = await scratch.describe();
+  const firsts = [...groupBy(rule.nodes, ({ source }) => source).values()].map(([node]) => node);
+  const trials = await runTrials(job, firsts, blueprint.sqlFor(targetOf(planned, 0)), async (node) => {
+    const scratch = await ScratchTable.beside(job, planned, rule.nodes.indexOf(node));
+    await job.run(node, blueprint.sqlFor(scratch), blueprint.settings);
+    const described = await scratch.describe();
     await scratch.drop();
+    return { source: node.source, ...described };
+  });
+  for (const { source, schema, definition } of trials) {
     const awaitsKey = (isSplit(rule) && !columnOf(schema, rule.shardKey)) || undefined;
     const link = linkOf(schema, catalog.layout.tables.get(rule.parent ?? ''));
     table = buildTable({ ...rule, awaitsKey, link, version: 0 }, schema, sources.first);

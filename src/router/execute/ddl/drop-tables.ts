@@ -78,7 +78,10 @@ export async function existingShards(job: Job, tables: readonly Table[]): Promis
   const all = tables.flatMap((table) => table.nodes);
   for (const [source, nodes] of groupBy(all, (node) => node.source)) {
     await job.links.reach(source).catch((error) => Promise.reject(namingShards(error, nodes)));
-    const names = await listTables(job.context.sources.get(source));
+    const names = await listTables(
+      job.context.sources.get(source),
+      nodes.map(({ table }) => table),
+    );
     found.push(...nodes.filter(({ table }) => names.has(table)));
   }
   return found;

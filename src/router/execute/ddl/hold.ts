@@ -66,7 +66,10 @@ export async function release(
   const here = held.filter((shard) => shard.source === source);
   if (here.length === 0) return;
   await job.links.reach(source);
-  const existing = await listTables(job.context.sources.get(source));
+  const existing = await listTables(
+    job.context.sources.get(source),
+    here.map(({ heldAs }) => heldAs),
+  );
   const pairs = here.filter(({ heldAs }) => existing.has(heldAs)).map((shard): Pair => [shard.heldAs, shard[name]]);
   if (pairs.length > 0) await job.links.run(source, renameSql(pairs));
 }

@@ -1,6 +1,7 @@
 import type { Answer, RowOptions } from '../../backend/link.js';
 import { onlyDescribes, planDdl } from '../../plan/ddl/plan-ddl.js';
 import type { Bound } from '../../sql/bound.js';
+import { parseDdl } from '../../sql/parse-ddl.js';
 import type { Admin } from '../../sql/parse.js';
 import type { DdlContext } from './hooks.js';
 import { rereadDefaults } from './links.js';
@@ -15,11 +16,21 @@ export async function runDdl(
 ): Promise<Answer> {
   const { catalog, sources } = cluster;
   const about = bound.statement.root.tokens.map(({ value }) => value);
-  const layout = await catalog.refresh({ thorough: !onlyDescribes(bound.statement.root), about });
+  const ddl = parseDdl(bound.statement);
+  const changing = ddl ? [...ddl.tables, ...ddl.newNames].map(({ name }) => name.value) : about;
+  const layout = await catalog.refresh({ thorough: !onlyDescribes(bound.statement.root), about, changing });
   const plan = planDdl(bound, layout, onlyDescribes(bound.statement.root) ? [] : await catalog.journal());
   const changingTables = async (change: () => Promise<Answer>): Promise<Answer> => {
     await commit();
-    return change().finally(() => catalog.refresh({ thorough: true, about }).catch(() => {}));
+    let unread = changing;
+    try {
+      const answer = await change();
+      // A job that succeeds ends by reading the listed tables that it has changed.
+      if (plan.kind === 'each shard') unread = changing.filter((name) => !catalog.layout.tables.has(name));
+      return answer;
+    } finally {
+      await catalog.refresh({ thorough: true, about: unread, changing }).catch(() => {});
+    }
   };
   switch (plan.kind) {
     case 'first source':

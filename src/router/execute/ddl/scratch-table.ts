@@ -1,9 +1,11 @@
 import { invariant } from '../../../errors.js';
+import { groupBy } from '../../../group-by.js';
 import type { Described } from '../../../mysql/alteration.js';
 import { exactDefinition, readDefinition } from '../../../mysql/definition.js';
 import { isMysqlError } from '../../../mysql/errors.js';
 import { quoteName } from '../../../mysql/quote.js';
 import { readSchema, type TableSchema } from '../../../mysql/schema.js';
+import { settle } from '../../../settle.js';
 import type { Source } from '../../backend/source.js';
 import { maxShards } from '../../catalog/check-shard-file.js';
 import { logicalConstraintName } from '../../catalog/constraint-names.js';
@@ -24,6 +26,32 @@ export function scratchPrefix(job: Job): string {
   return `segmint_probe_${job.id}_`;
 }
 
+/**
+ * Runs trials on scratch tables, and gives their outcomes in order. Sources work side by side, unless a foreign key in
+ * `sql` makes them wait for its parent: waiting for locks on two sources at once could deadlock unseen.
+ */
+export async function runTrials<Place extends { readonly source: string }, Outcome>(
+  job: Job,
+  places: readonly Place[],
+  sql: string,
+  trial: (place: Place) => Promise<Outcome>,
+): Promise<Outcome[]> {
+  await useSources(job, places);
+  const refers = /REFERENCES/i.test(sql);
+  const outcomes: Outcome[] = [];
+  const inTurn = async (group: readonly Place[]): Promise<void> => {
+    for (const place of group) outcomes[places.indexOf(place)] = await trial(place);
+  };
+  await settle([...groupBy(places, ({ source }) => (refers ? '' : source)).values()].map(inTurn));
+  return outcomes;
+}
+
+async function useSources(job: Job, places: readonly { readonly source: string }[]): Promise<void> {
+  const known = job.state.scratchSources;
+  const scratchSources = [...new Set([...known, ...places.map(({ source }) => source)])];
+  if (scratchSources.length > known.length) await job.save({ scratchSources });
+}
+
 /** A table beside a shard, on which MySQL shows what a statement would do. The job drops any that are left. */
 export class ScratchTable implements DdlTarget {
   readonly table: Table;
@@ -38,9 +66,7 @@ export class ScratchTable implements DdlTarget {
   readonly #source: Source;
 
   static async beside(job: Job, table: Table, shard: number): Promise<ScratchTable> {
-    const { scratchSources } = job.state;
-    const { source } = nodeAt(table, shard);
-    if (!scratchSources.includes(source)) await job.save({ scratchSources: [...scratchSources, source] });
+    await useSources(job, [nodeAt(table, shard)]);
     return new ScratchTable(job, table, shard);
   }
 

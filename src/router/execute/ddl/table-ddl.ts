@@ -66,7 +66,10 @@ export class TableDdl {
       let left;
       try {
         left = (await readJournal(sources.first)).find((entry) => entry.names.some((name) => names.includes(name)));
-        this.#statement = { ...this.#statement, layout: await catalog.refresh({ thorough: attempt > 1 }) };
+        this.#statement = {
+          ...this.#statement,
+          layout: await catalog.refresh({ thorough: attempt > 1, about: names, changing: names }),
+        };
       } catch (error) {
         await links.close();
         throw error;

@@ -12,7 +12,7 @@ import { type DdlTarget, definitionFor, shardSql, type TableStatement } from '..
 import { namingShards } from '../naming-shards.js';
 import { targetOf } from './create-table.js';
 import type { Job } from './job.js';
-import { ScratchTable } from './scratch-table.js';
+import { runTrials, ScratchTable } from './scratch-table.js';
 
 /** A shard as it is now. */
 export interface Shard extends DdlTarget {
@@ -54,11 +54,16 @@ export async function readShard(job: Job, table: Table, shard: number, physical?
 export async function tryAlter(job: Job, statement: TableStatement, table: Table): Promise<Trial[]> {
   const shards: Shard[] = [];
   for (const shard of table.nodes.keys()) shards.push(await readShard(job, table, shard));
-  const outcomes: { shape: string; made?: string; trial?: Trial; error?: unknown }[] = [];
-  for (const alike of groupBy(shards, ({ node, definition }) => node.source + shapeOf(definition)).values()) {
-    const shape = shapeOf(alike[0].definition);
-    outcomes.push({ shape, ...(await tryOn(job, statement, alike).catch((error: unknown) => ({ error }))) });
-  }
+  const groups = groupBy(shards, ({ node, definition }) => node.source + shapeOf(definition));
+  const outcomes: { shape: string; made?: string; trial?: Trial; error?: unknown }[] = await runTrials(
+    job,
+    [...groups.values()].map((alike) => ({ source: alike[0].node.source, alike })),
+    statement.bound.statement.sql + shards.map(({ definition }) => definition).join(),
+    async ({ alike }) => ({
+      shape: shapeOf(alike[0].definition),
+      ...(await tryOn(job, statement, alike).catch((error: unknown) => ({ error }))),
+    }),
+  );
   const due = outcomes.filter(({ shape }) => !outcomes.some((other) => other.shape !== shape && other.made === shape));
   return (due.length > 0 ? due : outcomes).map(({ trial, error }) => {
     if (!trial) throw error;

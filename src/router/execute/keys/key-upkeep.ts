@@ -61,7 +61,7 @@ export async function whileNoDdl(context: DdlContext, name: string, work: () => 
   if (!links) return false;
   try {
     if ((await context.catalog.journal()).some(({ names }) => names.includes(name))) return false;
-    await context.catalog.refresh({ thorough: true });
+    await context.catalog.refresh({ thorough: true, about: [name] });
     await work();
     return true;
   } finally {

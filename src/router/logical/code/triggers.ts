@@ -111,7 +111,10 @@ export async function dropTrigger(sql: string, context: Context, caller: Caller)
   if (!trigger && !lenient) throw mysqlError('ER_TRG_DOES_NOT_EXIST', 'Trigger does not exist');
   if (trigger && quoteName(trigger.physical) !== nameOn(trigger.table, 0, trigger.name))
     refuse(`dropping the trigger ${trigger.name}, which was made on the shards directly`);
-  if (trigger) await dropOnShards(trigger.table, trigger.name, caller);
+  if (!trigger) return header();
+  await dropOnShards(trigger.table, trigger.name, caller);
+  // The statement does not name the table.
+  await context.catalog.refresh({ thorough: true, about: [trigger.table.name] }).catch(() => {});
   return header();
 }
 
