@@ -1,4 +1,5 @@
 import { hasCode } from '../errors.js';
+import type { Database } from './database.js';
 import { isMysqlError } from './errors.js';
 
 export const DENIED = [
@@ -26,6 +27,14 @@ const TRIALS = {
 
 export function isDenied(error: unknown): boolean {
   return isMysqlError(error, ...DENIED);
+}
+
+/** Whether the process list shows other accounts' connections too. That takes PROCESS, as does this table. */
+export function seesAllConnections(source: Database): Promise<boolean> {
+  return source.control<unknown[]>('SELECT 1 FROM information_schema.innodb_buffer_pool_stats').then(
+    (rows) => rows.length > 0,
+    (error) => (isDenied(error) ? false : Promise.reject(error)),
+  );
 }
 
 export type Right = keyof typeof TRIALS;

@@ -3,7 +3,7 @@ import type { Database } from './database.js';
 import { collationOf, defaultAsSql } from './definitions.js';
 import { expressionSql, typeOfExpression } from './expressions.js';
 import { quoteName, quoteValue, sameName } from './quote.js';
-import { type TriggerFacts, triggerFacts, type TriggerRow, triggersSql } from './triggers.js';
+import { hasTriggerRight, type TriggerFacts, triggerFacts, type TriggerRow, triggersSql } from './triggers.js';
 import { exactType } from './unprintable.js';
 import type { ValueType } from './values/codec.js';
 
@@ -78,43 +78,99 @@ export function typeOf({ columnType, collation }: Pick<ColumnSchema, 'columnType
   return collation ? `${columnType} COLLATE ${collation}` : columnType;
 }
 
-/** What information_schema gives for a table. */
+/** What information_schema gives for some tables. */
 type Described = [
-  tables: { engine: string | null }[],
-  columns: (Record<'name' | 'dataType' | 'columnType' | 'nullable' | 'extra', string> &
-    Record<'collation_' | 'default_' | 'expression_', string | null>)[],
-  indexParts: { name: string; repeats: string; column_: string | null; prefix: string | null }[],
-  foreignKeyParts: Record<'name' | 'column_' | 'parent' | 'parentColumn', string>[],
-  keyRules: Record<'name' | 'onUpdate' | 'onDelete', string>[],
-  triggers: TriggerRow[],
+  tables: OfTable<{ engine: string | null }>,
+  columns: OfTable<
+    Record<'name' | 'dataType' | 'columnType' | 'nullable' | 'extra', string> &
+      Record<'collation_' | 'default_' | 'expression_', string | null>
+  >,
+  indexParts: OfTable<{ name: string; repeats: string; column_: string | null; prefix: string | null }>,
+  foreignKeyParts: OfTable<Record<'name' | 'column_' | 'parent' | 'parentColumn', string>>,
+  keyRules: OfTable<Record<'name' | 'onUpdate' | 'onDelete', string>>,
+  triggers: OfTable<TriggerRow>,
 ];
+type OfTable<Row> = (Row & { table_: string })[];
+
+/** Tables that are read together, since MySQL spends far longer on a query of information_schema than on a row. */
+interface Batch {
+  readonly tables: Set<string>;
+  readonly described: Promise<Described>;
+  readonly hasTriggerRight: () => Promise<boolean>;
+}
+
+const maxBatch = 100;
+/** For each source, the batch that has not been sent yet. */
+const gathering = new WeakMap<Database, Batch>();
 
 /** Reads one physical table's definition. Undefined when it does not exist. An ALTER's passing guards are left out. */
 export async function readSchema(source: Database, table: string): Promise<TableSchema | undefined> {
-  const here = `WHERE table_schema = DATABASE() AND table_name = ${quoteValue(table)}`;
-  const [tables, columnRows, indexRows, keyRows, rules, triggers] = await source.control<Described>(`
-    SELECT engine AS engine FROM information_schema.tables ${here};
-    SELECT column_name AS name, data_type AS dataType, column_type AS columnType, collation_name AS collation_,
-      is_nullable AS nullable, column_default AS default_, extra AS extra, generation_expression AS expression_
+  const batch = batchFor(source);
+  batch.tables.add(table);
+  const all = await batch.described;
+  if (batch.tables.size === 1) return schemaOf(source, table, all, batch);
+  const own = all.map((rows) => rows.filter(({ table_ }) => table_ === table)) as Described;
+  // Only the server can tell whether a name in other letters is the same table's.
+  const mayBeRespelled = own[0].length === 0 && all[0].some(({ table_ }) => sameName(table_, table));
+  // A source's flavor is a guess until it has answered.
+  const isSure = readsManyAtOnce(source) && !mayBeRespelled;
+  return schemaOf(source, table, isSure ? own : await describe(source, [table]), batch);
+}
+
+/** MariaDB finds several tables by listing their folder, and so could miss part of one that is being rebuilt. */
+function readsManyAtOnce({ flavor }: Database): boolean {
+  return flavor.product === 'mysql';
+}
+
+function batchFor(source: Database): Batch {
+  const open = gathering.get(source);
+  if (open && open.tables.size < maxBatch && readsManyAtOnce(source)) return open;
+  const tables = new Set<string>();
+  const described = Promise.resolve().then(() => {
+    gathering.delete(source);
+    return describe(source, [...tables]);
+  });
+  let right: Promise<boolean> | undefined;
+  const batch = { tables, described, hasTriggerRight: () => (right ??= hasTriggerRight(source)) };
+  gathering.set(source, batch);
+  return batch;
+}
+
+function describe(source: Database, tables: readonly string[]): Promise<Described> {
+  const test = tables.length === 1 ? `= ${quoteValue(tables[0] ?? '')}` : `IN (${tables.map(quoteValue).join()})`;
+  const here = `WHERE table_schema = DATABASE() AND table_name ${test}`;
+  return source.control<Described>(`
+    SELECT table_name AS table_, engine AS engine FROM information_schema.tables ${here};
+    SELECT table_name AS table_, column_name AS name, data_type AS dataType, column_type AS columnType,
+      collation_name AS collation_, is_nullable AS nullable, column_default AS default_, extra AS extra,
+      generation_expression AS expression_
       FROM information_schema.columns ${here} ORDER BY ordinal_position;
-    SELECT index_name AS name, non_unique AS repeats, column_name AS column_, sub_part AS prefix
+    SELECT table_name AS table_, index_name AS name, non_unique AS repeats, column_name AS column_, sub_part AS prefix
       FROM information_schema.statistics ${here} AND LEFT(index_name, 14) <> 'segmint_guard_'
       ORDER BY index_name, seq_in_index;
-    SELECT constraint_name AS name, column_name AS column_, referenced_column_name AS parentColumn,
+    SELECT table_name AS table_, constraint_name AS name, column_name AS column_, referenced_column_name AS parentColumn,
       CONCAT_WS('.', NULLIF(referenced_table_schema, DATABASE()), referenced_table_name) AS parent
       FROM information_schema.key_column_usage ${here} AND referenced_table_name IS NOT NULL
       ORDER BY constraint_name, ordinal_position;
-    SELECT constraint_name AS name, update_rule AS onUpdate, delete_rule AS onDelete
-    FROM information_schema.referential_constraints
-      WHERE constraint_schema = DATABASE() AND table_name = ${quoteValue(table)};
-    ${triggersSql(quoteValue(table))}`);
+    SELECT table_name AS table_, constraint_name AS name, update_rule AS onUpdate, delete_rule AS onDelete
+      FROM information_schema.referential_constraints WHERE constraint_schema = DATABASE() AND table_name ${test};
+    ${triggersSql(test)}`);
+}
+
+async function schemaOf(
+  source: Database,
+  table: string,
+  [tables, columnRows, indexRows, keyRows, rules, triggers]: Described,
+  batch: Batch,
+): Promise<TableSchema | undefined> {
   if (!tables[0] || columnRows.length === 0) return undefined;
 
-  for (const row of columnRows) row.columnType = await exactType(source, table, row.name, row.columnType);
-  const columns = columnRows.map((row): ColumnSchema => ({
+  const types: string[] = [];
+  for (const row of columnRows) types.push(await exactType(source, table, row.name, row.columnType));
+  const columns = columnRows.map((row, at): ColumnSchema => ({
     name: row.name,
     dataType: row.dataType.toLowerCase(),
-    columnType: row.columnType,
+    columnType: types[at] ?? row.columnType,
     collation: collationOf(row.dataType, row.collation_),
     nullable: row.nullable === 'YES',
     default: defaultAsSql(source.flavor, row.default_, row.extra),
@@ -128,7 +184,8 @@ export async function readSchema(source: Database, table: string): Promise<Table
   for (const row of indexRows.filter(({ repeats, column_ }) => column_ === null && Number(repeats) === 0)) {
     const position = indexRows.filter(({ name }) => name === row.name).indexOf(row) + 1;
     const [found] = await source.control<{ printed: string }[]>(
-      `SELECT expression AS printed FROM information_schema.statistics ${here}
+      `SELECT expression AS printed FROM information_schema.statistics
+        WHERE table_schema = DATABASE() AND table_name = ${quoteValue(table)}
         AND index_name = ${quoteValue(row.name)} AND seq_in_index = ${position}`,
     );
     const sql = expressionSql(source, found?.printed);
@@ -165,7 +222,7 @@ export async function readSchema(source: Database, table: string): Promise<Table
     primaryKey,
     foreignKeys,
     engine: tables[0].engine,
-    ...(await triggerFacts(source, triggers)),
+    ...(await triggerFacts(triggers, batch.hasTriggerRight)),
   };
 }
 

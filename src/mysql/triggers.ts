@@ -13,16 +13,20 @@ export interface TriggerFacts {
 
 export type TriggerRow = Record<'timing' | 'event', string> & { body: string | null };
 
-export function triggersSql(quotedTable: string): string {
-  return `SELECT action_timing AS timing, event_manipulation AS event, action_statement AS body
+/** For the tables whose names pass a test such as `IN ('a', 'b')`. */
+export function triggersSql(test: string): string {
+  return `SELECT event_object_table AS table_, action_timing AS timing, event_manipulation AS event, action_statement AS body
     FROM information_schema.triggers
-    WHERE event_object_schema = DATABASE() AND event_object_table = ${quotedTable} AND LEFT(trigger_name, 8) <> 'segmint_'`;
+    WHERE event_object_schema = DATABASE() AND event_object_table ${test} AND LEFT(trigger_name, 8) <> 'segmint_'`;
 }
 
 /** Without the TRIGGER right, MySQL lists none. MariaDB may list them without their bodies. */
-export async function triggerFacts(source: Database, rows: readonly TriggerRow[]): Promise<TriggerFacts> {
+export async function triggerFacts(
+  rows: readonly TriggerRow[],
+  hasRight: () => Promise<boolean>,
+): Promise<TriggerFacts> {
   const changing = rows.filter(({ timing, event }) => timing === 'BEFORE' && event !== 'DELETE');
-  const hidesTriggers = rows.length > 0 ? rows.some(({ body }) => !body) : !(await hasTriggerRight(source));
+  const hidesTriggers = rows.length > 0 ? rows.some(({ body }) => !body) : !(await hasRight());
   return {
     hasTriggers: changing.length > 0 || (hidesTriggers && rows.length === 0),
     setByTriggers: changing.flatMap(({ body }) => columnsSetBy(body ?? '')),
@@ -40,7 +44,7 @@ function columnsSetBy(body: string): string[] {
 }
 
 /** Trying this right would wait behind a backup's lock. The list includes the rights of the account's roles. */
-async function hasTriggerRight(source: Database): Promise<boolean> {
+export async function hasTriggerRight(source: Database): Promise<boolean> {
   const rows = await source.control<Record<string, string>[]>('SHOW GRANTS').catch((error) => {
     // The server was started without accounts.
     if (isMysqlError(error, 'ER_OPTION_PREVENTS_STATEMENT')) return undefined;

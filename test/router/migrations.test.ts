@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
+import { readSchema } from '../../src/mysql/schema.ts';
 import { Link } from '../../src/router/backend/link.ts';
 import { definitionsOf, tablesOn } from '../support/ddl.ts';
 import { isMariaDb } from '../support/mysql.ts';
@@ -72,12 +73,38 @@ t.test('a renamed table keeps its layout, and an unlisted one takes that of its 
 });
 
 t.test('DDL reads the definitions of its own tables, and not of all the others', async (t) => {
-  const { db } = await openRouter(t, servers, { t: split, other: split }, { refreshIntervalMs: 2000 });
-  for (const name of ['t', 'other']) await db.query(`CREATE TABLE ${name} (k INT PRIMARY KEY)`);
+  const tables = { parent: split, t: split, other: split };
+  const { db } = await openRouter(t, servers, tables, { refreshIntervalMs: 3_600_000 });
+  for (const name of ['parent', 't', 'plain']) await db.query(`CREATE TABLE ${name} (k INT PRIMARY KEY)`);
+  await db.query('CREATE TABLE other (k INT PRIMARY KEY, FOREIGN KEY (k) REFERENCES parent (k))');
   const sent = t.capture(Link.prototype, 'query', Link.prototype.query);
-  await db.query('ALTER TABLE t ADD a INT');
-  const read = new Set(sent.args().flatMap(([sql]) => /columns WHERE .* table_name = '(\w+)_0'/.exec(sql)?.[1] ?? []));
-  t.same([read.has('t'), read.has('other')], [true, false]);
+  for (const [sql, wanted] of [
+    ['ALTER TABLE t ADD a INT', ['t_0']],
+    ['ALTER TABLE t ADD FOREIGN KEY (k) REFERENCES parent (k)', ['parent_0', 't_0']],
+    ['ALTER TABLE parent ADD a INT', ['other_0', 'parent_0', 't_0']],
+    ['CREATE VIEW v AS SELECT k FROM t', ['t_0']],
+    ['CREATE PROCEDURE p() DO 1', []],
+  ]) {
+    await db.query('SELECT * FROM plain');
+    sent();
+    await db.query(sql);
+    const asked = sent.args().map(([each]) => /information_schema\.columns WHERE .*/.exec(each)?.[0]);
+    t.strictSame([...new Set(asked.join().match(/(?<=')(plain|[a-z]+_0)(?=')/g))].sort(), wanted, sql);
+  }
+});
+
+t.test('definitions that are read together are those that are read alone', async (t) => {
+  const { db, direct } = await openRouter(t, [server], {});
+  await direct.a(`CREATE TABLE p (k INT PRIMARY KEY, n INT, UNIQUE KEY one (n, k));
+    CREATE TABLE P (n TEXT, k INT, KEY one (n(3)), FOREIGN KEY (k) REFERENCES p (k) ON DELETE SET NULL);
+    CREATE TRIGGER fill BEFORE INSERT ON P FOR EACH ROW SET NEW.n = ''; CREATE VIEW v AS SELECT n FROM p`);
+  const read = (name) => readSchema(db.runtime.sources.first, name);
+  const [names, alone] = [['p', 'P', 'v', 'V', 'absent'], []];
+  for (const name of names) alone.push(await read(name));
+  const sent = t.capture(Link.prototype, 'query', Link.prototype.query);
+  t.strictSame(await Promise.all(names.map(read)), alone);
+  const queries = sent.args().filter(([sql]) => /information_schema\.columns/.test(sql));
+  t.equal(queries.length, isMariaDb ? names.length : 2, 'V is asked for again, since it might be v');
 });
 
 t.test('CREATE TABLE ... SELECT', async (t) => {

@@ -4,6 +4,7 @@ import type { Database } from '../../mysql/database.js';
 import { sameName } from '../../mysql/quote.js';
 import { holdsRows, listTables, readSchema, typeOf } from '../../mysql/schema.js';
 import { again, retry } from '../../retry.js';
+import { settle } from '../../settle.js';
 import type { ShardFile, ShardSettings } from './check-shard-file.js';
 import { checkTable } from './check-table.js';
 import { differenceOfCopies } from './compare-copies.js';
@@ -14,7 +15,7 @@ import { buildTable, Layout } from './layout.js';
 import { Records } from './records.js';
 import { loadShardFile } from './shard-file.js';
 import { SourceNames } from './source-names.js';
-import { type Node, nodeAt, nodeName, type Table, type TableRecord, type TableRule } from './table.js';
+import { isDefined, type Node, nodeAt, nodeName, type Table, type TableRecord, type TableRule } from './table.js';
 import { UnstoredRecords } from './unstored-records.js';
 import { Views } from './views.js';
 
@@ -152,7 +153,7 @@ export class Catalog {
     if (changed && (await wereRenamed())) return again;
     const views = await this.views.read(
       tables.map(({ name }) => name),
-      inquiry !== undefined,
+      inquiry?.doubtsViews(this.layout.views.keys()) ?? false,
     );
     if (changed || views !== this.layout.views || (inquiry && (await this.layout.unlistedChanged(inquiry))))
       this.layout = new Layout(tables, this.#sources.first, this.layout.database, views);
@@ -202,15 +203,14 @@ export class Catalog {
       }
       return true;
     };
-    const found: Table[] = [];
-    for (const rule of rules) {
-      await this.refuseToHideRows(rule);
-      // DDL that is under way records its own tables, or takes their shards away again.
-      if (!(await exists(rule)) || (await readJournal(sources.first)).some(({ names }) => names.includes(rule.name)))
-        continue;
-      const table = await this.#build({ ...rule, version: 1 });
-      if (table.schema) found.push(table);
-    }
+    await settle(rules.map((rule) => this.refuseToHideRows(rule)));
+    const existing: TableRule[] = [];
+    for (const rule of rules) if (await exists(rule)) existing.push(rule);
+    if (existing.length === 0) return false;
+    // DDL that is under way records its own tables, or takes their shards away again.
+    const busy = (await readJournal(sources.first)).flatMap(({ names }) => names);
+    const idle = existing.filter(({ name }) => !busy.includes(name));
+    const found = (await settle(idle.map((rule) => this.#build({ ...rule, version: 1 })))).filter(isDefined);
     if (found.length === 0) return false;
     const recorded = await Promise.all(
       [...(await this.records.readAll()).values()].map((record) => this.#build(record)),

@@ -12,16 +12,23 @@ export interface Scope {
 export class Inquiry {
   readonly #about: ReadonlySet<string> | undefined;
   readonly #changing: ReadonlySet<string>;
+  readonly #isOfTableDdl: boolean;
 
   constructor(scopes: readonly Scope[]) {
     const namesIn = (list: keyof Scope): Set<string> =>
       new Set(scopes.flatMap((scope) => scope[list] ?? []).map(caseless));
     this.#about = scopes.every(({ about }) => about) ? namesIn('about') : undefined;
     this.#changing = namesIn('changing');
+    this.#isOfTableDdl = scopes.every(({ changing }) => changing);
   }
 
   isAbout(name: string): boolean {
     return this.#about?.has(caseless(name)) ?? true;
+  }
+
+  /** Whether to look for the source's real views over listed tables. DDL on tables can only rename one that is `known`. */
+  doubtsViews(known: Iterable<string>): boolean {
+    return !this.#isOfTableDdl || [...known].some((name) => this.isAbout(name));
   }
 
   /** A view is always in doubt, since its columns follow those of its tables. */

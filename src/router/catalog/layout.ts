@@ -70,12 +70,11 @@ export class Layout {
 
   /** Whether a table that is not listed has been made, changed or dropped since it was looked up. */
   async unlistedChanged(inquiry: Inquiry): Promise<boolean> {
-    for (const [name, table] of this.#unlisted) {
-      if (inquiry.doubts(table, this) && !isDeepStrictEqual(await readSchema(this.firstSource, name), table.schema))
-        return true;
-    }
-    const missing = [...this.#missing.keys()].filter((name) => inquiry.isAbout(name));
-    return missing.length > 0 && [...(await listTables(this.firstSource))].some((name) => this.#missing.has(name));
+    const doubted = [...this.#unlisted.values()].filter((table) => inquiry.doubts(table, this));
+    const schemas = await Promise.all(doubted.map(({ name }) => readSchema(this.firstSource, name)));
+    if (doubted.some(({ schema }, at) => !isDeepStrictEqual(schemas[at], schema))) return true;
+    const asksMissing = [...this.#missing.keys()].some((name) => inquiry.isAbout(name));
+    return asksMissing && [...(await listTables(this.firstSource))].some((name) => this.#missing.has(name));
   }
 }
 

@@ -1,6 +1,7 @@
 import { SegmintError } from '../../errors.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
+import { seesAllConnections } from '../../mysql/rights.js';
 import { again, retry } from '../../retry.js';
 import { sleep } from '../../waiting.js';
 import type { Source } from '../backend/source.js';
@@ -38,12 +39,15 @@ export async function outlastRouters(
     }
   }
   const expiresMs = fencedAtMs ?? performance.now() + leaseMs;
-  await sleep(leaseMs + tickMs);
+  await sleep(leaseMs);
+  if (fencedAtMs === undefined && (await Promise.all(all.map((each) => isQuiet(each, ownRouter)))).every(Boolean))
+    return;
+  await sleep(tickMs);
   const giveUp = (): Error => new SegmintError('SEGMINT_CONFLICT', `An earlier write is still running beside ${name}`);
   for (const source of all) {
     await retry({ withinMs: 60_000, pauseMs: () => 200, giveUp }, async () => {
       const seconds = Math.floor((performance.now() - expiresMs) / tickMs);
-      const writers = await writersSince(source, seconds, ownRouter);
+      const writers = await writersSince(source, Math.max(seconds, 1), ownRouter);
       const idle = writers.filter(({ command, own }) => command === 'Sleep' && !own);
       if (idle.length > 0 && seconds < surelyIdleSeconds) return again;
       for (const { id } of idle) {
@@ -56,6 +60,12 @@ export async function outlastRouters(
   }
 }
 
+/** Whether no lone write is under way, or could be paused. Each marks its connection before it asks the fence. */
+async function isQuiet(source: Source, ownRouter: string): Promise<boolean> {
+  const writers = await writersSince(source, 0, ownRouter);
+  return writers.every(({ command, own }) => command === 'Sleep' && own) && seesAllConnections(source);
+}
+
 /** The routers' writing connections that have been idle, or at one statement, for so long. */
 function writersSince(
   source: Source,
@@ -64,7 +74,7 @@ function writersSince(
 ): Promise<{ id: string; command: string; own: string | null }[]> {
   return source.control(
     `SELECT id AS id, command AS command, IS_USED_LOCK(CONCAT('${routerLock(ownRouter)}', id)) AS own
-      FROM information_schema.processlist WHERE db = DATABASE() AND time >= ${Math.max(seconds, 1)}
+      FROM information_schema.processlist WHERE db = DATABASE() AND time >= ${seconds}
       AND IS_USED_LOCK(CONCAT('${writerLock}', id)) IS NOT NULL AND IFNULL(info, '') NOT LIKE 'SELECT%'`,
   );
 }

@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { cleanUpReshard, finishReshard, startReshard } from '../../../src/reshard/index.ts';
+import { routerLock } from '../../../src/router/fencing/writer-marks.ts';
 import { quick } from '../../reshard/support.ts';
 import { eventually, launchScript, root, scratchFolder } from '../../support/processes.ts';
 import { numbers } from '../../support/numbers.ts';
@@ -70,6 +71,18 @@ t.test('a key is built under writes, and binds routers that have not heard of it
   await db.query('DROP INDEX email ON u');
   await deaf.query("INSERT INTO u VALUES (0, 'e1', 0)");
   t.strictSame(await hiddenTables(direct), []);
+});
+
+t.test("a new key closes another router's idle writing connection, which may be that of a paused write", async (t) => {
+  const { db, direct, open } = await openUsers(t, split);
+  const paused = await open({ refreshIntervalMs: 3_600_000 });
+  await paused.query("INSERT INTO u VALUES (12, 'e12', 0)");
+  const writers = () =>
+    direct.a(`SELECT id FROM information_schema.processlist WHERE db = DATABASE()
+      AND IS_USED_LOCK(CONCAT('${routerLock(paused.runtime.fencing.router)}', id))`);
+  t.equal((await writers()).length, 1);
+  await db.query('CREATE UNIQUE INDEX email ON u (email)');
+  t.strictSame(await writers(), []);
 });
 
 t.test("a new table's key needs no wait, and binds a router that knew the table without it", async (t) => {
