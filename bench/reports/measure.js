@@ -25,6 +25,7 @@ async function timed(runs, ms) {
   }));
 }
 
+const transacting = { query: (request) => db.transaction((tx) => tx.query(request)) };
 const times = {};
 for (const [name, sql] of Object.entries(reports)) {
   const [split, whole] = await timed(
@@ -32,7 +33,9 @@ for (const [name, sql] of Object.entries(reports)) {
     2000,
   );
   deepStrictEqual(split.rows, whole.rows, `${name}: the answers differ`);
-  times[name] = { value: split.ms, baseline: whole.ms, plan: (await db.explain(sql)).plan };
+  const [inside] = await timed([[transacting, sql]], 300);
+  deepStrictEqual(inside.rows, whole.rows, `${name}: the answers differ in a transaction`);
+  times[name] = { value: split.ms, inTransaction: inside.ms, baseline: whole.ms, plan: (await db.explain(sql)).plan };
 }
 const [joined, alone, joinedTenth] = await timed(
   [

@@ -22,6 +22,8 @@ async function split(name, shop) {
   return { sources: { a, b }, tables: rulesOf(shop) };
 }
 
+const geometricMean = (values) => Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
+
 try {
   const shop = shopOf(scale);
   const { orders, customers } = shopOf(scale / 10);
@@ -34,13 +36,15 @@ try {
     JSON.stringify({ config, tenth, unsplitUrl, reports, latest }),
   ]);
   const { times, joined, alone, joinedTenth, peakMb } = JSON.parse(stdout);
-  let logSum = 0;
-  for (const [name, { value, baseline, plan }] of Object.entries(times)) {
+  const entries = Object.entries(times);
+  for (const [name, { value, baseline, plan }] of entries)
     report(`${name} (${plan}), against one unsplit server`, { value, baseline, unit: 'ms', atMost: 5 });
-    logSum += Math.log(value / baseline);
-  }
-  const mean = Math.exp(logSum / Object.keys(times).length);
-  report('geometric mean of those ratios', { value: mean, unit: 'times', atMost: 1 });
+  const ratios = entries.map(([, { value, baseline }]) => value / baseline);
+  report('geometric mean of those ratios', { value: geometricMean(ratios), unit: 'times', atMost: 1 });
+  const inside = entries.map(([, { inTransaction, baseline }]) => inTransaction / baseline);
+  const worst = Math.max(...inside);
+  report('in a transaction, their geometric mean', { value: geometricMean(inside), unit: 'times' });
+  report(`in a transaction, the worst (${entries[inside.indexOf(worst)][0]})`, { value: worst, unit: 'times' });
   report('peak memory', { value: peakMb, unit: 'MB', atMost: 256 });
   report('latest 20 with a join, against without', { value: joined, baseline: alone, unit: 'ms', atMost: 3 });
   // A fifth is left for noise.

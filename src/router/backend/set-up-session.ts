@@ -20,6 +20,7 @@ export interface ServerFacts {
   readonly collation: string;
   readonly sqlMode: string;
   readonly allowsMemoryTables: boolean;
+  readonly maxPacketBytes: number;
 }
 
 /** Under these the server would read SQL otherwise than the router does. */
@@ -34,7 +35,7 @@ export async function setUpSession(
 ): Promise<ServerFacts> {
   const [[row = []]] = await link.query<string[][]>(
     `SELECT @@sql_mode, CONCAT_WS('/', @@character_set_client, @@character_set_connection, @@character_set_results), @@autocommit + 0, @@version, @@auto_increment_increment, @@time_zone,
-      @@system_time_zone, @@collation_connection, ${routerMark} := 1, ${allowsMemoryTablesSql}`,
+      @@system_time_zone, @@collation_connection, ${routerMark} := 1, @@max_allowed_packet, ${allowsMemoryTablesSql}`,
     { ...asText, timeout: timeoutMs },
   );
   const [mode = '', charsets = '', autocommit, version = '', step = '', own = '', systemZone = '', collation = ''] =
@@ -75,5 +76,6 @@ export async function setUpSession(
     collation: quoteValue(collation),
     sqlMode: mode,
     allowsMemoryTables: row.at(-1) === '1',
+    maxPacketBytes: Number(row.at(-2)),
   };
 }

@@ -12,7 +12,7 @@ import type { Isolation } from '../transaction/snapshots.js';
 import type { Transaction } from '../transaction/transaction.js';
 
 /** A transaction's second connection would wait for ever behind DDL that waits for its first. */
-const besideTransaction = { lock_wait_timeout: 1 };
+export const besideTransaction = { lock_wait_timeout: 1 };
 
 /** Keeps the reads of one statement in one snapshot, in the way that its transaction allows. */
 export class OneSnapshot {

@@ -19,7 +19,7 @@ import type { Coordinator } from '../transaction/coordinator.js';
 import type { Isolation } from '../transaction/snapshots.js';
 import { Transaction } from '../transaction/transaction.js';
 import { namingShards } from './naming-shards.js';
-import { OneSnapshot } from './one-snapshot.js';
+import { besideTransaction, OneSnapshot } from './one-snapshot.js';
 
 /** Characters sent at once. Far below the smallest usual `max_allowed_packet`. */
 const batchLength = 2 ** 20;
@@ -114,11 +114,16 @@ export class Shards implements Attempt {
   }
 
   /** Reads the latest rows whether or not they are committed, and so the transaction's own too. It leaves no snapshot. */
-  async readUncommitted<Rows = unknown>(command: Command, options?: RowOptions): Promise<Answer<Rows>> {
+  async readUncommitted<Rows = unknown>(
+    command: Command,
+    options?: RowOptions,
+    settings?: Record<string, number>,
+  ): Promise<Answer<Rows>> {
     const { source, nodes, sql, values } = command;
     const send = async (): Promise<Answer<Rows>> => {
       const link = await this.sources.get(source).acquire('scratch');
       const branch = new Branch(link, { isolation: 'READ UNCOMMITTED' });
+      if (settings) branch.set(settings);
       try {
         return await branch.query<Rows>(sql, options, values);
       } finally {
@@ -131,6 +136,13 @@ export class Shards implements Attempt {
   /** Reads the latest committed rows, which a transaction's snapshot may be older than. */
   readCommitted<Rows = unknown>({ source, nodes, sql, values }: Command, options?: RowOptions): Promise<Answer<Rows>> {
     return this.#using(nodes, this.sources.get(source).query(sql, this.#carry(sql, options), values));
+  }
+
+  /** Asks for an estimate. On a transaction's own connection, that could take locks or open its snapshot too early. */
+  estimate<Rows>(command: Command, options: RowOptions): Promise<Answer<Rows>> {
+    return this.transaction
+      ? this.readUncommitted(command, options, besideTransaction)
+      : this.readCommitted(command, options);
   }
 
   /** Sends a command on a connection that the step holds itself. */

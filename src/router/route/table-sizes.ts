@@ -12,7 +12,7 @@ const asked = { format: 'text', dropsWarnings: true } as const;
 /** Asks a source something outside any transaction or snapshot. */
 export interface Estimator {
   readonly sources: { get(name: string): { readonly flavor: Flavor } };
-  readCommitted<Rows>(command: Command, options: typeof asked): Promise<readonly [Rows, unknown]>;
+  estimate<Rows>(command: Command, options: typeof asked): Promise<readonly [Rows, unknown]>;
 }
 
 /** How long an estimate is used. */
@@ -68,7 +68,7 @@ export class TableSizes {
     const name = `${source} ${sql}`;
     const known = this.#recent.get(name);
     if (known) return known;
-    const [rows] = await server.readCommitted<Rows>({ source, nodes: [], sql }, asked);
+    const [rows] = await server.estimate<Rows>({ source, nodes: [], sql }, asked);
     this.#recent.set(name, rows, { size: name.length });
     return rows;
   }

@@ -1,7 +1,9 @@
 import t from 'tap';
 import { thresholds } from '../../../src/router/plan/select/thresholds.ts';
-import { judge } from '../../conformance/judge.ts';
+import { collect, judge } from '../../conformance/judge.ts';
+import { openRig } from '../../conformance/rig.ts';
 import { isMariaDb } from '../../support/mysql.ts';
+import { eventually } from '../../support/processes.ts';
 import { startServers } from '../../support/router.ts';
 import { openShop } from './shop.ts';
 
@@ -45,8 +47,111 @@ await t.test('few rows move', async (t) => {
     ],
   ]) {
     t.equal((await guarded.db.explain(sql)).plan, plan, sql);
-    for (const via of ['query', 'execute']) await agrees(t, guarded, sql, via);
-    for (const via of ['stream', 'transaction']) await agrees(t, shop, sql, via);
+    for (const via of ['query', 'execute', 'transaction']) await agrees(t, guarded, sql, via);
+    await agrees(t, shop, sql, 'stream');
+  }
+});
+
+await t.test('in a transaction', async (t) => {
+  const sent = `SELECT s.title, SUM(o.total * s.shop_id) AS sales FROM orders o JOIN shops s USING (shop_id)
+    GROUP BY 1 ORDER BY 1`;
+  const folded = `SELECT title, COUNT(id) AS made FROM shops s LEFT JOIN orders o ON o.shop_id = s.shop_id
+    GROUP BY 1 ORDER BY 1`;
+  const change = (sign, ids) => [
+    `UPDATE shops SET title = REVERSE(title) WHERE shop_id IN (${ids})`,
+    `UPDATE orders SET total = total ${sign} 1 WHERE id IN (${ids}) OR id - 100 IN (${ids})`,
+  ];
+  const onAll = async (dbs, sqls) => {
+    for (const sql of sqls) await Promise.all(dbs.map((db) => db.query(sql)));
+  };
+  const pools = [guarded.db, guarded.unsplit];
+  const both = await Promise.all(pools.map((pool) => pool.getConnection()));
+  t.teardown(() => both.forEach((connection) => connection.destroy()));
+  const agree = async (when, sqls = [sent, folded]) => {
+    for (const sql of sqls) {
+      const [[found], [wanted]] = await Promise.all(both.map((connection) => connection.query(sql)));
+      t.same(found, wanted, when);
+    }
+  };
+  for (const level of ['REPEATABLE READ', 'READ COMMITTED', 'READ UNCOMMITTED', 'SERIALIZABLE']) {
+    for (const access of ['READ WRITE', 'READ ONLY']) {
+      await onAll(both, [`SET TRANSACTION ISOLATION LEVEL ${level}`, `START TRANSACTION ${access}`]);
+      await agree(`${level}, ${access}`);
+      if (level !== 'SERIALIZABLE') {
+        await onAll(pools, change('+', '1, 2'));
+        await agree('after a commit of another');
+      }
+      if (access === 'READ WRITE') {
+        await onAll(both, change('-', '3, 4'));
+        // Without a snapshot nothing is sent, and the orders are too many for the guard.
+        await agree('after its own writes', level === 'READ COMMITTED' ? [folded] : undefined);
+      }
+      await onAll(both, ['ROLLBACK']);
+    }
+  }
+
+  await t.test('a table that turns out too large is not sent', async (t) => {
+    const { maxLiteralBytes } = thresholds;
+    t.teardown(() => void (thresholds.maxLiteralBytes = maxLiteralBytes));
+    await shop.db.transaction(async (tx) => {
+      const [wanted] = await tx.query(sent);
+      // The plan is kept for a while.
+      thresholds.maxLiteralBytes = 20;
+      t.same((await tx.query(sent))[0], wanted);
+      t.same(await collect(tx.stream(sent)), wanted);
+    });
+  });
+
+  await t.test('sizes are not waited for behind DDL that waits for the transaction', async (t) => {
+    const database = shop.databases[0];
+    let altering;
+    await shop.db.transaction(async (tx) => {
+      await tx.query('SELECT COUNT(*) FROM items');
+      altering = servers[0].query("ALTER TABLE items_0 COMMENT 'altered'", [], database);
+      const waiting = "SELECT 1 FROM information_schema.processlist WHERE state LIKE '%metadata lock'";
+      await eventually(async () => (await servers[0].query(waiting)).length > 0);
+      const [rows] = await tx.query('SELECT 1 FROM items a JOIN items b ON a.item_id = b.order_id WHERE a.qty > 99');
+      t.same(rows, []);
+    });
+    await altering;
+  });
+});
+
+await t.test('values that a transaction sends keep their types and collations', async (t) => {
+  const odd = {
+    'BIGINT UNSIGNED': ['18446744073709551615', '9223372036854775808', 0],
+    BIGINT: ['-9223372036854775808', '9007199254740993', -1],
+    'DECIMAL(65,30)': [`${'9'.repeat(35)}.${'9'.repeat(30)}`, '-0.1', 0],
+    DOUBLE: [1.7976931348623157e308, 5e-324, 0.1 + 0.2],
+    'DATETIME(6)': ['9999-12-31 23:59:59.999999', '1000-01-01', '2020-02-29 01:02:03.000004'],
+    DATE: ['2020-02-29', '0001-01-01', '9999-12-31'],
+    'VARCHAR(20) COLLATE utf8mb4_bin': ['\'"\\u0041\\\0\n\x1a?', '😀\u2028é ', '', 'A'],
+    'CHAR(4) COLLATE utf8mb3_general_ci': ['null', 'É', ' a'],
+    'VARCHAR(4) COLLATE latin1_general_cs': ['a', 'A', '[1]'],
+    // Its rows are not sent after all.
+    'VARCHAR(4) COLLATE latin1_swedish_ci': ['é', '€', 'A'],
+  };
+  const names = Object.keys(odd).map((_, at) => `v${at}`);
+  const values = (id) => Object.values(odd).map((some) => some[id] ?? null);
+  const fixture = {
+    ddl: [
+      `CREATE TABLE small (id INT PRIMARY KEY, ${Object.keys(odd).map((type, at) => `v${at} ${type}`)})`,
+      'CREATE TABLE large (id INT PRIMARY KEY, small_id INT, word VARCHAR(4) COLLATE utf8mb4_general_ci)',
+    ],
+    tables: {
+      small: { columns: ['id', ...names], rows: [0, 1, 2, 3, 4].map((id) => [id, ...values(id)]) },
+      large: { columns: ['id', 'small_id', 'word'], rows: Array.from({ length: 200 }, (_, id) => [id, id % 6, 'a']) },
+    },
+  };
+  const rule = { shardKey: 'id', shards: 2 };
+  const rig = await openRig(servers, fixture, { small: rule, large: rule });
+  t.teardown(rig.close);
+  for (const name of names) {
+    const sql = `SELECT s.${name}, SUM(l.id * s.id), SUM(l.word = CONCAT(s.${name})), SUM(l.id * (CONCAT(s.${name}) > 'B')),
+      SUM(LENGTH(s.${name}) + l.id)
+      FROM large l LEFT JOIN small s ON s.id = l.small_id GROUP BY s.id, s.${name}`;
+    t.equal((await rig.db.transaction((tx) => tx.explain(sql))).plan, 'send');
+    await agrees(t, rig, sql, 'transaction');
   }
 });
 

@@ -1,13 +1,14 @@
 import { invariant } from '../../../errors.js';
 import type { Answer, Link, RowOptions } from '../../backend/link.js';
 import type { Command } from '../../plan/command.js';
-import type { FinishRead } from '../../plan/select/read-plan.js';
+import type { FinishRead, Replanning } from '../../plan/select/read-plan.js';
 import type { Execution } from '../execution.js';
 import type { Shards } from '../shards.js';
 import { type Batch, batches } from './batches.js';
 import { heldRows, unguarded } from './byte-budget.js';
 import { sourcesOf } from './consistently.js';
 import { Gathering } from './gather.js';
+import { CannotSend } from './literals.js';
 import { planRead } from './plan-read.js';
 import { Scratch } from './scratch.js';
 import { commandOf } from './send.js';
@@ -23,12 +24,21 @@ export async function runFinish(
   const { leading } = plan;
   // A prepared statement would keep the tables that are about to be dropped.
   const asked = { ...(leading ? heldRows(execution.limits, options?.format) : options), once: true };
-  const answer = await onScratch(plan, shards, gathering, (link) => shards.readOn<unknown[]>(link, command, asked));
+  const planAgain = async ({ bound, next }: Replanning): Promise<Answer> => {
+    const { way } = await planRead(execution, bound, next);
+    invariant(way.kind === 'finish', 'a join that is planned again still needs a last step');
+    return runFinish(way, execution, options);
+  };
+  let answer;
+  try {
+    answer = await onScratch(plan, shards, gathering, (link) => shards.readOn<unknown[]>(link, command, asked));
+  } catch (error) {
+    if (error instanceof CannotSend && plan.unsent) return planAgain(plan.unsent);
+    throw error;
+  }
   if (!leading || answer[0].length >= leading.wanted || gathering.countOf(plan.inputs[0]) < leading.fetched)
     return answer;
-  const { way } = await planRead(execution, leading.bound, leading.next);
-  invariant(way.kind === 'finish', 'a join that is planned again still needs a last step');
-  return runFinish(way, execution, options);
+  return planAgain(leading);
 }
 
 /** Streams the finishing source's answer. A transaction's own connections are free again before the first row comes. */

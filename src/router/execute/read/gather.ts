@@ -23,6 +23,7 @@ import type { Execution } from '../execution.js';
 import type { Batch } from './batches.js';
 import { ByteBudget, Guard } from './byte-budget.js';
 import { keyBatches, type KeyList, listsSql, shardOfKey } from './key-batches.js';
+import { CannotSend, Literals } from './literals.js';
 import { type Part, readTogether } from './read-together.js';
 import type { Copies, Scratch } from './scratch.js';
 import { inLockOrder, joined, readAll } from './send.js';
@@ -43,6 +44,7 @@ export class Gathering implements Copies {
   readonly #finalCounts = new Map<Input, number>();
   /** Stands for the only input, if that is a few sums. */
   #sums: string | undefined;
+  readonly #literals: Literals;
   readonly #guard: Guard;
   readonly #plan: FinishRead;
   readonly #execution: Pick<Execution, 'shards' | 'limits'>;
@@ -50,6 +52,7 @@ export class Gathering implements Copies {
   constructor(plan: FinishRead, execution: Pick<Execution, 'shards' | 'limits'>) {
     this.#plan = plan;
     this.#execution = execution;
+    this.#literals = new Literals(execution.shards.sources);
     this.#guard = new Guard(execution.limits);
   }
 
@@ -96,8 +99,10 @@ export class Gathering implements Copies {
   async copyTo(scratch: Scratch): Promise<void> {
     const copied = this.#plan.inputs.filter((input) => this.#isCopied(input));
     // Without a snapshot, a source gives all of its rows in one statement, and so gives the small inputs again.
-    if (this.#execution.shards.snapshot.isAbsent && !this.#plan.locks && this.#plan.inputs.length > 1)
+    if (this.#execution.shards.snapshot.isAbsent && !this.#plan.locks && this.#plan.inputs.length > 1) {
+      if (this.#plan.unsent) throw new CannotSend();
       return this.#copy(copied, scratch, true);
+    }
     for (const { rows } of this.#small.values()) this.#guard.count(rows);
     // Keys that are in memory need not be waited for.
     const stageOf = (input: Input): number =>
@@ -119,6 +124,7 @@ export class Gathering implements Copies {
         if (batch) await this.#store(input, batch, 1, scratch);
       }
       if (stage < lastStage) await scratch.pauseAll();
+      this.#literals.check();
     }
   }
 
@@ -142,7 +148,10 @@ export class Gathering implements Copies {
     if (slot.slot === 'limit') return limitSql(slot, maxRows);
     if (slot.slot === 'sent') {
       const input = this.#plan.inputs.find(({ sent }) => sent?.table === slot.table);
-      return input?.sent && this.isDerived(input) ? sentTo(input.sent, slot.shard) : slot.table;
+      invariant(input?.sent, 'a step names only tables that are sent');
+      const { flavor } = this.#execution.shards.sources.get(this.#plan.last.source);
+      if (input.form === 'literals') return this.#literals.tableOf(input, slot.shard, flavor);
+      return this.isDerived(input) ? sentTo(input.sent, slot.shard) : slot.table;
     }
     const input = this.#input(slot.input);
     if (slot.slot === 'keys') {
@@ -180,11 +189,13 @@ export class Gathering implements Copies {
       readTogether(shards, group, (slot) => this.textOf(slot, limits.maxGatheredRows + 1)).catch((error) => {
         throw (failure ??= error as Error);
       });
+    // A source's SELECTs that hold tables are written one at a time, to spare memory.
+    const isInTurn = locks || this.#plan.unsent !== undefined;
     const filling = inputs.flatMap((input) => this.#destinationsOf(input));
     const bySource = groupBy(copies, ({ step }) => (locks ? last.source : step.source));
     await settle(
       Array.from(bySource, ([source, some]) => {
-        const copyAll = (): Promise<unknown> => inLockOrder(some, locks, copy);
+        const copyAll = (): Promise<unknown> => inLockOrder(some, isInTurn, copy);
         return filling.includes(source) ? scratch.on(source).whileReadingOwn(copyAll) : copyAll();
       }),
     );
@@ -212,6 +223,11 @@ export class Gathering implements Copies {
     this.#counts.set(input, before + batch.rows.length);
     const by = input.sent?.by;
     const byShard = by && groupBy(batch.rows, (row) => shardOfKey(by.key, cellsOf(row)[by.column]) ?? -1);
+    if (input.form === 'literals') {
+      if (!byShard?.size) this.#literals.add(input, batch, firstNumber);
+      for (const [shard, rows] of byShard ?? [])
+        this.#literals.add(input, { ...batch, rows }, firstNumber, shard < 0 ? undefined : shard);
+    }
     const waits = this.#destinationsOf(input).flatMap((source) => {
       const add = (rows: Buffer[], first: number): Promise<unknown> | [] =>
         scratch.on(source).add(input, { ...batch, rows }, first) ?? [];
@@ -224,8 +240,9 @@ export class Gathering implements Copies {
     return waits.length > 0 ? Promise.all(waits) : undefined;
   }
 
-  #destinationsOf({ sent }: Input): readonly string[] {
-    return sent?.sources ?? [this.#plan.last.source];
+  /** The sources that hold it in a temporary table. */
+  #destinationsOf({ sent, form }: Input): readonly string[] {
+    return form === 'literals' ? [] : (sent?.sources ?? [this.#plan.last.source]);
   }
 
   #input(number: number): Input {

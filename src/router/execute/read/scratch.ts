@@ -1,13 +1,8 @@
-import type { ColumnFacts } from '../../../mysql/protocol/column.js';
-import { unsignedFlag } from '../../../mysql/protocol/constants.js';
-import mysql from 'mysql2';
 import { invariant } from '../../../errors.js';
 import { quoteName } from '../../../mysql/quote.js';
-import { type ColumnSchema, typeOf } from '../../../mysql/schema.js';
 import { withSettings } from '../../../mysql/statement-settings.js';
 import { fitInMemory, memoryTableBytes, numberingColumn, numberingKey } from '../../../mysql/temporary-tables.js';
 import { exactSession } from '../../../mysql/values/codec.js';
-import { typeOfField } from '../../../mysql/values/field-type.js';
 import { RowLiterals } from '../../../mysql/values/row-literals.js';
 import { settle } from '../../../settle.js';
 import type { Link } from '../../backend/link.js';
@@ -17,6 +12,7 @@ import { isLong } from '../../plan/select/split/relation.js';
 import type { Branch } from '../../transaction/branch.js';
 import type { Shards } from '../shards.js';
 import type { Batch } from './batches.js';
+import { type CopiedColumn, copiedColumns } from './copied-columns.js';
 import { Loader } from './loader.js';
 import { Spool } from './spool.js';
 import { refuseStoredFunctions } from './stored-functions.js';
@@ -167,16 +163,9 @@ export class Scratch {
   }
 
   #create(input: Input, fields: Batch<Buffer>['fields']): RowLiterals {
-    const columns = input.columns.map((column, at) => {
-      const field = fields[at]?.facts;
-      invariant(field, 'the shards give every column of an input');
-      return { ...column, field };
-    });
-    const definitions = [
-      ...columns.map(({ name, type, field }) => `${quoteName(name)} ${definitionOf(type, field)}`),
-      numberingKey,
-    ].join(', ');
-    const types = columns.map(({ type, field }) => type ?? typeOfField(field));
+    const columns = copiedColumns(input, fields);
+    const definitions = [...columns.map(definitionOf), numberingKey].join(', ');
+    const types = columns.map(({ valueType }) => valueType);
     const literals = new RowLiterals(types, this.#source.flavor);
     this.#inputs.set(input, literals);
     this.#tables.push(loadedTable(input));
@@ -214,16 +203,9 @@ function namesOf({ columns }: Input): string {
   return columns.map(({ name }) => quoteName(name)).join(', ');
 }
 
-const floatingDecimals = 31;
-
-function definitionOf(type: ColumnSchema | undefined, field: ColumnFacts): string {
-  const { columnType, decimals, flags, extendedFormat } = field;
-  if (type) {
-    const declared = extendedFormat === 'json' ? 'JSON' : typeOf(type);
-    return `${declared} ${type.nullable || type.invisible ? 'NULL' : 'NOT NULL'}${type.invisible ? ' INVISIBLE' : ''}`;
-  }
-  if (columnType === mysql.Types.NEWDECIMAL) return `DECIMAL(65, ${decimals})`;
-  if (columnType === mysql.Types.DOUBLE || columnType === mysql.Types.FLOAT)
-    return decimals < floatingDecimals ? `DOUBLE(255, ${decimals})` : 'DOUBLE';
-  return (columnType === mysql.Types.LONGLONG ? 'BIGINT' : 'INT') + (Number(flags) & unsignedFlag ? ' UNSIGNED' : '');
+function definitionOf({ name, type, declared }: CopiedColumn): string {
+  const traits = type
+    ? `${type.nullable || type.invisible ? ' NULL' : ' NOT NULL'}${type.invisible ? ' INVISIBLE' : ''}`
+    : '';
+  return `${quoteName(name)} ${declared}${traits}`;
 }

@@ -3,7 +3,7 @@ import type { Command } from '../command.js';
 import { slotText } from '../slots.js';
 import { derivedTable, isCombined, type Part, planInput } from './plan-input.js';
 import { planMoves } from './plan-moves.js';
-import type { FinishRead, ReadOptions, Slot, Step } from './read-plan.js';
+import type { FinishRead, ReadOptions, Replanning, Slot, Step } from './read-plan.js';
 import type { CteCopies } from './split/cte-copies.js';
 import type { Branch } from './split/relation.js';
 import type { Split, Splitter } from './split/splitter.js';
@@ -20,6 +20,10 @@ export function planFinish(split: Split, options: ReadOptions): FinishRead {
   for (const relation of turns.keys()) parts.push(planInput(relation, parts, { split, options, moves, copies }));
   parts.sort((a, b) => a.input.number - b.input.number);
   const way = relations.some(({ joins }) => joins) ? 'send' : isCombined(split) ? 'combine' : 'gather';
+  const again = (changes: ReadOptions): Replanning => ({
+    bound: bound.with(splitter.prepared.statement),
+    next: { ...options, showsFields: false, ...changes },
+  });
   return {
     kind: 'finish',
     name: leading ? 'first rows' : shipped.length === 0 ? 'one source' : way,
@@ -34,9 +38,9 @@ export function planFinish(split: Split, options: ReadOptions): FinishRead {
     leading: leading && {
       fetched: leading.fetched,
       wanted: leading.wanted,
-      bound: bound.with(splitter.prepared.statement),
-      next: { ...options, showsFields: false, leadingRows: leading.fetched * leadingGrowth },
+      ...again({ leadingRows: leading.fetched * leadingGrowth }),
     },
+    unsent: parts.some(({ input }) => input.form === 'literals') ? again({ sendsNothing: true }) : undefined,
   };
 }
 

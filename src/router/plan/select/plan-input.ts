@@ -65,13 +65,12 @@ export function planInput(
   indexed.splice(maxIndexes);
   const mayDerive =
     options.sizes !== undefined &&
-    !moves.isApart &&
     !split.leading &&
     !role &&
     copied === 'always' &&
     gainsAsDerived(splitter.prepared, split.care, relation, rows);
   const own = relation.branches.filter(({ source }) => source === home);
-  const leavesOwnRows = mayDerive && !batches && !lendsBatches && canLeave(relation, own);
+  const leavesOwnRows = mayDerive && !moves.isApart && !batches && !lendsBatches && canLeave(relation, own);
   const ownRows = (): string => ` UNION ALL ${unionOf(own, relation.columns.map(({ sql }) => sql).join(', '), keys)}`;
   const awaited = earlier.filter((part) => joins.includes(part.relation) || part.input.number === batches?.match.input);
   const input: Input = {

@@ -71,8 +71,9 @@ function batchesOf(relation: Relation, relations: readonly Relation[], { shipped
   const narrowedBy = turns.get(relation)?.narrowedBy;
   if (!narrowedBy || relation.leads || relation.size.all <= thresholds.fewRows) return undefined;
   const { link, supplier } = narrowedBy;
-  // No one table has all the keys of rows that are shared out among the sources.
-  if (!shipped.includes(supplier) || (supplier.role?.kind === 'sent' && supplier.role.by)) return undefined;
+  // No one temporary table has all the keys of rows that are shared out among the sources, or that are literals.
+  const sent = supplier.role?.kind === 'sent' ? supplier.role : undefined;
+  if (!shipped.includes(supplier) || sent?.by || sent?.form === 'literals') return undefined;
   const [match] = matchesOf({ links: [link] }, relations, [supplier]);
   const { column } = link.other;
   const maxKeys = maxKeysOf(relation, link);

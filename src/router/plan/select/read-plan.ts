@@ -30,6 +30,8 @@ export interface ReadOptions {
   readonly sizes?: readonly TableSize[] | undefined;
   /** How many rows to fetch of the table that a join is sorted by, now that fewer have not been enough. */
   readonly leadingRows?: number | undefined;
+  /** Set once a table has turned out too large, or its values too odd, to be sent as literals. */
+  readonly sendsNothing?: boolean;
 }
 
 /** Estimates of a table's rows on the shards that a statement needs. Neither is zero. */
@@ -128,14 +130,20 @@ export interface FinishRead {
   readonly unknownCalls: readonly string[];
   /** Set if the first input is only the first rows of its table. */
   readonly leading?: LeadingRows | undefined;
+  /** Set if it sends tables as literals, for the case that they can't be. */
+  readonly unsent?: Replanning | undefined;
 }
 
-/** If `fetched` rows came, and made fewer than are `wanted`, the statement must be planned again with the `next` options. */
-export interface LeadingRows {
-  readonly fetched: number;
-  readonly wanted: number;
+/** The statement, to be planned again with the `next` options. */
+export interface Replanning {
   readonly bound: Bound<Query>;
   readonly next: ReadOptions;
+}
+
+/** If `fetched` rows came, and made fewer than are `wanted`, the statement must be planned again. */
+export interface LeadingRows extends Replanning {
+  readonly fetched: number;
+  readonly wanted: number;
 }
 
 /** Rows that a later step reads as one table, or takes keys from. */
@@ -182,8 +190,11 @@ export interface Input {
   readonly copies: number;
 }
 
-/** A copy is a temporary table that is `indexed` for its joins, or one that is not and is read as a `derived` table. */
-export type CopyForm = 'indexed' | 'derived';
+/**
+ * A copy is a temporary table that is `indexed` for its joins, or one that is not and is read as a `derived` table. What a
+ * transaction sends to the shards is `literals` in their SELECTs, since its connections may allow no temporary table.
+ */
+export type CopyForm = 'indexed' | 'derived' | 'literals';
 
 /** The temporary table that holds an input on each of some sources. */
 export interface Sent {

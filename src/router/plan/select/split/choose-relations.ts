@@ -1,3 +1,4 @@
+import { nodeAt } from '../../../catalog/table.js';
 import type { Query } from '../../../sql/ast.js';
 import { findAll } from '../../../sql/walk.js';
 import { isSameColumn, type Ref } from '../../analysis.js';
@@ -6,7 +7,7 @@ import type { Routes } from '../../routes.js';
 import type { ReadOptions, Sent } from '../read-plan.js';
 import { thresholds } from '../thresholds.js';
 import { type Anchoring, type Placement, placementOf, shardsToRead } from './colocation.js';
-import { sentFormOf } from './copy-form.js';
+import { canSend, sentFormOf } from './copy-form.js';
 import { type GatheredTable, integerKeyOf } from './gathered-table.js';
 import type { Pushable } from './pushable-blocks.js';
 import type { Completion } from './pushdown.js';
@@ -40,13 +41,16 @@ export function chooseRelations(
   { wanted = refs, sentInto }: { wanted?: readonly Ref[]; sentInto?: Pushable } = {},
 ): Relation[] {
   const { routes, home, bySize } = choosing;
+  const weighsSending = bySize && canSend(choosing.options) && blocks.length <= maxBlocksToWeigh;
   const left = new Set(refs);
   const relations: Relation[] = [];
   for (const [at, pushable] of blocks.entries()) {
     if (!pushable.refs.every((ref) => left.has(ref)) || !pushable.refs.some((ref) => wanted.includes(ref))) continue;
     const chosen =
       inPlace(choosing, pushable) ??
-      (bySize && blocks.length <= maxBlocksToWeigh ? bySending(choosing, pushable, blocks.slice(at + 1)) : undefined);
+      (weighsSending && !uprootsOthers(choosing, pushable)
+        ? bySending(choosing, pushable, blocks.slice(at + 1))
+        : undefined);
     if (!chosen) continue;
     relations.push(...chosen);
     for (const ref of pushable.refs) left.delete(ref);
@@ -69,6 +73,14 @@ export function inPlace(choosing: Choosing, pushable: Pushable): Relation[] | un
     if (placement) return [pushed(choosing, pushable, anchoring, placement)];
   }
   return undefined;
+}
+
+/** A transaction that copies any rows must copy all, even those of its other tables that could have been read in place. */
+function uprootsOthers({ options, prepared, routes, home }: Choosing, pushable: Pushable): boolean {
+  const { refs } = prepared.analysis;
+  const isAtHome = (ref: Ref): boolean =>
+    shardsToRead(ref, routes, home).every((shard) => nodeAt(ref.table, shard).source === home);
+  return options.inTransaction === true && pushable.refs.length < refs.length && refs.every(isAtHome);
 }
 
 /** Undefined unless it moves fewer rows to send some of the block's tables to the shards of the others. */
@@ -103,14 +115,16 @@ function sending(
   if (!placement) return undefined;
 
   const sources = [...new Set(placement.targets.map(({ source }) => source))];
-  const joins = chosen.flatMap((relation): Relation | [] => {
+  const joins: Relation[] = [];
+  for (const relation of chosen.filter(({ role }) => !role)) {
     const table = `segmint_sent_${relation.span.start}_${relation.span.end}`;
-    if (relation.role) return [];
     const by = placing(relation, anchoring);
     const unsorted = { ...relation, order: [] };
     const use = { times: by ? 1 : placement.targets.length, leadRows: choosing.sizeOf(anchoring.lead).rows };
-    return { ...unsorted, role: { kind: 'sent', table, sources, by, form: sentFormOf(choosing, unsorted, use) } };
-  });
+    const form = sentFormOf(choosing, unsorted, use);
+    if (!form) return undefined;
+    joins.push({ ...unsorted, role: { kind: 'sent', table, sources, by, form } });
+  }
   const lenders = lendersAmong(choosing, staying, joins);
   const nested = chosen.filter(({ role }) => role);
   return [pushed(choosing, pushable, anchoring, placement, joins), ...joins, ...nested, ...lenders];

@@ -1,4 +1,3 @@
-import { joinsDerivedFaster } from '../../../../mysql/temporary-tables.js';
 import type { Expr, Query } from '../../../sql/ast.js';
 import { findAll, unwrap } from '../../../sql/walk.js';
 import type { Prepared } from '../../prepared.js';
@@ -22,9 +21,9 @@ export function joinedColumns(root: Query): (name: string) => boolean {
     !unsafe.has(name.toLowerCase()) && (names.has(name.toLowerCase()) || joins.some(({ natural }) => natural));
 }
 
-/** Whether large copies are joined as derived tables, which the server indexes as it likes. */
-export function derivesCopies({ flavor, statement }: Prepared<Query>): boolean {
-  return joinsDerivedFaster(flavor) && comparedBothWays(statement.root).size === 0;
+/** Whether copies may be joined as derived tables, which the server indexes as it likes. */
+export function mayIndexAtWill({ statement }: Prepared<Query>): boolean {
+  return comparedBothWays(statement.root).size === 0;
 }
 
 /** Where one pair of columns meets by both `=` and `<=>`, MySQL's search in an index lets NULLs pass the `=` too. */

@@ -47,6 +47,9 @@ export function scheduleOf(
 /** Against passing a row through the router, what it costs a source to put one of its own in a union. */
 const inPlaceCost = 0.15;
 
+/** What each row that is sent costs each shard's SELECT. */
+const costOnShard = { indexed: 0, derived: inPlaceCost, literals: 0.4 };
+
 /** To read a row and drop it, and to seek a key on one shard. */
 export const scanCost = 0.05;
 const seekCost = 0.25;
@@ -77,13 +80,13 @@ export function costOf(relations: readonly Relation[], home: string): number {
       const keys = turns.get(narrowedBy.supplier)?.rows ?? 0;
       cost += Math.min(keys * keyCost(relation, narrowedBy.link), size.rows - rows);
     }
-    if (role?.kind === 'sent') cost += rows * (role.by ? 1 : role.sources.length);
+    if (role?.kind === 'sent') cost += rows * (role.by || role.form === 'literals' ? 1 : role.sources.length);
     else if (isCopied(relation)) cost += rows;
     else if (!role && branches.length > 1) cost += rows * inPlaceCost;
     // Each shard goes through all that has been sent to its source, unless its own part is marked.
     for (const sent of relation.joins ?? [])
-      if (sent.role?.kind === 'sent' && sent.role.form === 'derived' && !sent.role.by)
-        cost += (turns.get(sent)?.rows ?? 0) * branches.length * inPlaceCost;
+      if (sent.role?.kind === 'sent' && !sent.role.by)
+        cost += (turns.get(sent)?.rows ?? 0) * branches.length * costOnShard[sent.role.form];
   }
   return cost;
 }

@@ -153,9 +153,9 @@ export class Splitter {
     return { splitter: this, bound, home, relations, top, care, leading };
   }
 
-  /** Sent tables must be on the connections that read the shards, and only a plain read has those to itself. */
-  canChooseBySize({ use, inTransaction, noSnapshot, byKey }: ReadOptions): boolean {
-    return this.#isPlainRead && (!use || use === 'stream') && !inTransaction && !noSnapshot && !byKey;
+  /** Only a plain read may be reduced and sent as the sizes of its tables advise. */
+  canChooseBySize({ use, byKey }: ReadOptions): boolean {
+    return this.#isPlainRead && (!use || use === 'stream') && !byKey;
   }
 
   /** For each table, what to ask a source in order to learn its size. */
