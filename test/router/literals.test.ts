@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
+import { Binder } from '../../src/router/sql/binder.ts';
 import { Bound } from '../../src/router/sql/bound.ts';
 import { StatementCache } from '../../src/router/sql/statement-cache.ts';
 import { findAll } from '../../src/router/sql/walk.ts';
@@ -65,4 +66,50 @@ t.test('whatever the text, a source is sent the same SQL, and routing sees the s
     { seed: 17, numRuns: 5000 },
   );
   t.ok(moved > 500, `${moved} statements had literals taken out`);
+});
+
+t.test('calls that differ only in a comment at either end are one statement', async (t) => {
+  const binder = new Binder();
+  const [a, b] = [1, 2].map((n) =>
+    binder.bind({ sql: `/* r${n} */ SELECT k FROM t WHERE k = ${n} /*trace='${n}'*/;` }),
+  );
+  t.equal(a.statement, b.statement);
+  t.equal(b.comment, "/* r2 *//*trace='2'*/");
+
+  const piece = fc.constantFrom(
+    ...`/* */ /*! /*+ ' " \` -- # \n \0 ; +1 * / x`.split(' '),
+    ' ',
+    ' /* a */',
+    ' /*',
+    ' -- ',
+  );
+  const pieces = (maxLength) => fc.array(piece, { maxLength }).map((some) => some.join(''));
+  const outcome = (bind) => {
+    try {
+      const bound = bind();
+      return bound.text(bound.statement.root);
+    } catch (error) {
+      return error.message;
+    }
+  };
+  let stripped = 0;
+  fc.assert(
+    fc.property(
+      fc.oneof(pieces(2), fc.constant('/* a */')),
+      pieces(6),
+      fc.constantFrom('', '*/', ' -- */'),
+      (before, after, end) => {
+        const sql = `${before}SELECT k FROM t WHERE k = 1${after}${end}`;
+        let bound;
+        const plain = outcome(() => cache.bindLiterals(sql));
+        assert.equal(
+          outcome(() => (bound = binder.bind({ sql }))),
+          plain,
+        );
+        if (bound && bound.statement.sql.length < shared(sql).length) stripped++;
+      },
+    ),
+    { seed: 5, numRuns: 5000 },
+  );
+  t.ok(stripped > 200, `${stripped} statements had a comment taken off`);
 });

@@ -13,7 +13,15 @@ export function edited(
   flavor: Flavor,
   maxNameLength = Infinity,
 ): Statement<Dml> {
-  if (edits.length === 0) return statement;
+  return edits.length === 0 ? statement : (parse(editedSql(statement, edits, flavor, maxNameLength)) as Statement<Dml>);
+}
+
+export function editedSql(
+  statement: Statement<Dml>,
+  edits: readonly Edit[],
+  flavor: Flavor,
+  maxNameLength = Infinity,
+): string {
   const { root, sql } = statement;
   const asWritten = new Bound(statement, [], () => '?');
   const aliases = findAll(root, 'select')
@@ -21,7 +29,7 @@ export function edited(
     .filter((item) => !item.alias && unwrap(item.expr).kind !== 'column' && edits.some((edit) => isInside(edit, item)))
     .filter(({ start, end }) => end - start <= maxNameLength)
     .map((item) => keepName(asWritten, statement, item, { firstSource: '', flavor }));
-  return parse(splice(statement, { start: 0, end: sql.length }, [...aliases, ...edits])) as Statement<Dml>;
+  return splice(statement, { start: 0, end: sql.length }, [...aliases, ...edits]);
 }
 
 /** Whether a CTE of the table's name is in sight of it. Unless the name is qualified, it then means that CTE. */

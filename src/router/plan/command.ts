@@ -34,7 +34,12 @@ export function commandFor(
   const edits = rewriter.edits(bound, target.nodes);
   const span = { start: sql.startsWith('/*') ? 0 : root.start, end: root.end };
   const sent = extra ? { sql: bound.text(span, [...edits, ...extra]) } : bound.sendable(span, edits);
-  return { source: target.source, nodes: [...target.nodes.values()], sql: sent.sql, values: sent.values };
+  return {
+    source: target.source,
+    nodes: [...target.nodes.values()],
+    sql: bound.comment + sent.sql,
+    values: sent.values,
+  };
 }
 
 /** Copies the fields one by one, since a spread costs as much as the rest of a simple write's planning. */

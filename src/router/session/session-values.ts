@@ -1,6 +1,6 @@
 import { quoteValue } from '../../mysql/quote.js';
 import type { VariableValue } from '../backend/variables.js';
-import { edited } from '../logical/edit-statement.js';
+import { edited, editedSql } from '../logical/edit-statement.js';
 import { refuse } from '../refuse.js';
 import type { Dml, FunctionCall, Variable } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
@@ -41,11 +41,14 @@ export function withSessionValues(bound: Bound<Dml>, asker: Asker): Bound<Dml> {
   const { statement } = bound;
   const { root } = statement;
   const { variables } = asker.state;
-  const edits = [
-    ...systemVariableEdits(root, asker),
-    ...findAll(root, 'call').flatMap((call) => callEdits(call, root, asker)),
-  ];
+  const settings = systemVariableEdits(root, asker);
+  const edits = [...settings, ...findAll(root, 'call').flatMap((call) => callEdits(call, root, asker))];
   const used = findAll(root, 'variable').filter(({ name }) => !name.startsWith('@@'));
+  // Drivers ask for the same settings again and again, so those statements and their plans are kept.
+  if (used.length === 0 && edits.length > 0 && edits.length === settings.length)
+    return bound.with(
+      asker.view.binder.statements.parse(editedSql(statement, edits, variables.flavor)) as Statement<Dml>,
+    );
   if (used.length === 0) return bound.with(edited(statement, edits, variables.flavor));
   // The connections have the variables too, but only a literal can choose a shard.
   const [assigned, naming] = [assignedIn(root), findAll(namingParts(root), 'variable')];

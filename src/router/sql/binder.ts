@@ -1,6 +1,7 @@
 import { SegmintError } from '../../errors.js';
 import type { Value } from '../../mysql/quote.js';
 import { Bound } from './bound.js';
+import { withoutOuterComments } from './outer-comments.js';
 import { boundForExecute } from './parameters-as-text.js';
 import { StatementCache } from './statement-cache.js';
 
@@ -21,7 +22,24 @@ export class Binder {
     this.statements = new StatementCache(cachedCharacters);
   }
 
-  bind({ sql, values, prepared }: Request): Bound {
+  bind(request: Request): Bound {
+    return (!request.prepared && this.#bindCommented(request)) || this.#bind(request);
+  }
+
+  /** A comment that differs from call to call would have each one parsed and planned anew. */
+  #bindCommented({ sql, values }: Request): Bound | undefined {
+    const parts = withoutOuterComments(sql);
+    if (!parts) return undefined;
+    try {
+      const bound = this.#bind({ sql: parts.rest, values });
+      bound.comment = parts.comment;
+      return bound.isDml() ? bound : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  #bind({ sql, values, prepared }: Request): Bound {
     let bound;
     if (!values) bound = this.statements.bindLiterals(sql);
     else

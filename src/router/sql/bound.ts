@@ -14,6 +14,8 @@ export class Bound<Root extends StatementRoot = StatementRoot> {
   readonly parameters: readonly Value[] | undefined;
   /** The SQL of a value, by the number of its `?`. */
   readonly valueSql: (index: number) => string;
+  /** What this call had before and after the statement, for a source's logs. */
+  comment = '';
 
   /** For values that are written into the SQL, as `query` does. */
   static of<Root extends StatementRoot>(statement: Statement<Root>, values: readonly Value[] = []): Bound<Root> {
@@ -34,7 +36,9 @@ export class Bound<Root extends StatementRoot = StatementRoot> {
 
   /** The same values for another statement with the same `?`s. */
   with<Other extends StatementRoot>(statement: Statement<Other>): Bound<Other> {
-    return new Bound(statement, this.values, this.valueSql, this.parameters);
+    const bound = new Bound(statement, this.values, this.valueSql, this.parameters);
+    bound.comment = this.comment;
+    return bound;
   }
 
   isDml(): this is Bound<Dml> {

@@ -37,7 +37,7 @@ export async function runSql(router: Router, request: SqlRequest, claim: Claim, 
   const [result, fields] = await whileWanted(claim, lent, isRead, () =>
     ask<WriteHeader | unknown[][]>(lent, counter.decoding, (sink) => {
       sink.onGathered = counter.onGathered;
-      return lent.session.run({ sql: text, values: values as Value[] }, sink);
+      return lent.session.run({ sql: bound.comment + text, values: values as Value[] }, sink);
     }),
   );
   claim.giveBack(planBytes);

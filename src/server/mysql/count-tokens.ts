@@ -1,9 +1,11 @@
 /** An escape inside a string costs a part of what a token does. */
 const ESCAPES_PER_TOKEN = 8;
-const token = /[\w$\u0080-\uffff]+|[^ \t-\r]/g;
-const commentOrToken = new RegExp(
-  String.raw`(\/\*M?!)|\/\*[^]*?(?:\*\/|$)|(?:#|--[\0- \x7f])[^\n\0]*|(['"\x60])|${token.source}`,
-  'g',
+const comment = /\/\*[^]*?(?:\*\/|$)|(?:#|--[\0- \x7f])[^\n\0]*/y;
+const executableOpening = /\/\*M?!/y;
+const patterns = { word: /[\w$]/, blank: /[ \t-\r]/, quote: /['"`]/, mayOpenComment: /[/#-]/ };
+const kinds = Array.from(
+  { length: 128 },
+  (_, code) => Object.entries(patterns).find(([, each]) => each.test(String.fromCharCode(code)))?.[0] ?? 'sign',
 );
 
 /**
@@ -12,23 +14,23 @@ const commentOrToken = new RegExp(
  */
 export function countTokens(sql: string, isUsualDialect: boolean): number {
   let tokens = 0;
-  let at = 0;
-  while (isUsualDialect) {
-    commentOrToken.lastIndex = at;
-    const match = commentOrToken.exec(sql);
-    if (!match) return tokens;
-    const [, executable, quote] = match;
-    if (executable) break;
-    tokens++;
-    at = commentOrToken.lastIndex;
-    if (!quote) continue;
-    for (; at < sql.length && sql[at] !== quote; at++) {
-      if (sql[at] !== '\\' || quote === '`') continue;
-      at++;
-      tokens += 1 / ESCAPES_PER_TOKEN;
+  let isSure = isUsualDialect;
+  for (let at = 0, previous; at < sql.length; at++) {
+    const kind = kinds[sql.charCodeAt(at)] ?? 'word';
+    if (kind !== 'blank' && (kind !== 'word' || previous !== 'word')) tokens++;
+    previous = kind;
+    if (isSure && kind === 'mayOpenComment') {
+      comment.lastIndex = executableOpening.lastIndex = at;
+      isSure = !executableOpening.test(sql);
+      if (isSure && comment.test(sql)) at = comment.lastIndex - 1;
+    } else if (isSure && kind === 'quote') {
+      const quote = sql[at];
+      for (at++; at < sql.length && sql[at] !== quote; at++) {
+        if (sql[at] !== '\\' || quote === '`') continue;
+        at++;
+        tokens += 1 / ESCAPES_PER_TOKEN;
+      }
     }
-    at++;
   }
-  for (token.lastIndex = at; token.test(sql);) tokens++;
   return tokens;
 }
