@@ -66,7 +66,8 @@ t.test('an ID that was not stored is never reported', async (t) => {
     await insert('INSERT INTO o (user_id, code) VALUES (1, 1) ON DUPLICATE KEY UPDATE id = LAST_INSERT_ID(id), n = 1'),
     [1, [], 2],
   );
-  t.strictSame(await insert('REPLACE INTO o (user_id, code) VALUES (3, 1), (3, 1)'), [9, ['9'], 3]);
+  // As in one table, the insert ID is the first row's, which was stored before the second replaced it.
+  t.strictSame(await insert('REPLACE INTO o (user_id, code) VALUES (3, 1), (3, 1)'), [8, ['9'], 3]);
   t.same((await allRows(direct, 'o', 4)).map(({ id }) => id).sort(), ['1', '4', '5', '9']);
   await db.transaction(async (tx) => {
     await tx.query('INSERT INTO o (id, user_id) VALUES (NULL, 6), (DEFAULT, 7)');

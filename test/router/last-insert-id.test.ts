@@ -6,6 +6,7 @@ const { db, direct } = await openRouter(t, [server, server], {
   t: { shardKey: 'k', shards: 4 },
   o: { shardKey: 'k', shards: 4, id: { column: 'id', tag: 'o' } },
   v: { shardKey: 'k', shards: 3 },
+  met: { shardKey: 'k', shards: 4 },
   copied: { broadcast: true },
   numbered: { broadcast: true },
 });
@@ -90,6 +91,35 @@ await t.test('on the pool, each statement starts from 0', async (t) => {
     await plain.query('DO LAST_INSERT_ID(0)');
     t.strictSame(await outcome(db, sql), await outcome(plain, sql), sql);
   });
+});
+
+await t.test('rows that meet others on several shards give the insert ID of one table', async (t) => {
+  const [routed, plain] = [await db.getConnection(), await unsplit.getConnection()];
+  t.teardown(() => [routed, plain].forEach((connection) => connection.release()));
+  const run = async (connection, sql) => {
+    await connection.query('DROP TABLE IF EXISTS met');
+    await connection.query('CREATE TABLE met (id INT AUTO_INCREMENT PRIMARY KEY, k INT, u INT UNIQUE, n INT)');
+    await connection.query('INSERT INTO met VALUES (1, 1, 1, 0), (2, 2, 2, 0), (3, 3, 3, 0), (100, 0, 0, 0)');
+    const found = [];
+    for (const each of sql) {
+      await connection.query('DO LAST_INSERT_ID(0)');
+      const [{ insertId }] = await connection.query(each);
+      const [[{ last }]] = await connection.query('SELECT LAST_INSERT_ID() AS last');
+      // Generated IDs differ, so they are told by their rows.
+      const rowOf = async (id) => (await connection.query('SELECT u FROM met WHERE id = ?', [id]))[0];
+      found.push([each, insertId > 100 ? await rowOf(insertId) : insertId, await rowOf(last)]);
+    }
+    return found;
+  };
+  const sql = [
+    'INSERT INTO met (k, u) VALUES (2, 2), (1, 1), (3, 3), (2, 2) ON DUPLICATE KEY UPDATE n = n + 1',
+    'INSERT INTO met (k, u) VALUES (1, 1), (2, 2) ON DUPLICATE KEY UPDATE n = n + 1',
+    'INSERT IGNORE INTO met VALUES (9, 1, 9, 0), (3, 2, 8, 0)',
+    'REPLACE INTO met VALUES (9, 0, 9, 1), (2, 1, 2, 1)',
+    'REPLACE INTO met VALUES (1, 2, 1, 1), (NULL, 0, 7, 1)',
+    'REPLACE INTO met (k, u) VALUES (0, 20), (1, 21), (0, 20)',
+  ];
+  t.strictSame(await run(routed, sql), await run(plain, sql));
 });
 
 await t.test("an upsert of copies gives the new row's ID, whatever a duplicate before it has set", async (t) => {

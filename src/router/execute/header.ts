@@ -32,10 +32,18 @@ export function combine(answers: readonly Answer[]): Answer {
   return first;
 }
 
-/** The answer to an INSERT of `rowCount` rows that was sent in parts. */
-export function combineInserts(answers: readonly Answer[], rowCount: number): Answer {
+/** The answer to an INSERT of `rowCount` rows that was sent in parts. Its insert ID is from the first or last part that has one. */
+export function combineInserts(
+  answers: readonly Answer[],
+  rowCount: number,
+  idFrom: 'first' | 'last' = 'last',
+): Answer {
   const result = combine(answers);
-  return answers.length < 2 || Array.isArray(result[0]) ? result : withRecords(result, rowCount);
+  if (answers.length < 2 || Array.isArray(result[0])) return result;
+  const total = result[0] as WriteHeader;
+  if (idFrom === 'last')
+    for (const [part] of answers.slice(1)) total.insertId = (part as WriteHeader).insertId || total.insertId;
+  return withRecords(result, rowCount);
 }
 
 /** Words the counts of an INSERT whose parts have been added up. */

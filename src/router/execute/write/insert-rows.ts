@@ -1,6 +1,6 @@
 import { zip } from '../../../zip.js';
 import type { Answer, RowOptions } from '../../backend/link.js';
-import { mayDropRows } from '../../plan/write/insert-target.js';
+import { type InsertTarget, mayDropRows } from '../../plan/write/insert-target.js';
 import type { InsertStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
 import { addWarnings, combine, combineInserts, header, setInsertId, withRecords, type WriteHeader } from '../header.js';
@@ -129,8 +129,10 @@ async function sendChecked(
       ? sendSupplied(as.target, some, { execution, doubtful: ids.areDoubtful }, sendRows)
       : sendRows(some);
   };
-  if (await mayMove(step, batch.rows)) return moveUpserted(step, batch.rows, { execution, ids }, sendSome);
-  return sendSome(step, batch.rows);
+  const answer = await ((await mayMove(step, batch.rows))
+    ? moveUpserted(step, batch.rows, { execution, ids }, sendSome)
+    : sendSome(step, batch.rows));
+  return Array.isArray(answer[0]) ? answer : withInsertId(answer, step.target, batch.rows, execution);
 }
 
 function send(step: InsertStep, batch: Batch, execution: Execution, options: RowOptions | undefined): Promise<Answer> {
@@ -158,7 +160,16 @@ function send(step: InsertStep, batch: Batch, execution: Execution, options: Row
     const sendRows = (some: readonly NewRow[]): Promise<Answer[]> => {
       const writes = insertWrites(step, batch, some, shards.lastInsertId !== undefined);
       if (target.returning) sent.push(...writes);
-      return sendWrites(shards, underMode(shards, writes, batch), options, { clockSource, parallel });
+      const sending = sendWrites(shards, underMode(shards, writes, batch), options, { clockSource, parallel });
+      const last =
+        target.upsert &&
+        table.kind === 'split' &&
+        !target.returning &&
+        writes.findIndex(({ rows }) => rows.at(-1) === some.at(-1));
+      // The answer for the last row must come last, since it has the ID of the row that was met.
+      return last === false
+        ? sending
+        : sending.then((answers) => [...answers.toSpliced(last, 1), ...answers.slice(last, last + 1)]);
     };
     const answers = await (isKeyed ? insertKeyed(step, batch, execution, sendRows) : sendRows(rows));
     if (clashes) await checkSpellings(shards, target, key, batch);
@@ -176,10 +187,8 @@ function insertResult(
   answers: readonly Answer[],
   { rows, stored }: { rows: readonly NewRow[]; stored: readonly NewRow[] },
 ): Answer {
-  const result = combineInserts(answers, rows.length);
-  const total = result[0] as WriteHeader;
-  total.insertIds = stored.map(({ id }) => id).filter((id) => id !== undefined);
-  const firstGenerated = stored.find(({ generated }) => generated)?.id;
+  const result = combineInserts(answers, rows.length, target.id ? 'last' : 'first');
+  (result[0] as WriteHeader).insertIds = stored.map(({ id }) => id).filter((id) => id !== undefined);
   const { root } = execution.shards.bound.statement;
   const counted = target.table.id ? undefined : target.table.schema?.columns.find(({ autoIncrement }) => autoIncrement);
   // MySQL numbers the rows of an unsplit table itself, when the statement leaves that column out.
@@ -188,12 +197,21 @@ function insertResult(
     root.kind === 'insert' &&
     root.onDuplicate.length === 0 &&
     root.columns?.every(({ name }) => name.toLowerCase() !== counted.name.toLowerCase());
-  if (firstGenerated !== undefined || isNumbered) execution.generatedId = true;
-  const first = firstGenerated ?? (mayDropRows(target, rows.length) ? undefined : total.insertIds.at(-1));
-  if (first !== undefined) setInsertId(total, first);
+  if (isNumbered) execution.generatedId = true;
+  return withInsertId(result, target, rows, execution);
+}
+
+/** It is the first ID that was generated for a new row. With none, it is the last row's, if any row was written. */
+function withInsertId(answer: Answer, target: InsertTarget, rows: readonly NewRow[], execution: Execution): Answer {
+  const total = answer[0] as WriteHeader;
+  const inserted = target.ignore || target.upsert ? new Set<unknown>(total.insertIds) : undefined;
+  const generated = rows.find((row) => row.generated && (inserted?.has(row.id) ?? true))?.id;
+  if (generated !== undefined) execution.generatedId = true;
+  const id = generated ?? (target.upsert || total.insertIds.length === 0 ? undefined : rows.at(-1)?.id);
+  if (id !== undefined) setInsertId(total, id);
   // A shard reports the last ID that it was given, stored or not.
-  else if (rows.some(({ id, generated }) => generated && id === String(total.insertId))) total.insertId = 0;
-  return result;
+  else if (rows.some((row) => row.generated && row.id === String(total.insertId))) total.insertId = 0;
+  return answer;
 }
 
 /** The rows of RETURNING. */
