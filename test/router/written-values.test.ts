@@ -137,6 +137,19 @@ await t.test('a value is stored as one table stores it, in its own type and in o
   }
 });
 
+await t.test('a quotient keeps its hidden decimals when it is read in an XA branch', async (t) => {
+  const { name } = columns.find(({ type }) => type === 'DOUBLE');
+  const session = { ...utc.strict, db: inLaterBranch(utc.strict.db) };
+  await reset();
+  for (const select of [
+    'k + 50, k / 7 AS part FROM one.home ORDER BY part',
+    'k + 70, k / 7 FROM one.home ORDER BY k',
+    'k + 90, 1 + k / 3 FROM one.home',
+    '49, AVG(k % 4 = 0) FROM one.home WHERE k < 7',
+  ])
+    await same(t, session, `INSERT INTO dst (k, ${name}) SELECT ${select}`, 'dst', `k, ${name}`);
+});
+
 await t.test('a row is found by a key of any type, or by its content', async (t) => {
   for (const { name, type } of keys) {
     const check = (sql) =>

@@ -1,6 +1,14 @@
+import mysql from 'mysql2';
+import type { ColumnFacts } from '../../../mysql/protocol/column.js';
 import { isEnumOrSet } from '../../../mysql/values/operands.js';
 import { ResultCopy } from '../../../mysql/values/result-copy.js';
+import { isNumeric } from '../../../mysql/values/storing.js';
+import { zip } from '../../../zip.js';
 import type { Selection } from '../../plan/write/selection.js';
+import type { AstNode, Query } from '../../sql/ast.js';
+import { parse } from '../../sql/parse.js';
+import { contains } from '../../sql/portable.js';
+import { inserting, spliceText } from '../../sql/splice.js';
 import type { Execution } from '../execution.js';
 import type { LastStep } from '../read/last-step.js';
 import { planRead } from '../read/plan-read.js';
@@ -20,10 +28,12 @@ export async function withCopiedResult<T>(
   const { shards } = execution;
   const { way } = await planRead(execution, logical, {});
   if (way.kind !== 'single' || !shards.transaction) throw refusal;
-  const { command } = way;
-  const source = shards.sources.get(command.source);
-  const [, described] = await shards.read({ ...command, values: [] }, { fieldsOnly: true });
-  const fields = described.map(({ facts }) => facts);
+  const source = shards.sources.get(way.command.source);
+  const describe = async (sql: string): Promise<ColumnFacts[]> =>
+    (await shards.read({ ...way.command, sql, values: [] }, { fieldsOnly: true }))[1].map(({ facts }) => facts);
+  const written = await describe(way.command.sql);
+  const command = { ...way.command, sql: withHiddenDecimals(way.command.sql, written, columns) };
+  const fields = command.sql === way.command.sql ? written : await describe(command.sql);
   const targets = fields.map((field, at) => {
     const column = columns[at];
     if (column?.kind === 'operand' && !column.takesText && isEnumOrSet(field)) throw refusal;
@@ -47,4 +57,24 @@ export async function withCopiedResult<T>(
     // After a failure it may still have other settings. This does nothing once it is released.
     link.destroy();
   }
+}
+
+/** A quotient holds more decimals than it prints, and a numeric column gets them, unless the rows are first grouped or sorted by it. */
+function withHiddenDecimals(sql: string, fields: readonly ColumnFacts[], columns: Selection['columns']): string {
+  const { body, orderBy } = parse(sql).root as Query;
+  if (body.kind !== 'select' || body.distinct || body.groupBy.length > 0 || body.having) return sql;
+  const aliases = body.items.flatMap(({ alias }) => alias?.value.toLowerCase() ?? []);
+  const sortsByItem = orderBy.some(({ expr }) => expr.kind !== 'column' || aliases.includes(expr.name.toLowerCase()));
+  if (sortsByItem || body.items.length !== fields.length) return sql;
+  const divides = (node: AstNode): boolean =>
+    node.kind === 'operation' ? node.operator === '/' : node.kind === 'call' && node.name === 'AVG';
+  const edits = zip(body.items, fields).flatMap(([{ expr }, { columnType, columnLength = 0, decimals }], at) => {
+    const column = columns[at];
+    const isForNumber = column?.kind === 'stored' && isNumeric(column.column);
+    const room = Math.min(30, 65 - columnLength + decimals);
+    if (!isForNumber || columnType !== mysql.Types.NEWDECIMAL || room <= decimals || !contains(expr, divides))
+      return [];
+    return [inserting(expr.start, ' CAST('), inserting(expr.end, ` AS DECIMAL(65, ${room})) `)];
+  });
+  return spliceText(sql, edits);
 }
