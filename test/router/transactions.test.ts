@@ -147,9 +147,13 @@ t.test('a deadlock ends in a retryable error for one side, and nothing after it 
   }
   const lock = 'SELECT * FROM account WHERE id = 0 FOR UPDATE';
   await t.rejects(waiter.query(`${lock} NOWAIT`), { errno: isMariaDb ? 1205 : 3572 });
-  await holder.rollback();
   await waiter.commit();
   t.equal((await balances(db))[1], 7, "a limit of the caller's own fails only the statement");
+  await waiter.query('SET innodb_lock_wait_timeout = 1');
+  await waiter.beginTransaction();
+  await set(waiter, 1, 8);
+  await t.rejects(waiter.query(lock), { errno: 1205 });
+  for (const connection of [holder, waiter]) await connection.rollback();
 });
 
 t.test('transfers keep their total, with more of them at once than there are connections', async (t) => {

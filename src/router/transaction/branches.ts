@@ -68,7 +68,8 @@ export class Branches {
     const variable = 'innodb_lock_wait_timeout';
     const seconds = this.#coordinator.crossSourceLockWaitSeconds;
     if (this.#joining.size === 1 || branch.cutsWaitsAtMs !== undefined) return;
-    if (Number(branch.link.settingOf(variable)) <= seconds) return;
+    // A session's own limit may end the wait sooner. It is kept as SQL, such as `(1 | 0)`.
+    if (Number(/\d+/.exec(branch.link.settingOf(variable))?.[0]) <= seconds) return;
     if (![...this.#joining.keys()].some(({ name }) => name > branch.source)) return;
     branch.set({ [variable]: seconds });
     branch.cutsWaitsAtMs = 1000 * seconds;
