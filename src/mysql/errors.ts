@@ -124,11 +124,17 @@ export function mysqlError(code: MysqlCode, message: string): Error {
   return Object.assign(new Error(message), { code, errno, sqlState, sqlMessage: message });
 }
 
-const codes = new Map<number, string>(Object.entries(errnos).map(([code, [errno]]) => [errno, code]));
+const codes = new Map<number, MysqlCode>(Object.entries(errnos).map(([code, [errno]]) => [errno, code as MysqlCode]));
 
 /** An error that a server sent. It has a `code` if it is one of those above; a caller's own driver names them all. */
 export function serverError(errno: number, sqlState: string, message: string): Error {
   return Object.assign(new Error(message), { code: codes.get(errno), errno, sqlState, sqlMessage: message });
+}
+
+/** SHOW WARNINGS does not tell a warning's state, so only those above are known. */
+export function stateOf(errno: number): string | undefined {
+  const code = codes.get(errno);
+  return code && errnos[code][1];
 }
 
 export function numberOf(code: MysqlCode): readonly [errno: number, sqlState: string] {

@@ -113,6 +113,10 @@ await t.test('after a write under READ COMMITTED, a read still sees one moment o
   t.same(await after('UPDATE debit_0 SET n = -1; UPDATE credit_0 SET n = 1 WHERE id = 0'), [[100, 3]]);
   t.same(await after('UPDATE debit_0 SET tag = 9; UPDATE credit_0 SET tag = 9 WHERE id = 0'), [[100, 3]]);
 
+  afterStep('^SELECT.*credit_0.*LIMIT 2', () => direct.a('UPDATE credit_0 SET tag = 8'));
+  const [page] = await tx.query('SELECT SQL_CALC_FOUND_ROWS id FROM credit WHERE id IN (0, 2) AND tag <> 8 LIMIT 2');
+  t.same((await tx.query('SELECT FOUND_ROWS() AS n'))[0], [{ n: page.length }], 'a count is never short of its page');
+
   const shift = 'BEGIN; UPDATE debit_0 SET n = n - 1; UPDATE debit_2 SET n = n + 1; COMMIT;';
   let isShifting = true;
   const shifted = direct.a(shift.repeat(1500)).finally(() => (isShifting = false));

@@ -8,8 +8,10 @@ import { refuse } from '../refuse.js';
 import type { Expr } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import type { SessionCommand } from '../sql/parse-session.js';
-import { replacing } from '../sql/splice.js';
+import { unknownCalls } from '../sql/portable.js';
+import { type Edit, replacing } from '../sql/splice.js';
 import { ask, type Context } from './context.js';
+import { limiting } from './found-rows.js';
 
 /**
  * Runs a statement that may set user variables, and takes their values from the connection that was sent `mark`. Each
@@ -61,12 +63,15 @@ export async function selectInto(
 ): Promise<Answer> {
   const columns = names.map((_, at) => `c${at}`);
   const items = names.map((name, at) => `${variableSql(name)} := c${at}`);
-  const inner = bound.text(query, [replacing(clause, ' ')]);
   const before = context.state.variables;
-  const [rows] = await ask(
-    `WITH \`#into\` (${columns.join()}) AS (${inner}) SELECT ${items.join()} FROM \`#into\` LIMIT 2`,
-    context,
-  ).catch((error) => {
+  const take = (count: number, edits: readonly Edit[] = []): Promise<Answer> => {
+    const inner = bound.text(query, [replacing(clause, ' '), ...edits]);
+    return ask(
+      `WITH \`#into\` (${columns.join()}) AS (${inner}) SELECT ${items.join()} FROM \`#into\` LIMIT ${count}`,
+      context,
+    );
+  };
+  const [rows] = await take(2).catch((error) => {
     if (!isMysqlError(error, 'ER_VIEW_WRONG_LIST', 'ER_WITH_COL_WRONG_LIST')) throw error;
     const message = 'The used SELECT statements have a different number of columns';
     throw mysqlError('ER_WRONG_NUMBER_OF_COLUMNS_IN_SELECT', message);
@@ -74,6 +79,8 @@ export async function selectInto(
   const { length } = rows as Buffer[];
   if (length > 1) {
     context.state.variables = before;
+    // MySQL keeps the first row, which the second has written over. A stored function must not run again for it.
+    if (unknownCalls(query).length === 0) await take(1, limiting(query, '1'));
     throw mysqlError('ER_TOO_MANY_ROWS', 'Result consisted of more than one row');
   }
   const message = 'No data - zero rows fetched, selected, or processed';

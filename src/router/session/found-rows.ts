@@ -6,6 +6,7 @@ import type { Bound } from '../sql/bound.js';
 import { parse, type Statement } from '../sql/parse.js';
 import { isAggregate, contains } from '../sql/portable.js';
 import { type Edit, inserting, replacing, splice } from '../sql/splice.js';
+import { Overtaken } from '../transaction/between-commits.js';
 
 /** Where the statement says SQL_CALC_FOUND_ROWS. */
 export function countingOption({ body }: Query): Select['countsAll'] {
@@ -30,7 +31,10 @@ export async function readAndCount(
     if (length < count && (length > 0 || offset === 0)) return [answer, offset + length];
     const plan = await execution.plan(countSql(bound, edits, columns.length));
     const [[total]] = await execution.run<string[][]>(plan, asText);
-    return [answer, Number(total?.[0])];
+    const found = Number(total?.[0]);
+    const fitsPage = length > 0 ? found >= offset + length : count === 0 || found <= offset;
+    if (!fitsPage && execution.shards.snapshot.isAbsent) throw new Overtaken();
+    return [answer, found];
   };
   return root.lock ? both() : execution.shards.inOneSnapshot(both);
 }
@@ -41,9 +45,13 @@ export function amountOf({ values }: Bound, amount: Limit['count']): number | un
 
 /** What `sql_select_limit` makes of a SELECT. */
 export function withLimit(bound: Bound<Query>, limit: string): Bound<Query> {
-  const { root } = bound.statement;
-  if (root.limit || (root.body.kind === 'query' && root.body.limit)) return bound;
-  return withEdits(bound, [inserting(root.lock?.start ?? root.end, ` LIMIT ${limit} `)]);
+  const edits = limiting(bound.statement.root, limit);
+  return edits.length > 0 ? withEdits(bound, edits) : bound;
+}
+
+/** Gives a LIMIT to a query that has none. Without one, MariaDB ignores the ORDER BY of a derived table. */
+export function limiting({ limit, body, lock, end }: Query, count: string): Edit[] {
+  return limit || (body.kind === 'query' && body.limit) ? [] : [inserting(lock?.start ?? end, ` LIMIT ${count} `)];
 }
 
 function withEdits(bound: Bound<Query>, edits: readonly Edit[]): Bound<Query> {

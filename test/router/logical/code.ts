@@ -121,6 +121,19 @@ export function testCode(server) {
         END;
         DELETE FROM jar;
       END`,
+      `CREATE PROCEDURE warned() BEGIN
+        DECLARE first, repeats, missing INT DEFAULT 0;
+        DECLARE CONTINUE HANDLER FOR SQLEXCEPTION SELECT 'failed';
+        DECLARE CONTINUE HANDLER FOR 1062 SET repeats = repeats + 1;
+        DECLARE CONTINUE HANDLER FOR SQLSTATE '42S02' SET missing = missing + 1;
+        INSERT IGNORE INTO jar (k) VALUES (1), (4);
+        INSERT IGNORE INTO jar (k) VALUES (1);
+        DROP TABLE IF EXISTS nowhere;
+        SELECT 1 / 0;
+        SELECT k INTO first FROM jar ORDER BY k DESC;
+        SELECT k FROM jar ORDER BY k INTO @first;
+        SELECT first, @first + 0, repeats, missing;
+      END`,
       'CREATE PROCEDURE undone() BEGIN SET autocommit = 0; DELETE FROM jar; ROLLBACK; SET autocommit = 1; END',
       'CREATE PROCEDURE spin() forever: LOOP ITERATE forever; DELETE FROM jar; END LOOP',
     );
@@ -148,6 +161,7 @@ export function testCode(server) {
       ['CALL move(99)'],
       ['CALL walk'],
       ['CALL stumble'],
+      ['CALL warned'],
       ['CALL undone'],
       ["SET sql_mode = 'ANSI_QUOTES'"],
       [`CREATE PROCEDURE quoted() BEGIN PREPARE s FROM 'SELECT SUM("k") AS n FROM jar'; EXECUTE s; END`],

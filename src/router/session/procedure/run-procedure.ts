@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { invariant } from '../../../errors.js';
-import { isMysqlError, mysqlError } from '../../../mysql/errors.js';
+import { isMysqlError, mysqlError, stateOf } from '../../../mysql/errors.js';
+import type { Condition } from '../../../mysql/warnings.js';
 import type { Answer } from '../../backend/link.js';
 import type { VariableValue } from '../../backend/variables.js';
 import { header, type WriteHeader } from '../../execute/header.js';
@@ -18,7 +19,7 @@ import type { ResultSink } from '../result-sink.js';
 import { give } from '../run-dml.js';
 import { textValue } from '../variables.js';
 import { assign, declareLocal, literalRows, setVariable } from './locals.js';
-import { type Local, type OpenCursor, Scope } from './scope.js';
+import { type Local, type OpenCursor, type Raised, Scope } from './scope.js';
 import { standInFor, withLocals } from './with-locals.js';
 
 /** Where control goes, if not on to the next instruction: to a label, or out of a block whose handler has run. */
@@ -190,8 +191,8 @@ class Run {
       return undefined;
     } catch (error) {
       if (!isForHandlers(error)) throw error;
-      const found = scope.handlerFor(error.errno, error.sqlState);
-      if (!found) return error instanceof NoRow ? undefined : Promise.reject(error);
+      const found = scope.handlerFor(error);
+      if (!found) throw error;
       const { handler, block } = found;
       const jump = await this.all(handler.body, new Scope(block, { error, block }));
       return jump ?? (handler.exits ? { to: block } : undefined);
@@ -265,17 +266,28 @@ class Run {
     const bound = view.binder.bind({ sql });
     const context = { ...this.#context, observed: this.#context.observed.ofPart(bound), sink: this.#sink };
     for (const local of targets) setVariable(standInFor(local), state.variables.values.get(local.variable), context);
+    const assignTargets = async (): Promise<void> => {
+      for (const local of targets)
+        await assign(local, state.variables.values.get(standInFor(local))?.sql ?? 'NULL', context);
+    };
     try {
-      const answer = await session.perform(sql, context);
+      const answer = await session.perform(sql, context).catch(async (error) => {
+        if (bound.is('control') && isMysqlError(error, 'ER_TOO_MANY_ROWS')) await assignTargets();
+        throw error;
+      });
       const warnings = noteOutcome(answer, context);
       const [result, columns = []] = answer ?? [];
       if (Array.isArray(result)) {
         await give(result, columns, context);
         context.sink.end(warnings);
       }
-      if (bound.is('control') && view.sources.borrower.conditions?.some(({ code }) => code === 1329)) throw new NoRow();
-      for (const local of targets)
-        await assign(local, state.variables.values.get(standInFor(local))?.sql ?? 'NULL', context);
+      // The warnings that a called procedure has dealt with may still be listed.
+      const raised = /^CALL\b/i.test(sql)
+        ? []
+        : (view.sources.borrower.conditions ?? []).map((each) => new Warned(each));
+      await assignTargets();
+      const handled = raised.findLast((warning) => scope.handlerFor(warning));
+      if (handled) throw handled;
     } finally {
       for (const local of targets) setVariable(standInFor(local), undefined, context);
     }
@@ -309,7 +321,7 @@ class Run {
   }
 
   async #fetch(row: readonly string[] | undefined, names: readonly string[], scope: Scope): Promise<void> {
-    if (!row) throw mysqlError('ER_SP_FETCH_NO_DATA', noData);
+    if (!row) throw mysqlError('ER_SP_FETCH_NO_DATA', 'No data - zero rows fetched, selected, or processed');
     if (row.length !== names.length)
       throw mysqlError('ER_SP_WRONG_NO_OF_FETCH_ARGS', 'Incorrect number of FETCH variables');
     for (const [at, name] of names.entries()) {
@@ -320,11 +332,15 @@ class Run {
   }
 }
 
-const noData = 'No data - zero rows fetched, selected, or processed';
+/** A warning stops nothing, but a handler may take it up. */
+class Warned extends Error implements Raised {
+  readonly errno: number;
+  readonly sqlState: string;
+  readonly isWarning = true;
 
-/** A SELECT ... INTO that finds nothing only warns, but a handler may take that up. */
-class NoRow extends Error {
-  readonly errno = 1329;
-  readonly sqlState = '02000';
-  override readonly message = noData;
+  constructor({ code, message }: Condition) {
+    super(message);
+    this.errno = code;
+    this.sqlState = stateOf(code) ?? '';
+  }
 }

@@ -17,6 +17,12 @@ export interface OpenCursor {
   rows?: Iterator<VariableValue['sql'][], undefined> | undefined;
 }
 
+export interface Raised {
+  readonly errno: number;
+  readonly sqlState: string;
+  readonly isWarning?: boolean;
+}
+
 interface Declared {
   local: Local;
   cursor: OpenCursor;
@@ -52,16 +58,17 @@ export class Scope {
     return this.handling?.error ?? this.outer?.handledError;
   }
 
-  /** The innermost block's handler for an error. Within a block, the one that names it most closely. */
-  handlerFor(errno: number, sqlState: string): { handler: Handler; block: Scope } | undefined {
-    if (this.handling) return this.handling.block.outer?.handlerFor(errno, sqlState);
-    const kind = sqlState.startsWith('02') ? 'not found' : 'sqlexception';
+  /** The innermost block's handler for an error or a warning. Within a block, the one that names it most closely. */
+  handlerFor(raised: Raised): { handler: Handler; block: Scope } | undefined {
+    if (this.handling) return this.handling.block.outer?.handlerFor(raised);
+    const { errno, sqlState, isWarning } = raised;
+    const kind = sqlState.startsWith('02') ? 'not found' : isWarning ? 'sqlwarning' : 'sqlexception';
     for (const wanted of [String(errno), `'${sqlState.toLowerCase()}'`, kind]) {
       const handler = this.handlers.find(({ conditions }) =>
         conditions.some((each) => (this.find('condition', each) ?? each) === wanted),
       );
       if (handler) return { handler, block: this };
     }
-    return this.outer?.handlerFor(errno, sqlState);
+    return this.outer?.handlerFor(raised);
   }
 }
