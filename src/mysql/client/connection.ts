@@ -21,7 +21,7 @@ import { longRows, type Turn } from './long-rows.js';
 
 const maxPayloadBytes = 2 ** 30;
 /** Less than this waits for its stage of the event loop's turn. More is worth starting on at once. */
-const shortBytes = 2 ** 14;
+const shortBytes = 2 ** 12;
 
 /**
  * A connection that gives rows as the server's own bytes, and sends a command without waiting for the answers to earlier
