@@ -1,5 +1,5 @@
 import swagger from '@fastify/swagger';
-import { TypeBoxValidatorCompiler } from '@fastify/type-provider-typebox';
+import { Ajv } from 'ajv';
 import type { FastifySchemaValidationError } from 'fastify';
 import { toJson } from '../to-json.js';
 import { version } from '../version.js';
@@ -16,7 +16,8 @@ import { statusRoutes } from './status/status-routes.js';
 /** Every HTTP route, in a scope of its own, so that a host application's settings neither leak in nor change. */
 export const httpApi: Routes = async (app, { service }) => {
   // Unlike Fastify's default validator it coerces no body, which would round an ID that was sent as a number.
-  app.setValidatorCompiler(TypeBoxValidatorCompiler);
+  const ajv = new Ajv({ meta: false, validateSchema: false });
+  app.setValidatorCompiler(({ schema }) => ajv.compile(schema));
   app.setSchemaErrorFormatter(describeMismatch);
   app.setSerializerCompiler(() => (value) => toJson(value));
   app.setErrorHandler((error, _request, reply) => sendProblem(reply, toFailure(error, service)));
@@ -44,8 +45,8 @@ export const httpApi: Routes = async (app, { service }) => {
 
 function describeMismatch(errors: FastifySchemaValidationError[], part: string): Error {
   const { instancePath, message, params } = errors.at(-1)!;
-  const unknown = params.additionalProperties as string[] | undefined;
-  if (unknown) return new Error(`${part}${instancePath} has unknown fields: ${unknown.join(', ').slice(0, 200)}`);
+  const unknown = params.additionalProperty as string | undefined;
+  if (unknown !== undefined) return new Error(`${part}${instancePath} has unknown fields: ${unknown.slice(0, 200)}`);
   const wanted = errors.filter((error) => error.instancePath === instancePath && error.keyword !== 'anyOf');
   return new Error(`${part}${instancePath} ${wanted.map((error) => error.message).join(', or ') || message}`);
 }

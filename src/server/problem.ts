@@ -1,5 +1,5 @@
 import { STATUS_CODES } from 'node:http';
-import { Type } from '@fastify/type-provider-typebox';
+import { Type } from 'typebox';
 import type { FastifyError, FastifyReply } from 'fastify';
 import { errorStatuses, SegmintError } from '../errors.js';
 import type { Service } from './service.js';

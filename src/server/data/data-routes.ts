@@ -1,4 +1,4 @@
-import { Type } from '@fastify/type-provider-typebox';
+import { Type } from 'typebox';
 import { SegmintError } from '../../errors.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { problemResponse, sendProblem, toFailure } from '../problem.js';

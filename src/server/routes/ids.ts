@@ -1,4 +1,4 @@
-import { type TObject, Type } from '@fastify/type-provider-typebox';
+import { type TObject, Type } from 'typebox';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { MAX_BLOCK, MAX_IDS_PER_CALL, parseCount } from '../../limits.js';
 import { joinIds, type Range } from '../../range.js';

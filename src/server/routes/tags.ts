@@ -1,4 +1,4 @@
-import { Type } from '@fastify/type-provider-typebox';
+import { Type } from 'typebox';
 import { AUTOMATIC_TAG_PREFIX, MAX_IDS_PER_CALL, toId, toTag } from '../../limits.js';
 import { problemResponse } from '../problem.js';
 import type { Routes } from '../service.js';
