@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import mysql from 'mysql2/promise';
 import { startMysql } from '../../test/support/mysql.ts';
 import { ADMIN_TOKEN } from '../../test/support/node.ts';
-import { eventually, freePort, launch, need, run, scratchFolder } from '../../test/support/processes.ts';
-import { median, report } from '../report.ts';
+import { eventually, freePort, launch, need, root, run, scratchFolder } from '../../test/support/processes.ts';
+import { alternate, median, report } from '../report.ts';
 import { startBuiltNode, startServer } from '../support/http.ts';
 
 // sysbench against one server: directly, through HAProxy in TCP mode, through a bare relay in Node, and through a node.
@@ -41,13 +41,14 @@ async function startHaproxy(login) {
   return { ...haproxy, login: { ...login, port } };
 }
 
-async function sysbench({ port, user, password, database }, test, command) {
+async function sysbench({ port, user, password, database }, test, command, options = []) {
   const login = { host: '127.0.0.1', port, user, password, db: database };
   const { stdout } = await run('sysbench', [
     test,
     ...Object.entries(login).map(([name, value]) => `--mysql-${name}=${value}`),
     ...['--db-ps-mode=disable', '--auto_inc=off', '--rand-type=uniform', `--table-size=${tableRows}`],
     ...(command === 'run' ? ['--threads=32', `--time=${seconds}`] : []),
+    ...options,
     command,
   ]);
   return stdout;
@@ -56,18 +57,25 @@ async function sysbench({ port, user, password, database }, test, command) {
 const cpuNanoseconds = ({ child }) =>
   child ? Number(readFileSync(`/proc/${child.pid}/schedstat`, 'utf8').split(' ')[0]) : 0;
 
-async function load(side, test) {
+async function load(side, test, options) {
   const before = cpuNanoseconds(side);
-  const [, queries, perSecond] = /queries: +(\d+) +\(([\d.]+) per sec/.exec(await sysbench(side.login, test, 'run'));
+  const [, queries, perSecond] = /queries: +(\d+) +\(([\d.]+) per sec/.exec(
+    await sysbench(side.login, test, 'run', options),
+  );
   return { perSecond: Number(perSecond), microseconds: (cpuNanoseconds(side) - before) / 1000 / Number(queries) };
 }
 
-async function compare(name, test, shards, atLeast) {
+async function startSides(test, shards) {
   const database = new URL(await server.createDatabase()).pathname.slice(1);
   const direct = { login: { host: '127.0.0.1', port: server.port, user: 'root', password: '', database } };
   const node = await startPort({ sbtest1: { shardKey: 'id', shards } });
   const haproxy = await startHaproxy(direct.login);
   for (const { login } of [direct, node]) await sysbench(login, test, 'prepare');
+  return { direct, node, haproxy };
+}
+
+async function compare(name, test, shards, atLeast) {
+  const { direct, node, haproxy } = await startSides(test, shards);
   const relay = await startServer('bench/baselines/relay.js', [String(server.port)]);
   const sides = [node, haproxy, direct, { ...relay, login: { ...direct.login, port: relay.port } }];
   const samples = sides.map(() => []);
@@ -85,6 +93,27 @@ async function compare(name, test, shards, atLeast) {
   report(`${name}, a bare relay in Node against HAProxy`, { value: relayed, baseline: proxied, unit: 'queries/s' });
   report(`${name}, the main thread's CPU time`, { value: cpu, baseline: proxyCpu, unit: 'µs a query' });
   await Promise.all([node.kill('SIGTERM'), haproxy.kill(), relay.kill()]);
+}
+
+/** The last three go to every shard, where the baseline has one table. */
+async function otherShapes() {
+  const { node, haproxy } = await startSides('oltp_point_select', 4);
+  const shape = (name) => [join(root, 'bench/port/shapes.lua'), `--shape=${name}`];
+  const loads = {
+    'A prepared point read': ['oltp_point_select', '--db-ps-mode=auto'],
+    'A point read with a tracing comment': shape('traced'),
+    'A point read of 24 aliased columns': shape('wide'),
+    'A list of 2 to 20 IDs': shape('list'),
+    'A read by an index without the shard key': shape('scattered'),
+    oltp_read_only: ['oltp_read_only'],
+  };
+  for (const [name, [test, ...options]] of Object.entries(loads)) {
+    const rate = (side) => async () => (await load(side, test, [...options, '--time=1'])).perSecond;
+    await alternate([rate(node)], 2);
+    const [value, baseline] = await alternate([rate(node), rate(haproxy)]);
+    report(`${name} on 4 shards, against HAProxy`, { value, baseline, unit: 'queries/s' });
+  }
+  await Promise.all([node.kill('SIGTERM'), haproxy.kill()]);
 }
 
 async function idleClients() {
@@ -140,6 +169,7 @@ const parts = {
   'oltp_point_select on one shard': (name) => compare(name, 'oltp_point_select', 1, 1),
   'oltp_point_select on 4 shards': (name) => compare(name, 'oltp_point_select', 4, 1),
   'oltp_read_write on one shard': (name) => compare(name, 'oltp_read_write', 1, 0.8),
+  'other shapes': otherShapes,
   'idle clients': idleClients,
   'long results': longResults,
 };

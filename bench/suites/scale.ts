@@ -90,6 +90,7 @@ const routes = {
 };
 for (const [name, [path, body]] of Object.entries(routes)) {
   const load = async () => (await wrk(node.url + path, { body, variants: ROWS, seconds: 1, connections: 8 })).perSecond;
+  await alternate([load]);
   report(`Data route, ${name}`, { value: (await alternate([load]))[0], unit: 'requests/s' });
 }
 const sqlCommand = [join(root, 'dist/cli/main.js'), 'sql', '--shard-file', shardFile, 'SELECT COUNT(*) FROM t16'];
