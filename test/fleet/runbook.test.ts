@@ -6,7 +6,7 @@ import { Ledger } from '../support/ledger.ts';
 import { programs, startMysql } from '../support/mysql.ts';
 import { startNode } from '../support/node.ts';
 import { startPostgres } from '../support/postgres.ts';
-import { eventually, need, root, run, scratchFolder } from '../support/processes.ts';
+import { eventually, need, nodeArguments, root, run, scratchFolder } from '../support/processes.ts';
 
 const [backingUp, restoring] = readFileSync(join(root, 'docs/backup.md'), 'utf8').split('## Restore');
 
@@ -17,7 +17,7 @@ function commandsIn(text, database) {
 }
 
 async function follow(t, database, { url, folder = scratchFolder(), wrappers = {}, env = {} }) {
-  const segmint = [process.execPath, '--import', import.meta.resolve('tsx'), join(root, 'src/cli/main.ts')];
+  const segmint = [process.execPath, ...nodeArguments('src/cli/main.ts')];
   for (const [name, words] of Object.entries({ segmint, ...wrappers })) {
     writeFileSync(join(folder, name), `#!/bin/sh\nexec ${words.map((word) => `'${word}'`).join(' ')} "$@"\n`, {
       mode: 0o755,

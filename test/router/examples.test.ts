@@ -4,7 +4,7 @@ import { drizzle } from 'drizzle-orm/mysql2';
 import { migrate } from 'drizzle-orm/mysql2/migrator';
 import { Kysely, Migrator, MysqlDialect } from 'kysely';
 import t from 'tap';
-import { root, run, scratchFolder } from '../support/processes.ts';
+import { nodeArguments, root, run, scratchFolder } from '../support/processes.ts';
 import { openRouter, startServers } from '../support/router.ts';
 
 const [server] = await startServers(t, 1);
@@ -20,7 +20,7 @@ async function output(name) {
     text.replace(/'segmint(\/router)?'/g, (_, part = '') => JSON.stringify(join(root, `src${part}/index.ts`))),
   );
   const urls = [await server.createDatabase(), await server.createDatabase()];
-  const { stdout } = await run(process.execPath, ['--import', import.meta.resolve('tsx'), path, ...urls]);
+  const { stdout } = await run(process.execPath, [...nodeArguments(path), ...urls]);
   return stdout.trim().split('\n');
 }
 

@@ -7,6 +7,7 @@ import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { findProgram, SEARCH_PATH } from '../../scripts/programs.js';
+import { usesBuild } from './use-build.js';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
 
@@ -92,13 +93,16 @@ export function launch(command, args, { env = {}, ...options } = {}) {
   return { child, output, exited, kill };
 }
 
-/** Starts a TypeScript file, named from the repository's root, in a Node process of its own. */
+/** What Node needs in order to run a TypeScript file, named from the repository's root. */
+export function nodeArguments(path) {
+  if (usesBuild && path.startsWith('src/')) return [join(root, path.replace(/^src(.*)ts$/, 'dist$1js'))];
+  const loaders = ['tsx', ...(usesBuild ? ['./use-build.js'] : [])];
+  return [...loaders.flatMap((loader) => ['--import', import.meta.resolve(loader)]), resolve(root, path)];
+}
+
+/** Starts such a file in a process of its own. */
 export function launchScript(path, args = [], options = {}) {
-  // `npm test` has just built the source, and the build starts three times as fast.
-  if (process.env.npm_lifecycle_event?.startsWith('test') && path.startsWith('src/')) {
-    return launch(process.execPath, [join(root, path.replace(/^src(.*)ts$/, 'dist$1js')), ...args], options);
-  }
-  return launch(process.execPath, ['--import', import.meta.resolve('tsx'), resolve(root, path), ...args], options);
+  return launch(process.execPath, [...nodeArguments(path), ...args], options);
 }
 
 /** Runs a program to its end, and throws with its output if it fails. */

@@ -4,7 +4,7 @@ import t from 'tap';
 import { cleanUpReshard, finishReshard, startReshard } from '../../../src/reshard/index.ts';
 import { routerLock } from '../../../src/router/fencing/writer-marks.ts';
 import { quick } from '../../reshard/support.ts';
-import { eventually, launchScript, root, scratchFolder } from '../../support/processes.ts';
+import { eventually, launchScript, scratchFolder } from '../../support/processes.ts';
 import { numbers } from '../../support/numbers.ts';
 import { openRouter, startServers } from '../../support/router.ts';
 import { keyFaults } from './check-keys.ts';
@@ -172,12 +172,7 @@ t.test('doctor finds what was written past the routers, and mends it', async (t)
   const file = join(scratchFolder(), 'shards.json');
   writeFileSync(file, JSON.stringify(config));
   const doctor = async (...more) => {
-    const { code, stdout } = await launchScript(join(root, 'src/cli/main.ts'), [
-      'doctor',
-      '--shard-file',
-      file,
-      ...more,
-    ]).exited;
+    const { code, stdout } = await launchScript('src/cli/main.ts', ['doctor', '--shard-file', file, ...more]).exited;
     return [code, /key u.email: (.*)/.exec(stdout)?.[1]];
   };
   await direct.a("UPDATE u_0 SET email = 'e3' WHERE k = 4; INSERT INTO u_2 VALUES (10, 'new', 0)");

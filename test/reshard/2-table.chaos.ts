@@ -1,4 +1,4 @@
-// SEGMINT_CHAOS_ROUNDS=10 npx tap --timeout=0 test/reshard/table.chaos.ts runs it again and again.
+// SEGMINT_CHAOS_ROUNDS=10 npx tap --timeout=0 test/reshard/2-table.chaos.ts runs it again and again.
 import t from 'tap';
 import { cleanUpReshard, finishReshard, rollBackReshard, startReshard, switchReads } from '../../src/reshard/index.ts';
 import { sleep } from '../../src/waiting.ts';
