@@ -1,8 +1,9 @@
 import { sameName } from '../../../../mysql/quote.js';
 import type { ColumnSchema } from '../../../../mysql/schema.js';
-import type { AstNode, Expr, FunctionCall, Ordering, Query, Select } from '../../../sql/ast.js';
+import type { AstNode, Expr, FunctionCall, Ordering, Query, Select, SelectItem } from '../../../sql/ast.js';
 import { contains, isAggregate, isList, outermost } from '../../../sql/portable.js';
-import { unwrap } from '../../../sql/walk.js';
+import { findAll, isInside, unwrap } from '../../../sql/walk.js';
+import { isStar } from './from-clause.js';
 
 /**
  * Whether the order in which rows with these columns are met may show in a statement's values: in which row stands for
@@ -49,10 +50,22 @@ function picksRows(
   const used = outermost([items, having, orderBy], (node): node is Expr => node.kind === 'column' || isAggregate(node));
   const grouped = groupBy.length > 0 || used.some(isAggregate);
   if (!grouped && !distinct) return false;
-  const fixed = (grouped ? groupBy : items).map(({ expr }) => columnName(unwrap(expr)));
+  const keys = groupBy.flatMap(({ expr }) => itemMeant(unwrap(expr), items) ?? []);
+  const fixed = (grouped ? [...groupBy, ...keys] : items).map(({ expr }) => columnName(unwrap(expr)));
   const names = [...fixed, ...items.map(({ alias }) => alias?.value)];
-  const isFixed = (column: Expr): boolean => names.some((name) => sameName(name, columnName(column)));
+  const isFixed = (column: Expr): boolean =>
+    keys.some((item) => isInside(column, item)) || names.some((name) => sameName(name, columnName(column)));
   return folds || used.some((expr) => expr.kind === 'column' && !isFixed(expr));
+}
+
+/** The item that a term of GROUP BY names by its position or its alias. */
+function itemMeant(term: Expr, items: readonly SelectItem[]): SelectItem | undefined {
+  if (items.some(({ expr }) => isStar(expr))) return undefined;
+  if (term.kind === 'literal') return typeof term.value === 'bigint' ? items[Number(term.value) - 1] : undefined;
+  const name = term.kind === 'column' && !term.table ? term.name : undefined;
+  // A column of that name comes before the alias.
+  const isColumn = findAll(items, 'column').some((column) => sameName(column.name, name));
+  return isColumn ? undefined : items.find(({ alias }) => sameName(alias?.value, name));
 }
 
 function columnName(node: AstNode): string | undefined {
