@@ -179,6 +179,22 @@ await t.test('keys narrow a table however many they are', async (t) => {
   for (const via of ['query', 'transaction']) await agrees(t, via === 'query' ? guarded : shop, sql, via);
 });
 
+await t.test('only the keys that pass a HAVING or a LIMIT narrow a table', async (t) => {
+  // There are about 80 groups, and the guard has no room for as many orders.
+  const groups = 'SELECT order_id, SUM(qty) AS lots FROM items WHERE item_id <= 100 GROUP BY order_id';
+  for (const cut of ['HAVING lots > 99', 'HAVING lots > 4', 'ORDER BY lots DESC, 1 LIMIT 2, 5']) {
+    const sql = `SELECT o.note, d.* FROM (${groups} ${cut}) AS d LEFT JOIN orders o ON o.id = d.order_id`;
+    for (const via of ['query', 'execute', 'transaction']) await agrees(t, guarded, sql, via);
+  }
+  for (const sql of [
+    'SELECT id FROM orders WHERE id IN (SELECT order_id FROM items GROUP BY order_id, part HAVING SUM(qty) > 7)',
+    'SELECT id FROM orders WHERE id IN (SELECT order_id FROM items GROUP BY order_id HAVING SUM(qty) > shop_id + 9)',
+    `SELECT order_id FROM items i GROUP BY order_id
+      HAVING SUM(qty) > 14 OR EXISTS (SELECT 1 FROM orders o WHERE o.id = i.order_id AND total > 80)`,
+  ])
+    await agrees(t, shop, sql);
+});
+
 await t.test('NULLs in a copy do not pass an = that stands beside a <=>', async (t) => {
   const both = 'a.note = b.note AND a.id < 20 OR a.note <=> b.note AND b.id < 20';
   await agrees(t, shop, `SELECT COUNT(*), SUM(a.id) FROM orders a RIGHT JOIN orders b ON ${both}`);

@@ -22,7 +22,7 @@ import { Overtaken } from '../../transaction/between-commits.js';
 import type { Execution } from '../execution.js';
 import type { Batch } from './batches.js';
 import { ByteBudget, Guard } from './byte-budget.js';
-import { keyBatches, type KeyList, listsSql, shardOfKey } from './key-batches.js';
+import { keyBatches, type KeyList, listsSql, passingBatches, shardOfKey } from './key-batches.js';
 import { CannotSend, Literals } from './literals.js';
 import { type Part, readTogether } from './read-together.js';
 import type { Copies, Scratch } from './scratch.js';
@@ -30,6 +30,11 @@ import { inLockOrder, joined, readAll } from './send.js';
 import { sumsTable } from './sums-table.js';
 
 const maxSmallBytes = 2 ** 21;
+
+interface KeyBatches {
+  readonly match: KeyMatch;
+  readonly all: Iterable<Buffer[]> | AsyncIterable<Buffer[]>;
+}
 
 /** Brings a statement's inputs from the shards to the sources that use them. */
 export class Gathering implements Copies {
@@ -111,12 +116,16 @@ export class Gathering implements Copies {
     for (let stage = 0; stage <= lastStage; stage++) {
       const due = copied.filter((input) => stageOf(input) === stage);
       const large = due.filter((input) => !this.#small.has(input));
-      const batched = large.filter((input) => this.#gainsFromBatches(input));
+      const batched = new Map<Input, KeyBatches>();
+      for (const input of large) {
+        const batches = await this.#batchesFor(input, scratch);
+        if (batches) batched.set(input, batches);
+      }
       await this.#copy(
-        large.filter((input) => !batched.includes(input)),
+        large.filter((input) => !batched.has(input)),
         scratch,
       );
-      for (const input of batched) await this.#copyByBatches(input, scratch);
+      for (const [input, batches] of batched) await this.#copyByBatches(input, batches, scratch);
       // These come last, since storing rows changes the mode and time zone of a connection that may have had to read.
       for (const input of due) {
         const batch = this.#small.get(input);
@@ -201,17 +210,21 @@ export class Gathering implements Copies {
     );
   }
 
-  #gainsFromBatches({ batches }: Input): boolean {
-    const supplier = batches && this.#input(batches.match.input);
-    return batches !== undefined && !this.#rowsOf(batches.match) && this.countOf(supplier) <= batches.maxKeys;
-  }
-
-  async #copyByBatches(input: Input, scratch: Scratch): Promise<void> {
-    const match = input.batches?.match;
-    invariant(match, 'an input that is fetched by batches has a supplier');
+  /** Undefined if it is less work to fetch all of the input. */
+  async #batchesFor({ batches }: Input, scratch: Scratch): Promise<KeyBatches | undefined> {
+    if (!batches || this.#rowsOf(batches.match)) return undefined;
+    const { match, maxKeys } = batches;
+    const passing = await passingBatches(this.#execution.shards, scratch, this.#plan.last, batches);
+    if (passing) return { match, all: passing };
     const supplier = this.#input(match.input);
     const [source = ''] = this.#destinationsOf(supplier);
-    for await (const keys of keyBatches(scratch.on(source), supplier, match)) {
+    return this.countOf(supplier) <= maxKeys
+      ? { match, all: keyBatches(scratch.on(source), supplier, match) }
+      : undefined;
+  }
+
+  async #copyByBatches(input: Input, { match, all }: KeyBatches, scratch: Scratch): Promise<void> {
+    for await (const keys of all) {
       await scratch.pauseAll();
       this.#batches.set(input, { match, keys });
       await this.#copy([input], scratch);

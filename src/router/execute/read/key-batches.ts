@@ -1,13 +1,17 @@
+import { bundles } from '../../../bundles.js';
 import { invariant } from '../../../errors.js';
 import { quoteName } from '../../../mysql/quote.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { asBytes } from '../../backend/link.js';
 import type { ShardKey } from '../../catalog/shard-key.js';
-import type { Input, KeyMatch } from '../../plan/select/read-plan.js';
+import type { Batches, Input, KeyMatch, Step } from '../../plan/select/read-plan.js';
 import { thresholds } from '../../plan/select/thresholds.js';
+import type { Shards } from '../shards.js';
 import { loadedTable, type Scratch } from './scratch.js';
+import { commandOf } from './send.js';
 
 const maxCombinations = 20_000;
+const maxHeldBatches = 8;
 
 /** For an integer key. Undefined for NULL, and where only a server can read the value. */
 export function shardOfKey(key: ShardKey, bytes: Buffer | null | undefined): number | undefined {
@@ -58,4 +62,22 @@ export async function* keyBatches(scratch: Scratch, supplier: Input, match: KeyM
     if (!last) return;
     after = codec.compare(column, '>', last);
   }
+}
+
+/** The batches of the keys that pass a supplier's HAVING or LIMIT, which `last` is to apply again. Undefined if they are many. */
+export async function passingBatches(
+  shards: Shards,
+  scratch: Scratch,
+  last: Step,
+  { match, passing, maxKeys }: Batches,
+): Promise<Buffer[][] | undefined> {
+  if (!passing) return undefined;
+  const most = Math.floor(Math.min(maxKeys, maxHeldBatches * thresholds.fewRows));
+  const limit = `LIMIT ${most + 1}`;
+  const select = `SELECT ${codecOf(match.type).select('segmint_key')} FROM (${passing} ${limit}) AS segmint_keys ${limit}`;
+  const { sql } = await commandOf(shards, { ...last, sql: [select] }, () => '');
+  const [rows] = await (await scratch.pause()).query<(Buffer | null)[][]>(sql, { ...asBytes, dropsWarnings: true });
+  if (rows.length > most) return undefined;
+  const keys = rows.flatMap(([key]) => key ?? []);
+  return keys.length > 0 ? bundles(keys, () => 1, thresholds.fewRows) : [[]];
 }

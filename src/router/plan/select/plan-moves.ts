@@ -1,6 +1,7 @@
 import { refuse } from '../../refuse.js';
+import { isInside } from '../../sql/walk.js';
 import { isSameColumn } from '../analysis.js';
-import type { Input, KeyMatch, ReadOptions } from './read-plan.js';
+import { type Input, type KeyMatch, type ReadOptions, scratchName } from './read-plan.js';
 import { canInline, isDate, isLong, losesDates, type Relation } from './split/relation.js';
 import { maxKeysOf, scheduleOf, type Turn } from './split/schedule.js';
 import type { Split } from './split/splitter.js';
@@ -76,8 +77,10 @@ function batchesOf(relation: Relation, relations: readonly Relation[], { shipped
   if (!shipped.includes(supplier) || sent?.by || sent?.form === 'literals') return undefined;
   const [match] = matchesOf({ links: [link] }, relations, [supplier]);
   const { column } = link.other;
-  const maxKeys = maxKeysOf(relation, link);
-  return match && /int$|char$|binary$/.test(column.dataType) && !isLong(column) ? { match, maxKeys } : undefined;
+  if (!match || !/int$|char$|binary$/.test(column.dataType) || isLong(column)) return undefined;
+  const seesOnlyOutput = !sent && !isInside(relation.span, supplier.select);
+  const passing = seesOnlyOutput ? supplier.passingKeys?.(link.other, scratchName(match.input, 0)) : undefined;
+  return { match, maxKeys: maxKeysOf(relation, link), passing };
 }
 
 /** Which columns of the `suppliers` hold the keys that the rows of `user` must have. */

@@ -163,8 +163,7 @@ export interface Input {
   readonly turn: number;
   /** Set if the tables' sizes are known. */
   readonly expectedRows: number | undefined;
-  /** Set if it is fetched by batches of the keys of an earlier stage's input, unless that has over `maxKeys` rows. */
-  readonly batches: { readonly match: KeyMatch; readonly maxKeys: number } | undefined;
+  readonly batches: Batches | undefined;
   /** Whether a condition or a limit of its own narrows it. */
   readonly narrowed: boolean;
   /** Whether it is copied, and the shards neither group nor limit its rows. */
@@ -188,6 +187,14 @@ export interface Input {
   readonly order: readonly string[];
   /** How many temporary tables must hold it. */
   readonly copies: number;
+}
+
+/** An input is fetched by batches of the keys of an earlier stage's input, unless that has over `maxKeys` rows. */
+export interface Batches {
+  readonly match: KeyMatch;
+  readonly maxKeys: number;
+  /** Selects from that input's copy, as `segmint_key`, the only keys that its HAVING or LIMIT lets through. */
+  readonly passing: string | undefined;
 }
 
 /**

@@ -21,6 +21,7 @@ import { type MergeTerm, mergeTermsOf } from './merge-terms.js';
 import { copiedType } from './output-type.js';
 import type { Reader } from './readers.js';
 import { combinePartials } from './partial-aggregates.js';
+import { passingKeysSql } from './passing-keys.js';
 import { boundsOf, groupsExactly, planReduction, type Reduction, reductionSql } from './reduction.js';
 import { columnSql, placeholderColumn, type Relation, type RelationColumn } from './relation.js';
 import { isWorthSorting, showsRowOrder, sortedBy } from './row-order.js';
@@ -162,6 +163,7 @@ export class Pushdown {
     const order = sorts ? this.#storedOrder.map((column) => this.outerSql(column)) : [];
     if (hasOrderBy) edits.push(...this.block.storedOrderEdits((column) => this.outerSql(column)));
     const sorted = (place: string): string => (hasOrderBy ? place : sortedBy(order, place, this.#alias));
+    const editsFor = (place: string): Edit[] => [replacing(from, ` ${sorted(place)} AS ${this.#alias} `), ...edits];
     return {
       columns: columns.length > 0 ? columns : [placeholderColumn],
       branches,
@@ -183,7 +185,11 @@ export class Pushdown {
       span: from,
       links: [],
       byKey: perKey !== undefined,
-      edits: (place) => [replacing(from, ` ${sorted(place)} AS ${this.#alias} `), ...edits],
+      passingKeys: (column, place) =>
+        passingKeysSql(this.block, this.#reduction, column, (span) =>
+          bound.text(span, complete(editsFor(place), new Map())),
+        ),
+      edits: editsFor,
     };
   }
 

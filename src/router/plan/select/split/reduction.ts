@@ -120,7 +120,7 @@ function onlyKnownFunctions({ clauses }: Block): boolean {
 }
 
 /** A shard's select list is not the statement's, so its HAVING can see no plain columns. */
-function aggregatesOnly(term: Term | undefined): Term | undefined {
+export function aggregatesOnly(term: Term | undefined): Term | undefined {
   if (!term?.expr) return undefined;
   const plain = (expr: Expr): Expr[] =>
     outermost(expr, (node): node is Expr => node.kind === 'column' || isAggregate(node)).filter(

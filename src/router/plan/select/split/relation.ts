@@ -48,6 +48,8 @@ export interface Relation {
   readonly retyped?: boolean;
   /** Its columns that must equal a column of another table for the row to matter. */
   readonly links: readonly Link[];
+  /** As `Batches.passing`, for one of its columns and a copy at `place`. */
+  passingKeys?(column: Resolved, place: string): string | undefined;
   /** Points the statement at `place`, which is a temporary table or a derived one. */
   edits(place: string): Edit[];
 }

@@ -97,7 +97,7 @@ function rowIdentity(block: Block): (Resolved | undefined)[] {
 }
 
 /** Whether it needs nothing from the statement around it, and any source can compute its rows from those of its FROM. */
-function isClosed(block: Block): boolean {
+export function isClosed(block: Block): boolean {
   const { analysis, select, clauses } = block;
   if (!isPortable(clauses) || findAll(clauses, 'query').length > 0) return false;
   const selected = findAll(select.items, 'column');
