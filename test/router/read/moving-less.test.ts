@@ -165,6 +165,12 @@ await t.test('exact sums and counts are finished without a temporary table', asy
   ])
     for (const via of ['query', 'execute', 'transaction']) await agrees(t, shop, sql, via);
   t.same(await made(), before);
+  const kept = () =>
+    Promise.all(servers.map((server) => server.query("SHOW GLOBAL STATUS LIKE 'Prepared_stmt_count'")));
+  const total = async () => (await kept()).reduce((sum, [{ Value }]) => sum + Number(Value), 0);
+  const first = await total();
+  for (let id = 0; id < 40; id++) await shop.db.execute('SELECT COUNT(*) FROM orders WHERE id > ?', [id]);
+  t.ok((await total()) < first + 20, 'and the statements that hold them are not kept');
   await agrees(t, shop, 'SELECT COUNT(*), SUM(id + 0e0) FROM orders');
   t.notSame(await made(), before);
 });

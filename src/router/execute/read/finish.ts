@@ -20,7 +20,8 @@ export async function runFinish(
 ): Promise<Answer> {
   const { shards } = execution;
   const [gathering, command] = await beginGathering(plan, execution);
-  if (!gathering.copiesAny) return shards.read(command, options);
+  // Sums are written into the statement, so it is of no use again.
+  if (!gathering.copiesAny) return shards.read(command, plan.inputs[0]?.isSums ? { ...options, once: true } : options);
   const { leading } = plan;
   // A prepared statement would keep the tables that are about to be dropped.
   const asked = { ...(leading ? heldRows(execution.limits, options?.format) : options), once: true };
