@@ -44,6 +44,7 @@ const statements = [
   `INSERT INTO copied (k) VALUES (3), (1) ON DUPLICATE KEY UPDATE n = ${next}`,
   `INSERT INTO numbered (k, n) VALUES (1, ${next}), (2, ${next})`,
   `INSERT INTO numbered (k) VALUES (2), (1) ON DUPLICATE KEY UPDATE n = ${next}`,
+  'INSERT INTO numbered (k) VALUES (1), (2) ON DUPLICATE KEY UPDATE n = n + 1',
   'INSERT INTO numbered (id, k) VALUES (20, 20)',
   'INSERT INTO numbered (k) VALUES (1) ON DUPLICATE KEY UPDATE id = LAST_INSERT_ID(id)',
   'INSERT INTO whole (k) VALUES (1), (2)',

@@ -187,7 +187,11 @@ function insertResult(
   answers: readonly Answer[],
   { rows, stored }: { rows: readonly NewRow[]; stored: readonly NewRow[] },
 ): Answer {
-  const result = combineInserts(answers, rows.length, target.id ? 'last' : 'first');
+  const result = combineInserts(
+    answers,
+    rows.length,
+    target.id || target.table.kind === 'broadcast' ? 'last' : 'first',
+  );
   (result[0] as WriteHeader).insertIds = stored.map(({ id }) => id).filter((id) => id !== undefined);
   const { root } = execution.shards.bound.statement;
   const counted = target.table.id ? undefined : target.table.schema?.columns.find(({ autoIncrement }) => autoIncrement);
