@@ -5,7 +5,7 @@ import { openRouter, openUnsplit, startServers } from '../support/router.ts';
 
 const [server] = await startServers(t, 1);
 const split = { shardKey: 'k', shards: 4 };
-const { db } = await openRouter(t, [server, server], { t: split, u: split });
+const { db } = await openRouter(t, [server, server], { t: split, u: split, named: split });
 const unsplit = await openUnsplit(t, server);
 for (const pool of [db, unsplit]) {
   for (const [table, step] of [
@@ -40,6 +40,34 @@ t.test('conditions prune to the shards that can match', async (t) => {
   ]) {
     const { steps } = await db.explain(`DELETE FROM t WHERE ${condition}`);
     t.equal(steps.map(({ tables }) => tables[0].at(-1)).join(''), shards, condition);
+  }
+});
+
+t.test('each shard is asked only for its own values in a list of keys', async (t) => {
+  const listsIn = async (sql) =>
+    (await db.explain(sql)).steps.flatMap((step) => step.sql.match(/(?<=k IN \()[^)]*/g) ?? []).sort();
+  for (const start of ['SELECT * FROM t', 'SELECT SUM(x) FROM t', 'UPDATE t SET n = 1', 'DELETE FROM t']) {
+    t.same(await listsIn(`${start} WHERE k IN (1,2,'5',-1,6,9)`), ['-1', "1, '5', 9", '2, 6'], start);
+    t.same(new Set(await listsIn(`${start} WHERE k IN (1,2,x)`)), new Set(['1,2,x']));
+  }
+
+  const names = ['ann', 'Bob', 'ÉVA', 'dan', 'eve', 'fay', 'gus', 'hal'];
+  for (const pool of [db, unsplit]) {
+    await pool.query('CREATE TABLE named (k VARCHAR(9) PRIMARY KEY, n INT DEFAULT 0) COLLATE utf8mb4_unicode_ci');
+    await pool.query('INSERT INTO named (k) VALUES ?', [names.map((name) => [name])]);
+  }
+  const asked = ['ANN', 'bob ', 'eva', 'nobody', 'hal', 'Hal', 'gus'];
+  const where = `WHERE k IN (${asked.map(() => '?')})`;
+  const { steps } = await db.explain(`DELETE FROM named ${where}`, asked);
+  t.equal(steps.flatMap(({ sql }) => sql.match(/'[^']*'/g)).length, asked.length);
+  for (const via of ['query', 'execute']) {
+    const [found, wanted] = await Promise.all(
+      [db, unsplit].map(async (pool) => {
+        await pool[via](`UPDATE named SET n = n + 1 ${where}`, asked);
+        return (await pool[via](`SELECT * FROM named ${where} ORDER BY k`, asked))[0];
+      }),
+    );
+    t.same([found, found.length], [wanted, 5], via);
   }
 });
 

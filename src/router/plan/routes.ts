@@ -95,6 +95,14 @@ export function keysIn(list: readonly Expr[], { type }: ShardKey, values: Consta
   return keys;
 }
 
+/** Where the rows are whose shard key equals a value that the statement lists. Undefined if only MySQL can tell. */
+export function shardOfValue(routes: Routes, ref: Ref, value: Expr, constants: Constants): number | undefined {
+  const { key } = ref.table;
+  if (!key || key.isWeighed) return routes.homes?.get(ref)?.get(value);
+  const matched = matchedKey(key.type, value, constants);
+  return matched === undefined ? undefined : key.shardOf(matched);
+}
+
 function distinct(shards: number[]): number[] {
   return shards.length === 1 ? shards : [...new Set(shards)].sort((a, b) => a - b);
 }

@@ -48,7 +48,7 @@ export function planMerge(split: Split, { use, apart }: ReadOptions): MergeRead 
     if (only && !second && !relation.byKey) {
       const own = keyItems((term) => termSql(bound, term, splitter.prepared.rewriter.edits(bound, only.nodes)));
       const order = [...block.storedOrderEdits(columnSql), ...shortOrderEdits(block)];
-      const edits = [...block.starEdits(columnSql), own, ...order, limitEdit];
+      const edits = [...block.starEdits(columnSql), own, ...(only.narrowing ?? []), ...order, limitEdit];
       const sent = splitter.rest(bound, () => edits, only.nodes);
       return stepOf(split, { ...placeOf(branches), ...sent }, [relation]);
     }

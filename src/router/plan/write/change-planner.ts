@@ -10,6 +10,7 @@ import { type Edit, inserting, replacing } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
 import { type ShardTarget, singleTarget } from '../colocation.js';
 import { commandFor, type Write, writeOf } from '../command.js';
+import { ownValues } from '../own-values.js';
 import type { Prepared } from '../prepared.js';
 import { writtenRefs } from '../rewriter.js';
 import { routeOf, type Routes } from '../routes.js';
@@ -95,17 +96,20 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
       return send([writeOf(commandFor(bound, prepared, single), changes)]);
     }
     if (countsRows) refuseCounting();
+    const own = ownValues(analysis, bound, routes);
     const limit = sharedLimit?.count && newKeys.length === 0 ? Number(bound.text(sharedLimit.count)) : NaN;
     const inTurn = sharedLimit && limit >= 0 && shards.length > 1 && inPlace(routes, shards);
     if (inTurn) {
-      const writes = inTurn.map((target) => writeOn(target, [replacing(sharedLimit, '')]));
+      const writes = inTurn.map((target) => writeOn(target, [...own(target.nodes), replacing(sharedLimit, '')]));
       return { ...send(writes), limit: Math.min(limit, Number.MAX_SAFE_INTEGER) };
     }
     const targets = shards.length > 1 && oneShardOnly ? undefined : inPlace(routes, shards);
     const { lookups = [], idCount = 0 } = (shards.length > 1 && idLookups?.(bound.values, shards, 'shard')) || {};
     if (lookups.length === 0 || !root.where) {
       // Written out, the statements for one source can travel together.
-      return targets ? send(targets.map((target) => writeOn(target, shards.length > 1 ? [] : undefined))) : keyed();
+      return targets
+        ? send(targets.map((target) => writeOn(target, shards.length > 1 ? own(target.nodes) : undefined)))
+        : keyed();
     }
 
     const possible = targets ?? shards.flatMap((shard) => inPlace(routes, [shard]) ?? []);

@@ -6,7 +6,7 @@ import { constantOf } from '../../../sql/constant-of.js';
 import { conjuncts, unwrap } from '../../../sql/walk.js';
 import type { Resolved } from '../../analysis.js';
 import { matchedKey } from '../../pruning.js';
-import type { Routes } from '../../routes.js';
+import { type Routes, shardOfValue } from '../../routes.js';
 import { type Block, isConstant, type SortTerm } from './block.js';
 import type { Placement } from './colocation.js';
 import { schemaOf } from './from-clause.js';
@@ -64,7 +64,7 @@ export function splitKeyList(
     const matched = matchedKey(type, operand, constants);
     if (matched === undefined) return undefined;
     const sql = type.family === 'integer' ? String(matched) : quoteValue(constantOf(operand, constants) ?? null);
-    listed.push({ sql, home: router?.isWeighed ? routes.homes?.get(anchor)?.get(operand) : router?.shardOf(matched) });
+    listed.push({ sql, home: router && shardOfValue(routes, anchor, operand, constants) });
   }
   const column = columnSql(subject);
   return (shard) => {

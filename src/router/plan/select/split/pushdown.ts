@@ -7,6 +7,7 @@ import { type Edit, replacing } from '../../../sql/splice.js';
 import { walk } from '../../../sql/walk.js';
 import { isSameColumn, type Ref, type Resolved } from '../../analysis.js';
 import { locksOf, lockSql } from '../../lock.js';
+import { ownValues } from '../../own-values.js';
 import type { Prepared } from '../../prepared.js';
 import type { Routes } from '../../routes.js';
 import { slotText } from '../../slots.js';
@@ -134,6 +135,7 @@ export class Pushdown {
     const tail = reductionSql(bound, this.block, reduction, common, perKey && rowsPerKey);
     const head = hintedSelect(statement, select);
     const ctes = ctesIn(analysis, [from, where]);
+    const ownValuesOn = ownValues(analysis, bound, routes);
     const branches = placement.targets.flatMap((target) => {
       const sent = joins?.flatMap((each) => sentEdits(each, target.shard));
       const edits = sent ? complete(sent, target.nodes) : [...rewriter.edits(bound, target.nodes)];
@@ -143,12 +145,13 @@ export class Pushdown {
       const lock = lockSql(this.#locks, (name) =>
         this.block.tables.some((ref) => ref.alias === name && !target.nodes.get(ref)?.ownRows),
       );
+      const narrowing = ownValuesOn(target.nodes);
       const variants = perKey
         ? perKey(target.shard).map((text) => [...edits, replacing(list.condition, text)])
-        : [edits];
+        : [[...edits, ...narrowing]];
       return variants.map((all) => {
         const rest = ` FROM ${tables}${where ? ` WHERE ${bound.text(where, all)}` : ''}${tail}${lock}`;
-        return { ...target, select: (items: string) => `${head} ${items}${rest}` };
+        return { ...target, narrowing, select: (items: string) => `${head} ${items}${rest}` };
       });
     });
 

@@ -80,6 +80,8 @@ export interface RelationColumn {
 /** One SELECT on one shard. */
 export interface Branch extends Target {
   readonly shard: number;
+  /** Leaves its own values in a list of shard keys. `select` makes these edits itself. */
+  readonly narrowing?: readonly Edit[];
   /** Only a relation with links takes a `condition`. */
   select(list: string, condition?: string): string;
 }
