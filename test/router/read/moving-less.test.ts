@@ -175,6 +175,20 @@ await t.test('exact sums and counts are finished without a temporary table', asy
   t.notSame(await made(), before);
 });
 
+await t.test('MIN and MAX look only at the ends of an index', async (t) => {
+  for (const sql of [
+    'SELECT MIN(id), COALESCE(MAX(id), 0) + 1 FROM orders',
+    'SELECT MIN(note), MAX(total), MAX(id + 1) FROM orders WHERE id < 0',
+    'SELECT MAX(placed) FROM orders WHERE id < 0 GROUP BY 1 + 1',
+    'SELECT MAX(id) FROM orders WHERE id = 7 HAVING MIN(id) > 0',
+  ])
+    await agrees(t, shop, sql);
+  const { steps } = await shop.db.explain('SELECT MAX(id) FROM orders');
+  const database = new URL(Object.values(shop.config.sources)[0]).pathname.slice(1);
+  const plan = await servers[0].query(`EXPLAIN FORMAT = TRADITIONAL ${steps[0].sql}`, [], database);
+  t.same(new Set(plan.map(({ Extra }) => Extra)), new Set(['Select tables optimized away']));
+});
+
 await t.test('keys narrow a table however many they are', async (t) => {
   const sql = 'SELECT o.id, u.name FROM users u JOIN orders o ON o.id = u.user_id';
   const { steps } = await guarded.db.explain(sql);

@@ -132,7 +132,10 @@ export class Pushdown {
     const reduction: Reduction = perKey
       ? { partials: [], top: [{ column: list.subject, descending: top[0]?.descending === true }, ...top] }
       : this.#reduction;
-    const tail = reductionSql(bound, this.block, reduction, common, perKey && rowsPerKey);
+    const areExtremes = reduction.partials.every(({ call }) => /^M(IN|AX)$/.test(call.name));
+    const ignoresNulls =
+      areExtremes && reduction.partials.length > 0 && this.#copies.length + select.groupBy.length === 0;
+    const tail = reductionSql(bound, this.block, { ...reduction, ignoresNulls }, common, perKey && rowsPerKey);
     const head = hintedSelect(statement, select);
     const ctes = ctesIn(analysis, [from, where]);
     const ownValuesOn = ownValues(analysis, bound, routes);

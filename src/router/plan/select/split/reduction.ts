@@ -29,6 +29,8 @@ export interface Reduction {
   readonly bytewise?: boolean;
   /** Whether any one row will do. */
   readonly oneRow?: boolean;
+  /** Whether only MIN and MAX read the rows. A test for an empty shard would then turn a look at an index's end into a scan. */
+  readonly ignoresNulls?: boolean;
 }
 
 const none: Reduction = { partials: [] };
@@ -136,7 +138,7 @@ export function aggregatesOnly(term: Term | undefined): Term | undefined {
 export function reductionSql(
   bound: Bound,
   block: Block,
-  { groupBy, having, top, bytewise, oneRow }: Reduction,
+  { groupBy, having, top, bytewise, oneRow, ignoresNulls }: Reduction,
   edits: readonly Edit[],
   maxRows?: number,
 ): string {
@@ -151,7 +153,7 @@ export function reductionSql(
     sql += ` GROUP BY ${[...groupBy.map(sqlOf), ...digests].join(', ')}`;
   }
   // An empty shard would give a row of NULLs.
-  if (groupBy?.length === 0) sql += ` HAVING ${hasRowsSql}`;
+  if (groupBy?.length === 0 && !ignoresNulls) sql += ` HAVING ${hasRowsSql}`;
   if (having) sql += ` HAVING ${sqlOf(having)}`;
   const bounds = top && boundsOf(bound, block.query?.limit);
   if (!top || bounds?.end === undefined) return groupBy?.length ? `${sql} ORDER BY NULL` : sql;
