@@ -51,6 +51,15 @@ t.test('each shard is asked only for its own values in a list of keys', async (t
     t.same(new Set(await listsIn(`${start} WHERE k IN (1,2,x)`)), new Set(['1,2,x']));
   }
 
+  for (const [condition, own] of [
+    ['(x, k) IN ((4,0),(NULL,1),(1,3),(9,4))', '(x, k) IN ((4,0), (9,4))'],
+    ['(k = 0 AND x = 4)OR 1 = k || k <=> 4 OR k IN (3)', '(k = 0 AND x = 4) OR k <=> 4'],
+  ]) {
+    t.equal((await db.explain(`DELETE FROM t WHERE ${condition}`)).steps[0].sql.split('WHERE')[1].trim(), own);
+    const sql = `SELECT k, x FROM t WHERE ${condition} ORDER BY k`;
+    t.same((await db.query(sql))[0], (await unsplit.query(sql))[0]);
+  }
+
   const names = ['ann', 'Bob', 'ÉVA', 'dan', 'eve', 'fay', 'gus', 'hal'];
   for (const pool of [db, unsplit]) {
     await pool.query('CREATE TABLE named (k VARCHAR(9) PRIMARY KEY, n INT DEFAULT 0) COLLATE utf8mb4_unicode_ci');

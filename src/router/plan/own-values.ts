@@ -5,13 +5,23 @@ import type { Bound } from '../sql/bound.js';
 import { constantOf } from '../sql/constant-of.js';
 import { needsItsType } from '../sql/parameters-as-text.js';
 import type { Edit } from '../sql/splice.js';
-import { conjuncts, unwrap } from '../sql/walk.js';
-import type { Analysis, Ref } from './analysis.js';
+import { conjuncts, findAll, unwrap } from '../sql/walk.js';
+import { type Analysis, isSameColumn, type Ref } from './analysis.js';
+import { demand } from './pruning.js';
 import { shardOfValue, type Routes } from './routes.js';
 
+/** Alternatives that each allow one value of the shard key. */
+interface Choice {
+  readonly items: readonly Expr[];
+  readonly keys: readonly Expr[];
+  /** What stands between two items, and what may stand at either end. */
+  readonly between: string;
+  readonly beside: string;
+}
+
 /**
- * Gives the edits that leave each node only its own values in `shard key IN (...)`. No row there has any of the others,
- * but each would cost a search, and in a write the lock on a gap.
+ * Gives the edits that leave each node only its own values in `shard key IN (...)`, or its own sides of an OR. No row there
+ * has any of the others, but each would cost a search, and in a write the lock on a gap.
  */
 export function ownValues(analysis: Analysis, bound: Bound, routes: Routes): (nodes: ReadonlyMap<Ref, Node>) => Edit[] {
   // Whether a long number in quotes is compared exactly can depend on what else is in the list.
@@ -19,29 +29,49 @@ export function ownValues(analysis: Analysis, bound: Bound, routes: Routes): (no
   const lists = analysis.refs.flatMap((ref) => {
     const { key } = ref.table;
     if (!key?.exact || key.type.family === 'date' || (routes.get(ref)?.length ?? 0) < 2) return [];
-    return ref.conditions.flatMap(conjuncts).flatMap((wrapped) => {
-      const condition = unwrap(wrapped);
-      const [subject, ...values] =
-        condition.kind === 'operation' && condition.operator === 'IN' ? condition.operands : [];
-      const tested = subject && analysis.resolve(unwrap(subject));
-      if (tested?.ref !== ref || tested.column !== key.column || !values.every(comparesAlone)) return [];
-      const byShard = groupBy(values, (value) => shardOfValue(routes, ref, value, bound.values));
-      return byShard.has(undefined) ? [] : { ref, values, byShard };
+    const isKey = (expr: Expr): boolean => isSameColumn(analysis.resolve(expr), { ref, column: key.column });
+    return ref.conditions.flatMap(conjuncts).flatMap((condition) => {
+      const choice = choiceIn(unwrap(condition), isKey);
+      if (!choice?.keys.every(comparesAlone)) return [];
+      const shards = choice.keys.map((value) => shardOfValue(routes, ref, value, bound.values));
+      let at = 0;
+      return shards.includes(undefined) ? [] : { ref, choice, byShard: groupBy(choice.items, () => shards[at++]) };
     });
   });
   return (nodes) =>
-    lists.flatMap(({ ref, values, byShard }) => {
+    lists.flatMap(({ ref, choice, byShard }) => {
       const shard = ref.table.nodes.findIndex((node) => node === nodes.get(ref));
-      return shard < 0 ? [] : keeping(byShard.get(shard) ?? values.slice(0, 1), values);
+      return shard < 0 ? [] : keeping(byShard.get(shard) ?? choice.items.slice(0, 1), choice);
     });
 }
 
-/** Cuts out what lies around the kept values, so that a `?` among them stays one. */
-function keeping(kept: readonly Expr[], all: readonly Expr[]): Edit[] {
-  const starts = [all[0]?.start, ...kept.map(({ end }) => end)];
-  const ends = [...kept.map(({ start }) => start), all.at(-1)?.end];
+function choiceIn(condition: Expr, isKey: (expr: Expr) => boolean): Choice | undefined {
+  if (condition.kind !== 'operation') return undefined;
+  const { operator, operands } = condition;
+  const keysIn = (expr: Expr): readonly Expr[] => {
+    const demanded = demand(expr, isKey);
+    return demanded?.kind === 'values' ? demanded.values : [];
+  };
+  if (operator !== 'IN' && operator !== 'OR') return undefined;
+  const choice =
+    operator === 'IN'
+      ? { items: operands.slice(1), keys: keysIn(condition), between: ', ', beside: '' }
+      : {
+          items: operands,
+          keys: operands.map(keysIn).flatMap((keys) => (keys.length === 1 ? keys : [])),
+          between: ' OR ',
+          beside: ' ',
+        };
+  // A subquery has edits of its own.
+  return choice.keys.length === choice.items.length && findAll(condition, 'query').length === 0 ? choice : undefined;
+}
+
+/** Cuts out what lies around the kept items, so that a `?` among them stays one. */
+function keeping(kept: readonly Expr[], { items, between, beside }: Choice): Edit[] {
+  const starts = [items[0]?.start, ...kept.map(({ end }) => end)];
+  const ends = [...kept.map(({ start }) => start), items.at(-1)?.end];
   return starts.flatMap((start = 0, at) => {
     const end = ends[at] ?? start;
-    return end > start ? { start, end, text: at === 0 || at === kept.length ? '' : ', ' } : [];
+    return end > start ? { start, end, text: at === 0 || at === kept.length ? beside : between } : [];
   });
 }

@@ -69,7 +69,8 @@ function equatedBy(analysis: Analysis, wrapped: Expr, column: Resolved): Resolve
   return parts.reduce((common, part) => common.filter((a) => part.some((b) => isSameColumn(a, b))));
 }
 
-function demand(wrapped: Expr, isTarget: (expr: Expr) => boolean): Constraint | undefined {
+/** What one condition demands of the expression that `isTarget` knows. */
+export function demand(wrapped: Expr, isTarget: (expr: Expr) => boolean): Constraint | undefined {
   const condition = unwrap(wrapped);
   if (condition.kind !== 'operation') return undefined;
   const { operator, operands } = condition;
