@@ -1,6 +1,7 @@
 import type { Flavor } from '../../../../mysql/flavor.js';
 import type { ColumnSchema } from '../../../../mysql/schema.js';
 import { hasRowsSql } from '../../../../mysql/select-habits.js';
+import { isAccepted } from '../../../catalog/key-definition.js';
 import type { Expr, Limit } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
 import { constantOf } from '../../../sql/constant-of.js';
@@ -150,7 +151,7 @@ export function reductionSql(
     // Sorting looks only at the start of a long value, while DISTINCT looks at all of it.
     const whole = columns.filter(({ column }) => isLong(column) || (bytewise && column.collation));
     const digests = having || top ? [] : whole.map((column) => `SHA2(${columnSql(column)}, 256)`);
-    sql += ` GROUP BY ${[...groupBy.map(sqlOf), ...digests].join(', ')}`;
+    sql += ` GROUP BY ${[...inOrderOf(top, groupBy).map(sqlOf), ...digests].join(', ')}`;
   }
   // An empty shard would give a row of NULLs.
   if (groupBy?.length === 0 && !ignoresNulls) sql += ` HAVING ${hasRowsSql}`;
@@ -159,6 +160,23 @@ export function reductionSql(
   if (!top || bounds?.end === undefined) return groupBy?.length ? `${sql} ORDER BY NULL` : sql;
   const order = top.map((term) => sqlOf(term) + (term.descending ? ' DESC' : '')).join(', ');
   return `${sql}${order && ` ORDER BY ${order}`} LIMIT ${maxRows ?? bounds.end}`;
+}
+
+/**
+ * Terms that make the same groups, and begin as the order does, so that a shard can follow an index and stop at its LIMIT.
+ * Beside a table's primary key, its other columns change no group, unless the key may repeat across shards.
+ */
+function inOrderOf(order: readonly Term[] = [], groups: readonly Term[]): readonly Term[] {
+  const keyOf = ({ column: origin }: Term): Term[] =>
+    origin && !origin.ref.view && !isAccepted(origin.ref.table, { name: 'PRIMARY' })
+      ? schemaOf(origin.ref).primaryKey.map((column) => ({ column: { ...origin, column } }))
+      : [];
+  const followsKey = (term: Term): boolean => {
+    const key = keyOf(term);
+    return key.length > 0 && !isAmong(term, key) && key.every((part) => isAmong(part, groups));
+  };
+  if (order.length === 0 || !order.every((term) => isAmong(term, groups))) return groups;
+  return [...order, ...groups.filter((term) => !isAmong(term, order) && !followsKey(term))];
 }
 
 /** Grouping could change a value of another type, or take two for one. */
