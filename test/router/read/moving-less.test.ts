@@ -52,6 +52,31 @@ await t.test('few rows move', async (t) => {
   }
 });
 
+await t.test('a subquery of few rows narrows the table that is compared with it', async (t) => {
+  for (const condition of [
+    'user_id = (SELECT user_id FROM users ORDER BY name DESC LIMIT 1, 1)',
+    '(SELECT shop_id FROM shops WHERE shop_id = 3) = user_id',
+    'id = (SELECT shop_id FROM shops WHERE title = 0x00 LIMIT 1)',
+    'id IN (SELECT id FROM (SELECT id FROM orders ORDER BY total, id LIMIT 2) t)',
+    'id IN (SELECT * FROM (SELECT id AS last FROM orders ORDER BY id DESC LIMIT 2) t)',
+  ]) {
+    const sql = `SELECT id, total FROM orders WHERE ${condition} ORDER BY id`;
+    for (const via of ['query', 'execute', 'transaction']) await agrees(t, guarded, sql, via);
+  }
+  const several = 'SELECT id FROM orders WHERE user_id = (SELECT user_id FROM users ORDER BY user_id DESC LIMIT 2)';
+  await t.rejects(shop.db.query(several), { code: 'ER_SUBQUERY_NO_1_ROW' });
+});
+
+await t.test('a shard groups the first distinct rows in their order, which an index may have', async (t) => {
+  const sql = `SELECT DISTINCT o.id, o.note, o.placed FROM orders o JOIN items i ON i.order_id = o.id AND i.user_id = o.user_id
+    ORDER BY o.placed, o.id LIMIT 5`;
+  t.match((await shop.db.explain(sql)).steps[0].sql, 'GROUP BY `o`.`placed`, `o`.`id`, `o`.`note` ORDER BY');
+  await agrees(t, shop, sql);
+  const keyed = 'SELECT DISTINCT shop_id, land, title FROM shops ORDER BY title LIMIT 2';
+  t.match((await shop.db.explain(keyed)).steps[0].sql, 'GROUP BY `shops`.`title`, `shops`.`shop_id` ORDER BY');
+  await agrees(t, shop, keyed);
+});
+
 await t.test('in a transaction', async (t) => {
   const sent = `SELECT s.title, SUM(o.total * s.shop_id) AS sales FROM orders o JOIN shops s USING (shop_id)
     GROUP BY 1 ORDER BY 1`;

@@ -3,7 +3,7 @@ import type { ColumnSchema } from '../../../../mysql/schema.js';
 import { keyTypeOf } from '../../../catalog/key-type.js';
 import type { ShardKey } from '../../../catalog/shard-key.js';
 import { nodeAt } from '../../../catalog/table.js';
-import type { Expr, FunctionCall, LockClause, Query, Select, Span } from '../../../sql/ast.js';
+import type { Expr, FunctionCall, Limit, LockClause, Query, Select, Span } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
 import { isList } from '../../../sql/portable.js';
 import { type Edit, replacing } from '../../../sql/splice.js';
@@ -19,6 +19,7 @@ import { hintedSelect } from './hints.js';
 import { linkedColumns } from './links.js';
 import { computed } from './output-type.js';
 import { combinePartials } from './partial-aggregates.js';
+import { boundsOf } from './reduction.js';
 import {
   type Branch,
   columnSql,
@@ -109,7 +110,7 @@ export class GatheredTable {
       narrowed: this.isFiltered,
       locks: this.#lockSql(true) !== '',
       span: ref.node,
-      links: this.#links,
+      links: this.#links.filter(({ other: { limit } }) => !limit || keepsOneRow(call.bound, limit)),
       order: sorts ? this.#order : [],
       retyped: losesRollupLists(ref),
       edits: (place) => [
@@ -173,7 +174,7 @@ export class GatheredTable {
       onSource: isByKey ? undefined : { alias: this.#alias, tail: groupBy(terms) },
       branches: this.#branches(bound, shards, groups.settled, groupBy(shardTerms)),
       size: { rows: most, all: Math.min(all, most) },
-      links: this.#links.filter(({ column }) => columns.includes(column)),
+      links: whole.links.filter(({ column }) => columns.includes(column)),
       order: [],
       edits: (place) => [
         ...whole.edits(place),
@@ -226,6 +227,11 @@ export class GatheredTable {
   #lockSql(isReal: boolean): string {
     return lockSql(this.#locks, (name) => isReal && name === this.#ref.alias);
   }
+}
+
+function keepsOneRow(bound: Bound, limit: Limit): boolean {
+  const { start = 0, end = Infinity } = boundsOf(bound, limit) ?? {};
+  return end - start <= 1;
 }
 
 function scoreName({ start }: FunctionCall): string {

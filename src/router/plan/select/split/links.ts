@@ -1,13 +1,16 @@
-import type { Expr, Select } from '../../../sql/ast.js';
+import { sameName } from '../../../../mysql/quote.js';
+import { isAccepted } from '../../../catalog/key-definition.js';
+import type { Expr, Query, Select } from '../../../sql/ast.js';
 import { contains, isAggregate } from '../../../sql/portable.js';
 import { conjuncts, findAll, isInside, unwrap } from '../../../sql/walk.js';
 import { type Analysis, isSameColumn, type Resolved } from '../../analysis.js';
 import { comparable, equalColumns } from '../../pruning.js';
 import { Block } from './block.js';
-import { factorsOf } from './from-clause.js';
+import { factorsOf, schemaOf } from './from-clause.js';
+import type { Linked } from './relation.js';
 
 /** The columns of other tables in which a row's value of `target` must occur, for the row to matter. */
-export function linkedColumns(analysis: Analysis, target: Resolved): Resolved[] {
+export function linkedColumns(analysis: Analysis, target: Resolved): Linked[] {
   const equal = equalColumns(analysis, target);
   const nested = equal.flatMap((column) =>
     column.ref.conditions.flatMap(conjuncts).flatMap((condition) => matchedInside(analysis, condition, column) ?? []),
@@ -16,7 +19,7 @@ export function linkedColumns(analysis: Analysis, target: Resolved): Resolved[] 
 }
 
 /** The column of a subquery or derived table that a condition matches `subject` with. */
-function matchedInside(analysis: Analysis, condition: Expr, subject: Resolved): Resolved | undefined {
+function matchedInside(analysis: Analysis, condition: Expr, subject: Resolved): Linked | undefined {
   const isSubject = (expr: Expr): boolean => isSameColumn(analysis.resolve(unwrap(expr)), subject);
   const otherSide = (wrapped: Expr): Expr | undefined => {
     const test = unwrap(wrapped);
@@ -28,10 +31,8 @@ function matchedInside(analysis: Analysis, condition: Expr, subject: Resolved): 
   const test = unwrap(condition);
   if (test.kind !== 'operation') return undefined;
   const [first, second, more] = test.operands;
-  if (test.operator === 'IN' && first && second?.kind === 'subquery' && !more && isSubject(first)) {
-    const block = Block.ofQuery(analysis, second.query);
-    return block?.outputs[0] && block.outputTerm(block.outputs[0])?.column;
-  }
+  if (test.operator === 'IN' && first && second?.kind === 'subquery' && !more && isSubject(first))
+    return selectedBy(analysis, second.query);
   if (test.operator === 'EXISTS' && first?.kind === 'subquery') {
     const { body } = first.query;
     // With an aggregate it has a row even when nothing matches.
@@ -40,7 +41,48 @@ function matchedInside(analysis: Analysis, condition: Expr, subject: Resolved): 
     return others.map((other) => analysis.resolve(other)).find((other) => other !== undefined);
   }
   const other = otherSide(test);
+  if (other?.kind === 'subquery') return scalarOf(analysis, other.query);
   return other && behindDerived(analysis, other, subject.ref.owner as Select);
+}
+
+/** The real column whose values a query gives as its first, or under `name`. */
+function selectedBy(analysis: Analysis, query: Query, name?: string): Resolved | undefined {
+  const block = Block.ofQuery(analysis, query);
+  if (block) {
+    const [output] = name === undefined ? block.outputs : block.outputsNamed(name);
+    return output && block.outputTerm(output)?.column;
+  }
+  const { body } = query;
+  if (body.kind !== 'select' || body.from?.kind !== 'derived' || body.from.columns) return undefined;
+  const [item] = name === undefined ? body.items : [];
+  const expr = item && unwrap(item.expr);
+  if (expr?.kind !== 'column' || (expr.table && expr.table.value !== body.from.alias?.value)) return undefined;
+  return selectedBy(analysis, body.from.query, expr.name === '*' ? undefined : expr.name);
+}
+
+/** Only where it has one row at most. More are an error, which a server may miss once no row is left to compare. */
+function scalarOf(analysis: Analysis, query: Query): Linked | undefined {
+  const column = selectedBy(analysis, query);
+  if (!column || fixesUniqueKey(analysis, query)) return column;
+  return query.limit && { ...column, limit: query.limit };
+}
+
+function fixesUniqueKey(analysis: Analysis, query: Query): boolean {
+  const block = Block.ofQuery(analysis, query);
+  const [ref, joined] = block?.tables ?? [];
+  if (!block || !ref || joined || ref.view || block.grouped) return false;
+  const fixed = conjuncts(block.select.where).flatMap((wrapped) => {
+    const test = unwrap(wrapped);
+    const [left, right] = test.kind === 'operation' && test.operator === '=' ? test.operands.map(unwrap) : [];
+    const found = left && (right?.kind === 'literal' || right?.kind === 'param') && analysis.resolve(left);
+    return found && found.ref === ref ? found.column.name : [];
+  });
+  return schemaOf(ref).indexes.some(
+    (index) =>
+      index.unique &&
+      !isAccepted(ref.table, index) &&
+      index.parts.every(({ column }) => fixed.some((name) => sameName(name, column))),
+  );
 }
 
 /** The real column that `d.a` is, where `d` is a derived table of `select`. */
@@ -48,7 +90,5 @@ function behindDerived(analysis: Analysis, expr: Expr, select: Select): Resolved
   if (expr.kind !== 'column' || !expr.table || expr.schema || !select.from) return undefined;
   const visible = findAll(select.from, 'join').find(({ on }) => isInside(expr, on)) ?? select.from;
   const derived = factorsOf(visible).find((from) => from.kind === 'derived' && from.alias?.value === expr.table?.value);
-  const block = derived?.kind === 'derived' && !derived.columns ? Block.ofQuery(analysis, derived.query) : undefined;
-  const [output] = block?.outputsNamed(expr.name) ?? [];
-  return output && block?.outputTerm(output)?.column;
+  return derived?.kind === 'derived' && !derived.columns ? selectedBy(analysis, derived.query, expr.name) : undefined;
 }

@@ -1,7 +1,7 @@
 import { quoteName } from '../../../../mysql/quote.js';
 import type { ColumnSchema } from '../../../../mysql/schema.js';
 import { survivesUnion, unionRedefines } from '../../../../mysql/select-habits.js';
-import type { Select, Span } from '../../../sql/ast.js';
+import type { Limit, Select, Span } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
 import type { Edit } from '../../../sql/splice.js';
 import type { Ref, Resolved } from '../../analysis.js';
@@ -54,9 +54,14 @@ export interface Relation {
   edits(place: string): Edit[];
 }
 
+export interface Linked extends Resolved {
+  /** Set if it is linked only in the calls where this keeps one row at most. */
+  readonly limit?: Limit | undefined;
+}
+
 export interface Link {
   readonly column: RelationColumn;
-  readonly other: Resolved;
+  readonly other: Linked;
   /** Whether an index begins with the column, and whether one row at most has each value. */
   readonly isIndexed: boolean;
   readonly isUnique: boolean;
