@@ -44,6 +44,7 @@ SELECT AVG(total), AVG(id), AVG(DISTINCT shop_id), SUM(DISTINCT total), ROUND(AV
 SELECT SUM(total / 7), AVG(total / 3), MAX(total / 7) * 7, SUM(total) / COUNT(*) FROM orders
 SELECT status, SUM(total / 7), AVG(id) * 100000 FROM orders GROUP BY status
 SELECT SUM(status), SUM(note), SUM(placed), AVG(placed), SUM(id > 7), SUM(NULL), SUM(1), SUM(1.5), MAX(1), MIN('a'), COUNT(NULL), AVG(NULL) FROM orders
+SELECT MAX(id), MIN(5), COUNT(DISTINCT 1), BIT_OR(1) FROM orders WHERE id < 0
 SELECT MIN(status), MAX(status), MIN(placed), MAX(note), MAX(CONCAT(note, id)), MIN(placed + INTERVAL 1 DAY), MAX(-id), MAX(id) - MIN(id) FROM orders
 SELECT STD(total), VARIANCE(id), STDDEV_SAMP(total), BIT_XOR(id), BIT_AND(id), BIT_OR(note) FROM orders
 SELECT /*+ SET_VAR(sql_mode = 0) */ COUNT(*), SUM(total), AVG(total), MIN(note), BIT_AND(id), BIT_OR(id), id, GROUP_CONCAT(id) FROM orders WHERE id < 0

@@ -132,9 +132,10 @@ export class Pushdown {
     const reduction: Reduction = perKey
       ? { partials: [], top: [{ column: list.subject, descending: top[0]?.descending === true }, ...top] }
       : this.#reduction;
-    const areExtremes = reduction.partials.every(({ call }) => /^M(IN|AX)$/.test(call.name));
+    // An aggregate of a constant has no parts, and would count an empty shard's row.
+    const extremes = reduction.partials.filter(({ call }) => /^M(IN|AX)$/.test(call.name)).length;
     const ignoresNulls =
-      areExtremes && reduction.partials.length > 0 && this.#copies.length + select.groupBy.length === 0;
+      extremes > 0 && extremes === this.block.aggregates.length && this.#copies.length + select.groupBy.length === 0;
     const tail = reductionSql(bound, this.block, { ...reduction, ignoresNulls }, common, perKey && rowsPerKey);
     const head = hintedSelect(statement, select);
     const ctes = ctesIn(analysis, [from, where]);
