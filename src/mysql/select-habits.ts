@@ -48,3 +48,8 @@ export function renamesInCte(flavor: Flavor | undefined, name: string): boolean 
 export function readsRangesAhead({ product }: Flavor): boolean {
   return product === 'mysql';
 }
+
+/** Whether ORDER_INDEX is understood. Without it, a table is sorted whole once the LIMIT is above its number of pages. */
+export function hasOrderIndexHint({ product }: Flavor): boolean {
+  return product === 'mysql';
+}
