@@ -281,6 +281,49 @@ await t.test('so do they in a subquery, and the statement around it locks no oth
   }
 });
 
+await t.test('a queue is read along its index, however long the backlog', async (t) => {
+  const { db, direct } = await openRouter(t, servers, { job: { shardKey: 'owner', shards: 2 } });
+  await db.query('CREATE TABLE job (id INT PRIMARY KEY, owner INT NOT NULL, due INT, KEY (due))');
+  await db.query('INSERT INTO job VALUES ?', [Array.from({ length: 2000 }, (_, id) => [id, id % 7, -id])]);
+  await db.query('ANALYZE TABLE job');
+  const scanned = async () => Number((await direct.a("SHOW GLOBAL STATUS LIKE 'Handler_read_rnd_next'"))[0].Value);
+  const take = async () => (await db.query('SELECT id FROM job ORDER BY due LIMIT 1 FOR UPDATE SKIP LOCKED'))[0];
+  await take();
+  const before = await scanned();
+  t.same(await take(), [{ id: 1999 }]);
+  t.ok((await scanned()) - before < 500, 'no shard is scanned', { skip: isMariaDb && 'MariaDB has no ORDER_INDEX' });
+});
+
+await t.test('a join that locks takes only the rows that match, as they are once it has them', async (t) => {
+  const { db } = await openRouter(t, servers, {
+    job: { shardKey: 'id', shards: 4 },
+    owner: { shardKey: 'id', shards: 2 },
+  });
+  await db.query('CREATE TABLE job (id INT PRIMARY KEY, owner INT)');
+  await db.query('CREATE TABLE owner (id INT PRIMARY KEY, n INT DEFAULT 0)');
+  await db.query('INSERT INTO job VALUES (1, 4), (2, 6)');
+  await db.query('INSERT INTO owner (id) VALUES ?', [Array.from({ length: 200 }, (_, id) => [id])]);
+  const free = async () => (await db.query('SELECT id FROM owner FOR UPDATE SKIP LOCKED'))[0].length;
+  for (const level of ['REPEATABLE READ', 'READ COMMITTED'])
+    for (const sql of [
+      'UPDATE job JOIN owner ON owner.id = job.owner SET n = n + 1 WHERE job.id = 1',
+      'UPDATE owner SET n = n + 1 WHERE id IN (SELECT owner FROM job WHERE id = 1)',
+      'SELECT n FROM owner JOIN job ON owner.id = job.owner WHERE job.id = 1 FOR UPDATE',
+    ]) {
+      const [rival, worker] = [await begin(t, db), await begin(t, db, `SET TRANSACTION ISOLATION LEVEL ${level}`)];
+      await worker.beginTransaction();
+      await rival.query('UPDATE job SET owner = owner + 1 WHERE id = 1');
+      const waiting = worker.query(sql);
+      await rival.commit();
+      await waiting;
+      t.equal(await free(), 199, `${level}: ${sql}`);
+      await worker.commit();
+      for (const each of [rival, worker]) each.release();
+    }
+  const [changed] = await db.query('SELECT id FROM owner WHERE n = 1 ORDER BY id');
+  t.same(changed, [{ id: 5 }, { id: 6 }, { id: 8 }, { id: 9 }]);
+});
+
 await t.test('a source that comes back without its half is reported, and reads go on', async (t) => {
   const { db, direct, open, config } = await openBank(t, { refreshIntervalMs: 1e6 });
   const { lostHalves } = db.runtime.snapshots;

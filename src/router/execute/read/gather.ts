@@ -70,10 +70,11 @@ export class Gathering implements Copies {
   async readSmall(): Promise<void> {
     const { inputs, locks } = this.#plan;
     const { shards, limits } = this.#execution;
+    // A try that finds too many rows keeps its locks, so the input on the fewest shards goes first.
     const untried = new Set(
       inputs
         .filter((input) => input.isSums || (input.suppliesKeys && !input.joinsSent))
-        .sort((a, b) => a.turn - b.turn),
+        .sort((a, b) => (locks && a.steps.length - b.steps.length) || a.turn - b.turn),
     );
     const maxRows = Math.min(thresholds.fewRows, limits.maxGatheredRows);
     // An input that only lends its keys gains nothing from being narrowed, unless it can pass that on.
@@ -92,8 +93,9 @@ export class Gathering implements Copies {
       const budget = new ByteBudget(Math.min(maxSmallBytes, limits.maxGatheredBytes), undefined);
       const options = { ...budget.options, format: 'text packets' as const };
       const textOf = (slot: Slot): string => this.textOf(slot, maxRows + 1);
-      const read = joined(await readAll<Buffer>(shards, next.steps, textOf, { options, locks }));
-      if (budget.exceeded || read.rows.length > maxRows) continue;
+      const isTooMany = (rows: number): boolean => budget.exceeded || rows > maxRows;
+      const read = joined(await readAll<Buffer>(shards, next.steps, textOf, { options, locks, isTooMany }));
+      if (isTooMany(read.rows.length)) continue;
       this.#smallLists.set(next, this.#keyLists(next));
       this.#small.set(next, read);
       if (next.isSums) this.#sums = sumsTable(next, read);

@@ -48,14 +48,22 @@ function endOfKeyword(sql: string): number {
   return select.start + 'SELECT'.length;
 }
 
+/** Steps that go one after another are left out once the rows so far are too many. */
 export function readAll<Rows>(
   shards: Shards,
   steps: readonly Step[],
   textOf: (slot: Slot) => string,
-  { options, locks }: { options: RowOptions | undefined; locks: boolean },
+  {
+    options,
+    locks,
+    isTooMany,
+  }: { options: RowOptions | undefined; locks: boolean; isTooMany?: (rows: number) => boolean },
 ): Promise<Batch<Rows>[]> {
+  let count = 0;
   const read = async ({ step }: { step: Step }): Promise<Batch<Rows>> => {
+    if (isTooMany?.(count)) return { rows: [], fields: [] };
     const [rows, fields] = await shards.read<Rows[]>(await commandOf(shards, step, textOf), options);
+    count += rows.length;
     return { rows, fields };
   };
   return inLockOrder(

@@ -41,12 +41,14 @@ export function planMoves(split: Split, options: ReadOptions): Moves {
   const canBatch = !locks && !options.noSnapshot;
   return {
     ...shipping,
-    suppliers: locks ? [] : suppliersOf(split, options, shipping),
+    // With locks, only a supplier that is copied keeps the keys that it gave: the last step uses those very rows.
+    suppliers: locks && !isApart ? [] : suppliersOf(split, options, shipping),
     batches: new Map(canBatch ? shipped.map((relation) => [relation, batchesOf(relation, relations, shipping)]) : []),
   };
 }
 
-function suppliersOf({ relations, care }: Split, options: ReadOptions, { shipped, turns }: Shipping): Relation[] {
+function suppliersOf({ relations, care }: Split, options: ReadOptions, shipping: Shipping): Relation[] {
+  const { shipped, turns, locks } = shipping;
   // A union has no indexes, so it gains from keys as much as what is shipped.
   const freeToCopy = !options.inTransaction && (options.use !== 'stream' || shipped.length > 0);
   const narrowable = relations.filter(
@@ -57,11 +59,14 @@ function suppliersOf({ relations, care }: Split, options: ReadOptions, { shipped
     (relation.narrowed || relation.links.length > 0) &&
     (shipped.includes(relation) || (canInline(relation, relation.branches, care) && !losesDates(relation, care))) &&
     (!options.sizes || relation.role?.kind === 'keys' || rowsOf(relation) <= estimateError * thresholds.fewRows);
+  // A supplier's locks are taken out of their order, which is worth it only if an index then spares others.
+  const gainsFrom = (user: Relation, supplier: Relation): boolean =>
+    matchesOf({ links: user.links.filter(({ isIndexed }) => isIndexed || !locks) }, relations, [supplier]).length > 0;
   // One that stays in place is worth narrowing too, if it passes that on.
   const users = new Set(narrowable);
   const supplying = new Set<Relation>();
   for (const user of users)
-    for (const relation of relations.filter((each) => canSupply(each) && matchesOf(user, relations, [each])[0])) {
+    for (const relation of relations.filter((each) => canSupply(each) && gainsFrom(user, each))) {
       supplying.add(relation);
       users.add(relation);
     }
