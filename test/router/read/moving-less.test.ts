@@ -77,6 +77,17 @@ await t.test('a shard groups the first distinct rows in their order, which an in
   await agrees(t, shop, keyed);
 });
 
+await t.test('the LIMIT of a UNION ALL cuts its sides', async (t) => {
+  for (const via of ['query', 'execute', 'transaction'])
+    await agrees(t, guarded, 'SELECT id > 0 FROM orders UNION ALL SELECT qty > 0 FROM items LIMIT 2, 3', via);
+  for (const sql of [
+    'SELECT shop_id > 0 FROM shops UNION ALL SELECT id < 0 FROM orders LIMIT 5, 4',
+    'SELECT id FROM orders UNION ALL SELECT qty FROM items ORDER BY 1 DESC LIMIT 3',
+    'SELECT id > 239 FROM orders UNION SELECT 1 FROM shops WHERE shop_id = 0 UNION ALL SELECT 5 FROM shops LIMIT 3',
+  ])
+    await agrees(t, shop, sql);
+});
+
 await t.test('in a transaction', async (t) => {
   const sent = `SELECT s.title, SUM(o.total * s.shop_id) AS sales FROM orders o JOIN shops s USING (shop_id)
     GROUP BY 1 ORDER BY 1`;

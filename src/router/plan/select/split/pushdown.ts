@@ -216,9 +216,9 @@ export class Pushdown {
 
   /** A guess at how many rows the shards give for so many joined ones. */
   #rowsOf(bound: Bound, joined: number, branches: number): number {
-    const { groupBy, top, oneRow } = this.#reduction;
+    const { groupBy, top, oneRow, limit = this.block.query?.limit } = this.#reduction;
     if (oneRow || groupBy?.length === 0) return branches;
-    const end = (top && boundsOf(bound, this.block.query?.limit)?.end) ?? Infinity;
+    const end = (top && boundsOf(bound, limit)?.end) ?? Infinity;
     return Math.min(end * branches, joined * (groupBy ? groupedShare : 1));
   }
 

@@ -2,7 +2,7 @@ import type { Flavor } from '../../../../mysql/flavor.js';
 import type { ColumnSchema } from '../../../../mysql/schema.js';
 import { hasRowsSql } from '../../../../mysql/select-habits.js';
 import { isAccepted } from '../../../catalog/key-definition.js';
-import type { Expr, Limit } from '../../../sql/ast.js';
+import type { Expr, Limit, QueryBody } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
 import { constantOf } from '../../../sql/constant-of.js';
 import { contains, isAggregate, isPortable, outermost } from '../../../sql/portable.js';
@@ -14,6 +14,7 @@ import { schemaOf } from './from-clause.js';
 import { type Partial, splitAggregates } from './partial-aggregates.js';
 import type { Reader } from './readers.js';
 import { columnSql, isLong } from './relation.js';
+import { showsRowOrder } from './row-order.js';
 
 /**
  * How a shard cuts its rows down. A group is sent as one of its rows and its partial aggregates, so that the
@@ -26,6 +27,8 @@ export interface Reduction {
   readonly having?: Term | undefined;
   /** Set when only each shard's first rows in this order can be among the statement's. */
   readonly top?: readonly SortTerm[] | undefined;
+  /** Cuts the `top` rows in place of the block's own LIMIT. */
+  readonly limit?: Limit;
   /** Whether texts that their collation calls equal stay apart, since another collation may compare them. */
   readonly bytewise?: boolean;
   /** Whether any one row will do. */
@@ -46,9 +49,21 @@ export function planReduction(block: Block, anchor: Ref, reader: Reader, flavor:
   const order = query?.limit && !query.limit.withTies && !block.windowed ? block.order : undefined;
   if (block.grouped) return partialGroups(block, anchor, order, flavor);
   if (block.windowed || select.having) return none;
+  const limit = unionLimitOf(block);
+  if (limit) return { ...none, top: [], limit };
   if (!select.distinct) return { ...none, top: order && untilUnique(block, order) };
   const items = itemTerms(block);
   return items && block.order?.every((term) => isAmong(term, items)) ? { ...none, groupBy: items, top: order } : none;
+}
+
+/** The LIMIT of a statement that is a UNION ALL in no order. It takes no more rows than that from this side. */
+function unionLimitOf({ analysis: { root }, select, query }: Block): Limit | undefined {
+  if (root.kind !== 'query' || root.orderBy.length > 0 || query || select.distinct) return undefined;
+  const holds = (body: QueryBody): boolean =>
+    body.kind === 'set-operation'
+      ? body.operator === 'UNION' && body.all && [body.left, body.right].some(holds)
+      : body === select;
+  return holds(root.body) && !showsRowOrder(root, []) ? root.limit : undefined;
 }
 
 function partialGroups(block: Block, anchor: Ref, order: readonly SortTerm[] | undefined, flavor: Flavor): Reduction {
@@ -139,7 +154,7 @@ export function aggregatesOnly(term: Term | undefined): Term | undefined {
 export function reductionSql(
   bound: Bound,
   block: Block,
-  { groupBy, having, top, bytewise, oneRow, ignoresNulls }: Reduction,
+  { groupBy, having, top, limit = block.query?.limit, bytewise, oneRow, ignoresNulls }: Reduction,
   edits: readonly Edit[],
   maxRows?: number,
 ): string {
@@ -156,7 +171,7 @@ export function reductionSql(
   // An empty shard would give a row of NULLs.
   if (groupBy?.length === 0 && !ignoresNulls) sql += ` HAVING ${hasRowsSql}`;
   if (having) sql += ` HAVING ${sqlOf(having)}`;
-  const bounds = top && boundsOf(bound, block.query?.limit);
+  const bounds = top && boundsOf(bound, limit);
   if (!top || bounds?.end === undefined) return groupBy?.length ? `${sql} ORDER BY NULL` : sql;
   const order = top.map((term) => sqlOf(term) + (term.descending ? ' DESC' : '')).join(', ');
   return `${sql}${order && ` ORDER BY ${order}`} LIMIT ${maxRows ?? bounds.end}`;
