@@ -291,7 +291,8 @@ await t.test('a queue is read along its index, however long the backlog', async 
   await take();
   const before = await scanned();
   t.same(await take(), [{ id: 1999 }]);
-  t.ok((await scanned()) - before < 500, 'no shard is scanned', { skip: isMariaDb && 'MariaDB has no ORDER_INDEX' });
+  // MariaDB has no ORDER_INDEX.
+  if (!isMariaDb) t.ok((await scanned()) - before < 500, 'no shard is scanned');
 });
 
 await t.test('a join that locks takes only the rows that match, as they are once it has them', async (t) => {

@@ -6,7 +6,7 @@ import { checkFamilies } from '../../../src/router/execute/family/family-upkeep.
 import { Runtime } from '../../../src/router/session/runtime.ts';
 import { clientOptions } from '../../support/dump.ts';
 import { programs } from '../../support/mysql.ts';
-import { run } from '../../support/processes.ts';
+import { eventually, run } from '../../support/processes.ts';
 import { comparing, openRouter, openUnsplit, refusal, startServers } from '../../support/router.ts';
 import { keyFaults } from '../keys/check-keys.ts';
 
@@ -265,7 +265,14 @@ t.test('a dump loads children before their parents, which may come through any r
     [true, false],
     'doctor finds a row that is astray',
   );
-  await doctor(config, true);
+  const mending = doctor(config, true);
+  // As a router's own look does, if it begins while the doctor waits.
+  await eventually(async () => {
+    const { orphans } = await recordOf(direct, 'order_lines');
+    return !orphans || orphans === 'unconfirmed';
+  });
+  await direct.a("UPDATE segmint_layouts SET version = version + 1 WHERE name = 'order_lines'");
+  await mending;
   t.same(await faults(direct), [], 'and mends it');
   t.notOk((await recordOf(direct, 'order_lines')).orphans, 'parents no longer look for orphans');
   t.same((await db.query('SELECT n FROM notes WHERE line_id = 1 ORDER BY n'))[0], [{ n: 1 }, { n: 9 }]);

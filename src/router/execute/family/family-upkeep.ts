@@ -1,4 +1,5 @@
 import { messageOf } from '../../../errors.js';
+import { again, retry } from '../../../retry.js';
 import { sleep } from '../../../waiting.js';
 import { type Child, descendantsOf, followsParent, isChild, keyToParent } from '../../catalog/family.js';
 import { leaseMs } from '../../fencing/freshness.js';
@@ -50,10 +51,11 @@ export async function checkFamilies(context: DdlContext, { mend }: { mend: boole
   const roots = [...tables.values()].filter((table) => !followsParent(table) || !tables.has(table.parent ?? ''));
   // Parents go first, since they take their children along.
   for (const child of roots.flatMap((root) => descendantsOf(tables, root))) {
-    const subject = `${child.name} (${child.link.columns.join(', ')})`;
+    const { name } = child;
+    const subject = `${name} (${child.link.columns.join(', ')})`;
     try {
       const { orphaned, misplaced } = await reuniteAll(ownExecution(context), child, { mend });
-      if (mend) await (orphaned > 0 ? allowOrphans(context.catalog, [child.name]) : unmark(context, child));
+      if (mend) await (orphaned > 0 ? allowOrphans(context.catalog, [name]) : unmarkNow(context, name));
       const isKnown = orphaned === 0 || child.orphans !== undefined;
       const counts = `values whose rows were on another shard than their parent: ${misplaced}; values that no parent has: ${orphaned}`;
       const detail = misplaced + orphaned === 0 ? `every row is with its parent in ${child.parent}` : counts;
@@ -71,19 +73,29 @@ export function ownExecution(context: DdlContext): Execution {
   return new Executor(context, shards, shards.layout);
 }
 
+/** Another look may take over meanwhile, and would end only after this had reported. It is given the time to. */
+function unmarkNow(context: DdlContext, name: string): Promise<void> {
+  return retry({ maxAttempts: 5, pauseMs: () => leaseMs }, async () => {
+    const table = (await context.catalog.refresh()).tables.get(name);
+    return table && isChild(table) ? unmark(context, table) : undefined;
+  });
+}
+
 /** Whoever makes an orphan after the second look has begun changes the record first, and so keeps the mark there. */
-async function unmark(context: DdlContext, child: Child): Promise<void> {
+async function unmark(context: DdlContext, child: Child): Promise<void | typeof again> {
   const { catalog } = context;
   const { name, version } = child;
   const isEnforced = keyToParent(child.schema, catalog.layout.tables.get(child.parent)) !== undefined;
   if (!child.orphans || !isEnforced || child.reshard || (await hasStrays(context, child))) return;
   const record = (await catalog.records.readAll()).get(name);
-  if (record?.version !== version || !(await catalog.records.replace({ ...record, orphans: 'unconfirmed' }))) return;
+  if (record?.version !== version || !(await catalog.records.replace({ ...record, orphans: 'unconfirmed' })))
+    return again;
   await sleep(leaseMs);
   const isInDdl = (await catalog.journal()).some(({ names }) => names.includes(name) || names.includes(child.parent));
-  if (!isInDdl && !(await hasStrays(context, child)))
-    await catalog.records.replace({ ...record, version: version + 1, orphans: undefined });
+  const isClean = !isInDdl && !(await hasStrays(context, child));
+  const hasLost = isClean && !(await catalog.records.replace({ ...record, version: version + 1, orphans: undefined }));
   await catalog.refresh();
+  return hasLost ? again : undefined;
 }
 
 async function hasStrays(context: DdlContext, child: Child): Promise<boolean> {
