@@ -27,6 +27,8 @@ function heldBytes(): number {
  */
 export function limitGarbage(): Pick<BudgetOptions, 'onTurnover' | 'collectGarbage'> {
   setFlagsFromString('--expose-gc');
+  // By the luck of its first collections, V8 may take a request's objects for long-lived, which costs gRPC a third of its rate.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   const collect = runInNewContext('gc') as () => void;
   process.nextTick(() => keptTicks.push(executionAsyncResource()));
   let leastBytes = 0;
