@@ -43,7 +43,8 @@ export function decodeRows(
   if (format === 'bytes') return rows.map((row) => cellsOf(row));
   if (format === 'text') return rows.map((row) => textsOf(row));
   const readers = columns.map(readerOf);
-  const arrays = rows.map((row) => valuesOf(row, (reader, at) => (readers[at] ?? readText)(reader, at)));
+  const read: CellReader<unknown> = (reader, at) => (readers[at] ?? readText)(reader, at);
+  const arrays = rows.map((row) => valuesOf(row, read));
   if (format === 'arrays') return arrays;
   return arrays.map((values) => Object.fromEntries(columns.map(({ facts }, at) => [facts.name, values[at]])));
 }

@@ -70,7 +70,8 @@ export class Fencing {
 
   /** Whether no reshard can have finished since the attempt's layout was read. If not, `checkRead` must ask. */
   trusts({ layout }: Attempt): boolean {
-    return layout === this.#known().layout && !this.#known().finishing && this.#cluster.catalog.unconfirmedMs < leaseMs;
+    const known = this.#known();
+    return layout === known.layout && !known.finishing && this.#cluster.catalog.unconfirmedMs < leaseMs;
   }
 
   /** Holds the statement back while the runner takes a lock, and gives it the layout to go on with. */

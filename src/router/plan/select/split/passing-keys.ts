@@ -1,8 +1,7 @@
 import type { Span } from '../../../sql/ast.js';
 import { isSameColumn, type Resolved } from '../../analysis.js';
 import type { Block, Term } from './block.js';
-import { aggregatesOnly, isAmong, type Reduction } from './reduction.js';
-import { isLong } from './relation.js';
+import { aggregatesOnly, isAmong, type Reduction, separatesGroups } from './reduction.js';
 import { isClosed } from './view.js';
 
 /**
@@ -30,8 +29,5 @@ export function passingKeysSql(
 
 function hasNoTies(block: Block, groups: readonly Term[]): boolean {
   const order = block.sortTerms(block.query?.orderBy ?? []) ?? [];
-  return (
-    groups.every((term) => term.column && !isLong(term.column.column) && isAmong(term, order)) &&
-    order.every((term) => isAmong(term, groups) || aggregatesOnly(term))
-  );
+  return separatesGroups(order, groups) && order.every((term) => isAmong(term, groups) || aggregatesOnly(term));
 }

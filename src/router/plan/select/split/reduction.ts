@@ -89,10 +89,12 @@ function partialGroups(block: Block, anchor: Ref, order: readonly SortTerm[] | u
 /** Then the first groups of all are among each shard's first, so none of their parts is cut off. */
 function ordersByGroup({ select, query }: Block, groups: readonly Term[], order: readonly Term[]): boolean {
   if (select.having || select.distinct || select.rollup || !query?.orderBy.length) return false;
-  return (
-    groups.every((term) => term.column && !isLong(term.column.column) && isAmong(term, order)) &&
-    order.every((term) => isAmong(term, groups))
-  );
+  return separatesGroups(order, groups) && order.every((term) => isAmong(term, groups));
+}
+
+/** Whether no two groups tie in the order. Sorting looks only at the start of a long value. */
+export function separatesGroups(order: readonly Term[], groups: readonly Term[]): boolean {
+  return groups.every((term) => term.column && !isLong(term.column.column) && isAmong(term, order));
 }
 
 /** Keeps enough rows whether or not MySQL heeds the block's GROUP BY. */
