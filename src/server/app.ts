@@ -7,6 +7,10 @@ import type { Service } from './service.js';
 
 const MAX_BODY_BYTES = 2 ** 20;
 
+function noCompiler(): never {
+  throw new Error('unreachable: httpApi sets its compilers');
+}
+
 /** Builds a node's Fastify instance. Listening and signals are the process's business. */
 export async function buildApp(service: Service, http: HttpServer): Promise<FastifyInstance> {
   // Fastify's own logger stays off, since it makes a child for each request.
@@ -14,6 +18,8 @@ export async function buildApp(service: Service, http: HttpServer): Promise<Fast
     serverFactory: (handler) => http.create(handler),
     bodyLimit: MAX_BODY_BYTES,
     return503OnClosing: false,
+    // The routes bring their own compilers, so Fastify need not load its.
+    schemaController: { compilersFactory: { buildValidator: noCompiler, buildSerializer: noCompiler } },
     // So that a tag that is too long gets its own error rather than a missing route.
     routerOptions: { maxParamLength: 16_384 },
     frameworkErrors: (error, _request, reply) => sendProblem(reply, toFailure(error, service)),

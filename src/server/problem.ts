@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http';
-import { Type } from 'typebox';
 import type { FastifyError, FastifyReply } from 'fastify';
 import { errorStatuses, SegmintError } from '../errors.js';
+import { Type } from './schema-types.js';
 import type { Service } from './service.js';
 
 const Problem = Type.Object({

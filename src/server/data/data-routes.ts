@@ -1,7 +1,7 @@
-import { Type } from 'typebox';
 import { SegmintError } from '../../errors.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { problemResponse, sendProblem, toFailure } from '../problem.js';
+import { Type } from '../schema-types.js';
 import type { Routes } from '../service.js';
 
 const bodyLimit = 16 * 2 ** 20;

@@ -1,10 +1,11 @@
-import { type TObject, Type } from 'typebox';
+import type { TObject } from 'typebox';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { MAX_BLOCK, MAX_IDS_PER_CALL, parseCount } from '../../limits.js';
 import { joinIds, type Range } from '../../range.js';
 import { toJson } from '../../to-json.js';
 import { IDS_PER_RANGE } from '../memory/budget.js';
 import { problemResponse } from '../problem.js';
+import { Type } from '../schema-types.js';
 import { sendIds } from '../send-ids.js';
 import type { Routes } from '../service.js';
 import { Id, TagParams } from './schemas.js';

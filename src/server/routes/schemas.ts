@@ -1,4 +1,4 @@
-import { Type } from 'typebox';
+import { Type } from '../schema-types.js';
 
 /** Sent as a decimal string. The handler's value is a bigint, which the serializer writes so. */
 export const Id = Type.Unsafe<bigint>(Type.String({ pattern: '^\\d+$', examples: ['1'] }));

@@ -1,6 +1,6 @@
-import { Type } from 'typebox';
 import { AUTOMATIC_TAG_PREFIX, MAX_IDS_PER_CALL, toId, toTag } from '../../limits.js';
 import { problemResponse } from '../problem.js';
+import { Type } from '../schema-types.js';
 import type { Routes } from '../service.js';
 import { Id, TagParams } from './schemas.js';
 
