@@ -211,7 +211,7 @@ await t.test('the packet reader gives the same payloads however they are cut, an
   for (let round = 0; round < fuzzRounds; round++) {
     const random = seeded(`reader ${round}`);
     const payloads = random.times(1, 6, () =>
-      Buffer.alloc(random.pick([0, 1, 4, 300, 5000, 70_000]), random.below(256)),
+      Buffer.alloc(random.pick([0, 1, 4, 300, 5000, 70_000, 200_000]), random.below(256)),
     );
     const whole = payloads.reduce((writer, payload) => writer.packet(payload), new PacketWriter()).take();
     const stream = Buffer.concat([whole, Buffer.from([0xfe, 0xff, 0xff, 0, 1, 2, 3])]);
@@ -223,7 +223,19 @@ await t.test('the packet reader gives the same payloads however they are cut, an
     const isSame = found.length === payloads.length && found.every((payload, at) => payload.equals(payloads[at]));
     if (!isSame || reader.heldBytes !== 7) t.fail(`round ${round}`);
   }
-  t.pass();
+  const full = 0xffffff;
+  for (const length of [full - 1, full, full + 1, 2 * full, 2 * full + 5]) {
+    const long = Buffer.alloc(length, 'of a length that no packet divides.');
+    const stream = new PacketWriter().packets([long, Buffer.from('next')]).take();
+    const [reader, found] = [new PacketReader(Infinity), []];
+    for (let at = 0; at < stream.length;) {
+      reader.push(stream.subarray(at, (at += 65_537)));
+      for (let payload; (payload = reader.next());) found.push(payload);
+      if (found.length === 0 && reader.heldBytes < at - 12) t.fail(`${length} bytes, at ${at}`);
+    }
+    t.ok(found[0].equals(long) && String(found[1]) === 'next' && reader.heldBytes === 0, `${length} bytes`);
+    t.equal(reader.sequence, Math.floor(length / full) + 1);
+  }
 });
 
 await t.test('mangled logins and commands get an answer or a close, and leave nothing behind', async (t) => {

@@ -1,11 +1,15 @@
 import { mysqlError } from '../errors.js';
+import { allocate } from './allocate.js';
 import { fullPacketBytes, headerBytes } from './constants.js';
 
 const nothing = Buffer.alloc(0);
 /** Shorter chunks are joined as they come, or a trickle would cost an object for each byte. */
 const shortChunkBytes = 2 ** 12;
+/** A packet is given room for all of it once so many bytes of it have come, and such a share. */
+const earnestBytes = 2 ** 17;
+const earnestShare = 1 / 8;
 
-/** Cuts a stream's chunks into payloads. It holds only bytes that have arrived, whatever a header promises. */
+/** Cuts a stream's chunks into payloads. A header alone takes no memory, whatever it promises. */
 export class PacketReader {
   /** The number of the last packet. */
   sequence = 0;
@@ -15,22 +19,29 @@ export class PacketReader {
   #at = 0;
   #later: Buffer[] = [];
   #laterBytes = 0;
-  /** The full packets of a payload that has not ended. */
-  #parts: Buffer[] = [];
+  /** A long payload is copied here as it comes. Joining its chunks, and then its packets, would take three times the room. */
+  #long: Buffer = nothing;
+  #longBytes = 0;
+  /** What the packet that is being copied lacks, and whether it ends the payload. */
+  #missingBytes = 0;
+  #isLastPacket = false;
 
   constructor(maxBytes: number) {
     this.maxBytes = maxBytes;
   }
 
   get heldBytes(): number {
-    return this.#unreadBytes() + this.#parts.length * fullPacketBytes;
+    return this.#unreadBytes() + this.#longBytes;
   }
 
   /** The most that it will hold once the payload that has begun is whole. */
   get promisedBytes(): number {
-    if (!this.#has(headerBytes)) return this.heldBytes;
-    const bytes = this.#chunk.readUIntLE(this.#at, 3);
-    const promised = bytes === fullPacketBytes ? Infinity : this.#parts.length * fullPacketBytes + bytes;
+    let promised = this.#isLastPacket ? this.#longBytes + this.#missingBytes : Infinity;
+    if (this.#missingBytes === 0) {
+      if (!this.#has(headerBytes)) return this.heldBytes;
+      const bytes = this.#chunk.readUIntLE(this.#at, 3);
+      promised = bytes === fullPacketBytes ? Infinity : this.#longBytes + bytes;
+    }
     return Math.max(this.heldBytes, Math.min(promised, this.maxBytes));
   }
 
@@ -48,16 +59,19 @@ export class PacketReader {
 
   /** Undefined until a whole payload has come. */
   next(): Buffer | undefined {
-    while (this.#has(headerBytes)) {
+    for (;;) {
+      if (this.#missingBytes > 0 && !this.#copyPacket()) return undefined;
+      if (this.#isLastPacket) return this.#takeLong();
+      if (!this.#has(headerBytes)) return undefined;
       const bytes = this.#chunk.readUIntLE(this.#at, 3);
-      if (this.#parts.length * fullPacketBytes + bytes > this.maxBytes)
+      if (this.#longBytes + bytes > this.maxBytes)
         throw mysqlError('ER_NET_PACKET_TOO_LARGE', "Got a packet bigger than 'max_allowed_packet' bytes");
-      if (!this.#has(headerBytes + bytes)) break;
-      const payload = this.#take(bytes);
-      if (bytes === fullPacketBytes) this.#parts.push(payload);
-      else return this.#parts.length === 0 ? payload : Buffer.concat([...this.#parts.splice(0), payload]);
+      if (this.#longBytes === 0) {
+        if (bytes < fullPacketBytes && this.#has(headerBytes + bytes)) return this.#take(bytes);
+        if (this.#unreadBytes() < Math.max(earnestBytes, bytes * earnestShare)) return undefined;
+      }
+      this.#beginPacket(bytes);
     }
-    return undefined;
   }
 
   /** Gives up the bytes that have not been read, for when TLS takes over the stream. */
@@ -85,7 +99,37 @@ export class PacketReader {
     return payload;
   }
 
-  /** Chunks are joined only once enough have come, so a long payload is copied once. */
+  #beginPacket(bytes: number): void {
+    this.#take(0);
+    this.#missingBytes = bytes;
+    this.#isLastPacket = bytes < fullPacketBytes;
+    const needed = this.#longBytes + bytes;
+    if (needed <= this.#long.length) return;
+    const larger = allocate(this.#isLastPacket ? needed : Math.min(2 * needed, this.maxBytes));
+    this.#long.copy(larger, 0, 0, this.#longBytes);
+    this.#long = larger;
+  }
+
+  /** False if some of it has yet to come. */
+  #copyPacket(): boolean {
+    const chunks = [this.#chunk.subarray(this.#at), ...this.#later];
+    [this.#chunk, this.#at, this.#later, this.#laterBytes] = [nothing, 0, [], 0];
+    for (const chunk of chunks) {
+      const bytes = chunk.copy(this.#long, this.#longBytes, 0, Math.min(chunk.length, this.#missingBytes));
+      this.#longBytes += bytes;
+      this.#missingBytes -= bytes;
+      if (bytes < chunk.length) this.push(chunk.subarray(bytes));
+    }
+    return this.#missingBytes === 0;
+  }
+
+  #takeLong(): Buffer {
+    const payload = this.#long.subarray(0, this.#longBytes);
+    [this.#long, this.#longBytes, this.#isLastPacket] = [nothing, 0, false];
+    return payload;
+  }
+
+  /** Chunks are joined only once enough have come, so that each is copied once. */
   #has(bytes: number): boolean {
     if (this.#chunk.length - this.#at >= bytes) return true;
     if (this.#unreadBytes() < bytes) return false;

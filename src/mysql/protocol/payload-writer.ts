@@ -1,3 +1,5 @@
+import { allocate } from './allocate.js';
+
 const firstBytes = 512;
 const nothing = Buffer.alloc(0);
 
@@ -80,7 +82,7 @@ export class PayloadWriter {
     const at = this.length;
     this.length += bytes;
     if (this.length <= this.buffer.length) return at;
-    const larger = Buffer.allocUnsafe(Math.max(this.length + firstBytes, this.buffer.length * 2));
+    const larger = allocate(Math.max(this.length + firstBytes, this.buffer.length * 2));
     if (at > 0) this.buffer.copy(larger, 0, 0, at);
     this.buffer = larger;
     return at;

@@ -1,6 +1,7 @@
 import { isAscii, isUtf8 } from 'node:buffer';
 import type { CharacterSet } from '../../mysql/character-set.js';
 import { mysqlError } from '../../mysql/errors.js';
+import { allocate } from '../../mysql/protocol/allocate.js';
 
 /** What decides how a client's bytes are read. */
 export interface Spelling {
@@ -115,7 +116,7 @@ function* piecesOf(bytes: Buffer, raw: string, spelling: Spelling): Generator<Pi
   const endOfCharacter = (at: number): number =>
     ((bytes[at] ?? 0) > 0x7f && !set.isUtf8 && endOf(character, at)) || at + 1;
   const opensString = (at: number): boolean => raw[at] === "'" || (raw[at] === '"' && !hasAnsiQuotes);
-  const unquoted = Buffer.allocUnsafe(bytes.length);
+  const unquoted = allocate(bytes.length);
   let length = 0;
 
   /** Adds what is between the quotes to `unquoted`. Gives 0 if they are never closed. */
