@@ -1,12 +1,17 @@
 import { once } from 'node:events';
-import { connect } from 'node:net';
+import { connect, Socket } from 'node:net';
 import { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { queryObjects } from 'node:v8';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import { createAllocator } from '../../src/allocator/allocator.ts';
+import { Pool } from '../../src/router/backend/pool.ts';
+import { SessionSettings } from '../../src/router/backend/session-settings.ts';
 import { buildApp } from '../../src/server/app.ts';
 import { startGrpc } from '../../src/server/grpc/start-grpc.ts';
 import { HttpServer } from '../../src/server/http-server.ts';
+import { Budget } from '../../src/server/memory/budget.ts';
 import { startService } from '../../src/server/service.ts';
 import { dial, frame } from '../server/grpc-wire.ts';
 import { bearer, newSqliteUrl } from '../server/token-service.ts';
@@ -82,6 +87,35 @@ t.test('a request with no token or route is answered before its body has come', 
   t.equal((await node.dial('wrong').open('Next').result()).status, UNAUTHENTICATED);
   t.match(await firstReply(node.send(head('GET /healthz', ...Array(200).fill('a: b')))), 'HTTP/1.1 413');
   await node.recovers();
+});
+
+t.test('work that holds most of what it needs does not queue behind those who wait for it', async (t) => {
+  let returns = 0;
+  const budget = new Budget({ onLargeReturn: () => returns++ });
+  const [first, second, third] = [1, 2, 3].map(() => budget.claim(new Socket()));
+  first.reserve(90 * MIB);
+  const waits = [second.reserve(90 * MIB), third.reserve(MIB)];
+  t.equal(budget.waiting, 2, 'a newcomer queues, though it would fit');
+  t.equal(first.reserve(MIB), undefined);
+  first.close();
+  await Promise.all(waits);
+  t.equal(returns, 1);
+  budget.stop();
+});
+
+t.test("a source's connection does not keep its first borrower", async (t) => {
+  const pool = new Pool(
+    { connections: 1, waiting: 1, quietMs: Infinity },
+    async () => ({}),
+    () => {},
+  );
+  class Request {
+    settings = new SessionSettings(0);
+    take = (pooled) => pool.release(pooled);
+  }
+  pool.ask(new Request());
+  await nextTurn();
+  t.same([queryObjects(Request), pool.idle.length], [0, 1]);
 });
 
 t.test('unread answers on one port hold back large draws on all, which use no ID', async (t) => {

@@ -113,15 +113,21 @@ export class Pool {
     this.#connect(capabilities).then(
       (connection) => {
         this.#opening--;
-        const settings = new SessionSettings(capabilities);
-        const pooled = { connection, pool: this, settings, checked: false, idleSinceMs: 0 };
-        connection.onLost = () => this.#remove(pooled);
+        const pooled = this.#adopt(connection, capabilities);
         if (!this.#closed) return request.take(pooled);
         void connection.end();
         this.ask(request);
       },
       (error) => (this.#opening--, request.fail(error), this.#remove(undefined)),
     );
+  }
+
+  /** Apart from `#add`, or `onLost` would keep the first borrower, and its last statement, as long as the connection. */
+  #adopt(connection: Connection, capabilities: number): Pooled {
+    const settings = new SessionSettings(capabilities);
+    const pooled = { connection, pool: this, settings, checked: false, idleSinceMs: 0 };
+    connection.onLost = () => this.#remove(pooled);
+    return pooled;
   }
 
   #remove(pooled: Pooled | undefined): void {

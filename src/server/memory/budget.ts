@@ -10,6 +10,8 @@ export interface BudgetOptions {
   waitMs?: number;
   /** Called each time that a few more megabytes have been granted. */
   onTurnover?: () => void;
+  /** Called when one piece of work gives back tens of megabytes. */
+  onLargeReturn?: () => void;
   collectGarbage?: () => void;
 }
 
@@ -20,6 +22,7 @@ const SMALL_SHARE = 31 / 32;
 const LARGE_SHARE = 7 / 8;
 const LARGEST_SHARE = 3 / 4;
 const TURNOVER_BYTES = 8 * 2 ** 20;
+const LARGE_RETURN_BYTES = 32 * 2 ** 20;
 /** Each may hold one read of its socket, which is not counted. */
 const MAX_WAITERS = 512;
 const SWEEPS_PER_STALL = 12;
@@ -65,6 +68,7 @@ export class Budget {
   /** What large claims can have between them. */
   readonly #largeBytes: number;
   readonly #onTurnover: (() => void) | undefined;
+  readonly #onLargeReturn: (() => void) | undefined;
   readonly #waitMs: number;
   readonly #timer: NodeJS.Timeout;
   #usedBytes = 0;
@@ -76,12 +80,14 @@ export class Budget {
     stallMs = 3000,
     waitMs = 10_000,
     onTurnover,
+    onLargeReturn,
     collectGarbage,
   }: BudgetOptions = {}) {
     this.limitBytes = bytes;
     this.largestBytes = Math.floor(bytes * LARGEST_SHARE);
     this.#largeBytes = bytes * LARGE_SHARE;
     this.#onTurnover = onTurnover;
+    this.#onLargeReturn = onLargeReturn;
     this.collectGarbage = collectGarbage;
     this.#waitMs = waitMs;
     this.#timer = setInterval(() => this.#sweep(), stallMs / SWEEPS_PER_STALL).unref();
@@ -117,6 +123,7 @@ export class Budget {
   count(claim: Claim, bytes: number): void {
     claim.bytes += bytes;
     this.#usedBytes += bytes;
+    if (bytes <= -LARGE_RETURN_BYTES) this.#onLargeReturn?.();
     if (bytes < 0 && this.#waiters.size > 0) this.#admitWaiters();
     if (bytes <= 0 || (this.#turnoverBytes += bytes) < TURNOVER_BYTES) return;
     this.#turnoverBytes = 0;
@@ -125,7 +132,8 @@ export class Budget {
 
   /** @internal Large claims are served in turn, so that the largest is not passed over for ever. */
   grant(claim: Claim, bytes: number): Promise<void> | undefined {
-    const mayPass = claim.bytes + bytes <= SMALL_BYTES || this.#waiters.size === 0;
+    // Those who wait may be waiting for one that already holds most of what it needs.
+    const mayPass = claim.bytes + bytes <= SMALL_BYTES || claim.bytes >= bytes || this.#waiters.size === 0;
     if (mayPass && this.hasRoom(claim, bytes)) return void this.count(claim, bytes);
     if (this.#waiters.size >= MAX_WAITERS) throw new OverBudget();
     return new Promise((resolve, reject) => {

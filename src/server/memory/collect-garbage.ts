@@ -25,7 +25,7 @@ function heldBytes(): number {
  * V8 lets garbage grow to several times what is in use, which would undo the budget. This collects it sooner, once the
  * process has grown. It changes the whole process, so only a node calls it. Returns what a budget calls.
  */
-export function limitGarbage(): Pick<BudgetOptions, 'onTurnover' | 'collectGarbage'> {
+export function limitGarbage(): Pick<BudgetOptions, 'onTurnover' | 'onLargeReturn' | 'collectGarbage'> {
   setFlagsFromString('--expose-gc');
   // By the luck of its first collections, V8 may take a request's objects for long-lived, which costs gRPC a third of its rate.
   setFlagsFromString('--no-allocation-site-pretenuring');
@@ -46,9 +46,15 @@ export function limitGarbage(): Pick<BudgetOptions, 'onTurnover' | 'collectGarba
   function collectGarbage(): void {
     // The limit for V8's next collection is set by this one.
     setTight(true);
+    // The last text that any pattern matched is kept, for `RegExp.input`, and it may be a long statement.
+    /^/.test('');
     collect();
     leastBytes = heldBytes();
   }
+  /** What the last collection found in use no longer is. The work lets go of it only after its claim. */
+  function onLargeReturn(): void {
+    setImmediate(() => (leastBytes = 0));
+  }
   setInterval(check, CHECK_EVERY_MS).unref();
-  return { onTurnover: check, collectGarbage };
+  return { onTurnover: check, onLargeReturn, collectGarbage };
 }
