@@ -1,4 +1,4 @@
-import { LRUCache } from 'lru-cache';
+import { invariant } from '../../errors.js';
 import type { Description } from '../../mysql/client/exchanges.js';
 import type { ParameterType } from '../../mysql/parameter-type.js';
 import type { ColumnSchema } from '../../mysql/schema.js';
@@ -8,6 +8,7 @@ import { type FoundShards, type LookupPlanner, lookupPlanner, narrowed } from '.
 import { isReadPlan, type Plan, type StatementPlanner, statementPlanner } from '../plan/plan.js';
 import { routesFor } from '../plan/routes.js';
 import type { ReadOptions, ReadPlan, TableSize } from '../plan/select/read-plan.js';
+import { blankValues } from '../plan/select/template.js';
 import { thresholds } from '../plan/select/thresholds.js';
 import type { Dml, TableRef } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
@@ -19,6 +20,7 @@ import type { Describer } from './describer.js';
 import { findRoutes } from './find-routes.js';
 import { readParameterTypes, storedParameters } from './parameter-types.js';
 import { ReadTrial } from './read-trial.js';
+import { type Planned, RecentPlans } from './recent-plans.js';
 import { type Estimator, sizesLastMs, TableSizes } from './table-sizes.js';
 
 /** Gives pure planning what it must know of the databases, and keeps what it works out. */
@@ -26,8 +28,7 @@ export class Planners {
   readonly #ignoresSpace: boolean;
   /** An entry lives as long as its layout is in use and its statement is in the cache of statements. */
   readonly #known = new WeakMap<Layout, WeakMap<Statement, Entry>>();
-  /** A plan across shards is long to make, and the same read often comes again. Sized by about its characters of SQL. */
-  readonly #recent = new LRUCache<string, Plan>({ max: 100, maxSize: 2 ** 18 });
+  readonly #recent = new RecentPlans();
   readonly #sizes = new TableSizes();
   #entries = 0;
 
@@ -54,9 +55,6 @@ export class Planners {
   ): Promise<Plan> {
     const { statement, parameters } = bound;
     const entry = this.#known.get(layout)?.get(statement) ?? (await this.#add(statement, layout));
-    const callName = entry.trial && !entry.lookUp && !parameters && !found && nameOfCall(entry, bound, options);
-    const kept = callName && this.#recent.get(callName);
-    if (kept) return kept;
     const { planner } = entry;
     const { routing } = planner;
     let routes = entry.weighs ? await findRoutes(routing, bound.values) : routesFor(routing, bound.values);
@@ -81,6 +79,9 @@ export class Planners {
         types: entry.types,
       });
     }
+    const mayBeKept = !entry.lookUp && !found;
+    const kept = mayBeKept && entry.trial && this.#recent.get(entry, call, options);
+    if (kept) return kept;
     let sized =
       entry.small && entry.small.until > performance.now() ? { ...options, sizes: entry.small.sizes } : options;
     let plan = planner.plan(call, routes, sized);
@@ -95,15 +96,20 @@ export class Planners {
     const trial = (entry.trial ??= new ReadTrial(planner.prepared, layout.database));
     const fields = options.showsFields || trial.groups ? await trial.fields(server, call, routes) : undefined;
     if (!options.showsFields) return plan;
-    const described = fields?.complete ? plan : planner.plan(call, routes, { ...sized, keepsTypes: true });
-    const whole = isReadPlan(described) ? { ...described, fields } : described;
-    const shards = [...routes.values()].reduce((sum, route) => sum + route.length, 0);
-    if (callName && fields)
-      this.#recent.set(callName, whole, {
-        size: (shards + 1) * (statement.sql.length + callName.length),
-        ttl: probes || sized.sizes ? sizesLastMs : 0,
+    const last = fields?.complete ? sized : { ...sized, keepsTypes: true };
+    const whole = (made: Plan): ReadPlan => {
+      invariant(isReadPlan(made), 'a read is planned as one, whatever its options');
+      return { ...made, fields };
+    };
+    const planFor = (each: Bound<Dml>): ReadPlan => whole(planner.plan(each, routes, last));
+    const described = last === sized ? whole(plan) : planFor(call);
+    if (fields && mayBeKept)
+      this.#recent.keep(entry, call, options, described, {
+        planFor: probes && !entry.small ? undefined : planFor,
+        shards: [...routes.values()].reduce((sum, route) => sum + route.length, 0),
+        lastsMs: probes || sized.sizes ? sizesLastMs : 0,
       });
-    return whole;
+    return described;
   }
 
   /** What a server says of the statement when it prepares it over one shard of each table. */
@@ -123,6 +129,7 @@ export class Planners {
     const planner = statementPlanner(statement, await tablesOf(statement.root, layout), surroundings);
     const entry = {
       number: this.#entries++,
+      blank: blankValues(statement.root, planner.routing),
       planner,
       weighs: planner.routing.some(({ key }) => key?.isWeighed),
       lookUp: lookupPlanner(planner.prepared),
@@ -141,13 +148,7 @@ function movesFew(plan: Plan): boolean {
   return inputs.every(({ sent, expectedRows = 0 }) => !sent && expectedRows <= thresholds.fewRows);
 }
 
-/** All that a plan depends on. Under another layout a statement has another entry. */
-function nameOfCall({ number }: Entry, { values, valueSql }: Bound, options: ReadOptions): string {
-  return JSON.stringify([number, options, values.map((_, index) => valueSql(index))]);
-}
-
-interface Entry {
-  readonly number: number;
+interface Entry extends Planned {
   readonly planner: StatementPlanner;
   /** Whether finding its routes may take a question to the server. */
   readonly weighs: boolean;
