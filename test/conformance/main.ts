@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { thresholds } from '../../src/router/plan/select/thresholds.ts';
+import { planAsLarge } from './as-large.ts';
 import { startMysql } from '../support/mysql.ts';
 import { runCorpus } from './corpus.ts';
 import { runGenerated } from './generated.ts';
@@ -33,7 +33,7 @@ if (values.help || missing || !(folder || (seeds > 0 && firstSeed >= 0 && statem
   process.exit(values.help ? 0 : 2);
 }
 
-if (values['as-large']) thresholds.fewRows = 2;
+if (values['as-large']) planAsLarge();
 
 async function* generated(servers, options) {
   for (let seed = firstSeed; seed < firstSeed + seeds; seed++) yield* runGenerated(seed, servers, statements, options);

@@ -80,6 +80,13 @@ export class Borrower {
     this.isStoppable = true;
   }
 
+  /** Gives what forgets the warnings from now on, for work that may be done again. */
+  markWarnings(): () => void {
+    const { warningCount, listedCount } = this;
+    const conditions = this.conditions?.slice();
+    return () => void Object.assign(this, { warningCount, listedCount, conditions });
+  }
+
   warn(conditions: readonly Condition[], count = conditions.length): void {
     const kept = (this.conditions ??= []);
     kept.push(...conditions.slice(0, maxConditions - kept.length));

@@ -29,6 +29,8 @@ export interface Execution {
   readonly catalog: Catalog;
   /** What the trials that have passed were about. They are not made again. */
   readonly passedTrials: WeakSet<object>;
+  /** For statements whose first rows were not spread over the shards, how many more calls are to read those in full. */
+  readonly unevenReads: WeakMap<object, number>;
   /** Set by a step when the statement has generated its `insertId`, rather than been given it. */
   generatedId: boolean;
   /** Set once the statement's lookups have been made. Whatever is planned from then on goes only to those shards. */

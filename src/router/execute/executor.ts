@@ -25,6 +25,7 @@ export interface ExecutorSetting {
   readonly limits: Limits;
   readonly ids: RowIds;
   readonly passedTrials: WeakSet<object>;
+  readonly unevenReads: WeakMap<object, number>;
   readonly planners: Planners;
   readonly catalog: Catalog;
   readonly binder: Binder;
@@ -51,6 +52,10 @@ export class Executor implements Execution {
     this.passedTrials = setting.passedTrials;
     this.#setting = setting;
     this.#layout = layout;
+  }
+
+  get unevenReads(): WeakMap<object, number> {
+    return this.#setting.unevenReads;
   }
 
   get catalog(): Catalog {

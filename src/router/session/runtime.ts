@@ -47,6 +47,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly planners: Planners;
   readonly plannersBySettings = new PlannersBySettings();
   readonly passedTrials = new WeakSet<object>();
+  readonly unevenReads = new WeakMap<object, number>();
   readonly fencing: Fencing;
   readonly ids: RowIds;
   readonly recovery: Recovery;

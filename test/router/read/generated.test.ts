@@ -1,5 +1,5 @@
 import t from 'tap';
-import { thresholds } from '../../../src/router/plan/select/thresholds.ts';
+import { planAsLarge } from '../../conformance/as-large.ts';
 import { runGenerated } from '../../conformance/generated.ts';
 import { collect, judge } from '../../conformance/judge.ts';
 import { startServers } from '../../support/router.ts';
@@ -10,9 +10,7 @@ const servers = await startServers(t, 2);
 for (const seed of [1, 2, 3]) {
   await t.test(`generated reads and writes agree with unsplit tables, seed ${seed}`, async (t) => {
     // The later seeds get the plans of large tables.
-    const { fewRows } = thresholds;
-    if (seed > 1) thresholds.fewRows = 2;
-    t.teardown(() => void (thresholds.fewRows = fewRows));
+    if (seed > 1) t.teardown(planAsLarge());
     for (const results of await Promise.all(
       [servers, [servers[1]]].map((some) => collect(runGenerated(seed, some, 150))),
     )) {

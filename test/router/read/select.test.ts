@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { createRouter } from '../../../src/router/index.ts';
 import { collect, judge } from '../../conformance/judge.ts';
+import { seeded } from '../../conformance/random.ts';
 import { openRig } from '../../conformance/rig.ts';
 import { isMariaDb } from '../../support/mysql.ts';
 import { memoryIds, refusal, startServers } from '../../support/router.ts';
@@ -352,6 +353,68 @@ await t.test('many wide reads at once share two connections', async (t) => {
   ];
   const answers = await Promise.all(Array.from({ length: 80 }, (_, at) => ways[at % 4]()));
   t.strictSame(answers, Array(80).fill((await unsplit.query(sql))[0]));
+});
+
+await t.test("a statement's plan serves its other values", async (t) => {
+  const statements = [
+    'SELECT id, total FROM orders WHERE total > ? AND status <> ? ORDER BY id LIMIT ?',
+    'SELECT status, SUM(total) FROM orders WHERE total > ? AND note <> ? GROUP BY status ORDER BY 1 LIMIT ?',
+    'SELECT id, note FROM orders WHERE id BETWEEN ? AND 200 AND note LIKE ? ORDER BY note, id LIMIT ?',
+    'SELECT id, ? FROM orders WHERE placed > ? ORDER BY id LIMIT ?',
+  ];
+  const calls = [
+    [10, 'new', 5],
+    [70, "$& it's $1", 5],
+    [30.5, '%', 5],
+    [null, '2024-00-00', 5],
+    [20, '2024-01-05', 9],
+    [10, 'new', 5],
+  ];
+  for (const sql of statements)
+    for (const via of ['query', 'execute'])
+      for (const [first, second, count] of calls) {
+        if (sql.includes('placed') && !second.startsWith('2024-01')) continue;
+        await agrees(t, shop, sql, { via, params: [first, second, via === 'query' ? count : String(count)] });
+      }
+});
+
+await t.test('a LIMIT asks many shards for a share each, and for all if they hold its rows unevenly', async (t) => {
+  const random = seeded('shares');
+  // The rows from 2,000 to 2,100 are all one user's.
+  const rows = random.times(3000, 3000, (id) => [id, id >= 2000 && id < 2100 ? 7 : random.below(500), id * 3, 'x']);
+  const ddl = ['CREATE TABLE t (id INT, k INT, at INT, s CHAR(1), PRIMARY KEY (id, k), KEY (at))'];
+  const fixture = { ddl, tables: { t: { columns: ['id', 'k', 'at', 's'], rows } } };
+  for (const some of [servers, [servers[0]]]) {
+    const rig = await openRig(some, fixture, { t: { shardKey: 'k', shards: 16 } });
+    t.teardown(rig.close);
+    let aliases = 0;
+    // Another alias makes another statement, which has no failed try behind it.
+    const from = (id, limit) => `SELECT * FROM t t${aliases++} WHERE at >= ${id * 3} ORDER BY at LIMIT ${limit}`;
+    for (const sql of [from(0, 40), from(0, '900, 40'), from(2990, 40), from(5000, 40), from(2050, 40)])
+      for (const via of ['query', 'execute', 'transaction']) await agrees(t, rig, sql, { via });
+    for (let id = 1955; id < 1985; id++) await agrees(t, rig, from(id, 40));
+
+    const nextRows = async () => {
+      const counters = await Promise.all(
+        some.map((server) => server.query("SHOW GLOBAL STATUS LIKE 'Handler_read_next'")),
+      );
+      return counters.flat().reduce((sum, { Value }) => sum + Number(Value), 0);
+    };
+    const sql = from(0, '500, 20');
+    await rig.db.query(sql);
+    const before = await nextRows();
+    await rig.db.query(sql);
+    t.ok((await nextRows()) - before < 1500, 'the shards read under three rows for each that counts, not all 3,000');
+
+    const warned = await rig.db.getConnection();
+    const warning = (id) =>
+      `SELECT id FROM t t${aliases++} WHERE at >= ${id * 3} AND (id <> ${id} OR s = 0) ORDER BY at LIMIT 40`;
+    for (const id of [0, 2000]) {
+      await warned.query(warning(id));
+      t.equal((await warned.query('SHOW WARNINGS'))[0].length, 1, 'a row that is read again warns once');
+    }
+    warned.release();
+  }
 });
 
 await t.test('servers under ONLY_FULL_GROUP_BY answer alike', async (t) => {

@@ -12,7 +12,7 @@ const maxRows = 100;
 /** Runs a merge in a snapshot that others share, if the statement has been quick. In any other case it runs `alone`. */
 export async function mergeShared(
   merge: MergeRead,
-  { shards, limits }: Execution,
+  { shards, limits }: Pick<Execution, 'shards' | 'limits'>,
   format: RowOptions['format'],
   alone: () => Promise<Answer>,
 ): Promise<Answer> {

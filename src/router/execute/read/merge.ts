@@ -12,7 +12,7 @@ import { limitedTo, merged } from './stream-merge.js';
 
 export async function runMerge(
   merge: MergeRead,
-  { shards, limits }: Execution,
+  { shards, limits }: Pick<Execution, 'shards' | 'limits'>,
   wanted: RowOptions | undefined,
 ): Promise<Answer> {
   if (wanted?.overflow) return mergeSpooled(merge, shards, wanted.overflow, wanted.format);

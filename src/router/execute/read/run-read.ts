@@ -1,8 +1,8 @@
 import { invariant } from '../../../errors.js';
 import { mysqlError } from '../../../mysql/errors.js';
 import type { Answer, Overflow, RowOptions } from '../../backend/link.js';
-import type { ReadPlan } from '../../plan/select/read-plan.js';
-import type { Execution } from '../execution.js';
+import type { MergeRead, ReadPlan } from '../../plan/select/read-plan.js';
+import type { Execution, Limits } from '../execution.js';
 import type { Shards } from '../shards.js';
 import { type Batch, passOn } from './batches.js';
 import { consistently } from './consistently.js';
@@ -10,6 +10,7 @@ import { runFinish } from './finish.js';
 import { lockFirstRows } from './lock-first-rows.js';
 import { mergeShared } from './merge-shared.js';
 import { runMerge } from './merge.js';
+import { readShares } from './read-shares.js';
 import { Spool } from './spool.js';
 import { trueFields } from './true-fields.js';
 
@@ -18,23 +19,41 @@ export function runRead(plan: ReadPlan, execution: Execution, wanted: RowOptions
   const { shards } = execution;
   if (way.kind === 'single' && (shards.transaction?.hasInSnapshot(way.command.source) ?? true))
     return shards.read(way.command, wanted, way.isPointRead);
-  invariant(way.kind !== 'page', 'a page is read by readPage');
   const { firstRows } = plan;
   if (firstRows) {
     const lock = (): Promise<Answer> =>
       lockFirstRows(firstRows, execution, { ...wanted, overflow: undefined }).then(({ answer }) => answer);
     return shards.transaction ? lock() : shards.atomically(lock, { maxAttempts: 1 });
   }
+  const inFull = (): Promise<Answer> => readAcross(plan, execution, wanted, execution.limits);
+  const readFew = (merge: MergeRead, limits: Limits): Promise<Answer> =>
+    readAcross({ kind: 'read', way: merge }, execution, { format: 'text packets' }, limits);
+  const reading = plan.shares
+    ? readShares(plan.shares, execution, wanted?.format, readFew).then((answer) => answer ?? inFull())
+    : inFull();
+  return reading.then(([rows, fields]) => [rows, trueFields(plan.fields, fields)]);
+}
+
+/** Runs a plan's steps in one snapshot. A merge may hold as much as `limits` say. */
+function readAcross(
+  plan: ReadPlan,
+  execution: Execution,
+  wanted: RowOptions | undefined,
+  limits: Limits,
+): Promise<Answer> {
+  const { way } = plan;
+  const { shards } = execution;
+  invariant(way.kind !== 'page', 'a page is read by readPage');
   const read = (options: RowOptions | undefined): Promise<Answer> => {
     if (way.kind === 'single') return shards.read(way.command, options);
-    return way.kind === 'merge' ? runMerge(way, execution, options) : runFinish(way, execution, options);
+    return way.kind === 'merge' ? runMerge(way, { shards, limits }, options) : runFinish(way, execution, options);
   };
   const alone = (): Promise<Answer> =>
     wanted?.overflow
       ? readPassingOn(plan, shards, (overflow) => read({ ...wanted, overflow }), wanted.overflow)
       : consistently(plan, shards, () => read(wanted));
-  const reading = way.kind === 'merge' ? mergeShared(way, execution, wanted?.format, alone) : alone();
-  return reading.then(([rows, fields]) => [rows, trueFields(plan.fields, fields)]);
+  const needsSnapshot = way.kind === 'merge' && way.steps.length > 1;
+  return needsSnapshot ? mergeShared(way, { shards, limits }, wanted?.format, alone) : alone();
 }
 
 /** Passes on the packets of a long result as they come. Those that may yet have to be read again wait in a spool. */

@@ -11,9 +11,10 @@ import { placeOf, staysInPlace, stepOf } from './step.js';
 
 /** So few rows need no lower limit to keep memory bounded. */
 const fewRows = 1000;
+const branchColumn = `${hiddenPrefix}branch`;
 
 /** Undefined unless each row of the result comes from one shard, in an order that Node can follow. */
-export function planMerge(split: Split, { use, apart }: ReadOptions): MergeRead | undefined {
+export function planMerge(split: Split, { use, apart, rowsPerBranch }: ReadOptions): MergeRead | undefined {
   const { bound, splitter, top, relations, care } = split;
   const [relation, other] = relations;
   if (!top?.mergeTerms || !relation || other || apart || use === 'store') return undefined;
@@ -23,7 +24,7 @@ export function planMerge(split: Split, { use, apart }: ReadOptions): MergeRead 
   const bounds = boundsOf(bound, root.limit);
   if (!bounds || losesDates(relation, care)) return undefined;
   const isQuickerApart = use !== 'stream' && !relation.byKey && (block.windowed || seeksForcedIndex(split, relation));
-  if (use !== 'stream' && !isQuickerApart && staysInPlace(relation, split)) return undefined;
+  if (use !== 'stream' && !rowsPerBranch && !isQuickerApart && staysInPlace(relation, split)) return undefined;
 
   const sources = bySource(relation.branches);
   const apartFromEachOther = (branches: readonly Branch[]): Branch[][] => branches.map((branch) => [branch]);
@@ -37,28 +38,41 @@ export function planMerge(split: Split, { use, apart }: ReadOptions): MergeRead 
 
   const { start, end = Infinity } = bounds;
   const limit = end <= fewRows ? ` LIMIT ${end} ` : slotText<Slot>({ slot: 'limit', count: bounds.end });
-  const limitEdit = root.limit ? replacing(root.limit, limit) : inserting(root.lock?.start ?? root.end, limit);
+  const limitEdit = (text = limit): Edit =>
+    root.limit ? replacing(root.limit, text) : inserting(root.lock?.start ?? root.end, text);
+  const numberItem = (branch: Branch): string =>
+    rowsPerBranch ? `, ${relation.branches.indexOf(branch)} AS ${branchColumn} ` : '';
   const itemsEnd = endOfName(statement, block.lastItem);
-  const keyItems = (sqlOf: (term: Term) => string): Edit => {
+  const hiddenItems = (first: string, sqlOf: (term: Term) => string): Edit => {
     const items = terms.map(({ term, order }, at) => `, ${order.sql(sqlOf(term))} AS ${hiddenPrefix}key_${at} `);
-    return inserting(itemsEnd, items.join(''));
+    return inserting(itemsEnd, first + items.join(''));
   };
   const steps = parts.map((branches) => {
     const [only, second] = branches;
     if (only && !second && !relation.byKey) {
-      const own = keyItems((term) => termSql(bound, term, splitter.prepared.rewriter.edits(bound, only.nodes)));
+      const own = hiddenItems(numberItem(only), (term) =>
+        termSql(bound, term, splitter.prepared.rewriter.edits(bound, only.nodes)),
+      );
       const order = [...block.storedOrderEdits(columnSql), ...shortOrderEdits(block)];
-      const edits = [...block.starEdits(columnSql), own, ...(only.narrowing ?? []), ...order, limitEdit];
+      const cut = limitEdit(rowsPerBranch ? ` LIMIT ${rowsPerBranch} ` : limit);
+      const edits = [...block.starEdits(columnSql), own, ...(only.narrowing ?? []), ...order, cut];
       const sent = splitter.rest(bound, () => edits, only.nodes);
       return stepOf(split, { ...placeOf(branches), ...sent }, [relation]);
     }
-    const edits = relation.edits(inline(relation, branches));
-    const own = keyItems((term) => (term.column ? top.outerSql(term.column) : bound.text(term.expr, edits)));
-    const sent = splitter.rest(bound, () => [...edits, own, limitEdit]);
+    const numbered = (branch: Branch): Branch => ({
+      ...branch,
+      select: (list) => branch.select(list + numberItem(branch)),
+    });
+    const edits = relation.edits(inline(relation, rowsPerBranch ? branches.map(numbered) : branches));
+    const own = hiddenItems(rowsPerBranch ? `, ${branchColumn} ` : '', (term) =>
+      term.column ? top.outerSql(term.column) : bound.text(term.expr, edits),
+    );
+    const sent = splitter.rest(bound, () => [...edits, own, limitEdit()]);
     return stepOf(split, { ...placeOf(branches), ...sent }, [relation], [relation]);
   });
   const keys = terms.map(({ term, type }) => ({ type, descending: term.descending }));
-  return { kind: 'merge', steps, width: block.outputs.length, keys, start, end, locks: relation.locks };
+  const width = block.outputs.length + (rowsPerBranch ? 1 : 0);
+  return { kind: 'merge', steps, width, keys, start, end, locks: relation.locks };
 }
 
 /** Cuts off the terms of a block's ORDER BY that decide nothing within one shard. */

@@ -26,6 +26,8 @@ export interface ReadOptions {
   readonly apart?: boolean;
   /** For a page: a list of keys is read key by key even on one shard, and all but `maxRows` of each may be left out. */
   readonly byKey?: { readonly maxRows?: number | undefined };
+  /** For `Shares`: each SELECT on a shard gives only so many of its first rows, and marks them with its number. */
+  readonly rowsPerBranch?: number;
   /** For each table of the statement, as its `probes` found them. */
   readonly sizes?: readonly TableSize[] | undefined;
   /** How many rows to fetch of the table that a join is sorted by, now that fewer have not been enough. */
@@ -60,6 +62,8 @@ export interface ReadPlan {
   readonly locking?: 'all' | 'some' | undefined;
   /** Takes the place of `way`, which would lock more rows than it returns. */
   readonly firstRows?: FirstRows | undefined;
+  /** Is tried before `way`, which reads more rows. */
+  readonly shares?: Shares | undefined;
   /** Set for a stream that must be read as by `query`. */
   readonly readsWhole?: boolean;
   /** Set if the tables' sizes could lead to a better plan. */
@@ -84,6 +88,14 @@ export interface FirstRows {
   readonly start: number;
   readonly end: number;
   readonly options: ReadOptions;
+}
+
+/** A merge of too few rows from each branch to be sure of the LIMIT's, unless no branch has all of its own among those. */
+export interface Shares {
+  /** It skips no rows, and its last column is the number of each row's branch. */
+  readonly merge: MergeRead;
+  readonly rowsPerBranch: number;
+  readonly start: number;
 }
 
 export interface TrialFields {

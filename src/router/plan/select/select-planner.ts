@@ -11,6 +11,7 @@ import { finishWhole, planFinish } from './plan-finish.js';
 import { planFirstRows } from './plan-first-rows.js';
 import { planMerge } from './plan-merge.js';
 import { planPage } from './plan-page.js';
+import { planShares } from './plan-shares.js';
 import { pointReadTest } from './point-read.js';
 import type { ReadOptions, ReadPlan } from './read-plan.js';
 import { Splitter } from './split/splitter.js';
@@ -28,23 +29,21 @@ export function selectPlanner(
   let made: Splitter | undefined;
   const splitter = (): Splitter => (made ??= new Splitter(prepared));
 
-  const wayFor = (bound: Bound, routes: Routes, options: ReadOptions): ReadPlan['way'] => {
-    if (options.use === 'page') return planPage(bound, prepared, options);
+  const wayFor = (bound: Bound, routes: Routes, options: ReadOptions): Pick<ReadPlan, 'way' | 'shares'> => {
+    if (options.use === 'page') return { way: planPage(bound, prepared, options) };
     const target = !options.apart && !options.byKey && singleTarget(routes, prepared.firstSource);
     if (target) {
       const command = commandFor(bound, prepared, target);
-      if (options.use === 'store') return finishWhole({ ...command, mayWrite }, splitter());
-      return {
-        kind: 'single',
-        command: mayWrite ? { ...command, mayWrite } : command,
-        isPointRead: isPointRead(bound.values),
-      };
+      if (options.use === 'store') return { way: finishWhole({ ...command, mayWrite }, splitter()) };
+      const sent = mayWrite ? { ...command, mayWrite } : command;
+      return { way: { kind: 'single', command: sent, isPointRead: isPointRead(bound.values) } };
     }
     const split = splitter().split(bound, routes, options);
     const merge = planMerge(split, options);
     const asksTwice = merge && new Set(merge.steps.map(({ source }) => source)).size < merge.steps.length;
     const wouldTear = asksTwice && options.noSnapshot && !locking && !mayWrite && splitter().canCopy;
-    return merge && !wouldTear ? merge : planFinish(split, options);
+    const shares = planShares(split, options, (other) => splitter().split(bound, routes, other));
+    return { way: merge && !wouldTear ? merge : planFinish(split, options), shares };
   };
 
   const probesFor = (way: ReadPlan['way'], bound: Bound, routes: Routes, options: ReadOptions): ReadPlan['probes'] =>
@@ -56,11 +55,12 @@ export function selectPlanner(
       : undefined;
 
   const whole = (bound: Bound, routes: Routes, options: ReadOptions): ReadPlan => {
-    const way = wayFor(bound, routes, options);
+    const { way, shares } = wayFor(bound, routes, options);
     const spreadsLocks = locking && way.kind !== 'single' && !options.use;
     return {
       kind: 'read',
       way,
+      shares,
       locking,
       probes: probesFor(way, bound, routes, options),
       firstRows: spreadsLocks ? planFirstRows(bound, prepared, options) : undefined,
@@ -73,7 +73,7 @@ export function selectPlanner(
     const apart = options.inTransaction === true;
     if (cannotStream || (apart && !splitter().canCopy && singleTarget(routes, prepared.firstSource)))
       return { ...whole(bound, routes, { ...options, use: undefined }), readsWhole: true };
-    const way = wayFor(bound, routes, { ...options, apart });
+    const { way } = wayFor(bound, routes, { ...options, apart });
     return { kind: 'read', way, probes: probesFor(way, bound, routes, options) };
   };
 }

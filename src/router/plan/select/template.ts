@@ -4,7 +4,7 @@ import { Bound } from '../../sql/bound.js';
 import { walk } from '../../sql/walk.js';
 import type { Routing } from '../routes.js';
 import type { Sql } from '../slots.js';
-import type { ReadPlan, Slot, Step } from './read-plan.js';
+import type { MergeRead, ReadPlan, Slot, Step } from './read-plan.js';
 
 // A template is a read's plan with blanks for some values. It is planned as if only MySQL could tell what those are,
 // so it is right for any of them.
@@ -43,9 +43,11 @@ export function filledIn(template: ReadPlan, { valueSql, parameters }: Bound): R
     sql: fill(step.sql),
     values: step.values?.map((index) => parameters?.[index as number] ?? null),
   });
+  const fillMerge = (merge: MergeRead): MergeRead => ({ ...merge, steps: merge.steps.map(fillStep) });
   const { way } = template;
-  if (way.kind === 'merge') return { ...template, way: { ...way, steps: way.steps.map(fillStep) } };
+  const shares = template.shares && { ...template.shares, merge: fillMerge(template.shares.merge) };
+  if (way.kind === 'merge') return { ...template, shares, way: fillMerge(way) };
   if (way.kind !== 'finish') return template;
   const inputs = way.inputs.map((each) => ({ ...each, steps: each.steps.map(fillStep), inPlace: fill(each.inPlace) }));
-  return { ...template, way: { ...way, inputs, last: fillStep(way.last) } };
+  return { ...template, shares, way: { ...way, inputs, last: fillStep(way.last) } };
 }

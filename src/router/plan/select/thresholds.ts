@@ -2,6 +2,10 @@
 export const thresholds = {
   /** So many rows are moved without a thought. Their keys fit in memory, and in one condition. */
   fewRows: 5000,
+  /** The rows to ask of a shard that has `even` of a LIMIT's on average. About one in ten thousand has so many by chance. */
+  shareFor: (even: number): number => Math.ceil(even + 4 * Math.sqrt(even) + 2),
+  /** Shares that spare fewer rows are not worth the risk of a second try. */
+  leastRowsSpared: 200,
   /** The most text that the tables of one statement may take, where they are sent as literals. */
   maxLiteralBytes: 2 ** 23,
 };

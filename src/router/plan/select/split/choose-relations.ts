@@ -165,8 +165,10 @@ function pushed(
   const sizes = together.filter((ref) => refs.includes(ref)).map((ref) => choosing.sizeOf(ref));
   const all = Math.max(...sizes.map((size) => size.all));
   const rows = all * Math.min(...sizes.map((size) => size.rows / size.all));
+  const isOutermost = block.select === prepared.statement.root.body;
   const relation = pushdown(anchor, joins !== undefined).relation(bound, placement, routes, {
-    rowsPerKey: block.select === prepared.statement.root.body ? options.byKey?.maxRows : undefined,
+    rowsPerKey: isOutermost ? options.byKey?.maxRows : undefined,
+    rowsPerBranch: isOutermost ? options.rowsPerBranch : undefined,
     stored: options.use === 'store',
     size: { rows, all },
     bySize: choosing.bySize,

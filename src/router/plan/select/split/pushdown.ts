@@ -33,6 +33,7 @@ export type Completion = (edits: readonly Edit[], nodes: ReadonlyMap<Ref, Node>)
 
 interface Call {
   readonly rowsPerKey: number | undefined;
+  readonly rowsPerBranch: number | undefined;
   readonly stored: boolean;
   /** Of the rows that the tables on one shard make together. */
   readonly size: TableSize;
@@ -119,7 +120,7 @@ export class Pushdown {
     bound: Bound,
     placement: Placement,
     routes: Routes,
-    { rowsPerKey, stored, size, bySize, joins, complete }: Call,
+    { rowsPerKey, rowsPerBranch, stored, size, bySize, joins, complete }: Call,
   ): Omit<Relation, 'refs'> {
     const { statement, analysis, rewriter } = this.#prepared;
     const { from, select } = this.block;
@@ -136,7 +137,8 @@ export class Pushdown {
     const extremes = reduction.partials.filter(({ call }) => /^M(IN|AX)$/.test(call.name)).length;
     const ignoresNulls =
       extremes > 0 && extremes === this.block.aggregates.length && this.#copies.length + select.groupBy.length === 0;
-    const tail = reductionSql(bound, this.block, { ...reduction, ignoresNulls }, common, perKey && rowsPerKey);
+    const maxRows = (perKey && rowsPerKey) ?? rowsPerBranch;
+    const tail = reductionSql(bound, this.block, { ...reduction, ignoresNulls }, common, maxRows);
     const head = hintedSelect(statement, select);
     const ctes = ctesIn(analysis, [from, where]);
     const ownValuesOn = ownValues(analysis, bound, routes);
