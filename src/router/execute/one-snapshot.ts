@@ -1,7 +1,7 @@
 import { isMysqlError } from '../../mysql/errors.js';
 import { lockingOf } from '../plan/lock.js';
 import type { Dml } from '../sql/ast.js';
-import { unknownCalls } from '../sql/portable.js';
+import { hasUnknownCalls } from '../sql/portable.js';
 import type { Statement } from '../sql/parse.js';
 import { readBetweenCommits } from '../transaction/between-commits.js';
 import type { Branch } from '../transaction/branch.js';
@@ -91,7 +91,7 @@ export class OneSnapshot {
     this.#isBetweenCommits = true;
     const names = new Set(sources);
     const note = (more: readonly string[]): void => more.forEach((name) => names.add(name));
-    const reach = { names, mayWrite: unknownCalls(this.#statement.root).length > 0 };
+    const reach = { names, mayWrite: hasUnknownCalls(this.#statement.root) };
     return this.#runInTransaction(note, () => readBetweenCommits(this.#coordinator, transaction, reach, read));
   }
 
@@ -145,7 +145,7 @@ export class OneSnapshot {
 
   get #onlyLooks(): boolean {
     const { root } = this.#statement;
-    return root.kind === 'query' && unknownCalls(root).length === 0 && !lockingOf(root);
+    return root.kind === 'query' && !hasUnknownCalls(root) && !lockingOf(root);
   }
 
   #runApart<T>(

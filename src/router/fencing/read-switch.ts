@@ -10,7 +10,7 @@ import { findRoutes } from '../route/find-routes.js';
 import type { Planners } from '../route/planners.js';
 import type { Constants } from '../sql/bound.js';
 import { setsLastInsertId } from '../sql/functions.js';
-import { unknownCalls } from '../sql/portable.js';
+import { hasUnknownCalls } from '../sql/portable.js';
 import type { Attempt } from './attempt.js';
 import { fenceRows } from './fences.js';
 import type { Job, Jobs } from './job.js';
@@ -40,7 +40,7 @@ export class ReadSwitch {
     const { bound } = attempt;
     if (!bound.is('query') || bound.statement.root.lock || performance.now() < this.#restUntilMs) return undefined;
     // A stored function may write, and so must not run on both layouts.
-    if (unknownCalls(bound.statement.root).length > 0 || setsLastInsertId(bound.statement.root)) return undefined;
+    if (hasUnknownCalls(bound.statement.root) || setsLastInsertId(bound.statement.root)) return undefined;
     const planner = await this.#planners.plannerOf(bound.statement, attempt.layout);
     const { prepared } = planner;
     const roll = Math.random() * 100;

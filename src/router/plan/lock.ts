@@ -1,4 +1,5 @@
 import { quoteName } from '../../mysql/quote.js';
+import { remembered } from '../../remembered.js';
 import type { AstNode, LockClause, Select, Span } from '../sql/ast.js';
 import { findAll, isInside } from '../sql/walk.js';
 
@@ -13,14 +14,14 @@ export function locksOf(root: AstNode, select: Span): readonly LockClause[] {
 }
 
 /** Whether a query locks the rows of all its tables, or of some. To a server, a lock does not reach into subqueries. */
-export function lockingOf(root: AstNode): 'all' | 'some' | undefined {
+export const lockingOf = remembered((root: AstNode): 'all' | 'some' | undefined => {
   const locking = findAll(root, 'query').filter(({ lock }) => lock);
   if (locking.length === 0) return undefined;
   const isLocked = (select: Select): boolean =>
     locking.some(({ body, lock }) => body === select && lock?.clauses.some(({ tables }) => !tables));
   const readsTables = ({ from }: Select): boolean => from !== undefined && from.kind !== 'derived';
   return findAll(root, 'select').filter(readsTables).every(isLocked) ? 'all' : 'some';
-}
+});
 
 /** The clauses, each after a space, for a SELECT in which only some of the tables that they name are real ones. */
 export function lockSql(clauses: readonly LockClause[], isReal: (alias: string) => boolean): string {

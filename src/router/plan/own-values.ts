@@ -1,4 +1,5 @@
 import { groupBy } from '../../group-by.js';
+import { remembered } from '../../remembered.js';
 import type { Node } from '../catalog/table.js';
 import type { Expr } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
@@ -26,17 +27,11 @@ interface Choice {
 export function ownValues(analysis: Analysis, bound: Bound, routes: Routes): (nodes: ReadonlyMap<Ref, Node>) => Edit[] {
   // Whether a long number in quotes is compared exactly can depend on what else is in the list.
   const comparesAlone = (value: Expr): boolean => !needsItsType(constantOf(value, bound.values) ?? null);
-  const lists = analysis.refs.flatMap((ref) => {
-    const { key } = ref.table;
-    if (!key?.exact || key.type.family === 'date' || (routes.get(ref)?.length ?? 0) < 2) return [];
-    const isKey = (expr: Expr): boolean => isSameColumn(analysis.resolve(expr), { ref, column: key.column });
-    return ref.conditions.flatMap(conjuncts).flatMap((condition) => {
-      const choice = choiceIn(unwrap(condition), isKey);
-      if (!choice?.keys.every(comparesAlone)) return [];
-      const shards = choice.keys.map((value) => shardOfValue(routes, ref, value, bound.values));
-      let at = 0;
-      return shards.includes(undefined) ? [] : { ref, choice, byShard: groupBy(choice.items, () => shards[at++]) };
-    });
+  const lists = choicesOf(analysis).flatMap(({ ref, choice }) => {
+    if ((routes.get(ref)?.length ?? 0) < 2 || !choice.keys.every(comparesAlone)) return [];
+    const shards = choice.keys.map((value) => shardOfValue(routes, ref, value, bound.values));
+    let at = 0;
+    return shards.includes(undefined) ? [] : { ref, choice, byShard: groupBy(choice.items, () => shards[at++]) };
   });
   return (nodes) =>
     lists.flatMap(({ ref, choice, byShard }) => {
@@ -44,6 +39,16 @@ export function ownValues(analysis: Analysis, bound: Bound, routes: Routes): (no
       return shard < 0 ? [] : keeping(byShard.get(shard) ?? choice.items.slice(0, 1), choice);
     });
 }
+
+const choicesOf = remembered((analysis: Analysis) =>
+  analysis.refs.flatMap((ref) => {
+    const { key } = ref.table;
+    if (!key?.exact || key.type.family === 'date') return [];
+    const isKey = (expr: Expr): boolean => isSameColumn(analysis.resolve(expr), { ref, column: key.column });
+    const choices = ref.conditions.flatMap(conjuncts).flatMap((condition) => choiceIn(unwrap(condition), isKey) ?? []);
+    return choices.map((choice) => ({ ref, choice }));
+  }),
+);
 
 function choiceIn(condition: Expr, isKey: (expr: Expr) => boolean): Choice | undefined {
   if (condition.kind !== 'operation') return undefined;

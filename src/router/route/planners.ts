@@ -79,7 +79,8 @@ export class Planners {
         types: entry.types,
       });
     }
-    const mayBeKept = !entry.lookUp && !found;
+    // Values that choose the shards seldom come twice.
+    const mayBeKept = !entry.lookUp && !found && !routing.some(({ constraint }) => constraint);
     const kept = mayBeKept && entry.trial && this.#recent.get(entry, call, options);
     if (kept) return kept;
     let sized =
@@ -129,7 +130,7 @@ export class Planners {
     const planner = statementPlanner(statement, await tablesOf(statement.root, layout), surroundings);
     const entry = {
       number: this.#entries++,
-      blank: blankValues(statement.root, planner.routing),
+      blank: blankValues(statement.root),
       planner,
       weighs: planner.routing.some(({ key }) => key?.isWeighed),
       lookUp: lookupPlanner(planner.prepared),

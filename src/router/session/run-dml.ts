@@ -14,7 +14,7 @@ import { refuse } from '../refuse.js';
 import type { Dml, Query } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import { setsLastInsertId } from '../sql/functions.js';
-import { unknownCalls } from '../sql/portable.js';
+import { hasUnknownCalls } from '../sql/portable.js';
 import { checkOneQuery } from './assignments.js';
 import type { Context } from './context.js';
 import { countingOption, readAndCount } from './found-rows.js';
@@ -159,5 +159,5 @@ function isStreamableMerge(plan: Plan, bound: Bound<Dml>, { state }: Context): b
 function isRepeatable(bound: Bound): bound is Bound<Query> {
   if (!bound.is('query')) return false;
   const { root } = bound.statement;
-  return unknownCalls(root).length === 0 && !(root.limit && countingOption(root));
+  return !hasUnknownCalls(root) && !(root.limit && countingOption(root));
 }

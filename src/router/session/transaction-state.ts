@@ -2,7 +2,7 @@ import { mysqlError } from '../../mysql/errors.js';
 import { statuses } from '../../mysql/protocol/constants.js';
 import type { Control, TransactionOptions } from '../sql/parse-control.js';
 import type { Statement } from '../sql/parse.js';
-import { unknownCalls } from '../sql/portable.js';
+import { hasUnknownCalls } from '../sql/portable.js';
 import { findAll } from '../sql/walk.js';
 import type { Coordinator } from '../transaction/coordinator.js';
 import { Transaction } from '../transaction/transaction.js';
@@ -49,7 +49,7 @@ export class TransactionState {
   /** A SELECT that can reach no table begins none. */
   beginUnlessAutocommit({ root }: Statement): void {
     if (this.autocommit || this.current || (root.kind === 'control' && root.action !== 'savepoint')) return;
-    if (root.kind !== 'query' || findAll(root, 'table').length > 0 || unknownCalls(root).length > 0) this.#begin({});
+    if (root.kind !== 'query' || findAll(root, 'table').length > 0 || hasUnknownCalls(root)) this.#begin({});
   }
 
   /** The level of a statement outside a transaction. If it uses a table, it uses up what SET TRANSACTION has left. */

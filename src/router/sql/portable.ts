@@ -1,3 +1,4 @@
+import { remembered } from '../../remembered.js';
 import type { AstNode, FunctionCall } from './ast.js';
 import { words } from './cursor.js';
 import { clockFunctions, volatileFunctions } from './functions.js';
@@ -72,3 +73,6 @@ export function unknownCalls(root: object | undefined): string[] {
     isBuiltIn(call) || volatileFunctions.has(call.name) || keywordCalls.has(call.name) ? [] : call.name,
   );
 }
+
+/** The same question about a whole statement, which each of its runs may ask. */
+export const hasUnknownCalls = remembered((root: object) => unknownCalls(root).length > 0);

@@ -1,6 +1,6 @@
 import type { RowOptions } from '../../backend/link.js';
 import type { LookupPlan } from '../../plan/lookups.js';
-import { unknownCalls } from '../../sql/portable.js';
+import { hasUnknownCalls } from '../../sql/portable.js';
 import type { Execution } from '../execution.js';
 import type { Batch } from '../read/batches.js';
 import { ByteBudget, TooMuchToHold } from '../read/byte-budget.js';
@@ -19,7 +19,7 @@ export async function* streamLookup(
   const { bound, options, lookups } = plan;
   const { limits } = execution;
   // A stored function may write, and so must not run twice.
-  if (unknownCalls(bound.statement.root).length === 0 && lookups.every(({ lock }) => !lock)) {
+  if (!hasUnknownCalls(bound.statement.root) && lookups.every(({ lock }) => !lock)) {
     const budget = new ByteBudget(maxHeldBytes, limits.onGathered);
     execution.limits = { ...limits, maxHeldBytes: Math.min(limits.maxHeldBytes, maxHeldBytes) };
     const whole = { ...plan, options: { ...options, use: undefined } };

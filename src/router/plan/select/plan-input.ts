@@ -61,7 +61,7 @@ export function planInput(
     matches[0] || batches ? (shard: number) => slotText<Slot>({ slot: 'keys', input: number, shard }) : undefined;
 
   const isJoined = (name: string): boolean => (role !== undefined || !isCombined(split)) && splitter.isJoined(name);
-  const indexed = relation.columns.filter(({ name, type }) => type && keyTypeOf(type) && isJoined(name));
+  const indexed = relation.columns.filter(({ name, type }) => type && isJoined(name) && keyTypeOf(type));
   indexed.splice(maxIndexes);
   const mayDerive =
     options.sizes !== undefined &&

@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import type { Dml } from '../../sql/ast.js';
 import { Bound } from '../../sql/bound.js';
 import { walk } from '../../sql/walk.js';
-import type { Routing } from '../routes.js';
 import type { Sql } from '../slots.js';
 import type { MergeRead, ReadPlan, Slot, Step } from './read-plan.js';
 
@@ -13,11 +12,10 @@ import type { MergeRead, ReadPlan, Slot, Step } from './read-plan.js';
 const mark = randomUUID();
 const blanks = new RegExp(`${mark}(\\d+);`, 'g');
 
-/** The values of a read's own WHERE, unless they may choose its shards. Others can name a column or decide its type. */
-export function blankValues(root: Dml, routing: readonly Routing[]): Set<number> {
+/** The values of a read's own WHERE. Others can name a column or decide its type. */
+export function blankValues(root: Dml): Set<number> {
   const found = new Set<number>();
-  if (root.kind !== 'query' || root.body.kind !== 'select' || routing.some(({ constraint }) => constraint))
-    return found;
+  if (root.kind !== 'query' || root.body.kind !== 'select') return found;
   walk(root.body.where, (node) => {
     if (node.kind === 'param') found.add(node.index);
     return node.kind !== 'query';

@@ -53,6 +53,9 @@ export class Block {
   readonly aggregates: readonly FunctionCall[];
   readonly grouped: boolean;
   readonly windowed: boolean;
+  /** The order in which one server would most likely meet the rows. */
+  readonly storedOrder: Resolved[];
+  #keepsStoredOrder: boolean | undefined;
 
   static of(analysis: Analysis, select: Select, query: Query | undefined): Block | undefined {
     const { from } = select;
@@ -92,6 +95,7 @@ export class Block {
     this.aggregates = outermost(this.clauses, isAggregate);
     this.grouped = this.aggregates.length > 0 || select.groupBy.length > 0;
     this.windowed = outermost(this.clauses, (node) => node.kind === 'window').length > 0;
+    this.storedOrder = tables.flatMap((ref) => schemaOf(ref).primaryKey.map((column) => ({ ref, column })));
   }
 
   /** The columns of the block's tables that a name could mean. */
@@ -166,16 +170,15 @@ export class Block {
     return this.sortTerms(this.query?.orderBy.length ? this.query.orderBy : this.select.groupBy);
   }
 
-  /** The order in which one server would most likely meet the rows. */
-  get storedOrder(): Resolved[] {
-    return this.tables.flatMap((ref) => schemaOf(ref).primaryKey.map((column) => ({ ref, column })));
-  }
-
   /**
    * Whether it reads one table with no ORDER BY, in a way that programs expect to follow the primary key: a LIMIT
    * gives the lowest keys, and TypeORM pairs the rows that it fetches by their keys with the objects that it inserted.
    */
   get keepsStoredOrder(): boolean {
+    return (this.#keepsStoredOrder ??= this.#isExpectedInStoredOrder());
+  }
+
+  #isExpectedInStoredOrder(): boolean {
     const { analysis, select, query } = this;
     const bare = this.tables.length === 1 && this.isPlain;
     if (!bare || !query || query.orderBy.length > 0 || this.storedOrder.length === 0) return false;

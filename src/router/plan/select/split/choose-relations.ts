@@ -175,5 +175,5 @@ function pushed(
     joins,
     complete,
   });
-  return { ...relation, refs, anchor, select: block.select };
+  return { refs, anchor, select: block.select, ...relation };
 }

@@ -70,12 +70,15 @@ export class Pushdown {
   readonly #columnEdits: Edit[];
   readonly #locks: readonly LockClause[];
   readonly #storedOrder: Resolved[];
+  readonly #head: string;
+  readonly #ctes: ReturnType<typeof ctesIn>;
 
   constructor(prepared: Prepared<Query>, block: Block, anchor: Ref, reader: Reader, joinsSent: boolean) {
     this.block = block;
     this.mergeTerms = mergeTermsOf(block, anchor);
     this.#prepared = prepared;
-    const { groupBy, top, partials } = (this.#reduction = planReduction(block, anchor, reader, prepared.flavor));
+    const reduction = planReduction(block, anchor, reader, prepared.flavor);
+    const { groupBy, top, partials } = reduction;
     this.#keyList = top && !groupBy ? findKeyList(block, top) : undefined;
     const [first, joined] = block.tables;
     this.#alias = quoteName(first && !joined ? first.alias : `segmint_join_${block.select.start}`);
@@ -107,6 +110,13 @@ export class Pushdown {
         };
       });
     this.#columnEdits = [...block.starEdits((origin) => this.outerSql(origin)), ...this.#qualifierEdits(names)];
+    // An aggregate of a constant has no parts, and would count an empty shard's row.
+    const extremes = partials.filter(({ call }) => /^M(IN|AX)$/.test(call.name)).length;
+    const ignoresNulls =
+      extremes > 0 && extremes === block.aggregates.length && this.#copies.length + block.select.groupBy.length === 0;
+    this.#reduction = { ...reduction, ignoresNulls };
+    this.#head = hintedSelect(prepared.statement, block.select);
+    this.#ctes = ctesIn(prepared.analysis, [block.from, block.select.where]);
   }
 
   /** How the rest of the statement names a column that it uses. */
@@ -133,14 +143,9 @@ export class Pushdown {
     const reduction: Reduction = perKey
       ? { partials: [], top: [{ column: list.subject, descending: top[0]?.descending === true }, ...top] }
       : this.#reduction;
-    // An aggregate of a constant has no parts, and would count an empty shard's row.
-    const extremes = reduction.partials.filter(({ call }) => /^M(IN|AX)$/.test(call.name)).length;
-    const ignoresNulls =
-      extremes > 0 && extremes === this.block.aggregates.length && this.#copies.length + select.groupBy.length === 0;
     const maxRows = (perKey && rowsPerKey) ?? rowsPerBranch;
-    const tail = reductionSql(bound, this.block, { ...reduction, ignoresNulls }, common, maxRows);
-    const head = hintedSelect(statement, select);
-    const ctes = ctesIn(analysis, [from, where]);
+    const tail = reductionSql(bound, this.block, reduction, common, maxRows);
+    const [head, ctes] = [this.#head, this.#ctes];
     const ownValuesOn = ownValues(analysis, bound, routes);
     const branches = placement.targets.flatMap((target) => {
       const sent = joins?.flatMap((each) => sentEdits(each, target.shard));
@@ -157,7 +162,7 @@ export class Pushdown {
         : [[...edits, ...narrowing]];
       return variants.map((all) => {
         const rest = ` FROM ${tables}${where ? ` WHERE ${bound.text(where, all)}` : ''}${tail}${lock}`;
-        return { ...target, narrowing, select: (items: string) => `${head} ${items}${rest}` };
+        return { narrowing, select: (items: string) => `${head} ${items}${rest}`, ...target };
       });
     });
 
