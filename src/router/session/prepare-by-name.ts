@@ -1,6 +1,6 @@
 import { mysqlError } from '../../mysql/errors.js';
 import type { Answer } from '../backend/link.js';
-import { edited } from '../logical/edit-statement.js';
+import { editedSql } from '../logical/edit-statement.js';
 import type { Dml, Expr } from '../sql/ast.js';
 import { Bound } from '../sql/bound.js';
 import type { SessionCommand } from '../sql/parse-session.js';
@@ -44,7 +44,7 @@ export async function execute(
   });
   const { flavor } = context.state.variables;
   const isDml = Bound.of(statement).isDml();
-  const sql = isDml ? edited(statement as Statement<Dml>, edits, flavor).sql : spliceText(statement.sql, edits);
+  const sql = isDml ? editedSql(statement as Statement<Dml>, edits, flavor) : spliceText(statement.sql, edits);
   return context.session.perform(sql, context);
 }
 

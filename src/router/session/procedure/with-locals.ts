@@ -1,5 +1,5 @@
 import { quoteName } from '../../../mysql/quote.js';
-import { edited } from '../../logical/edit-statement.js';
+import { editedSql } from '../../logical/edit-statement.js';
 import { refuse } from '../../refuse.js';
 import type { Column, Dml } from '../../sql/ast.js';
 import { parseArguments } from '../../sql/parse-procedure.js';
@@ -66,7 +66,7 @@ export function withLocals(given: string, scope: Scope, variables: Variables): R
     replacing(column, valueSql(local) + (shown.has(column) ? `AS ${quoteName(column.name)} ` : '')),
   );
   if (root.kind === 'control') return { sql: spliceText(sql, edits), targets };
-  return { sql: edited(statement as Statement<Dml>, edits, variables.flavor).sql, targets };
+  return { sql: editedSql(statement as Statement<Dml>, edits, variables.flavor), targets };
 }
 
 function wordBeforeList(tokens: readonly Token[], at: number): string | undefined {
