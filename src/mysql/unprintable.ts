@@ -34,13 +34,14 @@ export async function exactDefaults(
 }
 
 /**
- * A FLOAT's default, of which the server prints six digits, and keeps six in a copy of the column. Undefined for a NOT
- * NULL column of an empty table.
+ * A FLOAT's default, of which the server prints six digits, and keeps six in a copy of the column. The outer join gives an
+ * empty table a row, and only outside that join is a NOT NULL column's default not taken for NULL.
  */
 export async function exactFloatDefault(source: Database, table: string, column: string): Promise<string | undefined> {
+  const name = quoteName(column);
   const [found] = await source.control<{ value: string | null }[]>(
-    `SELECT CONCAT(DEFAULT(t.${quoteName(column)}) * 1e0) AS value
-      FROM (SELECT 1) AS one LEFT JOIN (${quoteName(table)} AS t) ON TRUE LIMIT 1`,
+    `SELECT CONCAT(DEFAULT(copy.${name}) * 1e0) AS value
+      FROM (SELECT t.${name} FROM (SELECT 1) AS one LEFT JOIN (${quoteName(table)} AS t) ON TRUE LIMIT 1) AS copy`,
   );
   return found?.value ?? undefined;
 }

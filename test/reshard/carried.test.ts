@@ -49,9 +49,9 @@ t.test('FLOAT defaults, the names of constraints and a view made past the router
     a(`CREATE TABLE t ${definition}; INSERT INTO t (k) VALUES (0); CREATE VIEW v AS SELECT k FROM t`);
   const { db, open } = await openRouter(t, servers, { t: { shardKey: 'k', shards: 1 } }, { before });
   await reshardFully(db, 't', { shards: 2 });
-  await db.query('INSERT INTO t (k) VALUES (1)');
+  await db.query('UPDATE t SET k = 1');
   await reshardFully(db, 't', { shards: 4 });
-  await db.query('INSERT INTO t (k) VALUES (2), (3)');
+  await db.query('INSERT INTO t (k) VALUES (0), (2), (3)');
   const [defaults] = await db.query('SELECT DISTINCT f * 1e0 AS f, g * 1e0 AS g FROM t');
   t.same(defaults, [{ f: 1234567.5, g: Math.fround(0.12345678) }]);
   for (const router of [db, await open()]) t.equal((await router.query('SELECT * FROM v'))[0].length, 4);
