@@ -35,11 +35,12 @@ function calledName(sql: string, call: FunctionCall): QualifiedName | undefined 
   return nameAt(placed, 0);
 }
 
-/** Whether it names only listed tables, and no database. Most do, and one pass over a long INSERT is enough to tell. */
+/** Whether it names only listed tables and no database, and has no `<=>`. Most do, and one pass over a long INSERT is enough to tell. */
 export function needsNoEdits(root: Dml, { tables }: Layout): boolean {
   return !contains(root, (node) => {
     if (node.kind === 'table')
       return node.schema !== undefined || !tables.has(node.name.value) || isReserved(node.name.value);
+    if (node.kind === 'operation') return node.operator === '<=>';
     return node.kind === 'call'
       ? /\.|^(DATABASE|SCHEMA|LOAD_FILE)$/.test(node.name)
       : node.kind === 'column' && node.schema !== undefined;

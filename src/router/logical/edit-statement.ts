@@ -29,7 +29,7 @@ export function editedSql(
     .filter((item) => !item.alias && unwrap(item.expr).kind !== 'column' && edits.some((edit) => isInside(edit, item)))
     .filter(({ start, end }) => end - start <= maxNameLength)
     .map((item) => keepName(asWritten, statement, item, { firstSource: '', flavor }));
-  return splice(statement, { start: 0, end: sql.length }, [...aliases, ...edits]);
+  return splice(statement, { start: 0, end: sql.length }, [...edits, ...aliases]);
 }
 
 /** Whether a CTE of the table's name is in sight of it. Unless the name is qualified, it then means that CTE. */

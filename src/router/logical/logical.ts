@@ -12,6 +12,7 @@ import type { Caller, Context, Viewer } from './context.js';
 import { databaseEdits, dmlNameEdits, needsNoEdits, schemaRefs } from './dml-names.js';
 import { edited } from './edit-statement.js';
 import { Names } from './names.js';
+import { nullSafeEdits } from './null-safe-joins.js';
 import { ownStatement } from './own-statements.js';
 import { InformationSchema } from './reports/information-schema.js';
 import type { Report } from './reports/report.js';
@@ -109,7 +110,11 @@ export class Logical implements DdlHook {
     const layout = isCurrent ? catalog.layout : await catalog.refresh();
     const { names, statements } = this.#under(layout);
     const expanded = await expandViews(bound.statement, layout);
-    const edits = [...dmlNameEdits(expanded, names), ...databaseEdits(expanded.root, layout.database)];
+    const edits = [
+      ...dmlNameEdits(expanded, names),
+      ...databaseEdits(expanded.root, layout.database),
+      ...nullSafeEdits(expanded.root),
+    ];
     const statement = edited(expanded, edits, layout.firstSource.flavor);
     if (schemaRefs(statement.root).length > 0)
       return this.#informationSchema.writeOut(bound.with(statement), this.#context(layout, viewer));

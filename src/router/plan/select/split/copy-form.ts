@@ -4,7 +4,6 @@ import type { Query } from '../../../sql/ast.js';
 import type { Prepared } from '../../prepared.js';
 import type { CopyForm, ReadOptions } from '../read-plan.js';
 import { thresholds } from '../thresholds.js';
-import { mayIndexAtWill } from './joined-columns.js';
 import { canDerive, type Care, type Relation } from './relation.js';
 
 /** So many rows can be put in a derived table in the time that it saves for each row that is joined with it. */
@@ -35,7 +34,7 @@ export function sentFormOf(
     const fits =
       rows * columns.length * usualLiteralBytes <= thresholds.maxLiteralBytes &&
       columns.every(({ type }) => !type || fitsLiteralTable(type));
-    return fits && canDerive(relation, care) && mayIndexAtWill(prepared) ? 'literals' : undefined;
+    return fits && canDerive(relation, care) ? 'literals' : undefined;
   }
   const isCheap = rows * times <= maxDerivedPerRow * Math.max(leadRows, rows);
   return isCheap && gainsAsDerived(prepared, care, relation, rows) ? 'derived' : 'indexed';
@@ -43,10 +42,5 @@ export function sentFormOf(
 
 /** Whether a copy of so many of its `rows` is joined faster as a derived table, and with the same result. */
 export function gainsAsDerived(prepared: Prepared<Query>, care: Care, relation: Relation, rows: number): boolean {
-  return (
-    rows > thresholds.fewRows &&
-    joinsDerivedFaster(prepared.flavor) &&
-    mayIndexAtWill(prepared) &&
-    canDerive(relation, care)
-  );
+  return rows > thresholds.fewRows && joinsDerivedFaster(prepared.flavor) && canDerive(relation, care);
 }
