@@ -1,4 +1,3 @@
-import { quoteName } from '../../../mysql/quote.js';
 import { stopsUnionAtLimit } from '../../../mysql/select-habits.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { keyTypeOf } from '../../catalog/key-type.js';
@@ -8,6 +7,7 @@ import type { Input, ReadOptions, Slot, Step } from './read-plan.js';
 import type { CteCopies } from './split/cte-copies.js';
 import { gainsAsDerived } from './split/copy-form.js';
 import { isUnique } from './split/gathered-table.js';
+import { partSql } from './split/partial-aggregates.js';
 import {
   type Branch,
   bySource,
@@ -149,7 +149,7 @@ function shipSteps(split: Split, relation: Relation, keys: Condition | undefined
       });
       if (onSource && branches.length > 1 && canInline(relation, branches, split.care)) {
         const { alias, tail } = onSource;
-        const again = listOf(({ name, combinedBy = '' }) => `${combinedBy}(${alias}.${quoteName(name)})`);
+        const again = listOf((column) => `${column.combinedBy ?? ''}(${partSql(alias, column)})`);
         const rows = `SELECT ${again} FROM ${inline(relation, branches, keys)} AS ${alias}${tail}`;
         return step(relation.leads ? rows : rows + limit, [relation]);
       }

@@ -1,4 +1,5 @@
 import type { Flavor } from '../../../../mysql/flavor.js';
+import { quoteName } from '../../../../mysql/quote.js';
 import type { ColumnSchema } from '../../../../mysql/schema.js';
 import type { AstNode, Expr, FunctionCall, Operation } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
@@ -18,12 +19,16 @@ export interface Partial {
   /** What the shards apply to the call's argument. */
   readonly parts: readonly string[];
   readonly distinct?: boolean;
+  /** Whether a sum of the argument may need more digits than a column has. */
+  readonly isWide?: boolean;
   /** Set where the part has a column's type, rather than a number's. */
   readonly type?: ColumnSchema | undefined;
   /** Points the statement at the columns that hold the parts. */
   combine(parts: string[], bound: Bound, stored: boolean): NestedEdit[];
 }
 
+/** No shard has enough rows for a sum of such numbers to pass 65 digits. */
+const maxSafeDigits = 50;
 const numericTypes = /int$|^(decimal|double|float)$/;
 /** MIN and MAX give these another type. */
 const changedTypes = /^(enum|set|bit|year|json|longtext)$/;
@@ -49,7 +54,7 @@ export function splitAggregates(
     const distinct = call.name === 'COUNT' && call.distinct && call.args.every(countsApart);
     const ignoresRepeats = call.distinct && !distinct && !/^M(IN|AX)$/.test(call.name);
     const partial = ignoresRepeats ? undefined : partialOf(block, call, flavor);
-    if (partial) partials.push({ ...partial, distinct });
+    if (partial) partials.push({ ...partial, distinct, isWide: digitsIn(block, call) > maxSafeDigits });
     else if (call.distinct || /^(MIN|MAX|BIT_AND|BIT_OR)$/.test(call.name)) {
       const args = [...call.args, ...call.orderBy.map(({ expr }) => expr)];
       const terms = args
@@ -68,18 +73,33 @@ export function combinePartials(
   columns: RelationColumn[],
   { bound, edits, alias, stored }: { bound: Bound; edits: readonly Edit[]; alias: string; stored: boolean },
 ): NestedEdit[] {
-  return partials.flatMap(({ argument, parts, distinct, type, combine }) => {
+  return partials.flatMap(({ argument, parts, distinct, isWide, type, combine }) => {
     const names = parts.map((part) => {
       const sql = `${part}(${distinct ? 'DISTINCT ' : ''}${bound.text(argument, edits)})`;
       let column = columns.find((other) => other.sql === sql);
-      if (!column)
-        columns.push(
-          (column = { name: `segmint_${columns.length}`, sql, type, combinedBy: part === 'COUNT' ? 'SUM' : part }),
-        );
-      return `${alias}.${column.name}`;
+      if (!column) {
+        const combinedBy = part === 'COUNT' ? 'SUM' : part;
+        const mayBeCut = isWide && part === 'SUM';
+        columns.push((column = { name: `segmint_${columns.length}`, sql, type, combinedBy, mayBeCut }));
+      }
+      return partSql(alias, column);
     });
     return combine(names, bound, stored);
   });
+}
+
+/** Reads a part. A sum of over 65 digits has been stored as the largest DECIMAL, so that value fails, as out of range. */
+export function partSql(alias: string, { name, mayBeCut }: RelationColumn): string {
+  const sql = `${alias}.${quoteName(name)}`;
+  return mayBeCut ? `IF(REPLACE(ABS(${sql}), '.', '') = REPEAT('9', 65), ~0 + (${sql} <> 0), ${sql})` : sql;
+}
+
+/** How many digits the product of all its columns could have. */
+function digitsIn(block: Block, expr: Expr): number {
+  return findAll(expr, 'column').reduce((sum, column) => {
+    const type = block.term(column)?.column?.column.columnType;
+    return sum + (type ? Number(/^decimal\((\d+)/.exec(type)?.[1] ?? 20) : Infinity);
+  }, 0);
 }
 
 function partialOf(block: Block, call: FunctionCall, flavor: Flavor): Partial | undefined {

@@ -78,6 +78,8 @@ export interface RelationColumn {
   readonly type?: ColumnSchema | undefined;
   /** For a partial aggregate, the one that combines several of its values. */
   readonly combinedBy?: string;
+  /** Set for a sum that may not fit a column. */
+  readonly mayBeCut?: boolean | undefined;
   /** The table's column that it copies. */
   readonly origin?: Resolved | undefined;
 }
