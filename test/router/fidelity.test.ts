@@ -33,6 +33,26 @@ async function setUp(t, driver = {}, options = {}) {
   return { db, unsplit, direct, same: comparing(t, db, unsplit, ['o', 'p', 'copied', 'counter']) };
 }
 
+t.test('SELECT ... INTO keeps the first of several rows from a stored function', async (t) => {
+  const { db, unsplit } = await setUp(t);
+  const connections = [await db.getConnection(), await unsplit.getConnection()];
+  const same = comparing(t, ...connections);
+  await same('SELECT twice(n), s INTO @n, @s FROM o ORDER BY o.n DESC');
+  await same('SELECT @n, @s');
+  for (const connection of connections) connection.release();
+});
+
+t.test('a sum that a shard cannot hold is an error, and a NULL passes no = beside a <=>', async (t) => {
+  const { db, same } = await setUp(t);
+  await same('ALTER TABLE p ADD wide DECIMAL(65, 30), ADD KEY (f)');
+  await same('INSERT INTO p (id, n, wide) VALUES (4, 1, 9e34), (8, 1, 9e34), (6, 1, -9e34), (5, 2, 1.5)');
+  await same('SELECT SUM(wide), AVG(wide) FROM p WHERE id <> 8');
+  for (const sql of ['SELECT SUM(wide) FROM p', 'SELECT n, AVG(wide) FROM p GROUP BY n'])
+    await t.rejects(db.query(sql), { errno: 1690 }, sql);
+  const join = 'SELECT a.id FROM p a JOIN p b FORCE INDEX (f) ON a.f = b.f AND a.f <=> b.f WHERE a.id = 4 AND b.id = 8';
+  t.same((await db.query(join))[0], []);
+});
+
 t.test("a stored function's writes belong to the transaction", async (t) => {
   const { db, unsplit, same, direct } = await setUp(t);
   const connections = [await db.getConnection(), await unsplit.getConnection()];

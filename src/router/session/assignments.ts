@@ -12,6 +12,7 @@ import { unknownCalls } from '../sql/portable.js';
 import { type Edit, replacing } from '../sql/splice.js';
 import { ask, type Context } from './context.js';
 import { limiting } from './found-rows.js';
+import { literalRows } from './literal-rows.js';
 
 /**
  * Runs a statement that may set user variables, and takes their values from the connection that was sent `mark`. Each
@@ -71,16 +72,22 @@ export async function selectInto(
       context,
     );
   };
-  const [rows] = await take(2).catch((error) => {
-    if (!isMysqlError(error, 'ER_VIEW_WRONG_LIST', 'ER_WITH_COL_WRONG_LIST')) throw error;
-    const message = 'The used SELECT statements have a different number of columns';
-    throw mysqlError('ER_WRONG_NUMBER_OF_COLUMNS_IN_SELECT', message);
-  });
+  const runsOnce = unknownCalls(query).length > 0;
+  // Without a LIMIT of its own, a derived table may lose its order.
+  const [rows, fields] = await take(2, runsOnce && query.orderBy.length > 0 ? limiting(query, '2') : []).catch(
+    (error) => {
+      if (!isMysqlError(error, 'ER_VIEW_WRONG_LIST', 'ER_WITH_COL_WRONG_LIST')) throw error;
+      const message = 'The used SELECT statements have a different number of columns';
+      throw mysqlError('ER_WRONG_NUMBER_OF_COLUMNS_IN_SELECT', message);
+    },
+  );
   const { length } = rows as Buffer[];
   if (length > 1) {
     context.state.variables = before;
     // MySQL keeps the first row, which the second has written over. A stored function must not run again for it.
-    if (unknownCalls(query).length === 0) await take(1, limiting(query, '1'));
+    const [first = []] = literalRows(rows as Buffer[], fields);
+    const assignments = names.map((name, at) => `${variableSql(name)} := ${first[at]}`);
+    await (runsOnce ? ask(`SELECT ${assignments.join()}`, context) : take(1, limiting(query, '1')));
     throw mysqlError('ER_TOO_MANY_ROWS', 'Result consisted of more than one row');
   }
   const message = 'No data - zero rows fetched, selected, or processed';

@@ -1,8 +1,5 @@
-import { cellsOf } from '../../../mysql/protocol/rows.js';
-import type { Column } from '../../../mysql/protocol/column.js';
 import { quoteName } from '../../../mysql/quote.js';
 import { createOrdered } from '../../../mysql/temporary-tables.js';
-import { typeOfField } from '../../../mysql/values/index.js';
 import { takeVariables, type VariableValue } from '../../backend/variables.js';
 import type { Context } from '../context.js';
 import type { Local, Scope } from './scope.js';
@@ -35,20 +32,5 @@ export async function assign({ name, type, variable }: Local, sql: string, conte
       () => link.release(),
       () => link.destroy(),
     );
-  }
-}
-
-/** Each row of a result as the SQL of its values. */
-export function* literalRows(rows: readonly Buffer[], columns: readonly Column[]): Generator<string[], undefined> {
-  const types = columns.map(({ facts }) => typeOfField(facts));
-  for (const row of rows) {
-    yield cellsOf(row).map((cell, at) => {
-      const { dataType = '' } = types[at] ?? {};
-      if (!cell) return 'NULL';
-      if (/double|float/.test(dataType)) return cell.includes('e') ? cell.toString() : `${cell.toString()}e0`;
-      if (/int$|decimal|year/.test(dataType)) return cell.toString();
-      const bytes = `x'${cell.toString('hex')}'`;
-      return dataType === 'bit' ? bytes : `${/binary|blob/.test(dataType) ? '_binary' : '_utf8mb4'} ${bytes}`;
-    });
   }
 }

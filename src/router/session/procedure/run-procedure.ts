@@ -14,11 +14,12 @@ import { replacing, spliceText } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
 import { evaluate } from '../assignments.js';
 import { ask, type Context } from '../context.js';
+import { literalRows } from '../literal-rows.js';
 import { noteOutcome } from '../note-outcome.js';
 import type { ResultSink } from '../result-sink.js';
 import { give } from '../run-dml.js';
 import { textValue } from '../variables.js';
-import { assign, declareLocal, literalRows, setVariable } from './locals.js';
+import { assign, declareLocal, setVariable } from './locals.js';
 import { type Local, type OpenCursor, type Raised, Scope } from './scope.js';
 import { standInFor, withLocals } from './with-locals.js';
 
