@@ -115,12 +115,36 @@ await t.test('rows that meet others on several shards give the insert ID of one 
   const sql = [
     'INSERT INTO met (k, u) VALUES (2, 2), (1, 1), (3, 3), (2, 2) ON DUPLICATE KEY UPDATE n = n + 1',
     'INSERT INTO met (k, u) VALUES (1, 1), (2, 2) ON DUPLICATE KEY UPDATE n = n + 1',
+    'INSERT INTO met (k, u) VALUES (1, 1), (2, 2) ON DUPLICATE KEY UPDATE n = n + (u = 1)',
+    "INSERT INTO met (k, u) VALUES (1, 1), (0, '2' + 1) ON DUPLICATE KEY UPDATE n = n + (u = 1)",
+    'INSERT INTO met (k, u) VALUES (1, 1), (2, 2) ON DUPLICATE KEY UPDATE n = n',
+    'INSERT INTO met VALUES (40, 1, 40, 0), (41, 2, 2, 0) ON DUPLICATE KEY UPDATE n = n',
+    'INSERT INTO met (k, u) SELECT 1, 1 UNION SELECT 1, 40 ON DUPLICATE KEY UPDATE n = n + 1',
     'INSERT IGNORE INTO met VALUES (9, 1, 9, 0), (3, 2, 8, 0)',
     'REPLACE INTO met VALUES (9, 0, 9, 1), (2, 1, 2, 1)',
     'REPLACE INTO met VALUES (1, 2, 1, 1), (NULL, 0, 7, 1)',
     'REPLACE INTO met (k, u) VALUES (0, 20), (1, 21), (0, 20)',
   ];
   t.strictSame(await run(routed, sql), await run(plain, sql));
+});
+
+await t.test('so do unsplit and broadcast tables, with rows that were read first', async (t) => {
+  const connections = [await db.getConnection(), await unsplit.getConnection()];
+  t.teardown(() => connections.forEach((connection) => connection.release()));
+  const both = (sql) =>
+    Promise.all(
+      connections.map(async (connection) => {
+        await connection.query('DO LAST_INSERT_ID(0)');
+        const [{ insertId }] = await connection.query(sql);
+        return [insertId, (await connection.query('SELECT LAST_INSERT_ID() AS id'))[0]];
+      }),
+    );
+  await both('CREATE TABLE lone (id INT AUTO_INCREMENT PRIMARY KEY, u INT UNIQUE, n INT)');
+  await both('TRUNCATE numbered');
+  await both('INSERT INTO numbered (k, n) VALUES (1, 0), (2, 1)');
+  const upsert = 'INSERT INTO lone (u) SELECT u FROM met WHERE u < 4 ORDER BY u ON DUPLICATE KEY UPDATE lone.n = 1';
+  for (const sql of [upsert, upsert, 'INSERT INTO numbered (k) VALUES (1), (2) ON DUPLICATE KEY UPDATE n = 1'])
+    t.strictSame(...(await both(sql)), sql);
 });
 
 await t.test("an upsert of copies gives the new row's ID, whatever a duplicate before it has set", async (t) => {

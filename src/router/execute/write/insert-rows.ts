@@ -11,7 +11,7 @@ import { ClaimedIds } from './claimed-ids.js';
 import { completeRows, selectedBatch } from './complete-rows.js';
 import { type InsertWrite, insertWrites } from './insert-writes.js';
 import { mayMove, moveUpserted } from './move-upserted.js';
-import { rowsStored, rowsWithNewIds } from './new-ids.js';
+import { idMetBy, rowsStored, rowsWithNewIds } from './new-ids.js';
 import type { Batch, NewRow } from './new-row.js';
 import { numberOnFirstCopy, toBeNumbered } from './number-on-first-copy.js';
 import { runTrial } from './run-trial.js';
@@ -99,12 +99,15 @@ async function insertBatch(
   let batch: Batch;
   try {
     batch = await completeRows(step, execution, ids, given);
-    if (batch.rows.length > 0) {
+    const row = batch.rows.at(-1);
+    if (row) {
+      if (target.upsert && !given && batch.rows.length > 1) batch.ending = { row };
       const isPlain = !ids.needChecks && step.newKeys.length + step.newIds.length === 0;
       const answer = await (isPlain
         ? send(step, batch, execution, options)
         : sendChecked(step, batch, ids, execution, options));
       if (execution.shards.transaction && ids.isDue) await ids.check(execution.shards.touchedSource);
+      if (target.upsert && !execution.generatedId) settleUpsertId(answer, step, batch, execution);
       return addWarnings(answer, batch.warnings);
     }
   } finally {
@@ -113,6 +116,14 @@ async function insertBatch(
   if (source.kind === 'selected' && source.whenEmpty)
     return execution.run(await execution.plan(source.whenEmpty), options);
   return addWarnings(header('Records: 0  Duplicates: 0  Warnings: 0'), batch.warnings);
+}
+
+/** An upsert that generates no ID reports none if it has a SELECT. Otherwise it reports its last row's, if any row was written. */
+function settleUpsertId([outcome]: Answer, { rows }: InsertStep, { ending }: Batch, { shards }: Execution): void {
+  const total = outcome as WriteHeader;
+  if (!total.insertId || shards.lastInsertId) return;
+  if (ending?.metId) setInsertId(total, ending.metId);
+  else if (rows.kind === 'selected') total.insertId = 0;
 }
 
 /** For rows whose IDs other shards may hold, and for upserts that may move the rows that they meet. */
@@ -140,9 +151,18 @@ function send(step: InsertStep, batch: Batch, execution: Execution, options: Row
   const { table, id, key, auto } = target;
   const { shards } = execution;
   const { rows } = batch;
+  // A server that has changed nothing reports no ID.
+  const noteMetId = async (answer: Answer | undefined, sent: readonly NewRow[]): Promise<void> => {
+    const { ending } = batch;
+    if (!ending || ending.row !== sent.at(-1) || target.returning) return;
+    ending.metId = (answer?.[0] as WriteHeader).insertId
+      ? undefined
+      : await idMetBy(target, batch, ending.row, execution);
+  };
   if (auto && table.kind === 'broadcast' && rows.some(({ cells }) => cells?.[auto.at] === toBeNumbered)) {
     return asOneStatement(shards, clockSource, async () => {
       const { answers, numbered } = await numberOnFirstCopy(step, auto, batch, shards, options);
+      await noteMetId(answers.at(-1), rows);
       return insertResult(step, execution, answers, { rows: numbered, stored: numbered });
     });
   }
@@ -151,7 +171,12 @@ function send(step: InsertStep, batch: Batch, execution: Execution, options: Row
   const meetsRows = drops || target.replace;
   const clashes = key && spellingsMayClash(table);
   const isKeyed = table.globalKeys !== undefined || step.upsertEffect !== undefined;
+  // MySQL numbers the rows of an unsplit table itself, and only its LAST_INSERT_ID() says whether it has.
+  const mayBeNumbered =
+    table.kind === 'whole' && !id && table.schema.columns.some(({ autoIncrement }) => autoIncrement);
   const insert = async (): Promise<Answer> => {
+    const lastInsertId = mayBeNumbered && !shards.lastInsertId ? { value: '0' } : undefined;
+    const asked = lastInsertId ? { ...options, lastInsertId } : options;
     const fresh = id && meetsRows ? await rowsWithNewIds(shards, target, rows) : rows;
     // Writing in parallel begins the commit.
     const parallel =
@@ -160,18 +185,21 @@ function send(step: InsertStep, batch: Batch, execution: Execution, options: Row
     const sendRows = (some: readonly NewRow[]): Promise<Answer[]> => {
       const writes = insertWrites(step, batch, some, shards.lastInsertId !== undefined);
       if (target.returning) sent.push(...writes);
-      const sending = sendWrites(shards, underMode(shards, writes, batch), options, { clockSource, parallel });
+      const sending = sendWrites(shards, underMode(shards, writes, batch), asked, { clockSource, parallel });
       const last =
         target.upsert &&
         table.kind === 'split' &&
         !target.returning &&
         writes.findIndex(({ rows }) => rows.at(-1) === some.at(-1));
-      // The answer for the last row must come last, since it has the ID of the row that was met.
-      return last === false
-        ? sending
-        : sending.then((answers) => [...answers.toSpliced(last, 1), ...answers.slice(last, last + 1)]);
+      if (last === false) return sending;
+      return sending.then(async (answers) => {
+        await noteMetId(answers[last], some);
+        // The answer for the last row must come last, since it has the ID of the row that was met.
+        return [...answers.toSpliced(last, 1), ...answers.slice(last, last + 1)];
+      });
     };
     const answers = await (isKeyed ? insertKeyed(step, batch, execution, sendRows) : sendRows(rows));
+    if (Number(lastInsertId?.value)) execution.generatedId = true;
     if (clashes) await checkSpellings(shards, target, key, batch);
     if (target.returning) return inRowOrder(answers, sent, rows);
     const stored = id && drops ? await rowsStored(shards, target, fresh) : fresh;
@@ -195,7 +223,7 @@ function insertResult(
   (result[0] as WriteHeader).insertIds = stored.map(({ id }) => id).filter((id) => id !== undefined);
   const { root } = execution.shards.bound.statement;
   const counted = target.table.id ? undefined : target.table.schema?.columns.find(({ autoIncrement }) => autoIncrement);
-  // MySQL numbers the rows of an unsplit table itself, when the statement leaves that column out.
+  // An unsplit table's rows are numbered when the statement leaves that column out, even if it sets LAST_INSERT_ID() too.
   const isNumbered =
     counted &&
     root.kind === 'insert' &&

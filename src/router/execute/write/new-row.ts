@@ -30,6 +30,8 @@ export interface Batch extends Conversion {
   tailValues?: readonly string[] | undefined;
   /** Set when the statement inserts more batches after it. */
   isFollowed?: boolean;
+  /** For an upsert of several VALUES: its last row, and the ID of the stored one that this has left as it was. */
+  ending?: { readonly row: NewRow; metId?: string | undefined } | undefined;
 }
 
 export function newRow(written: readonly Expr[], cells?: Cell[]): NewRow {
