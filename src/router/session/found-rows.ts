@@ -1,7 +1,8 @@
+import { cellsOf, textRow, toBinaryRow, toTextRow } from '../../mysql/protocol/rows.js';
 import { type Answer, asText, type RowOptions } from '../backend/link.js';
 import type { Execution } from '../execute/execution.js';
 import type { ReadOptions } from '../plan/select/read-plan.js';
-import type { Limit, Query, QueryBody, Select } from '../sql/ast.js';
+import type { Limit, Query, QueryBody, Select, Span } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import { parse, type Statement } from '../sql/parse.js';
 import { isAggregate, contains } from '../sql/portable.js';
@@ -29,14 +30,41 @@ export async function readAndCount(
     const [{ length }, columns] = answer;
     const [offset, count] = [amountOf(bound, root.limit?.offset) ?? 0, amountOf(bound, root.limit?.count) ?? Infinity];
     if (length < count && (length > 0 || offset === 0)) return [answer, offset + length];
-    const plan = await execution.plan(countSql(bound, edits, columns.length));
-    const [[total]] = await execution.run<string[][]>(plan, asText);
+    const counting = countSql(bound, edits, columns.length);
+    const { isAbsent } = execution.shards.snapshot;
+    if (isAbsent && length > 0) return readWithCount(bound, [edits, counting], execution, planning, options);
+    const [[total]] = await execution.run<string[][]>(await execution.plan(counting), asText);
     const found = Number(total?.[0]);
-    const fitsPage = length > 0 ? found >= offset + length : count === 0 || found <= offset;
-    if (!fitsPage && execution.shards.snapshot.isAbsent) throw new Overtaken();
+    if (isAbsent && count > 0 && found > offset) throw new Overtaken();
     return [answer, found];
   };
   return root.lock ? both() : execution.shards.inOneSnapshot(both);
+}
+
+/** With no snapshot, only one statement gives the rows and the count of one moment. So the count comes as a last column. */
+async function readWithCount(
+  bound: Bound<Query>,
+  [edits, counting]: [readonly Edit[], string],
+  execution: Execution,
+  planning: ReadOptions,
+  options: RowOptions,
+): Promise<[Answer, number]> {
+  const added = lastItems(bound.statement.root).map(({ end }) => inserting(end, `, (${counting}) AS \`#found\` `));
+  const plan = await execution.plan(withEdits(bound, [...edits, ...added]), planning);
+  const [rows, fields] = await execution.run<Buffer[]>(plan, options);
+  const columns = fields.slice(0, -1);
+  const isBinary = options.format === 'binary packets';
+  const cells = rows.map((row) => cellsOf(isBinary ? toTextRow(row, fields) : row));
+  if (!cells[0]) throw new Overtaken();
+  const page = cells.map((each) => textRow(each.slice(0, -1)));
+  return [[isBinary ? page.map((row) => toBinaryRow(row, columns)) : page, columns], Number(String(cells[0].at(-1)))];
+}
+
+/** What gives the last column, on each side of a union. */
+function lastItems(body: QueryBody): Span[] {
+  if (body.kind === 'query') return lastItems(body.body);
+  if (body.kind === 'set-operation') return [body.left, body.right].flatMap(lastItems);
+  return body.kind === 'select' ? body.items.slice(-1) : body.rows.flatMap(({ values }) => values.slice(-1));
 }
 
 export function amountOf({ values }: Bound, amount: Limit['count']): number | undefined {
