@@ -70,13 +70,24 @@ await t.test('a transaction that reaches a source late finds it as it was at the
   t.same(await balances(writer), [-2, 2, 2, 2], 'and the snapshot outlasts a rollback to a savepoint');
 });
 
-await t.test('under SERIALIZABLE, a write by ID that finds no row locks out its insert', async (t) => {
+await t.test('above READ COMMITTED, a write by ID that finds no row locks out its insert', async (t) => {
   const { db, direct } = await openRouter(t, servers, { o: { shardKey: 'k', shards: 2 } });
   await db.query('CREATE TABLE o (id INT AUTO_INCREMENT PRIMARY KEY, k INT NOT NULL)');
-  const tx = await begin(t, db, 'SET TRANSACTION ISOLATION LEVEL SERIALIZABLE');
-  await tx.beginTransaction();
-  await tx.query('DELETE FROM o WHERE id = 5');
-  await t.rejects(direct.b('SET innodb_lock_wait_timeout = 0; INSERT INTO o_1 VALUES (5, 1)'), { errno: 1205 });
+  await db.query('INSERT INTO o (k) VALUES (0)');
+  const tx = await begin(t, db, 'DO 0');
+  for (const [level, sql] of [
+    ['SERIALIZABLE', 'DELETE FROM o WHERE id = 5'],
+    ['REPEATABLE READ', 'DELETE FROM o WHERE id = 5'],
+    ['REPEATABLE READ', 'DELETE FROM o WHERE id IN (1, 5)'],
+    ['REPEATABLE READ', 'UPDATE o SET k = k + 2 WHERE id = 5'],
+  ]) {
+    await tx.query(`SET TRANSACTION ISOLATION LEVEL ${level}`);
+    await tx.beginTransaction();
+    await tx.query(sql);
+    const insert = direct.b('SET innodb_lock_wait_timeout = 0; INSERT INTO o_1 VALUES (5, 1)');
+    await t.rejects(insert, { errno: 1205 }, `${level}: ${sql}`);
+    await tx.rollback();
+  }
 });
 
 await t.test('frequent transactions that keep to one source stop using the others, until one does not', async (t) => {
@@ -116,6 +127,18 @@ await t.test('after a write under READ COMMITTED, a read still sees one moment o
   afterStep('^SELECT.*credit_0.*LIMIT 2', () => direct.a('UPDATE credit_0 SET tag = 8'));
   const [page] = await tx.query('SELECT SQL_CALC_FOUND_ROWS id FROM credit WHERE id IN (0, 2) AND tag <> 8 LIMIT 2');
   t.same((await tx.query('SELECT FOUND_ROWS() AS n'))[0], [{ n: page.length }], 'a count is never short of its page');
+  for (const [method, more] of [
+    ['query', ''],
+    ['execute', ''],
+    ['query', 'UNION SELECT 0, 0, NULL FROM debit WHERE id < 0'],
+  ]) {
+    await direct.a('DELETE FROM credit_0 WHERE id < 0');
+    afterStep('^[(]*SELECT.*credit_0.*LIMIT', () => direct.a('INSERT INTO credit_0 (id, n) VALUES (-2, 7)'));
+    const sql = `SELECT SQL_CALC_FOUND_ROWS id, n, y FROM credit WHERE id < ? ${more} ORDER BY id LIMIT 1`;
+    const [rows] = await tx[method](sql, [4]);
+    const [[{ found }]] = await tx.query('SELECT FOUND_ROWS() AS found');
+    t.same([rows, found], [[{ id: -2, n: 7, y: null }], 5], 'a count is of the same moment as its page');
+  }
 
   const shift = 'BEGIN; UPDATE debit_0 SET n = n - 1; UPDATE debit_2 SET n = n + 1; COMMIT;';
   let isShifting = true;
