@@ -2,6 +2,7 @@ import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { readRecords } from '../../src/router/sql/read-records.ts';
+import { eventually } from '../support/processes.ts';
 import { refusal } from '../support/router.ts';
 import { openBoth, valueOf } from '../support/sessions.ts';
 
@@ -117,6 +118,41 @@ t.test('table locks hold across routers', async (t) => {
   await t.rejects(other.query(read), { errno: 1205 });
   await holder.end();
   t.equal(await valueOf(other, read), '12', 'a release unlocks');
+});
+
+t.test('a WRITE lock waits for a statement that is queued for a connection', async (t) => {
+  const [holder, narrow] = [await connect(t), await open({ driver: { connectionLimit: 1 } })];
+  await holder.query('LOCK TABLES plain WRITE');
+  await holder.query('UNLOCK TABLES');
+  const [one, two] = [await narrow.getConnection(), await connect(t)];
+  t.teardown(() => one.end());
+  for (const isWary of [true, false]) {
+    const link = await narrow.runtime.sources.get('b').acquire('statement');
+    narrow.runtime.lockWatch.isWary = isWary;
+    const queued = one.query('UPDATE orders SET price = price + 0 WHERE user_id = 1');
+    await eventually(() => narrow.runtime.underWay[0]?.hasMarks);
+    const locking = two.query('LOCK TABLES orders WRITE');
+    t.ok(await stillWaits(locking), isWary ? 'that has asked' : 'that began before its router knew');
+    link.release();
+    await Promise.all([queued, locking]);
+    await two.query('UNLOCK TABLES');
+  }
+});
+
+t.test('a WRITE lock holds up stored code that reaches its table', async (t) => {
+  const [holder, other] = [await connect(t), await connect(t)];
+  await db.query('CREATE TABLE front (n INT)');
+  await db.query('CREATE FUNCTION counted() RETURNS INT READS SQL DATA RETURN (SELECT COUNT(*) FROM plain)');
+  await db.query('CREATE PROCEDURE fill() INSERT INTO front VALUES (1)');
+  await db.query('CREATE TRIGGER count_first BEFORE INSERT ON front FOR EACH ROW SET NEW.n = counted()');
+  for (const sql of ['SELECT counted()', 'INSERT INTO front VALUES (1)', 'CALL fill()']) {
+    await holder.query('LOCK TABLES plain WRITE');
+    await other.query('SELECT * FROM front');
+    const waiting = other.query(sql);
+    t.ok(await stillWaits(waiting), sql);
+    await holder.query('UNLOCK TABLES');
+    await waiting;
+  }
 });
 
 t.test('LOAD DATA LOCAL', async (t) => {

@@ -7,7 +7,8 @@ import type { Dml } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import type { Admin, Statement } from '../sql/parse.js';
 import { type Call, planCall, type RoutedCall } from './code/call.js';
-import { checkTriggersAfter } from './code/triggers.js';
+import { type Causes, tablesReached } from './code/tables-reached.js';
+import { checkTriggersAfter, listTriggers, type Trigger } from './code/triggers.js';
 import type { Caller, Context, Viewer } from './context.js';
 import { databaseEdits, dmlNameEdits, needsNoEdits, schemaRefs } from './dml-names.js';
 import { edited } from './edit-statement.js';
@@ -34,6 +35,12 @@ export class Logical implements DdlHook {
   readonly #isConfined: boolean;
   readonly #informationSchema = new InformationSchema();
   readonly #viewReports = new LRUCache<string, Report>({ max: 2000 });
+  readonly #triggers = new LRUCache<Layout, Trigger[], Context>({
+    max: 2,
+    ttl: 1000,
+    ignoreFetchAbort: true,
+    fetchMethod: (_layout, _stale, { context }) => listTriggers(context),
+  });
   #presented: Presented | undefined;
 
   constructor(
@@ -84,11 +91,23 @@ export class Logical implements DdlHook {
     const context = this.#context(await catalog.refresh({ thorough: true, about }));
     // A listed table's record tells of its new trigger, and none of these statements changes it otherwise.
     const changed = about.filter((name) => !context.names.layout.tables.has(name));
-    return work(context, caller).finally(() => catalog.refresh({ thorough: true, about: changed }).catch(() => {}));
+    return work(context, caller).finally(() => {
+      this.#triggers.clear();
+      return catalog.refresh({ thorough: true, about: changed }).catch(() => {});
+    });
   }
 
   async planCall({ statement }: Bound<Admin>): Promise<Call | RoutedCall> {
     return planCall(statement, this.#context(this.#parts.catalog.layout));
+  }
+
+  async tablesReached(causes: Causes): Promise<string[]> {
+    const context = this.#context(this.#parts.catalog.layout);
+    const triggers =
+      causes.calls.length + causes.written.length > 0
+        ? await this.#triggers.fetch(context.names.layout, { context })
+        : [];
+    return tablesReached(causes, triggers ?? [], context);
   }
 
   /** Refuses DDL that would make a trigger unsafe. */

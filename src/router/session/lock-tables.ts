@@ -1,18 +1,16 @@
 import { mysqlError } from '../../mysql/errors.js';
 import { quoteName } from '../../mysql/quote.js';
-import { cteFinder } from '../logical/edit-statement.js';
 import { refuse } from '../refuse.js';
-import type { Dml, TableRef } from '../sql/ast.js';
+import type { Dml } from '../sql/ast.js';
 import { Bound } from '../sql/bound.js';
 import type { TableLock } from '../sql/parse-session.js';
 import { parse, type Statement } from '../sql/parse.js';
-import { tableNames } from '../sql/table-names.js';
-import { findAll } from '../sql/walk.js';
 import type { Context } from './context.js';
 import { Patience } from './lock-watch.js';
 import { TableLocks, type WantedLock } from './table-locks.js';
+import { tablesIn, usesOf, withTablesReached } from './table-uses.js';
 
-type Asker = Pick<Context, 'view' | 'state'>;
+type Asker = Pick<Context, 'view' | 'state' | 'observed'>;
 
 /** MySQL's own default is a year. */
 const defaultWaitSeconds = 3600;
@@ -43,15 +41,14 @@ export async function lockTables(given: readonly TableLock[], context: Context):
 }
 
 /** Keeps a statement to what its session has locked, or has it wait for the WRITE locks of others. */
-export async function heedTableLocks({ root }: Statement, asker: Asker): Promise<void> {
-  const { view, state } = asker;
-  if (root.kind === 'control') return;
-  const uses =
-    root.kind === 'admin'
-      ? tableNames(root.tokens).flatMap(({ name, isNew }) => (isNew ? [] : { name: name.value, writes: true }))
-      : usesOf(root, asker);
-  const real = uses.filter(({ name }) => !state.temporary?.tables.has(name));
-  if (!state.tableLocks) return view.lockWatch.awaitFree([...new Set(real.map(({ name }) => name))], patienceOf(asker));
+export async function heedTableLocks(statement: Statement, asker: Asker): Promise<void> {
+  const { view, state, observed } = asker;
+  const real = usesOf(statement, view.catalog.layout).filter(({ name }) => !state.temporary?.tables.has(name));
+  if (!state.tableLocks) {
+    observed.keepMarks(undefined);
+    const tables = await withTablesReached(statement, real, view.logical);
+    return observed.keepMarks(await view.lockWatch.enter(tables, patienceOf(asker)));
+  }
   for (const { name, writes } of real) {
     const mayWrite = state.tableLocks.tables.get(name);
     if (mayWrite === undefined && !state.isLockedWhole)
@@ -63,27 +60,6 @@ export async function heedTableLocks({ root }: Statement, asker: Asker): Promise
         `Table '${name}' was locked with a READ lock and can't be updated`,
       );
   }
-}
-
-function usesOf(root: Dml, { view }: Asker): { name: string; writes: boolean }[] {
-  const written = writtenIn(root);
-  return tablesIn(root)
-    .filter(({ schema }) => view.catalog.layout.isOwnSchema(schema?.value))
-    .map((ref) => ({ name: ref.name.value, writes: written.includes(ref) }));
-}
-
-function writtenIn(root: Dml): TableRef[] {
-  if (root.kind === 'insert') return [root.table];
-  if (root.kind === 'query')
-    return root.lock?.clauses.some(({ strength }) => strength === 'FOR UPDATE') ? findAll(root, 'table') : [];
-  if (root.from.kind === 'table') return [root.from];
-  const targets = [...root.targets, ...root.assignments.map(({ column }) => column)].map(({ table }) => table?.value);
-  return findAll(root.from, 'table').filter(({ alias, name }) => targets.includes((alias ?? name).value));
-}
-
-function tablesIn(root: Dml): TableRef[] {
-  const isCte = cteFinder(root);
-  return findAll(root, 'table').filter((ref) => ref.schema || !isCte(ref));
 }
 
 async function everyTable({ view }: Asker): Promise<TableLock[]> {

@@ -6,47 +6,69 @@ import type { Sources } from '../backend/sources.js';
 
 /** So many routers may have sessions with WRITE locks at once. */
 const signalCount = 16;
+/** So many may run statements meanwhile. */
+const seatCount = 256;
 /** A signal outlasts its locks, so that the many locks of a dump wait for the other routers only once. */
 const lingerMs = 10_000;
 const maxNoticeMs = 3000;
 const pollMs = 20;
 
+/** The connection that holds a router's marks, and the number that tells them from other routers'. */
+interface Seat {
+  readonly link: Link;
+  readonly number: number;
+}
+
 /**
  * A real WRITE lock would shut out its holder's own statements, which use many connections. So it is a named lock on the
  * first source, for which every router's statements wait. Asking costs a round trip, so a router asks only while it
  * sees the signal, another named lock, which it looks for with each refresh of the layout.
+ *
+ * A statement may reach its shards long after it has asked. So until it ends it marks its tables, with a named lock that
+ * is its router's own, and a WRITE lock waits for those marks.
  */
 export class LockWatch {
   /** Whether statements must ask. */
   isWary = false;
   readonly #sources: Sources;
   readonly #noticeMs: number;
+  readonly #onWary: () => void;
+  #seat: Promise<Seat> | undefined;
+  #marks = 0;
   #signal: Promise<Link> | undefined;
   #holders = 0;
   #linger: NodeJS.Timeout | undefined;
 
-  constructor(sources: Sources, refreshIntervalMs: number) {
+  /** `onWary` must mark the tables of the statements that are under way, which have not asked. */
+  constructor(sources: Sources, refreshIntervalMs: number, onWary: () => void) {
+    this.#onWary = onWary;
     this.#sources = sources;
     this.#noticeMs = Math.min(1.25 * refreshIntervalMs + 50, maxNoticeMs);
   }
 
   /** The named lock that stands for a table's WRITE lock, as SQL. All the databases of a server share these names. */
-  lockOf(table: string): string {
+  lockOf(table: string, suffix = ''): string {
     const hash = createHash('sha256').update(`${this.#sources.first.database}/${table}`).digest('hex');
-    return `'segmint_table_${hash.slice(0, 32)}'`;
+    return `'segmint_table_${hash.slice(0, 32)}${suffix}'`;
   }
 
   /** Never fails. */
   async look(): Promise<void> {
     const isSeen = await this.#isAnyTaken(this.#signals).catch(() => this.isWary);
-    this.isWary = isSeen || this.#signal !== undefined;
+    this.#setWary(isSeen || this.#signal !== undefined);
+    if (this.isWary || this.#marks > 0) return;
+    void this.#seat?.then(
+      ({ link }) => link.release(),
+      () => {},
+    );
+    this.#seat = undefined;
   }
 
   /** Resolves once every router has had time to notice. Call `lower` later, even if this fails. */
   async raise(): Promise<void> {
     this.#holders++;
     clearTimeout(this.#linger);
-    this.isWary = true;
+    this.#setWary(true);
     for (let isNew = false; ;) {
       isNew ||= !this.#signal;
       const signal = (this.#signal ??= this.#takeSignal());
@@ -70,10 +92,72 @@ export class LockWatch {
     }, lingerMs).unref();
   }
 
-  /** Waits until nobody has a WRITE lock on any of the tables. */
-  async awaitFree(tables: readonly string[], patience: Patience): Promise<void> {
-    const locks = tables.map((table) => this.lockOf(table));
-    while (locks.length > 0 && (await this.#isAnyTaken(locks))) await patience.pause(pollMs);
+  /** Waits until nobody has a WRITE lock on any of the tables, and keeps others from taking one until the result is called. */
+  async enter(tables: readonly string[], patience: Patience): Promise<() => void> {
+    for (;;) {
+      const { isFree, unmark } = await this.mark(tables);
+      if (isFree) return unmark;
+      unmark();
+      do await patience.pause(pollMs);
+      while (await this.#isAnyTaken(tables.map((table) => this.lockOf(table))));
+    }
+  }
+
+  /** Marks come before the look at the locks, as a lock comes before the look at the marks. So one side sees the other. */
+  async mark(tables: readonly string[]): Promise<{ isFree: boolean; unmark: () => void }> {
+    if (tables.length === 0) return { isFree: true, unmark: () => {} };
+    this.#marks++;
+    for (let isNew = false; ;) {
+      isNew ||= !this.#seat;
+      const seat = (this.#seat ??= this.#takeOneOf(this.#atEachSeat('/seat')));
+      try {
+        const { link, number } = await seat;
+        // A connection counts how often it has taken a lock.
+        const marks = tables.map((table) => this.lockOf(table, `_${number}`));
+        const asked = [
+          ...marks.map((mark) => `GET_LOCK(${mark}, 0)`),
+          ...tables.map((table) => `IS_FREE_LOCK(${this.lockOf(table)})`),
+        ];
+        const [[row = []]] = await link.query<string[][]>(`SELECT ${asked.join()}`, asText);
+        const unmark = (): void => {
+          this.#marks--;
+          link.query(`DO ${marks.map((mark) => `RELEASE_LOCK(${mark})`).join()}`).catch(() => link.destroy());
+        };
+        return { isFree: row.slice(marks.length).every((each) => each === '1'), unmark };
+      } catch (error) {
+        if (this.#seat === seat) this.#seat = undefined;
+        void seat.then(
+          ({ link }) => link.destroy(),
+          () => {},
+        );
+        if (!isNew) continue;
+        this.#marks--;
+        throw error;
+      }
+    }
+  }
+
+  /** Waits a second at most for the statements that have marked the tables. Says whether they have all ended. */
+  async outwaitMarks(tables: readonly string[], patience: Patience): Promise<boolean> {
+    const untilMs = performance.now() + 1000;
+    for (const table of tables) {
+      while (await this.#isAnyTaken(this.#atEachSeat(table))) {
+        if (performance.now() > untilMs) return false;
+        await patience.pause(pollMs);
+      }
+    }
+    return true;
+  }
+
+  #setWary(isWary: boolean): void {
+    const begins = isWary && !this.isWary;
+    this.isWary = isWary;
+    if (begins) this.#onWary();
+  }
+
+  #atEachSeat(table: string): string[] {
+    const lock = this.lockOf(table, '_#');
+    return Array.from({ length: seatCount }, (_, at) => lock.replace('#', String(at)));
   }
 
   get #signals(): string[] {
@@ -88,13 +172,18 @@ export class LockWatch {
   }
 
   async #takeSignal(): Promise<Link> {
+    const { link } = await this.#takeOneOf(this.#signals);
+    await sleep(this.#noticeMs);
+    return link;
+  }
+
+  async #takeOneOf(locks: readonly string[]): Promise<Seat> {
     const link = await this.#sources.first.acquireForLocks();
     try {
-      const tries = this.#signals.map((lock) => `WHEN GET_LOCK(${lock}, 0) THEN 1`).join(' ');
+      const tries = locks.map((lock, at) => `WHEN GET_LOCK(${lock}, 0) THEN ${at}`).join(' ');
       const [[row]] = await link.query<string[][]>(`SELECT CASE ${tries} END`, asText);
       if (!row?.[0]) throw timedOut();
-      await sleep(this.#noticeMs);
-      return link;
+      return { link, number: Number(row[0]) };
     } catch (error) {
       link.destroy();
       throw error;

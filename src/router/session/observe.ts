@@ -18,6 +18,11 @@ export class Observed {
   foundRows: number | undefined;
   readonly #runtime: Runtime;
   readonly #isConfined: boolean;
+  /** The statement that it is a part of. */
+  #whole: Observed | undefined;
+  /** Among the runtime's statements under way, or else -1. */
+  #place = -1;
+  #unmark: (() => void) | undefined;
   #startedAtMs = 0;
   #error: unknown;
 
@@ -29,11 +34,26 @@ export class Observed {
 
   /** For a statement inside this one, which is not reported. */
   ofPart(bound?: Bound): Observed {
-    return Object.assign(new Observed(this.#runtime, this.#isConfined), { bound });
+    const part = Object.assign(new Observed(this.#runtime, this.#isConfined), { bound });
+    part.#whole = this.#whole ?? this;
+    return part;
+  }
+
+  /** Keeps the marks on its tables until it ends, or goes on to others. See `LockWatch`. */
+  keepMarks(unmark: (() => void) | undefined): void {
+    if (this.#whole) return this.#whole.keepMarks(unmark);
+    if (this.#place < 0) return unmark?.();
+    this.#unmark?.();
+    this.#unmark = unmark;
+  }
+
+  get hasMarks(): boolean {
+    return this.#unmark !== undefined;
   }
 
   begin(nowMs = performance.now()): void {
     this.#runtime.enter();
+    this.#place = this.#runtime.underWay.push(this) - 1;
     this.#startedAtMs = nowMs;
   }
 
@@ -45,6 +65,12 @@ export class Observed {
   }
 
   end(): void {
+    if (this.#unmark) this.keepMarks(undefined);
+    // Every statement passes here, and a Set would cost more.
+    const { underWay } = this.#runtime;
+    const last = underWay.pop() as Observed | undefined;
+    if (last && last !== this) underWay[(last.#place = this.#place)] = last;
+    this.#place = -1;
     this.#runtime.leave();
     const kind = this.bound?.statement.root.kind ?? 'unparsed';
     this.#runtime.options.onStatement?.({

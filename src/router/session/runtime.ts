@@ -27,6 +27,7 @@ import { LockWatch } from './lock-watch.js';
 import { PlannersBySettings } from './planners-by-settings.js';
 import type { RouterOptions } from './router-options.js';
 import { Sessions } from './sessions.js';
+import { markLate, type UnderWay } from './table-uses.js';
 
 const drainLimitMs = 30_000;
 const ticksPerThoroughRefresh = 10;
@@ -62,6 +63,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
   readonly warnings: string[] = [];
   readonly sessions = new Sessions();
   readonly lockWatch: LockWatch;
+  readonly underWay: UnderWay[] = [];
   #timer: NodeJS.Timeout | undefined;
   #running = 0;
   #onIdle: (() => void) | undefined;
@@ -128,7 +130,9 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
     this.snapshots = new Snapshots(this.sources, this.recovery, warn);
     this.sharedReads = new SharedReads(this.sources, this.snapshots);
     this.logical = new Logical(this, { isConfined: options.ownDatabaseOnly === true });
-    this.lockWatch = new LockWatch(this.sources, options.refreshIntervalMs ?? 1000);
+    this.lockWatch = new LockWatch(this.sources, options.refreshIntervalMs ?? 1000, () => {
+      for (const each of this.underWay) void markLate(each, this);
+    });
     this.listedTablesOnly = new ListedTablesOnly(this.sources);
   }
 

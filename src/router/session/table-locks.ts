@@ -41,7 +41,7 @@ export class TableLocks {
     try {
       this.#isSignalling = this.#wanted.some(({ writes }) => writes);
       if (this.#isSignalling) await this.#watch.raise();
-      while (!(await this.#try())) {
+      while (!(await this.#try(patience))) {
         await Promise.all([...this.#links.values()].map((link) => link.query(freeAll)));
         await patience.pause(retryMs);
       }
@@ -67,7 +67,7 @@ export class TableLocks {
     this.#isSignalling = false;
   }
 
-  async #try(): Promise<boolean> {
+  async #try(patience: Patience): Promise<boolean> {
     const written = this.#wanted.filter(({ writes }) => writes);
     const read = this.#wanted.filter(({ writes }) => !writes);
     const ask = async (conditions: string[]): Promise<boolean> => {
@@ -78,6 +78,13 @@ export class TableLocks {
     try {
       if (written.length > 0) {
         if (!(await ask(written.map((each) => `GET_LOCK(${lockOf(each)}, 0)`)))) return false;
+        if (
+          !(await this.#watch.outwaitMarks(
+            written.map(({ table }) => table.name),
+            patience,
+          ))
+        )
+          return false;
         // Taking the real lock for a moment outwaits the transactions and READ locks that came before the named one.
         await this.#lockShards(written, 'WRITE');
       }
