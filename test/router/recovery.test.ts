@@ -71,6 +71,30 @@ t.test('recovery may run at any step of a live commit', async (t) => {
   }
 });
 
+t.test('recovery leaves a branch to a coordinator that is about to finish it', async (t) => {
+  const source = db.runtime.sources.get('b');
+  const control = source.control.bind(source);
+  const [decided, listed, ended] = [0, 1, 2].map(() => {
+    let reach;
+    return Object.assign(new Promise((resolve) => (reach = resolve)), { reach });
+  });
+  const sent = [];
+  await db.runtime.recovery.run();
+  // Recovery first sees the branch just after the decision, and gets no further until the commit has ended.
+  source.control = async (sql) => {
+    if (!sql.startsWith('XA')) return control(sql);
+    const isFirst = sent.push(sql) === 1;
+    await (isFirst ? decided : ended);
+    return control(sql).finally(listed.reach);
+  };
+  t.teardown(() => void delete source.control);
+  afterStep('; COMMIT', () => (decided.reach(), listed));
+  await transfer(db, freshPair(), unused + 1).finally(ended.reach);
+  await db.runtime.recovery.run();
+  t.same([...new Set(sent)], ['XA RECOVER']);
+  t.same(await settled(unused), balances(true));
+});
+
 t.test('a lost answer to the deciding commit is looked up, or reported as unknown', async (t) => {
   const lose = () => Promise.reject(db.runtime.sources.first.unavailable(new Error('lost')));
   afterStep('; COMMIT', lose);

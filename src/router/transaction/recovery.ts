@@ -1,6 +1,7 @@
 import { hasCode, messageOf } from '../../errors.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import { quoteValue } from '../../mysql/quote.js';
+import { sleep } from '../../waiting.js';
 import type { Source } from '../backend/source.js';
 import type { Sources } from '../backend/sources.js';
 import { decisionPrefix, wasCommitted, xidFormat, xidOf } from './decision.js';
@@ -8,6 +9,8 @@ import { decisionPrefix, wasCommitted, xidFormat, xidOf } from './decision.js';
 const sweepSize = 10_000;
 /** A source that crashes may forget its last commits, and show those branches as prepared again. */
 const keepMs = 60_000;
+/** Time for a live coordinator to finish its branch. One that finds it taken must wait to be sure of the outcome. */
+const graceMs = 25;
 
 /** Finishes the prepared branches that any router has left behind, and deletes decisions that nothing needs. */
 export class Recovery {
@@ -57,7 +60,9 @@ export class Recovery {
     this.#unread.delete(source);
     const known = this.#firstSeenAtMs.get(source);
     this.#firstSeenAtMs.set(source, new Map(ids.map((id) => [id, known?.get(id) ?? performance.now()])));
-    for (const id of ids) {
+    if (ids.length === 0) return;
+    await sleep(graceMs);
+    for (const id of (await preparedOn(source)).filter((each) => ids.includes(each))) {
       const decider = this.#sources.all.find((each) => id.startsWith(each.mark));
       const committed = decider && (await wasCommitted(decider, id).catch(() => undefined));
       if (committed === undefined) continue;
