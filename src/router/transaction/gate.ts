@@ -1,5 +1,6 @@
 import { isMysqlError } from '../../mysql/errors.js';
 import type { Link } from '../backend/link.js';
+import type { Source } from '../backend/source.js';
 import type { Sources } from '../backend/sources.js';
 import type { TransactionOptions } from '../sql/parse-control.js';
 import { Branch } from './branch.js';
@@ -48,12 +49,16 @@ export class Gate {
     }
   }
 
-  /** Goes in order of name, so that two routers can't each hold a part. Leaves out a source that is down or refuses. */
+  /**
+   * Only whoever holds the first source's part asks for the others, so two routers can't each hold a part. Leaves out a
+   * source that is down or refuses.
+   */
   async #close(): Promise<Branch[] | undefined> {
     const holders: Branch[] = [];
-    for (const source of this.#presence.among(this.#sources)) {
+    let isTaken = false;
+    const closeOn = async (source: Source): Promise<void> => {
       const link = await this.#presence.borrow(source, 'control');
-      if (!link) continue;
+      if (!link) return;
       const holder = briefTransaction(link, undefined);
       try {
         await this.#presence.ask(
@@ -63,10 +68,12 @@ export class Gate {
         holders.push(holder);
       } catch (error) {
         void holder.rollback();
-        if (isMysqlError(error, 'ER_LOCK_WAIT_TIMEOUT', 'ER_LOCK_DEADLOCK')) return void open(holders);
+        isTaken ||= isMysqlError(error, 'ER_LOCK_WAIT_TIMEOUT', 'ER_LOCK_DEADLOCK');
       }
-    }
-    return holders;
+    };
+    const left = this.#presence.among(this.#sources);
+    while (left.length > 0 && !isTaken) await Promise.all(left.splice(0, holders[0] ? left.length : 1).map(closeOn));
+    return isTaken ? void open(holders) : holders;
   }
 }
 
