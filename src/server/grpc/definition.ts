@@ -2,13 +2,14 @@ import { fileURLToPath } from 'node:url';
 import { loadSync, type MethodDefinition, type ServiceDefinition } from '@grpc/proto-loader';
 import type { Lease } from '../../range.js';
 import { encodeIds } from './encode-ids.js';
+import { rememberRequests } from './known-requests.js';
 
 export const SERVICE_NAME = 'segmint.v1.IdService';
 
 /** Every request's shape. A field that was not sent is missing. */
 export interface IdRequest {
-  tag?: string;
-  count?: number;
+  readonly tag?: string;
+  readonly count?: number;
 }
 
 export const packageDefinition = loadSync('segmint/v1/id_service.proto', {
@@ -29,7 +30,8 @@ function sending<T extends object>(
   name: string,
   encode: (answer: T) => Buffer,
 ): MethodDefinition<object, T, object, object> {
-  return { ...loaded[name]!, responseSerialize: encode };
+  const method = loaded[name]!;
+  return { ...method, requestDeserialize: rememberRequests(method.requestDeserialize), responseSerialize: encode };
 }
 
 function encodeLease({ ranges, ordered, expiresInMs }: Lease): Buffer {
