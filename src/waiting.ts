@@ -19,8 +19,11 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined):
 }
 
 /** Rejects after `timeoutMs`, or twice that around a stall, even if `work` ignores its signal. */
-export async function withDeadline<T>(timeoutMs: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  const controller = new AbortController();
+export async function withDeadline<T>(
+  timeoutMs: number,
+  work: (signal: AbortSignal) => Promise<T>,
+  controller = new AbortController(),
+): Promise<T> {
   const dueMs = performance.now() + timeoutMs;
   let timer: NodeJS.Timeout | undefined;
   try {

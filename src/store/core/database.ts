@@ -27,6 +27,8 @@ export class Database {
   readonly dialect: Dialect;
   readonly #closing = new AbortController();
   readonly #gate = new ConnectionGate();
+  /** Those of attempts that ended in time. Making a signal for each lease would cost an ordered tag some of its rate. */
+  readonly #spareControllers: AbortController[] = [];
   #probing: Promise<unknown> | undefined;
   #failure = { message: '', atMs: -Infinity };
 
@@ -100,17 +102,22 @@ export class Database {
     let ending: Ending = 'dropped';
     try {
       this.#closing.signal.throwIfAborted();
-      const outcome = await withDeadline(timeoutMs, (signal) =>
-        this.dialect.session(signal, async (sql) => {
-          try {
-            return { result: await work(sql) };
-          } catch (error) {
-            // These leave the connection sound. Any other failure drops it, which is how a new primary is found.
-            if (isAnswer(error) || error instanceof TryAgain || this.#isLocked(error)) return { error };
-            throw error;
-          }
-        }),
+      const controller = this.#spareControllers.pop() ?? new AbortController();
+      const outcome = await withDeadline(
+        timeoutMs,
+        (signal) =>
+          this.dialect.session(signal, async (sql) => {
+            try {
+              return { result: await work(sql) };
+            } catch (error) {
+              // These leave the connection sound. Any other failure drops it, which is how a new primary is found.
+              if (isAnswer(error) || error instanceof TryAgain || this.#isLocked(error)) return { error };
+              throw error;
+            }
+          }),
+        controller,
       );
+      this.#spareControllers.push(controller);
       ending = 'error' in outcome && this.#isLocked(outcome.error) ? 'stalled' : 'done';
       if ('error' in outcome) throw outcome.error;
       return outcome.result;

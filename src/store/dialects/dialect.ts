@@ -61,7 +61,7 @@ export interface Dialect {
   /** An SQL expression that is 0 on a server that takes writes. */
   readonly readOnlySql: string;
 
-  /** Runs `work` on one connection, which is dropped if `work` throws or `signal` aborts. */
+  /** Runs `work` on one connection, which is dropped if `work` throws or `signal` aborts. Leaves no listener on `signal`. */
   session<T>(signal: AbortSignal, work: (sql: Session) => Promise<T>): Promise<T>;
   /**
    * Text that changes, and never changes back, whenever `tables` may have lost commits: on another server, after a

@@ -43,9 +43,11 @@ export class OraclePool {
   async #takePlace(signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
     if (this.#free > 0) return void this.#free--;
-    await new Promise<void>((admit, reject) => {
+    await new Promise<void>((resolve, reject) => {
+      const leave = (): void => (this.#waiting.delete(admit), reject(signal.reason));
+      const admit = (): void => (signal.removeEventListener('abort', leave), resolve());
       this.#waiting.add(admit);
-      signal.addEventListener('abort', () => this.#waiting.delete(admit) && reject(signal.reason), { once: true });
+      signal.addEventListener('abort', leave, { once: true });
     });
   }
 
