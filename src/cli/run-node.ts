@@ -82,6 +82,8 @@ async function serve(allocator: Allocator, options: NodeOptions, stop: StopReque
         ).startMysql(service, { ...listener, port: mysqlPort, idleTransactionSeconds });
   const ports = { grpcPort: grpc?.port, redisPort: redis?.port, mysqlPort: mysql?.port };
   service.listening = { ...ports, tlsExpiresMs: tls?.expiresMs };
+  // Starting has left garbage, and a generous limit for V8's next collection.
+  garbage.collectGarbage();
   // Last, since probes take an open HTTP port to mean that the whole node is up.
   const url = (await app.listen({ host, port })).replace(/^http:/, tls ? 'https:' : 'http:');
   const where = {

@@ -3,12 +3,17 @@ import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import type { BudgetOptions } from './budget.js';
 
-/** Below this, V8 collects when it sees fit. */
+/** Below this, collections are left to V8. */
 const CALM_BYTES = 96 * 2 ** 20;
 const MAX_GARBAGE_BYTES = 32 * 2 ** 20;
 const CHECK_EVERY_MS = 50;
 /** How far a large heap may grow between V8's own collections. Parsing a long statement gives no turn for any other. */
 const TIGHT_GROWTH_PERCENT = 15;
+/** The same for a small heap. V8's own choice is anything from a tenth to 300%. */
+const QUIET_GROWTH_PERCENT = 50;
+/** Buffers count as growth though they die young, so with less a long result would set off a full collection every few megabytes. */
+const STREAMING_GROWTH_PERCENT = 200;
+const FEW_BUFFER_BYTES = 8 * 2 ** 20;
 
 /**
  * One of the objects that `process.nextTick` makes. If collections find none alive, V8 forgets their shape, and from
@@ -16,8 +21,7 @@ const TIGHT_GROWTH_PERCENT = 15;
  */
 const keptTicks: object[] = [];
 
-function heldBytes(): number {
-  const { used_heap_size, external_memory } = getHeapStatistics();
+function heldBytes({ used_heap_size, external_memory } = getHeapStatistics()): number {
   return used_heap_size + external_memory;
 }
 
@@ -25,27 +29,29 @@ function heldBytes(): number {
  * V8 lets garbage grow to several times what is in use, which would undo the budget. This collects it sooner, once the
  * process has grown. It changes the whole process, so only a node calls it. Returns what a budget calls.
  */
-export function limitGarbage(): Pick<BudgetOptions, 'onTurnover' | 'onLargeReturn' | 'collectGarbage'> {
+export function limitGarbage(): Required<Pick<BudgetOptions, 'onTurnover' | 'onLargeReturn' | 'collectGarbage'>> {
   setFlagsFromString('--expose-gc');
   // By the luck of its first collections, V8 may take a request's objects for long-lived, which costs gRPC a third of its rate.
   setFlagsFromString('--no-allocation-site-pretenuring');
   const collect = runInNewContext('gc') as () => void;
   process.nextTick(() => keptTicks.push(executionAsyncResource()));
   let leastBytes = 0;
-  let isTight = false;
-  function setTight(wanted: boolean): void {
-    if (wanted !== isTight) setFlagsFromString(`--heap-growing-percent=${wanted ? TIGHT_GROWTH_PERCENT : 0}`);
-    isTight = wanted;
+  let growthPercent = 0;
+  function setGrowth(percent: number): void {
+    if (percent !== growthPercent) setFlagsFromString(`--heap-growing-percent=${percent}`);
+    growthPercent = percent;
   }
   function check(): void {
-    const bytes = heldBytes();
+    const heap = getHeapStatistics();
+    const bytes = heldBytes(heap);
     leastBytes = Math.min(leastBytes, bytes);
-    setTight(bytes >= CALM_BYTES);
+    if (bytes >= CALM_BYTES) setGrowth(TIGHT_GROWTH_PERCENT);
+    else setGrowth(heap.external_memory < FEW_BUFFER_BYTES ? QUIET_GROWTH_PERCENT : STREAMING_GROWTH_PERCENT);
     if (bytes >= CALM_BYTES && bytes >= leastBytes + MAX_GARBAGE_BYTES) collectGarbage();
   }
   function collectGarbage(): void {
     // The limit for V8's next collection is set by this one.
-    setTight(true);
+    setGrowth(TIGHT_GROWTH_PERCENT);
     // The last text that any pattern matched is kept, for `RegExp.input`, and it may be a long statement.
     /^/.test('');
     collect();
