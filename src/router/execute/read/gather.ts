@@ -98,7 +98,7 @@ export class Gathering implements Copies {
       if (isTooMany(read.rows.length)) continue;
       this.#smallLists.set(next, this.#keyLists(next));
       this.#small.set(next, read);
-      if (next.isSums) this.#sums = sumsTable(next, read);
+      if (next.isSums) this.#sums = sumsTable(next, read, shards.sources.get(this.#plan.last.source).flavor);
     }
   }
 

@@ -1,6 +1,6 @@
 import mysql from 'mysql2';
-import { textsOf } from '../../../mysql/protocol/rows.js';
-import { quoteName } from '../../../mysql/quote.js';
+import type { Flavor } from '../../../mysql/flavor.js';
+import { literalRows, literalTable } from '../../../mysql/values/literal-table.js';
 import type { Input } from '../../plan/select/read-plan.js';
 import type { Batch } from './batches.js';
 
@@ -11,15 +11,9 @@ const exactTypes = new Set([mysql.Types.NEWDECIMAL, mysql.Types.LONGLONG]);
  * The shards' sums and counts as a derived table of literals, which spares the last step a temporary table. Undefined if
  * they are many, or not all exact numbers.
  */
-export function sumsTable({ columns }: Input, { rows, fields }: Batch<Buffer>): string | undefined {
+export function sumsTable({ columns }: Input, { rows, fields }: Batch<Buffer>, flavor: Flavor): string | undefined {
   if (rows.length > maxRows || !fields.every(({ facts }) => exactTypes.has(facts.columnType))) return undefined;
-  const select = (values: readonly (string | null)[]): string => {
-    const items = columns.map(
-      ({ name }, at) =>
-        `CAST(${values[at] ?? 'NULL'} AS DECIMAL(65, ${fields[at]?.facts.decimals})) AS ${quoteName(name)}`,
-    );
-    return `SELECT ${items.join(', ')}`;
-  };
-  // The first gives the columns even if no shard has a row.
-  return `(${[`${select([])} FROM DUAL WHERE FALSE`, ...rows.map((row) => select(textsOf(row)))].join(' UNION ALL ')})`;
+  const typed = columns.map(({ name }, at) => ({ name, type: `DECIMAL(65, ${fields[at]?.facts.decimals})` }));
+  const sql = literalRows(rows, typed.map(({ type }) => ({ dataType: 'decimal', columnType: type, collation: null })));
+  return sql === undefined ? undefined : literalTable(flavor, typed, [sql], rows.length);
 }
