@@ -147,6 +147,13 @@ await t.test('after a write under READ COMMITTED, a read still sees one moment o
   while (isShifting) totals.add((await tx.query('SELECT * FROM debit'))[0].reduce((total, { n }) => total + n, 0));
   await shifted;
   t.same([...totals], [99], 'also with columns that no union keeps');
+
+  await db.query('CREATE FUNCTION same(n INT) RETURNS INT NO SQL RETURN n');
+  for (const sql of ['SELECT *, same(n) FROM debit ORDER BY id', 'SELECT * FROM debit WHERE same(id) IN (0, 1, 2)']) {
+    afterStep('^[(]*SELECT.*debit_[02].*(LIMIT|ALL)', () => direct.a(shift));
+    const [rows] = await tx.query(sql);
+    t.equal(rows.reduce((total, { n }) => total + n, 0), 99, 'and with a stored function');
+  }
 });
 
 await t.test('under READ COMMITTED, a write or a locking read misses no row that moves meanwhile', async (t) => {

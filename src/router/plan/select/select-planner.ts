@@ -41,7 +41,7 @@ export function selectPlanner(
     const split = splitter().split(bound, routes, options);
     const merge = planMerge(split, options);
     const asksTwice = merge && new Set(merge.steps.map(({ source }) => source)).size < merge.steps.length;
-    const wouldTear = asksTwice && options.noSnapshot && !locking && !mayWrite && splitter().canCopy;
+    const wouldTear = asksTwice && options.noSnapshot && !locking && splitter().canCopy;
     const shares = planShares(split, options, (other) => splitter().split(bound, routes, other));
     return { way: merge && !wouldTear ? merge : planFinish(split, options), shares };
   };
