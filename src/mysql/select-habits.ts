@@ -53,3 +53,8 @@ export function readsRangesAhead({ product }: Flavor): boolean {
 export function hasOrderIndexHint({ product }: Flavor): boolean {
   return product === 'mysql';
 }
+
+/** Whether the ORDER BY of an aggregate query with no GROUP BY is left unevaluated, so that it can't fail. */
+export function ignoresOrderOfOneRow({ product }: Flavor): boolean {
+  return product === 'mysql';
+}

@@ -1,6 +1,7 @@
 import type { Flavor } from '../../../../mysql/flavor.js';
 import { quoteName } from '../../../../mysql/quote.js';
 import type { ColumnSchema } from '../../../../mysql/schema.js';
+import { ignoresOrderOfOneRow } from '../../../../mysql/select-habits.js';
 import type { AstNode, Expr, FunctionCall, Operation } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
 import { contains } from '../../../sql/portable.js';
@@ -51,6 +52,10 @@ export function splitAggregates(
     const seesAliases = !block.select.items.some(({ start, end }) => start <= call.start && call.end <= end);
     const term = block.term(call, seesAliases);
     if (!term?.expr || term.aliases.size > 0) return undefined;
+    if (ignoresOrderOfOneRow(flavor) && sortsOneRow(block, call)) {
+      partials.push({ call, argument: call, parts: [], combine: () => [replacing(call, 'COUNT(*)')] });
+      continue;
+    }
     const distinct = call.name === 'COUNT' && call.distinct && call.args.every(countsApart);
     const ignoresRepeats = call.distinct && !distinct && !/^M(IN|AX)$/.test(call.name);
     const partial = ignoresRepeats ? undefined : partialOf(block, call, flavor);
@@ -100,6 +105,11 @@ function digitsIn(block: Block, expr: Expr): number {
     const type = block.term(column)?.column?.column.columnType;
     return sum + (type ? Number(/^decimal\((\d+)/.exec(type)?.[1] ?? 20) : Infinity);
   }, 0);
+}
+
+/** Whether an aggregate is in the ORDER BY of a block that has one group. */
+function sortsOneRow({ select, query }: Block, call: FunctionCall): boolean {
+  return select.groupBy.length === 0 && query?.orderBy.some(({ expr }) => isInside(call, expr)) === true;
 }
 
 function partialOf(block: Block, call: FunctionCall, flavor: Flavor): Partial | undefined {
