@@ -54,6 +54,18 @@ t.test('a sum that a shard cannot hold is an error, and a NULL passes no = besid
   t.same((await db.query(join))[0], []);
 });
 
+t.test('a FLOAT goes into a FLOAT(M,D) as the server copies it', async (t) => {
+  const { db, same } = await setUp(t);
+  await same('ALTER TABLE o ADD f FLOAT');
+  await same('ALTER TABLE p MODIFY f FLOAT(6, 2)');
+  await same('UPDATE o SET f = n / 7');
+  await same('INSERT INTO p (id, f) SELECT id + 2, o.f FROM o ON DUPLICATE KEY UPDATE p.f = o.f');
+  await same('SELECT id, f * 1e0 FROM p WHERE id = 3');
+  await same('SELECT id, f * 1e0 FROM p WHERE id = 4');
+  const update = 'UPDATE p JOIN o ON o.n = p.n SET p.f = o.f';
+  await (isMariaDb ? same(update) : t.rejects(db.query(update), refusal(/ROUND/)));
+});
+
 t.test("a stored function's writes belong to the transaction", async (t) => {
   const { db, unsplit, same, direct } = await setUp(t);
   const connections = [await db.getConnection(), await unsplit.getConnection()];

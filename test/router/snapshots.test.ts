@@ -152,7 +152,11 @@ await t.test('after a write under READ COMMITTED, a read still sees one moment o
   for (const sql of ['SELECT *, same(n) FROM debit ORDER BY id', 'SELECT * FROM debit WHERE same(id) IN (0, 1, 2)']) {
     afterStep('^[(]*SELECT.*debit_[02].*(LIMIT|ALL)', () => direct.a(shift));
     const [rows] = await tx.query(sql);
-    t.equal(rows.reduce((total, { n }) => total + n, 0), 99, 'and with a stored function');
+    t.equal(
+      rows.reduce((total, { n }) => total + n, 0),
+      99,
+      'and with a stored function',
+    );
   }
 });
 

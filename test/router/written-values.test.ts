@@ -111,7 +111,7 @@ await t.test('a value is stored as one table stores it, in its own type and in o
       numRuns: 1,
     });
     for (const [turn, to] of [from, ...others[0].slice(0, otherTargets)].entries()) {
-      // MySQL copies it unrounded, which no literal can.
+      // MySQL copies it unrounded, which an UPDATE by key can't.
       if (!isMariaDb && from.type === 'FLOAT' && to.type.startsWith('FLOAT(')) continue;
       // A document's TIMESTAMP that the zone skips can't be written there.
       const { strict, lax } = from.type === 'JSON' ? utc : local;

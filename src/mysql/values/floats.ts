@@ -1,4 +1,5 @@
-import type { Codec } from './codec.js';
+import type { Flavor } from '../flavor.js';
+import type { Codec, ValueType } from './codec.js';
 import { comparisons, printed, renderQuoted, textOf } from './printed.js';
 
 const pattern = /^-?\d+(\.\d+)?(e[-+]?\d+)?$/;
@@ -50,4 +51,21 @@ export function limitedFloat(digits: number, decimals: number): Codec {
     compare: (sql, operator, bytes) => float.compare(subject(sql, [bytes]), operator, bytes),
     oneOf: (sql, values) => float.oneOf(subject(sql, values), values),
   };
+}
+
+/**
+ * MySQL copies a FLOAT column into a FLOAT(M,D) unrounded, but rounds every literal. For such a value, this gives a table
+ * whose column `segmint_float` has it.
+ */
+export function unroundedTable(
+  { dataType, columnType }: ValueType,
+  bytes: Buffer | null,
+  { product }: Flavor,
+): string | undefined {
+  const decimals = product === 'mysql' && dataType === 'float' && bytes && /,(\d+)\)/.exec(columnType)?.[1];
+  if (!decimals) return undefined;
+  const value = Math.fround(Number(bytes.toString()));
+  if (Math.fround(Number(value.toFixed(Number(decimals)))) === value) return undefined;
+  const type = columnType.includes('unsigned') ? 'FLOAT UNSIGNED' : 'FLOAT';
+  return `JSON_TABLE('[${value}]', '$[*]' COLUMNS (segmint_float ${type} PATH '$'))`;
 }

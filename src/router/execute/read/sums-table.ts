@@ -14,6 +14,9 @@ const exactTypes = new Set([mysql.Types.NEWDECIMAL, mysql.Types.LONGLONG]);
 export function sumsTable({ columns }: Input, { rows, fields }: Batch<Buffer>, flavor: Flavor): string | undefined {
   if (rows.length > maxRows || !fields.every(({ facts }) => exactTypes.has(facts.columnType))) return undefined;
   const typed = columns.map(({ name }, at) => ({ name, type: `DECIMAL(65, ${fields[at]?.facts.decimals})` }));
-  const sql = literalRows(rows, typed.map(({ type }) => ({ dataType: 'decimal', columnType: type, collation: null })));
+  const sql = literalRows(
+    rows,
+    typed.map(({ type }) => ({ dataType: 'decimal', columnType: type, collation: null })),
+  );
   return sql === undefined ? undefined : literalTable(flavor, typed, [sql], rows.length);
 }

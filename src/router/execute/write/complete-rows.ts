@@ -67,8 +67,14 @@ function writtenBatch({ rows: source }: InsertStep): Batch {
 /** One part of an INSERT ... SELECT. */
 export function selectedBatch({ rows, ...conversion }: Part, { given }: InsertTarget, bound: Bound): Batch {
   const rowOf = (cells: Cell[]): NewRow => {
+    let from = '';
+    for (const [at, cell] of cells.entries()) {
+      if (!cell.unrounded) continue;
+      from += `${from && ', '}${cell.unrounded} AS segmint_${at}`;
+      cells[at] = { ...cell, sql: `segmint_${at}.segmint_float` };
+    }
     const borrowed = cells.splice(given.length);
-    return { ...newRow([], cells), tail: borrowed.map(({ sql }) => sql) };
+    return { ...newRow([], cells), tail: borrowed.map(({ sql }) => sql), from };
   };
   return { ...conversion, bound, rows: rows.map(rowOf) };
 }

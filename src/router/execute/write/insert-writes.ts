@@ -54,10 +54,10 @@ export function insertWrites(step: InsertStep, batch: Batch, rows: readonly NewR
 function runsOf(rows: readonly NewRow[]): NewRow[][] {
   let last: string | undefined;
   let count = 0;
-  const runs = groupBy(rows, ({ shard, tail = [] }) => {
+  const runs = groupBy(rows, ({ shard, tail = [], from }) => {
     const name = [shard, ...tail].join();
-    if (name !== last) count++;
-    last = name;
+    if (name !== last || from) count++;
+    last = from ? undefined : name;
     return count;
   });
   const lengthOf = ({ cells = [] }: NewRow): number => cells.reduce((sum, cell) => sum + (cell?.sql.length ?? 0), 0);
@@ -78,7 +78,10 @@ function insertSql(
   const list = rows.map(rowSql).join('),(');
   const filling = { table: quoteName(node.table), values: rows[0]?.tail };
   // VALUES of one row is judged more harshly: NULL for a NOT NULL column is an error there in any mode.
-  const body = source.kind === 'selected' && rows.length === 1 ? `SELECT ${list} FROM DUAL` : `VALUES (${list})`;
+  const body =
+    source.kind === 'selected' && rows.length === 1
+      ? `SELECT ${list} FROM ${rows[0]?.from || 'DUAL'}`
+      : `VALUES (${list})`;
   return fill(target.head, filling) + body + target.aliasSql + fill(tail, filling);
 }
 

@@ -15,6 +15,8 @@ export interface NewRow {
   cells: (Cell | undefined)[] | undefined;
   /** The values for the slots of the statement's tail. */
   tail: readonly string[] | undefined;
+  /** The tables that some of its values are selected from. It then needs a statement of its own. */
+  readonly from?: string;
   id: string | undefined;
   generated: boolean;
   shard: number;

@@ -1,4 +1,5 @@
 import type { Value } from '../../../mysql/quote.js';
+import { unroundedTable } from '../../../mysql/values/floats.js';
 import { operandSql } from '../../../mysql/values/operands.js';
 import { constantFrom, storingLiteral, withAnyDate, writeUnderMode } from '../../../mysql/values/storing.js';
 import { errorInStrictMode, type Warning } from '../../../mysql/warnings.js';
@@ -17,6 +18,8 @@ export interface Cell {
   readonly value: Value | undefined;
   /** Set once it has been selected: what its codec read. */
   readonly bytes?: Buffer | null;
+  /** Set if `sql` would be rounded. See `unroundedTable`. */
+  readonly unrounded?: string | undefined;
 }
 
 /** What converting values leaves for the statement that stores them. */
@@ -101,7 +104,14 @@ async function cellsIn(
     }
     const type = column.column;
     const literal = storingLiteral(type, flavor, instants);
-    return [({ [at]: bytes = null }) => ({ bytes, sql: literal(bytes), value: constantFrom(type, bytes) })];
+    return [
+      ({ [at]: bytes = null }) => ({
+        bytes,
+        sql: literal(bytes),
+        value: constantFrom(type, bytes),
+        unrounded: unroundedTable(type, bytes, flavor),
+      }),
+    ];
   });
   return rows.map((row) => readers.map((read) => read(row)));
 }

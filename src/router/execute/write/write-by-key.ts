@@ -115,7 +115,11 @@ function groupRows(
   const open = new Map<string, Group>();
   for (const row of rows) {
     const { shard } = row;
-    const values = row.cells.slice(0, valueCount).map(({ sql }) => sql);
+    const values = row.cells
+      .slice(0, valueCount)
+      .map(({ sql, unrounded }) =>
+        unrounded ? refuse(`copying a FLOAT with more decimals than its column of ${table.name} has; ROUND it`) : sql,
+      );
     const name = [shard, ...(order === 'none' ? values : [])].join();
     let group = open.get(name);
     if (order === 'all' || !group || group.values.join() !== values.join()) {
