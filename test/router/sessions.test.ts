@@ -169,6 +169,8 @@ t.test('several statements in a call', (t) => {
 
 t.test('what earlier statements leave', (t) =>
   compare(t, [
+    'SELECT SQL_CALC_FOUND_ROWS id FROM orders UNION SELECT 0 ORDER BY id LIMIT 1',
+    'SELECT FOUND_ROWS()',
     'SELECT SQL_CALC_FOUND_ROWS id FROM orders WHERE id > 2 ORDER BY id LIMIT 1, 2',
     'SELECT FOUND_ROWS(), ROW_COUNT()',
     ['SELECT SQL_CALC_FOUND_ROWS user_id, user_id FROM orders WHERE id > ? GROUP BY user_id ORDER BY 1 LIMIT 2', 1],

@@ -106,7 +106,9 @@ function countSql(bound: Bound<Query>, edits: readonly Edit[], columnCount: numb
     return `${text} ${lock ? bound.text(lock) : ''}`;
   }
   const columns = Array.from({ length: columnCount }, (_, at) => `c${at}`);
-  const query = bound.text(root, limit ? [...edits, replacing(limit, '')] : edits);
+  // MariaDB looks for a union's sort columns under their new names, and a count needs no order.
+  const unsorted = body.kind === 'select' ? [] : orderBy.map(({ expr }) => replacing(expr, ' 1 '));
+  const query = bound.text(root, [...edits, ...unsorted, ...(limit ? [replacing(limit, '')] : [])]);
   return `WITH \`#found\` (${columns.join()}) AS (${query}) SELECT COUNT(*) FROM \`#found\``;
 }
 
