@@ -6,6 +6,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { listIds } from '../../src/range.ts';
 import { serviceDefinition } from '../../src/server/grpc/definition.ts';
+import { rememberRequests } from '../../src/server/grpc/known-requests.ts';
 import { startGrpc } from '../../src/server/grpc/start-grpc.ts';
 import { ADMIN_TOKEN, startNode } from '../support/node.ts';
 import { eventually, launch, root, run, scratchFolder } from '../support/processes.ts';
@@ -98,6 +99,17 @@ t.test('IDs are encoded exactly at every magnitude', async (t) => {
   };
   t.doesNotThrow(() =>
     fc.assert(fc.property(fc.array(range, { minLength: 1 }), roundTrips), { seed: 5, numRuns: 300 }),
+  );
+});
+
+t.test('a request is never taken for another that was remembered', async (t) => {
+  const decode = rememberRequests(String);
+  // Several to each slot, some the start of others, and all in one buffer that is used again.
+  const texts = Array.from({ length: 10_000 }, (_, index) => String(index % 5000 || ''));
+  const buffer = Buffer.alloc(8);
+  t.same(
+    texts.filter((text) => decode(buffer.subarray(0, buffer.write(text))) !== text),
+    [],
   );
 });
 
