@@ -104,8 +104,7 @@ spec:
               cpu: 500m
               memory: 192Mi
             limits:
-              # The worst floods of the MySQL port take a node slightly past 512Mi.
-              memory: 640Mi
+              memory: 512Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
