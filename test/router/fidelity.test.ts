@@ -50,7 +50,8 @@ t.test('a sum that a shard cannot hold is an error, and a NULL passes no = besid
   for (const sql of ['SELECT SUM(wide) FROM p', 'SELECT n, AVG(wide) FROM p GROUP BY n'])
     await t.rejects(db.query(sql), { errno: 1690 }, sql);
   await same('SELECT COUNT(*) FROM p ORDER BY MAX(CAST(n AS UNSIGNED) - 5)');
-  const join = 'SELECT a.id FROM p a JOIN p b FORCE INDEX (f) ON a.f = b.f AND a.f <=> b.f WHERE a.id = 4 AND b.id = 8';
+  const join =
+    'SELECT a.id FROM p a JOIN p b FORCE INDEX (f) ON a.f = b.f AND a.f <=> b.f WHERE a.id IN (4, 8) AND b.id IN (4, 8)';
   t.same((await db.query(join))[0], []);
 });
 

@@ -130,14 +130,14 @@ await t.test('after a write under READ COMMITTED, a read still sees one moment o
   for (const [method, more] of [
     ['query', ''],
     ['execute', ''],
-    ['query', 'UNION SELECT 0, 0, NULL FROM debit WHERE id < 0'],
+    ['query', 'UNION SELECT 0, 0, NULL FROM debit WHERE id = 4'],
   ]) {
     await direct.a('DELETE FROM credit_0 WHERE id < 0');
     afterStep('^[(]*SELECT.*credit_0.*LIMIT', () => direct.a('INSERT INTO credit_0 (id, n) VALUES (-2, 7)'));
-    const sql = `SELECT SQL_CALC_FOUND_ROWS id, n, y FROM credit WHERE id < ? ${more} ORDER BY id LIMIT 1`;
-    const [rows] = await tx[method](sql, [4]);
+    const sql = `SELECT SQL_CALC_FOUND_ROWS id, n, y FROM credit WHERE id IN (?, 0, 2) ${more} ORDER BY id LIMIT 1`;
+    const [rows] = await tx[method](sql, [-2]);
     const [[{ found }]] = await tx.query('SELECT FOUND_ROWS() AS found');
-    t.same([rows, found], [[{ id: -2, n: 7, y: null }], 5], 'a count is of the same moment as its page');
+    t.same([rows, found], [[{ id: -2, n: 7, y: null }], 3], 'a count is of the same moment as its page');
   }
 
   const shift = 'BEGIN; UPDATE debit_0 SET n = n - 1; UPDATE debit_2 SET n = n + 1; COMMIT;';
