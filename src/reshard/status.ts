@@ -62,8 +62,9 @@ export async function reshardStatus(
 
 async function statusOf(job: Job): Promise<ReshardStatus> {
   const { phase, from, to, readPercent } = job.state;
+  // With no condition MySQL counts on several threads, which takes five times as long on a busy server.
   const lengthOn = async (source: ReshardSource): Promise<number> =>
-    Number((await queryOnce<[[string]]>(source, `SELECT COUNT(*) FROM ${job.queue.name}`))[0][0]);
+    Number((await queryOnce<[[string]]>(source, `SELECT COUNT(*) FROM ${job.queue.name} WHERE id > 0`))[0][0]);
   const { first } = job.io;
   const [[lock], progress, lengths] = await Promise.all([
     first.control<[{ holder: unknown }]>(`SELECT IS_USED_LOCK('${runnerLock(first, job.table.name)}') AS holder`),

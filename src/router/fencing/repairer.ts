@@ -10,6 +10,9 @@ import { inBatches, type Job, type Jobs } from './job.js';
 
 /** Writes that come this close together are repaired as one batch. Each table's batch has its cost, so more wait longer. */
 const gatherMs = 50;
+/** When a burst of this many writes ends, nothing more will gather, and the servers have time. */
+const burstWrites = 100;
+const lullMs = 5;
 /** For what other writers queued. */
 const pollMs = 500;
 
@@ -20,7 +23,9 @@ export class Repairer {
   #timer: NodeJS.Timeout | undefined;
   #round: Promise<void> | undefined;
   #gatherMs = gatherMs;
-  #urgent = false;
+  /** Since the last round began, and in the spell before that. */
+  #writes = 0;
+  #earlierWrites = 0;
   #closed = false;
 
   constructor(cluster: Cluster, jobs: Jobs) {
@@ -30,9 +35,7 @@ export class Repairer {
 
   /** Starts a round soon. Rounds then go on for as long as any table is being resharded. */
   wake(): void {
-    if (this.#urgent) return;
-    this.#urgent = true;
-    if (!this.#round) this.#schedule(this.#gatherMs);
+    if (this.#writes++ === 0 && !this.#round) this.#schedule(performance.now() + this.#gatherMs);
   }
 
   close(): void {
@@ -40,22 +43,33 @@ export class Repairer {
     clearTimeout(this.#timer);
   }
 
-  #schedule(delayMs: number): void {
+  #schedule(dueAtMs: number): void {
     clearTimeout(this.#timer);
-    if (!this.#closed) this.#timer = setTimeout(() => void (this.#round = this.#run()), delayMs).unref();
+    if (this.#closed) return;
+    const seen = this.#writes;
+    const leftMs = Math.max(dueAtMs - performance.now(), 0);
+    const isEarly = leftMs > lullMs && seen > 0 && seen + this.#earlierWrites >= burstWrites;
+    const look = (): void => {
+      if (isEarly && this.#writes > seen) this.#schedule(dueAtMs);
+      else this.#round = this.#run();
+    };
+    this.#timer = setTimeout(look, isEarly ? lullMs : leftMs).unref();
   }
 
   async #run(): Promise<void> {
     const cluster = this.#cluster;
+    const startedAtMs = performance.now();
     const tables = [...cluster.catalog.layout.tables.values()].filter(
       ({ reshard, schema }) => reshard && schema && !isFinished(reshard),
     );
-    this.#urgent = false;
+    [this.#earlierWrites, this.#writes] = [this.#writes, 0];
     this.#gatherMs = Math.min(gatherMs * Math.max(tables.length, 1), pollMs / 2);
     const delaysMs = await inBatches(tables, async (table) => this.#serve(this.#jobs.of(table)).catch(() => pollMs));
     this.#round = undefined;
-    if (this.#urgent || tables.length > 0)
-      this.#schedule(Math.min(this.#urgent ? this.#gatherMs : pollMs, ...delaysMs));
+    const nextAtMs = performance.now() + Math.min(pollMs, ...delaysMs);
+    // Writes have been gathering since this round read its queues.
+    if (this.#writes > 0) this.#schedule(Math.min(startedAtMs + this.#gatherMs, nextAtMs));
+    else if (tables.length > 0) this.#schedule(nextAtMs);
   }
 
   /** Gives the time until the job needs another round. */
