@@ -63,7 +63,7 @@ export class GlobalKey implements KeyDefinition {
 
   /** The hidden table for a likeness, by FNV-1a. Stored entries depend on this, so its results may never change. */
   placeOf(likeness: string): number {
-    let hash = 0x811c9dc5;
+    let hash = 0x811c9dc5 | 0;
     for (let at = 0; at < likeness.length; at++) hash = Math.imul(hash ^ likeness.charCodeAt(at), 0x01000193);
     return (hash >>> 8) % this.nodes.length;
   }

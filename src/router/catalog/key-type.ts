@@ -59,7 +59,7 @@ export function keyTypeOf({ dataType, columnType, collation }: ValueType): KeyTy
     case 'varchar':
       return {
         family: `text ${collation}`,
-        read: (value) => (typeof value === 'string' ? withoutPadding(Buffer.from(value).toString()) : undefined),
+        read: (value) => (typeof value === 'string' ? withoutPadding(asSent(value)) : undefined),
         fits: (key) => (key as string).length <= size || [...(key as string)].length <= size,
       };
     case 'binary':
@@ -97,6 +97,11 @@ export function readInteger(value: Value): number | bigint | undefined {
   if (typeof value === 'bigint') return value;
   const digits = typeof value === 'string' ? /^ *([+-]?\d{1,65})(?:\.0*)? *$/.exec(value)?.[1] : undefined;
   return digits === undefined ? undefined : BigInt(digits);
+}
+
+/** Half of a surrogate pair reaches the server as U+FFFD. */
+function asSent(text: string): string {
+  return /[\ud800-\udfff]/.test(text) ? Buffer.from(text).toString() : text;
 }
 
 function withoutPadding(text: string): string {

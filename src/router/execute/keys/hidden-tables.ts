@@ -186,7 +186,9 @@ export class HiddenTables {
   }
 
   async #send(writes: readonly Write[], atOnce = false): Promise<void> {
-    const groups = atOnce ? [...groupBy(writes, ({ source }) => source).values()] : [writes];
+    // In order of name, as the rows go: the first source decides the commit, and has time to spare for that.
+    const bySource = atOnce && groupBy(writes, ({ source }) => source);
+    const groups = bySource ? [...bySource.keys()].sort().map((name) => bySource.get(name) ?? []) : [writes];
     const send = (some: readonly Write[]): Promise<Answer[]> => this.#shards.write(some);
     if (writes.length > 0) await settle(groups.map(send)).catch((error) => Promise.reject(this.#naming(error)));
   }

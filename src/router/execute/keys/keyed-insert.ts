@@ -1,5 +1,7 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { invariant } from '../../../errors.js';
 import { isMysqlError } from '../../../mysql/errors.js';
+import { settle } from '../../../settle.js';
 import { zip } from '../../../zip.js';
 import type { Answer } from '../../backend/link.js';
 import { followsParent } from '../../catalog/family.js';
@@ -10,22 +12,28 @@ import type { InsertStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
 import { type Batch, type NewRow } from '../write/new-row.js';
 import { asOneStatement } from '../write/send-writes.js';
-import { type Entry, isWhole, ownerOf, rowDigest } from './entry.js';
+import { type Entry, isWhole, ownerFrom, ownerOf, rowDigest } from './entry.js';
 import { foresee, plainReader } from './foresee.js';
 import { HiddenTables } from './hidden-tables.js';
 import { KeyWatch } from './key-watch.js';
 import { expectRows, KeyedUpsert, namingParts, type SendRows } from './keyed-upsert.js';
 import { identityParts } from './row-images.js';
 
-/** An INSERT or REPLACE that may change the entries of keys. */
-export function insertKeyed(step: InsertStep, batch: Batch, execution: Execution, send: SendRows): Promise<Answer[]> {
+/** An INSERT or REPLACE that may change the entries of keys. `prepare` makes the SQL for all the rows ahead of time. */
+export function insertKeyed(
+  step: InsertStep,
+  batch: Batch,
+  execution: Execution,
+  send: SendRows,
+  prepare: () => void,
+): Promise<Answer[]> {
   const { target, clockSource } = step;
   const { shards } = execution;
   if (target.ignore || target.upsert || target.replace)
     return asOneStatement(shards, clockSource, async () => (await KeyedUpsert.of(step, batch, execution, send)).run());
 
   const entries = plainEntries(target, batch);
-  if (entries) return shards.atomically(() => insertWithEntries(target, batch.rows, entries, execution, send));
+  if (entries) return shards.atomically(() => insertWithEntries(target, batch.rows, entries, execution, send, prepare));
   return asOneStatement(shards, clockSource, async () => {
     const parts = namingParts(target.table);
     const fieldOf = await foresee(target, batch, parts, execution);
@@ -46,10 +54,14 @@ async function insertWithEntries(
   entries: ReadonlyMap<GlobalKey, readonly Entry[]>,
   execution: Execution,
   send: SendRows,
+  prepare: () => void,
 ): Promise<Answer[]> {
+  let isPrepared = rows.length === 1;
   for (const [key, some] of entries) {
     try {
-      await new HiddenTables(execution.shards, table.name, key).insert(some);
+      const inserting = new HiddenTables(execution.shards, table.name, key).insert(some);
+      await (isPrepared ? inserting : settle([inserting, onceSent().then(prepare)]));
+      isPrepared = true;
     } catch (duplicate) {
       // One table checks a row's values, and its primary key, before its other keys.
       if (rows.length === 1 && isMysqlError(duplicate, 'ER_DUP_ENTRY'))
@@ -60,6 +72,12 @@ async function insertWithEntries(
   return send(rows);
 }
 
+/** Commands leave at the end of a turn. The router would then only wait for the servers. */
+async function onceSent(): Promise<void> {
+  await nextTurn();
+  await nextTurn();
+}
+
 /** The rows' entries, where Node can tell them all without reading the rows back. */
 function plainEntries(target: InsertTarget, batch: Batch): Map<GlobalKey, Entry[]> | undefined {
   const { table } = target;
@@ -67,12 +85,13 @@ function plainEntries(target: InsertTarget, batch: Batch): Map<GlobalKey, Entry[
   invariant(shardKey, 'only a split table has keys across shards');
   if (schema.hasTriggers || globalKeys.some(({ ready }) => !ready)) return undefined;
   const readKey = plainReader(target, batch, partOf(shardKey.column));
+  const isChild = followsParent(table);
   const owners: Buffer[] = [];
   for (const row of batch.rows) {
-    const bytes = followsParent(table) ? ownerOf(row.shard) : readKey(row);
-    const key = bytes && shardKey.type.read(shardKey.type.family === 'binary' ? bytes : bytes.toString());
-    if (key === undefined || key === null) return undefined;
-    owners.push(ownerOf(key));
+    const bytes = isChild ? ownerOf(row.shard) : readKey(row);
+    const owner = bytes && ownerFrom(shardKey.type, bytes);
+    if (!owner) return undefined;
+    owners.push(owner);
   }
 
   const entries = new Map<GlobalKey, Entry[]>();

@@ -182,8 +182,12 @@ function send(step: InsertStep, batch: Batch, execution: Execution, options: Row
     const parallel =
       table.kind === 'split' && !meetsRows && !batch.isFollowed && rows.every(({ generated }) => generated);
     const sent: InsertWrite[] = [];
+    const writesOf = (some: readonly NewRow[]): InsertWrite[] =>
+      insertWrites(step, batch, some, shards.lastInsertId !== undefined);
+    let prepared: InsertWrite[] | undefined;
+    const prepare = (): unknown => (prepared = writesOf(rows)).map(({ sql }) => sql);
     const sendRows = (some: readonly NewRow[]): Promise<Answer[]> => {
-      const writes = insertWrites(step, batch, some, shards.lastInsertId !== undefined);
+      const writes = (some === rows && prepared) || writesOf(some);
       if (target.returning) sent.push(...writes);
       const sending = sendWrites(shards, underMode(shards, writes, batch), asked, { clockSource, parallel });
       const last =
@@ -198,7 +202,7 @@ function send(step: InsertStep, batch: Batch, execution: Execution, options: Row
         return [...answers.toSpliced(last, 1), ...answers.slice(last, last + 1)];
       });
     };
-    const answers = await (isKeyed ? insertKeyed(step, batch, execution, sendRows) : sendRows(rows));
+    const answers = await (isKeyed ? insertKeyed(step, batch, execution, sendRows, prepare) : sendRows(rows));
     if (Number(lastInsertId?.value)) execution.generatedId = true;
     if (clashes) await checkSpellings(shards, target, key, batch);
     if (target.returning) return inRowOrder(answers, sent, rows);
