@@ -2,7 +2,7 @@ import { invariant } from '../errors.js';
 import { zip } from '../zip.js';
 import type { Flavor } from './flavor.js';
 import { quoteName, sameName } from './quote.js';
-import type { ColumnSchema, TableSchema } from './schema.js';
+import { type ColumnSchema, isInteger, type TableSchema } from './schema.js';
 import { type Codec, codecOf, literalOf } from './values/index.js';
 
 /**
@@ -31,10 +31,16 @@ export class RowFormat {
   readonly identity: string;
   /** For ORDER BY, in the order that `between` follows. */
   readonly order: string;
+  /** Follows a table's name, so that the server doesn't weigh its other indexes for each row of `matching`. */
+  readonly indexHint: string;
   /** The columns that can be inserted. */
   readonly columns: string;
+  /** Follows an INSERT of those, which then takes the place of a row that has its key. */
+  readonly overwriting: string;
   /** Select items for `valuesOf`. They are NULL for a large row. */
   readonly items: string;
+  /** About the most bytes of a row that those give. */
+  readonly itemBytes: number;
   /** Select items for `largeValuesOf`. */
   readonly largeItems: string;
   /** A hash of the columns that are compared. */
@@ -54,11 +60,13 @@ export class RowFormat {
     this.identity = this.identityIn();
     this.#primaryKey = this.#subjects().slice(0, primaryKey.length);
     this.order = this.#primaryKey.join(', ');
+    this.indexHint = primaryKey.some((column) => codecOf(column).subject) ? '' : 'FORCE INDEX (PRIMARY)';
 
     const stored = columns.filter(({ generated }) => !generated).map(columnOf);
     this.#unrendered = stored.filter(({ codec }) => !codec.render);
     this.#stored = [...stored.filter(({ codec }) => codec.render), ...this.#unrendered];
     this.columns = this.#stored.map(({ name }) => name).join(', ');
+    this.overwriting = `ON DUPLICATE KEY UPDATE ${this.#stored.map(({ name }) => `${name} = VALUES(${name})`).join(', ')}`;
 
     const sizes = stored
       .filter(({ codec }) => codec.maxBytes > smallBytes)
@@ -67,6 +75,10 @@ export class RowFormat {
     this.items = [joined(literals), ...this.#unrendered.map(selected)]
       .map((item) => `IF(${['0', ...sizes].join(' + ')} > ${inlineBytes}, NULL, ${item})`)
       .join(', ');
+    this.itemBytes = Math.min(
+      stored.reduce((sum, { codec }) => sum + codec.maxBytes, 0),
+      inlineBytes,
+    );
     this.largeItems = this.#stored.map(selected).join(', ');
     this.digest = `SHA2(${joined(compared.map(columnOf).map((each) => orNull(each, each.codec.digest(each.name))))}, 224)`;
   }
@@ -105,7 +117,7 @@ export class RowFormat {
   /** Conditions that together find these rows, each short enough for one statement. */
   matching(identities: readonly Identity[], names?: readonly string[]): string[] {
     const subjects = this.#subjects(names);
-    const integers = this.identityColumns.every(({ dataType }) => /^(tiny|small|medium|big)?int$/.test(dataType));
+    const integers = this.identityColumns.every(isInteger);
     const conditions: string[] = [];
     for (let at = 0; at < identities.length; at += identitiesPerStatement) {
       const rows = identities.slice(at, at + identitiesPerStatement).map((identity) => identity.split(','));

@@ -65,6 +65,10 @@ export interface TableSchema extends TriggerFacts {
   readonly engine: string | null;
 }
 
+export function isInteger({ dataType }: Pick<ColumnSchema, 'dataType'>): boolean {
+  return /^(tiny|small|medium|big)?int$/.test(dataType);
+}
+
 export function columnOf(schema: TableSchema | undefined, name: string | undefined): ColumnSchema | undefined {
   return schema?.columns.find((column) => sameName(column.name, name));
 }

@@ -42,6 +42,7 @@ export { createFences, fenceRows, staleState, writerLock } from './fencing/fence
 export { isSpelledAlike } from './fencing/formats.js';
 export { inBatches } from './fencing/job.js';
 export { linkSql } from './fencing/placement.js';
+export { inPlace } from './fencing/repair-queue.js';
 export { nextVersion } from './fencing/replace-records.js';
 export { leaseMs } from './fencing/freshness.js';
 export { withLongNames } from './execute/ddl/create-table.js';

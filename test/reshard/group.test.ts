@@ -163,6 +163,42 @@ t.test('a child follows a parent whose key changes, and a rollback leaves a grou
   t.same(await objectsOf(direct), before);
 });
 
+t.test('a child leaves no copy behind when it or its parent changes, with no cascade', async (t) => {
+  const { admin, direct, wishOf, both } = await openShop(t, {}, [
+    'CREATE TABLE box (id INT PRIMARY KEY, owner INT NOT NULL)',
+    `CREATE TABLE item (id INT PRIMARY KEY, box INT, n INT, stamp TIMESTAMP(6) NULL ON UPDATE NOW(6),
+      FOREIGN KEY (box) REFERENCES box (id))`,
+    `INSERT INTO box VALUES ${range(8).map((id) => `(${id}, ${id})`)}`,
+    `INSERT INTO item VALUES ${range(8).map((id) => `(${id}, ${id}, 0, '2020-01-01')`)}`,
+  ]);
+  await startMove(admin, await wishOf('ab', { box: { shardKey: 'owner', shards: 3 }, item: { parent: 'box' } }), quick);
+  await both([
+    'UPDATE item SET n = 1, stamp = stamp',
+    'UPDATE item SET box = 2 WHERE id = 1',
+    'UPDATE item SET id = 20, box = 3 WHERE id = 2',
+    'UPDATE box SET owner = 5 WHERE id = 4',
+    'UPDATE item SET box = NULL WHERE id = 5',
+  ]);
+  await direct.a('SET foreign_key_checks = 0; UPDATE box SET id = 70 WHERE id = 7');
+  t.match(await verifyReshard(admin, 'item', quick), { verified: true });
+});
+
+for (const [key, rival] of [
+  ['PRIMARY KEY (id)', '(1, 1, 9)'],
+  ['PRIMARY KEY (id, k), UNIQUE (n)', '(9, 1, 1)'],
+]) {
+  t.test(`a copy never takes the place of another row, under ${key}`, async (t) => {
+    const table = { shardKey: 'k', acceptUnique: ['PRIMARY', 'n'] };
+    const { db, admin, wishOf } = await openShop(t, { t: { ...table, shards: 2 } }, ['DO 0']);
+    await db.query(`CREATE TABLE t (id INT, k INT NOT NULL, n INT, ${key})`);
+    await db.query('INSERT INTO t VALUES (1, 0, 1)');
+    await startMove(admin, await wishOf('c', { t: { shards: 1 } }), quick);
+    await db.query(`INSERT INTO t VALUES ${rival}`);
+    const { differences } = await verifyReshard(admin, 't', quick);
+    t.match(differences, [{ kind: 'missing', row: { k: '1' }, problem: /Duplicate/ }]);
+  });
+}
+
 t.test('a cascade down a tree is copied', async (t) => {
   const tree = [
     'CREATE TABLE tree (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES tree (id) ON DELETE CASCADE)',

@@ -99,10 +99,12 @@ t.test(
   async (t) => {
     const count = 60;
     const samples = valueSamples.map(({ values }) => fc.sample(values, { seed: 2, numRuns: count }));
-    const rows = Array.from(
-      { length: count },
-      (_, k) => `(${k}, REPEAT('x', ${k % 4 ? 1 : 20_000}), ${samples.map((each) => each[k])})`,
-    );
+    const rowsFrom = (first) =>
+      Array.from({ length: count }, (_, k) => {
+        const at = (first + k) % count;
+        return `(${k}, REPEAT('x', ${at % 4 ? 1 : 20_000}), ${samples.map((each) => each[at])})`;
+      });
+    const rows = rowsFrom(0);
     const insert = (some) => `SET ${laxSession}; INSERT IGNORE INTO t VALUES ${some}`;
     const create = `SET ${laxSession}; ${jsonColumns};
     CREATE TABLE t (k INT PRIMARY KEY, filler TEXT, ${valueSamples.map(({ type }, at) => `c${at} ${type} NULL`)})`;
@@ -111,6 +113,8 @@ t.test(
     t.match(await startReshard(db, 't', { shards: 2, ...quick }), { verified: true, rows: count / 2 });
     await direct.a(insert(rows.slice(count / 2)));
     t.match(await verifyReshard(db, 't', quick), { verified: true, rows: count });
+    await direct.a(`BEGIN; DELETE FROM t WHERE k % 3; ${insert(rowsFrom(1))}; COMMIT`);
+    t.match(await verifyReshard(db, 't', quick), { verified: true, rows: count }, 'also over an earlier copy');
     const stored = `k, ${valueSamples.map(({ type }, at) => `${storedSql(type, `c${at}`)} AS c${at}`)}`;
     const copies = (await shardRows(direct, 't', 2, stored)).flat().sort((a, b) => a.k - b.k);
     t.strictSame(copies, await direct.a(`SELECT ${stored} FROM t ORDER BY k`));

@@ -9,7 +9,7 @@ import { catchUp } from './catch-up.js';
 
 const catchUpEveryMs = 250;
 /** No writer waits for a batch, and its reads and writes overlap only within it. */
-const largestBatch = 12_000;
+const largestBatch = 24_000;
 
 /** Copies the old shards from where the last runner stopped. A batch that is copied twice does no harm. */
 export async function backfill(runner: Runner, move: Move, options: PaceOptions): Promise<void> {

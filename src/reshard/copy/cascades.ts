@@ -1,5 +1,5 @@
 import { quoteName } from '../../mysql/quote.js';
-import { columnOf } from '../../mysql/schema.js';
+import { columnOf, isInteger } from '../../mysql/schema.js';
 import { followsParent, includesAll, type Job, linkSql, type ParentLink, refuse } from '../../router/shard-io.js';
 import type { Move } from '../job/move.js';
 
@@ -20,28 +20,44 @@ const maxDepth = 15;
 const maxPaths = 300;
 const tableIsInUse = 1442;
 
+/** Statements that a trigger runs only if a condition holds. */
+export type Case = readonly [condition: string, statements: string];
+
+/** What an old shard's triggers do for the rows that its changes reach. */
+interface Reach {
+  readonly beforeDelete: string;
+  readonly beforeUpdate: readonly Case[];
+  readonly afterUpdate: readonly Case[];
+  readonly afterInsert: string;
+}
+
 /**
- * The bodies of the triggers that queue the rows which a change to an old shard reaches: by a cascade, or because they
- * live with their parent in the new layout. Before the change they find the rows as they were, and after it as they are.
+ * Queues the rows which a change to an old shard reaches: by a cascade, or because they live with their parent in the
+ * new layout. Before the change it finds the rows as they were, and after it as they are.
  */
-export function cascadeBodies(move: Move, job: Job, shard: number): Record<string, string> {
+export function reachOf(move: Move, job: Job, shard: number): Reach {
   const ties = tiesFrom(move, job);
   // A foreign key and the link to a parent often lead to the same rows.
   const reach = (some: readonly Tie[], change: Change, row: string): string =>
     [...new Set(some.flatMap((tie) => queueing(move, job, shard, tie, change, row)))].join('');
-  const onUpdate = (row: string): string =>
-    ties.map((tie) => when(differs(job, tie.watched), reach([tie], { columns: tie.watched }, row))).join('');
+  const onUpdate = (row: string): Case[] =>
+    ties.map((tie) => [differs(job, tie.watched), reach([tie], { columns: tie.watched }, row)]);
   const followed = ties.filter(({ isFollowed }) => isFollowed);
   const holds = parentLocks(move, job, shard);
-  const bodies = {
-    'BEFORE DELETE': reach(ties, 'delete', 'OLD'),
-    'BEFORE UPDATE': onUpdate('OLD'),
-    'AFTER UPDATE': onUpdate('NEW') + holds.map(({ tie, sql }) => when(differs(job, tie.columns), sql)).join(''),
+  // Rows that no cascade rewrites are still as they were after the update, which saves it a trigger.
+  const rewrites = ties.some(({ isFollowed, watched }) => !isFollowed && watched.length > 0);
+  return {
+    beforeDelete: reach(ties, 'delete', 'OLD'),
+    beforeUpdate: rewrites ? onUpdate('OLD') : [],
+    afterUpdate: [
+      ...(rewrites ? [] : onUpdate('OLD')),
+      ...onUpdate('NEW'),
+      ...holds.map(({ tie, sql }): Case => [differs(job, tie.columns), sql]),
+    ],
     // Its children may have come first.
-    'AFTER INSERT':
-      when('NOT @@foreign_key_checks', reach(followed, 'delete', 'NEW')) + holds.map(({ sql }) => sql).join(''),
+    afterInsert:
+      when([['NOT @@foreign_key_checks', reach(followed, 'delete', 'NEW')]]) + holds.map(({ sql }) => sql).join(''),
   };
-  return Object.fromEntries(Object.entries(bodies).filter(([, body]) => body));
 }
 
 /**
@@ -125,16 +141,23 @@ function lockingOut(insert: string): string {
 }
 
 /** Text is compared by its bytes, as a cascade does. A generated column may not be worked out yet. */
-function differs({ schema }: Job, columns: readonly string[]): string {
+export function differs({ schema }: Job, columns: readonly string[]): string {
   const tests = columns.map((name) => {
-    const [old, now] = ['OLD', 'NEW'].map((row) => `CAST(${row}.${quoteName(name)} AS BINARY)`);
-    return columnOf(schema, name)?.generated ? 'TRUE' : `NOT (${old} <=> ${now})`;
+    const { generated, dataType = '' } = columnOf(schema, name) ?? {};
+    const [old, now] = ['OLD', 'NEW']
+      .map((row) => `${row}.${quoteName(name)}`)
+      .map((value) => (isInteger({ dataType }) ? value : `CAST(${value} AS BINARY)`));
+    return generated ? 'TRUE' : `NOT (${old} <=> ${now})`;
   });
   return tests.join(' OR ');
 }
 
-function when(condition: string, statements: string): string {
-  return statements && `IF ${condition} THEN ${statements} END IF;`;
+/** Each IF costs about as much as a small statement, so a row that meets no case passes only one. */
+export function when(cases: readonly Case[]): string {
+  const needed = cases.filter(([, statements]) => statements);
+  const each = needed.map(([condition, statements]) => `IF ${condition} THEN ${statements} END IF;`).join('');
+  const any = [...new Set(needed.map(([condition]) => condition))].join(' OR ');
+  return needed.length > 1 ? `IF ${any} THEN ${each} END IF;` : each;
 }
 
 function overlap(some: readonly string[], others: readonly string[]): boolean {

@@ -4,12 +4,12 @@ import type { ReshardSource } from '../../mysql/reshard-connection.js';
 import { isUnset } from '../../mysql/reshard-session.js';
 import { copyingBytes } from '../../mysql/routers-zone.js';
 import type { IndexSchema } from '../../mysql/schema.js';
-import { fenceRows, type Job, type Node, nodeName, staleState } from '../../router/shard-io.js';
+import { fenceRows, followsParent, inPlace, type Job, type Node, nodeName, staleState } from '../../router/shard-io.js';
 import { temporaryName } from '../cutover/names.js';
 import { Gate } from '../job/gate.js';
 import type { Move } from '../job/move.js';
 import type { Runner } from '../job/runner.js';
-import { cascadeBodies } from './cascades.js';
+import { type Case, differs, reachOf, when } from './cascades.js';
 
 /** Starts the name of the trigger that stays on a shard whose name an earlier layout had too. */
 export const placementGuard = 'segmint_placed_';
@@ -17,22 +17,30 @@ export const placementGuard = 'segmint_placed_';
 /** Some of an old shard's triggers: the SQL that creates each, by its name. */
 export type Triggers = (job: Job, shard: number, move: Move) => Map<string, string>;
 
-/** These queue every change under the old layout, whoever makes it. */
+/** These queue every change under the old layout, whoever makes it. Each costs a write time, so they are few. */
 export const captures: Triggers = (job, shard, move) => {
-  const cascades = define(job, shard, cascadeBodies(move, job, shard), 'reach_');
-  if (!job.readShards.includes(shard)) return cascades;
+  const { beforeDelete, beforeUpdate, afterUpdate, afterInsert } = reachOf(move, job, shard);
   const { identityColumns } = job.format;
   const values = (row: string): string[] => identityColumns.map(({ name }) => `${row}.${quoteName(name)}`);
-  const enqueue = (row: string): string =>
-    `${job.queue.insertion([{ shard, identity: values(row).join(), tries: 0, problem: null }])};`;
+  const link = followsParent(job.after) ? job.after.link : undefined;
+  const enqueue = (row: string): string => {
+    const problem = link && row === 'NEW' ? inPlace : null;
+    const repair = { shard, identity: values(row).join(), tries: 0, problem };
+    return job.readShards.includes(shard) ? `${job.queue.insertion([repair])};` : '';
+  };
   const exactly = (row: string): string[] =>
     values(row).map((value, at) => (identityColumns[at]?.collation ? `CAST(${value} AS BINARY)` : value));
-  const own = define(job, shard, {
-    'AFTER INSERT': enqueue('NEW'),
-    'AFTER UPDATE': `${enqueue('NEW')} IF NOT ((${exactly('OLD')}) <=> (${exactly('NEW')})) THEN ${enqueue('OLD')} END IF;`,
-    'AFTER DELETE': enqueue('OLD'),
-  });
-  return new Map([...own, ...cascades]);
+  const isRenamed = `NOT ((${exactly('OLD')}) <=> (${exactly('NEW')}))`;
+  const leaves: Case = [link ? `${isRenamed} OR ${differs(job, link.columns)}` : isRenamed, enqueue('OLD')];
+  const trigger = (event: string, body: string, reaches: string): [string, string][] =>
+    body ? [define(job, shard, event, job.kept > 0 ? unlessMarked(job, body) : body, reaches && 'reach_')] : [];
+  return new Map([
+    ...trigger('AFTER INSERT', enqueue('NEW') + afterInsert, afterInsert),
+    ...trigger('BEFORE UPDATE', when(beforeUpdate), when(beforeUpdate)),
+    ...trigger('AFTER UPDATE', enqueue('NEW') + when([leaves, ...afterUpdate]), when(afterUpdate)),
+    ...trigger('BEFORE DELETE', beforeDelete, beforeDelete),
+    ...trigger('AFTER DELETE', enqueue('OLD'), ''),
+  ]);
 };
 
 /** These reject writes under the old layout once the fence is closed. They cost more, so they come only at the finish. */
@@ -55,11 +63,12 @@ export const guards: Triggers = (job, shard) => {
       ${count(temporaryName(job.state.job, shard, node))} IF segmint_moved > 0 THEN ${meetsMovedRow} END IF; END;`;
   });
   const otherwise = clashes.length > 0 ? `ELSE ${clashes.join(' ')}` : '';
-  return define(job, shard, {
+  const bodies = {
     'BEFORE INSERT': `${fence} ${otherwise}`,
     'BEFORE UPDATE': `${fence} ELSEIF NOT (${ownRows('OLD')}) THEN IF ${isNotHosting} THEN ${meetsMovedRow} END IF; ${otherwise}`,
     'BEFORE DELETE': fence,
-  });
+  };
+  return new Map(Object.entries(bodies).map(([event, body]) => define(job, shard, event, unlessMarked(job, body))));
 };
 
 /**
@@ -73,16 +82,17 @@ export function keysHeldByMovedRows({ after, schema, kept }: Job): IndexSchema[]
 
 export const allTriggers: Triggers = (...of) => new Map([...guards(...of), ...captures(...of)]);
 
-/** Each body runs unless the writer has said that it knows the new layout. */
-function define(job: Job, shard: number, bodies: Record<string, string>, kind = ''): Map<string, string> {
-  const { state, mark } = job;
-  const table = quoteName(job.oldNode(shard).table);
-  return new Map(
-    Object.entries(bodies).map(([event, body]) => {
-      const name = `segmint_${state.job}_${shard}_${kind}${event.toLowerCase().replace(' ', '_')}`;
-      return [name, `CREATE TRIGGER ${name} ${event} ON ${table} FOR EACH ROW IF ${isUnset(mark)} THEN ${body} END IF`];
-    }),
-  );
+/** A writer of a kept table may say that it knows the new layout. */
+function unlessMarked({ mark }: Job, body: string): string {
+  return `IF ${isUnset(mark)} THEN ${body} END IF;`;
+}
+
+function define(job: Job, shard: number, event: string, body: string, kind = ''): [name: string, sql: string] {
+  const name = `segmint_${job.state.job}_${shard}_${kind}${event.toLowerCase().replace(' ', '_')}`;
+  return [
+    name,
+    `CREATE TRIGGER ${name} ${event} ON ${quoteName(job.oldNode(shard).table)} FOR EACH ROW BEGIN ${body} END`,
+  ];
 }
 
 export async function listTriggers(source: ReshardSource, { table }: Node): Promise<string[]> {

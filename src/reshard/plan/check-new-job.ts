@@ -12,7 +12,7 @@ import {
   nodeName,
   partsOf,
 } from '../../router/shard-io.js';
-import { cascadeBodies } from '../copy/cascades.js';
+import { reachOf } from '../copy/cascades.js';
 import { keysHeldByMovedRows } from '../copy/triggers.js';
 import type { Move } from '../job/move.js';
 import { conflict } from '../job/state.js';
@@ -60,7 +60,7 @@ async function checkDefinition(move: Move, job: Job, blockers: Blockers): Promis
   }
   for (const what of alterationProblems(job))
     await blockers.refuse(`an online ALTER of ${name} that ${what}; run it as an ordinary ALTER`);
-  await blockers.check(() => cascadeBodies(move, job, 0));
+  await blockers.check(() => reachOf(move, job, 0));
   const known = blockers.all.length;
   for (const check of job.newLayoutChecks()) await blockers.check(check);
   const model = job.oldNode(0);

@@ -81,7 +81,7 @@ export class Verifier {
       );
       this.#count += faults.length;
       for (const { kind, node, identity } of faults.slice(0, namedDifferences - this.#differences.length)) {
-        const problem = queued.get(identity)?.problem ?? undefined;
+        const problem = queued.get(identity)?.problem || undefined;
         this.#differences.push({ kind, table: nodeName(node), row: await this.#describe(identity), problem });
       }
       if (!this.#options.repair) return;

@@ -10,10 +10,12 @@ import type { Copy, Image } from './copy-writer.js';
 import type { Job } from './job.js';
 import { Orphans } from './orphans.js';
 import { Placement } from './placement.js';
-import { type QueuedRepair, type Repair, RepairQueue } from './repair-queue.js';
+import { inPlace, type QueuedRepair, type Repair, RepairQueue } from './repair-queue.js';
 
 const repairsPerBatch = 1000;
-const rowsPerRead = 1000;
+/** Each read and each INSERT has its cost, so narrow rows go in longer pages. */
+const mostRowsPerRead = 4000;
+const mostBytesPerRead = 16_384_000;
 
 interface Read {
   readonly shard: number;
@@ -31,6 +33,13 @@ type Row = [
 interface Page {
   readonly shard: number;
   readonly rows: Row[];
+}
+
+type Failure = Omit<Repair, 'tries'>;
+
+interface Sorted {
+  readonly images: readonly Image[];
+  readonly failures: readonly Failure[];
 }
 
 /** Makes the new tables match the old. It takes no lock on an old row, so no application ever waits for it. */
@@ -51,20 +60,24 @@ export class Copier {
   copy(shard: number, after: Identity | undefined, limit: number): Promise<{ count: number; last?: Identity }> {
     const job = this.#job;
     const source = job.sourceOf(job.oldNode(shard));
-    const read = (from: Identity | undefined, left: number): Promise<Page[]> => {
-      const condition = `${job.format.between(from)} ORDER BY ${job.format.order} LIMIT ${Math.min(left, rowsPerRead)}`;
-      return this.#read([{ shard, condition }]);
+    const rowsPerRead = Math.min(Math.floor(mostBytesPerRead / job.format.itemBytes), mostRowsPerRead);
+    let [count, last, hasMore] = [0, after, true];
+    const next = async (): Promise<Sorted | undefined> => {
+      if (!hasMore) return undefined;
+      const condition = `${job.format.between(last)} ORDER BY ${job.format.order} LIMIT ${Math.min(limit - count, rowsPerRead)}`;
+      const pages = await this.#read([{ shard, condition }]);
+      const rows = pages[0]?.rows ?? [];
+      count += rows.length;
+      last = rows.at(-1)?.[0] ?? last;
+      hasMore = rows.length === rowsPerRead && count < limit;
+      return this.#sort(pages);
     };
     return CopyLock.during(job, true, async (lock) => {
-      let [count, last] = [0, after];
-      for (let pages = await read(after, limit); pages.length > 0;) {
-        const rows = pages[0]?.rows ?? [];
-        count += rows.length;
-        last = rows.at(-1)?.[0] ?? last;
+      for (let page = await next(); page;) {
         // The old source reads while the new ones write.
-        const next = rows.length === rowsPerRead && count < limit ? read(last, limit - count) : Promise.resolve([]);
-        await settle<unknown>([next, this.#transfer(lock, source, pages)]);
-        pages = await next;
+        const following = next();
+        await settle<unknown>([following, this.#write(lock, source, page)]);
+        page = await following;
       }
       return { count, last };
     });
@@ -87,8 +100,8 @@ export class Copier {
     }
     if (reads.length > 0) {
       await CopyLock.during(job, wait, async (lock) => {
-        await lock.remove(copies);
-        await this.#transfer(lock, source, await this.#read(reads), repairs);
+        const sorted = await this.#sort(await this.#read(reads));
+        await this.#write(lock, source, sorted, repairs, staleAmong(copies, sorted.images, repairs));
       });
     }
     await this.queue.remove(source, repairs);
@@ -113,16 +126,11 @@ export class Copier {
     return copies;
   }
 
-  /** Copies rows that were read under the lock. Those that can't be go to the back of the queue, and so block a finish. */
-  async #transfer(
-    lock: CopyLock,
-    source: ReshardSource,
-    pages: readonly Page[],
-    repairs: readonly Repair[] = [],
-  ): Promise<void> {
-    const { format, movedKeys, kept, key } = this.#job;
+  /** Finds the new shards of rows that were read under the lock. */
+  async #sort(pages: readonly Page[]): Promise<Sorted> {
+    const { kept } = this.#job;
     const images: Image[] = [];
-    const failures: Omit<Repair, 'tries'>[] = [];
+    const failures: Failure[] = [];
     for (const { shard, rows } of pages) {
       const belong = await this.placement.belong(
         shard,
@@ -140,7 +148,19 @@ export class Copier {
         rows.filter((row) => row[2] === null).map(([identity]) => identity),
       );
     }
-    failures.push(...(await lock.put(images)));
+    return { images, failures };
+  }
+
+  /** Rows that can't be copied go to the back of the queue, and so block a finish. */
+  async #write(
+    lock: CopyLock,
+    source: ReshardSource,
+    { images, failures }: Sorted,
+    repairs: readonly Repair[] = [],
+    stale: readonly Copy[] = [],
+  ): Promise<void> {
+    const { format, movedKeys, key } = this.#job;
+    const refused = await lock.put(images, stale);
 
     if (movedKeys && images.length > 0) {
       const keyAt = format.positionOf(key?.column.name);
@@ -150,20 +170,28 @@ export class Copier {
     const tries = new Map(repairs.map((repair) => [repair.identity, repair.tries]));
     await this.queue.add(
       source,
-      failures.map((failure) => ({ ...failure, tries: (tries.get(failure.identity) ?? 0) + 1 })),
+      [...failures, ...refused].map((failure) => ({ ...failure, tries: (tries.get(failure.identity) ?? 0) + 1 })),
     );
   }
 
   async #read(reads: readonly Read[]): Promise<Page[]> {
     const job = this.#job;
-    const { identity, items } = job.format;
+    const { identity, items, indexHint } = job.format;
     const results = await readEach<Row>(
       reads.map(({ shard, condition }) => ({
         source: job.sourceOf(job.oldNode(shard)),
         sql: `SELECT ${identity}, ${this.placement.keysSql(shard)}, ${items}
-          FROM ${quoteName(job.oldNode(shard).table)} WHERE ${condition}`,
+          FROM ${quoteName(job.oldNode(shard).table)} ${indexHint} WHERE ${condition}`,
       })),
     );
     return zip(reads, results).map(([{ shard }, rows]) => ({ shard, rows }));
   }
+}
+
+/** Those of the possible copies that must go. A child that has only changed in place has none but where it belongs. */
+function staleAmong(copies: readonly Copy[], images: readonly Image[], repairs: readonly Repair[]): readonly Copy[] {
+  const moved = new Set(repairs.filter(({ problem }) => problem !== inPlace).map(({ identity }) => identity));
+  const stayed = images.filter(({ identity }) => !moved.has(identity));
+  const found = new Set(stayed.map(({ identity }) => identity));
+  return [...stayed, ...copies.filter(({ identity }) => !found.has(identity))];
 }

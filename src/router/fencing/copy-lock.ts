@@ -43,25 +43,22 @@ export class CopyLock {
   }
 
   async remove(copies: readonly Copy[]): Promise<void> {
-    await this.#bySource(copies, (writer, here) => writer.remove(here));
+    await this.put([], copies);
   }
 
-  async put(images: readonly Image[]): Promise<Refused[]> {
-    return (await this.#bySource(images, (writer, here) => writer.put(here))).flat();
-  }
-
-  #bySource<Row extends Copy, T>(
-    rows: readonly Row[],
-    work: (writer: CopyWriter, here: Row[]) => Promise<T>,
-  ): Promise<T[]> {
-    const bySource = groupBy(rows, ({ home }) => this.#job.newNode(home).source);
-    return settle(
-      Array.from(bySource, ([source, here]) => {
+  /** Writes images, and leaves none of the `stale` copies. */
+  async put(images: readonly Image[], stale: readonly Copy[] = []): Promise<Refused[]> {
+    const sourceOf = ({ home }: Copy): string => this.#job.newNode(home).source;
+    const [arriving, leaving] = [groupBy(images, sourceOf), groupBy(stale, sourceOf)];
+    const refused = await settle(
+      Array.from(new Set([...arriving.keys(), ...leaving.keys()]), (source) => {
         const connection = this.#connections.get(source);
         invariant(connection, 'rows are copied only to new tables');
-        return work(new CopyWriter(this.#job, connection, () => this.#showProgress()), here);
+        const writer = new CopyWriter(this.#job, connection, () => this.#showProgress());
+        return writer.put(arriving.get(source) ?? [], leaving.get(source) ?? []);
       }),
     );
+    return refused.flat();
   }
 
   /** A slow batch may have nothing for one of the sources, which must not take that for a stall. */

@@ -52,27 +52,25 @@ export class CopyWriter {
   readonly #onProgress: () => void;
   /** Whether rows are inserted in the routers' time zone, which is slower. */
   #isStaged: boolean;
+  /** Whether a copy is updated where it stands, which costs half as much as to delete and insert it. */
+  readonly #overwrites: boolean;
 
   constructor(job: Job, connection: ReshardConnection, onProgress: () => void) {
     this.#job = job;
     this.#connection = connection;
     this.#onProgress = onProgress;
     this.#isStaged = hasExpressions(job.schema) || job.state.altered !== undefined;
+    this.#overwrites = !this.#isStaged && meetsOnlyOwnCopy(job);
   }
 
-  async remove(copies: readonly Copy[]): Promise<void> {
-    const deletes = byTable(copies).flatMap((rows) =>
-      this.#job.formats.new
-        .matchingInAnyZone(rows.map(({ identity }) => identity))
-        .map((condition) => `DELETE FROM ${this.#tableOf(rows[0])} WHERE ${condition}`),
-    );
-    await this.#inUtcAfter(inRoutersZone(deletes.join(';')));
-  }
-
-  /** Puts rows in place of their copies. An upsert could hit another row through a second unique key. */
-  async put(images: readonly Image[]): Promise<Refused[]> {
+  /** Puts rows in place of their copies, and leaves none of the `stale` ones. */
+  async put(images: readonly Image[], stale: readonly Copy[]): Promise<Refused[]> {
     const refused: Refused[] = [];
     const all = images.map((image) => ({ image, home: image.home, values: this.#valuesOf(image) }));
+    // A row that is sent alone may be gone by then.
+    const overwritten = this.#overwrites && stale.length > 0 ? all.filter(({ values }) => values !== null) : [];
+    const names = new Set(overwritten.map(({ image }) => nameOf(image)));
+    await this.#remove(stale.filter((copy) => !names.has(nameOf(copy))));
     const inserts = byTable(all).flatMap((rows) => bundles(rows, lengthOf, statementLength));
     for (const bundle of bundles(
       inserts,
@@ -83,6 +81,17 @@ export class CopyWriter {
       for (const rows of problem ? bundle : []) refused.push(...(await this.#replace(rows)));
     }
     return refused;
+  }
+
+  async #remove(copies: readonly Copy[]): Promise<void> {
+    const format = this.#job.formats.new;
+    const deletes = byTable(copies).flatMap((rows) => {
+      const table = this.#tableOf(rows[0]);
+      return format
+        .matchingInAnyZone(rows.map(({ identity }) => identity))
+        .map((condition) => `DELETE ${table} FROM ${table} ${format.indexHint} WHERE ${condition}`);
+    });
+    if (deletes.length > 0) await this.#inUtcAfter(inRoutersZone(deletes.join(';')));
   }
 
   #valuesOf({ literals, documents }: Image): string | null {
@@ -96,7 +105,7 @@ export class CopyWriter {
   }
 
   async #replace(rows: NonEmpty<Insertion>): Promise<Refused[]> {
-    await this.remove(rows.map(({ image }) => image));
+    await this.#remove(rows.map(({ image }) => image));
     if (rows.length > 1 && !(await this.#insert([rows]))) return [];
     const refused: Refused[] = [];
     for (const row of rows) {
@@ -147,9 +156,9 @@ export class CopyWriter {
   }
 
   #insertion(row: Pick<Copy, 'home'>, values: string): [before: string, insert: string, after: string] {
-    const { columns } = this.#job.format;
+    const { columns, overwriting } = this.#job.format;
     const into = (table: string): string => `INSERT INTO ${table} (${columns}) VALUES (${values})`;
-    if (!this.#isStaged) return ['', into(this.#tableOf(row)), ''];
+    if (!this.#isStaged) return ['', `${into(this.#tableOf(row))} ${this.#overwrites ? overwriting : ''}`, ''];
     const { create, stage, move } = this.#stagingFor(this.#job.newNode(row.home).table);
     return [create, into(stage), move];
   }
@@ -173,6 +182,16 @@ export class CopyWriter {
   #tableOf({ home }: Pick<Copy, 'home'>): string {
     return quoteName(this.#job.newNode(home).table);
   }
+}
+
+/** An upsert could hit another row through a second unique key, or one that has its primary key in another old shard. */
+function meetsOnlyOwnCopy({ schema, readShards, oldKey }: Job): boolean {
+  const isPlacedByKey = oldKey?.exact && schema.primaryKey.some(({ name }) => name === oldKey.column.name);
+  return schema.indexes.filter(({ unique }) => unique).length === 1 && (readShards.length === 1 || !!isPlacedByKey);
+}
+
+function nameOf({ home, identity }: Copy): string {
+  return `${home} ${identity}`;
 }
 
 function isUnwritable(error: unknown): boolean {

@@ -1,5 +1,5 @@
 import { RowFormat } from '../../mysql/row-format.js';
-import { charsetOf, columnOf, type ColumnSchema, type TableSchema, typeOf } from '../../mysql/schema.js';
+import { charsetOf, columnOf, type ColumnSchema, isInteger, type TableSchema, typeOf } from '../../mysql/schema.js';
 import { codecOf } from '../../mysql/values/index.js';
 import type { ShardKey } from '../catalog/shard-key.js';
 import type { ReshardState } from '../catalog/table.js';
@@ -54,7 +54,7 @@ export function formatsOf({ state: { altered }, schema, oldKey, key }: Sides): F
 /** Whether a value that fits both columns is written and ordered alike in them. */
 export function isSpelledAlike(a: ColumnSchema, b: ColumnSchema): boolean {
   const kindOf = (column: ColumnSchema): string => {
-    if (/^(tiny|small|medium|big)?int$/.test(column.dataType)) return 'integer';
+    if (isInteger(column)) return 'integer';
     return /^var(char|binary)$/.test(column.dataType) ? `${column.dataType} ${column.collation}` : typeOf(column);
   };
   return kindOf(a) === kindOf(b);

@@ -14,6 +14,12 @@ export interface Repair {
   readonly problem: string | null;
 }
 
+/**
+ * In place of a problem, a child's trigger says that the change left the row's place alone. Whatever moves it makes
+ * another entry, whose repair looks for a copy in every new shard.
+ */
+export const inPlace = '';
+
 export interface QueuedRepair extends Repair {
   readonly id: string;
   /** Its old and new shard keys, where the table has them. */
