@@ -38,12 +38,12 @@ export class HttpClaims {
   }
 
   /** Runs `draw` once there is room for an answer of `count` IDs, so that a refusal uses none. */
-  withRoomForIds(reply: FastifyReply, count: number, draw: () => string | Promise<string>): string | Promise<string> {
+  withRoomForIds<T>(reply: FastifyReply, count: number, draw: () => T | Promise<T>): T | Promise<T> {
     const bytes = bytesForIds(count);
     if (bytes === 0) return draw();
     const claim = this.of(reply.raw);
-    const text = claim.reserve(bytes)?.then(draw) ?? draw();
-    return typeof text === 'string' ? text : claim.during(text);
+    const drawn = claim.reserve(bytes)?.then(draw) ?? draw();
+    return drawn instanceof Promise ? claim.during(drawn) : drawn;
   }
 
   async withRoomForListing<T>(reply: FastifyReply, list: () => Promise<T>): Promise<T> {

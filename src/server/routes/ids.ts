@@ -29,7 +29,8 @@ type IdRequest = FastifyRequest<{
   Params: { tag: string; id: string };
   Querystring: { count?: unknown; needed?: unknown };
 }>;
-type Json = string | Promise<string>;
+/** JSON, or IDs to be listed. */
+type Answer = string | Range[];
 
 function countQuery(maximum: number): TObject {
   return Type.Object({ count: Type.Optional(Type.Integer({ minimum: 1, maximum, default: 1 })) });
@@ -44,8 +45,8 @@ function countOf({ query: { count } }: IdRequest, limit: number): number {
   return count === undefined ? 1 : parseCount(count, limit);
 }
 
-function idsJson(ranges: Range[] | Promise<Range[]>): Json {
-  return Array.isArray(ranges) ? `{"ids":["${joinIds(ranges, '","')}"]}` : ranges.then(idsJson);
+function jsonOf(answer: Answer): string {
+  return typeof answer === 'string' ? answer : `{"ids":["${joinIds(answer, '","')}"]}`;
 }
 
 /** The hot routes. While IDs are in memory they run no hook and make no promise. */
@@ -61,20 +62,26 @@ export const idRoutes: Routes = async (app, { service: { allocator, access, metr
 
   function handler(
     route: string,
-    answer: (request: IdRequest, reply: FastifyReply) => Json,
+    answer: (request: IdRequest, reply: FastifyReply) => Answer | Promise<Answer>,
   ): (request: FastifyRequest, reply: FastifyReply) => void {
     const meter = metrics.meter(route);
     return (request, reply) => {
       const answered = meter.start();
-      const send = (json: string): void => {
-        sendIds(reply, storeId, 'application/json', json);
-        answered?.();
+      const fail = (error: unknown): void => void reply.send(error);
+      // It catches for itself, since each further promise costs an ordered tag some of its rate.
+      const send = (given: Answer): void => {
+        try {
+          sendIds(reply, storeId, 'application/json', jsonOf(given));
+          answered?.();
+        } catch (error) {
+          fail(error);
+        }
       };
       const asked = request as IdRequest;
-      const json =
+      const given =
         access.admit(asked.raw, 'ids', asked.params.tag)?.then(() => answer(asked, reply)) ?? answer(asked, reply);
-      if (typeof json === 'string') send(json);
-      else json.then(send).catch((error: unknown) => reply.send(error));
+      if (given instanceof Promise) given.then(send, fail);
+      else send(given);
     };
   }
 
@@ -87,9 +94,7 @@ export const idRoutes: Routes = async (app, { service: { allocator, access, metr
     handler('ids', (request, reply) => {
       const { tag } = request.params;
       const count = countOf(request, MAX_IDS_PER_CALL);
-      return claims.withRoomForIds(reply, count, () =>
-        idsJson(segments.tryTake(tag, count) ?? segments.take(tag, count)),
-      );
+      return claims.withRoomForIds(reply, count, () => segments.tryTake(tag, count) ?? segments.take(tag, count));
     }),
   );
 
@@ -112,7 +117,7 @@ export const idRoutes: Routes = async (app, { service: { allocator, access, metr
     { schema: { summary: 'Draw snowflakes', querystring, response: answers(IdList) } },
     handler('snowflakes', (request, reply) => {
       const count = countOf(request, MAX_IDS_PER_CALL);
-      return claims.withRoomForIds(reply, count, () => idsJson(snowflakes.tryTake(count) ?? snowflakes.take(count)));
+      return claims.withRoomForIds(reply, count, () => snowflakes.tryTake(count) ?? snowflakes.take(count));
     }),
   );
 
