@@ -1,5 +1,5 @@
 import { executionAsyncResource } from 'node:async_hooks';
-import { getHeapStatistics, setFlagsFromString } from 'node:v8';
+import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import type { BudgetOptions } from './budget.js';
 
@@ -11,9 +11,12 @@ const CHECK_EVERY_MS = 50;
 const TIGHT_GROWTH_PERCENT = 15;
 /** The same for a small heap. V8's own choice is anything from a tenth to 300%. */
 const QUIET_GROWTH_PERCENT = 50;
-/** Buffers count as growth though they die young, so with less a long result would set off a full collection every few megabytes. */
-const STREAMING_GROWTH_PERCENT = 200;
+/** With less, a long result or gRPC's calls would set off several full collections a second. Buffers count as growth. */
+const BUSY_GROWTH_PERCENT = 300;
 const FEW_BUFFER_BYTES = 8 * 2 ** 20;
+/** A heap whose old part changes by this much in a second counts as busy for some seconds. */
+const BUSY_CHANGE_BYTES = 4 * 2 ** 20;
+const BUSY_SECONDS = 5;
 
 /**
  * One of the objects that `process.nextTick` makes. If collections find none alive, V8 forgets their shape, and from
@@ -23,6 +26,17 @@ const keptTicks: object[] = [];
 
 function heldBytes({ used_heap_size, external_memory } = getHeapStatistics()): number {
   return used_heap_size + external_memory;
+}
+
+/** Gives a way to ask whether the old part of the heap has lately been filling fast. */
+function watchOldSpace(): () => boolean {
+  let [lastBytes, busySeconds] = [NaN, 0];
+  setInterval(() => {
+    const bytes = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'old_space')?.space_used_size ?? 0;
+    busySeconds = Math.abs(bytes - lastBytes) > BUSY_CHANGE_BYTES ? BUSY_SECONDS : busySeconds - 1;
+    lastBytes = bytes;
+  }, 1000).unref();
+  return () => busySeconds > 0;
 }
 
 /**
@@ -35,6 +49,7 @@ export function limitGarbage(): Required<Pick<BudgetOptions, 'onTurnover' | 'onL
   setFlagsFromString('--no-allocation-site-pretenuring');
   const collect = runInNewContext('gc') as () => void;
   process.nextTick(() => keptTicks.push(executionAsyncResource()));
+  const isFillingFast = watchOldSpace();
   let leastBytes = 0;
   let growthPercent = 0;
   function setGrowth(percent: number): void {
@@ -46,7 +61,10 @@ export function limitGarbage(): Required<Pick<BudgetOptions, 'onTurnover' | 'onL
     const bytes = heldBytes(heap);
     leastBytes = Math.min(leastBytes, bytes);
     if (bytes >= CALM_BYTES) setGrowth(TIGHT_GROWTH_PERCENT);
-    else setGrowth(heap.external_memory < FEW_BUFFER_BYTES ? QUIET_GROWTH_PERCENT : STREAMING_GROWTH_PERCENT);
+    else
+      setGrowth(
+        heap.external_memory > FEW_BUFFER_BYTES || isFillingFast() ? BUSY_GROWTH_PERCENT : QUIET_GROWTH_PERCENT,
+      );
     if (bytes >= CALM_BYTES && bytes >= leastBytes + MAX_GARBAGE_BYTES) collectGarbage();
   }
   function collectGarbage(): void {
