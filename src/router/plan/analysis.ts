@@ -130,7 +130,7 @@ export class Analysis {
 
   #from(from: From, owner: Ref['owner'], outer: Scope | undefined, ctes: Ctes): Ref[] {
     if (from.kind === 'join') return this.#join(from, owner, outer, ctes);
-    if (from.kind === 'derived') this.#query(from.query, opaque, ctes);
+    if (from.kind === 'derived') this.#query(from.query, from.lateral ? lateralScope(owner, outer) : opaque, ctes);
     if (from.kind === 'table-function') this.#expressions(from.args, opaque, ctes);
     if (from.kind !== 'table') return this.#view(from, owner);
     const cte = from.schema ? undefined : ctes.get(from.name.value);
@@ -188,4 +188,10 @@ export class Analysis {
       return node.kind !== 'query';
     });
   }
+}
+
+/** Only the tables before it are known by then. A RIGHT JOIN hides some of those, and their names then mean other tables. */
+function lateralScope(owner: Ref['owner'], outer: Scope | undefined): Scope {
+  const from = 'from' in owner ? owner.from : undefined;
+  return findAll(from, 'join').some(({ type }) => type === 'right') ? opaque : { from, aliases: [], outer };
 }

@@ -97,6 +97,7 @@ export interface TableRef extends Span {
 
 export interface Derived extends Span {
   readonly kind: 'derived';
+  readonly lateral: boolean;
   readonly query: Query;
   readonly alias: Name | undefined;
   readonly columns: readonly string[] | undefined;

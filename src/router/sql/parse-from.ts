@@ -73,12 +73,13 @@ function parseCondition(cursor: Cursor): Pick<Join, 'on' | 'using'> | undefined 
 
 function parseFactor(cursor: Cursor): From {
   const { start } = cursor;
-  if (cursor.at('LATERAL', '(')) cursor.next();
+  const lateral = cursor.at('LATERAL', '(');
+  if (lateral) cursor.next();
   if (atQuery(cursor) || cursor.at('(', 'VALUES')) {
     const query = cursor.parenthesized(() => cursor.query());
     const alias = parseAlias(cursor);
     const columns = cursor.at('(') ? parseNames(cursor) : undefined;
-    return { kind: 'derived', query, alias, columns, ...cursor.from(start) };
+    return { kind: 'derived', query, alias, columns, lateral, ...cursor.from(start) };
   }
   // The span takes in the parentheses, since MySQL allows none around a derived table that may replace it.
   if (cursor.at('(')) return { ...cursor.parenthesized(() => parseFrom(cursor)), ...cursor.from(start) };

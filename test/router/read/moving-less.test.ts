@@ -67,6 +67,48 @@ await t.test('a subquery of few rows narrows the table that is compared with it'
   await t.rejects(shop.db.query(several), { code: 'ER_SUBQUERY_NO_1_ROW' });
 });
 
+await t.test('a join with the first rows of a derived table or a CTE fetches only their matches', async (t) => {
+  const first = 'SELECT id FROM orders ORDER BY total DESC, id LIMIT 1, 3';
+  for (const sql of [
+    `SELECT * FROM orders o JOIN (${first}) page USING (id) ORDER BY id`,
+    `SELECT id, note FROM (${first}) page LEFT JOIN orders USING (id) ORDER BY id`,
+    `WITH page AS (${first}) SELECT o.id, o.note FROM page JOIN orders o ON o.id = page.id ORDER BY 1`,
+    `WITH page AS (${first}) SELECT o.id, o.note FROM page p JOIN orders o ON o.id = p.id ORDER BY 1`,
+  ])
+    for (const via of ['query', 'execute', 'transaction']) await agrees(t, guarded, sql, via);
+  for (const sql of [
+    `SELECT id, note FROM orders LEFT JOIN (${first}) page USING (id) ORDER BY id`,
+    `SELECT id, note FROM (${first}) page RIGHT JOIN orders USING (id) ORDER BY id`,
+  ])
+    await agrees(t, shop, sql);
+
+  const deep = 'SELECT user_id FROM users ORDER BY name, user_id LIMIT 9, 2';
+  await agrees(t, guarded, `SELECT id, total FROM orders JOIN (${deep}) page USING (user_id) ORDER BY id`);
+});
+
+await t.test('a source gives only the first rows of all its shards', async (t) => {
+  // Four shards have 50 rows each for it, and the guard allows 120.
+  for (const sql of [
+    'SELECT id, note FROM orders ORDER BY note DESC, placed, id LIMIT 45, 5',
+    'SELECT COUNT(*) FROM (SELECT 1 FROM orders WHERE total > 1 LIMIT 50) some',
+  ])
+    for (const via of ['query', 'execute', 'transaction']) await agrees(t, guarded, sql, via);
+});
+
+await t.test('a LATERAL table is narrowed like a correlated subquery', { skip: isMariaDb }, async (t) => {
+  const top = 'LATERAL (SELECT id FROM orders o WHERE o.user_id = u.user_id ORDER BY total, id LIMIT 2) top';
+  const ofOne = `SELECT name, top.id FROM users u, ${top} WHERE u.user_id = 3 ORDER BY 2`;
+  t.equal((await guarded.db.explain(ofOne)).plan, 'single shard');
+  for (const sql of [
+    ofOne,
+    `SELECT name, top.id FROM users u LEFT JOIN ${top} ON TRUE WHERE u.name IN ('user 4', 'user 29') ORDER BY 1, 2`,
+  ])
+    for (const via of ['query', 'execute', 'transaction']) await agrees(t, guarded, sql, via);
+  // The RIGHT JOIN hides the inner `u`.
+  const hidden = `SELECT MAX(top.id) FROM users u RIGHT JOIN ${top} ON u.user_id = 1`;
+  await agrees(t, shop, `SELECT u.name, (${hidden} WHERE u.user_id = 1) FROM users u ORDER BY 1`);
+});
+
 await t.test('a shard groups the first distinct rows in their order, which an index may have', async (t) => {
   const sql = `SELECT DISTINCT o.id, o.note, o.placed FROM orders o JOIN items i ON i.order_id = o.id AND i.user_id = o.user_id
     ORDER BY o.placed, o.id LIMIT 5`;

@@ -139,7 +139,6 @@ function shipSteps(split: Split, relation: Relation, keys: Condition | undefined
       .join(', ');
   const list = listOf(({ sql }) => sql);
   const derived = joins?.filter(({ role }) => role?.kind === 'sent' && role.form !== 'indexed') ?? [];
-  const limit = slotText<Slot>({ slot: 'limit' });
   return bySource(relation.branches)
     .flatMap((branches) => (locks || joins ? branches.map((branch) => [branch]) : [branches]))
     .map((branches) => {
@@ -148,14 +147,14 @@ function shipSteps(split: Split, relation: Relation, keys: Condition | undefined
         derivesCopies: derived.length > 0,
       });
       if (onSource && branches.length > 1 && canInline(relation, branches, split.care)) {
-        const { alias, tail } = onSource;
+        const { alias, tail, count } = onSource;
         const again = listOf((column) => `${column.combinedBy ?? ''}(${partSql(alias, column)})`);
         const rows = `SELECT ${again} FROM ${inline(relation, branches, keys)} AS ${alias}${tail}`;
-        return step(relation.leads ? rows : rows + limit, [relation]);
+        return step(rows + slotText<Slot>({ slot: 'limit', count }), [relation]);
       }
       const union = unionOf(branches, list, keys, givesDistinct(split, relation) ? 'DISTINCT' : 'ALL');
       // After a lone SELECT in parentheses, MariaDB lets a LIMIT replace the inner one.
       const rows = branches.length === 1 ? `SELECT * FROM ${union} AS segmint_rows` : union;
-      return step(rows + limit);
+      return step(rows + slotText<Slot>({ slot: 'limit' }));
     });
 }

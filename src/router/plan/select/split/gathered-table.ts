@@ -135,7 +135,7 @@ export class GatheredTable {
       order: [],
       sortsItself: true,
       leads: true,
-      onSource: { alias: this.#alias, tail },
+      onSource: { alias: this.#alias, tail: ` ORDER BY ${order}`, count },
       // A later row of one shard could stand in for an earlier one that another shard has left out.
       edits: (place) => whole.edits(`(SELECT * FROM ${place} AS ${this.#alias}${tail})`),
     };

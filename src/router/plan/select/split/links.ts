@@ -1,6 +1,6 @@
 import { sameName } from '../../../../mysql/quote.js';
 import { isAccepted } from '../../../catalog/key-definition.js';
-import type { Expr, Query, Select } from '../../../sql/ast.js';
+import type { Expr, From, Name, Query, Select } from '../../../sql/ast.js';
 import { contains, isAggregate } from '../../../sql/portable.js';
 import { conjuncts, findAll, isInside, unwrap } from '../../../sql/walk.js';
 import { type Analysis, isSameColumn, type Resolved } from '../../analysis.js';
@@ -15,7 +15,10 @@ export function linkedColumns(analysis: Analysis, target: Resolved): Linked[] {
   const nested = equal.flatMap((column) =>
     column.ref.conditions.flatMap(conjuncts).flatMap((condition) => matchedInside(analysis, condition, column) ?? []),
   );
-  return [...equal, ...nested].filter(({ ref, column }) => ref !== target.ref && comparable(column, target.column));
+  const shared = equal.flatMap((column) => sharedWithDerived(analysis, column));
+  return [...equal, ...nested, ...shared].filter(
+    ({ ref, column }) => ref !== target.ref && comparable(column, target.column),
+  );
 }
 
 /** The column of a subquery or derived table that a condition matches `subject` with. */
@@ -85,10 +88,31 @@ function fixesUniqueKey(analysis: Analysis, query: Query): boolean {
   );
 }
 
-/** The real column that `d.a` is, where `d` is a derived table of `select`. */
+/** The real column that `d.a` is, where `d` is a derived table or a CTE in the FROM of `select`. */
 function behindDerived(analysis: Analysis, expr: Expr, select: Select): Resolved | undefined {
   if (expr.kind !== 'column' || !expr.table || expr.schema || !select.from) return undefined;
   const visible = findAll(select.from, 'join').find(({ on }) => isInside(expr, on)) ?? select.from;
-  const derived = factorsOf(visible).find((from) => from.kind === 'derived' && from.alias?.value === expr.table?.value);
-  return derived?.kind === 'derived' && !derived.columns ? selectedBy(analysis, derived.query, expr.name) : undefined;
+  const nameOf = (from: From): Name | undefined =>
+    from.kind === 'join' ? undefined : (from.alias ?? (from.kind === 'table' ? from.name : undefined));
+  const factor = factorsOf(visible).find((from) => nameOf(from)?.value === expr.table?.value);
+  return factor && givenBy(analysis, factor, expr.name);
+}
+
+/** The columns of the derived tables that USING matches `subject` with, and drops its row for lack of. */
+function sharedWithDerived(analysis: Analysis, { ref, column }: Resolved): Resolved[] {
+  return findAll('from' in ref.owner ? ref.owner.from : undefined, 'join').flatMap(
+    ({ type, left, right, using = [] }) => {
+      const other =
+        left === ref.node && type !== 'left' ? right : right === ref.node && type !== 'right' ? left : undefined;
+      return (
+        (other && using.some((name) => sameName(name, column.name)) && givenBy(analysis, other, column.name)) || []
+      );
+    },
+  );
+}
+
+/** The real column that a derived table or a CTE gives under a name. */
+function givenBy(analysis: Analysis, from: From, name: string): Resolved | undefined {
+  const definition = from.kind === 'derived' ? from : from.kind === 'table' ? analysis.ctes.get(from) : undefined;
+  return definition && !definition.columns ? selectedBy(analysis, definition.query, name) : undefined;
 }

@@ -24,7 +24,7 @@ import type { Reader } from './readers.js';
 import { combinePartials } from './partial-aggregates.js';
 import { passingKeysSql } from './passing-keys.js';
 import { boundsOf, groupsExactly, planReduction, type Reduction, reductionSql } from './reduction.js';
-import { columnSql, placeholderColumn, type Relation, type RelationColumn } from './relation.js';
+import { bySource, columnSql, placeholderColumn, type Relation, type RelationColumn } from './relation.js';
 import { isWorthSorting, showsRowOrder, sortedBy } from './row-order.js';
 import { ctesIn } from './view.js';
 
@@ -121,7 +121,7 @@ export class Pushdown {
 
   /** How the rest of the statement names a column that it uses. */
   outerSql(origin: Resolved, spelling = origin.column.name): string {
-    const name = this.#copies.find((copy) => isSameColumn(copy.origin, origin))?.name;
+    const name = this.#copyOf(origin)?.name;
     invariant(name !== undefined, 'each column that a block uses is copied');
     return `${this.#alias}.${quoteName(name === origin.column.name ? spelling : name)}`;
   }
@@ -178,6 +178,7 @@ export class Pushdown {
     if (hasOrderBy) edits.push(...this.block.storedOrderEdits((column) => this.outerSql(column)));
     const sorted = (place: string): string => (hasOrderBy ? place : sortedBy(order, place, this.#alias));
     const editsFor = (place: string): Edit[] => [replacing(from, ` ${sorted(place)} AS ${this.#alias} `), ...edits];
+    const first = this.#firstOnSource(bound);
     return {
       columns: columns.length > 0 ? columns : [placeholderColumn],
       branches,
@@ -186,11 +187,11 @@ export class Pushdown {
         rows: this.#rowsOf(
           bound,
           size.rows * (joins ? Math.min(joinedShare, ...joins.map(shareOf)) : 1),
-          branches.length,
+          first ? bySource(branches).length : branches.length,
         ),
       },
       joins,
-      onSource: this.#regrouping(placement.anchor),
+      onSource: first ?? this.#regrouping(placement.anchor),
       narrowed: where !== undefined || this.#reduction.having !== undefined || this.#reduction.top !== undefined,
       limited: this.#reduction.top !== undefined,
       grouped: this.#reduction.groupBy !== undefined,
@@ -211,7 +212,7 @@ export class Pushdown {
   #regrouping(anchor: Ref): Relation['onSource'] {
     const { groupBy = [], top, bytewise } = this.#reduction;
     if (groupBy.length === 0 || top || this.#storedOrder.length > 0) return undefined;
-    const terms = groupBy.map(({ column }) => this.#copies.find(({ origin }) => isSameColumn(origin, column))?.origin);
+    const terms = groupBy.map(({ column }) => this.#copyOf(column)?.origin);
     const foldsExactly = (origin: Resolved | undefined): origin is Resolved =>
       origin !== undefined && groupsExactly(origin.column) && !(bytewise && origin.column.collation);
     if (!terms.every(foldsExactly) || terms.some((origin) => this.block.isKeyOf(anchor, origin))) return undefined;
@@ -221,12 +222,34 @@ export class Pushdown {
       : { alias: this.#alias, tail: ` GROUP BY ${names} ORDER BY NULL` };
   }
 
-  /** A guess at how many rows the shards give for so many joined ones. */
-  #rowsOf(bound: Bound, joined: number, branches: number): number {
+  /** Of the first rows of a source's shards, only as many as one shard gives can matter. */
+  #firstOnSource(bound: Bound): Relation['onSource'] {
+    const { top, groupBy, limit = this.block.query?.limit } = this.#reduction;
+    const count = top && !groupBy ? boundsOf(bound, limit)?.end : undefined;
+    if (count === undefined) return undefined;
+    // The shards' own order ends at a primary key, which may repeat across them.
+    const order = top?.[0] ? (this.block.order ?? []) : [];
+    const terms: string[] = [];
+    for (const { column, descending } of [
+      ...order,
+      ...this.#storedOrder.map((column) => ({ column, descending: false })),
+    ]) {
+      if (!column || !this.#copyOf(column)) return undefined;
+      terms.push(this.outerSql(column) + (descending ? ' DESC' : ''));
+    }
+    return { alias: this.#alias, tail: terms[0] ? ` ORDER BY ${[...new Set(terms)].join(', ')}` : '', count };
+  }
+
+  #copyOf(column: Resolved | undefined): (RelationColumn & { origin: Resolved }) | undefined {
+    return this.#copies.find(({ origin }) => isSameColumn(origin, column));
+  }
+
+  /** A guess at how many rows are left of so many joined ones, when they are reduced in so many places. */
+  #rowsOf(bound: Bound, joined: number, places: number): number {
     const { groupBy, top, oneRow, limit = this.block.query?.limit } = this.#reduction;
-    if (oneRow || groupBy?.length === 0) return branches;
+    if (oneRow || groupBy?.length === 0) return places;
     const end = (top && boundsOf(bound, limit)?.end) ?? Infinity;
-    return Math.min(end * branches, joined * (groupBy ? groupedShare : 1));
+    return Math.min(end * places, joined * (groupBy ? groupedShare : 1));
   }
 
   /** Bare names are left for MySQL to resolve, so a column keeps its name when a bare one would mean it. */

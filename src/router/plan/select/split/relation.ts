@@ -27,8 +27,8 @@ export interface Relation {
   readonly joins?: readonly Relation[] | undefined;
   /** Whether it is only the first rows of its table. */
   readonly leads?: boolean;
-  /** Set if a source can cut down the union of its branches, which it calls `alias`, by the clauses in `tail`. */
-  readonly onSource?: { readonly alias: string; readonly tail: string } | undefined;
+  /** Set if a source can cut down the union of its branches, which it calls `alias`, by the clauses in `tail` and to `count` rows. */
+  readonly onSource?: { readonly alias: string; readonly tail: string; readonly count?: number } | undefined;
   /** Whether a condition or a limit narrows it. */
   readonly narrowed: boolean;
   /** Whether each branch has a LIMIT. */
