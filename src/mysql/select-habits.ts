@@ -58,3 +58,8 @@ export function hasOrderIndexHint({ product }: Flavor): boolean {
 export function ignoresOrderOfOneRow({ product }: Flavor): boolean {
   return product === 'mysql';
 }
+
+/** Whether a TIMESTAMP passes into a union or a stored derived table as its local time. */
+export function storesLocalTimes({ product }: Flavor): boolean {
+  return product === 'mysql';
+}

@@ -25,3 +25,8 @@ export function zoneOfDistance(minutes: number): string {
   const twoDigits = (number: number): string => String(Math.floor(number)).padStart(2, '0');
   return `${minutes < 0 ? '-' : '+'}${twoDigits(Math.abs(minutes) / 60)}:${twoDigits(Math.abs(minutes) % 60)}`;
 }
+
+/** Whether the name of a zone, as it is or as SQL, shows that its distance from UTC never changes. */
+export function isFixedZone(zone: string): boolean {
+  return /(^|')([-+]\d+:\d+|(Etc\/)?(UTC|GMT))('|$)/i.test(zone);
+}

@@ -8,6 +8,8 @@ export interface Surroundings {
   readonly flavor: Flavor;
   /** Whether the client asked for IGNORE_SPACE. */
   readonly ignoresSpace?: boolean;
+  /** Whether the session's time zone may have an hour that comes twice. */
+  readonly clocksGoBack?: boolean;
   /** The listed tables, for the foreign keys that lead from a statement's own to them. */
   readonly listed?: ReadonlyMap<string, Table>;
 }

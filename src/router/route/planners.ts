@@ -10,6 +10,7 @@ import { routesFor } from '../plan/routes.js';
 import type { ReadOptions, ReadPlan, TableSize } from '../plan/select/read-plan.js';
 import { blankValues } from '../plan/select/template.js';
 import { thresholds } from '../plan/select/thresholds.js';
+import type { Surroundings } from '../plan/surroundings.js';
 import type { Dml, TableRef } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import { boundForExecute, computedParameters, needsItsType } from '../sql/parameters-as-text.js';
@@ -25,16 +26,16 @@ import { type Estimator, sizesLastMs, TableSizes } from './table-sizes.js';
 
 /** Gives pure planning what it must know of the databases, and keeps what it works out. */
 export class Planners {
-  readonly #ignoresSpace: boolean;
+  readonly #session: Pick<Surroundings, 'ignoresSpace' | 'clocksGoBack'>;
   /** An entry lives as long as its layout is in use and its statement is in the cache of statements. */
   readonly #known = new WeakMap<Layout, WeakMap<Statement, Entry>>();
   readonly #recent = new RecentPlans();
   readonly #sizes = new TableSizes();
   #entries = 0;
 
-  /** For the clients that have, or have not, asked for IGNORE_SPACE. */
-  constructor(ignoresSpace: boolean) {
-    this.#ignoresSpace = ignoresSpace;
+  /** For the sessions that have these settings. */
+  constructor(session: Pick<Surroundings, 'ignoresSpace' | 'clocksGoBack'>) {
+    this.#session = session;
   }
 
   /** What `plan` would give, for the usual call that needs no question to a server. Otherwise undefined. */
@@ -126,7 +127,7 @@ export class Planners {
 
   async #add(statement: Statement<Dml>, layout: Layout): Promise<Entry> {
     const { name: firstSource, flavor } = layout.firstSource;
-    const surroundings = { firstSource, flavor, listed: layout.tables, ignoresSpace: this.#ignoresSpace };
+    const surroundings = { firstSource, flavor, listed: layout.tables, ...this.#session };
     const planner = statementPlanner(statement, await tablesOf(statement.root, layout), surroundings);
     const entry = {
       number: this.#entries++,

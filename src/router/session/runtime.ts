@@ -116,7 +116,7 @@ export class Runtime implements Cluster, Coordinator, ExecutorSetting {
     this.crossSourceLockWaitSeconds = options.crossSourceLockWaitSeconds ?? 2;
     this.sources = Sources.open(file.sources, options.driver ?? {});
     this.binder = new Binder(options.cachedCharacters);
-    this.planners = this.plannersBySettings.get(this.sources.borrower.settings);
+    this.planners = this.plannersBySettings.get(this.sources.borrower.settings, undefined);
     const warn = (message: string): void => this.warn(message);
     this.catalog = new Catalog(options.config, file, this.sources, {
       shape: (table) => this.fencing.shape(table),

@@ -48,7 +48,7 @@ export class SessionState {
     const { sources, plannersBySettings } = this.#view;
     if (sources.borrower.settings === variables.settings) return;
     sources.borrower.settings = variables.settings;
-    this.#view.planners = plannersBySettings.get(variables.settings);
+    this.#view.planners = plannersBySettings.get(variables.settings, sources.first.facts);
   }
 
   /** Whether its statements need nothing of it but its settings and its transaction. */

@@ -261,23 +261,42 @@ await t.test('the hour that comes twice when clocks go back keeps its order', as
       INSERT INTO time_zone_transition VALUES (1, 1, 0), (1, ${autumn}, 1); SET GLOBAL time_zone = '${zone}'`;
     await server.query(sql, [], 'mysql');
   }
-  const { db, config } = await open(
-    t,
-    'CREATE TABLE t (k INT PRIMARY KEY, at TIMESTAMP NULL, note CHAR(1))',
-    [],
-    [],
-    {},
-  );
   const keys = [...Array(32).keys()];
-  for (const k of keys) {
-    const insert = `SET time_zone = '+00:00'; INSERT INTO t_${k % 4} VALUES (${k}, FROM_UNIXTIME(${autumn + (16 - k) * 700}), 'x')`;
-    await servers[k % 2].query(insert, [], new URL(config.sources['ab'[k % 2]]).pathname.slice(1));
-  }
-  for (const sql of ['SELECT k FROM t ORDER BY at DESC', 'SELECT k FROM t ORDER BY note, at DESC']) {
-    t.strictSame(
-      (await allPages(db, sql, [], 1)).map(({ k }) => k),
-      keys,
-      sql,
-    );
+  const instantOf = (k) => autumn + (16 - k) * 700;
+  for (const some of [servers, [servers[0]]]) {
+    const ddl = 'CREATE TABLE t (k INT PRIMARY KEY, at TIMESTAMP NULL, note CHAR(1), KEY (note, at))';
+    const { db, config } = await open(t, ddl, [], [], {}, some);
+    for (const k of keys) {
+      const insert = `SET time_zone = '+00:00'; INSERT INTO t_${k % 4} VALUES (${k}, FROM_UNIXTIME(${instantOf(k)}), 'x')`;
+      const at = k % some.length;
+      await some[at].query(insert, [], new URL(config.sources['ab'[at]]).pathname.slice(1));
+    }
+    for (const sql of ['SELECT k FROM t ORDER BY at DESC', 'SELECT k FROM t ORDER BY note, at DESC']) {
+      t.strictSame(
+        (await allPages(db, sql, [], 1)).map(({ k }) => k),
+        keys,
+        sql,
+      );
+    }
+
+    const column = async (sql, from = db) => (await from.query({ sql, rowsAsArray: true }))[0].map(([n]) => Number(n));
+    for (const [sql, wanted] of [
+      ['SELECT k FROM t ORDER BY at DESC', keys],
+      ['SELECT k, at AS latest FROM t ORDER BY latest DESC LIMIT 14', keys.slice(0, 14)],
+      ['SELECT * FROM t ORDER BY note, 2 DESC LIMIT 12, 4', keys.slice(12, 16)],
+      ["SELECT k FROM t WHERE note = 'x' ORDER BY at DESC LIMIT 14", keys.slice(0, 14)],
+      ['SELECT k FROM (SELECT * FROM t) d ORDER BY at DESC', keys],
+      ['SELECT t.k FROM t JOIN t u ON u.k = t.k + 0 ORDER BY t.at DESC LIMIT 14', keys.slice(0, 14)],
+      ['SELECT ROW_NUMBER() OVER (ORDER BY at DESC) - 1 FROM t ORDER BY k', keys],
+      ['SELECT UNIX_TIMESTAMP(at) FROM t ORDER BY note, k', keys.map(instantOf)],
+    ])
+      t.strictSame(await column(sql), wanted, sql);
+
+    const session = await db.getConnection();
+    for (const own of ['+08:00', zone]) {
+      await session.query('SET time_zone = ?', [own]);
+      t.strictSame(await column('SELECT k FROM t ORDER BY at DESC', session), keys, `in the session's zone ${own}`);
+    }
+    session.release();
   }
 });

@@ -22,7 +22,7 @@ export function planMerge(split: Split, { use, apart, rowsPerBranch }: ReadOptio
   const { statement } = splitter.prepared;
   const { root } = statement;
   const bounds = boundsOf(bound, root.limit);
-  if (!bounds || losesDates(relation, care)) return undefined;
+  if (!bounds || (relation.byKey && losesDates(relation, care))) return undefined;
   const isQuickerApart = use !== 'stream' && !relation.byKey && (block.windowed || seeksForcedIndex(split, relation));
   if (use !== 'stream' && !rowsPerBranch && !isQuickerApart && staysInPlace(relation, split)) return undefined;
 

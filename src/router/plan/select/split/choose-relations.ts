@@ -170,6 +170,7 @@ function pushed(
     rowsPerKey: isOutermost ? options.byKey?.maxRows : undefined,
     rowsPerBranch: isOutermost ? options.rowsPerBranch : undefined,
     stored: options.use === 'store',
+    care: choosing.care,
     size: { rows, all },
     bySize: choosing.bySize,
     joins,

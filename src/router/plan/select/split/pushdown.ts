@@ -24,7 +24,16 @@ import type { Reader } from './readers.js';
 import { combinePartials } from './partial-aggregates.js';
 import { passingKeysSql } from './passing-keys.js';
 import { boundsOf, groupsExactly, planReduction, type Reduction, reductionSql } from './reduction.js';
-import { bySource, columnSql, placeholderColumn, type Relation, type RelationColumn } from './relation.js';
+import {
+  type Branch,
+  bySource,
+  type Care,
+  columnSql,
+  losesInstant,
+  placeholderColumn,
+  type Relation,
+  type RelationColumn,
+} from './relation.js';
 import { isWorthSorting, showsRowOrder, sortedBy } from './row-order.js';
 import { ctesIn } from './view.js';
 
@@ -35,6 +44,7 @@ interface Call {
   readonly rowsPerKey: number | undefined;
   readonly rowsPerBranch: number | undefined;
   readonly stored: boolean;
+  readonly care: Care;
   /** Of the rows that the tables on one shard make together. */
   readonly size: TableSize;
   readonly bySize: boolean;
@@ -45,6 +55,8 @@ interface Call {
 /** Guesses at the share of rows that a join with sent tables leaves, and that grouping does. */
 const joinedShare = 0.5;
 const groupedShare = 0.05;
+/** In times `fewRows`, the rows that can be moved in the time that a source takes to cut its shards' first rows again. */
+const secondSortCost = 0.01;
 
 /** The share of rows that match a sent table. The size of a whole SELECT tells nothing of that. */
 function shareOf({ size, select }: Relation): number {
@@ -130,7 +142,7 @@ export class Pushdown {
     bound: Bound,
     placement: Placement,
     routes: Routes,
-    { rowsPerKey, rowsPerBranch, stored, size, bySize, joins, complete }: Call,
+    { rowsPerKey, rowsPerBranch, stored, care, size, bySize, joins, complete }: Call,
   ): Omit<Relation, 'refs'> {
     const { statement, analysis, rewriter } = this.#prepared;
     const { from, select } = this.block;
@@ -173,12 +185,13 @@ export class Pushdown {
     edits.push(...ctes.map(({ view }) => replacing(view.query, 'SELECT 1')));
     const hasOrderBy = this.#storedOrder.length > 0 && this.block.keepsStoredOrder;
     const isMany = bySize && size.rows > thresholds.fewRows && !reduction.groupBy && !reduction.top;
-    const sorts = hasOrderBy || isWorthSorting(statement.root, isMany);
+    const maySort = !this.#copies.some(({ type }) => losesInstant(type, care));
+    const sorts = hasOrderBy || (maySort && isWorthSorting(statement.root, isMany));
     const order = sorts ? this.#storedOrder.map((column) => this.outerSql(column)) : [];
     if (hasOrderBy) edits.push(...this.block.storedOrderEdits((column) => this.outerSql(column)));
     const sorted = (place: string): string => (hasOrderBy ? place : sortedBy(order, place, this.#alias));
     const editsFor = (place: string): Edit[] => [replacing(from, ` ${sorted(place)} AS ${this.#alias} `), ...edits];
-    const first = this.#firstOnSource(bound);
+    const first = this.#firstOnSource(bound, branches);
     return {
       columns: columns.length > 0 ? columns : [placeholderColumn],
       branches,
@@ -223,10 +236,11 @@ export class Pushdown {
   }
 
   /** Of the first rows of a source's shards, only as many as one shard gives can matter. */
-  #firstOnSource(bound: Bound): Relation['onSource'] {
+  #firstOnSource(bound: Bound, branches: readonly Branch[]): Relation['onSource'] {
     const { top, groupBy, limit = this.block.query?.limit } = this.#reduction;
     const count = top && !groupBy ? boundsOf(bound, limit)?.end : undefined;
-    if (count === undefined) return undefined;
+    const spared = count && count * (branches.length - bySource(branches).length);
+    if (!spared || spared < secondSortCost * thresholds.fewRows) return undefined;
     // The shards' own order ends at a primary key, which may repeat across them.
     const order = top?.[0] ? (this.block.order ?? []) : [];
     const terms: string[] = [];

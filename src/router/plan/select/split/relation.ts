@@ -115,6 +115,8 @@ export interface Care {
   readonly keepsTypes: boolean;
   /** The modes that forbid zero dates. */
   keepsMode(): boolean;
+  /** Which of two instants a TIMESTAMP is, where a copy could change that. */
+  readonly keepsInstants: boolean;
 }
 
 /** For a relation of which only the number of rows matters. */
@@ -130,7 +132,7 @@ export function canInline({ columns }: Relation, branches: readonly Branch[], ca
 }
 
 function survivesStoring(type: ColumnSchema, care: Care): boolean {
-  if ((care.keepsTypes && unionRedefines(type.columnType)) || (isDate(type) && care.keepsMode())) return false;
+  if ((care.keepsTypes && unionRedefines(type.columnType)) || isAlteredByStoring(type, care)) return false;
   return !type.invisible && survivesUnion(type.columnType) && !mayBeJson(type);
 }
 
@@ -143,9 +145,17 @@ export function canDerive({ columns, order = [], retyped }: Relation, care: Care
   );
 }
 
-/** Whether a derived table of even one branch could zero a date, since the server stores one that has a LIMIT. */
+/** Whether a derived table of even one branch could change a date, since the server stores one that has a LIMIT. */
 export function losesDates(relation: Relation, care: Care): boolean {
-  return relation.limited === true && relation.columns.some(({ type }) => isDate(type)) && care.keepsMode();
+  return relation.limited === true && relation.columns.some(({ type }) => isAlteredByStoring(type, care));
+}
+
+function isAlteredByStoring(type: ColumnSchema | undefined, care: Care): boolean {
+  return isDate(type) ? care.keepsMode() : losesInstant(type, care);
+}
+
+export function losesInstant(type: ColumnSchema | undefined, care: Care): boolean {
+  return care.keepsInstants && type?.dataType === 'timestamp';
 }
 
 export function isLong({ dataType, columnType }: ColumnSchema): boolean {

@@ -21,6 +21,7 @@ import { isStar } from './from-clause.js';
 import { GatheredTable } from './gathered-table.js';
 import { groupBySorting } from './group-by-sorting.js';
 import { statementHints } from './hints.js';
+import { losesInstants, showsInstants } from './instants.js';
 import { joinedColumns } from './joined-columns.js';
 import { type Leader, leaderOf, type Leading, leadingRows } from './leading-rows.js';
 import { type Pushable, pushableBlocks } from './pushable-blocks.js';
@@ -58,6 +59,8 @@ export class Splitter {
   /** The same tables as those of `prepared`, as routes name them. */
   readonly #givenRefs: readonly Ref[];
   readonly #makesDates: boolean;
+  readonly #losesInstants: boolean;
+  readonly #showsInstants: boolean;
   readonly #blocks: Pushable[];
   readonly #gathered = new Map<Ref, GatheredTable>();
   readonly #leader: Leader | undefined;
@@ -80,6 +83,8 @@ export class Splitter {
     this.statementHints = statementHints(prepared.statement).join(' ');
     this.isJoined = joinedColumns(root);
     this.#makesDates = makesDates(prepared);
+    this.#losesInstants = losesInstants(prepared);
+    this.#showsInstants = showsInstants(prepared);
     this.#blocks = pushableBlocks(prepared);
     this.foreign = prepared.analysis.refs.filter(({ table }) => !table.schema);
     this.#needsFirstSource = this.foreign.length > 0 || findAll(root, 'variable').length > 0 || !calls.every(isBuiltIn);
@@ -117,7 +122,8 @@ export class Splitter {
     const home = placed ? nodeAt(placed.table, routeOf(routes, placed)[0]).source : firstSource;
     // A write is to judge the dates that it stores by the caller's mode.
     const keepsMode = (): boolean => use === 'store' || this.#makesDates || bound.values.some(isZeroDate);
-    const care = { keepsTypes, keepsMode };
+    const keepsInstants = this.#losesInstants && (use === 'store' || this.#showsInstants);
+    const care = { keepsTypes, keepsMode, keepsInstants };
     const choosing: Choosing = {
       prepared,
       bound,
