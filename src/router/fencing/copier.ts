@@ -13,8 +13,8 @@ import { Placement } from './placement.js';
 import { inPlace, type QueuedRepair, type Repair, RepairQueue } from './repair-queue.js';
 
 const repairsPerBatch = 1000;
-/** Each read and each INSERT has its cost, so narrow rows go in longer pages. */
-const mostRowsPerRead = 4000;
+/** Each read and each INSERT has its cost, so narrow rows go in longer pages. More would outlive V8's young heap. */
+const mostRowsPerRead = 2000;
 const mostBytesPerRead = 16_384_000;
 
 interface Read {
