@@ -70,24 +70,13 @@ await t.test('a transaction that reaches a source late finds it as it was at the
   t.same(await balances(writer), [-2, 2, 2, 2], 'and the snapshot outlasts a rollback to a savepoint');
 });
 
-await t.test('above READ COMMITTED, a write by ID that finds no row locks out its insert', async (t) => {
+await t.test('under SERIALIZABLE, a write by ID that finds no row locks out its insert', async (t) => {
   const { db, direct } = await openRouter(t, servers, { o: { shardKey: 'k', shards: 2 } });
   await db.query('CREATE TABLE o (id INT AUTO_INCREMENT PRIMARY KEY, k INT NOT NULL)');
-  await db.query('INSERT INTO o (k) VALUES (0)');
-  const tx = await begin(t, db, 'DO 0');
-  for (const [level, sql] of [
-    ['SERIALIZABLE', 'DELETE FROM o WHERE id = 5'],
-    ['REPEATABLE READ', 'DELETE FROM o WHERE id = 5'],
-    ['REPEATABLE READ', 'DELETE FROM o WHERE id IN (1, 5)'],
-    ['REPEATABLE READ', 'UPDATE o SET k = k + 2 WHERE id = 5'],
-  ]) {
-    await tx.query(`SET TRANSACTION ISOLATION LEVEL ${level}`);
-    await tx.beginTransaction();
-    await tx.query(sql);
-    const insert = direct.b('SET innodb_lock_wait_timeout = 0; INSERT INTO o_1 VALUES (5, 1)');
-    await t.rejects(insert, { errno: 1205 }, `${level}: ${sql}`);
-    await tx.rollback();
-  }
+  const tx = await begin(t, db, 'SET TRANSACTION ISOLATION LEVEL SERIALIZABLE');
+  await tx.beginTransaction();
+  await tx.query('DELETE FROM o WHERE id = 5');
+  await t.rejects(direct.b('SET innodb_lock_wait_timeout = 0; INSERT INTO o_1 VALUES (5, 1)'), { errno: 1205 });
 });
 
 await t.test('frequent transactions that keep to one source stop using the others, until one does not', async (t) => {

@@ -198,24 +198,15 @@ t.test('a write by ID alone touches one shard, and blocks no inserts', async (t)
   const xaStarts = async () =>
     Promise.all(servers.map((server) => server.query("SHOW GLOBAL STATUS LIKE 'Com_xa_start'")));
   const before = await xaStarts();
-  const tx = await db.getConnection();
-  // Above READ COMMITTED, one table too would hold up inserts beside an ID that it does not find.
-  for (const [level, missing] of [
-    ['REPEATABLE READ', []],
-    ['READ COMMITTED', [5000]],
-  ]) {
-    await tx.query(`SET TRANSACTION ISOLATION LEVEL ${level}`);
-    await tx.beginTransaction();
-    t.match(await tx.query('UPDATE o SET n = n + 1 WHERE id = 40'), [{ affectedRows: 1 }]);
-    for (const id of missing) t.match(await tx.query('DELETE FROM o WHERE id = ?', [id]), [{ affectedRows: 0 }]);
+  await db.transaction(async (tx) => {
+    t.match(await tx.query('UPDATE o SET n = 1 WHERE id = 40'), [{ affectedRows: 1 }]);
+    t.match(await tx.query('DELETE FROM o WHERE id = 5000'), [{ affectedRows: 0 }]);
     for (const shard of [0, 1, 2, 3]) {
       await direct['ab'[shard % 2]](
-        `SET innodb_lock_wait_timeout = 0; INSERT INTO o_${shard} (id, user_id) VALUES (${900 + 4 * missing.length + shard}, ${shard})`,
+        `SET innodb_lock_wait_timeout = 0; INSERT INTO o_${shard} (id, user_id) VALUES (${900 + shard}, ${shard})`,
       );
     }
-    await tx.commit();
-  }
-  tx.release();
+  });
   t.same(await xaStarts(), before);
   await db.transaction(async (tx) => {
     await tx.query('SELECT COUNT(*) FROM o');

@@ -4,10 +4,9 @@ import type { WritePlan, WriteStep } from '../../plan/write/write-plan.js';
 import type { Execution } from '../execution.js';
 import { completeRows } from './complete-rows.js';
 import { insertWrites } from './insert-writes.js';
-import { lookUp } from './look-up-ids.js';
 import type { IdSource } from './new-ids.js';
 import { movingStep } from './send-writes.js';
-import { stepFor } from './write-by-id.js';
+import { findShards, stepFor } from './write-by-id.js';
 
 const exampleIds: IdSource = {
   admit: async () => {},
@@ -21,7 +20,7 @@ export function explainWrite({ step }: WritePlan, execution: Execution): Promise
 
 async function explainStep(step: WriteStep, execution: Execution): Promise<Explanation> {
   if (step.kind === 'find by ID') {
-    const next = stepFor(step, await lookUp(step, execution.shards));
+    const next = stepFor(step, await findShards(step, execution.shards));
     const rest = await explainStep(next, execution);
     const { plan, steps } = explained(`find by ID, then ${rest.plan}`, step.lookups);
     return next.kind === 'send' ? { plan, steps: [...steps, ...rest.steps] } : rest;

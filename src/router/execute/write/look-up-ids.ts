@@ -13,31 +13,19 @@ import { type Selected, withSelected } from './select-values.js';
 
 const maxNarrowedTries = 5;
 
-export interface Found {
-  /** The shards or keys of the rows. */
-  readonly places: string[];
-  /** Set when an ID has no row, and its transaction must lock out an insert of one. That could come to any shard. */
-  readonly needsGaps: boolean;
-}
-
 /** A write sees the latest rows and its transaction's own. The transaction's snapshot may be older than both. */
-export async function lookUp(step: IdLookups, shards: Shards): Promise<Found> {
+export async function lookUp(step: IdLookups, shards: Shards): Promise<string[]> {
   const { lookups, idCount } = step;
   if (lookups.some(({ source }) => shards.transaction?.hasWrittenTo(source))) return lookAgain(step, shards);
   const answers = await settle(lookups.map((command) => shards.readCommitted<string[][]>(command, asText)));
   const found = answers.flatMap(([rows]) => rows.flat());
   // Halfway through its commit, a row that moves is on no shard.
-  return found.length < idCount ? lookAgain(step, shards) : { places: [...new Set(found)], needsGaps: false };
+  return found.length < idCount ? lookAgain(step, shards) : [...new Set(found)];
 }
 
-export async function lookAgain({ lookups, idCount }: IdLookups, shards: Shards): Promise<Found> {
-  const { transaction } = shards;
+export async function lookAgain({ lookups }: IdLookups, shards: Shards): Promise<string[]> {
   const seen = await settle(lookups.map((command) => glimpse(shards, command)));
-  const needsGaps =
-    transaction?.oneStatement === false &&
-    seen.flatMap(({ latest }) => latest).length < idCount &&
-    (await transaction.isolation(lookups[0]?.source)) === 'REPEATABLE READ';
-  return { places: [...new Set(seen.flatMap(({ latest, committed }) => [...latest, ...committed].flat()))], needsGaps };
+  return [...new Set(seen.flatMap(({ latest, committed }) => [...latest, ...committed].flat()))];
 }
 
 /** Runs a step's selection. Looking for an ID on a shard that lacks it would lock a gap, and hold up inserts there. */
@@ -48,9 +36,8 @@ export async function withRows<T extends object>(
 ): Promise<T> {
   if (!narrowing || execution.shards.transaction?.isSerializable) return withSelected(selection, execution, use);
   const { sql, plainSql } = narrowing.selection;
-  let found = await lookUp(narrowing, execution.shards);
-  for (let tries = 0; tries < maxNarrowedTries && !found.needsGaps; tries++) {
-    const keys = found.places;
+  let keys = await lookUp(narrowing, execution.shards);
+  for (let tries = 0; tries < maxNarrowedTries; tries++) {
     const filling = { table: '', condition: hasOneOfKeys(tables[0].table, keys) };
     const narrowed = {
       ...selection,
@@ -61,8 +48,8 @@ export async function withRows<T extends object>(
       if (keys.length === 0 || selected.rowCount >= narrowing.idCount) return use(selected);
       // A row may have been given another key since the lookup.
       const tried = new Set(keys);
-      found = await lookAgain(narrowing, execution.shards);
-      return !found.needsGaps && found.places.every((key) => tried.has(key)) ? use(selected) : undefined;
+      keys = await lookAgain(narrowing, execution.shards);
+      return keys.every((key) => tried.has(key)) ? use(selected) : undefined;
     });
     if (result) return result;
   }

@@ -2,7 +2,7 @@ import type { Answer } from '../../backend/link.js';
 import type { ByKeyStep, FindByIdStep, SendStep } from '../../plan/write/write-plan.js';
 import { rowsMatched, type WriteHeader } from '../header.js';
 import type { Shards } from '../shards.js';
-import { type Found, lookAgain, lookUp } from './look-up-ids.js';
+import { lookAgain, lookUp } from './look-up-ids.js';
 import { unlessRefused } from './send-writes.js';
 
 const maxTries = 5;
@@ -19,15 +19,15 @@ export async function writeById(
   // Inside another step, a write that had met only some of its rows could not be undone.
   const canRepeat = step.idCount === 1 || !shards.transaction?.isInStatement;
   for (let tries = 0; canRepeat && tries < maxTries; tries++) {
-    const found = await lookUp(step, shards);
+    const found = await findShards(step, shards);
     const next = stepFor(step, found);
-    if (found.places.length === 0 || next === step.otherwise) return run(next);
+    if (found.length === 0 || next === step.otherwise) return run(next);
     const write = async (): Promise<Answer> => {
       const answer = await run(next);
       if (Math.max(rowsMatched(answer), (answer[0] as WriteHeader).affectedRows ?? 0) >= step.idCount) return answer;
       // Only a transaction's locks keep the row from having come back by now.
       const now = shards.transaction && (await lookAgain(step, shards));
-      if (now && !locksGaps(step, now) && now.places.every((shard) => found.places.includes(shard))) return answer;
+      if (now?.every((shard) => found.includes(Number(shard)))) return answer;
       throw new RowMoved();
     };
     try {
@@ -39,13 +39,11 @@ export async function writeById(
   return run(unlessRefused(step.otherwise));
 }
 
-function locksGaps({ otherwise }: FindByIdStep, { needsGaps }: Found): boolean {
-  return needsGaps && otherwise.kind !== 'refused';
+export async function findShards(step: FindByIdStep, shards: Shards): Promise<number[]> {
+  return (await lookUp(step, shards)).map(Number);
 }
 
-export function stepFor(step: FindByIdStep, given: Found): SendStep | ByKeyStep {
-  if (locksGaps(step, given)) return unlessRefused(step.otherwise);
-  const found = given.places.map(Number);
+export function stepFor(step: FindByIdStep, found: readonly number[]): SendStep | ByKeyStep {
   if (found.length === 0) return step.nowhere ?? unlessRefused(step.otherwise);
   const writes = step.found.writes.filter(({ changes }) => changes.some(({ shard }) => found.includes(shard)));
   const serves = writes.length === found.length && (found.length === 1 || !step.oneShardOnly);
