@@ -1,8 +1,9 @@
 // A process of its own, so that its peak memory and its event loop are the router's.
+import mysql from 'mysql2/promise';
 import { createRouter } from '../../dist/router/index.js';
 
-const { config, sql, copies, pointSql } = JSON.parse(process.argv[2]);
-const db = await createRouter({ config });
+const { config, unsplitUrl, sql, copies, pointSql } = JSON.parse(process.argv[2]);
+const db = unsplitUrl ? mysql.createPool(unsplitUrl) : await createRouter({ config });
 
 /** Of reads that follow one another, until `isDone`. */
 async function p99Ms(isDone) {

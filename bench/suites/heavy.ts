@@ -53,6 +53,8 @@ try {
     const name = `point reads beside ${copies} of those windows`;
     report(`${name}: p99, against its usual value`, { value: besideMs, baseline: usualMs, unit: 'ms', atMost: 5 });
     report(`${name}: peak memory`, { value: peakMb, unit: 'MB', atMost: 256 });
+    const plain = await measure({ unsplitUrl: servers[0].url('unsplit'), sql: ranked, copies, pointSql });
+    report(`${name}: the same with no router`, { value: plain.besideMs, baseline: plain.usualMs, unit: 'ms' });
   }
 } finally {
   await Promise.all(servers.map((server) => server.stop()));

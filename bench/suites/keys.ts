@@ -37,7 +37,8 @@ const insertInto = (table, count) => () =>
 
 async function compare(name, measured, baseline, atLeast, { callers = 8, each = 1 } = {}) {
   const rates = [measured, baseline].map((call) => () => callsPerSecond(call, { callers, seconds: 0.2 }));
-  await alternate(rates, 1);
+  // V8 takes over a second to compile a path that is new to it.
+  await alternate(rates, Math.ceil(8 * scale));
   const [value, base] = await alternate(rates, Math.ceil(11 * scale));
   report(name, { value: value * each, baseline: base * each, unit: '/s', atLeast });
 }

@@ -57,6 +57,7 @@ export const statuses = {
 } as const;
 
 export const unsignedFlag = 32;
+export const enumOrSetFlags = 256 | 2048;
 
 /** A payload of this length goes on in the next packet. */
 export const fullPacketBytes = 0xffffff;

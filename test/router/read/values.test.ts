@@ -82,6 +82,7 @@ for (const { name, type, key } of columns) {
     const items = `k, ${name}, ${storedSql(type, name)}`;
     await agrees(t, `SELECT ${items} FROM t ORDER BY k`);
     await agrees(t, `SELECT ${items} FROM t ORDER BY s, k`);
+    await agrees(t, `SELECT k, ${name} FROM t WHERE k > 0 ORDER BY k LIMIT 14`, ['query']);
     if (!key) return;
     await agrees(t, `SELECT k, ${name} FROM t ORDER BY ${name}, k`);
     for (const way of ['ASC', 'DESC']) {
@@ -93,6 +94,29 @@ for (const { name, type, key } of columns) {
     await agrees(t, `SELECT a.k, b.k, b.${name} FROM t a JOIN t b ON a.${name} = b.${name} WHERE a.k < 9`, ['query']);
   });
 }
+
+await t.test(
+  "an ENUM, a SET or JSON that is only shown takes one query of a source, and keeps one table's field",
+  async (t) => {
+    const names = columns.filter(({ type }) => /^(ENUM|SET|JSON)/.test(type)).map(({ name }) => name);
+    const sql = `SELECT k, ${names} FROM t WHERE k > ? ORDER BY k LIMIT 14`;
+    const outcome = async (db, via) => {
+      const [found, fields] = await db[via]({ sql, rowsAsArray: true }, [0]);
+      return [
+        found,
+        fields.map(({ name, columnType, flags, characterSet }) => [name, columnType, flags, characterSet]),
+      ];
+    };
+    for (const [at, { db, unsplit }] of rigs.entries()) {
+      t.equal((await db.explain(sql, [0])).steps.length, 2 - at);
+      for (const via of ['query', 'execute']) t.strictSame(await outcome(db, via), await outcome(unsplit, via), via);
+    }
+    for (const name of names.filter((each) => columns.find((column) => column.name === each).key)) {
+      await agrees(t, `SELECT k, ${name} AS e FROM t WHERE k > 0 ORDER BY e + 0, k`, ['query']);
+      await agrees(t, `SELECT k, ${name} FROM t WHERE k > 0 ORDER BY 2, k`, ['query']);
+    }
+  },
+);
 
 await t.test('dates that the mode forbids are read as they are stored', async (t) => {
   for (const sql of [

@@ -5,7 +5,15 @@ import { slotText } from '../slots.js';
 import { hiddenPrefix, type MergeRead, type ReadOptions, type Slot } from './read-plan.js';
 import { type Block, type Term, termSql } from './split/block.js';
 import { boundsOf, untilUnique } from './split/reduction.js';
-import { type Branch, bySource, canInline, columnSql, inline, losesDates, type Relation } from './split/relation.js';
+import {
+  type Branch,
+  bySource,
+  canShowInline,
+  columnSql,
+  inline,
+  losesDates,
+  type Relation,
+} from './split/relation.js';
 import type { Split } from './split/splitter.js';
 import { placeOf, staysInPlace, stepOf } from './step.js';
 
@@ -28,7 +36,7 @@ export function planMerge(split: Split, { use, apart, rowsPerBranch }: ReadOptio
 
   const sources = bySource(relation.branches);
   const apartFromEachOther = (branches: readonly Branch[]): Branch[][] => branches.map((branch) => [branch]);
-  const unites = (branches: Branch[]): boolean => canInline(relation, branches, care) && !relation.locks;
+  const unites = (branches: Branch[]): boolean => canShowInline(relation, branches, care) && !relation.locks;
   // A stream has one connection to each source. In no order it goes shard by shard, so that no server holds rows first.
   if (use === 'stream' && terms.length > 0 && !sources.every(unites)) return undefined;
   const parts =

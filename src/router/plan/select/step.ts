@@ -3,7 +3,7 @@ import type { Node } from '../../catalog/table.js';
 import type { Command } from '../command.js';
 import { withSlots } from '../slots.js';
 import type { Step } from './read-plan.js';
-import { type Branch, canInline, isDate, losesDates, type Relation } from './split/relation.js';
+import { type Branch, canShowInline, isDate, losesDates, type Relation } from './split/relation.js';
 import type { Split } from './split/splitter.js';
 
 /** A step that reads `relations`. Of those, the `inlined` ones are derived tables in it. */
@@ -46,7 +46,7 @@ export function staysInPlace(relation: Relation, { home, care }: Split): boolean
   if (relation.joins || relation.leads || relation.role?.kind === 'sent') return false;
   if (retyped || branches.some(({ source }) => source !== home) || (byKey && losesDates(relation, care))) return false;
   // A union would hide the order in which locks are taken.
-  return branches.length === 1 || (canInline(relation, branches, care) && !locks);
+  return branches.length === 1 || (canShowInline(relation, branches, care) && !locks);
 }
 
 function hasLongRows({ columns }: Relation): boolean {

@@ -4,7 +4,7 @@ import type { Node } from '../../../catalog/table.js';
 import type { Column, LockClause, Query } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
 import { type Edit, replacing } from '../../../sql/splice.js';
-import { walk } from '../../../sql/walk.js';
+import { findAll, walk } from '../../../sql/walk.js';
 import { isSameColumn, type Ref, type Resolved } from '../../analysis.js';
 import { locksOf, lockSql } from '../../lock.js';
 import { ownValues } from '../../own-values.js';
@@ -119,6 +119,7 @@ export class Pushdown {
           sql: columnSql(origin),
           type: copiedType(type),
           origin,
+          isOnlyShown: isOnlyShown(block, origin, names) && !this.#storedOrder.some((key) => isSameColumn(key, origin)),
         };
       });
     this.#columnEdits = [...block.starEdits((origin) => this.outerSql(origin)), ...this.#qualifierEdits(names)];
@@ -283,4 +284,13 @@ export class Pushdown {
       return origin ? replacing(name, this.outerSql(origin, name.name)) : [];
     });
   }
+}
+
+/** Whether a column is only ever a whole item of the statement's own SELECT. `names` are those in its later clauses. */
+function isOnlyShown(block: Block, origin: Resolved, names: readonly Column[]): boolean {
+  const { analysis, select, order, clauses } = block;
+  if (block.query !== analysis.root || !block.isPlain || select.having || findAll(clauses, 'query')[0]) return false;
+  const uses = names.filter((name) => block.candidates(name).some((each) => isSameColumn(each, origin)));
+  const isSortedByOthers = order?.every(({ column }) => column && !isSameColumn(column, origin)) ?? false;
+  return isSortedByOthers && uses.every((name) => select.items.some(({ expr }) => expr === name));
 }

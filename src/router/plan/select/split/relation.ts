@@ -80,6 +80,8 @@ export interface RelationColumn {
   readonly combinedBy?: string;
   /** Set for a sum that may not fit a column. */
   readonly mayBeCut?: boolean | undefined;
+  /** Whether the statement does nothing with it but give it to the caller. */
+  readonly isOnlyShown?: boolean;
   /** The table's column that it copies. */
   readonly origin?: Resolved | undefined;
 }
@@ -113,6 +115,8 @@ export interface SizedCall {
 export interface Care {
   /** The definitions of columns. */
   readonly keepsTypes: boolean;
+  /** Whether the rows go to the caller under a trial's definitions, so that only their text matters. */
+  readonly showsText: boolean;
   /** The modes that forbid zero dates. */
   keepsMode(): boolean;
   /** Which of two instants a TIMESTAMP is, where a copy could change that. */
@@ -127,8 +131,19 @@ export function columnSql({ ref, column }: Resolved): string {
 }
 
 /** Whether a derived table of the branches has the columns' own types. */
-export function canInline({ columns }: Relation, branches: readonly Branch[], care: Care): boolean {
+export function canInline({ columns }: Pick<Relation, 'columns'>, branches: readonly Branch[], care: Care): boolean {
   return columns.every(({ type }) => !type || (branches.length === 1 ? !type.invisible : survivesStoring(type, care)));
+}
+
+/** The same, for a SELECT whose rows go straight to the caller. A union makes an ENUM, a SET or JSON text that prints alike. */
+export function canShowInline(relation: Relation, branches: readonly Branch[], care: Care): boolean {
+  const printsAlike = ({ type, isOnlyShown }: RelationColumn): boolean =>
+    care.showsText && relation.narrowed && isOnlyShown === true && type !== undefined && becomesText(type);
+  return canInline({ columns: relation.columns.filter((column) => !printsAlike(column)) }, branches, care);
+}
+
+function becomesText(type: ColumnSchema): boolean {
+  return /^(enum|set|json)$/.test(type.dataType) || mayBeJson(type);
 }
 
 function survivesStoring(type: ColumnSchema, care: Care): boolean {

@@ -123,7 +123,8 @@ export class Splitter {
     // A write is to judge the dates that it stores by the caller's mode.
     const keepsMode = (): boolean => use === 'store' || this.#makesDates || bound.values.some(isZeroDate);
     const keepsInstants = this.#losesInstants && (use === 'store' || this.#showsInstants);
-    const care = { keepsTypes, keepsMode, keepsInstants };
+    const showsText = options.showsFields === true && !keepsTypes && !use;
+    const care = { keepsTypes, showsText, keepsMode, keepsInstants };
     const choosing: Choosing = {
       prepared,
       bound,
