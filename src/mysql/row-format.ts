@@ -45,16 +45,20 @@ export class RowFormat {
   readonly largeItems: string;
   /** A hash of the columns that are compared. */
   readonly digest: string;
+  readonly #prefix: string;
   readonly #primaryKey: readonly string[];
   readonly #stored: readonly Column[];
   /** The last of those, which are JSON, so that the server can't write their literals. */
   readonly #unrendered: readonly Column[];
 
+  /** With a `prefix` such as `t.`, its SQL is for a SELECT of several tables. */
   constructor(
     { columns, primaryKey }: Pick<TableSchema, 'columns' | 'primaryKey'>,
     shardKeys: readonly ColumnSchema[],
     compared = columns,
+    prefix = '',
   ) {
+    this.#prefix = prefix;
     this.identityColumns = [...new Map([...primaryKey, ...shardKeys].map((each) => [each.name, each])).values()];
     this.primaryKey = primaryKey;
     this.identity = this.identityIn();
@@ -62,7 +66,7 @@ export class RowFormat {
     this.order = this.#primaryKey.join(', ');
     this.indexHint = primaryKey.some((column) => codecOf(column).subject) ? '' : 'FORCE INDEX (PRIMARY)';
 
-    const stored = columns.filter(({ generated }) => !generated).map(columnOf);
+    const stored = columns.filter(({ generated }) => !generated).map((each) => this.#columnOf(each));
     this.#unrendered = stored.filter(({ codec }) => !codec.render);
     this.#stored = [...stored.filter(({ codec }) => codec.render), ...this.#unrendered];
     this.columns = this.#stored.map(({ name }) => name).join(', ');
@@ -80,7 +84,7 @@ export class RowFormat {
       inlineBytes,
     );
     this.largeItems = this.#stored.map(selected).join(', ');
-    this.digest = `SHA2(${joined(compared.map(columnOf).map((each) => orNull(each, each.codec.digest(each.name))))}, 224)`;
+    this.digest = `SHA2(${joined(compared.map((each) => this.#columnOf(each)).map((each) => orNull(each, each.codec.digest(each.name))))}, 224)`;
   }
 
   /** Where a column is in an identity, or -1. */
@@ -92,7 +96,7 @@ export class RowFormat {
   identityIn(names?: readonly string[]): string {
     return joined(
       this.identityColumns.map((schema, at) => {
-        const { codec, name, nullable } = columnOf(schema);
+        const { codec, name, nullable } = this.#columnOf(schema);
         invariant(codec.renderKey, 'a key has a literal');
         return orNull({ nullable }, codec.renderKey(names?.[at] ?? name));
       }),
@@ -164,15 +168,17 @@ export class RowFormat {
 
   /** What the parts of an identity are compared with. */
   #subjects(names?: readonly string[]): string[] {
-    return this.identityColumns.map(columnOf).map(({ codec, name }, at) => {
-      const sql = names?.[at] ?? name;
-      return codec.subject?.(sql) ?? sql;
-    });
+    return this.identityColumns
+      .map((each) => this.#columnOf(each))
+      .map(({ codec, name }, at) => {
+        const sql = names?.[at] ?? name;
+        return codec.subject?.(sql) ?? sql;
+      });
   }
-}
 
-function columnOf(schema: ColumnSchema): Column {
-  return { name: quoteName(schema.name), nullable: schema.nullable, codec: codecOf(schema) };
+  #columnOf(schema: ColumnSchema): Column {
+    return { name: this.#prefix + quoteName(schema.name), nullable: schema.nullable, codec: codecOf(schema) };
+  }
 }
 
 function selected({ codec, name }: Column): string {

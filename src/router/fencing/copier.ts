@@ -7,6 +7,7 @@ import { zip } from '../../zip.js';
 import { followsParent } from '../catalog/family.js';
 import { CopyLock } from './copy-lock.js';
 import type { Copy, Image } from './copy-writer.js';
+import { oldAlias } from './formats.js';
 import type { Job } from './job.js';
 import { Orphans } from './orphans.js';
 import { Placement } from './placement.js';
@@ -60,11 +61,12 @@ export class Copier {
   copy(shard: number, after: Identity | undefined, limit: number): Promise<{ count: number; last?: Identity }> {
     const job = this.#job;
     const source = job.sourceOf(job.oldNode(shard));
-    const rowsPerRead = Math.min(Math.floor(mostBytesPerRead / job.format.itemBytes), mostRowsPerRead);
+    const format = job.formats.aliased;
+    const rowsPerRead = Math.min(Math.floor(mostBytesPerRead / format.itemBytes), mostRowsPerRead);
     let [count, last, hasMore] = [0, after, true];
     const next = async (): Promise<Sorted | undefined> => {
       if (!hasMore) return undefined;
-      const condition = `${job.format.between(last)} ORDER BY ${job.format.order} LIMIT ${Math.min(limit - count, rowsPerRead)}`;
+      const condition = `${format.between(last)} ORDER BY ${format.order} LIMIT ${Math.min(limit - count, rowsPerRead)}`;
       const pages = await this.#read([{ shard, condition }]);
       const rows = pages[0]?.rows ?? [];
       count += rows.length;
@@ -95,7 +97,7 @@ export class Copier {
     for (const [shard, all] of groupBy(repairs, (repair) => (isAnywhere ? 0 : repair.shard))) {
       const moving = await this.#copiesOf(shard, [...new Map(all.map((each) => [each.identity, each])).values()]);
       for (const [identity, homes] of moving) for (const home of homes) copies.push({ identity, home });
-      for (const condition of job.format.matching([...moving.keys()]))
+      for (const condition of job.formats.aliased.matching([...moving.keys()]))
         for (const each of isAnywhere ? job.readShards : [shard]) reads.push({ shard: each, condition });
     }
     if (reads.length > 0) {
@@ -176,13 +178,16 @@ export class Copier {
 
   async #read(reads: readonly Read[]): Promise<Page[]> {
     const job = this.#job;
-    const { identity, items, indexHint } = job.format;
+    const { identity, items, indexHint } = job.formats.aliased;
     const results = await readEach<Row>(
-      reads.map(({ shard, condition }) => ({
-        source: job.sourceOf(job.oldNode(shard)),
-        sql: `SELECT ${identity}, ${this.placement.keysSql(shard)}, ${items}
-          FROM ${quoteName(job.oldNode(shard).table)} ${indexHint} WHERE ${condition}`,
-      })),
+      reads.map(({ shard, condition }) => {
+        const keys = this.placement.joinedKeysSql(shard, oldAlias);
+        return {
+          source: job.sourceOf(job.oldNode(shard)),
+          sql: `SELECT ${identity}, ${keys.items}, ${items}
+            FROM ${quoteName(job.oldNode(shard).table)} AS ${oldAlias} ${indexHint} ${keys.join} WHERE ${condition}`,
+        };
+      }),
     );
     return zip(reads, results).map(([{ shard }, rows]) => ({ shard, rows }));
   }

@@ -4,9 +4,14 @@ import { codecOf } from '../../mysql/values/index.js';
 import type { ShardKey } from '../catalog/shard-key.js';
 import type { ReshardState } from '../catalog/table.js';
 
+/** The name that the copier gives an old table. */
+export const oldAlias = 'segmint_row';
+
 /** How a job's rows are named, copied and compared on each side. The two differ only in an online ALTER. */
 export interface Formats {
   readonly old: RowFormat;
+  /** The same under `oldAlias`. */
+  readonly aliased: RowFormat;
   readonly new: RowFormat;
   /** For an ALTER: the old columns that are copied, each with the one that it goes to. */
   readonly copied: readonly (readonly [old: ColumnSchema, made: ColumnSchema])[] | undefined;
@@ -23,7 +28,7 @@ export function formatsOf({ state: { altered }, schema, oldKey, key }: Sides): F
   const keys = [oldKey, key].flatMap((each) => columnOf(schema, each?.column.name) ?? []);
   if (!altered) {
     const format = new RowFormat(schema, keys);
-    return { old: format, new: format, copied: undefined };
+    return { old: format, aliased: new RowFormat(schema, keys, [], `${oldAlias}.`), new: format, copied: undefined };
   }
   const successor = ({ name }: ColumnSchema): ColumnSchema[] => {
     const nameIsTaken = Object.values(altered.renamed ?? {}).includes(name);
@@ -43,6 +48,7 @@ export function formatsOf({ state: { altered }, schema, oldKey, key }: Sides): F
       keys,
       alike.map(([old]) => old),
     ),
+    aliased: new RowFormat({ columns, primaryKey: schema.primaryKey }, keys, [], `${oldAlias}.`),
     new: new RowFormat(
       { columns: copied.map(([, made]) => made), primaryKey: schema.primaryKey.flatMap(successor) },
       keys.flatMap(successor),

@@ -44,9 +44,28 @@ export class Placement {
   }
 
   /** Selects the value for `belong`, and then that for `homesOf`. */
-  keysSql(shard: number): string {
+  keysSql(
+    shard: number,
+    qualifier = quoteName(this.#job.oldNode(shard).table),
+    key = this.keySql(shard, qualifier),
+  ): string {
     const { oldKey } = this.#job;
-    return `${oldKey ? quoteName(oldKey.column.name) : 'NULL'}, ${this.keySql(shard)}`;
+    return `${oldKey ? `${qualifier}.${quoteName(oldKey.column.name)}` : 'NULL'}, ${key}`;
+  }
+
+  /** The same with a join to the parent, which costs half as much as a subquery. By its primary key, it repeats no row. */
+  joinedKeysSql(shard: number, qualifier: string): { items: string; join: string } {
+    const { link } = this.#job.after;
+    const parent = this.#parent && this.#parent.#job;
+    const key = parent?.schema.primaryKey.map(({ name }) => name);
+    if (!parent || !link || link.parentColumns.join() !== key?.join())
+      return { items: this.keysSql(shard, qualifier), join: '' };
+    const at = parent.oldNodeBeside(this.#job, shard);
+    const alias = 'segmint_parent';
+    return {
+      items: this.keysSql(shard, qualifier, this.#parent?.keySql(at, alias)),
+      join: `LEFT JOIN ${quoteName(parent.oldNode(at).table)} AS ${alias} FORCE INDEX (PRIMARY) ON ${linkSql(link, qualifier, alias)}`,
+    };
   }
 
   /** The new shards of each row, by its `keySql`. A NULL key has none, and a child without a parent has the first. */
