@@ -86,6 +86,27 @@ await t.test('a join with the first rows of a derived table or a CTE fetches onl
   await agrees(t, guarded, `SELECT id, total FROM orders JOIN (${deep}) page USING (user_id) ORDER BY id`);
 });
 
+await t.test(
+  'a join that is grouped by the key of the table that it is sorted by begins with its first rows',
+  async (t) => {
+    const joined = 'FROM users u LEFT JOIN orders o ON o.shop_id = u.user_id';
+    for (const [plan, sql] of [
+      [true, `SELECT u.name, COUNT(o.id) ${joined} GROUP BY u.user_id ORDER BY u.user_id DESC LIMIT 3`],
+      [true, `SELECT u.user_id, o.status, SUM(o.total) ${joined} GROUP BY 1, 2 ORDER BY 1, 2 LIMIT 2, 3`],
+      [true, `SELECT u.name, MAX(o.total) m ${joined} GROUP BY u.user_id HAVING m > 1 ORDER BY u.name DESC LIMIT 2`],
+      [true, `SELECT DISTINCT u.user_id, u.name ${joined} WHERE o.total > 5 OR u.boss > 3 ORDER BY u.name LIMIT 4`],
+      [false, `SELECT u.land, COUNT(o.id) ${joined} GROUP BY u.land ORDER BY u.land LIMIT 2`],
+      ...(isMariaDb
+        ? []
+        : [[false, `SELECT u.user_id, COUNT(*) ${joined} GROUP BY 1 WITH ROLLUP ORDER BY u.user_id LIMIT 2`]]),
+      [false, `SELECT DISTINCT u.land, COUNT(o.id) > 0 ${joined} GROUP BY u.user_id ORDER BY u.land, 2 LIMIT 3`],
+    ]) {
+      t.equal((await shop.db.explain(sql)).plan === 'first rows', plan, sql);
+      for (const via of ['query', 'execute', 'transaction']) await agrees(t, shop, sql, via);
+    }
+  },
+);
+
 await t.test('a source gives only the first rows of all its shards', async (t) => {
   // Four shards have 50 rows each for it, and the guard allows 120.
   for (const sql of [

@@ -4,12 +4,12 @@ import { isSameColumn, type Ref } from '../../analysis.js';
 import { lockingOf } from '../../lock.js';
 import type { Prepared } from '../../prepared.js';
 import { thresholds } from '../thresholds.js';
-import { Block } from './block.js';
+import { Block, type Term } from './block.js';
 import { chooseRelations, type Choosing, inPlace } from './choose-relations.js';
 import { shardsToRead } from './colocation.js';
 import { isOptional, schemaOf } from './from-clause.js';
 import type { Pushable } from './pushable-blocks.js';
-import { boundsOf } from './reduction.js';
+import { boundsOf, itemTerms, separatesGroups, uniqueKeyOf } from './reduction.js';
 import { type Care, columnSql, losesDates, type Relation } from './relation.js';
 import { costOf } from './schedule.js';
 
@@ -39,10 +39,10 @@ const maxResultRows = 1000;
 
 export function leaderOf({ analysis, statement: { root } }: Prepared<Query>): Leader | undefined {
   const block = root.limit && root.orderBy.length > 0 ? Block.ofQuery(analysis, root) : undefined;
-  if (!block?.isPlain || block.select.having || block.select.countsAll) return undefined;
+  if (!block || block.windowed || block.select.countsAll || (block.select.having && !block.grouped)) return undefined;
   const terms = isPortable(root) && !lockingOf(root) ? (block.sortTerms(root.orderBy) ?? []) : [];
   const ref = terms[0]?.column?.ref;
-  if (!ref || ref.view || isOptional(ref)) return undefined;
+  if (!ref || ref.view || isOptional(ref) || !keepsRowsApart(block, ref)) return undefined;
   const own = [];
   for (const { column, descending } of terms) {
     if (column?.ref !== ref) break;
@@ -56,6 +56,14 @@ export function leaderOf({ analysis, statement: { root } }: Prepared<Query>): Le
   if (own.length < terms.length && !isTotal) return undefined;
   const order = own.map(({ column, descending }) => columnSql(column) + (descending ? ' DESC' : '')).join(', ');
   return { block, ref, order };
+}
+
+/** Whether no row of the result is made from two rows of the table, as by a GROUP BY or DISTINCT without its key. */
+function keepsRowsApart(block: Block, ref: Ref): boolean {
+  const { groupBy, rollup, distinct } = block.select;
+  const key = uniqueKeyOf(ref);
+  const hasKey = (terms: readonly Term[] = []): boolean => key.length > 0 && separatesGroups(terms, key);
+  return !rollup && (!block.grouped || hasKey(block.sortTerms(groupBy))) && (!distinct || hasKey(itemTerms(block)));
 }
 
 /** Undefined if the statement runs on the shards as it is, or many of the leader's rows would be needed. */

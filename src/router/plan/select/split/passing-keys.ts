@@ -1,9 +1,7 @@
-import { isAccepted } from '../../../catalog/key-definition.js';
 import type { Span } from '../../../sql/ast.js';
 import { isSameColumn, type Resolved } from '../../analysis.js';
 import type { Block, Term } from './block.js';
-import { schemaOf } from './from-clause.js';
-import { aggregatesOnly, isAmong, type Reduction, separatesGroups } from './reduction.js';
+import { aggregatesOnly, isAmong, type Reduction, separatesGroups, uniqueKeyOf } from './reduction.js';
 import { isClosed } from './view.js';
 
 /**
@@ -29,12 +27,9 @@ export function passingKeysSql(
 
 /** Its query, if that is sorted by columns that tell any two rows apart. */
 function firstRowsOf(block: Block, { top }: Reduction): Span | undefined {
-  const { query, tables, order = [], storedOrder } = block;
-  const key = storedOrder.map((column) => ({ column }));
-  const isUnique = tables.every(
-    (ref) => !ref.view && schemaOf(ref).primaryKey[0] && !isAccepted(ref.table, { name: 'PRIMARY' }),
-  );
-  const isTotal = isUnique && order.every(({ column }) => column) && separatesGroups(order, key);
+  const { query, tables, order = [] } = block;
+  const keys = tables.map(uniqueKeyOf);
+  const isTotal = keys.every((key) => key[0] && separatesGroups(order, key)) && order.every(({ column }) => column);
   return top && isTotal && query?.limit && !query.with ? query : undefined;
 }
 

@@ -181,19 +181,21 @@ export function reductionSql(
 
 /**
  * Terms that make the same groups, and begin as the order does, so that a shard can follow an index and stop at its LIMIT.
- * Beside a table's primary key, its other columns change no group, unless the key may repeat across shards.
+ * Beside a table's unique primary key, its other columns change no group.
  */
 function inOrderOf(order: readonly Term[] = [], groups: readonly Term[]): readonly Term[] {
-  const keyOf = ({ column: origin }: Term): Term[] =>
-    origin && !origin.ref.view && !isAccepted(origin.ref.table, { name: 'PRIMARY' })
-      ? schemaOf(origin.ref).primaryKey.map((column) => ({ column: { ...origin, column } }))
-      : [];
   const followsKey = (term: Term): boolean => {
-    const key = keyOf(term);
+    const key = term.column ? uniqueKeyOf(term.column.ref) : [];
     return key.length > 0 && !isAmong(term, key) && key.every((part) => isAmong(part, groups));
   };
   if (order.length === 0 || !order.every((term) => isAmong(term, groups))) return groups;
   return [...order, ...groups.filter((term) => !isAmong(term, order) && !followsKey(term))];
+}
+
+/** A table's primary key. Empty if it has none, or that may repeat across shards. */
+export function uniqueKeyOf(ref: Ref): Term[] {
+  const isUnique = !ref.view && !isAccepted(ref.table, { name: 'PRIMARY' });
+  return isUnique ? schemaOf(ref).primaryKey.map((column) => ({ column: { ref, column } })) : [];
 }
 
 /** Grouping could change a value of another type, or take two for one. */
