@@ -107,6 +107,25 @@ await t.test(
   },
 );
 
+await t.test('a condition around a union chooses the shards of each side', async (t) => {
+  const around = (sides, condition = 'who = 3') => `SELECT * FROM (${sides}) feed WHERE ${condition} ORDER BY 1, 2`;
+  const orders = 'SELECT id, user_id AS who FROM orders';
+  for (const [isOneShard, sql] of [
+    [true, around(`${orders} UNION ALL SELECT item_id, user_id FROM items`)],
+    [true, around(`(${orders}) UNION (SELECT COUNT(*), user_id FROM items GROUP BY user_id)`, 'feed.who IN (3, 7)')],
+    [true, around(`${orders} EXCEPT SELECT order_id, user_id FROM items`)],
+    [false, around(`${orders} UNION ALL SELECT user_id, part FROM items`)],
+    [false, around(`${orders} UNION ALL SELECT user_id AS who, user_id FROM items`, 'id = 3')],
+    [false, around(`${orders} UNION ALL (SELECT item_id, user_id FROM items ORDER BY item_id LIMIT 99)`)],
+    [false, around(`${orders} UNION ALL SELECT item_id, user_id FROM items ORDER BY 1, 2 LIMIT 99`)],
+    [false, around(`${orders} UNION ALL SELECT COUNT(*) OVER (), user_id FROM items`)],
+    [false, around(`${orders} UNION ALL SELECT 1, '3' FROM users`)],
+  ]) {
+    t.equal((await shop.db.explain(sql)).plan === 'single shard', isOneShard, sql);
+    await agrees(t, shop, sql);
+  }
+});
+
 await t.test('a source gives only the first rows of all its shards', async (t) => {
   // Four shards have 50 rows each for it, and the guard allows 120.
   for (const sql of [
