@@ -99,12 +99,14 @@ export function partSql(alias: string, { name, mayBeCut }: RelationColumn): stri
   return mayBeCut ? `IF(REPLACE(ABS(${sql}), '.', '') = REPEAT('9', 65), ~0 + (${sql} <> 0), ${sql})` : sql;
 }
 
-/** How many digits the product of all its columns could have. */
-function digitsIn(block: Block, expr: Expr): number {
-  return findAll(expr, 'column').reduce((sum, column) => {
+/** How many digits the product of all the columns and literals in an aggregate could have. */
+function digitsIn(block: Block, { args }: FunctionCall): number {
+  if (contains(args, ({ kind }) => kind === 'call' || kind === 'param')) return Infinity;
+  const written = findAll(args, 'literal').reduce((sum, { start, end }) => sum + end - start, 0);
+  return findAll(args, 'column').reduce((sum, column) => {
     const type = block.term(column)?.column?.column.columnType;
     return sum + (type ? Number(/^decimal\((\d+)/.exec(type)?.[1] ?? 20) : Infinity);
-  }, 0);
+  }, written);
 }
 
 /** Whether an aggregate is in the ORDER BY of a block that has one group. */
