@@ -231,3 +231,4 @@ mysql: SELECT * FROM (SELECT id, user_id FROM orders) d (a, b) WHERE a < 4
 SELECT AVG(total) FROM orders UNION ALL SELECT 1.12345678
 SELECT status, AVG(shop_id) FROM orders GROUP BY status UNION SELECT 'all', AVG(total) FROM orders
 SELECT AVG(shop_id) FROM orders UNION SELECT 1 UNION ALL SELECT 1.12345678
+SELECT * FROM (SELECT id, shop_id + user_id FROM orders) d ORDER BY 1

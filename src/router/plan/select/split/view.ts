@@ -1,3 +1,4 @@
+import { sameName } from '../../../../mysql/quote.js';
 import type { ColumnSchema } from '../../../../mysql/schema.js';
 import { columnsNamed } from '../../../catalog/family.js';
 import { unlistedTable } from '../../../catalog/layout.js';
@@ -7,6 +8,7 @@ import { isPortable } from '../../../sql/portable.js';
 import { findAll, isInside, walk } from '../../../sql/walk.js';
 import { Analysis, isSameColumn, type Ref, type Resolved } from '../../analysis.js';
 import { follows } from '../../colocation.js';
+import { nameEndsInSpace } from '../../item-name.js';
 import { lockingOf } from '../../lock.js';
 import type { Prepared } from '../../prepared.js';
 import { Rewriter } from '../../rewriter.js';
@@ -27,7 +29,8 @@ export function seeingViews(prepared: Prepared<Query>): Prepared<Query> {
   const uses = [...plain.ctes.values()];
   // Written out in its place of use, a CTE's text must still mean the same.
   const hasOneWith = !root.with?.recursive && findAll(root, 'query').every((query) => query === root || !query.with);
-  const movable = uses.filter((cte) => hasOneWith && uses.indexOf(cte) === uses.lastIndexOf(cte));
+  const hidesTable = uses.some(({ name }) => plain.refs.some(({ node }) => sameName(node.name.value, name.value)));
+  const movable = uses.filter((cte) => hasOneWith && !hidesTable && uses.indexOf(cte) === uses.lastIndexOf(cte));
   const tables = new Map(plain.refs.map(({ node, table }) => [node, table]));
   const analysis = new Analysis(statement, tables, (seen, from, owner) =>
     viewAt({ ...prepared, analysis: seen }, from, owner, movable),
@@ -48,6 +51,8 @@ function viewAt(prepared: Prepared<Query>, from: From, owner: Ref['owner'], mova
 
   const columns: ColumnSchema[] = [];
   for (const output of block.outputs) {
+    // No copy's column could have such a name.
+    if (nameOf(output) === undefined && nameEndsInSpace(statement, output.item, prepared)) return undefined;
     const own = nameOf(output) ?? statement.sql.slice(output.item.start, output.item.end);
     columns.push({ ...outputType(block, output), name: own, invisible: false });
   }
