@@ -130,6 +130,8 @@ export interface Table extends TableRecord {
   readonly key: ShardKey | undefined;
   /** Its unique keys without the shard key, and its lookups. Undefined if it has none. */
   readonly globalKeys?: readonly GlobalKey[] | undefined;
+  /** Set for a temporary table that no statement may name twice. */
+  readonly opensOnce?: boolean;
 }
 
 /** A table that exists, in this database. */

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { quoteName } from '../../mysql/quote.js';
 import { readSchema, type TableSchema } from '../../mysql/schema.js';
+import { reopensTemporaryTables } from '../../mysql/temporary-tables.js';
 import { type Answer, asText, type RowOptions } from '../backend/link.js';
 import type { Sources } from '../backend/sources.js';
 import { type Layout, unlistedTable } from '../catalog/layout.js';
@@ -52,7 +53,9 @@ export class TemporaryTables {
   async learn(name: string, transaction: Transaction | undefined): Promise<void> {
     const [[row]] = await this.send<string[][]>(`SHOW CREATE TABLE ${quoteName(name)}`, transaction, asText);
     const schema = await this.#schemaOf(row?.[1] ?? '');
-    this.tables.set(name, unlistedTable(name, schema, this.#sources.first.name));
+    const { first } = this.#sources;
+    const opensOnce = !reopensTemporaryTables(first.flavor);
+    this.tables.set(name, { ...unlistedTable(name, schema, first.name), opensOnce });
     this.#amended = undefined;
   }
 

@@ -56,6 +56,8 @@ export function placementOf(
   home: string,
 ): Placement | undefined {
   const targets = shardTargets({ anchor: lead, together, refs }, shardsToRead(lead, routes, home), routes);
+  // A union of the shards' SELECTs would name each table once for every shard.
+  if (targets?.[1] && refs.some(({ table }) => table.opensOnce)) return undefined;
   return targets && { anchor, targets };
 }
 
