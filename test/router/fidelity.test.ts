@@ -47,13 +47,57 @@ t.test('a sum that a shard cannot hold is an error, and a NULL passes no = besid
   await same('ALTER TABLE p ADD wide DECIMAL(65, 30), ADD KEY (f)');
   await same('INSERT INTO p (id, n, wide) VALUES (4, 1, 9e34), (8, 1, 9e34), (6, 1, -9e34), (5, 2, 1.5)');
   await same('SELECT SUM(wide), AVG(wide) FROM p WHERE id <> 8');
-  for (const sql of ['SELECT SUM(wide) FROM p', 'SELECT n, AVG(wide) FROM p GROUP BY n'])
+  for (const sql of [
+    'SELECT SUM(wide) FROM p',
+    'SELECT n, AVG(wide) FROM p GROUP BY n',
+    `SELECT SUM(n * 9${'0'.repeat(64)}) FROM p WHERE n = 1`,
+    "SELECT SUM(CAST(RPAD(n + 8, 65, '0') AS DECIMAL(65))) FROM p WHERE n = 1",
+  ])
     await t.rejects(db.query(sql), { errno: 1690 }, sql);
   await same('SELECT COUNT(*) FROM p ORDER BY MAX(CAST(n AS UNSIGNED) - 5)');
   const join =
     'SELECT a.id FROM p a JOIN p b FORCE INDEX (f) ON a.f = b.f AND a.f <=> b.f WHERE a.id IN (4, 8) AND b.id IN (4, 8)';
   t.same((await db.query(join))[0], []);
 });
+
+t.test('SQL_CALC_FOUND_ROWS with no snapshot gives the effects and the count of one read', async (t) => {
+  const { db, unsplit } = await setUp(t);
+  const connections = [await db.getConnection(), await unsplit.getConnection()];
+  const same = comparing(t, ...connections);
+  for (const sql of ['SET TRANSACTION ISOLATION LEVEL READ COMMITTED', 'BEGIN', 'UPDATE p SET d = 1']) await same(sql);
+  for (const sql of [
+    'SELECT SQL_CALC_FOUND_ROWS bump() FROM p WHERE id = 2 LIMIT 1',
+    'SELECT SQL_CALC_FOUND_ROWS bump() FROM p WHERE id = 2 LIMIT 1, 1',
+    `WITH counter AS (SELECT n + 1 AS n FROM counter)
+      SELECT SQL_CALC_FOUND_ROWS id FROM p JOIN counter c ON id > c.n ORDER BY id LIMIT 1`,
+    `WITH counter AS (SELECT n + 1 AS n FROM counter)
+      SELECT SQL_CALC_FOUND_ROWS DISTINCT id FROM p JOIN counter c ON id > c.n ORDER BY id LIMIT 1`,
+    'SELECT SQL_CALC_FOUND_ROWS id, RANK() OVER w FROM p WINDOW w AS (ORDER BY n) ORDER BY id LIMIT 1',
+  ])
+    for (const each of [sql, 'SELECT FOUND_ROWS()', 'SELECT n FROM counter']) await same(each);
+  await connections[0].query('SELECT SQL_CALC_FOUND_ROWS s + 0 FROM o WHERE u = 2 LIMIT 1');
+  const [warnings] = await connections[0].query('SHOW WARNINGS');
+  t.equal(warnings.filter(({ Code }) => Code === 1292).length, 1);
+  await same('ROLLBACK');
+  for (const connection of connections) connection.release();
+});
+
+t.test(
+  "several shards of one source are read with a CTE that has its table's name, or a temporary table",
+  async (t) => {
+    const { db, unsplit } = await setUp(t);
+    const connections = [await db.getConnection(), await unsplit.getConnection()];
+    const same = comparing(t, ...connections);
+    await same('INSERT INTO p (id, n) VALUES (4, 0)');
+    await same('WITH counter AS (SELECT n FROM counter) SELECT id FROM p JOIN counter USING (n) WHERE id IN (2, 4)');
+    await same('CREATE TEMPORARY TABLE mine (n INT)');
+    await same('INSERT INTO mine VALUES (0), (7)');
+    await same('SELECT id FROM p WHERE id IN (2, 4) AND n IN (SELECT n FROM mine) ORDER BY id');
+    await same('SELECT COUNT(*) FROM p JOIN mine USING (n) WHERE id IN (2, 4)');
+    await same('DROP TEMPORARY TABLE mine');
+    for (const connection of connections) connection.release();
+  },
+);
 
 t.test('a FLOAT goes into a FLOAT(M,D) as the server copies it', async (t) => {
   const { db, same } = await setUp(t);
