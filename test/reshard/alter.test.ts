@@ -62,6 +62,13 @@ const cases = {
     writes: familyWrites,
   },
   'an unlisted table': { layout: {}, schema: family, table: 'line', clauses: 'MODIFY n BIGINT', writes: familyWrites },
+  'no primary key': {
+    layout: { t: { shardKey: 'id', shards: 2 } },
+    schema: `CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t SELECT seq, 0 FROM ${numbers(1, 40)}`,
+    table: 't',
+    clauses: 'DROP PRIMARY KEY, ADD UNIQUE (id)',
+    writes: (n) => [`UPDATE t SET n = ${n} WHERE id < 9`, `DELETE FROM t WHERE id = ${7 * n}`],
+  },
   'a rollback': {
     layout: familyLayout,
     schema: family,

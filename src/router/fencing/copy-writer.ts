@@ -85,11 +85,13 @@ export class CopyWriter {
 
   async #remove(copies: readonly Copy[]): Promise<void> {
     const format = this.#job.formats.new;
+    // An ALTER may give the table another primary key, or none.
+    const hint = this.#job.state.altered ? '' : format.indexHint;
     const deletes = byTable(copies).flatMap((rows) => {
       const table = this.#tableOf(rows[0]);
       return format
         .matchingInAnyZone(rows.map(({ identity }) => identity))
-        .map((condition) => `DELETE ${table} FROM ${table} ${format.indexHint} WHERE ${condition}`);
+        .map((condition) => `DELETE ${table} FROM ${table} ${hint} WHERE ${condition}`);
     });
     if (deletes.length > 0) await this.#inUtcAfter(inRoutersZone(deletes.join(';')));
   }
