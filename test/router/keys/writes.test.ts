@@ -69,6 +69,24 @@ await t.test('a unique key holds across shards through every kind of write', asy
   t.equal(await messageFrom(db), await messageFrom(unsplit));
 });
 
+await t.test('a key agrees with a FLOAT that is copied into a FLOAT(M,D)', async (t) => {
+  await agree(
+    t,
+    { o: split, u: split, v: split },
+    [
+      'CREATE TABLE o (k INT PRIMARY KEY, f FLOAT)',
+      'CREATE TABLE u (k INT PRIMARY KEY, f FLOAT(6, 2) UNIQUE)',
+      'CREATE TABLE v (k INT PRIMARY KEY, f FLOAT(6, 2), cents INT AS (f * 100) STORED UNIQUE)',
+    ],
+    `INSERT INTO o VALUES (1, 0.123), (2, 4.561)
+    INSERT IGNORE INTO v (k, f) SELECT k + 1, f FROM o
+    INSERT INTO u SELECT k + 1, f FROM o
+    INSERT IGNORE INTO u SELECT k + 4, f FROM o
+    DELETE FROM u
+    INSERT INTO u SELECT k + 2, f FROM o`,
+  );
+});
+
 await t.test('prefixes, generated columns, expressions, defaults and any type', (t) =>
   agree(
     t,

@@ -2,8 +2,9 @@ import { invariant } from '../../../errors.js';
 import { groupBy } from '../../../group-by.js';
 import { zip } from '../../../zip.js';
 import { followsParent } from '../../catalog/family.js';
+import { columnsBehind, partsOf } from '../../catalog/key-definition.js';
 import { readInteger } from '../../catalog/key-type.js';
-import { nodeAt } from '../../catalog/table.js';
+import { type DefinedTable, nodeAt } from '../../catalog/table.js';
 import type { InsertTarget, Placed } from '../../plan/write/insert-target.js';
 import { selectionsOf, stored } from '../../plan/write/selection.js';
 import type { InsertStep, WrittenRows } from '../../plan/write/write-plan.js';
@@ -65,18 +66,26 @@ function writtenBatch({ rows: source }: InsertStep): Batch {
 }
 
 /** One part of an INSERT ... SELECT. */
-export function selectedBatch({ rows, ...conversion }: Part, { given }: InsertTarget, bound: Bound): Batch {
+export function selectedBatch({ rows, ...conversion }: Part, { table, given }: InsertTarget, bound: Bound): Batch {
+  // A key's values are foreseen and entered as literals, which are rounded. The row must agree with them.
+  const mustRound = table.kind === 'split' && hasKeyOnLimitedFloat(table);
   const rowOf = (cells: Cell[]): NewRow => {
     let from = '';
     for (const [at, cell] of cells.entries()) {
       if (!cell.unrounded) continue;
-      from += `${from && ', '}${cell.unrounded} AS segmint_${at}`;
-      cells[at] = { ...cell, sql: `segmint_${at}.segmint_float` };
+      if (!mustRound) from += `${from && ', '}${cell.unrounded} AS segmint_${at}`;
+      cells[at] = mustRound ? { sql: cell.sql, value: undefined } : { ...cell, sql: `segmint_${at}.segmint_float` };
     }
     const borrowed = cells.splice(given.length);
     return { ...newRow([], cells), tail: borrowed.map(({ sql }) => sql), from };
   };
   return { ...conversion, bound, rows: rows.map(rowOf) };
+}
+
+function hasKeyOnLimitedFloat({ schema, globalKeys = [] }: DefinedTable): boolean {
+  const unique = schema.indexes.flatMap((index) => (index.unique && partsOf(schema, index)) || []);
+  const parts = [...unique, ...globalKeys.flatMap((key) => key.parts)];
+  return columnsBehind(schema, parts).some(({ columnType }) => columnType.startsWith('float('));
 }
 
 async function fillParts({ parts, selections, bound }: WrittenRows, batch: Batch, execution: Execution): Promise<void> {
