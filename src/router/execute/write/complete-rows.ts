@@ -71,11 +71,11 @@ export function selectedBatch({ rows, ...conversion }: Part, { table, given }: I
   const mustRound = table.kind === 'split' && hasKeyOnLimitedFloat(table);
   const rowOf = (cells: Cell[]): NewRow => {
     let from = '';
-    for (const [at, cell] of cells.entries()) {
-      if (!cell.unrounded) continue;
+    cells.forEach((cell, at) => {
+      if (!cell.unrounded) return;
       if (!mustRound) from += `${from && ', '}${cell.unrounded} AS segmint_${at}`;
       cells[at] = mustRound ? { sql: cell.sql, value: undefined } : { ...cell, sql: `segmint_${at}.segmint_float` };
-    }
+    });
     const borrowed = cells.splice(given.length);
     return { ...newRow([], cells), tail: borrowed.map(({ sql }) => sql), from };
   };

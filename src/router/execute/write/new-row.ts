@@ -16,7 +16,7 @@ export interface NewRow {
   /** The values for the slots of the statement's tail. */
   tail: readonly string[] | undefined;
   /** The tables that some of its values are selected from. It then needs a statement of its own. */
-  readonly from?: string;
+  from: string | undefined;
   id: string | undefined;
   generated: boolean;
   shard: number;
@@ -37,7 +37,7 @@ export interface Batch extends Conversion {
 }
 
 export function newRow(written: readonly Expr[], cells?: Cell[]): NewRow {
-  return { written, cells, tail: undefined, id: undefined, generated: false, shard: 0 };
+  return { written, cells, tail: undefined, from: undefined, id: undefined, generated: false, shard: 0 };
 }
 
 export function setCell(row: NewRow, at: number, cell: Cell): void {
