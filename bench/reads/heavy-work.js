@@ -1,6 +1,7 @@
 // A process of its own, so that its peak memory and its event loop are the router's.
 import mysql from 'mysql2/promise';
 import { createRouter } from '../../dist/router/index.js';
+import { megabytesOf } from '../support/memory.js';
 
 const { config, unsplitUrl, sql, copies, pointSql } = JSON.parse(process.argv[2]);
 const db = unsplitUrl ? mysql.createPool(unsplitUrl) : await createRouter({ config });
@@ -36,7 +37,7 @@ console.log(
   JSON.stringify({
     ...result,
     cpuMicroseconds: process.cpuUsage(cpuBefore).user,
-    peakMb: process.resourceUsage().maxRSS / 1024,
+    peakMb: megabytesOf('VmHWM'),
   }),
 );
 await db.end();

@@ -2,6 +2,7 @@
 import { deepStrictEqual } from 'node:assert';
 import mysql from 'mysql2/promise';
 import { createRouter } from '../../dist/router/index.js';
+import { megabytesOf } from '../support/memory.js';
 
 const { config, tenth, unsplitUrl, reports, latest } = JSON.parse(process.argv[2]);
 const [db, small] = await Promise.all([config, tenth].map((each) => createRouter({ config: each })));
@@ -47,6 +48,6 @@ const [joined, alone, joinedTenth] = await timed(
 );
 deepStrictEqual(joined.rows, (await timed([[unsplit, latest.joined]], 0))[0].rows, 'the latest orders differ');
 
-const peakMb = process.resourceUsage().maxRSS / 1024;
+const peakMb = megabytesOf('VmHWM');
 console.log(JSON.stringify({ times, joined: joined.ms, alone: alone.ms, joinedTenth: joinedTenth.ms, peakMb }));
 await Promise.all([db.end(), small.end(), unsplit.end()]);

@@ -1,5 +1,5 @@
 import { setTimeout as pause } from 'node:timers/promises';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import mysql from 'mysql2/promise';
 import { createAllocator } from '../../dist/index.js';
@@ -9,6 +9,7 @@ import { startMysql } from '../../test/support/mysql.ts';
 import { numbers } from '../../test/support/numbers.ts';
 import { eventually, launch, root, scratchFolder } from '../../test/support/processes.ts';
 import { alternate, report } from '../report.ts';
+import { megabytesOf } from '../support/memory.js';
 
 const rows = 1_000_000 * Number(process.env.SCALE ?? 1);
 const users = rows / 10;
@@ -115,7 +116,7 @@ async function reportBackfill(name, count, byHandMs, words) {
     const statuses = await reshardStatuses(db);
     const phase = statuses[0]?.phase;
     const rowsCopied = statuses.reduce((sum, status) => sum + status.rowsCopied, 0);
-    const megabytes = Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${runner.child.pid}/status`, 'utf8'))[1]) / 1024;
+    const megabytes = megabytesOf('VmRSS', runner.child.pid);
     if (phase === 'backfill' || phase === 'verifying') marks.push({ atMs: performance.now(), rowsCopied, megabytes });
     await pause(50);
     return phase === 'verifying';

@@ -1,21 +1,20 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ADMIN_TOKEN, call } from '../../test/support/node.ts';
 import { eventually, launch, root, run, scratchFolder } from '../../test/support/processes.ts';
+import { megabytesOf } from './memory.js';
 
 /** Starts a Node program on the first core, and waits for its "listening" line. */
 export async function startServer(path, args = [], env = {}, nodeFlags = []) {
   const server = launch('taskset', ['-c', '0', process.execPath, ...nodeFlags, join(root, path), ...args], { env });
   const line = await eventually(() => /^.*"listening".*$/m.exec(server.output.stdout)?.[0]);
   const listening = JSON.parse(line);
-  const megabytes = (field) =>
-    Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${server.child.pid}/status`, 'utf8'))[1]) / 1024;
   return {
     ...server,
     ...listening,
     call: (...args) => call(listening.url, ...args),
-    residentMegabytes: () => megabytes('VmRSS'),
-    peakMegabytes: () => megabytes('VmHWM'),
+    residentMegabytes: () => megabytesOf('VmRSS', server.child.pid),
+    peakMegabytes: () => megabytesOf('VmHWM', server.child.pid),
   };
 }
 
