@@ -113,3 +113,8 @@ function withoutPadding(text: string): string {
 function withoutZeros(bytes: Buffer): Buffer {
   return bytes.subarray(0, bytes.findLastIndex((byte) => byte !== 0) + 1);
 }
+
+/** The key in a value that a server has given as bytes, text being UTF-8. */
+export function keyInBytes(type: KeyType | undefined, bytes: Buffer): Key | undefined {
+  return type?.read(type.family === 'binary' ? bytes : bytes.toString());
+}

@@ -9,7 +9,7 @@ import type { Table } from '../catalog/table.js';
 import type { Dml, Expr } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import { constantOf } from '../sql/constant-of.js';
-import { contains, isAggregate, unknownCalls } from '../sql/portable.js';
+import { contains, isAggregate, hasUnknownCalls } from '../sql/portable.js';
 import { findAll, unwrap } from '../sql/walk.js';
 import type { Analysis, Ref } from './analysis.js';
 import { leadersOf } from './leaders.js';
@@ -131,7 +131,7 @@ export function narrowed(routing: readonly Routing[], routes: Routes, found: Fou
 
 /** Whether it gives or changes nothing unless its table has a row that matches, and can be run again if it did not. */
 function givesItsRows(root: Dml): boolean {
-  if (root.kind === 'insert' || unknownCalls(root).length > 0) return false;
+  if (root.kind === 'insert' || hasUnknownCalls(root)) return false;
   if (root.kind !== 'query') return root.from.kind === 'table' && findAll(root, 'query').length === 0;
   const { body } = root;
   return body.kind === 'select' && body.from?.kind === 'table' && !body.having && !contains(root, isAggregate);

@@ -1,7 +1,7 @@
 import { sameName } from '../../mysql/quote.js';
 import { columnOf } from '../../mysql/schema.js';
 import type { Table } from '../catalog/table.js';
-import type { Column, From, TableRef } from '../sql/ast.js';
+import type { Column, From, Name, TableRef } from '../sql/ast.js';
 
 /** What a name can mean at one place in a statement. */
 export interface Scope {
@@ -33,13 +33,18 @@ export function lookUp<Ref extends Use>(
   return undefined;
 }
 
+/** The name that a table's columns are qualified with. */
+export function qualifierOf(from: From): Name | undefined {
+  return from.kind === 'join' ? undefined : (from.alias ?? (from.kind === 'table' ? from.name : undefined));
+}
+
 /** Like `holderOf`, for a qualified column. */
 function named<Ref extends Use>(refs: ReadonlyMap<From, Ref>, from: From, column: Column): Ref | null | undefined {
   if (from.kind === 'join') {
     const left = named(refs, from.left, column);
     return left === undefined ? named(refs, from.right, column) : left;
   }
-  const name = from.alias ?? (from.kind === 'table' ? from.name : undefined);
+  const name = qualifierOf(from);
   if (!name || name.value !== column.table?.value) return sameName(name?.value, column.table?.value) ? null : undefined;
   const ref = refs.get(from);
   const otherSchema = column.schema && ref?.node.schema && column.schema.value !== ref.node.schema.value;

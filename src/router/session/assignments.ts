@@ -8,7 +8,7 @@ import { refuse } from '../refuse.js';
 import type { Expr } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import type { SessionCommand } from '../sql/parse-session.js';
-import { unknownCalls } from '../sql/portable.js';
+import { hasUnknownCalls } from '../sql/portable.js';
 import { type Edit, replacing } from '../sql/splice.js';
 import { ask, type Context } from './context.js';
 import { limiting } from './found-rows.js';
@@ -72,7 +72,7 @@ export async function selectInto(
       context,
     );
   };
-  const runsOnce = unknownCalls(query).length > 0;
+  const runsOnce = hasUnknownCalls(query);
   // Without a LIMIT of its own, a derived table may lose its order.
   const [rows, fields] = await take(2, runsOnce && query.orderBy.length > 0 ? limiting(query, '2') : []).catch(
     (error) => {

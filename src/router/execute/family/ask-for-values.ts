@@ -8,6 +8,7 @@ import type { Node } from '../../catalog/table.js';
 import type { Command } from '../../plan/command.js';
 import { holding, type KeyValue } from '../keys/entry.js';
 import type { Shards } from '../shards.js';
+import { isInteger } from '../../../mysql/schema.js';
 
 /**
  * `quick` sees what is committed and the transaction's own rows. `thorough` sees whatever would be there if any open
@@ -74,7 +75,7 @@ function marksFor(parts: readonly KeyPart[]): {
   sql(values: readonly KeyValue[]): string;
   read(mark: Buffer): KeyValue[];
 } {
-  const areIntegers = parts.every(({ dataType }) => /^(tiny|small|medium|big)?int$/.test(dataType));
+  const areIntegers = parts.every(isInteger);
   const marked = new Map<string, Set<KeyValue>>();
   const note = (mark: string, value: KeyValue): string => {
     marked.set(mark, (marked.get(mark) ?? new Set<KeyValue>()).add(value));

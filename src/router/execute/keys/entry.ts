@@ -4,7 +4,7 @@ import { codecOf } from '../../../mysql/values/index.js';
 import { zip } from '../../../zip.js';
 import type { GlobalKey } from '../../catalog/global-key.js';
 import type { KeyPart } from '../../catalog/key-definition.js';
-import type { KeyType } from '../../catalog/key-type.js';
+import { keyInBytes, type KeyType } from '../../catalog/key-type.js';
 import type { Key } from '../../catalog/placement.js';
 
 /** The parts of a key, each as its codec reads it. A value with a NULL in it equals no other, and has no entry. */
@@ -29,12 +29,8 @@ export function ownerOf(key: Key): Buffer {
 /** The same from a shard key as its codec reads it. An integer has that form already, unless ZEROFILL pads it. */
 export function ownerFrom(type: KeyType, bytes: Buffer): Buffer | undefined {
   if (type.family === 'integer' && bytes[0] !== zero) return bytes;
-  const key = keyFrom(type, bytes);
+  const key = keyInBytes(type, bytes);
   return key === undefined ? undefined : ownerOf(key);
-}
-
-function keyFrom(type: KeyType | undefined, bytes: Buffer): Key | undefined {
-  return type?.read(type.family === 'binary' ? bytes : bytes.toString());
 }
 
 export function rowDigest(identity: readonly Buffer[]): Buffer {
@@ -65,7 +61,7 @@ export function holding(parts: readonly KeyPart[], values: readonly KeyValue[]):
 }
 
 export function likenessOf(key: GlobalKey, values: readonly KeyValue[]): Promise<string[]> {
-  const read = (bytes: Buffer, at: number): Key | undefined => keyFrom(key.types[at], bytes);
+  const read = (bytes: Buffer, at: number): Key | undefined => keyInBytes(key.types[at], bytes);
   return key.likenessOf(values.map((value) => value.map(read)));
 }
 

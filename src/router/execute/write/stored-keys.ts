@@ -1,4 +1,5 @@
 import { quoteName } from '../../../mysql/quote.js';
+import { keyInBytes } from '../../catalog/key-type.js';
 import type { Key } from '../../catalog/placement.js';
 import type { Table } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
@@ -14,8 +15,5 @@ export async function shardsOfStored(table: Table, stored: readonly Buffer[]): P
 }
 
 export function readStoredKey({ name, key }: Table, bytes: Buffer): Key {
-  return (
-    key?.type.read(key.type.family === 'binary' ? bytes : bytes.toString()) ??
-    refuse(`the stored shard key ${bytes.toString()} of ${name}`)
-  );
+  return keyInBytes(key?.type, bytes) ?? refuse(`the stored shard key ${bytes.toString()} of ${name}`);
 }

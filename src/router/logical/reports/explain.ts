@@ -4,7 +4,7 @@ import { refuse } from '../../refuse.js';
 import { findRoutes } from '../../route/find-routes.js';
 import type { Dml } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
-import { unknownCalls } from '../../sql/portable.js';
+import { hasUnknownCalls } from '../../sql/portable.js';
 import type { Context } from '../context.js';
 import { ask, type Report } from './report.js';
 
@@ -18,7 +18,7 @@ export async function explainOnShard(
   const { root } = bound.statement;
   const { prepared, routing } = await planners.plannerOf(bound.statement, layout);
   const routes = await findRoutes(routing, bound.values);
-  const staysPut = root.kind === 'query' && unknownCalls(root).length === 0 && singleTarget(routes, sources.first.name);
+  const staysPut = root.kind === 'query' && !hasUnknownCalls(root) && singleTarget(routes, sources.first.name);
   if (/ANALYZE/i.test(head) && !staysPut) refuse('EXPLAIN ANALYZE of anything but a plain SELECT on one shard');
   const { source, edits } = planTrial(
     bound,

@@ -7,6 +7,7 @@ import { contains, isAggregate } from '../../sql/portable.js';
 import { type Edit, inserting, replacing } from '../../sql/splice.js';
 import { findAll, isInside, unwrap } from '../../sql/walk.js';
 import type { PlainView } from './plain-view.js';
+import { qualifierOf } from '../../plan/scope.js';
 
 /** The edits that put a view's tables, condition and columns in a statement. Undefined if that could change its meaning. */
 export function mergeEdits(analysis: Analysis, ref: Ref, view: PlainView, isWritten: boolean): Edit[] | undefined {
@@ -130,5 +131,5 @@ function leavesOf(from: From): Exclude<From, Join>[] {
 }
 
 function nameOf(from: Exclude<From, Join>): string {
-  return (from.alias ?? (from.kind === 'table' ? from.name : undefined))?.value ?? '';
+  return qualifierOf(from)?.value ?? '';
 }

@@ -1,7 +1,7 @@
 import type { Query } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import { setsLastInsertId } from '../../sql/functions.js';
-import { unknownCalls } from '../../sql/portable.js';
+import { hasUnknownCalls } from '../../sql/portable.js';
 import { singleTarget } from '../colocation.js';
 import { commandFor } from '../command.js';
 import { lockingOf } from '../lock.js';
@@ -21,7 +21,7 @@ export function selectPlanner(
   prepared: Prepared<Query>,
 ): (bound: Bound, routes: Routes, options: ReadOptions) => ReadPlan {
   const { root } = prepared.statement;
-  const mayWrite = unknownCalls(root).length > 0;
+  const mayWrite = hasUnknownCalls(root);
   const locking = lockingOf(root);
   // Locks must be taken in order, and the session's LAST_INSERT_ID is taken back once the statement has ended.
   const cannotStream = locking !== undefined || setsLastInsertId(root);

@@ -12,7 +12,7 @@ import { refuse } from '../../refuse.js';
 import type { Assignment, Change, Column, Expr, Span } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import { callsAny, volatileFunctions } from '../../sql/functions.js';
-import { unknownCalls } from '../../sql/portable.js';
+import { hasUnknownCalls } from '../../sql/portable.js';
 import { inserting } from '../../sql/splice.js';
 import { findAll, isDefault } from '../../sql/walk.js';
 import type { Analysis, Ref } from '../analysis.js';
@@ -71,7 +71,7 @@ export function byKeyPlanner(
   const order = numbered ? 'all' : orderBy.length > 0 ? ordered : 'none';
   const values = tables.flatMap(({ selected }) => selected);
   // A plain read may have to be repeated, which a stored function would notice.
-  const isPlain = values.length === 0 || (values.every(({ asItIs }) => asItIs) && unknownCalls(root).length === 0);
+  const isPlain = values.length === 0 || (values.every(({ asItIs }) => asItIs) && !hasUnknownCalls(root));
   const isLenient = values.length === 0 && !findsRowsStrictly(prepared.flavor, root.kind, orderBy.length > 0);
 
   // A narrowed selection may have to be repeated.

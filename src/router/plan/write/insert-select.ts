@@ -5,7 +5,7 @@ import type { Table } from '../../catalog/table.js';
 import { refuse } from '../../refuse.js';
 import type { Insert, Query } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
-import { contains, isAggregate, unknownCalls } from '../../sql/portable.js';
+import { contains, isAggregate, hasUnknownCalls } from '../../sql/portable.js';
 import { type Edit, inserting, replacing } from '../../sql/splice.js';
 import { findAll } from '../../sql/walk.js';
 import type { Analysis, Resolved } from '../analysis.js';
@@ -29,7 +29,7 @@ export function selectedRowsPlanner(
   const items = query.body.kind === 'select' ? query.body.items : [];
   const list = { start: items[0]?.start ?? 0, end: items.at(-1)?.end ?? 0 };
   // A plain read may have to be repeated, which a stored function would notice.
-  const plain = borrowed.length === 0 && unknownCalls(query).length === 0 && plainList(analysis, query, given);
+  const plain = borrowed.length === 0 && !hasUnknownCalls(query) && plainList(analysis, query, given);
   // One server copies rows that it reads from the table that it is filling, which rounds a quotient to its printed digits.
   const readsTarget = items.length > 0 && analysis.refs.filter((ref) => ref.table === table).length > 1;
   const buffered = readsTarget ? [inserting(list.start, ' SQL_BUFFER_RESULT ')] : [];

@@ -1,7 +1,7 @@
 import { isSafeWithLimit } from '../../../mysql/safe-updates.js';
 import type { Change, Insert } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
-import { unknownCalls } from '../../sql/portable.js';
+import { hasUnknownCalls } from '../../sql/portable.js';
 import type { Ref } from '../analysis.js';
 import type { Prepared } from '../prepared.js';
 import type { Routes } from '../routes.js';
@@ -36,7 +36,7 @@ export function planWriteTrial(
     source,
     sql: bound.text(root, edits),
     hasStandIn,
-    callsStoredFunction: unknownCalls(root).length > 0,
+    callsStoredFunction: hasUnknownCalls(root),
     safe:
       root.kind === 'insert' ||
       (root.limit ? isSafeWithLimit(prepared.flavor, root.kind, root.where !== undefined) : names),

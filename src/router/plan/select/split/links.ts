@@ -1,10 +1,11 @@
 import { sameName } from '../../../../mysql/quote.js';
 import { isAccepted } from '../../../catalog/key-definition.js';
-import type { Expr, From, Name, Query, Select } from '../../../sql/ast.js';
+import type { Expr, From, Query, Select } from '../../../sql/ast.js';
 import { contains, isAggregate } from '../../../sql/portable.js';
 import { conjuncts, findAll, isInside, unwrap } from '../../../sql/walk.js';
 import { type Analysis, isSameColumn, type Resolved } from '../../analysis.js';
 import { comparable, equalColumns } from '../../pruning.js';
+import { qualifierOf } from '../../scope.js';
 import { Block } from './block.js';
 import { factorsOf, schemaOf } from './from-clause.js';
 import type { Linked } from './relation.js';
@@ -92,9 +93,7 @@ function fixesUniqueKey(analysis: Analysis, query: Query): boolean {
 function behindDerived(analysis: Analysis, expr: Expr, select: Select): Resolved | undefined {
   if (expr.kind !== 'column' || !expr.table || expr.schema || !select.from) return undefined;
   const visible = findAll(select.from, 'join').find(({ on }) => isInside(expr, on)) ?? select.from;
-  const nameOf = (from: From): Name | undefined =>
-    from.kind === 'join' ? undefined : (from.alias ?? (from.kind === 'table' ? from.name : undefined));
-  const factor = factorsOf(visible).find((from) => nameOf(from)?.value === expr.table?.value);
+  const factor = factorsOf(visible).find((from) => qualifierOf(from)?.value === expr.table?.value);
   return factor && givenBy(analysis, factor, expr.name);
 }
 
