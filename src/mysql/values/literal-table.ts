@@ -18,7 +18,7 @@ export function fitsLiteralTable({ dataType, collation }: ValueType): boolean {
  * Text rows, each value as its codec selects it, as JSON arrays between the quotes of a string literal. Undefined if a
  * value would not come through.
  */
-export function literalRows(rows: readonly Buffer[], types: readonly ValueType[]): string | undefined {
+export function jsonRows(rows: readonly Buffer[], types: readonly ValueType[]): string | undefined {
   const writers = types.map(writerOf);
   const arrays = [];
   for (const row of rows) {
@@ -41,7 +41,7 @@ function writerOf({ dataType, collation }: ValueType): (bytes: Buffer) => string
   return (bytes) => (isCalendarDate(bytes.toString('latin1')) ? quoted(bytes) : undefined);
 }
 
-/** The `count` rows that are in some results of `literalRows`. Each column's `type` is as in DDL. */
+/** The `count` rows that are in some results of `jsonRows`. Each column's `type` is as in DDL. */
 export function literalTable(
   { product }: Flavor,
   columns: readonly { name: string; type: string }[],

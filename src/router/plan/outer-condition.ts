@@ -2,7 +2,7 @@ import { sameName } from '../../mysql/quote.js';
 import { remembered } from '../../remembered.js';
 import type { Derived, Dml, Expr, From, QueryBody, Select } from '../sql/ast.js';
 import { contains, isAggregate, isPortable } from '../sql/portable.js';
-import { findAll, unwrap } from '../sql/walk.js';
+import { findAll, hasStar, unwrap } from '../sql/walk.js';
 import { type Analysis, isSameColumn, type Resolved } from './analysis.js';
 
 /**
@@ -24,7 +24,6 @@ export function outerCondition(
   const isApart = owner.groupBy[0] ? owner.groupBy.some(({ expr }) => isColumn(expr)) : !contains(clauses, isAggregate);
   if (!isApart || !isPortable(clauses) || contains(clauses, ({ kind }) => kind === 'window')) return undefined;
   const goesByPlace = derived.columns !== undefined || sides.length > 1;
-  const hasStar = ({ items }: Select): boolean => items.some(({ expr }) => expr.kind === 'column' && expr.name === '*');
   if (goesByPlace && sides.some(hasStar)) return undefined;
 
   const { columnType, collation } = target.column;

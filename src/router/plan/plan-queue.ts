@@ -2,7 +2,7 @@ import { sameName } from '../../mysql/quote.js';
 import { columnOf, type ColumnSchema } from '../../mysql/schema.js';
 import type { Change, Expr, From, Query, Select } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
-import { conjuncts, findAll, isInside, unwrap } from '../sql/walk.js';
+import { conjuncts, findAll, isInside, isStar, unwrap } from '../sql/walk.js';
 import type { Analysis, Resolved } from './analysis.js';
 import type { ReadOptions } from './select/read-plan.js';
 
@@ -62,10 +62,9 @@ function matchesIn(analysis: Analysis, { from, where }: Select | Change, queue: 
     const { items, from: source } = query.body;
     for (const { expr, alias } of items) {
       if (expr.kind !== 'column' || !source) continue;
-      const isStar = expr.name === '*';
-      if (name !== undefined && !isStar && !sameName(alias?.value ?? expr.name, name)) continue;
-      const wanted = isStar ? name : expr.name;
-      if (query === queue) return isStar ? columnIn(source, wanted) : analysis.resolve(expr);
+      if (name !== undefined && !isStar(expr) && !sameName(alias?.value ?? expr.name, name)) continue;
+      const wanted = isStar(expr) ? name : expr.name;
+      if (query === queue) return isStar(expr) ? columnIn(source, wanted) : analysis.resolve(expr);
       return expr.table && expr.table.value !== aliasOf(source) ? undefined : trace(queryOf(source), wanted);
     }
     return undefined;

@@ -1,4 +1,4 @@
-import type { AstNode, Expr, Span } from './ast.js';
+import type { AstNode, Column, Expr, Select, Span } from './ast.js';
 
 /** Visits every node under `root`, itself included, parents first. Return false to skip what is inside a node. */
 export function walk(root: object | undefined, visit: (node: AstNode) => boolean | void): void {
@@ -48,4 +48,12 @@ export function conjuncts(expr: Expr | undefined): Expr[] {
 /** Whether a value is DEFAULT, or left out. */
 export function isDefault(expr: Expr | undefined): boolean {
   return !expr || (expr.kind === 'operation' && expr.operator === 'DEFAULT');
+}
+
+export function isStar(expr: Expr): expr is Column & { name: '*' } {
+  return expr.kind === 'column' && expr.name === '*';
+}
+
+export function hasStar({ items }: Select): boolean {
+  return items.some(({ expr }) => isStar(expr));
 }

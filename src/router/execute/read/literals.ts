@@ -1,6 +1,6 @@
 import type { Flavor } from '../../../mysql/flavor.js';
 import { invariant } from '../../../errors.js';
-import { literalRows, literalTable } from '../../../mysql/values/literal-table.js';
+import { jsonRows, literalTable } from '../../../mysql/values/literal-table.js';
 import type { Sources } from '../../backend/sources.js';
 import type { Input } from '../../plan/select/read-plan.js';
 import { thresholds } from '../../plan/select/thresholds.js';
@@ -34,7 +34,7 @@ export class Literals {
     const held = this.#inputs.get(input) ?? { columns: copiedColumns(input, fields), chunks: [] };
     this.#inputs.set(input, held);
     if (this.#hasFailed || rows.length === 0) return;
-    const sql = literalRows(
+    const sql = jsonRows(
       rows,
       held.columns.map(({ valueType }) => valueType),
     );

@@ -1,6 +1,6 @@
 import mysql from 'mysql2';
 import type { Flavor } from '../../../mysql/flavor.js';
-import { literalRows, literalTable } from '../../../mysql/values/literal-table.js';
+import { jsonRows, literalTable } from '../../../mysql/values/literal-table.js';
 import type { Input } from '../../plan/select/read-plan.js';
 import type { Batch } from './batches.js';
 
@@ -14,7 +14,7 @@ const exactTypes = new Set([mysql.Types.NEWDECIMAL, mysql.Types.LONGLONG]);
 export function sumsTable({ columns }: Input, { rows, fields }: Batch<Buffer>, flavor: Flavor): string | undefined {
   if (rows.length > maxRows || !fields.every(({ facts }) => exactTypes.has(facts.columnType))) return undefined;
   const typed = columns.map(({ name }, at) => ({ name, type: `DECIMAL(65, ${fields[at]?.facts.decimals})` }));
-  const sql = literalRows(
+  const sql = jsonRows(
     rows,
     typed.map(({ type }) => ({ dataType: 'decimal', columnType: type, collation: null })),
   );

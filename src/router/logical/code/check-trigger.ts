@@ -12,7 +12,7 @@ import type { Dml, Expr } from '../../sql/ast.js';
 import { clockFunctions, volatileFunctions } from '../../sql/functions.js';
 import { parse, type Statement } from '../../sql/parse.js';
 import { spliceText } from '../../sql/splice.js';
-import { conjuncts, findAll, unwrap } from '../../sql/walk.js';
+import { conjuncts, findAll, hasStar, unwrap } from '../../sql/walk.js';
 import type { Names } from '../names.js';
 import { assigned, type Code, type Part, refuseSettingVariables } from './code.js';
 import { checkTablesOf, guardedColumns, homeOf, listedTable, spanningColumns } from './reach.js';
@@ -136,7 +136,7 @@ function insertedValues(root: Dml & { kind: 'insert' }, { schema }: Table, colum
     ) ?? -1;
   const body = root.query?.body;
   if (!body) return root.rows.map(({ values }) => values[at]);
-  const isPlain = body.kind === 'select' && !body.items.some(({ expr }) => expr.kind === 'column' && expr.name === '*');
+  const isPlain = body.kind === 'select' && !hasStar(body);
   return [isPlain ? body.items[at]?.expr : undefined];
 }
 

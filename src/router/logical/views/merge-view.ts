@@ -5,7 +5,7 @@ import type { Analysis, Ref } from '../../plan/analysis.js';
 import type { Column, Expr, From, Insert, Join, Query, Select } from '../../sql/ast.js';
 import { contains, isAggregate } from '../../sql/portable.js';
 import { type Edit, inserting, replacing } from '../../sql/splice.js';
-import { findAll, isInside, unwrap } from '../../sql/walk.js';
+import { findAll, isInside, isStar, unwrap } from '../../sql/walk.js';
 import type { PlainView } from './plain-view.js';
 import { qualifierOf } from '../../plan/scope.js';
 
@@ -117,9 +117,7 @@ function isUnclear(column: Column, analysis: Analysis, ref: Ref, view: PlainView
 }
 
 function starsOf({ items }: Select, analysis: Analysis, ref: Ref): Column[] {
-  return items.flatMap(({ expr }) =>
-    expr.kind === 'column' && expr.name === '*' && (!expr.table || analysis.owners.get(expr) === ref) ? expr : [],
-  );
+  return items.flatMap(({ expr }) => (isStar(expr) && (!expr.table || analysis.owners.get(expr) === ref) ? expr : []));
 }
 
 function optionalSide({ type, left, right }: Join): From | undefined {

@@ -4,7 +4,9 @@ import { endOfName } from '../item-name.js';
 import { slotText } from '../slots.js';
 import { hiddenPrefix, type MergeRead, type ReadOptions, type Slot } from './read-plan.js';
 import { type Block, type Term, termSql } from './split/block.js';
-import { boundsOf, untilUnique } from './split/reduction.js';
+import type { MergeTerm } from './split/merge-terms.js';
+import type { Pushdown } from './split/pushdown.js';
+import { type Bounds, boundsOf, untilUnique } from './split/reduction.js';
 import {
   type Branch,
   bySource,
@@ -19,20 +21,47 @@ import { placeOf, staysInPlace, stepOf } from './step.js';
 
 /** So few rows need no lower limit to keep memory bounded. */
 const fewRows = 1000;
-const branchColumn = `${hiddenPrefix}branch`;
+
+/** How the shards' rows can be merged. Each of the `parts` is the branches that one statement reads. */
+export interface Merging {
+  readonly split: Split;
+  readonly top: Pushdown;
+  readonly terms: readonly MergeTerm[];
+  readonly bounds: Bounds;
+  readonly relation: Relation;
+  readonly parts: readonly (readonly Branch[])[];
+  readonly isQuickerApart: boolean;
+}
+
+/** What a read adds to the caller's statement. */
+export interface Extra {
+  /** The names of columns that follow the caller's. */
+  readonly columns: readonly string[];
+  /** Those columns as a branch selects them, each after a comma. */
+  readonly itemsOf: (branch: Branch) => string;
+  /** Takes the place of the caller's LIMIT in a branch that is read alone. */
+  readonly limit?: string;
+}
+
+const noExtra: Extra = { columns: [], itemsOf: () => '' };
+
+/** Undefined if the rows can't be merged, or if one source would do better by itself. */
+export function planMerge(split: Split, options: ReadOptions): MergeRead | undefined {
+  const merging = mergingOf(split, options);
+  if (!merging) return undefined;
+  const isNeeded = options.use === 'stream' || merging.isQuickerApart || !staysInPlace(merging.relation, split);
+  return isNeeded ? mergeRead(merging) : undefined;
+}
 
 /** Undefined unless each row of the result comes from one shard, in an order that Node can follow. */
-export function planMerge(split: Split, { use, apart, rowsPerBranch }: ReadOptions): MergeRead | undefined {
+export function mergingOf(split: Split, { use, apart }: ReadOptions): Merging | undefined {
   const { bound, splitter, top, relations, care } = split;
   const [relation, other] = relations;
   if (!top?.mergeTerms || !relation || other || apart || use === 'store') return undefined;
   const { mergeTerms: terms, block } = top;
-  const { statement } = splitter.prepared;
-  const { root } = statement;
-  const bounds = boundsOf(bound, root.limit);
+  const bounds = boundsOf(bound, splitter.prepared.statement.root.limit);
   if (!bounds || (relation.byKey && losesDates(relation, care))) return undefined;
   const isQuickerApart = use !== 'stream' && !relation.byKey && (block.windowed || seeksForcedIndex(split, relation));
-  if (use !== 'stream' && !rowsPerBranch && !isQuickerApart && staysInPlace(relation, split)) return undefined;
 
   const sources = bySource(relation.branches);
   const apartFromEachOther = (branches: readonly Branch[]): Branch[][] => branches.map((branch) => [branch]);
@@ -43,13 +72,18 @@ export function planMerge(split: Split, { use, apart, rowsPerBranch }: ReadOptio
     isQuickerApart || (use === 'stream' && terms.length === 0)
       ? apartFromEachOther(relation.branches)
       : sources.flatMap((branches) => (unites(branches) ? [branches] : apartFromEachOther(branches)));
+  return { split, top, terms, bounds, relation, parts, isQuickerApart };
+}
 
+export function mergeRead({ split, top, terms, bounds, relation, parts }: Merging, extra = noExtra): MergeRead {
+  const { bound, splitter } = split;
+  const { block } = top;
+  const { statement } = splitter.prepared;
+  const { root } = statement;
   const { start, end = Infinity } = bounds;
   const limit = end <= fewRows ? ` LIMIT ${end} ` : slotText<Slot>({ slot: 'limit', count: bounds.end });
   const limitEdit = (text = limit): Edit =>
     root.limit ? replacing(root.limit, text) : inserting(root.lock?.start ?? root.end, text);
-  const numberItem = (branch: Branch): string =>
-    rowsPerBranch ? `, ${relation.branches.indexOf(branch)} AS ${branchColumn} ` : '';
   const itemsEnd = endOfName(statement, block.lastItem);
   const hiddenItems = (first: string, sqlOf: (term: Term) => string): Edit => {
     const items = terms.map(({ term, order }, at) => `, ${order.sql(sqlOf(term))} AS ${hiddenPrefix}key_${at} `);
@@ -58,28 +92,28 @@ export function planMerge(split: Split, { use, apart, rowsPerBranch }: ReadOptio
   const steps = parts.map((branches) => {
     const [only, second] = branches;
     if (only && !second && !relation.byKey) {
-      const own = hiddenItems(numberItem(only), (term) =>
+      const own = hiddenItems(extra.itemsOf(only), (term) =>
         termSql(bound, term, splitter.prepared.rewriter.edits(bound, only.nodes)),
       );
       const order = [...block.storedOrderEdits(columnSql), ...shortOrderEdits(block)];
-      const cut = limitEdit(rowsPerBranch ? ` LIMIT ${rowsPerBranch} ` : limit);
+      const cut = limitEdit(extra.limit);
       const edits = [...block.starEdits(columnSql), own, ...(only.narrowing ?? []), ...order, cut];
       const sent = splitter.rest(bound, () => edits, only.nodes);
       return stepOf(split, { ...placeOf(branches), ...sent }, [relation]);
     }
-    const numbered = (branch: Branch): Branch => ({
+    const widened = (branch: Branch): Branch => ({
       ...branch,
-      select: (list) => branch.select(list + numberItem(branch)),
+      select: (list) => branch.select(list + extra.itemsOf(branch)),
     });
-    const edits = relation.edits(inline(relation, rowsPerBranch ? branches.map(numbered) : branches));
-    const own = hiddenItems(rowsPerBranch ? `, ${branchColumn} ` : '', (term) =>
+    const edits = relation.edits(inline(relation, branches.map(widened)));
+    const own = hiddenItems(extra.columns.map((name) => `, ${name} `).join(''), (term) =>
       term.column ? top.outerSql(term.column) : bound.text(term.expr, edits),
     );
     const sent = splitter.rest(bound, () => [...edits, own, limitEdit()]);
     return stepOf(split, { ...placeOf(branches), ...sent }, [relation], [relation]);
   });
   const keys = terms.map(({ term, type }) => ({ type, descending: term.descending }));
-  const width = block.outputs.length + (rowsPerBranch ? 1 : 0);
+  const width = block.outputs.length + extra.columns.length;
   return { kind: 'merge', steps, width, keys, start, end, locks: relation.locks };
 }
 

@@ -1,7 +1,7 @@
 import { sameName } from '../../../mysql/quote.js';
 import { isPortable } from '../../sql/portable.js';
-import { planMerge } from './plan-merge.js';
-import type { ReadOptions, Shares } from './read-plan.js';
+import { mergeRead, type Merging, mergingOf } from './plan-merge.js';
+import { hiddenPrefix, type MergeRead, type ReadOptions, type Shares } from './read-plan.js';
 import { schemaOf } from './split/from-clause.js';
 import { boundsOf } from './split/reduction.js';
 import type { Split } from './split/splitter.js';
@@ -9,6 +9,7 @@ import { thresholds } from './thresholds.js';
 
 /** The router holds the rows that an OFFSET skips too. */
 const maxRows = 10_000;
+const branchColumn = `${hiddenPrefix}branch`;
 
 /**
  * Any one shard could hold all of a LIMIT's rows, but they are mostly spread. Undefined unless it would spare much work
@@ -33,6 +34,16 @@ export function planShares(
   );
   if (!isIndexed || !isPortable(root)) return undefined;
   const short = { ...options, rowsPerBranch };
-  const merge = planMerge(splitFor(short), short);
-  return merge && { merge: { ...merge, start: 0 }, rowsPerBranch, start };
+  const merging = mergingOf(splitFor(short), short);
+  return merging && { merge: shortMerge(merging, rowsPerBranch), rowsPerBranch, start };
+}
+
+/** Each row tells its branch, and none is skipped, so that the reader can see when a branch has given all of its share. */
+function shortMerge(merging: Merging, rowsPerBranch: number): MergeRead {
+  const merge = mergeRead(merging, {
+    columns: [branchColumn],
+    itemsOf: (branch) => `, ${merging.relation.branches.indexOf(branch)} AS ${branchColumn} `,
+    limit: ` LIMIT ${rowsPerBranch} `,
+  });
+  return { ...merge, start: 0 };
 }

@@ -7,7 +7,7 @@ import type { Insert, Query } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import { contains, isAggregate, hasUnknownCalls } from '../../sql/portable.js';
 import { type Edit, inserting, replacing } from '../../sql/splice.js';
-import { findAll } from '../../sql/walk.js';
+import { findAll, isStar } from '../../sql/walk.js';
 import type { Analysis, Resolved } from '../analysis.js';
 import type { Prepared } from '../prepared.js';
 import { columnNamed } from './assignments.js';
@@ -71,7 +71,7 @@ function plainList(analysis: Analysis, { body, orderBy }: Query, targets: readon
   if (body.kind !== 'select' || body.distinct || body.groupBy.length > 0 || body.having) return undefined;
   if (!orderBy.every(({ expr }) => analysis.resolve(expr))) return undefined;
   const sources = body.items.flatMap(({ expr }): (Resolved | undefined)[] => {
-    if (expr.kind !== 'column' || expr.name !== '*') return [analysis.resolve(expr)];
+    if (!isStar(expr)) return [analysis.resolve(expr)];
     const ref = expr.table ? analysis.owners.get(expr) : body.from && analysis.refOf(body.from);
     return ref?.table.schema?.columns.flatMap((column) => (column.invisible ? [] : { ref, column })) ?? [undefined];
   });

@@ -5,10 +5,9 @@ import type { Bound } from '../../../sql/bound.js';
 import { constantOf } from '../../../sql/constant-of.js';
 import { outermost } from '../../../sql/portable.js';
 import { inserting, replacing } from '../../../sql/splice.js';
-import { findAll, isInside, walk } from '../../../sql/walk.js';
+import { findAll, hasStar, isInside, walk } from '../../../sql/walk.js';
 import type { Block } from './block.js';
 import { choicesOf, decimalsOf, doubleFunctions, mostDecimals, tests } from './decimals.js';
-import { isStar } from './from-clause.js';
 import type { NestedEdit } from './relation.js';
 
 // An AVG is combined as SUM / COUNT, which on MySQL lacks the digits that AVG holds but does not show. Where they could
@@ -108,7 +107,7 @@ function columnOf(operation: SetOperation, place: number): Expr[] | undefined {
   const isAlike = ({ operator, all }: SetOperation): boolean =>
     operator === operation.operator && all === operation.all;
   const items = sidesOf(operation).map((side) =>
-    side.kind === 'select' && !side.items.some(({ expr }) => isStar(expr)) ? side.items[place]?.expr : undefined,
+    side.kind === 'select' && !hasStar(side) ? side.items[place]?.expr : undefined,
   );
   return findAll(operation, 'set-operation').every(isAlike) && items.every((item) => item !== undefined)
     ? items

@@ -16,11 +16,11 @@ import type {
 import type { Bound } from '../../../sql/bound.js';
 import { contains, isAggregate, isSimple, outermost } from '../../../sql/portable.js';
 import { type Edit, inserting, replacing } from '../../../sql/splice.js';
-import { findAll, unwrap } from '../../../sql/walk.js';
+import { findAll, hasStar, isStar, unwrap } from '../../../sql/walk.js';
 import { type Analysis, isSameColumn, type Ref, type Resolved } from '../../analysis.js';
 import { follows, shardKeyOf } from '../../colocation.js';
 import { constraintOf } from '../../pruning.js';
-import { factorsOf, isOptional, isStar, schemaOf, starColumns, visibleColumns } from './from-clause.js';
+import { factorsOf, isOptional, schemaOf, starColumns, visibleColumns } from './from-clause.js';
 import { columnSql } from './relation.js';
 
 /** An expression that means the same without the select list: a real column, or text with its aliases replaced. */
@@ -67,7 +67,7 @@ export class Block {
     // MySQL and MariaDB differ on whether a star shows an invisible column that USING names.
     const shared = findAll(select.from, 'join').flatMap(({ using }) => using ?? []);
     const hidden = shared.some((name) => tables.some((ref) => columnOf(ref?.table.schema, name)?.invisible));
-    if (hidden && select.items.some(({ expr }) => isStar(expr))) return undefined;
+    if (hidden && hasStar(select)) return undefined;
     return new Block(analysis, select, query, tables as Ref[]);
   }
 

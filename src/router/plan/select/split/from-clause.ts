@@ -1,7 +1,7 @@
 import { invariant } from '../../../../errors.js';
 import { sameName } from '../../../../mysql/quote.js';
 import type { TableSchema } from '../../../../mysql/schema.js';
-import type { Column, Expr, From } from '../../../sql/ast.js';
+import type { From } from '../../../sql/ast.js';
 import type { Analysis, Ref, Resolved } from '../../analysis.js';
 
 export function factorsOf(from: From): From[] {
@@ -45,8 +45,4 @@ export function visibleColumns(ref: Ref): Resolved[] {
 export function schemaOf({ table }: Ref): TableSchema {
   invariant(table.schema, 'the columns of a table that is read in parts are known');
   return table.schema;
-}
-
-export function isStar(expr: Expr): expr is Column {
-  return expr.kind === 'column' && expr.name === '*';
 }

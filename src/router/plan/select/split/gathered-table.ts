@@ -7,13 +7,13 @@ import type { Expr, FunctionCall, Limit, LockClause, Query, Select, Span } from 
 import type { Bound } from '../../../sql/bound.js';
 import { isList } from '../../../sql/portable.js';
 import { type Edit, replacing } from '../../../sql/splice.js';
-import { findAll, isInside } from '../../../sql/walk.js';
+import { findAll, isInside, isStar } from '../../../sql/walk.js';
 import type { Analysis, Ref, Resolved } from '../../analysis.js';
 import { locksOf, lockSql } from '../../lock.js';
 import type { Prepared } from '../../prepared.js';
 import { sampleRows, type SizeProbe } from '../read-plan.js';
 import { thresholds } from '../thresholds.js';
-import { isOptional, isStar, schemaOf } from './from-clause.js';
+import { isOptional, schemaOf } from './from-clause.js';
 import { matchesOn } from './full-text.js';
 import { hintedSelect } from './hints.js';
 import { linkedColumns } from './links.js';

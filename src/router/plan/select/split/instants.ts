@@ -7,13 +7,24 @@ import type { Prepared } from '../../prepared.js';
 // When clocks go back, one local time stands for two instants. A union or a stored derived table gives a TIMESTAMP in that
 // hour the earlier one. It prints as before, but sorts and converts otherwise.
 
+/** Whether a TIMESTAMP must not be copied that way: if the statement's rows are only read, and if they are stored. */
+export interface InstantsToKeep {
+  readonly whenRead: boolean;
+  readonly whenStored: boolean;
+}
+
+export function instantsToKeep(prepared: Prepared<Query>): InstantsToKeep {
+  const whenStored = losesInstants(prepared);
+  return { whenRead: whenStored && showsInstants(prepared), whenStored };
+}
+
 /** Whether copying a TIMESTAMP could change its instant. */
-export function losesInstants({ flavor, clocksGoBack, statement }: Prepared<Query>): boolean {
+function losesInstants({ flavor, clocksGoBack, statement }: Prepared<Query>): boolean {
   return storesLocalTimes(flavor) && (clocksGoBack === true || /SET_VAR\s*\(\s*time_zone/i.test(statement.sql));
 }
 
 /** Whether a statement may tell apart two TIMESTAMPs that print alike. */
-export function showsInstants({ statement, analysis }: Prepared<Query>): boolean {
+function showsInstants({ statement, analysis }: Prepared<Query>): boolean {
   const sortsByOne = (node: AstNode): boolean =>
     'orderBy' in node &&
     node.orderBy.some(({ expr }) => {

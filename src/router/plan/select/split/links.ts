@@ -2,7 +2,7 @@ import { sameName } from '../../../../mysql/quote.js';
 import { isAccepted } from '../../../catalog/key-definition.js';
 import type { Expr, From, Query, Select } from '../../../sql/ast.js';
 import { contains, isAggregate } from '../../../sql/portable.js';
-import { conjuncts, findAll, isInside, unwrap } from '../../../sql/walk.js';
+import { conjuncts, findAll, isInside, isStar, unwrap } from '../../../sql/walk.js';
 import { type Analysis, isSameColumn, type Resolved } from '../../analysis.js';
 import { comparable, equalColumns } from '../../pruning.js';
 import { qualifierOf } from '../../scope.js';
@@ -61,7 +61,7 @@ function selectedBy(analysis: Analysis, query: Query, name?: string): Resolved |
   const [item] = name === undefined ? body.items : [];
   const expr = item && unwrap(item.expr);
   if (expr?.kind !== 'column' || (expr.table && expr.table.value !== body.from.alias?.value)) return undefined;
-  return selectedBy(analysis, body.from.query, expr.name === '*' ? undefined : expr.name);
+  return selectedBy(analysis, body.from.query, isStar(expr) ? undefined : expr.name);
 }
 
 /** Only where it has one row at most. More are an error, which a server may miss once no row is left to compare. */

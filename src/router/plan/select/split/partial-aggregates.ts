@@ -6,10 +6,9 @@ import type { AstNode, Expr, FunctionCall, Operation } from '../../../sql/ast.js
 import type { Bound } from '../../../sql/bound.js';
 import { contains } from '../../../sql/portable.js';
 import { type Edit, replacing } from '../../../sql/splice.js';
-import { findAll, isInside, unwrap } from '../../../sql/walk.js';
+import { findAll, isInside, isStar, unwrap } from '../../../sql/walk.js';
 import { averageEdits, usesOfAverage } from './averages.js';
 import { type Block, isConstant, type Term } from './block.js';
-import { isStar } from './from-clause.js';
 import { copiedType, isRounding } from './output-type.js';
 import type { NestedEdit, RelationColumn } from './relation.js';
 

@@ -203,11 +203,13 @@ export function groupsExactly(column: ColumnSchema): boolean {
   return /int$|^(decimal|enum|(var)?(char|binary))$/.test(column.dataType) && !isLong(column) && !column.invisible;
 }
 
+export interface Bounds {
+  readonly start: number;
+  readonly end: number | undefined;
+}
+
 /** The rows that a LIMIT keeps. Undefined where MySQL must judge its values. */
-export function boundsOf(
-  bound: Bound,
-  limit: Limit | undefined,
-): { start: number; end: number | undefined } | undefined {
+export function boundsOf(bound: Bound, limit: Limit | undefined): Bounds | undefined {
   const [start = 0, count = Infinity] = [limit?.offset, limit?.count].map((amount) => {
     const value = amount && constantOf(amount, bound.values);
     if (!amount) return undefined;

@@ -2,8 +2,7 @@ import { sameName } from '../../../../mysql/quote.js';
 import type { ColumnSchema } from '../../../../mysql/schema.js';
 import type { AstNode, Expr, FunctionCall, Ordering, Query, Select, SelectItem } from '../../../sql/ast.js';
 import { contains, isAggregate, isList, outermost } from '../../../sql/portable.js';
-import { findAll, isInside, unwrap } from '../../../sql/walk.js';
-import { isStar } from './from-clause.js';
+import { findAll, isInside, isStar, unwrap } from '../../../sql/walk.js';
 
 /**
  * Whether the order in which rows with these columns are met may show in a statement's values: in which row stands for

@@ -6,7 +6,7 @@ import type { FunctionCall, Query, SelectItem } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
 import { isBuiltIn, unknownCalls } from '../../../sql/portable.js';
 import type { Edit } from '../../../sql/splice.js';
-import { findAll, isInside, unwrap } from '../../../sql/walk.js';
+import { findAll, isInside, isStar, unwrap } from '../../../sql/walk.js';
 import type { Ref } from '../../analysis.js';
 import type { Command } from '../../command.js';
 import { keepName } from '../../item-name.js';
@@ -17,11 +17,10 @@ import type { ReadOptions, SizeProbe, TableSize } from '../read-plan.js';
 import { chooseRelations, type Choosing } from './choose-relations.js';
 import { shardsToRead } from './colocation.js';
 import { CteCopies } from './cte-copies.js';
-import { isStar } from './from-clause.js';
 import { GatheredTable } from './gathered-table.js';
 import { groupBySorting } from './group-by-sorting.js';
 import { statementHints } from './hints.js';
-import { losesInstants, showsInstants } from './instants.js';
+import { type InstantsToKeep, instantsToKeep } from './instants.js';
 import { joinedColumns } from './joined-columns.js';
 import { type Leader, leaderOf, type Leading, leadingRows } from './leading-rows.js';
 import { type Pushable, pushableBlocks } from './pushable-blocks.js';
@@ -59,8 +58,7 @@ export class Splitter {
   /** The same tables as those of `prepared`, as routes name them. */
   readonly #givenRefs: readonly Ref[];
   readonly #makesDates: boolean;
-  readonly #losesInstants: boolean;
-  readonly #showsInstants: boolean;
+  readonly #instants: InstantsToKeep;
   readonly #blocks: Pushable[];
   readonly #gathered = new Map<Ref, GatheredTable>();
   readonly #leader: Leader | undefined;
@@ -83,8 +81,7 @@ export class Splitter {
     this.statementHints = statementHints(prepared.statement).join(' ');
     this.isJoined = joinedColumns(root);
     this.#makesDates = makesDates(prepared);
-    this.#losesInstants = losesInstants(prepared);
-    this.#showsInstants = showsInstants(prepared);
+    this.#instants = instantsToKeep(prepared);
     this.#blocks = pushableBlocks(prepared);
     this.foreign = prepared.analysis.refs.filter(({ table }) => !table.schema);
     this.#needsFirstSource = this.foreign.length > 0 || findAll(root, 'variable').length > 0 || !calls.every(isBuiltIn);
@@ -122,7 +119,7 @@ export class Splitter {
     const home = placed ? nodeAt(placed.table, routeOf(routes, placed)[0]).source : firstSource;
     // A write is to judge the dates that it stores by the caller's mode.
     const keepsMode = (): boolean => use === 'store' || this.#makesDates || bound.values.some(isZeroDate);
-    const keepsInstants = this.#losesInstants && (use === 'store' || this.#showsInstants);
+    const keepsInstants = use === 'store' ? this.#instants.whenStored : this.#instants.whenRead;
     const showsText = options.showsFields === true && !keepsTypes && !use;
     const care = { keepsTypes, showsText, keepsMode, keepsInstants };
     const choosing: Choosing = {

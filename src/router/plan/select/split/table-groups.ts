@@ -2,11 +2,11 @@ import { sameName } from '../../../../mysql/quote.js';
 import type { ColumnSchema } from '../../../../mysql/schema.js';
 import type { Column, Expr, Query, Select } from '../../../sql/ast.js';
 import { isPortable, isSimple } from '../../../sql/portable.js';
-import { conjuncts, findAll, unwrap, walk } from '../../../sql/walk.js';
+import { conjuncts, findAll, hasStar, isStar, unwrap, walk } from '../../../sql/walk.js';
 import type { Ref } from '../../analysis.js';
 import type { Prepared } from '../../prepared.js';
 import { Block } from './block.js';
-import { isOptional, isStar, schemaOf } from './from-clause.js';
+import { isOptional, schemaOf } from './from-clause.js';
 import { type Partial, splitAggregates } from './partial-aggregates.js';
 import { borrowsAggregate, lendsAggregate, queriesOf } from './pushable-blocks.js';
 import { subqueryReaders } from './readers.js';
@@ -39,8 +39,7 @@ export function tableGroups(
   if (borrowsAggregate(select) || lendsAggregate(block)) return undefined;
   const joins = findAll(select.from, 'join');
   const showsAll = reader !== 'existence' || block.grouped || select.having || query?.orderBy.length;
-  if (joins.some(({ natural }) => natural) || (showsAll && select.items.some(({ expr }) => isStar(expr))))
-    return undefined;
+  if (joins.some(({ natural }) => natural) || (showsAll && hasStar(select))) return undefined;
 
   const isOwn = (expr: Expr): boolean =>
     findAll(expr, 'column').every((column) => isStar(column) || analysis.owners.get(column) === ref);

@@ -14,7 +14,7 @@ import type { Prepared } from '../../prepared.js';
 import { Rewriter } from '../../rewriter.js';
 import { Block, nameOf } from './block.js';
 import { isOptional, schemaOf } from './from-clause.js';
-import { losesInstants, showsInstants } from './instants.js';
+import { instantsToKeep } from './instants.js';
 import { outputType } from './output-type.js';
 import { showsRowOrder } from './row-order.js';
 
@@ -58,8 +58,7 @@ function viewAt(prepared: Prepared<Query>, from: From, owner: Ref['owner'], mova
   }
   if (new Set(columns.map((column) => column.name.toLowerCase())).size < columns.length) return undefined;
   // A server reads such a column of a derived table as its local time, though it sorts by the instant.
-  if (columns.some(({ dataType }) => dataType === 'timestamp') && losesInstants(prepared) && showsInstants(prepared))
-    return undefined;
+  if (columns.some(({ dataType }) => dataType === 'timestamp') && instantsToKeep(prepared).whenRead) return undefined;
   const origins = block.outputs.map((output) => block.outputTerm(output)?.column);
   const copyOf = (wanted?: Resolved): ColumnSchema | undefined =>
     columns[origins.findIndex((origin) => isSameColumn(origin, wanted))];
