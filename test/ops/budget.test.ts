@@ -12,6 +12,7 @@ import { buildApp } from '../../src/server/app.ts';
 import { startGrpc } from '../../src/server/grpc/start-grpc.ts';
 import { HttpServer } from '../../src/server/http-server.ts';
 import { Budget } from '../../src/server/memory/budget.ts';
+import { ClientMemory } from '../../src/server/mysql/client-memory.ts';
 import { startService } from '../../src/server/service.ts';
 import { dial, frame } from '../server/grpc-wire.ts';
 import { bearer, newSqliteUrl } from '../server/token-service.ts';
@@ -100,6 +101,42 @@ t.test('work that holds most of what it needs does not queue behind those who wa
   first.close();
   await Promise.all(waits);
   t.equal(returns, 1);
+  budget.stop();
+});
+
+t.test('long statements whose packets have come all run, one at a time', async (t) => {
+  const sql = '1,'.repeat(100_000);
+  for (const packets of [[10, 10], [12, 12, 12], Array(30).fill(1)]) {
+    const budget = new Budget({ stallMs: 120, waitMs: 2000 });
+    let [running, mostRunning] = [0, 0];
+    const run = async (mebibytes) => {
+      const memory = new ClientMemory(budget, new Socket(), () => {});
+      await memory.expect(mebibytes * MIB, false);
+      await nextTurn();
+      await memory.admit(sql, true);
+      mostRunning = Math.max(mostRunning, ++running);
+      await nextTurn();
+      running--;
+      memory.close();
+    };
+    const outcomes = await Promise.allSettled([...packets, 30].map(run));
+    t.same(
+      outcomes.filter(({ reason }) => reason),
+      [],
+      `packets of ${packets} MiB`,
+    );
+    t.same([mostRunning, budget.usedBytes], [1, 0]);
+    budget.stop();
+  }
+});
+
+t.test('of those who wait for what each other hold, only the latest is refused', async (t) => {
+  const budget = new Budget({ stallMs: 120, waitMs: 2000 });
+  const claims = [1, 2].map(() => budget.claim(new Socket()));
+  for (const claim of claims) claim.reserve(30 * MIB);
+  const waits = Promise.allSettled(claims.map((claim) => claim.reserve(60 * MIB).finally(() => claim.close())));
+  await eventually(() => budget.waiting === 0);
+  t.match(await waits, [{ status: 'fulfilled' }, { reason: { code: 'SEGMINT_OVERLOADED' } }]);
   budget.stop();
 });
 

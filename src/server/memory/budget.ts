@@ -112,9 +112,7 @@ export class Budget {
 
   /** @internal Whether the claim can grow by `bytes` now. */
   hasRoom(claim: Claim, bytes: number, isLastStep = false): boolean {
-    const smallLimit = this.limitBytes * (isLastStep ? 1 : SMALL_SHARE);
-    const limit = claim.bytes + bytes <= SMALL_BYTES ? smallLimit : this.#largeBytes;
-    if (this.#usedBytes + bytes <= limit) return true;
+    if (this.#usedBytes + bytes <= this.#limitFor(claim, bytes, isLastStep)) return true;
     this.#refusedLately = true;
     return false;
   }
@@ -131,7 +129,7 @@ export class Budget {
   }
 
   /** @internal Large claims are served in turn, so that the largest is not passed over for ever. */
-  grant(claim: Claim, bytes: number): Promise<void> | undefined {
+  grant(claim: Claim, bytes: number, unusedBytes: number): Promise<void> | undefined {
     // Those who wait may be waiting for one that already holds most of what it needs.
     const mayPass = claim.bytes + bytes <= SMALL_BYTES || claim.bytes >= bytes || this.#waiters.size === 0;
     if (mayPass && this.hasRoom(claim, bytes)) return void this.count(claim, bytes);
@@ -142,8 +140,9 @@ export class Budget {
         if (failure) reject(failure);
         else resolve();
       };
-      const waiter = { claim, bytes, dueMs: performance.now() + this.#waitMs, settle };
+      const waiter = { claim, bytes: bytes + unusedBytes, dueMs: performance.now() + this.#waitMs, settle };
       this.#waiters.add(waiter);
+      this.count(claim, -unusedBytes);
     });
   }
 
@@ -152,22 +151,45 @@ export class Budget {
     for (const waiter of this.#waiters) if (waiter.claim === claim) waiter.settle(new OverBudget());
   }
 
+  #limitFor(claim: Claim, bytes: number, isLastStep = false): number {
+    if (claim.bytes + bytes > SMALL_BYTES) return this.#largeBytes;
+    return this.limitBytes * (isLastStep ? 1 : SMALL_SHARE);
+  }
+
+  /** Those who wait with much in hand go first, since the rest may be waiting for what they hold. */
+  #nextInTurn(): Waiter[] {
+    const [first] = this.#waiters;
+    const holders = [...this.#waiters].filter(({ claim }) => claim.bytes > SMALL_BYTES);
+    return holders.length > 0 || !first ? holders : [first];
+  }
+
   #admitWaiters(): void {
-    for (const { claim, bytes, settle } of this.#waiters) {
-      if (!this.hasRoom(claim, bytes)) return;
-      settle();
-      this.count(claim, bytes);
+    for (let next; (next = this.#nextInTurn().find(({ claim, bytes }) => this.hasRoom(claim, bytes)));) {
+      next.settle();
+      this.count(next.claim, next.bytes);
+    }
+  }
+
+  /** If only those who wait could make room for each other, the latest to hold any is refused now, and not all in the end. */
+  #endDeadlock(): void {
+    const holders = [...this.#waiters].filter(({ claim }) => claim.bytes > 0);
+    let heldBytes = holders.reduce((sum, { claim }) => sum + claim.bytes, 0);
+    const couldGo = ({ claim, bytes }: Waiter): boolean => heldBytes + bytes <= this.#limitFor(claim, bytes);
+    for (let latest; !this.#nextInTurn().some(couldGo) && (latest = holders.pop());) {
+      heldBytes -= latest.claim.bytes;
+      latest.settle(new OverBudget());
     }
   }
 
   #sweep(): void {
     const nowMs = performance.now();
     for (const waiter of this.#waiters) if (waiter.dueMs <= nowMs) waiter.settle(new OverBudget());
+    this.#endDeadlock();
     this.#admitWaiters();
     const stalled = this.claims.oldestFirst().filter((claim) => claim.checkStalled());
     if (!this.#refusedLately) return;
     this.#refusedLately = false;
-    const [first] = this.#waiters;
+    const [first] = this.#nextInTurn();
     let excess = this.#usedBytes - Math.min(this.limitBytes / 2, this.#largeBytes - (first?.bytes ?? 0));
     for (const claim of stalled.sort((a, b) => b.bytes - a.bytes)) {
       if (excess <= 0) break;
@@ -201,10 +223,13 @@ export class Claim {
     this.#link = budget.claims.add(this);
   }
 
-  /** For work that can wait. Returns what to await if there is no room yet. */
-  reserve(bytes: number): Promise<void> | undefined {
+  /**
+   * For work that can wait. Returns what to await if there is no room yet. Meanwhile it does without `unusedBytes` of
+   * what it has, and gets them back only if the wait ends well.
+   */
+  reserve(bytes: number, unusedBytes = 0): Promise<void> | undefined {
     this.#checkPossible(bytes);
-    const waiting = this.#budget.grant(this, bytes);
+    const waiting = this.#budget.grant(this, bytes, unusedBytes);
     return waiting && this.during(waiting);
   }
 

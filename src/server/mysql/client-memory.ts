@@ -16,7 +16,10 @@ const SHORT_SQL = 2 ** 9;
 const LONG_SQL = 2 ** 22;
 /** A dump's statements are of up to a mebibyte, and each byte can be a token. */
 const MAX_TOKENS = 1_100_000;
-/** A statement that takes more is counted as this, which lets only one run at a time and leaves room for others' packets. */
+/**
+ * The most that a statement is counted as, beside its packet. That lets only one such run at a time, and always leaves it
+ * room among the packets of those that wait.
+ */
 const LARGEST_WORK_SHARE = 1 / 2;
 /** Gathered rows are counted in steps of this. */
 const STEP_BYTES = 2 ** 14;
@@ -82,7 +85,8 @@ export class ClientMemory {
       const message = `The statement has over ${MAX_TOKENS} words, values and signs. Send less at a time`;
       throw new SegmintError('SEGMINT_TOO_LARGE', message);
     }
-    const [bytes, mostBytes] = [tokens * TOKEN_BYTES, this.#budget.limitBytes * LARGEST_WORK_SHARE];
+    const bytes = tokens * TOKEN_BYTES;
+    const mostBytes = this.#budget.limitBytes * LARGEST_WORK_SHARE - this.#copyBytes;
     const isLargest = bytes > mostBytes || sql.length > LONG_SQL;
     return isLargest ? this.#admitLargest(Math.min(bytes, mostBytes)) : this.#reserveWork(bytes);
   }
@@ -147,6 +151,11 @@ export class ClientMemory {
     this.#claim = undefined;
   }
 
+  /** What is counted for the copies of a packet that only running its statement makes. */
+  get #copyBytes(): number {
+    return this.#incoming - Math.ceil(this.#incoming / PACKET_COPIES);
+  }
+
   /** Parsing gives no turn to collect garbage, and what the last such statement left is let go only after its claim is. */
   async #admitLargest(bytes: number): Promise<void> {
     await this.#reserveWork(bytes);
@@ -158,7 +167,7 @@ export class ClientMemory {
     const claim = this.#open();
     const bytes = Math.min(wantedBytes, this.#budget.largestBytes - claim.bytes);
     if (bytes <= 0) return undefined;
-    const waiting = claim.reserve(bytes);
+    const waiting = claim.reserve(bytes, this.#copyBytes);
     return waiting ? waiting.then(() => void (this.#work = bytes)) : void (this.#work = bytes);
   }
 
