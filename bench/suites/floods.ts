@@ -18,7 +18,7 @@ const MIB = 2 ** 20;
 const database = await startMysql();
 const shardFile = join(scratchFolder(), 'shards.yaml');
 const sources = { a: await database.createDatabase(), b: await database.createDatabase() };
-const tables = { wide: { shardKey: 'k', shards: 4 }, narrow: { shardKey: 'k', shards: 4 } };
+const tables = Object.fromEntries(['wide', 'narrow', 'files'].map((name) => [name, { shardKey: 'k', shards: 4 }]));
 writeFileSync(shardFile, JSON.stringify({ database: 'shop', sources, tables }));
 const node = await startBuiltNode(await database.createDatabase(), {
   SEGMINT_GRPC_PORT: '0',
@@ -31,6 +31,7 @@ const sql = (text) => node.call('POST', '/v1/sql', { sql: text });
 await node.call('PUT', '/v1/tags/long', { start: String(10n ** 18n), step: 10_000_000 });
 await sql('CREATE TABLE wide (k INT PRIMARY KEY, note TEXT)');
 await sql(`CREATE TABLE narrow (k INT, ${times(9, (column) => `c${column} INT`)})`);
+await sql('CREATE TABLE files (k INT, name TEXT, body LONGBLOB)');
 for (let from = 0; from < 24_000; from += 2000)
   await sql(`INSERT INTO wide VALUES ${times(2000, (row) => `(${from + row}, REPEAT('x', 2000))`)}`);
 
@@ -128,6 +129,11 @@ const spaces = Buffer.alloc(MIB - 1, ' ');
 const commands = Buffer.from('COMMAND\r\n'.repeat(100_000));
 const bigDraw = head('POST /v1/tags/long/ids?count=100000', token);
 const row = (k) => Object.fromEntries([['k', k], ...times(9, (column) => [`c${column}`, column])]);
+/** In UTF-8. One character outside Latin-1 doubles the room that a whole string takes in V8. */
+const euro = '\xe2\x82\xac';
+/** Rows for one shard, with 30 MiB of `byte` among them. */
+const insertFiles = (rows, byte) =>
+  `INSERT INTO files VALUES ${times(rows, () => `(1,'${euro}','${byte.repeat((30 * MIB) / rows)}')`)}`;
 
 const floods = {
   'bodies with no token or route': () => send(600, [head('POST /nowhere', json(MIB)), spaces]),
@@ -181,7 +187,21 @@ const floods = {
   'MySQL prepared statements': () => sendMysql(100, repeated(200, packet([0x16], `SELECT 1 /* ${'x'.repeat(1e5)} */`))),
   'MySQL statements of a dump': () => askMysql(3, `INSERT INTO narrow (k) VALUES ${'(1),'.repeat(260_000)}(2)`),
   'MySQL statements that swell': () => askMysql(8, `SELECT 1 IN (${'1,'.repeat(15e6)}1)`),
+  'MySQL statements with a mistake': () => askMysql(12, `SELECT /*${' '.repeat(20e6)}*/ ${'('.repeat(300)}`),
+  'MySQL names of raw bytes': () => askMysql(12, `SELECT /*${' '.repeat(20e6)}*/ \xff`),
   'MySQL strings of raw bytes': () => askMysql(6, `SELECT 1 FROM wide WHERE k = 1 AND note = '${'\xff'.repeat(30e6)}'`),
+  'MySQL inserts of raw bytes, in one row': () => askMysql(2, insertFiles(1, '\xff')),
+  'MySQL inserts of raw bytes, in many rows': () => askMysql(2, insertFiles(120_000, '\xff')),
+  'MySQL inserts of text, in many rows': () => askMysql(2, insertFiles(120_000, 'x')),
+  'MySQL inserts of short strings': () =>
+    askMysql(
+      2,
+      `INSERT INTO files VALUES ${times(135_000, () => `(1,'${euro}${'x'.repeat(110)}','${'x'.repeat(115)}')`)}`,
+    ),
+  'MySQL long lists for every shard': () =>
+    askMysql(2, `SELECT k FROM narrow WHERE c0 IN (${times(540_000, (at) => 1e6 + at)})`),
+  'MySQL long strings for every shard': () =>
+    askMysql(2, `SELECT k FROM wide WHERE note = '${euro}${'x'.repeat(30e6)}'`),
   'MySQL results, read': () => askMysql(12, 'SELECT * FROM wide ORDER BY k'),
   'MySQL results that are gathered': () =>
     askMysql(

@@ -1,12 +1,14 @@
 import { connect } from 'node:net';
-import { Readable } from 'node:stream';
+import { PassThrough, Readable } from 'node:stream';
 import iconv from 'iconv-lite';
 import t from 'tap';
+import { Outbox } from '../../src/mysql/client/outbox.ts';
 import { Column } from '../../src/mysql/protocol/column.ts';
 import { capabilities, statuses } from '../../src/mysql/protocol/constants.ts';
 import { PacketReader } from '../../src/mysql/protocol/packet-reader.ts';
 import { PacketWriter } from '../../src/mysql/protocol/packet-writer.ts';
 import { cellsOf } from '../../src/mysql/protocol/rows.ts';
+import { HeldStrings } from '../../src/router/sql/held-strings.ts';
 import { runGenerated } from '../conformance/generated.ts';
 import { collect } from '../conformance/judge.ts';
 import { seeded } from '../conformance/random.ts';
@@ -96,6 +98,59 @@ await t.test('bytes and character sets give what a server gives', async (t) => {
   await same('SET NAMES binary');
   await same("INSERT INTO texts (name, words, old) VALUES ('b', '\xc3\xa9', '\xe9'), ('c', '', '\xc3\xa9')");
   await same("SELECT words, old, HEX(old) FROM texts WHERE name IN ('b', 'c') ORDER BY name");
+
+  // From this length on, a call's longer strings stay in its packet.
+  const padding = ' '.repeat(2 ** 20);
+  const long = (sql) => same(sql, (side) => side.query(padding + sql));
+  const noise = (count) => escaped(Buffer.from(random.times(count, count, () => random.below(256))));
+  const [key, text, huge] = ['k'.repeat(150), "\xe2\x82\xac\\'\\%''".repeat(40), 'h'.repeat(70_000)];
+  await same('SET NAMES utf8mb4');
+  await same('DROP TABLE texts');
+  await same('CREATE TABLE texts (name VARCHAR(200) PRIMARY KEY, words MEDIUMTEXT, bytes MEDIUMBLOB)');
+  await long(`INSERT INTO texts VALUES ('${key}1', '${text}', '${noise(300)}'), ('${key}2', N'${text}', x'${'0f'.repeat(99)}'),
+    ('a', "${text}", _binary'${noise(70_000)}'), ('b', '${huge}', 0x${'e1'.repeat(99)}), ('c', '${key}' 'z', '${noise(30)}' 'z'),
+    ('d', /* ' */ _latin1'${'\xe9'.repeat(99)}', b'${'01'.repeat(99)}')`);
+  await long(`INSERT IGNORE INTO texts VALUES ('g', 1 / 0, _binary'${noise(99)}')`);
+  await same('SHOW WARNINGS');
+  await same(`SELECT words FROM texts WHERE name = '${key}2'`);
+  await long(`SELECT name FROM texts WHERE name = '${key}1' OR words IN ('${huge}') ORDER BY name`);
+  await long(`SELECT COUNT(*) FROM texts WHERE name = 'b' AND words = '${huge}'`);
+  await long(`SELECT words = '${huge}' AS e, COUNT(*) FROM texts GROUP BY words = '${huge}' ORDER BY e`);
+  await long(`SELECT name /*!99999 ' */, '${key}' /*!99999 ' */ FROM texts ORDER BY name`);
+  await long(`UPDATE texts SET name = '${key}3', bytes = '${noise(200)}' WHERE name = '${key}1'`);
+  await long(`SET @kept = '${huge}'`);
+  await same('SELECT MD5(@kept)');
+  await same("SET sql_mode = 'NO_BACKSLASH_ESCAPES'");
+  await long(`INSERT INTO texts VALUES ('e', '${key}\\', '${key}\xff''\\')`);
+  await same('SET NAMES gbk, sql_mode = DEFAULT');
+  const endsLikeBackslash = iconv.encode('縗'.repeat(99), 'gbk').toString('latin1');
+  await long(`INSERT INTO texts VALUES ('f', '${endsLikeBackslash}', '${endsLikeBackslash}')`);
+  await same('SHOW WARNINGS');
+  await same('SELECT name, MD5(words), MD5(bytes) FROM texts ORDER BY name');
+});
+
+await t.test('a stand-in is replaced only as a whole string, and only while its call lasts', async (t) => {
+  const held = new HeldStrings();
+  const standIn = held.hold(Buffer.from("'*/ `'"));
+  const [[row]] = await db.query(`SELECT /* ${standIn} */ ${standIn} AS \`${standIn}\`, "${standIn}" AS quoted`);
+  t.same(row, { [standIn]: '*/ `', quoted: standIn });
+  held.release();
+  await t.rejects(db.query(`UPDATE notes SET note = ${standIn} WHERE k = 1`), { errno: 1064 });
+});
+
+await t.test('a command in parts is framed as a whole one is, and is not overtaken', async (t) => {
+  for (const more of [-1, 0, 1]) {
+    const parts = ['a', '😀'.repeat(40_000), Buffer.alloc(2 ** 24 - 3 - 160_000 + more, 'b')];
+    const socket = new PassThrough();
+    const outbox = new Outbox(socket);
+    outbox.writeCommand(3, parts);
+    outbox.write(Buffer.from('next'));
+    const chunks = [];
+    socket.on('data', (chunk) => chunks.push(chunk));
+    await eventually(() => chunks.at(-1)?.subarray(-4).toString() === 'next');
+    const whole = new PacketWriter().packet(Buffer.concat([[3], ...parts].map((part) => Buffer.from(part))));
+    t.ok(Buffer.concat(chunks).equals(whole.bytes('next').take()));
+  }
 });
 
 await t.test('a driver follows SET NAMES, and sends a local file', async (t) => {

@@ -18,10 +18,13 @@ import {
 } from './exchanges.js';
 import type { LoggedIn } from './log-in.js';
 import { longRows, type Turn } from './long-rows.js';
+import { Outbox, type SqlText } from './outbox.js';
 
 const maxPayloadBytes = 2 ** 30;
 /** Less than this waits for its stage of the event loop's turn. More is worth starting on at once. */
 const shortBytes = 2 ** 12;
+/** SQL of so many characters is encoded bit by bit, as the socket takes it. */
+const longSql = 2 ** 22;
 
 /**
  * A connection that gives rows as the server's own bytes, and sends a command without waiting for the answers to earlier
@@ -37,6 +40,7 @@ export class Connection {
   readonly #extended: boolean;
   readonly #reader = new PacketReader(Math.min(maxPayloadBytes, longRows.maxBytes));
   readonly #writer = new PacketWriter();
+  readonly #outbox: Outbox;
   readonly #exchanges: Exchange[] = [];
   readonly #statements: LRUCache<string, PreparedStatement>;
   /** Later commands wait for a statement that is being prepared, so that they don't overtake its run. */
@@ -48,6 +52,7 @@ export class Connection {
   constructor({ socket, intake, greeting, extended }: LoggedIn, maxPreparedStatements: number) {
     this.id = greeting.connectionId;
     this.#socket = socket;
+    this.#outbox = new Outbox(socket);
     this.#extended = extended;
     this.#statements = new LRUCache({ max: maxPreparedStatements, dispose: ({ id }) => this.#close(id) });
     intake.onChunk = (chunk) => {
@@ -61,23 +66,23 @@ export class Connection {
     socket.on('close', () => close(new Error('Connection lost: The server closed the connection.')));
   }
 
-  query(sql: string, takeRow?: RowTaker): Promise<Result[]> {
+  query(sql: SqlText, takeRow?: RowTaker): Promise<Result[]> {
     if (this.#preparing) return this.#preparing.then(() => this.query(sql, takeRow));
     return new Promise((resolve, reject) => {
-      this.#writer.beginCommand(commands.query).bytes(sql).end();
+      this.#writeSql(commands.query, sql);
       this.#send(new ResultsExchange(resolve, reject, takeRow));
     });
   }
 
   /** Runs a prepared statement, which is kept for the next time unless it is needed only `once`. */
-  execute(sql: string, values: readonly Value[], takeRow?: RowTaker, once = false): Promise<Result[]> {
+  execute(sql: SqlText, values: readonly Value[], takeRow?: RowTaker, once = false): Promise<Result[]> {
     if (this.#preparing) return this.#preparing.then(() => this.execute(sql, values, takeRow, once));
-    const known = this.#statements.get(sql);
+    const known = typeof sql === 'string' && this.#statements.get(sql);
     if (known) return this.#run(known, values, takeRow);
     const preparing = this.#prepare(sql).finally(() => (this.#preparing = undefined));
     const running = preparing.then((statement) => {
       const results = this.#run(statement, values, takeRow);
-      if (once) this.#close(statement.id);
+      if (once || typeof sql !== 'string') this.#close(statement.id);
       else this.#statements.set(sql, statement);
       this.#flush();
       return results;
@@ -87,7 +92,7 @@ export class Connection {
   }
 
   /** Prepares a statement, and runs nothing. */
-  async describe(sql: string): Promise<PreparedStatement> {
+  async describe(sql: SqlText): Promise<PreparedStatement> {
     const statement = await this.#prepare(sql);
     this.#close(statement.id);
     this.#flush();
@@ -122,7 +127,9 @@ export class Connection {
   /** Says goodbye, so that the server logs no aborted connection. Resolves when the socket has closed. */
   end(): Promise<void> {
     if (this.lost) return Promise.resolve();
-    this.#socket.end(this.#writer.beginCommand(commands.quit).end().take());
+    // In the middle of a command, the server would take the goodbye for a part of that.
+    if (this.#outbox.isEmpty) this.#socket.end(this.#writer.beginCommand(commands.quit).end().take());
+    else this.#socket.destroy();
     this.#lose(new Error('the connection was closed'));
     return new Promise((resolve) => this.#socket.once('close', () => resolve()));
   }
@@ -133,11 +140,18 @@ export class Connection {
     this.#lose(cause);
   }
 
-  #prepare(sql: string): Promise<PreparedStatement> {
+  #prepare(sql: SqlText): Promise<PreparedStatement> {
     return new Promise((resolve, reject) => {
-      this.#writer.beginCommand(commands.prepare).bytes(sql).end();
+      this.#writeSql(commands.prepare, sql);
       this.#send(new PrepareExchange(resolve, reject));
     });
+  }
+
+  #writeSql(command: number, sql: SqlText): void {
+    if (typeof sql === 'string' && sql.length < longSql)
+      return void this.#writer.beginCommand(command).bytes(sql).end();
+    this.#write();
+    if (!this.lost) this.#outbox.writeCommand(command, typeof sql === 'string' ? [sql] : sql);
   }
 
   #run({ id }: PreparedStatement, values: readonly Value[], takeRow: RowTaker | undefined): Promise<Result[]> {
@@ -172,7 +186,7 @@ export class Connection {
 
   readonly #write = (): void => {
     this.#isWriteDue = false;
-    if (this.#writer.length > 0 && !this.lost) this.#socket.write(this.#writer.take());
+    if (this.#writer.length > 0 && !this.lost) this.#outbox.write(this.#writer.take());
   };
 
   readonly #read = (): void => {
@@ -204,6 +218,7 @@ export class Connection {
   #lose(cause: Error): void {
     if (this.lost) return;
     this.#endTurn();
+    this.#outbox.clear();
     this.lost = cause;
     for (const exchange of this.#exchanges.splice(0)) exchange.fail(cause);
     this.onLost?.();

@@ -1,11 +1,13 @@
 import type { SegmintError } from '../../errors.js';
 import { decodeRows, type RowFormat } from '../../mysql/client/decode-rows.js';
 import type { Description, Result, RowTaker } from '../../mysql/client/exchanges.js';
+import type { SqlText } from '../../mysql/client/outbox.js';
 import type { Database } from '../../mysql/database.js';
 import { isMysqlError } from '../../mysql/errors.js';
 import type { Column } from '../../mysql/protocol/column.js';
 import type { Ok } from '../../mysql/protocol/replies.js';
 import type { Value } from '../../mysql/quote.js';
+import { hasStandIn, withHeldStrings } from '../sql/held-strings.js';
 import { bulkTurn } from './bulk-turn.js';
 import type { Pooled } from './pool.js';
 import type { Borrower } from './session-settings.js';
@@ -106,7 +108,8 @@ export class Link {
     const { connection } = this.pooled;
     const binary = values !== undefined;
     const takeRow = options && this.#rowTaker(options, binary);
-    const running = binary ? connection.execute(sql, values, takeRow, options?.once) : connection.query(sql, takeRow);
+    const text = this.#textOf(sql);
+    const running = binary ? connection.execute(text, values, takeRow, options?.once) : connection.query(text, takeRow);
     if (options?.timeout) this.#limit(running, options.timeout);
     this.#lastSql = sql;
     const answer = this.#watch(running, (results) => this.#finishQuery<Rows>(results, binary, options));
@@ -141,7 +144,7 @@ export class Link {
   async describe(sql: string): Promise<Description> {
     if (this.#done) throw this.source.unavailable(new Error('the connection is closed'));
     if (this.#isUnsettled()) await this.#applySettings();
-    return this.#watch(this.pooled.connection.describe(sql), (description) => description);
+    return this.#watch(this.pooled.connection.describe(this.#textOf(sql)), (description) => description);
   }
 
   release(): void {
@@ -153,6 +156,10 @@ export class Link {
   /** Closes the socket, so that the server undoes whatever is open on it. */
   destroy(cause = new Error('the connection was closed')): void {
     if (this.#finish()) this.pooled.connection.destroy(cause);
+  }
+
+  #textOf(sql: string): SqlText {
+    return hasStandIn(sql) ? withHeldStrings(sql, this.source.flavor) : sql;
   }
 
   #isUnsettled(): boolean {

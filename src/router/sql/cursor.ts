@@ -48,6 +48,9 @@ export class Cursor {
   readonly #last: Token;
   #index = 0;
   #depth = 0;
+  /** The same tokens, if nothing else needs them. */
+  #spent: Token[] | undefined;
+  #spentCount = 0;
 
   constructor(sql: string, tokens: readonly Token[], grammar: Grammar) {
     this.query = () => grammar.query(this);
@@ -56,6 +59,12 @@ export class Cursor {
     this.#sql = sql;
     this.#tokens = tokens;
     this.#last = { kind: 'end', value: '', key: '', start: sql.length, end: sql.length };
+  }
+
+  /** Lets go of its `tokens` as it passes them. Those of a long statement take more memory than its tree. */
+  spending(tokens: Token[]): this {
+    this.#spent = tokens;
+    return this;
   }
 
   get start(): number {
@@ -118,8 +127,12 @@ export class Cursor {
 
   list<T>(item: () => T): [T, ...T[]] {
     const items: [T, ...T[]] = [item()];
-    while (this.take(',')) items.push(item());
-    return items;
+    while (this.take(',')) {
+      items.push(item());
+      this.#forgetPassed();
+    }
+    // An array that has grown has room for sixteen more, which is most of a short row's memory.
+    return items.length > 1 ? (items.slice() as typeof items) : items;
   }
 
   parenthesized<T>(inside: () => T): T {
@@ -149,5 +162,9 @@ export class Cursor {
     const near = this.#sql.slice(this.start, this.start + 60);
     const where = near ? `the syntax near '${near}'` : 'a statement that ends early';
     throw new UnreadableSql(this.#sql, where);
+  }
+
+  #forgetPassed(): void {
+    while (this.#spent && this.#spentCount < this.#index - 1) this.#spent[this.#spentCount++] = this.#last;
   }
 }

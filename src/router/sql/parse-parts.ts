@@ -1,6 +1,7 @@
 import { refuse } from '../refuse.js';
 import type { Column, Expr, Limit, Literal, Name, Ordering, Param, Variable } from './ast.js';
 import { type Cursor, words } from './cursor.js';
+import { hasStandIn } from './held-strings.js';
 
 // The small parts that expressions, tables and queries all have.
 
@@ -75,7 +76,8 @@ export function parseConstant(cursor: Cursor): Expr | undefined {
   if (kind === 'string') {
     let text = '';
     while (cursor.peek(1).kind === 'string') text += cursor.next().value;
-    return literal(text + cursor.peek().value);
+    text += cursor.peek().value;
+    return literal(hasStandIn(text) ? undefined : text);
   }
   if (key === 'NULL') return literal(null);
   if (key === 'TRUE' || key === 'FALSE') return literal(key === 'TRUE');

@@ -49,7 +49,11 @@ export function parse(sql: string): Statement {
   const into = /^(SELECT|WITH|\()$/.test(tokens[0]?.key ?? '') ? tokens.findIndex(({ key }) => key === 'INTO') : -1;
   if (into >= 0) return { sql, ...parseInto(sql, tokens, into, grammar) };
   const cursor = new Cursor(sql, tokens, grammar);
-  const root = parseControl(cursor) ?? parseSessionCommand(cursor) ?? parseAdmin(cursor, tokens) ?? parseDml(cursor);
+  const root =
+    parseControl(cursor) ??
+    parseSessionCommand(cursor) ??
+    parseAdmin(cursor, tokens) ??
+    parseDml(cursor.spending(tokens));
   if (!cursor.at(';') && cursor.peek().kind !== 'end') cursor.fail();
   while (cursor.take(';'));
   if (cursor.peek().kind !== 'end') refuse('several statements in one call');

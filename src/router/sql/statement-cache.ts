@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { SegmintError } from '../../errors.js';
 import { Bound } from './bound.js';
+import { hasStandIn } from './held-strings.js';
 import { movableLiterals, scanLiterals, valueOfLiteral, withLiteralsReplaced } from './literals.js';
 import { parse, type Statement } from './parse.js';
 
@@ -39,7 +40,7 @@ export class StatementCache {
    * written back as they were spelled, so a source is sent just what it would be without this.
    */
   bindLiterals(sql: string): Bound {
-    if (sql.length > maxCachedLength) return Bound.of(this.parse(sql));
+    if (sql.length > maxCachedLength || hasStandIn(sql)) return Bound.of(this.parse(sql));
     const literals = scanLiterals(sql);
     const key = withLiteralsReplaced(sql, literals, ({ isString }) => (isString ? "''" : '0'));
     let shape = this.#shapes.get(key);

@@ -5,8 +5,8 @@ import { PayloadWriter } from '../../mysql/protocol/payload-writer.js';
 import { type Ok, writeOk } from '../../mysql/protocol/replies.js';
 import type { Session } from '../session/session.js';
 import type { Channel } from './channel.js';
-import type { Spelling } from './decode-sql.js';
 import { writeErrorOf } from './error-packet.js';
+import type { Spelling } from './sql-pieces.js';
 
 const nothingDone = { affectedRows: 0, insertId: 0, warningStatus: 0, info: '' };
 const tracked = { variable: 0, database: 1 };

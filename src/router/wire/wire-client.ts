@@ -6,12 +6,16 @@ import { PayloadReader } from '../../mysql/protocol/payload-reader.js';
 import { writeEof } from '../../mysql/protocol/replies.js';
 import { quoteName } from '../../mysql/quote.js';
 import type { Session } from '../session/session.js';
+import { HeldStrings } from '../sql/held-strings.js';
 import type { Channel } from './channel.js';
 import { decodeSql } from './decode-sql.js';
 import { ResultEncoder } from './encode-results.js';
 import { Peer } from './peer.js';
 import { PreparedStatements, type Run } from './prepared-statements.js';
 import { ResultWriter } from './result-writer.js';
+
+/** The statements of a dump are just short of this. */
+const longQueryBytes = 2 ** 20;
 
 /** What a network port adds to the commands of its clients. */
 export interface Host {
@@ -48,41 +52,58 @@ export class WireClient {
   async serve(): Promise<Buffer | undefined> {
     const peer = this.#peer;
     const { channel } = peer;
-    let changeOfUser;
+    let ending;
     try {
       peer.ok();
       void channel.flush();
-      for (let payload; !changeOfUser && (payload = await channel.read()) && payload[0] !== commands.quit;) {
-        this.isBusy = true;
-        try {
-          if (this.#host && payload[0] === commands.changeUser) changeOfUser = payload;
-          const obeying = changeOfUser ? undefined : this.#obey(payload);
-          // Or it would be held beside its text, and then for as long as the client is idle.
-          payload = undefined;
-          await obeying;
-        } catch (error) {
-          payload = undefined;
-          peer.error(error);
-        }
-        const behind = channel.flush();
-        if (behind && !(await behind)) break;
-        this.isBusy = false;
-        if (this.#host && !this.#host.goesOn(this.#statements?.bytes ?? 0)) break;
-      }
+      do ending = await this.#obeyUntilError();
+      while (ending === 'failed');
     } catch (error) {
       peer.error(error);
       void channel.flush();
     }
     this.#statements?.closeAll();
     await peer.session.close();
-    if (!changeOfUser) channel.transport.end();
+    if (ending instanceof Buffer) return ending;
+    channel.transport.end();
+    return undefined;
+  }
+
+  /**
+   * Gives a change of user, if that ends it. A function that waits keeps its last error, whose stack keeps the statement
+   * and its parser. So it ends after one, or each idle client could hold tens of megabytes.
+   */
+  async #obeyUntilError(): Promise<Buffer | 'failed' | undefined> {
+    const peer = this.#peer;
+    const { channel } = peer;
+    let changeOfUser: Buffer | undefined;
+    let hasFailed = false;
+    for (let payload; !changeOfUser && (payload = await channel.read()) && payload[0] !== commands.quit;) {
+      this.isBusy = true;
+      try {
+        if (this.#host && payload[0] === commands.changeUser) changeOfUser = payload;
+        const obeying = changeOfUser ? undefined : this.#obey(payload);
+        // Or it would be held beside its text, and then for as long as the client is idle.
+        payload = undefined;
+        await obeying;
+      } catch (error) {
+        peer.error(error);
+        hasFailed = true;
+      }
+      const behind = channel.flush();
+      if (behind && !(await behind)) break;
+      this.isBusy = false;
+      if (this.#host && !this.#host.goesOn(this.#statements?.bytes ?? 0)) break;
+      if (hasFailed) return 'failed';
+    }
     return changeOfUser;
   }
 
   #obey(payload: Buffer): Promise<void> | void {
     if (payload[0] === commands.query) {
-      const sql = this.#sqlOf(payload);
-      return this.#takesSeveral && sql.includes(';') ? this.#answerEach(sql) : this.#answer(sql);
+      return this.#host && payload.length >= longQueryBytes
+        ? this.#answerLong(payload)
+        : this.#answerCall(this.#sqlOf(payload));
     }
     try {
       return this.#obeyOther(new PayloadReader(payload));
@@ -131,11 +152,26 @@ export class WireClient {
     }
   }
 
-  #sqlOf(payload: Buffer): string {
-    if (isAscii(payload)) return payload.toString('latin1', 1);
-    const sql = decodeSql(payload.subarray(1), this.#peer.spelling);
+  #sqlOf(payload: Buffer, held?: HeldStrings): string {
+    if (!held && isAscii(payload)) return payload.toString('latin1', 1);
+    const sql = decodeSql(payload.subarray(1), this.#peer.spelling, held);
     this.#host?.onDecoded(payload.length);
     return sql;
+  }
+
+  /** It is not async, or it would keep the payload even if no string is held in that. */
+  #answerLong(payload: Buffer): Promise<void> {
+    const held = new HeldStrings();
+    try {
+      return this.#answerCall(this.#sqlOf(payload, held)).finally(held.release);
+    } catch (error) {
+      held.release();
+      throw error;
+    }
+  }
+
+  #answerCall(sql: string): Promise<void> {
+    return this.#takesSeveral && sql.includes(';') ? this.#answerEach(sql) : this.#answer(sql);
   }
 
   #answer(sql: string, isFollowed = false): Promise<void> {

@@ -75,14 +75,15 @@ function insertSql(
     for (let at = 1; at < target.width; at++) sql = sql + ',' + cellSql(target, batch, row, at);
     return sql;
   };
-  const list = rows.map(rowSql).join('),(');
   const filling = { table: quoteName(node.table), values: rows[0]?.tail };
   // VALUES of one row is judged more harshly: NULL for a NOT NULL column is an error there in any mode.
-  const body =
-    source.kind === 'selected' && rows.length === 1
-      ? `SELECT ${list} FROM ${rows[0]?.from || 'DUAL'}`
-      : `VALUES (${list})`;
-  return fill(target.head, filling) + body + target.aliasSql + fill(tail, filling);
+  const isSelect = source.kind === 'selected' && rows.length === 1;
+  const before = fill(target.head, filling) + (isSelect ? 'SELECT ' : 'VALUES (');
+  const after = (isSelect ? ` FROM ${rows[0]?.from || 'DUAL'}` : ')') + target.aliasSql + fill(tail, filling);
+  // The ends go in before the rows are joined. Added afterwards, they would have the whole list copied again.
+  return rows
+    .map((row, at) => (at === 0 ? before : '') + rowSql(row) + (at === rows.length - 1 ? after : ''))
+    .join('),(');
 }
 
 export function cellSql({ id }: InsertTarget, { bound }: Batch, row: NewRow, at: number): string {

@@ -34,8 +34,9 @@ export function writtenRowsPlanner(
   const { root } = prepared.statement;
   const { rows } = root;
   // Once one use of LAST_INSERT_ID is worked out ahead of the shards, all must be, in their order.
-  const early = rows.map(({ values }) => values.filter((value, at) => at === key?.at || isForeign(table, value)));
-  const numbersFirst = usesLastInsertId(rows) && (table.kind === 'broadcast' || usesLastInsertId(early));
+  const early = (): Expr[] =>
+    rows.flatMap(({ values }) => values.filter((value, at) => at === key?.at || isForeign(table, value)));
+  const numbersFirst = usesLastInsertId(rows) && (table.kind === 'broadcast' || usesLastInsertId(early()));
   const isWanted = (expr: object): boolean => isForeign(table, expr) || (numbersFirst && usesLastInsertId(expr));
   const parts = (isWanted(rows) ? rows : []).flatMap(({ values }, row) =>
     zip(values, given).flatMap(([whole, column], at) =>
