@@ -139,6 +139,57 @@ t.test('a WRITE lock waits for a statement that is queued for a connection', asy
   }
 });
 
+t.test('a waiting WRITE lock lets open transactions end, and holds up new ones', async (t) => {
+  const [holder, early, late] = [await connect(t), await connect(t), await connect(t)];
+  const write = 'UPDATE orders SET price = price + 0 WHERE user_id = 1';
+  await holder.query('LOCK TABLES plain WRITE');
+  await holder.query('UNLOCK TABLES');
+  await early.query('BEGIN');
+  await early.query(write);
+  const events = [];
+  const noting = (event, promise) => promise.then(() => events.push(event));
+  const locking = noting('locked', holder.query('LOCK TABLES orders WRITE, plain WRITE'));
+  const isWaiting = `SELECT IS_USED_LOCK(${db.runtime.lockWatch.lockOf('plain')}) AS id`;
+  const waiter = async () => (await direct.a(isWaiting))[0].id;
+  await eventually(waiter);
+  await late.query('BEGIN');
+  const queued = noting('entered', late.query('SELECT COUNT(*) FROM orders'));
+  const { lockWatch } = db.runtime;
+  const mark = lockWatch.mark.bind(lockWatch);
+  const verdicts = [];
+  t.capture(lockWatch, 'mark', async (tables, entrant) => {
+    const marked = await mark(tables, entrant);
+    if (entrant?.hasBegun) verdicts.push(marked.isFree);
+    return marked;
+  });
+  await early.query(write);
+  await early.query('SELECT COUNT(*) FROM plain');
+  t.same(verdicts, [true, true], "it does not wait for its own table, or for the lock's other one");
+  await sleep(1200);
+  t.same(events, [], 'even while the lock gives way');
+  await early.query('COMMIT');
+  await locking;
+  t.ok(await stillWaits(queued));
+  await holder.query('UNLOCK TABLES');
+  await queued;
+  await late.query('COMMIT');
+});
+
+t.test('a transaction that a deadlock has rolled back holds up no WRITE lock', async (t) => {
+  const [holder, ...rivals] = [await connect(t), await connect(t), await connect(t)];
+  const [rows] = await db.query('SELECT id FROM orders WHERE user_id = 1 ORDER BY id LIMIT 2');
+  const write = (rival, at) => rival.query(`UPDATE orders SET price = 1 WHERE user_id = 1 AND id = ${rows[at].id}`);
+  await holder.query('SET lock_wait_timeout = 1');
+  for (const [at, rival] of rivals.entries()) await rival.query('BEGIN').then(() => write(rival, at));
+  const outcomes = await Promise.allSettled(rivals.map((rival, at) => write(rival, 1 - at)));
+  t.same(
+    outcomes.flatMap(({ reason }) => reason?.errno ?? []),
+    [1213],
+  );
+  await rivals[outcomes.findIndex(({ reason }) => !reason)].query('ROLLBACK');
+  await t.resolves(holder.query('LOCK TABLES orders WRITE'));
+});
+
 t.test('a WRITE lock holds up stored code that reaches its table', async (t) => {
   const [holder, other] = [await connect(t), await connect(t)];
   await db.query('CREATE TABLE front (n INT)');

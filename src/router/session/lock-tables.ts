@@ -47,7 +47,7 @@ export async function heedTableLocks(statement: Statement, asker: Asker): Promis
   if (!state.tableLocks) {
     observed.keepMarks(undefined);
     const tables = await withTablesReached(statement, real, view.logical);
-    return observed.keepMarks(await view.lockWatch.enter(tables, patienceOf(asker)));
+    return observed.keepMarks(await view.lockWatch.enter(tables, patienceOf(asker), state.transactions.entrant()));
   }
   for (const { name, writes } of real) {
     const mayWrite = state.tableLocks.tables.get(name);

@@ -3,6 +3,7 @@ import { mysqlError } from '../../mysql/errors.js';
 import { sleep } from '../../waiting.js';
 import { asText, type Link } from '../backend/link.js';
 import type { Sources } from '../backend/sources.js';
+import type { KeptMarks } from './kept-marks.js';
 
 /** So many routers may have sessions with WRITE locks at once. */
 const signalCount = 16;
@@ -19,13 +20,27 @@ interface Seat {
   readonly number: number;
 }
 
+/** The transaction that a statement is in. */
+export interface Entrant {
+  readonly marks: KeptMarks;
+  /** Whether it may hold something that others wait for. */
+  readonly hasBegun: boolean;
+}
+
+interface Marked {
+  readonly isFree: boolean;
+  readonly unmark: () => void;
+  readonly seat?: Seat;
+}
+
 /**
  * A real WRITE lock would shut out its holder's own statements, which use many connections. So it is a named lock on the
  * first source, for which every router's statements wait. Asking costs a round trip, so a router asks only while it
  * sees the signal, another named lock, which it looks for with each refresh of the layout.
  *
  * A statement may reach its shards long after it has asked. So until it ends it marks its tables, with a named lock that
- * is its router's own, and a WRITE lock waits for those marks.
+ * is its router's own, and a WRITE lock waits for those marks. A transaction keeps its marks to its end, and passes a
+ * lock that is waiting for one of them. All else queues behind that lock, as on one server.
  */
 export class LockWatch {
   /** Whether statements must ask. */
@@ -50,6 +65,11 @@ export class LockWatch {
   lockOf(table: string, suffix = ''): string {
     const hash = createHash('sha256').update(`${this.#sources.first.database}/${table}`).digest('hex');
     return `'segmint_table_${hash.slice(0, 32)}${suffix}'`;
+  }
+
+  /** Held for as long as a WRITE lock is wanted, even while that gives way. Only transactions that have begun pass it. */
+  queueOf(table: string): string {
+    return this.lockOf(table, '_queue');
   }
 
   /** Never fails. */
@@ -93,37 +113,36 @@ export class LockWatch {
   }
 
   /** Waits until nobody has a WRITE lock on any of the tables, and keeps others from taking one until the result is called. */
-  async enter(tables: readonly string[], patience: Patience): Promise<() => void> {
+  async enter(tables: readonly string[], patience: Patience, entrant?: Entrant): Promise<() => void> {
     for (;;) {
-      const { isFree, unmark } = await this.mark(tables);
-      if (isFree) return unmark;
+      const { isFree, unmark, seat } = await this.mark(tables, entrant);
+      if (!seat) return unmark;
+      if (isFree) return entrant?.marks.share(seat, tables, unmark) ?? unmark;
       unmark();
       do await patience.pause(pollMs);
-      while (await this.#isAnyTaken(tables.map((table) => this.lockOf(table))));
+      while (!(await this.#isTrue(this.#mayEnter(tables, seat, entrant))));
     }
   }
 
   /** Marks come before the look at the locks, as a lock comes before the look at the marks. So one side sees the other. */
-  async mark(tables: readonly string[]): Promise<{ isFree: boolean; unmark: () => void }> {
+  async mark(tables: readonly string[], entrant?: Entrant): Promise<Marked> {
     if (tables.length === 0) return { isFree: true, unmark: () => {} };
     this.#marks++;
     for (let isNew = false; ;) {
       isNew ||= !this.#seat;
       const seat = (this.#seat ??= this.#takeOneOf(this.#atEachSeat('/seat')));
       try {
-        const { link, number } = await seat;
+        const taken = await seat;
+        const { link, number } = taken;
         // A connection counts how often it has taken a lock.
         const marks = tables.map((table) => this.lockOf(table, `_${number}`));
-        const asked = [
-          ...marks.map((mark) => `GET_LOCK(${mark}, 0)`),
-          ...tables.map((table) => `IS_FREE_LOCK(${this.lockOf(table)})`),
-        ];
+        const asked = [...marks.map((mark) => `GET_LOCK(${mark}, 0)`), this.#mayEnter(tables, taken, entrant)];
         const [[row = []]] = await link.query<string[][]>(`SELECT ${asked.join()}`, asText);
         const unmark = (): void => {
           this.#marks--;
           link.query(`DO ${marks.map((mark) => `RELEASE_LOCK(${mark})`).join()}`).catch(() => link.destroy());
         };
-        return { isFree: row.slice(marks.length).every((each) => each === '1'), unmark };
+        return { isFree: row.at(-1) === '1', unmark, seat: taken };
       } catch (error) {
         if (this.#seat === seat) this.#seat = undefined;
         void seat.then(
@@ -137,16 +156,28 @@ export class LockWatch {
     }
   }
 
-  /** Waits a second at most for the statements that have marked the tables. Says whether they have all ended. */
-  async outwaitMarks(tables: readonly string[], patience: Patience): Promise<boolean> {
-    const untilMs = performance.now() + 1000;
-    for (const table of tables) {
+  /** Waits for those who have marked the tables, but only so long. Says whether they have all ended. */
+  async outwaitMarks(tables: readonly string[], mostMs: number, patience: Patience): Promise<boolean> {
+    const untilMs = performance.now() + mostMs;
+    // A transaction that is waited for on one table may begin a stream on another, which has been looked at already.
+    for (const table of [...tables, ...tables]) {
       while (await this.#isAnyTaken(this.#atEachSeat(table))) {
         if (performance.now() > untilMs) return false;
         await patience.pause(pollMs);
       }
     }
     return true;
+  }
+
+  /** As SQL. Whoever holds the named lock of a table that the entrant has marked is still waiting for it. */
+  #mayEnter(tables: readonly string[], seat: Seat, entrant: Entrant | undefined): string {
+    const waiters = (entrant?.marks.tablesOn(seat) ?? []).map((table) => `IS_USED_LOCK(${this.lockOf(table)})`);
+    const mayUse = (table: string): string => {
+      const isFree = `IS_FREE_LOCK(${this.lockOf(table)})`;
+      if (waiters.length > 0) return `IFNULL(IS_USED_LOCK(${this.lockOf(table)}) IN (${waiters.join()}), ${isFree})`;
+      return entrant?.hasBegun ? isFree : `${isFree} AND IS_FREE_LOCK(${this.queueOf(table)})`;
+    };
+    return tables.map(mayUse).join(' AND ');
   }
 
   #setWary(isWary: boolean): void {
@@ -164,11 +195,12 @@ export class LockWatch {
     return Array.from({ length: signalCount }, (_, at) => this.lockOf(`/signal ${at}`));
   }
 
-  async #isAnyTaken(locks: readonly string[]): Promise<boolean> {
-    const holders = locks.map((lock) => `IS_USED_LOCK(${lock})`).join();
-    return (
-      (await this.#sources.first.control<unknown[]>(`SELECT 1 FROM DUAL WHERE COALESCE(${holders}, 0) > 0`)).length > 0
-    );
+  #isAnyTaken(locks: readonly string[]): Promise<boolean> {
+    return this.#isTrue(`COALESCE(${locks.map((lock) => `IS_USED_LOCK(${lock})`).join()}, 0) > 0`);
+  }
+
+  async #isTrue(condition: string): Promise<boolean> {
+    return (await this.#sources.first.control<unknown[]>(`SELECT 1 FROM DUAL WHERE ${condition}`)).length > 0;
   }
 
   async #takeSignal(): Promise<Link> {

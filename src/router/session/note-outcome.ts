@@ -43,6 +43,7 @@ export function noteOutcome(answer: Answer | undefined, context: Context): numbe
 }
 
 export function noteFailure(error: unknown, { state, session }: Context): void {
+  state.transactions.noteFailure();
   if (!session.isOnPool) state.diagnostics.noteError(error);
 }
 

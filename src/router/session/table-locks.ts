@@ -14,6 +14,10 @@ export interface WantedLock {
 
 /** Long enough for those who wait for a WRITE lock to see that it has been let go. */
 const retryMs = 100;
+/** How long a try waits for marks. It doubles whenever that runs out, so that transactions of any length come to their end. */
+const firstMarksMs = 1000;
+/** After a try this long it leaves the queue too: one that it waits for may need a newcomer, as a stream's reader may. */
+const longMarksMs = 8000;
 const freeAll = 'UNLOCK TABLES; DO RELEASE_ALL_LOCKS()';
 
 /** What one LOCK TABLES holds. A READ lock is a real one on every shard. For WRITE, see `LockWatch`. */
@@ -25,6 +29,7 @@ export class TableLocks {
   readonly #wanted: readonly WantedLock[];
   readonly #links = new Map<Source, Link>();
   #isSignalling = false;
+  #marksMs = firstMarksMs;
 
   constructor(sources: Sources, watch: LockWatch, wanted: readonly WantedLock[]) {
     const byName = new Map(
@@ -36,13 +41,16 @@ export class TableLocks {
     this.tables = new Map(this.#wanted.map(({ table, writes }) => [table.name, writes]));
   }
 
-  /** A transaction may hold one source and wait for us on another, which no server can see. So each try is short, and gives up all. */
+  /**
+   * One that we wait for may be waiting for a row of one that waits for us, perhaps on another source, which no server
+   * can see. So each try has an end, and gives up all but its place in the queue.
+   */
   async take(patience: Patience): Promise<void> {
     try {
-      this.#isSignalling = this.#wanted.some(({ writes }) => writes);
+      this.#isSignalling = this.#written.length > 0;
       if (this.#isSignalling) await this.#watch.raise();
       while (!(await this.#try(patience))) {
-        await Promise.all([...this.#links.values()].map((link) => link.query(freeAll)));
+        await this.#giveWay();
         await patience.pause(retryMs);
       }
     } catch (error) {
@@ -67,8 +75,19 @@ export class TableLocks {
     this.#isSignalling = false;
   }
 
+  get #written(): WantedLock[] {
+    return this.#wanted.filter(({ writes }) => writes);
+  }
+
+  async #giveWay(): Promise<void> {
+    const sql = this.#marksMs > longMarksMs ? freeAll : 'UNLOCK TABLES';
+    await Promise.all([...this.#links.values()].map((link) => link.query(sql)));
+    const releases = this.#written.map(({ table }) => `RELEASE_LOCK(${this.#watch.lockOf(table.name)})`);
+    if (releases.length > 0) await this.#links.get(this.#sources.first)?.query(`DO ${releases.join()}`);
+  }
+
   async #try(patience: Patience): Promise<boolean> {
-    const written = this.#wanted.filter(({ writes }) => writes);
+    const written = this.#written;
     const read = this.#wanted.filter(({ writes }) => !writes);
     const ask = async (conditions: string[]): Promise<boolean> => {
       const link = await this.#linkTo(this.#sources.first);
@@ -77,14 +96,14 @@ export class TableLocks {
     const lockOf = ({ table }: WantedLock): string => this.#watch.lockOf(table.name);
     try {
       if (written.length > 0) {
-        if (!(await ask(written.map((each) => `GET_LOCK(${lockOf(each)}, 0)`)))) return false;
-        if (
-          !(await this.#watch.outwaitMarks(
-            written.map(({ table }) => table.name),
-            patience,
-          ))
-        )
+        const names = written.map(({ table }) => table.name);
+        // Whoever has a table's place in the queue, it holds up newcomers.
+        const queues = names.map((name) => `GET_LOCK(${this.#watch.queueOf(name)}, 0) >= 0`);
+        if (!(await ask([...queues, ...written.map((each) => `GET_LOCK(${lockOf(each)}, 0)`)]))) return false;
+        if (!(await this.#watch.outwaitMarks(names, this.#marksMs, patience))) {
+          this.#marksMs *= 2;
           return false;
+        }
         // Taking the real lock for a moment outwaits the transactions and READ locks that came before the named one.
         await this.#lockShards(written, 'WRITE');
       }

@@ -6,6 +6,8 @@ import { hasUnknownCalls } from '../sql/portable.js';
 import { findAll } from '../sql/walk.js';
 import type { Coordinator } from '../transaction/coordinator.js';
 import { Transaction } from '../transaction/transaction.js';
+import { KeptMarks } from './kept-marks.js';
+import type { Entrant } from './lock-watch.js';
 
 const wholeStatement = 'segmint_whole';
 const noOptions: TransactionOptions = {};
@@ -19,6 +21,8 @@ export class TransactionState {
   autocommit = true;
   readonly #coordinator: Coordinator;
   #next = noOptions;
+  /** Only while some router has WRITE locks. */
+  #marks: KeptMarks | undefined;
 
   constructor(coordinator: Coordinator, defaults: TransactionOptions) {
     this.#coordinator = coordinator;
@@ -36,6 +40,17 @@ export class TransactionState {
   /** Whether writes are refused. Inside a transaction, the sources see to that. */
   get isReadOnly(): boolean {
     return !this.current && (this.#next.readOnly ?? this.defaults.readOnly ?? false);
+  }
+
+  /** The open transaction, as WRITE locks see it. */
+  entrant(): Entrant | undefined {
+    if (!this.current) return undefined;
+    return { marks: (this.#marks ??= new KeptMarks()), hasBegun: this.current.firstLayout !== undefined };
+  }
+
+  /** A transaction that a failure has rolled back holds up no WRITE lock, though its caller has yet to end it. */
+  noteFailure(): void {
+    if (this.current?.hasFailed) this.#marks?.release();
   }
 
   checkMayWrite(): void {
@@ -115,7 +130,12 @@ export class TransactionState {
 
   async end(how: 'commit' | 'rollback'): Promise<void> {
     const transaction = this.current;
-    this.current = this.options = undefined;
-    await transaction?.[how]();
+    const marks = this.#marks;
+    this.current = this.options = this.#marks = undefined;
+    try {
+      await transaction?.[how]();
+    } finally {
+      marks?.close();
+    }
   }
 }

@@ -128,6 +128,10 @@ export class Transaction {
     return !this.#readOnly && (!xid || hasTemporaryTablesInXa(link.source.flavor));
   }
 
+  get hasFailed(): boolean {
+    return this.#failure !== undefined;
+  }
+
   get hasWritten(): boolean {
     return this.#branches.open.some(({ wrote }) => wrote);
   }
