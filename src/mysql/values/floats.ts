@@ -39,33 +39,67 @@ export const float: Codec = {
   digest: renderFloat,
 };
 
-/** FLOAT(M,D). Its largest value may be stored rounded up, to one that the server takes to be out of its range. */
-export function limitedFloat(digits: number, decimals: number): Codec {
-  const largest = 10 ** (digits - decimals) - 10 ** -decimals;
-  const isBeyond = (bytes: Buffer): boolean => Math.abs(Number(bytes.toString())) > largest;
-  const subject = (sql: string, values: readonly Buffer[]): string => (values.some(isBeyond) ? `${sql} * 1e0` : sql);
-  return {
-    ...float,
-    subject: asDouble,
-    needs: (bytes) => (isBeyond(bytes) ? ['ignore'] : []),
-    compare: (sql, operator, bytes) => float.compare(subject(sql, [bytes]), operator, bytes),
-    oneOf: (sql, values) => float.oneOf(subject(sql, values), values),
+/** What FLOAT(M,D) or DOUBLE(M,D) does to a literal. */
+interface Limits {
+  readonly largest: number;
+  /** Whether no literal is stored as this value. MySQL copies it from another column as it is, and an ALTER may keep it. */
+  readonly isUnrounded: (bytes: Buffer) => boolean;
+}
+
+function limitsOf({ columnType }: ValueType): Limits | undefined {
+  const [, type, digits, decimals] = /^(float|double)\((\d+),(\d+)\)/.exec(columnType) ?? [];
+  if (!type) return undefined;
+  const scale = Number(`1e${decimals}`);
+  const largest = Number(`1e${Number(digits) - Number(decimals)}`) - 1 / scale;
+  const narrow = type === 'float' ? Math.fround : Number;
+  const isUnrounded = (bytes: Buffer): boolean => {
+    const value = narrow(Number(bytes.toString()));
+    // The server's own steps. For 1.14 they give the DOUBLE next to it.
+    const whole = Math.floor(value);
+    const rounded = whole + Math.round((value - whole) * scale) / scale;
+    return narrow(Math.max(-largest, Math.min(rounded, largest))) !== value;
   };
+  return { largest, isUnrounded };
 }
 
 /**
- * MySQL copies a FLOAT column into a FLOAT(M,D) unrounded, but rounds every literal. For such a value, this gives a table
- * whose column `segmint_float` has it.
+ * Undefined but for FLOAT(M,D) and DOUBLE(M,D). The server rounds what such a column is compared with, and takes the
+ * largest value, which it may store rounded up, to be out of range.
  */
-export function unroundedTable(
+export function limitedFloat(type: ValueType): Codec | undefined {
+  const limits = limitsOf(type);
+  if (!limits) return undefined;
+  const plain = type.dataType === 'float' ? float : double;
+  const isBeyond = (bytes: Buffer): boolean => Math.abs(Number(bytes.toString())) > limits.largest;
+  const subject = (sql: string, values: readonly Buffer[]): string =>
+    values.some((bytes) => isBeyond(bytes) || limits.isUnrounded(bytes)) ? `${sql} * 1e0` : sql;
+  return {
+    ...plain,
+    ...(plain === float && { subject: asDouble, needs: (bytes) => (isBeyond(bytes) ? ['ignore'] : []) }),
+    compare: (sql, operator, bytes) => plain.compare(subject(sql, [bytes]), operator, bytes),
+    oneOf: (sql, values) => plain.oneOf(subject(sql, values), values),
+  };
+}
+
+/** The type that holds any value of a FLOAT(M,D) or a DOUBLE(M,D) as it is. Other types stay the same. */
+export function withoutLimits<Type extends ValueType>(type: Type): Type {
+  return limitsOf(type) ? { ...type, columnType: type.dataType } : type;
+}
+
+/** Gives the test for values that a literal would not store in the type. Undefined if the type has none. */
+export function unroundedTest(type: ValueType): Limits['isUnrounded'] | undefined {
+  return limitsOf(type)?.isUnrounded;
+}
+
+/** How an INSERT ... SELECT stores such a value: as `sql`, of the table `from`. Undefined on MariaDB, which rounds that too. */
+export function selectingUnrounded(
   { dataType, columnType }: ValueType,
-  bytes: Buffer | null,
+  bytes: Buffer,
+  place: number,
   { product }: Flavor,
-): string | undefined {
-  const decimals = product === 'mysql' && dataType === 'float' && bytes && /,(\d+)\)/.exec(columnType)?.[1];
-  if (!decimals) return undefined;
-  const value = Math.fround(Number(bytes.toString()));
-  if (Math.fround(Number(value.toFixed(Number(decimals)))) === value) return undefined;
-  const type = columnType.includes('unsigned') ? 'FLOAT UNSIGNED' : 'FLOAT';
-  return `JSON_TABLE('[${value}]', '$[*]' COLUMNS (segmint_float ${type} PATH '$'))`;
+): { sql: string; from: string } | undefined {
+  if (product !== 'mysql') return undefined;
+  const type = columnType.includes('unsigned') ? `${dataType} UNSIGNED` : dataType;
+  const table = `JSON_TABLE('[${textOf(pattern, bytes)}]', '$[*]' COLUMNS (segmint_float ${type} PATH '$'))`;
+  return { sql: `segmint_${place}.segmint_float`, from: `${table} AS segmint_${place}` };
 }

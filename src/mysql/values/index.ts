@@ -19,12 +19,11 @@ const byDataType = new Map<string, Codec>([
   ...Object.entries({ date, datetime: dateTime, time, timestamp, json }),
 ]);
 
-export function codecOf({ dataType, columnType, collation }: ValueType): Codec {
+export function codecOf(type: ValueType): Codec {
+  const { dataType, columnType, collation } = type;
   if (columnType === 'year(2)') return shortYear;
   if (dataType === 'set' && columnType.split(',').length > maxMembersAsDouble) return wideSet;
-  const limits = /^float\((\d+),(\d+)\)/.exec(columnType);
-  if (limits) return limitedFloat(Number(limits[1]), Number(limits[2]));
-  const fixed = byDataType.get(dataType);
+  const fixed = limitedFloat(type) ?? byDataType.get(dataType);
   if (fixed) return fixed;
   const length = Number(/^(?:var)?(?:char|binary)\((\d+)\)/.exec(columnType)?.[1] ?? Infinity);
   if (!collation) return binary(length);

@@ -11,8 +11,9 @@ export async function keyFaults(direct): Promise<string[]> {
   for (const { record } of await direct.a('SELECT record FROM segmint_layouts')) {
     const { name, nodes, shardKey, keyTables = [] } = JSON.parse(record);
     for (const { id, sources, parts, unique, name: index } of keyTables) {
-      const sqls = parts.map(({ sql }) => sql);
-      const weights = parts.map(({ sql, collation }) => (collation ? `WEIGHT_STRING(RTRIM(${sql}))` : sql));
+      const exact = (sql, at) => (/float|double/.test(parts[at].dataType) ? `${sql} * 1e0` : sql);
+      const sqls = parts.map(({ sql }) => sql).map(exact);
+      const weights = sqls.map((sql, at) => (parts[at].collation ? `WEIGHT_STRING(RTRIM(${sql}))` : sql));
       const rows = await all(
         nodes,
         (table, shard) => `SELECT CONCAT(${shown(sqls)}, ' at ', ${shardKey}) AS entry, ${shown(weights)} AS weight,
@@ -21,7 +22,7 @@ export async function keyFaults(direct): Promise<string[]> {
       const entries = await all(
         sources.map((source, at) => ({ source, table: `segmint_key_${id}_${at}` })),
         (table) =>
-          `SELECT CONCAT(${shown(parts.map((_, at) => `part_${at}`))}, ' at ', CAST(owner AS SIGNED)) AS entry FROM ${table}`,
+          `SELECT CONCAT(${shown(parts.map((_, at) => exact(`part_${at}`, at)))}, ' at ', CAST(owner AS SIGNED)) AS entry FROM ${table}`,
       );
       const left = entries.map(({ entry }) => entry);
       const seen = new Set();

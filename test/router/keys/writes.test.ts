@@ -1,6 +1,6 @@
 import t from 'tap';
 import { isMariaDb } from '../../support/mysql.ts';
-import { comparing, openRouter, openUnsplit, startServers } from '../../support/router.ts';
+import { comparing, openRouter, openUnsplit, refusal, startServers } from '../../support/router.ts';
 import { keyFaults } from './check-keys.ts';
 
 const servers = await startServers(t);
@@ -69,22 +69,42 @@ await t.test('a unique key holds across shards through every kind of write', asy
   t.equal(await messageFrom(db), await messageFrom(unsplit));
 });
 
-await t.test('a key agrees with a FLOAT that is copied into a FLOAT(M,D)', async (t) => {
-  await agree(
+await t.test('a key agrees with a value that is copied into a FLOAT(M,D) or DOUBLE(M,D) unrounded', async (t) => {
+  const { db, direct, same } = await agree(
     t,
     { o: split, u: split, v: split },
     [
-      'CREATE TABLE o (k INT PRIMARY KEY, f FLOAT)',
-      'CREATE TABLE u (k INT PRIMARY KEY, f FLOAT(6, 2) UNIQUE)',
+      'CREATE TABLE o (k INT PRIMARY KEY, f FLOAT, d DOUBLE)',
+      'CREATE TABLE u (k INT PRIMARY KEY, f FLOAT(6, 2) UNIQUE, d DOUBLE(6, 2) UNIQUE, g FLOAT, e DOUBLE)',
       'CREATE TABLE v (k INT PRIMARY KEY, f FLOAT(6, 2), cents INT AS (f * 100) STORED UNIQUE)',
     ],
-    `INSERT INTO o VALUES (1, 0.123), (2, 4.561)
+    `INSERT INTO o VALUES (1, 0.123, 1.14), (2, 4.561, -4.561)
     INSERT IGNORE INTO v (k, f) SELECT k + 1, f FROM o
-    INSERT INTO u SELECT k + 1, f FROM o
-    INSERT IGNORE INTO u SELECT k + 4, f FROM o
+    INSERT INTO u (k, f, d) SELECT k + 1, f, d FROM o
+    INSERT IGNORE INTO u (k, f) SELECT k + 4, f FROM o
+    INSERT IGNORE INTO u (k, f, d) VALUES (4, 0.12, 1.14)
+    INSERT INTO u (k, d) SELECT k + 8, d FROM o ON DUPLICATE KEY UPDATE g = 1
+    SELECT k, f * 1e0, d * 1e0 FROM u ORDER BY k
     DELETE FROM u
-    INSERT INTO u SELECT k + 2, f FROM o`,
+    INSERT INTO u (k, g, e) VALUES (1, 0.123, 0.123), (2, 0.124, 0.124), (3, 0.123, 7)
+    UPDATE u SET f = g, d = e WHERE k = 1
+    UPDATE u SET f = g, d = e WHERE k = 2
+    UPDATE u SET f = g WHERE k = 3
+    UPDATE u SET k = k + 5
+    SELECT k, f * 1e0, d * 1e0 FROM u ORDER BY k
+    DELETE FROM u
+    INSERT INTO u (k, f, d) VALUES (4, 0.12, 0.12)`,
   );
+  // Both servers keep the digits that an ALTER takes from the type.
+  await same('UPDATE u SET f = 0.14');
+  await same('ALTER TABLE u DROP INDEX f, MODIFY f FLOAT(6, 1)');
+  await same('ALTER TABLE u ADD UNIQUE (f)');
+  await same('INSERT INTO u (k, f) VALUES (1, 0.1)');
+  const move = 'UPDATE u SET k = 7 WHERE k = 4';
+  await (isMariaDb ? t.rejects(db.query(move), refusal(/ROUND/)) : same(move));
+  await same('SELECT k, f * 1e0 FROM u ORDER BY k');
+  await same('DELETE FROM u');
+  t.strictSame(await keyFaults(direct), []);
 });
 
 await t.test('prefixes, generated columns, expressions, defaults and any type', (t) =>

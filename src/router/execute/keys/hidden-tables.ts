@@ -5,6 +5,7 @@ import { asCarrying } from '../../../mysql/carrying.js';
 import { isMysqlError } from '../../../mysql/errors.js';
 import { commaList } from '../../../mysql/quote.js';
 import { typeOf } from '../../../mysql/schema.js';
+import { withoutLimits } from '../../../mysql/values/floats.js';
 import { codecOf, plainType } from '../../../mysql/values/index.js';
 import { storingLiteral } from '../../../mysql/values/storing.js';
 import { settle } from '../../../settle.js';
@@ -25,7 +26,7 @@ const delicateTypes = /^(date|datetime|timestamp|enum|set|float)$/;
 
 /** The primary key of a hidden table. Its columns have the key's own types, so MySQL says what is a duplicate. */
 export function hiddenColumns({ parts, unique }: KeyDefinition): KeyPart[] {
-  const columns = parts.map((part, at) => ({ ...part, sql: `part_${at}` }));
+  const columns = parts.map((part, at) => ({ ...withoutLimits(part), sql: `part_${at}` }));
   return unique ? columns : [...columns, rowPart];
 }
 
@@ -138,7 +139,7 @@ export class HiddenTables {
     tail = '',
   ): Write[] {
     const { flavor } = this.#shards.sources.first;
-    const literals = this.#key.parts.map((part) => storingLiteral(part, flavor));
+    const literals = this.#key.parts.map((part) => storingLiteral(withoutLimits(part), flavor));
     return [...placed].flatMap(([node, here]) =>
       bundles(here, () => 1, entriesPerInsert).map((some) => {
         const list = commaList(some, ({ value, row, owner }) => {

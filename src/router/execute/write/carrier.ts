@@ -7,11 +7,13 @@ import { hasExpressions } from '../../../mysql/routers-zone.js';
 import { identityOf, matching } from '../../../mysql/row-identity.js';
 import { columnOf, type ColumnSchema } from '../../../mysql/schema.js';
 import { literalOf } from '../../../mysql/values/codec.js';
+import { selectingUnrounded, unroundedTest } from '../../../mysql/values/floats.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { storingLiteral } from '../../../mysql/values/storing.js';
 import { zip } from '../../../zip.js';
 import { type Child, childrenOf, followsParent, isChild, keyToParent } from '../../catalog/family.js';
 import { idColumnOf, idOf } from '../../catalog/id-column.js';
+import { columnsBehind } from '../../catalog/key-definition.js';
 import { type DefinedTable, isDefined, nodeAt } from '../../catalog/table.js';
 import type { Write } from '../../plan/command.js';
 import { refuse } from '../../refuse.js';
@@ -19,6 +21,7 @@ import type { Execution } from '../execution.js';
 import { findHomes, mayHaveOrphans } from '../family/find-homes.js';
 import { moveEntries } from '../family/move-entries.js';
 import type { WriteHeader } from '../header.js';
+import { identityParts } from '../keys/row-images.js';
 import { checkChildren, checkColumns } from './check-definitions.js';
 import type { IdPlace } from './find-ids.js';
 import { rivalsOf } from './id-rivals.js';
@@ -243,17 +246,33 @@ export class Carrier {
     const instants = await repeatedInstants(timestamps, shards);
     // A document may hold a time that the session's zone skips. Writing it there is an error.
     const inUtc = timestamps.length === 0 && !hasExpressions(table.schema) && localTimesIn('json').length > 0;
-    const literals = columns.map(({ column, codec, at }) => {
+    const writers = columns.map(({ column, codec, at }) => {
       const instant = column.dataType === 'timestamp' && storingLiteral(column, flavor, instants);
-      return ({ values: { [at]: bytes = null } }: Image) =>
-        instant ? instant(bytes) : literalOf(codec, bytes, flavor);
+      const isUnrounded = unroundedTest(column);
+      return ({ values: { [at]: bytes = null } }: Image): { sql: string; from?: string } => {
+        const exact = bytes && isUnrounded?.(bytes) && (selectingUnrounded(column, bytes, at, flavor) ?? checkMayRound(table, column));
+        return exact || { sql: instant ? instant(bytes) : literalOf(codec, bytes, flavor) };
+      };
     });
-    const rows = images.map((image) => `(${literals.map((literal) => literal(image))})`);
+    const [rows, selects]: [string[], string[]] = [[], []];
+    for (const image of images) {
+      const cells = writers.map((write) => write(image));
+      const [list, from] = [cells.map(({ sql }) => sql).join(), cells.flatMap((cell) => cell.from ?? []).join()];
+      if (from) selects.push(`SELECT ${list} FROM ${from}`);
+      else rows.push(`(${list})`);
+    }
     const names = columns.map(({ column }) => quoteName(column.name));
-    return bundles(rows, (row) => row.length, statementLength).map((some) =>
-      carrying(this.#execution, table, shard, (name) => `INSERT INTO ${name} (${names}) VALUES ${some}`, inUtc),
+    return [...bundles(rows, (row) => row.length, statementLength).map((some) => `VALUES ${some}`), ...selects].map(
+      (body) => carrying(this.#execution, table, shard, (name) => `INSERT INTO ${name} (${names}) ${body}`, inUtc),
     );
   }
+}
+
+/** A row's entries would no longer find it if a value that they depend on were rounded on the way. */
+function checkMayRound(table: DefinedTable, column: ColumnSchema): undefined {
+  const parts = table.globalKeys?.flatMap((key) => [...key.parts, ...(key.unique ? [] : identityParts(table))]) ?? [];
+  if (columnsBehind(table.schema, parts).includes(column))
+    refuse(`moving a row whose ${table.name}.${column.name} has more decimals than its column; ROUND it`);
 }
 
 /** Between a reshard's finish and its cleanup, a kept table still has old images of the rows that left it. */

@@ -1,5 +1,7 @@
 import { invariant } from '../../../errors.js';
 import { groupBy } from '../../../group-by.js';
+import { columnOf, type ColumnSchema } from '../../../mysql/schema.js';
+import { selectingUnrounded } from '../../../mysql/values/floats.js';
 import { zip } from '../../../zip.js';
 import { followsParent } from '../../catalog/family.js';
 import { columnsBehind, partsOf } from '../../catalog/key-definition.js';
@@ -9,11 +11,11 @@ import type { InsertTarget, Placed } from '../../plan/write/insert-target.js';
 import { selectionsOf, stored } from '../../plan/write/selection.js';
 import type { InsertStep, WrittenRows } from '../../plan/write/write-plan.js';
 import { refuse } from '../../refuse.js';
-import type { Bound } from '../../sql/bound.js';
 import { replacing } from '../../sql/splice.js';
 import type { Execution } from '../execution.js';
 import { noteArrivals, placeChildren } from '../family/place-children.js';
 import { sqlModeOf } from '../read/send.js';
+import type { Shards } from '../shards.js';
 import { giveIds, type IdSource, noteSuppliedIds } from './new-ids.js';
 import { asksForNumber, type Batch, newRow, type NewRow, setCell, takesDefault, valueAt } from './new-row.js';
 import { toBeNumbered } from './number-on-first-copy.js';
@@ -66,26 +68,32 @@ function writtenBatch({ rows: source }: InsertStep): Batch {
 }
 
 /** One part of an INSERT ... SELECT. */
-export function selectedBatch({ rows, ...conversion }: Part, { table, given }: InsertTarget, bound: Bound): Batch {
-  // A key's values are foreseen and entered as literals, which are rounded. The row must agree with them.
-  const mustRound = table.kind === 'split' && hasKeyOnLimitedFloat(table);
+export function selectedBatch({ rows, ...conversion }: Part, { table, given }: InsertTarget, shards: Shards): Batch {
+  const { flavor } = shards.sources.first;
+  const computedFrom = table.kind === 'split' ? columnsThatKeysComputeFrom(table) : [];
   const rowOf = (cells: Cell[]): NewRow => {
     let from = '';
     cells.forEach((cell, at) => {
-      if (!cell.unrounded) return;
-      if (!mustRound) from += `${from && ', '}${cell.unrounded} AS segmint_${at}`;
-      cells[at] = mustRound ? { sql: cell.sql, value: undefined } : { ...cell, sql: `segmint_${at}.segmint_float` };
+      if (!cell.unrounded || !cell.bytes) return;
+      // What a key computes is foreseen from a literal, which is rounded. The row must agree with that.
+      const mustRound = computedFrom.some((column) => column === given[at]);
+      const exact = mustRound ? undefined : selectingUnrounded(cell.unrounded, cell.bytes, at, flavor);
+      if (exact) from += `${from && ', '}${exact.from}`;
+      cells[at] = exact ? { ...cell, sql: exact.sql } : { sql: cell.sql, value: undefined };
     });
     const borrowed = cells.splice(given.length);
     return { ...newRow([], cells), tail: borrowed.map(({ sql }) => sql), from };
   };
-  return { ...conversion, bound, rows: rows.map(rowOf) };
+  return { ...conversion, bound: shards.bound, rows: rows.map(rowOf) };
 }
 
-function hasKeyOnLimitedFloat({ schema, globalKeys = [] }: DefinedTable): boolean {
+function columnsThatKeysComputeFrom({ schema, globalKeys = [] }: DefinedTable): ColumnSchema[] {
   const unique = schema.indexes.flatMap((index) => (index.unique && partsOf(schema, index)) || []);
   const parts = [...unique, ...globalKeys.flatMap((key) => key.parts)];
-  return columnsBehind(schema, parts).some(({ columnType }) => columnType.startsWith('float('));
+  return columnsBehind(
+    schema,
+    parts.filter(({ column }) => columnOf(schema, column)?.generated ?? true),
+  );
 }
 
 async function fillParts({ parts, selections, bound }: WrittenRows, batch: Batch, execution: Execution): Promise<void> {

@@ -69,7 +69,7 @@ async function insertParts(
   let insertId: WriteHeader['insertId'] = 0;
   execution.generatedId = false;
   for await (const part of parts()) {
-    const batch = selectedBatch(part, step.target, execution.shards.bound);
+    const batch = selectedBatch(part, step.target, execution.shards);
     batch.isFollowed = (left -= batch.rows.length) > 0;
     // A subquery in the tail must not see what earlier parts have written.
     batch.tailValues = last?.tailValues;

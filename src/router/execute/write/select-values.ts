@@ -1,5 +1,6 @@
 import type { Value } from '../../../mysql/quote.js';
-import { unroundedTable } from '../../../mysql/values/floats.js';
+import type { ValueType } from '../../../mysql/values/codec.js';
+import { unroundedTest } from '../../../mysql/values/floats.js';
 import { operandSql } from '../../../mysql/values/operands.js';
 import { constantFrom, storingLiteral, withAnyDate, writeUnderMode } from '../../../mysql/values/storing.js';
 import { errorInStrictMode, type Warning } from '../../../mysql/warnings.js';
@@ -18,8 +19,8 @@ export interface Cell {
   readonly value: Value | undefined;
   /** Set once it has been selected: what its codec read. */
   readonly bytes?: Buffer | null;
-  /** Set if `sql` would be rounded. See `unroundedTable`. */
-  readonly unrounded?: string | undefined;
+  /** Its type, if that would round `sql` to another value than `bytes`. */
+  readonly unrounded?: ValueType | undefined;
 }
 
 /** What converting values leaves for the statement that stores them. */
@@ -104,12 +105,13 @@ async function cellsIn(
     }
     const type = column.column;
     const literal = storingLiteral(type, flavor, instants);
+    const isUnrounded = unroundedTest(type);
     return [
       ({ [at]: bytes = null }) => ({
         bytes,
         sql: literal(bytes),
         value: constantFrom(type, bytes),
-        unrounded: unroundedTable(type, bytes, flavor),
+        unrounded: bytes && isUnrounded?.(bytes) ? type : undefined,
       }),
     ];
   });
