@@ -8,6 +8,7 @@ import {
   switchReads,
   verifyReshard,
 } from '../../src/reshard/index.ts';
+import { Gate } from '../../src/reshard/job/gate.ts';
 import { loadShardFile } from '../../src/router/catalog/shard-file.ts';
 import { sleep } from '../../src/waiting.ts';
 import { eventually } from '../support/processes.ts';
@@ -210,6 +211,35 @@ t.test('a cascade down a tree is copied', async (t) => {
   t.match(await verifyReshard(admin, 'tree', quick), { verified: true, rows: 2 });
   await finishReshard(admin, 'tree', quick);
   await compare('moved', ['tree']);
+});
+
+t.test('a direct write that cascades does not deadlock with a cutover', async (t) => {
+  const { admin, direct, wishOf } = await openShop(t, {}, [
+    'CREATE TABLE stem (id INT PRIMARY KEY)',
+    'CREATE TABLE leaf (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES stem (id) ON DELETE CASCADE ON UPDATE CASCADE)',
+    'INSERT INTO stem VALUES (1), (2)',
+    'INSERT INTO leaf VALUES (1, 1), (2, 2)',
+  ]);
+  await startMove(admin, await wishOf('b', { stem: { shards: 1 }, leaf: { parent: 'stem' } }), quick);
+  const failures = [];
+  const note = (error) => (failures.push(error.errno), error);
+  let writing;
+  const { lock } = Gate.prototype;
+  t.teardown(() => void (Gate.prototype.lock = lock));
+  // The writes come just after the fence has been locked.
+  Gate.prototype.lock = async function (connection, sql) {
+    if (!this.versions.has('stem')) return lock.call(this, connection, sql);
+    const rows = await lock.call(this, connection, sql).catch((error) => Promise.reject(note(error)));
+    if (writing || !sql.includes('segmint_fences')) return rows;
+    writing = ['DELETE FROM stem WHERE id = 1', 'UPDATE stem SET id = 7 WHERE id = 2'].map((write) =>
+      direct.a(write).catch(note),
+    );
+    await sleep(50);
+    return rows;
+  };
+  await finishReshard(admin, 'stem', quick);
+  t.equal((await Promise.all(writing)).length, 2);
+  t.notOk(failures.includes(1213));
 });
 
 t.test('orphans follow a parent that comes after they were copied', async (t) => {

@@ -44,7 +44,7 @@ export const captures: Triggers = (job, shard, move) => {
 };
 
 /** These reject writes under the old layout once the fence is closed. They cost more, so they come only at the finish. */
-export const guards: Triggers = (job, shard) => {
+export const guards: Triggers = (job, shard, move) => {
   const signal = (sqlState: string, text: string): string =>
     `SIGNAL SQLSTATE '${sqlState}' SET MESSAGE_TEXT = ${quoteValue(`${job.table.name} ${text}`)};`;
   // A plain read could see the fence as it was when the transaction began.
@@ -68,7 +68,14 @@ export const guards: Triggers = (job, shard) => {
     'BEFORE UPDATE': `${fence} ELSEIF NOT (${ownRows('OLD')}) THEN IF ${isNotHosting} THEN ${meetsMovedRow} END IF; ${otherwise}`,
     'BEFORE DELETE': fence,
   };
-  return new Map(Object.entries(bodies).map(([event, body]) => define(job, shard, event, unlessMarked(job, body))));
+  const captured = captures(job, shard, move);
+  return new Map(
+    Object.entries(bodies).map(([event, body]) => {
+      // A writer that queued its cascade first would wait at the fence, while the cutover waited for that entry.
+      const reach = nameOf(job, shard, event, 'reach_');
+      return define(job, shard, event, unlessMarked(job, body), '', captured.has(reach) ? `PRECEDES ${reach} ` : '');
+    }),
+  );
 };
 
 /**
@@ -87,12 +94,21 @@ function unlessMarked({ mark }: Job, body: string): string {
   return `IF ${isUnset(mark)} THEN ${body} END IF;`;
 }
 
-function define(job: Job, shard: number, event: string, body: string, kind = ''): [name: string, sql: string] {
-  const name = `segmint_${job.state.job}_${shard}_${kind}${event.toLowerCase().replace(' ', '_')}`;
-  return [
-    name,
-    `CREATE TRIGGER ${name} ${event} ON ${quoteName(job.oldNode(shard).table)} FOR EACH ROW BEGIN ${body} END`,
-  ];
+function nameOf(job: Job, shard: number, event: string, kind: string): string {
+  return `segmint_${job.state.job}_${shard}_${kind}${event.toLowerCase().replace(' ', '_')}`;
+}
+
+function define(
+  job: Job,
+  shard: number,
+  event: string,
+  body: string,
+  kind: string,
+  order = '',
+): [name: string, sql: string] {
+  const name = nameOf(job, shard, event, kind);
+  const table = quoteName(job.oldNode(shard).table);
+  return [name, `CREATE TRIGGER ${name} ${event} ON ${table} FOR EACH ROW ${order}BEGIN ${body} END`];
 }
 
 export async function listTriggers(source: ReshardSource, { table }: Node): Promise<string[]> {
