@@ -40,12 +40,17 @@ export function asCarrying({ product }: Flavor, sql: string, { inUtc = false } =
   return sql.replace(/^\w+/, `$& /*+ ${settings.map((each) => `SET_VAR(${each})`).join(' ')} */`);
 }
 
-/** An expression that leaves a text on the connection, for `takeNoteSql`. */
-export function noteSql(text: string): string {
-  return `@segmint_note := ${text}`;
+/** One upsert may note both where a row must move to, and the ID of the row that it met. */
+export type NoteName = 'moved' | 'met';
+
+/** An expression that leaves a value on the connection, for `takeNoteSql`. */
+export function noteSql(name: NoteName, value: string): string {
+  return `@segmint_${name} := ${value}`;
 }
 
-export const takeNoteSql = 'SELECT @segmint_note; SET @segmint_note = NULL';
+export function takeNoteSql(name: NoteName): string {
+  return `SELECT @segmint_${name}; SET @segmint_${name} = NULL`;
+}
 
 /** MySQL warns that it means to drop `:=` one day. */
 export function warningsOfNote({ product }: Flavor): number {

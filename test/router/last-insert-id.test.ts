@@ -147,6 +147,44 @@ await t.test('so do unsplit and broadcast tables, with rows that were read first
     t.strictSame(...(await both(sql)), sql);
 });
 
+await t.test("the last row's ID is given although its values can't be worked out twice", async (t) => {
+  const connections = [await db.getConnection(), await unsplit.getConnection()];
+  t.teardown(() => connections.forEach((connection) => connection.release()));
+  const both = (sql) =>
+    Promise.all(
+      connections.map(async (connection) => {
+        const [{ insertId, warningStatus }] = await connection.query(sql);
+        return [insertId, warningStatus, (await connection.query('SHOW WARNINGS'))[0]];
+      }),
+    );
+  for (const sql of [
+    'DROP TABLE IF EXISTS met',
+    'CREATE TABLE met (id INT AUTO_INCREMENT PRIMARY KEY, k INT, u INT, n INT, UNIQUE (k, u))',
+    'INSERT INTO met VALUES (1, 1, 1, 0), (2, 2, 2, 0), (3, 2, 4, 0)',
+    'TRUNCATE numbered',
+    'INSERT INTO numbered VALUES (1, 1, 0), (2, 2, 0)',
+    'CREATE FUNCTION twice (n INT) RETURNS INT DETERMINISTIC NO SQL RETURN n * 2',
+  ])
+    await both(sql);
+  const lastRows = [
+    '(SELECT MAX(k) FROM numbered), 0',
+    '2, twice(0)',
+    'twice(2), 0',
+    'k, 0',
+    'k + (SELECT MAX(k) FROM numbered), 0',
+  ];
+  for (const sql of [
+    ...lastRows.map(
+      (last) => `INSERT INTO met (k, u, n) VALUES (1, 1, 0), (2, ${last}) ON DUPLICATE KEY UPDATE n = n + (u = 1)`,
+    ),
+    'INSERT INTO met (k, u) VALUES (1, 1), (2, 2), (2, k * 2) ON DUPLICATE KEY UPDATE n = n + (u = 2) -- a comment',
+    'INSERT INTO met (k, u) VALUES (1, 1), (2, k) ON DUPLICATE KEY UPDATE n = n',
+    'INSERT INTO met (k, u) VALUES (1, 1), (2, k) ON DUPLICATE KEY UPDATE k = k + 0, n = n + (u = 1) # another',
+    'INSERT INTO numbered (n, k) VALUES (0, 1), (1, n + 1) ON DUPLICATE KEY UPDATE n = n + (k = 1)',
+  ])
+    t.strictSame(...(await both(sql)), sql);
+});
+
 await t.test("an upsert of copies gives the new row's ID, whatever a duplicate before it has set", async (t) => {
   await db.query('TRUNCATE numbered');
   await db.query('INSERT INTO numbered (k, n) VALUES (1, 0), (2, 1)');

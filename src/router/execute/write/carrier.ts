@@ -250,7 +250,10 @@ export class Carrier {
       const instant = column.dataType === 'timestamp' && storingLiteral(column, flavor, instants);
       const isUnrounded = unroundedTest(column);
       return ({ values: { [at]: bytes = null } }: Image): { sql: string; from?: string } => {
-        const exact = bytes && isUnrounded?.(bytes) && (selectingUnrounded(column, bytes, at, flavor) ?? checkMayRound(table, column));
+        const exact =
+          bytes &&
+          isUnrounded?.(bytes) &&
+          (selectingUnrounded(column, bytes, at, flavor) ?? checkMayRound(table, column));
         return exact || { sql: instant ? instant(bytes) : literalOf(codec, bytes, flavor) };
       };
     });

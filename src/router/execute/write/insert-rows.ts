@@ -10,8 +10,9 @@ import { checkSpellings, spellingsMayClash } from './check-spellings.js';
 import { ClaimedIds } from './claimed-ids.js';
 import { completeRows, selectedBatch } from './complete-rows.js';
 import { type InsertWrite, insertWrites } from './insert-writes.js';
+import { endingOf, findMetId } from './met-id.js';
 import { mayMove, moveUpserted } from './move-upserted.js';
-import { idMetBy, rowsStored, rowsWithNewIds } from './new-ids.js';
+import { rowsStored, rowsWithNewIds } from './new-ids.js';
 import type { Batch, NewRow } from './new-row.js';
 import { numberOnFirstCopy, toBeNumbered } from './number-on-first-copy.js';
 import { runTrial } from './run-trial.js';
@@ -101,7 +102,7 @@ async function insertBatch(
     batch = await completeRows(step, execution, ids, given);
     const row = batch.rows.at(-1);
     if (row) {
-      if (target.upsert && !given && batch.rows.length > 1) batch.ending = { row };
+      if (target.upsert && !given && batch.rows.length > 1) batch.ending = endingOf(target, batch, row);
       const isPlain = !ids.needChecks && step.newKeys.length + step.newIds.length === 0;
       const answer = await (isPlain
         ? send(step, batch, execution, options)
@@ -151,18 +152,10 @@ function send(step: InsertStep, batch: Batch, execution: Execution, options: Row
   const { table, id, key, auto } = target;
   const { shards } = execution;
   const { rows } = batch;
-  // A server that has changed nothing reports no ID.
-  const noteMetId = async (answer: Answer | undefined, sent: readonly NewRow[]): Promise<void> => {
-    const { ending } = batch;
-    if (!ending || ending.row !== sent.at(-1) || target.returning) return;
-    ending.metId = (answer?.[0] as WriteHeader).insertId
-      ? undefined
-      : await idMetBy(target, batch, ending.row, execution);
-  };
   if (auto && table.kind === 'broadcast' && rows.some(({ cells }) => cells?.[auto.at] === toBeNumbered)) {
     return asOneStatement(shards, clockSource, async () => {
       const { answers, numbered } = await numberOnFirstCopy(step, auto, batch, shards, options);
-      await noteMetId(answers.at(-1), rows);
+      await findMetId(target, batch, rows, answers.at(-1), execution);
       return insertResult(step, execution, answers, { rows: numbered, stored: numbered });
     });
   }
@@ -197,7 +190,7 @@ function send(step: InsertStep, batch: Batch, execution: Execution, options: Row
         writes.findIndex(({ rows }) => rows.at(-1) === some.at(-1));
       if (last === false) return sending;
       return sending.then(async (answers) => {
-        await noteMetId(answers[last], some);
+        await findMetId(target, batch, some, answers[last], execution);
         // The answer for the last row must come last, since it has the ID of the row that was met.
         return [...answers.toSpliced(last, 1), ...answers.slice(last, last + 1)];
       });
@@ -209,7 +202,7 @@ function send(step: InsertStep, batch: Batch, execution: Execution, options: Row
     const stored = id && drops ? await rowsStored(shards, target, fresh) : fresh;
     return insertResult(step, execution, answers, { rows, stored });
   };
-  return (id && drops) || clashes ? shards.atomically(insert) : insert();
+  return (id && drops) || clashes || batch.ending?.note ? shards.atomically(insert) : insert();
 }
 
 /** What one table would have answered, from each shard's answer. `stored` are the rows known to be there. */

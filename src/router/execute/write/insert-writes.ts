@@ -79,7 +79,9 @@ function insertSql(
   // VALUES of one row is judged more harshly: NULL for a NOT NULL column is an error there in any mode.
   const isSelect = source.kind === 'selected' && rows.length === 1;
   const before = fill(target.head, filling) + (isSelect ? 'SELECT ' : 'VALUES (');
-  const after = (isSelect ? ` FROM ${rows[0]?.from || 'DUAL'}` : ')') + target.aliasSql + fill(tail, filling);
+  const { ending } = batch;
+  const note = ending?.note && rows.at(-1)?.written === ending.row.written ? fill(ending.note, filling) : '';
+  const after = (isSelect ? ` FROM ${rows[0]?.from || 'DUAL'}` : ')') + target.aliasSql + fill(tail, filling) + note;
   // The ends go in before the rows are joined. Added afterwards, they would have the whole list copied again.
   return rows
     .map((row, at) => (at === 0 ? before : '') + rowSql(row) + (at === rows.length - 1 ? after : ''))

@@ -1,8 +1,8 @@
 import { invariant } from '../../../errors.js';
-import { noteSql, takeNoteSql, warningsOfNote } from '../../../mysql/carrying.js';
+import { noteSql, warningsOfNote } from '../../../mysql/carrying.js';
 import { isMysqlError } from '../../../mysql/errors.js';
 import { quoteName } from '../../../mysql/quote.js';
-import { type Answer, asText } from '../../backend/link.js';
+import type { Answer } from '../../backend/link.js';
 import { idColumnOf, idOf } from '../../catalog/id-column.js';
 import { type DefinedTable, drawsIds, nodeAt } from '../../catalog/table.js';
 import { slotText, withSlots } from '../../plan/slots.js';
@@ -18,6 +18,7 @@ import { duplicateId, rivalsOf } from './id-rivals.js';
 import type { NewRow } from './new-row.js';
 import { keysBelongIn } from './place-rows.js';
 import { shardsOfStored, storedKeySql } from './stored-keys.js';
+import { takeNote } from './take-note.js';
 import { keyName } from './work-out-keys.js';
 
 /** Whether ON DUPLICATE KEY UPDATE may give a row another shard than the new row's, or another ID. */
@@ -56,9 +57,7 @@ export function moveUpserted(
     const answers: Answer[] = [];
     for (const row of rows) {
       const { source } = nodeAt(table, row.shard);
-      const takeNote = async (): Promise<string | null | undefined> =>
-        (await shards.read<(string | null)[][][]>({ source, nodes: [], sql: takeNoteSql }, asText))[0][0]?.[0]?.[0];
-      await takeNote();
+      await takeNote(shards, source, 'moved');
       const answer = await send(noting, [row]).catch((error) =>
         // The parent may be on the shard that the row would go to.
         hasSplitParent && isMysqlError(error, 'ER_NO_REFERENCED_ROW_2')
@@ -66,7 +65,7 @@ export function moveUpserted(
           : Promise.reject(error),
       );
       answers.push(addWarnings(answer, -warningsOfNote(shards.sources.first.flavor)));
-      const note = await takeNote();
+      const note = await takeNote(shards, source, 'moved');
       if (!note) continue;
       const [hex = '', ...idParts] = note.split(',');
       if (hex === 'NULL') refuse(`NULL as ${keyName(table)}`);
@@ -92,5 +91,5 @@ function noteAssignment(table: DefinedTable): string {
   const id = drawsIds(table) && table.id ? qualifier + quoteName(table.id.column) : "''";
   const key = table.key ? `IFNULL(HEX(${storedKeySql(table, qualifier)}), 'NULL')` : "''";
   const column = table.key ? qualifier + quoteName(table.key.column.name) : id;
-  return `${column} = IF(LENGTH(${noteSql(`CONCAT_WS(',', ${key}, ${id})`)}), ${column}, ${column})`;
+  return `${column} = IF(LENGTH(${noteSql('moved', `CONCAT_WS(',', ${key}, ${id})`)}), ${column}, ${column})`;
 }

@@ -3,16 +3,12 @@ import { quoteName } from '../../../mysql/quote.js';
 import { zip } from '../../../zip.js';
 import { asText } from '../../backend/link.js';
 import { idOf } from '../../catalog/id-column.js';
-import { partsOf } from '../../catalog/key-definition.js';
 import { type Node, nodeAt } from '../../catalog/table.js';
 import type { InsertTarget, Placed } from '../../plan/write/insert-target.js';
 import { selectionsOf, stored } from '../../plan/write/selection.js';
 import { refuse } from '../../refuse.js';
-import { unknownCalls } from '../../sql/portable.js';
 import { findAll } from '../../sql/walk.js';
 import type { Execution } from '../execution.js';
-import { holding, isWhole } from '../keys/entry.js';
-import { foresee } from '../keys/foresee.js';
 import type { Shards } from '../shards.js';
 import { hasOneOf } from './find-ids.js';
 import { asksForNumber, type Batch, byShard, type NewRow, setCell, sqlAt, valueAt } from './new-row.js';
@@ -98,32 +94,13 @@ async function idsThere(shards: Shards, { table, id }: InsertTarget, rows: reado
   return found;
 }
 
-/** The ID of the stored row that a row of an upsert has just met: the holder of the first unique key in which they agree. */
-export async function idMetBy(
-  target: InsertTarget,
-  batch: Batch,
-  row: NewRow,
-  execution: Execution,
-): Promise<string | undefined> {
-  const { table, auto, id = auto } = target;
-  // A stored function must not run again, and other columns can't be read before the row is stored.
-  if (!id?.column.autoIncrement || unknownCalls(row.written).length + findAll(row.written, 'column').length > 0)
-    return undefined;
-  const keys = table.schema.indexes.flatMap((index) => {
-    const parts = index.unique && partsOf(table.schema, index);
-    return parts ? [parts] : [];
-  });
-  const copy = { ...row, cells: row.cells?.slice() };
-  const fieldOf = await foresee({ ...target, ignore: true }, { ...batch, rows: [copy] }, keys.flat(), execution);
-  const conditions = keys.flatMap((parts) => {
-    const value = parts.map((part) => fieldOf(copy, part));
-    return isWhole(value) ? holding(parts, [value]) : [];
-  });
-  return conditions[0] && (await idsWhere(execution.shards, nodeAt(table, row.shard), id, conditions))[0];
-}
-
 /** Those of the rows that meet the first condition come first. */
-async function idsWhere(shards: Shards, node: Node, id: Placed, conditions: readonly string[]): Promise<string[]> {
+export async function idsWhere(
+  shards: Shards,
+  node: Node,
+  id: Placed,
+  conditions: readonly string[],
+): Promise<string[]> {
   const select = `SELECT ${quoteName(id.column.name)} FROM ${quoteName(node.table)} WHERE `;
   const sql = conditions.map((condition) => select + condition).join(' UNION ALL ');
   // The caller's snapshot may be old, and must not begin here.

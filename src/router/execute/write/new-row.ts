@@ -1,6 +1,7 @@
 import { groupBy } from '../../../group-by.js';
 import type { Value } from '../../../mysql/quote.js';
 import { isBlank, type Placed } from '../../plan/write/insert-target.js';
+import type { Template } from '../../plan/write/template.js';
 import type { Expr } from '../../sql/ast.js';
 import type { Bound } from '../../sql/bound.js';
 import { constantOf } from '../../sql/constant-of.js';
@@ -32,8 +33,17 @@ export interface Batch extends Conversion {
   tailValues?: readonly string[] | undefined;
   /** Set when the statement inserts more batches after it. */
   isFollowed?: boolean;
-  /** For an upsert of several VALUES: its last row, and the ID of the stored one that this has left as it was. */
-  ending?: { readonly row: NewRow; metId?: string | undefined } | undefined;
+  ending?: Ending | undefined;
+}
+
+/** The last row of an upsert of several VALUES. */
+export interface Ending {
+  readonly row: NewRow;
+  readonly id: Placed;
+  /** A last assignment for its statement, where only that can tell which row it meets. */
+  readonly note: Template | undefined;
+  /** The ID of the stored row that it has left as it was. */
+  metId?: string | undefined;
 }
 
 export function newRow(written: readonly Expr[], cells?: Cell[]): NewRow {

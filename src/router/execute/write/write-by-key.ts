@@ -118,7 +118,9 @@ function groupRows(
     const values = row.cells
       .slice(0, valueCount)
       .map(({ sql, unrounded }) =>
-        unrounded?.dataType === 'float' ? refuse(`copying a FLOAT with more decimals than its column of ${table.name} has; ROUND it`) : sql,
+        unrounded?.dataType === 'float'
+          ? refuse(`copying a FLOAT with more decimals than its column of ${table.name} has; ROUND it`)
+          : sql,
       );
     const name = [shard, ...(order === 'none' ? values : [])].join();
     let group = open.get(name);
