@@ -1,6 +1,6 @@
 import { sameName } from '../../mysql/quote.js';
 import { remembered } from '../../remembered.js';
-import type { Derived, Dml, Expr, From, QueryBody, Select } from '../sql/ast.js';
+import type { Derived, Dml, Expr, From, Query, QueryBody, Select } from '../sql/ast.js';
 import { contains, isAggregate, isPortable } from '../sql/portable.js';
 import { findAll, hasStar, unwrap } from '../sql/walk.js';
 import { type Analysis, isSameColumn, type Resolved } from './analysis.js';
@@ -49,19 +49,26 @@ export function outerCondition(
 const derivedOf = remembered((root: Dml) => {
   const found = new Map<Select, { derived: Derived; sides: Select[]; orders: object[] }>();
   for (const derived of findAll(root, 'derived')) {
-    const [sides, orders]: [Select[], object[]] = [[], []];
-    let isPlain = true;
-    const left: QueryBody[] = [derived.query];
-    for (let body; (body = left.pop());) {
-      if (body.kind === 'select') sides.push(body);
-      else if (body.kind === 'set-operation') left.push(body.right, body.left);
-      else if (body.kind === 'values' || body.limit) isPlain = false;
-      else {
-        left.push(body.body);
-        if (body.orderBy.length > 0) orders.push(body.orderBy);
-      }
-    }
+    const { sides, orders, isPlain } = sidesOf(derived.query);
     for (const side of isPlain ? sides : []) found.set(side, { derived, sides, orders });
   }
   return found;
 });
+
+/** The SELECTs whose rows make up a query's, from left to right. It is plain if no part has a LIMIT, or rows of VALUES. */
+export function sidesOf(query: Query): { sides: Select[]; orders: object[]; isPlain: boolean } {
+  const [sides, orders]: [Select[], object[]] = [[], []];
+  let isPlain = true;
+  const left: QueryBody[] = [query];
+  for (let body; (body = left.pop());) {
+    if (body.kind === 'select') sides.push(body);
+    else if (body.kind === 'set-operation') left.push(body.right, body.left);
+    else if (body.kind === 'values') isPlain = false;
+    else {
+      isPlain &&= !body.limit;
+      left.push(body.body);
+      if (body.orderBy.length > 0) orders.push(body.orderBy);
+    }
+  }
+  return { sides, orders, isPlain };
+}

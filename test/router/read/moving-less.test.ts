@@ -126,6 +126,30 @@ await t.test('a condition around a union chooses the shards of each side', async
   }
 });
 
+await t.test('a condition around a set operation compares as its column does', async (t) => {
+  const rig = await openShop(t, [servers[0]]);
+  const notes = 'SELECT note FROM orders';
+  for (const sql of [
+    `SELECT COUNT(*) FROM (${notes} UNION ALL SELECT title COLLATE utf8mb4_bin FROM shops) n WHERE note = 'Gift'`,
+    `WITH n AS (${notes} EXCEPT ALL SELECT title COLLATE utf8mb4_bin FROM shops) SELECT COUNT(*) FROM n WHERE note = 'Gift'`,
+    `SELECT * FROM (SELECT shop_id, 0 FROM shops EXCEPT SELECT shop_id, COUNT(*) FROM orders GROUP BY shop_id WITH ROLLUP) s WHERE shop_id = 4`,
+  ])
+    for (const via of ['query', 'execute']) await agrees(t, rig, sql, via);
+});
+
+await t.test('the first rows of a join are found although a key in acceptUnique repeats', async (t) => {
+  const connection = await shop.db.getConnection();
+  t.teardown(() => connection.release());
+  await connection.query('BEGIN');
+  const rows = [1, 2, 3, 4].map((user) => [0, user, user, 'new', 1, '2020-01-01']);
+  await connection.query('INSERT INTO orders (id, user_id, shop_id, status, total, placed) VALUES ?', [rows]);
+  for (const way of ['ASC', 'DESC']) {
+    const sql = `SELECT o.id, s.title FROM orders o LEFT JOIN shops s USING (shop_id) ORDER BY o.id, s.title ${way} LIMIT 1`;
+    t.strictSame((await connection.query(sql))[0], [{ id: 0, title: way === 'ASC' ? 'shop 1' : 'shop 4' }]);
+  }
+  await connection.query('ROLLBACK');
+});
+
 await t.test('a source gives only the first rows of all its shards', async (t) => {
   // Four shards have 50 rows each for it, and the guard allows 120.
   for (const sql of [

@@ -1,13 +1,13 @@
 import type { Query } from '../../../sql/ast.js';
 import { isPortable } from '../../../sql/portable.js';
-import { isSameColumn, type Ref } from '../../analysis.js';
+import type { Ref } from '../../analysis.js';
 import { lockingOf } from '../../lock.js';
 import type { Prepared } from '../../prepared.js';
 import { thresholds } from '../thresholds.js';
 import { Block, type Term } from './block.js';
 import { chooseRelations, type Choosing, inPlace } from './choose-relations.js';
 import { shardsToRead } from './colocation.js';
-import { isOptional, schemaOf } from './from-clause.js';
+import { isOptional } from './from-clause.js';
 import type { Pushable } from './pushable-blocks.js';
 import { boundsOf, itemTerms, separatesGroups, uniqueKeyOf } from './reduction.js';
 import { type Care, columnSql, losesDates, type Relation } from './relation.js';
@@ -49,11 +49,7 @@ export function leaderOf({ analysis, statement: { root } }: Prepared<Query>): Le
     own.push({ column, descending });
   }
   // Other terms may follow only where they order the rows that one row of the table makes.
-  const { primaryKey } = schemaOf(ref);
-  const sorted = own.map(({ column }) => column);
-  const isTotal =
-    primaryKey[0] && primaryKey.every((column) => sorted.some((each) => isSameColumn(each, { ref, column })));
-  if (own.length < terms.length && !isTotal) return undefined;
+  if (own.length < terms.length && !hasKeyOf(ref, own)) return undefined;
   const order = own.map(({ column, descending }) => columnSql(column) + (descending ? ' DESC' : '')).join(', ');
   return { block, ref, order };
 }
@@ -61,9 +57,17 @@ export function leaderOf({ analysis, statement: { root } }: Prepared<Query>): Le
 /** Whether no row of the result is made from two rows of the table, as by a GROUP BY or DISTINCT without its key. */
 function keepsRowsApart(block: Block, ref: Ref): boolean {
   const { groupBy, rollup, distinct } = block.select;
+  return (
+    !rollup &&
+    (!block.grouped || hasKeyOf(ref, block.sortTerms(groupBy))) &&
+    (!distinct || hasKeyOf(ref, itemTerms(block)))
+  );
+}
+
+/** Whether the terms tell any two rows of the table apart. */
+function hasKeyOf(ref: Ref, terms: readonly Term[] = []): boolean {
   const key = uniqueKeyOf(ref);
-  const hasKey = (terms: readonly Term[] = []): boolean => key.length > 0 && separatesGroups(terms, key);
-  return !rollup && (!block.grouped || hasKey(block.sortTerms(groupBy))) && (!distinct || hasKey(itemTerms(block)));
+  return key.length > 0 && separatesGroups(terms, key);
 }
 
 /** Undefined if the statement runs on the shards as it is, or many of the leader's rows would be needed. */

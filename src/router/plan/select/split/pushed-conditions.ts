@@ -1,0 +1,37 @@
+import type { Query } from '../../../sql/ast.js';
+import { findAll, unwrap } from '../../../sql/walk.js';
+import type { Analysis } from '../../analysis.js';
+import { sidesOf } from '../../outer-condition.js';
+import { Block } from './block.js';
+
+/**
+ * MySQL pushes a condition into the sides of a derived table's set operation, and from there into the union that stands
+ * for a split table. On that second step it forgets the collation that the sides were given. Beside a ROLLUP it may fail.
+ * This gives the hint that stops it, for a statement where either could happen.
+ */
+export function pushdownHints(analysis: Analysis): string[] {
+  const tables = [...findAll(analysis.root, 'derived'), ...analysis.ctes.values()];
+  const misleads = tables.some(({ query }) => misleadsPushdown(analysis, query));
+  return misleads ? ["SET_VAR(optimizer_switch = 'derived_condition_pushdown=off')"] : [];
+}
+
+function misleadsPushdown(analysis: Analysis, query: Query): boolean {
+  const { sides } = sidesOf(query);
+  if (sides.length < 2) return false;
+  if (sides.some(({ rollup }) => rollup)) return true;
+  // For each place, the collations that the sides have there. Undefined stands for any other type, or an unknown one.
+  const places: { hasText: boolean; collations: Set<string | undefined> }[] = [];
+  for (const side of sides) {
+    const outputs =
+      Block.of(analysis, side, undefined)?.outputs ?? side.items.map((item) => ({ item, starred: undefined }));
+    for (const [at, { item, starred }] of outputs.entries()) {
+      const expr = unwrap(item.expr);
+      if (expr.kind === 'literal' && (expr.value === null || typeof expr.value === 'string')) continue;
+      const used = starred ? [starred] : findAll(expr, 'column').map((column) => analysis.resolve(column));
+      const place = (places[at] ??= { hasText: false, collations: new Set() });
+      place.hasText ||= used.some((each) => each?.column.collation);
+      place.collations.add((starred ?? analysis.resolve(expr))?.column.collation ?? undefined);
+    }
+  }
+  return places.some(({ hasText, collations }) => hasText && (collations.size > 1 || collations.has(undefined)));
+}
