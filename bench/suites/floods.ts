@@ -134,6 +134,9 @@ const euro = '\xe2\x82\xac';
 /** Rows for one shard, with 30 MiB of `byte` among them. */
 const insertFiles = (rows, byte) =>
   `INSERT INTO files VALUES ${times(rows, () => `(1,'${euro}','${byte.repeat((30 * MIB) / rows)}')`)}`;
+/** Their strings are too short to stay in the packet. */
+const insertShortStrings = (length) =>
+  `INSERT INTO files VALUES ${times(135_000, () => `(1,'${euro}${'x'.repeat(length)}','${'x'.repeat(length)}')`)}`;
 
 const floods = {
   'bodies with no token or route': () => send(600, [head('POST /nowhere', json(MIB)), spaces]),
@@ -193,11 +196,8 @@ const floods = {
   'MySQL inserts of raw bytes, in one row': () => askMysql(2, insertFiles(1, '\xff')),
   'MySQL inserts of raw bytes, in many rows': () => askMysql(2, insertFiles(120_000, '\xff')),
   'MySQL inserts of text, in many rows': () => askMysql(2, insertFiles(120_000, 'x')),
-  'MySQL inserts of short strings': () =>
-    askMysql(
-      2,
-      `INSERT INTO files VALUES ${times(135_000, () => `(1,'${euro}${'x'.repeat(110)}','${'x'.repeat(115)}')`)}`,
-    ),
+  'MySQL inserts of short strings': () => askMysql(2, insertShortStrings(110)),
+  'MySQL inserts of short strings that just fit': () => askMysql(2, insertShortStrings(56)),
   'MySQL long lists for every shard': () =>
     askMysql(2, `SELECT k FROM narrow WHERE c0 IN (${times(540_000, (at) => 1e6 + at)})`),
   'MySQL long strings for every shard': () =>

@@ -130,6 +130,15 @@ t.test('long statements whose packets have come all run, one at a time', async (
   }
 });
 
+t.test('text that takes two bytes a character leaves room for fewer tokens', async (t) => {
+  const budget = new Budget();
+  const memory = new ClientMemory(budget, new Socket(), () => {});
+  const sql = `${'1,'.repeat(540_000)}'${'x'.repeat(18e6)}`;
+  t.throws(() => memory.admit(`${sql}€'`, true), { code: 'SEGMINT_TOO_LARGE' });
+  await t.resolves(memory.admit(`${sql}é'`, true));
+  budget.stop();
+});
+
 t.test('of those who wait for what each other hold, only the latest is refused', async (t) => {
   const budget = new Budget({ stallMs: 120, waitMs: 2000 });
   const claims = [1, 2].map(() => budget.claim(new Socket()));

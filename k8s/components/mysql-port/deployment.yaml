@@ -25,10 +25,6 @@ spec:
           ports:
             - name: mysql
               containerPort: 3307
-          resources:
-            limits:
-              # A statement of the greatest length that is mostly binary strings can take a node past 512Mi.
-              memory: 640Mi
           volumeMounts:
             - name: shards
               mountPath: /etc/segmint/shards

@@ -16,6 +16,9 @@ const SHORT_SQL = 2 ** 9;
 const LONG_SQL = 2 ** 22;
 /** A dump's statements are of up to a mebibyte, and each byte can be a token. */
 const MAX_TOKENS = 1_100_000;
+/** There is room for so much text beside those tokens. More, with its copy for a source, takes the place of some. */
+const FREE_TEXT_BYTES = 2 ** 25;
+const TEXT_BYTES_PER_TOKEN = 64;
 /**
  * The most that a statement is counted as, beside its packet. That lets only one such run at a time, and always leaves it
  * room among the packets of those that wait.
@@ -30,6 +33,12 @@ export class NoRoomToGather extends TooMuchToHold {
     super("what fits in the node's memory", 'maxGatheredBytes');
     this.message = "Not supported: gathering more from the shards than fits in the node's memory; narrow the statement";
   }
+}
+
+/** One character outside Latin-1 makes V8 keep all of a text at two bytes a character. */
+function mostTokensIn(sql: string): number {
+  const bytes = sql.length * (2 * sql.length > FREE_TEXT_BYTES && /[^\0-\xff]/.test(sql) ? 2 : 1);
+  return Math.max(0, MAX_TOKENS - Math.ceil(Math.max(0, bytes - FREE_TEXT_BYTES) / TEXT_BYTES_PER_TOKEN));
 }
 
 /** What one client of the MySQL port holds of the node's budget. Most commands are too small to need any. */
@@ -81,8 +90,9 @@ export class ClientMemory {
     if (this.#work > 0) this.#endWork();
     if (sql.length < SHORT_SQL) return undefined;
     const tokens = countTokens(sql, isUsualDialect);
-    if (tokens > MAX_TOKENS) {
-      const message = `The statement has over ${MAX_TOKENS} words, values and signs. Send less at a time`;
+    const mostTokens = mostTokensIn(sql);
+    if (tokens > mostTokens) {
+      const message = `A statement of this length may have ${mostTokens} words, values and signs. Send less at a time`;
       throw new SegmintError('SEGMINT_TOO_LARGE', message);
     }
     const bytes = tokens * TOKEN_BYTES;
