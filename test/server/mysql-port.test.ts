@@ -8,7 +8,7 @@ import { capabilities, statuses } from '../../src/mysql/protocol/constants.ts';
 import { PacketReader } from '../../src/mysql/protocol/packet-reader.ts';
 import { PacketWriter } from '../../src/mysql/protocol/packet-writer.ts';
 import { cellsOf } from '../../src/mysql/protocol/rows.ts';
-import { HeldStrings } from '../../src/router/sql/held-strings.ts';
+import { HeldStrings } from '../../src/mysql/held-strings.ts';
 import { runGenerated } from '../conformance/generated.ts';
 import { collect } from '../conformance/judge.ts';
 import { seeded } from '../conformance/random.ts';

@@ -7,7 +7,7 @@ import { isMysqlError } from '../../mysql/errors.js';
 import type { Column } from '../../mysql/protocol/column.js';
 import type { Ok } from '../../mysql/protocol/replies.js';
 import type { Value } from '../../mysql/quote.js';
-import { hasStandIn, withHeldStrings } from '../sql/held-strings.js';
+import { hasStandIn, withHeldStrings } from '../../mysql/held-strings.js';
 import { bulkTurn } from './bulk-turn.js';
 import type { Pooled } from './pool.js';
 import type { Borrower } from './session-settings.js';

@@ -1,7 +1,7 @@
 import { refuse } from '../refuse.js';
 import type { Column, Expr, Limit, Literal, Name, Ordering, Param, Variable } from './ast.js';
 import { type Cursor, words } from './cursor.js';
-import { hasStandIn } from './held-strings.js';
+import { hasStandIn } from '../../mysql/held-strings.js';
 
 // The small parts that expressions, tables and queries all have.
 

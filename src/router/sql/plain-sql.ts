@@ -3,7 +3,7 @@ import { quoteName } from '../../mysql/quote.js';
 import { type Dialect, likeHasNoEscape } from '../../mysql/sql-mode.js';
 import { refuse } from '../refuse.js';
 import type { Operation, Span } from './ast.js';
-import { type Landmark, landmarks, masked } from './landmarks.js';
+import { type Landmark, landmarks, masked } from '../../mysql/landmarks.js';
 import { parse, type Statement } from './parse.js';
 import { type Edit, inserting, replacing, spliceText } from './splice.js';
 import { tokenize } from './tokenize.js';

@@ -1,6 +1,6 @@
 import type { Flavor } from '../../mysql/flavor.js';
 import type { Dialect } from '../../mysql/sql-mode.js';
-import { type Landmark, landmarks, masked } from './landmarks.js';
+import { type Landmark, landmarks, masked } from '../../mysql/landmarks.js';
 import { statementEnd } from './stored-code.js';
 import { tokenize } from './tokenize.js';
 

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { SegmintError } from '../../errors.js';
 import { Bound } from './bound.js';
-import { hasStandIn } from './held-strings.js';
+import { hasStandIn } from '../../mysql/held-strings.js';
 import { movableLiterals, scanLiterals, valueOfLiteral, withLiteralsReplaced } from './literals.js';
 import { parse, type Statement } from './parse.js';
 

@@ -2,7 +2,7 @@ import { isAscii, isUtf8 } from 'node:buffer';
 import type { CharacterSet } from '../../mysql/character-set.js';
 import { mysqlError } from '../../mysql/errors.js';
 import { allocate } from '../../mysql/protocol/allocate.js';
-import type { HeldStrings } from '../sql/held-strings.js';
+import type { HeldStrings } from '../../mysql/held-strings.js';
 import { Place } from './place.js';
 import { type Piece, type Spelling, SqlPieces } from './sql-pieces.js';
 

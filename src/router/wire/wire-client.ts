@@ -6,7 +6,7 @@ import { PayloadReader } from '../../mysql/protocol/payload-reader.js';
 import { writeEof } from '../../mysql/protocol/replies.js';
 import { quoteName } from '../../mysql/quote.js';
 import type { Session } from '../session/session.js';
-import { HeldStrings } from '../sql/held-strings.js';
+import { HeldStrings } from '../../mysql/held-strings.js';
 import type { Channel } from './channel.js';
 import { decodeSql } from './decode-sql.js';
 import { ResultEncoder } from './encode-results.js';

@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
-import type { SqlText } from '../../mysql/client/outbox.js';
-import type { Flavor } from '../../mysql/flavor.js';
+import type { SqlText } from './client/outbox.js';
+import type { Flavor } from './flavor.js';
 import { landmarks } from './landmarks.js';
 
 // Planning copies a statement's text several times, and once more for each shard, at two bytes a character if any is

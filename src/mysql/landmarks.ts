@@ -1,11 +1,12 @@
-import { mysqlError } from '../../mysql/errors.js';
-import { executedFrom } from '../../mysql/executable-comments.js';
-import type { Flavor } from '../../mysql/flavor.js';
-import type { Dialect } from '../../mysql/sql-mode.js';
-import type { Span } from './ast.js';
+import { mysqlError } from './errors.js';
+import { executedFrom } from './executable-comments.js';
+import type { Flavor } from './flavor.js';
+import type { Dialect } from './sql-mode.js';
 
 /** A `marker` opens or closes a comment that the server runs, and `skipped` is a whole one that it does not. */
-export interface Landmark extends Span {
+export interface Landmark {
+  readonly start: number;
+  readonly end: number;
   readonly kind: 'string' | 'name' | 'marker' | 'skipped' | ';' | '||';
 }
 
