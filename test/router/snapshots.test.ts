@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { createRouter } from '../../src/router/index.ts';
 import { foldTallies } from '../../src/router/transaction/fold-tallies.ts';
+import { Respite } from '../../src/router/transaction/respite.ts';
 import { isMariaDb, startMysql } from '../support/mysql.ts';
 import { eventually, launchScript, scratchFolder } from '../support/processes.ts';
 import { afterStep, transfer } from '../support/router-steps.ts';
@@ -229,6 +230,25 @@ await t.test('quick reads share snapshots, but each sees its own commit and keep
       (await servers[0].query('SHOW PROCESSLIST')).every(({ Info }) => !Info?.includes('SLEEP')),
     ),
   );
+});
+
+await t.test('commits are held for quick readers only while those keep coming, and not for ever', async (t) => {
+  const respite = new Respite();
+  const offer = (...times) => [respite.offer(...times), respite.isOn];
+  t.equal(offer(0, 1)[1], false, 'for a first reader');
+  t.equal(offer(performance.now() + 100, 1)[1], false, 'for a late one');
+  t.equal(offer(0, 0)[1], false, 'where no commit is in the way');
+  const [holding] = offer(0, 1);
+  let underWay = 0;
+  const look = () => new Promise(setImmediate).then(() => underWay--);
+  const reading = async () => {
+    do await (underWay++, respite.use(look));
+    while (respite.isOn);
+  };
+  const readers = [reading(), reading()];
+  await holding;
+  t.equal(underWay, 0, 'they go on once the last snapshot is open');
+  await Promise.all(readers);
 });
 
 await t.test('a read waits for the half that a dead router has left prepared', async (t) => {

@@ -28,6 +28,8 @@ export interface ReaderOptions {
   readonly isolation?: Isolation;
   /** Called before each try at opening the snapshot on several sources. */
   readonly onOpening?: () => void;
+  /** Whether its reads are known to take a moment at most. */
+  readonly isQuick?: boolean;
 }
 
 /** Runs `read` in one snapshot, and again if it misses. With `ahead`, its first run does not wait for the snapshot's check. */
@@ -69,12 +71,18 @@ export class Reader {
   readonly #lane: 'reader' | 'held';
   readonly #settings: Record<string, number> | undefined;
   readonly #isolation: Isolation;
+  readonly #isQuick: boolean;
   readonly #snapshot: Snapshot | undefined;
   readonly #joined = new Map<string, Promise<Branch>>();
   readonly #wanted = new Set<string>();
   readonly #branches: Branch[] = [];
 
-  constructor(context: Context, lane: 'reader' | 'held', { settings, isolation, onOpening }: ReaderOptions = {}) {
+  constructor(
+    context: Context,
+    lane: 'reader' | 'held',
+    { settings, isolation, onOpening, isQuick = false }: ReaderOptions = {},
+  ) {
+    this.#isQuick = isQuick;
     this.#context = context;
     this.#lane = lane;
     this.#settings = settings;
@@ -150,7 +158,7 @@ export class Reader {
     await (names.length > 1 ? snapshots.inTurnFor([this.#lane, ...names], borrow) : borrow());
     if (names.length > 1 && ahead) {
       this.isTentative = true;
-      await this.#snapshot?.openAhead(this.#branches);
+      await this.#snapshot?.openAhead(this.#branches, this.#isQuick);
       return void this.#isWhole().then(
         (whole) => (this.isTentative = !whole),
         () => {},

@@ -78,7 +78,7 @@ export class SharedReads {
     await nextTurn();
     const borrower = new Borrower(settings);
     const context = { sources: this.#sources.lentTo(borrower), snapshots: this.#snapshots };
-    const answers = await withReader(context, names, { ahead: true, onOpening }, (reader) => {
+    const answers = await withReader(context, names, { ahead: true, isQuick: true, onOpening }, (reader) => {
       // On one source, the first query opens it.
       onOpening();
       signal.throwIfAborted();

@@ -34,14 +34,14 @@ export class Snapshot {
   }
 
   /** Tries once, and saves a round trip: queries may follow as soon as this resolves, and `admits` then judges them. */
-  openAhead(branches: readonly Branch[]): Promise<void> {
+  openAhead(branches: readonly Branch[], isQuick: boolean): Promise<void> {
     return new Promise((sent) => {
       const look = (): Promise<Mismatch[]> => {
         sent();
         return this.#look(branches, []);
       };
       // A failure shows again in `admits`.
-      this.#snapshots.lookOnce(look).catch(() => {});
+      this.#snapshots.lookOnce(look, isQuick).catch(() => {});
     });
   }
 

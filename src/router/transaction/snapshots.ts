@@ -8,6 +8,7 @@ import { Habit } from './habit.js';
 import { LostHalves } from './lost-halves.js';
 import { Presence } from './presence.js';
 import type { Recovery } from './recovery.js';
+import { Respite } from './respite.js';
 import { latestTallies, type Mismatch, mismatchesOf } from './tallies.js';
 import { Turns } from './turns.js';
 
@@ -29,6 +30,7 @@ export class Snapshots {
   readonly presence: Presence;
   readonly lostHalves: LostHalves;
   readonly #gate: Gate;
+  readonly #respite = new Respite();
   readonly #recovery: Recovery;
   readonly #habits = new WeakMap<object, Habit>();
   readonly #defaultIsolations = new WeakMap<Link['pooled'], Isolation>();
@@ -82,6 +84,7 @@ export class Snapshots {
 
   /** Repeats `look` until it finds no mismatch, and says whether it did. The first try makes no other router wait. */
   async align(look: Look): Promise<boolean> {
+    if (this.#respite.isOn && (await this.#respite.use(look)).length === 0) return true;
     return (!this.#isContended && (await this.#lookUngated(look))) || this.#persist(look);
   }
 
@@ -90,9 +93,19 @@ export class Snapshots {
     return this.#misses >= 2 && performance.now() - this.#missedAtMs < contentionMs;
   }
 
-  /** Runs `look` exactly once. */
-  async lookOnce(look: Look): Promise<void> {
-    if (!this.#isContended || !(await this.#gate.whileClosed(look))) await this.#lookUngated(look);
+  /** Runs `look` exactly once. If its reads are quick, commits may be held a little longer for those that follow. */
+  async lookOnce(look: Look, isQuick: boolean): Promise<void> {
+    if (this.#respite.isOn) return void (await this.#respite.use(look));
+    const askedAtMs = performance.now();
+    const held = async (isGated: boolean): ReturnType<Look> => {
+      const waitedMs = performance.now() - askedAtMs;
+      const mismatches = await look();
+      // Behind the gate, the commit that was in the way is ending, and the reader will be back.
+      if (isQuick && (isGated || mismatches.length === 0)) await this.#respite.offer(askedAtMs, waitedMs);
+      return mismatches;
+    };
+    if (!this.#isContended || !(await this.#gate.whileClosed(() => held(true))))
+      await this.#lookUngated(() => held(false));
   }
 
   async #lookUngated(look: Look): Promise<boolean> {
