@@ -6,6 +6,7 @@ import { Outbox } from '../../src/mysql/client/outbox.ts';
 import { Column } from '../../src/mysql/protocol/column.ts';
 import { capabilities, statuses } from '../../src/mysql/protocol/constants.ts';
 import { PacketReader } from '../../src/mysql/protocol/packet-reader.ts';
+import { countRows, PacketRun, payloadsOf } from '../../src/mysql/protocol/packet-run.ts';
 import { PacketWriter } from '../../src/mysql/protocol/packet-writer.ts';
 import { cellsOf } from '../../src/mysql/protocol/rows.ts';
 import { HeldStrings } from '../../src/mysql/held-strings.ts';
@@ -290,6 +291,46 @@ await t.test('the packet reader gives the same payloads however they are cut, an
     }
     t.ok(found[0].equals(long) && String(found[1]) === 'next' && reader.heldBytes === 0, `${length} bytes`);
     t.equal(reader.sequence, Math.floor(length / full) + 1);
+  }
+});
+
+await t.test('rows that are read in runs stay the same rows, and are numbered anew', async (t) => {
+  let runs = 0;
+  for (let round = 0; round < fuzzRounds; round++) {
+    const random = seeded(`runs ${round}`);
+    const payloads = random.times(1, 400, () =>
+      Buffer.alloc(random.pick([1, 1, 5, 255, 256, 300, 70_000]), random.pick([0, 1, 1, 0xfb, 0xfd, 0xfe, 0xff])),
+    );
+    const stream = new PacketWriter().packets(payloads).take();
+    const [reader, found] = [new PacketReader(2 ** 24), []];
+    for (let at = 0; at < stream.length;) {
+      reader.push(stream.subarray(at, (at += 1 + random.below(random.pick([9, 900, 200_000])))));
+      for (let row; (row = reader.nextRun() ?? reader.next());) found.push(row);
+    }
+    const inRuns = found.filter((row) => row instanceof PacketRun);
+    runs += inRuns.length;
+    const [again, expected] = [found, payloads].map((rows) => new PacketWriter().packet(payloads[0]).packets(rows));
+    const isSame =
+      again.take().equals(expected.take()) && new PacketWriter().packets(payloadsOf(found)).take().equals(stream);
+    if (!isSame || countRows(found) !== payloads.length) t.fail(`round ${round}`);
+    if (payloadsOf(inRuns).some(([marker]) => marker >= 0xfe))
+      t.fail(`round ${round}: a run hides the end of a result`);
+  }
+  t.ok(runs > fuzzRounds);
+});
+
+await t.test("one shard's rows are counted, converted and cut short as a server's are", async (t) => {
+  const client = await port.connect({ charset: 'latin1' });
+  const keys = Array.from({ length: 125 }, (_, at) => 4 * at);
+  const sql = `SELECT k, 'é' AS e, note FROM notes WHERE k IN (${keys}) ORDER BY k`;
+  for (const connection of [await port.connect(), client]) {
+    for (const method of ['query', 'execute']) {
+      const [rows] = await connection[method](sql);
+      t.same(rows.map(({ k, e }) => k + e).join(), keys.map((k) => `${k}é`).join());
+      t.same((await connection.query('SELECT FOUND_ROWS() AS n'))[0], [{ n: keys.length }]);
+    }
+    const failing = `SELECT k, IF(k < 40, 1, (SELECT k UNION SELECT 1)) FROM notes WHERE k IN (${keys})`;
+    await t.rejects(connection.query(failing), { errno: 1242 });
   }
 });
 

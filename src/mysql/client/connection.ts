@@ -23,6 +23,7 @@ import { Outbox, type SqlText } from './outbox.js';
 const maxPayloadBytes = 2 ** 30;
 /** Less than this waits for its stage of the event loop's turn. More is worth starting on at once. */
 const shortBytes = 2 ** 12;
+const shortAnswerBytes = 2 ** 14;
 /** SQL of so many characters is encoded bit by bit, as the socket takes it. */
 const longSql = 2 ** 22;
 
@@ -57,7 +58,7 @@ export class Connection {
     this.#statements = new LRUCache({ max: maxPreparedStatements, dispose: ({ id }) => this.#close(id) });
     intake.onChunk = (chunk) => {
       this.#reader.push(chunk);
-      if (chunk.length < shortBytes) afterReads(this.#read);
+      if (chunk.length < shortAnswerBytes) afterReads(this.#read);
       else this.#read();
     };
     // The server's last words may still be waiting for their stage.
@@ -66,22 +67,22 @@ export class Connection {
     socket.on('close', () => close(new Error('Connection lost: The server closed the connection.')));
   }
 
-  query(sql: SqlText, takeRow?: RowTaker): Promise<Result[]> {
-    if (this.#preparing) return this.#preparing.then(() => this.query(sql, takeRow));
+  query(sql: SqlText, taker?: RowTaker): Promise<Result[]> {
+    if (this.#preparing) return this.#preparing.then(() => this.query(sql, taker));
     return new Promise((resolve, reject) => {
       this.#writeSql(commands.query, sql);
-      this.#send(new ResultsExchange(resolve, reject, takeRow));
+      this.#send(new ResultsExchange(resolve, reject, taker));
     });
   }
 
   /** Runs a prepared statement, which is kept for the next time unless it is needed only `once`. */
-  execute(sql: SqlText, values: readonly Value[], takeRow?: RowTaker, once = false): Promise<Result[]> {
-    if (this.#preparing) return this.#preparing.then(() => this.execute(sql, values, takeRow, once));
+  execute(sql: SqlText, values: readonly Value[], taker?: RowTaker, once = false): Promise<Result[]> {
+    if (this.#preparing) return this.#preparing.then(() => this.execute(sql, values, taker, once));
     const known = typeof sql === 'string' && this.#statements.get(sql);
-    if (known) return this.#run(known, values, takeRow);
+    if (known) return this.#run(known, values, taker);
     const preparing = this.#prepare(sql).finally(() => (this.#preparing = undefined));
     const running = preparing.then((statement) => {
-      const results = this.#run(statement, values, takeRow);
+      const results = this.#run(statement, values, taker);
       if (once || typeof sql !== 'string') this.#close(statement.id);
       else this.#statements.set(sql, statement);
       this.#flush();
@@ -154,7 +155,7 @@ export class Connection {
     if (!this.lost) this.#outbox.writeCommand(command, typeof sql === 'string' ? [sql] : sql);
   }
 
-  #run({ id }: PreparedStatement, values: readonly Value[], takeRow: RowTaker | undefined): Promise<Result[]> {
+  #run({ id }: PreparedStatement, values: readonly Value[], taker: RowTaker | undefined): Promise<Result[]> {
     return new Promise((resolve, reject) => {
       // Apart, so that a value that can't be written leaves no half of a command behind.
       const parameters = new PayloadWriter();
@@ -162,7 +163,7 @@ export class Connection {
       // No cursor, and one run.
       this.#writer.beginCommand(commands.execute).integer(id, 4).integer(0, 1).integer(1, 4);
       this.#writer.bytes(parameters.take()).end();
-      this.#send(new ResultsExchange(resolve, reject, takeRow));
+      this.#send(new ResultsExchange(resolve, reject, taker));
     });
   }
 
@@ -198,6 +199,7 @@ export class Connection {
         if (!exchange)
           throw payload[0] === markers.error ? readError(payload) : new Error('the server spoke out of turn');
         if (exchange.read(payload, this.#extended)) this.#exchanges.shift();
+        else exchange.readRun?.(this.#reader);
       }
       if (this.#reader.heldBytes > 0 && !this.lost && !this.#socket.isPaused()) this.#awaitTurn();
     } catch (error) {

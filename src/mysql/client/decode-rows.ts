@@ -1,5 +1,6 @@
 import mysql from 'mysql2';
 import type { Column } from '../protocol/column.js';
+import { payloadsOf, type RowPackets } from '../protocol/packet-run.js';
 import {
   type CellReader,
   cellsOf,
@@ -32,12 +33,14 @@ const printedTypes = new Set([
 ]);
 
 export function decodeRows(
-  sent: Buffer[],
+  given: RowPackets[],
   columns: readonly Column[],
   sentBinary: boolean,
   format: RowFormat = 'objects',
 ): unknown[] {
-  if (format === 'binary packets') return sentBinary ? sent : sent.map((row) => toBinaryRow(row, columns));
+  if (format === (sentBinary ? 'binary packets' : 'text packets')) return given;
+  const sent = payloadsOf(given);
+  if (format === 'binary packets') return sent.map((row) => toBinaryRow(row, columns));
   const rows = sentBinary ? sent.map((row) => toTextRow(row, columns)) : sent;
   if (format === 'text packets') return rows;
   if (format === 'bytes') return rows.map((row) => cellsOf(row));

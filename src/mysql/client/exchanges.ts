@@ -1,5 +1,7 @@
 import { Column } from '../protocol/column.js';
 import { markers, statuses } from '../protocol/constants.js';
+import type { PacketReader } from '../protocol/packet-reader.js';
+import type { RowPackets } from '../protocol/packet-run.js';
 import { PayloadReader } from '../protocol/payload-reader.js';
 import { isEof, type Ok, readEof, readError, readOk } from '../protocol/replies.js';
 
@@ -7,18 +9,24 @@ import { isEof, type Ok, readEof, readError, readOk } from '../protocol/replies.
 export interface Exchange {
   /** Says whether that was the answer's last packet. */
   read(payload: Buffer, extended: boolean): boolean;
+  /** Takes as many packets at once as it can, if it has any use for them whole. */
+  readRun?(reader: PacketReader): void;
   fail(error: Error): void;
 }
 
 /** What one statement gave. A write has no columns. */
 export interface Result {
   readonly columns: Column[];
-  rows: Buffer[];
+  rows: RowPackets[];
   end: Ok | undefined;
 }
 
 /** Sees each row as it comes, and keeps it in `result.rows` or not. If it throws, the statement fails with that once it has ended. */
-export type RowTaker = (row: Buffer, result: Result) => void;
+export interface RowTaker {
+  /** Whether it may be given several rows as one run. */
+  readonly takesRuns: boolean;
+  take(row: RowPackets, result: Result): void;
+}
 
 /** What a server says of a statement that it has prepared. */
 export interface Description {
@@ -35,16 +43,16 @@ export class ResultsExchange implements Exchange {
   readonly fail: (error: Error) => void;
   readonly #done: (results: Result[]) => void;
   readonly #results: Result[] = [];
-  #takeRow: RowTaker | undefined;
+  readonly #taker: RowTaker | undefined;
   #refusal: Error | undefined;
   #result: Result | undefined;
   /** The packets to come before the first row: the columns, and their end. */
   #packetsBeforeRows = 0;
 
-  constructor(done: (results: Result[]) => void, fail: (error: Error) => void, takeRow?: RowTaker) {
+  constructor(done: (results: Result[]) => void, fail: (error: Error) => void, taker?: RowTaker) {
     this.#done = done;
     this.fail = fail;
-    this.#takeRow = takeRow;
+    this.#taker = taker;
   }
 
   read(payload: Buffer, extended: boolean): boolean {
@@ -60,17 +68,22 @@ export class ResultsExchange implements Exchange {
     } else if (this.#packetsBeforeRows > 0) {
       if (--this.#packetsBeforeRows > 0) result.columns.push(new Column(payload, extended));
     } else if (isEof(payload)) return this.#end(result, readEof(payload));
-    else if (!this.#takeRow) result.rows.push(payload);
-    else this.#offer(this.#takeRow, payload, result);
+    else this.#offer(payload, result);
     return false;
   }
 
-  #offer(takeRow: RowTaker, row: Buffer, result: Result): void {
+  readRun(reader: PacketReader): void {
+    if (!this.#result || this.#packetsBeforeRows > 0 || !this.#taker?.takesRuns) return;
+    const run = reader.nextRun();
+    if (run) this.#offer(run, this.#result);
+  }
+
+  #offer(row: RowPackets, result: Result): void {
+    if (!this.#taker) return void result.rows.push(row);
     try {
-      takeRow(row, result);
+      if (!this.#refusal) this.#taker.take(row, result);
     } catch (error) {
       this.#refusal = error as Error;
-      this.#takeRow = () => {};
       result.rows = [];
     }
   }

@@ -1,6 +1,7 @@
 import { mysqlError } from '../errors.js';
 import { allocate } from './allocate.js';
-import { fullPacketBytes, headerBytes } from './constants.js';
+import { fullPacketBytes, headerBytes, markers } from './constants.js';
+import { PacketRun, payloadBytesAt } from './packet-run.js';
 
 const nothing = Buffer.alloc(0);
 /** Shorter chunks are joined as they come, or a trickle would cost an object for each byte. */
@@ -39,7 +40,7 @@ export class PacketReader {
     let promised = this.#isLastPacket ? this.#longBytes + this.#missingBytes : Infinity;
     if (this.#missingBytes === 0) {
       if (!this.#has(headerBytes)) return this.heldBytes;
-      const bytes = this.#chunk.readUIntLE(this.#at, 3);
+      const bytes = payloadBytesAt(this.#chunk, this.#at);
       promised = bytes === fullPacketBytes ? Infinity : this.#longBytes + bytes;
     }
     return Math.max(this.heldBytes, Math.min(promised, this.maxBytes));
@@ -63,7 +64,7 @@ export class PacketReader {
       if (this.#missingBytes > 0 && !this.#copyPacket()) return undefined;
       if (this.#isLastPacket) return this.#takeLong();
       if (!this.#has(headerBytes)) return undefined;
-      const bytes = this.#chunk.readUIntLE(this.#at, 3);
+      const bytes = payloadBytesAt(this.#chunk, this.#at);
       if (this.#longBytes + bytes > this.maxBytes)
         throw mysqlError('ER_NET_PACKET_TOO_LARGE', "Got a packet bigger than 'max_allowed_packet' bytes");
       if (this.#longBytes === 0) {
@@ -72,6 +73,26 @@ export class PacketReader {
       }
       this.#beginPacket(bytes);
     }
+  }
+
+  /** Among a result's rows: those that lie whole in the chunk at hand, if there are several. */
+  nextRun(): PacketRun | undefined {
+    if (this.#longBytes + this.#missingBytes > 0) return undefined;
+    const chunk = this.#chunk;
+    const mostBytes = Math.min(fullPacketBytes - 1, this.maxBytes);
+    let end = this.#at;
+    let count = 0;
+    for (; end + headerBytes < chunk.length; count++) {
+      const bytes = payloadBytesAt(chunk, end);
+      const marker = chunk[end + headerBytes];
+      if (bytes > mostBytes || end + headerBytes + bytes > chunk.length) break;
+      if (marker === markers.eof || marker === markers.error) break;
+      end += headerBytes + bytes;
+    }
+    if (count < 2) return undefined;
+    const run = new PacketRun(chunk.subarray(this.#at, end), count);
+    this.#moveTo(end);
+    return run;
   }
 
   /** Gives up the bytes that have not been read, for when TLS takes over the stream. */
@@ -90,13 +111,16 @@ export class PacketReader {
     const from = this.#at + headerBytes;
     const payload = this.#chunk.subarray(from, from + bytes);
     this.sequence = this.#chunk[from - 1] ?? 0;
-    this.#at = from + bytes;
-    // An idle connection should not keep its last chunk alive.
-    if (this.#at === this.#chunk.length) {
-      this.#chunk = nothing;
-      this.#at = 0;
-    }
+    this.#moveTo(from + bytes);
     return payload;
+  }
+
+  /** An idle connection should not keep its last chunk alive. */
+  #moveTo(at: number): void {
+    this.#at = at;
+    if (at < this.#chunk.length) return;
+    this.#chunk = nothing;
+    this.#at = 0;
   }
 
   #beginPacket(bytes: number): void {

@@ -1,4 +1,5 @@
 import { fullPacketBytes, headerBytes } from './constants.js';
+import { countRows, PacketRun, payloadBytesAt, type RowPackets } from './packet-run.js';
 import { PayloadWriter } from './payload-writer.js';
 
 /** Frames payloads as numbered packets. Write a payload's fields between `begin` and `end`. */
@@ -47,12 +48,21 @@ export class PacketWriter extends PayloadWriter {
   }
 
   /** Makes room for all of them at once, since growing step by step would copy the first many times. */
-  packets(payloads: readonly Buffer[]): this {
-    let bytes = 0;
-    for (const payload of payloads) bytes += headerBytes + payload.length;
+  packets(rows: readonly RowPackets[]): this {
+    let bytes = countRows(rows) * headerBytes;
+    for (const { length } of rows) bytes += length;
     this.length = this.reserve(bytes);
-    for (const payload of payloads) this.packet(payload);
+    for (const row of rows) {
+      if (row instanceof PacketRun) this.#renumbered(row);
+      else this.packet(row);
+    }
     return this;
+  }
+
+  #renumbered({ bytes }: PacketRun): void {
+    const start = this.length;
+    const { buffer, length } = this.bytes(bytes);
+    for (let at = start; at < length; at += headerBytes + payloadBytesAt(buffer, at)) buffer[at + 3] = this.sequence++;
   }
 
   #fillHeader(bytes: number): this {

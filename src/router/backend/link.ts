@@ -23,6 +23,8 @@ export interface RowOptions {
   readonly format?: RowFormat | undefined;
   /** Gets the rows of a long result as they come. The answer then has only the last of them. */
   readonly overflow?: Overflow | undefined;
+  /** Lets rows that stay packets come as runs, for a reader that only passes them on. Not with `keeps`. */
+  readonly inRuns?: boolean;
   /** Told of each row as it comes. If it gives false the row is dropped, and if it throws the statement fails. */
   readonly keeps?: ((bytes: number, values: number) => boolean) | undefined;
   /** Prepares the statement to give its columns, and runs nothing. */
@@ -107,9 +109,9 @@ export class Link {
       return this.#queryCarrying(carried, () => this.query(sql, { ...options, lastInsertId: undefined }, values));
     const { connection } = this.pooled;
     const binary = values !== undefined;
-    const takeRow = options && this.#rowTaker(options, binary);
+    const taker = options && this.#rowTaker(options, binary);
     const text = this.#textOf(sql);
-    const running = binary ? connection.execute(text, values, takeRow, options?.once) : connection.query(text, takeRow);
+    const running = binary ? connection.execute(text, values, taker, options?.once) : connection.query(text, taker);
     if (options?.timeout) this.#limit(running, options.timeout);
     this.#lastSql = sql;
     const answer = this.#watch(running, (results) => this.#finishQuery<Rows>(results, binary, options));
@@ -192,11 +194,14 @@ export class Link {
     return answer;
   }
 
-  #rowTaker({ overflow, keeps, format = 'objects' }: RowOptions, binary: boolean): RowTaker | undefined {
+  #rowTaker(
+    { overflow, keeps, inRuns = false, format = 'objects' }: RowOptions,
+    binary: boolean,
+  ): RowTaker | undefined {
     if (!overflow && !keeps) return undefined;
     let heldBytes = 0;
     let first: readonly Column[] | undefined;
-    return (row, { rows, columns }) => {
+    const take: RowTaker['take'] = (row, { rows, columns }) => {
       // Rows that follow the statement's own are those of SHOW WARNINGS.
       if ((first ??= columns) !== columns && columns[0]?.facts.name === 'Level') return void rows.push(row);
       if (keeps && !keeps(row.length, columns.length)) return;
@@ -205,6 +210,7 @@ export class Link {
       heldBytes = 0;
       void this.#pauseUntil(overflow(decodeRows(rows.splice(0), columns, binary, format), columns));
     };
+    return { take, takesRuns: inRuns };
   }
 
   async #pauseUntil(taken: ReturnType<Overflow>): Promise<void> {

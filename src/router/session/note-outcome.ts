@@ -1,3 +1,4 @@
+import { countRows } from '../../mysql/protocol/packet-run.js';
 import { keepsWarningsWithoutTables } from '../../mysql/warnings.js';
 import type { Answer } from '../backend/link.js';
 import type { WriteHeader } from '../execute/header.js';
@@ -36,7 +37,7 @@ export function noteOutcome(answer: Answer | undefined, context: Context): numbe
 
   diagnostics.rowCount = header?.affectedRows ?? -1;
   if (Array.isArray(result))
-    diagnostics.foundRows = observed.foundRows ?? found(bound, result.length + observed.rowsGiven);
+    diagnostics.foundRows = observed.foundRows ?? found(bound, countRows(result) + observed.rowsGiven);
   if (count > 0 || (diagnostics.warningCount > 0 && clearsWarnings(bound, context)))
     diagnostics.noteWarnings(conditions, count);
   return count;

@@ -1,4 +1,5 @@
 import type { Column } from '../../mysql/protocol/column.js';
+import type { RowPackets } from '../../mysql/protocol/packet-run.js';
 import type { Limits } from '../execute/execution.js';
 import type { WriteHeader } from '../execute/header.js';
 
@@ -12,7 +13,7 @@ export interface ResultSink extends Pick<Limits, 'onGathered'> {
   /** Asks the client for a file of its own. Undefined if it sends none. */
   readonly readFile?: ((name: string) => AsyncIterable<Buffer>) | undefined;
   /** Called once or more. The next batch waits for the promise, if there is one. If that gives false, the statement is stopped. */
-  rows(rows: readonly Buffer[], columns: readonly Column[], hasMore?: boolean): Promise<boolean> | void;
+  rows(rows: readonly RowPackets[], columns: readonly Column[], hasMore?: boolean): Promise<boolean> | void;
   /** After the last rows. `hasMore` says that another result of the same statement follows, as in a CALL. */
   end(warnings: number, hasMore?: boolean): void;
   /** The end of a statement that gives no rows. */

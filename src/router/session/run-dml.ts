@@ -1,4 +1,5 @@
 import { invariant } from '../../errors.js';
+import { countRows, type RowPackets } from '../../mysql/protocol/packet-run.js';
 import type { Answer, Overflow, RowOptions } from '../backend/link.js';
 import type { Limits } from '../execute/execution.js';
 import type { Executor } from '../execute/executor.js';
@@ -49,7 +50,8 @@ export async function runDml(bound: Bound<Dml>, context: Context): Promise<Answe
       const maxHeldBytes = Math.min(executor.limits.maxHeldBytes, firstTryBytes);
       executor.limits = { ...executor.limits, maxHeldBytes };
     }
-    const answer = await executor.run(plan, mayBecomeStream ? { format: sink.format } : rowOptions(executor, context));
+    const wanted = mayBecomeStream ? { format: sink.format } : rowOptions(plan, executor, context);
+    const answer = await executor.run(plan, wanted);
     const { insertId } = answer[0] as WriteHeader;
     if (executor.generatedId && insertId) state.diagnostics.lastInsertId.value = String(insertId);
     return answer;
@@ -129,12 +131,12 @@ export function counting(executor: Executor, onGathered: Limits['onGathered']): 
 }
 
 export function give(rows: unknown[], columns: Answer[1], { view, observed, sink }: Context): ReturnType<Overflow> {
-  observed.rowsGiven += rows.length;
-  return sink.rows(rows as Buffer[], view.logical.names.inColumns(columns));
+  observed.rowsGiven += countRows(rows);
+  return sink.rows(rows as RowPackets[], view.logical.names.inColumns(columns));
 }
 
 /** A write that gives rows has been done by the time that they come, so they are neither counted nor held back. */
-function rowOptions(executor: Executor, context: Context): RowOptions {
+function rowOptions(plan: Plan, executor: Executor, context: Context): RowOptions {
   const { format, holdsAll } = context.sink;
   if (!executor.shards.bound.is('query')) return { format };
   if (holdsAll) return heldRows(executor.limits, format);
@@ -143,7 +145,7 @@ function rowOptions(executor: Executor, context: Context): RowOptions {
     context.observed.gaveRows = true;
     return give(rows, columns, context);
   };
-  return { format, overflow };
+  return { format, overflow, inRuns: isReadPlan(plan) && plan.way.kind === 'single' && !plan.queue };
 }
 
 function isPointRead(plan: Plan): boolean {

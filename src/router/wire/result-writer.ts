@@ -1,5 +1,6 @@
 import type { Column } from '../../mysql/protocol/column.js';
 import { statuses } from '../../mysql/protocol/constants.js';
+import { payloadsOf, type RowPackets } from '../../mysql/protocol/packet-run.js';
 import { writeColumns, writeEof } from '../../mysql/protocol/replies.js';
 import type { WriteHeader } from '../execute/header.js';
 import type { ResultSink } from '../session/result-sink.js';
@@ -34,11 +35,11 @@ export class ResultWriter implements ResultSink {
     return this.#peer.sendsFiles ? (name) => readLocalFile(this.#peer, name) : undefined;
   }
 
-  rows(given: readonly Buffer[], columns: readonly Column[], hasMore = false): Promise<boolean> | undefined {
+  rows(given: readonly RowPackets[], columns: readonly Column[], hasMore = false): Promise<boolean> | undefined {
     const { channel } = this.#peer;
     if (!this.#begun) this.#begin(columns, hasMore);
-    const rows = this.#encoder?.encode(given, this.format === 'binary packets') ?? given;
-    if (this.cursor) return this.cursor.add(rows);
+    const rows = this.#encoder?.encode(payloadsOf(given), this.format === 'binary packets') ?? given;
+    if (this.cursor) return this.cursor.add(payloadsOf(rows));
     channel.writer.packets(rows);
     return channel.isDue ? channel.flush() : undefined;
   }

@@ -1,5 +1,6 @@
 import { invariant } from '../../../errors.js';
 import { mysqlError } from '../../../mysql/errors.js';
+import { payloadsOf, type RowPackets } from '../../../mysql/protocol/packet-run.js';
 import type { Answer, Overflow, RowOptions } from '../../backend/link.js';
 import type { MergeRead, ReadPlan } from '../../plan/select/read-plan.js';
 import type { Execution, Limits } from '../execution.js';
@@ -68,7 +69,7 @@ async function readPassingOn(
   const give: Overflow = (rows, fields) => ((gaveRows = true), taker(rows, trueFields(plan.fields, fields)));
   const overflow: Overflow = (rows, fields) => {
     if (!held && !shards.snapshot.isTentative) return give(rows, fields);
-    return (held ??= new Spool(shards.sources.get(shards.touchedSource))).add(rows as Buffer[]);
+    return (held ??= new Spool(shards.sources.get(shards.touchedSource))).add(payloadsOf(rows as RowPackets[]));
   };
   async function* all(spool: Spool, [rest, fields]: Answer): AsyncGenerator<Batch<unknown>> {
     for await (const rows of spool.read()) yield { rows, fields };
