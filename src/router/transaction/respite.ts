@@ -6,7 +6,7 @@ const leastWaitMs = 0.1;
 const followMs = 4;
 /** It ends when no reader has come for this long, and takes none in after the most. */
 const lullMs = 2;
-const mostMs = 8;
+const mostMs = 10;
 
 /**
  * Holding commits up takes longer than a quick read does. So among many such reads, one that has waited for that keeps

@@ -16,6 +16,8 @@ import { Turns } from './turns.js';
 const drainPausesMs = [0, 0, 1, 2, 4, 8, 16];
 const recoveryPauseMs = 50;
 const contentionMs = 100;
+/** Quick readers share the cost of the gate, so they try without it more seldom. */
+const quickContentionMs = 500;
 /** Time for a server to drop a frozen router, and for recovery to finish its commit. */
 const waitLimitMs = 10_000;
 
@@ -85,12 +87,12 @@ export class Snapshots {
   /** Repeats `look` until it finds no mismatch, and says whether it did. The first try makes no other router wait. */
   async align(look: Look): Promise<boolean> {
     if (this.#respite.isOn && (await this.#respite.use(look)).length === 0) return true;
-    return (!this.#isContended && (await this.#lookUngated(look))) || this.#persist(look);
+    return (!this.#isContended() && (await this.#lookUngated(look))) || this.#persist(look);
   }
 
   /** Whether other routers commit so often that a try without the gate would mostly be wasted. */
-  get #isContended(): boolean {
-    return this.#misses >= 2 && performance.now() - this.#missedAtMs < contentionMs;
+  #isContended(isQuick = false): boolean {
+    return this.#misses >= 2 && performance.now() - this.#missedAtMs < (isQuick ? quickContentionMs : contentionMs);
   }
 
   /** Runs `look` exactly once. If its reads are quick, commits may be held a little longer for those that follow. */
@@ -104,7 +106,7 @@ export class Snapshots {
       if (isQuick && (isGated || mismatches.length === 0)) await this.#respite.offer(askedAtMs, waitedMs);
       return mismatches;
     };
-    if (!this.#isContended || !(await this.#gate.whileClosed(() => held(true))))
+    if (!this.#isContended(isQuick) || !(await this.#gate.whileClosed(() => held(true))))
       await this.#lookUngated(() => held(false));
   }
 

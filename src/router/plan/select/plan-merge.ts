@@ -18,9 +18,11 @@ import {
 } from './split/relation.js';
 import type { Split } from './split/splitter.js';
 import { placeOf, staysInPlace, stepOf } from './step.js';
+import { thresholds } from './thresholds.js';
 
 /** So few rows need no lower limit to keep memory bounded. */
 const fewRows = 1000;
+const mostBranchesApart = 4;
 
 /** How the shards' rows can be merged. Each of the `parts` is the branches that one statement reads. */
 export interface Merging {
@@ -54,7 +56,7 @@ export function planMerge(split: Split, options: ReadOptions): MergeRead | undef
 }
 
 /** Undefined unless each row of the result comes from one shard, in an order that Node can follow. */
-export function mergingOf(split: Split, { use, apart }: ReadOptions): Merging | undefined {
+export function mergingOf(split: Split, { use, apart, noSnapshot }: ReadOptions): Merging | undefined {
   const { bound, splitter, top, relations, care } = split;
   const [relation, other] = relations;
   if (!top?.mergeTerms || !relation || other || apart || use === 'store') return undefined;
@@ -68,10 +70,12 @@ export function mergingOf(split: Split, { use, apart }: ReadOptions): Merging | 
   const unites = (branches: Branch[]): boolean => canShowInline(relation, branches, care) && !relation.locks;
   // A stream has one connection to each source. In no order it goes shard by shard, so that no server holds rows first.
   if (use === 'stream' && terms.length > 0 && !sources.every(unites)) return undefined;
+  // On one source, or with no snapshot, a union is what keeps the shards' rows together.
+  const isTooFewToUnite = sources.length > 1 && !noSnapshot && !use && !relation.byKey && areFew(sources, bounds);
   const parts =
     isQuickerApart || (use === 'stream' && terms.length === 0)
       ? apartFromEachOther(relation.branches)
-      : sources.flatMap((branches) => (unites(branches) ? [branches] : apartFromEachOther(branches)));
+      : sources.flatMap((branches) => (unites(branches) && !isTooFewToUnite ? [branches] : apartFromEachOther(branches)));
   return { split, top, terms, bounds, relation, parts, isQuickerApart };
 }
 
@@ -115,6 +119,11 @@ export function mergeRead({ split, top, terms, bounds, relation, parts }: Mergin
   const keys = terms.map(({ term, type }) => ({ type, descending: term.descending }));
   const width = block.outputs.length + extra.columns.length;
   return { kind: 'merge', steps, width, keys, start, end, locks: relation.locks };
+}
+
+/** A union's temporary table costs a source more than a few short queries do. */
+function areFew(sources: readonly (readonly Branch[])[], { end = Infinity }: Bounds): boolean {
+  return end <= thresholds.mostRowsApart && sources.every(({ length }) => length <= mostBranchesApart);
 }
 
 /** Cuts off the terms of a block's ORDER BY that decide nothing within one shard. */

@@ -6,6 +6,8 @@ export const thresholds = {
   shareFor: (even: number): number => Math.ceil(even + 4 * Math.sqrt(even) + 2),
   /** Shares that spare fewer rows are not worth the risk of a second try. */
   leastRowsSpared: 200,
+  /** Up to this LIMIT, a source's few shards are each asked by themselves. */
+  mostRowsApart: 100,
   /** The most text that the tables of one statement may take, where they are sent as literals. */
   maxLiteralBytes: 2 ** 23,
 };
