@@ -36,6 +36,16 @@ try {
   const child = fileURLToPath(new URL('../reads/heavy-work.js', import.meta.url));
   const measure = async (work) =>
     JSON.parse((await run(process.execPath, [child, JSON.stringify({ config, copies: 1, ...work })])).stdout);
+  // These come first, since a server's purge after the writes would slow the usual reads, and flatter the ratio.
+  for (const copies of [1, 4]) {
+    const pointSql = 'SELECT * FROM orders WHERE id = ?';
+    const { usualMs, besideMs, peakMb } = await measure({ sql: ranked, copies, pointSql });
+    const name = `point reads beside ${copies} of those windows`;
+    report(`${name}: p99, against its usual value`, { value: besideMs, baseline: usualMs, unit: 'ms', atMost: 5 });
+    report(`${name}: peak memory`, { value: peakMb, unit: 'MB', atMost: 256 });
+    const plain = await measure({ unsplitUrl: servers[0].url('unsplit'), sql: ranked, copies, pointSql });
+    report(`${name}: the same with no router`, { value: plain.besideMs, baseline: plain.usualMs, unit: 'ms' });
+  }
   for (const [name, sql] of [
     ['a window over every row', ranked],
     ['INSERT ... SELECT to another shard key', 'INSERT INTO archive SELECT * FROM orders'],
@@ -46,15 +56,6 @@ try {
     report(`${name}, against one unsplit server`, { value: rows / seconds, baseline, unit: 'rows/s' });
     report(`${name}: the router's CPU time`, { value: cpuMicroseconds / rows, unit: 'µs a row' });
     report(`${name}: peak memory`, { value: peakMb, unit: 'MB', atMost: 256 });
-  }
-  for (const copies of [1, 4]) {
-    const pointSql = 'SELECT * FROM orders WHERE id = ?';
-    const { usualMs, besideMs, peakMb } = await measure({ sql: ranked, copies, pointSql });
-    const name = `point reads beside ${copies} of those windows`;
-    report(`${name}: p99, against its usual value`, { value: besideMs, baseline: usualMs, unit: 'ms', atMost: 5 });
-    report(`${name}: peak memory`, { value: peakMb, unit: 'MB', atMost: 256 });
-    const plain = await measure({ unsplitUrl: servers[0].url('unsplit'), sql: ranked, copies, pointSql });
-    report(`${name}: the same with no router`, { value: plain.besideMs, baseline: plain.usualMs, unit: 'ms' });
   }
 } finally {
   await Promise.all(servers.map((server) => server.stop()));

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
+import { thresholds } from '../../src/router/plan/select/thresholds.ts';
 import { eventually, run } from '../support/processes.ts';
 import { openRouter, openUnsplit, startServers } from '../support/router.ts';
 
@@ -132,6 +133,27 @@ await t.test('a hint limits the whole statement', { skip: isMariadb && 'MariaDB 
       if (id === 4) await sleep(400);
   };
   await t.rejects(read(), { code: 'ER_QUERY_TIMEOUT' });
+});
+
+await t.test('a heavy read gives way, and passes that on to nobody', { skip: isMariadb && 'No groups' }, async (t) => {
+  const usual = { ...thresholds };
+  t.teardown(() => void Object.assign(thresholds, usual));
+  Object.assign(thresholds, { fewRows: 10, heavyRows: 100 });
+  const onAll = (sql) => Promise.all(servers.map((server) => server.query(sql)));
+  const ranked = 'SELECT SUM(n * id) FROM (SELECT id, RANK() OVER (ORDER BY name, id) n FROM src) AS d';
+  await onAll("SET GLOBAL log_output = 'TABLE', GLOBAL general_log = 1");
+  await Promise.all([agree(t, ranked), agree(t, ranked)]);
+  await onAll('SET GLOBAL general_log = 0');
+  const joined = "SELECT DISTINCT thread_id FROM mysql.general_log WHERE argument = 'SET RESOURCE GROUP segmint_bulk'";
+  for (const threads of await onAll(joined)) t.equal(threads.length, 2);
+  const left = `SELECT id FROM information_schema.processlist WHERE id IN (${joined})`;
+  await eventually(async () => (await onAll(left)).flat().length === 0);
+
+  await onAll('ALTER RESOURCE GROUP segmint_bulk DISABLE');
+  const connection = await db.getConnection();
+  t.teardown(() => connection.release());
+  t.strictSame((await connection.query(ranked))[0], (await unsplit.query(ranked))[0]);
+  t.same((await connection.query('SHOW WARNINGS'))[0], []);
 });
 
 await t.test('slow reads on every connection leave room for a point read', async (t) => {

@@ -47,6 +47,7 @@ export class Connection {
   /** Later commands wait for a statement that is being prepared, so that they don't overtake its run. */
   #preparing: Promise<unknown> | undefined;
   #isWriteDue = false;
+  #isPaused = false;
   /** That of the long row which is arriving. */
   #turn: Turn | undefined;
 
@@ -62,7 +63,7 @@ export class Connection {
       else this.#read();
     };
     // The server's last words may still be waiting for their stage.
-    const close = (cause: Error): void => (this.#read(), this.destroy(cause));
+    const close = (cause: Error): void => (this.#readPackets(true), this.destroy(cause));
     socket.on('error', close);
     socket.on('close', () => close(new Error('Connection lost: The server closed the connection.')));
   }
@@ -116,13 +117,18 @@ export class Connection {
     this.#statements.clear();
   }
 
-  /** Stops reading, though the rest of the chunk at hand is still given. */
+  /** Gives no more packets until `resume`. */
   pause(): void {
+    this.#isPaused = true;
     this.#socket.pause();
   }
 
   resume(): void {
-    if (this.#socket.isPaused()) this.#socket.resume();
+    if (!this.#isPaused) return;
+    this.#isPaused = false;
+    // What has come already goes first, and may pause it again.
+    this.#read();
+    if (!this.#isPaused) this.#socket.resume();
   }
 
   /** Says goodbye, so that the server logs no aborted connection. Resolves when the socket has closed. */
@@ -190,9 +196,11 @@ export class Connection {
     if (this.#writer.length > 0 && !this.lost) this.#outbox.write(this.#writer.take());
   };
 
-  readonly #read = (): void => {
+  readonly #read = (): void => this.#readPackets(false);
+
+  #readPackets(isLast: boolean): void {
     try {
-      for (let payload; !this.lost && (payload = this.#reader.next());) {
+      for (let payload; !this.lost && (isLast || !this.#isPaused) && (payload = this.#reader.next());) {
         if (this.#turn) this.#endTurn();
         const exchange = this.#exchanges[0];
         // A server that drops an idle connection says why.
@@ -201,11 +209,11 @@ export class Connection {
         if (exchange.read(payload, this.#extended)) this.#exchanges.shift();
         else exchange.readRun?.(this.#reader);
       }
-      if (this.#reader.heldBytes > 0 && !this.lost && !this.#socket.isPaused()) this.#awaitTurn();
+      if (this.#reader.heldBytes > 0 && !this.lost && !this.#isPaused) this.#awaitTurn();
     } catch (error) {
       this.destroy(error as Error);
     }
-  };
+  }
 
   #awaitTurn(): void {
     this.#turn ??= longRows.queue(this.#reader.promisedBytes, () => this.resume());

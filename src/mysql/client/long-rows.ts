@@ -38,8 +38,9 @@ class LongRows {
     let bytes = 0;
     for (const turn of this.#turns) {
       if ((bytes += turn.bytes) > this.maxBytes) return;
-      if (!turn.hasBegun) turn.begin();
+      if (turn.hasBegun) continue;
       turn.hasBegun = true;
+      turn.begin();
     }
   }
 }

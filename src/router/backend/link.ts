@@ -8,7 +8,7 @@ import type { Column } from '../../mysql/protocol/column.js';
 import type { Ok } from '../../mysql/protocol/replies.js';
 import type { Value } from '../../mysql/quote.js';
 import { hasStandIn, withHeldStrings } from '../../mysql/held-strings.js';
-import { bulkTurn } from './bulk-turn.js';
+import { batchBytes, bulkTurn } from './bulk-turn.js';
 import type { Pooled } from './pool.js';
 import type { Borrower } from './session-settings.js';
 
@@ -55,7 +55,6 @@ export interface LinkSource extends Database {
 }
 
 const ending = /(^|;\s*)(COMMIT|ROLLBACK|XA (END|PREPARE|COMMIT|ROLLBACK))\b/;
-export const overflowBytes = 2 ** 16;
 const goodbyes = [
   'ER_SERVER_SHUTDOWN',
   'ER_CONNECTION_KILLED',
@@ -206,7 +205,7 @@ export class Link {
       if ((first ??= columns) !== columns && columns[0]?.facts.name === 'Level') return void rows.push(row);
       if (keeps && !keeps(row.length, columns.length)) return;
       rows.push(row);
-      if (!overflow || (heldBytes += row.length) < overflowBytes) return;
+      if (!overflow || (heldBytes += row.length) < batchBytes()) return;
       heldBytes = 0;
       void this.#pauseUntil(overflow(decodeRows(rows.splice(0), columns, binary, format), columns));
     };

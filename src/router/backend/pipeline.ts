@@ -1,5 +1,6 @@
 import { beforeWrites } from '../../stages.js';
 import type { Value } from '../../mysql/quote.js';
+import { notePointRead } from './bulk-turn.js';
 import type { Answer, Link, RowOptions } from './link.js';
 import { Borrower, type SessionSettings } from './session-settings.js';
 
@@ -68,6 +69,7 @@ export class Pipeline {
   #send(settings: SessionSettings, batch: Read[]): void {
     if (this.#gathering.get(settings.key) === batch) this.#gathering.delete(settings.key);
     this.#underWay++;
+    notePointRead();
     const end = (): void => {
       this.#underWay--;
       this.#waiting[0]?.();

@@ -18,6 +18,8 @@ export const besideTransaction = { lock_wait_timeout: 1 };
 export class OneSnapshot {
   /** How long the last reads on connections of their own took, without the wait for their snapshot. */
   readingMs: number | undefined;
+  /** Set before the reads of a statement that is expected to move many rows. */
+  isHeavy = false;
   readonly #coordinator: Coordinator;
   readonly #statement: Statement<Dml>;
   /** Set while the reads are made on connections of their own. */
@@ -154,7 +156,9 @@ export class OneSnapshot {
     settings?: Record<string, number>,
     isolation?: Isolation,
   ): Promise<T> {
-    return withReader(this.#coordinator, sources, { settings, isolation, ahead: this.#onlyLooks }, (reader) => {
+    // One that holds locks keeps its priority, since others may be waiting for it.
+    const options = { settings, isolation, ahead: this.#onlyLooks, isHeavy: this.isHeavy && this.#onlyLooks };
+    return withReader(this.#coordinator, sources, options, (reader) => {
       this.#reader = reader;
       return read();
     }).finally(() => {

@@ -3,6 +3,7 @@ import { isMysqlError } from '../../mysql/errors.js';
 import type { Value } from '../../mysql/quote.js';
 import { again, retry } from '../../retry.js';
 import { settle } from '../../settle.js';
+import { giveWay } from '../backend/give-way.js';
 import type { Answer, Link, RowOptions } from '../backend/link.js';
 import type { Sources } from '../backend/sources.js';
 import { Branch, transactionEnded } from './branch.js';
@@ -30,6 +31,8 @@ export interface ReaderOptions {
   readonly onOpening?: () => void;
   /** Whether its reads are known to take a moment at most. */
   readonly isQuick?: boolean;
+  /** Whether they are long, and should give way to other statements. */
+  readonly isHeavy?: boolean;
 }
 
 /** Runs `read` in one snapshot, and again if it misses. With `ahead`, its first run does not wait for the snapshot's check. */
@@ -69,23 +72,18 @@ export class Reader {
   openedAtMs: number | undefined;
   readonly #context: Context;
   readonly #lane: 'reader' | 'held';
-  readonly #settings: Record<string, number> | undefined;
+  readonly #options: ReaderOptions;
   readonly #isolation: Isolation;
-  readonly #isQuick: boolean;
   readonly #snapshot: Snapshot | undefined;
   readonly #joined = new Map<string, Promise<Branch>>();
   readonly #wanted = new Set<string>();
   readonly #branches: Branch[] = [];
 
-  constructor(
-    context: Context,
-    lane: 'reader' | 'held',
-    { settings, isolation, onOpening, isQuick = false }: ReaderOptions = {},
-  ) {
-    this.#isQuick = isQuick;
+  constructor(context: Context, lane: 'reader' | 'held', options: ReaderOptions = {}) {
+    const { isolation, onOpening } = options;
     this.#context = context;
     this.#lane = lane;
-    this.#settings = settings;
+    this.#options = options;
     this.#isolation = isolation ?? 'REPEATABLE READ';
     this.#snapshot = isolation ? undefined : new Snapshot(context.snapshots, onOpening);
   }
@@ -93,6 +91,10 @@ export class Reader {
   /** The sources that it has been asked for. */
   get sources(): string[] {
     return [...this.#wanted];
+  }
+
+  get givesWay(): boolean {
+    return this.#options.isHeavy ?? false;
   }
 
   get mayHaveWritten(): boolean {
@@ -156,9 +158,10 @@ export class Reader {
       for (const name of names) this.#begin(await sources.get(name).acquire(this.#lane));
     };
     await (names.length > 1 ? snapshots.inTurnFor([this.#lane, ...names], borrow) : borrow());
+    if (this.givesWay) await settle(this.#branches.map(({ link }) => giveWay(link)));
     if (names.length > 1 && ahead) {
       this.isTentative = true;
-      await this.#snapshot?.openAhead(this.#branches, this.#isQuick);
+      await this.#snapshot?.openAhead(this.#branches, this.#options.isQuick ?? false);
       return void this.#isWhole().then(
         (whole) => (this.isTentative = !whole),
         () => {},
@@ -188,7 +191,7 @@ export class Reader {
 
   #begin(link: Link): Branch {
     const branch = new Branch(link, { isolation: this.#context.snapshots.unlessDefault(link, this.#isolation) });
-    if (this.#settings) branch.set(this.#settings);
+    if (this.#options.settings) branch.set(this.#options.settings);
     this.#branches.push(branch);
     return branch;
   }

@@ -1,8 +1,8 @@
 import { mysqlError } from '../../../mysql/errors.js';
 import type { Column } from '../../../mysql/protocol/column.js';
 import { pulled } from '../../../pulled.js';
-import { bulkTurn } from '../../backend/bulk-turn.js';
-import { type Answer, type Link, type Overflow, overflowBytes, type RowOptions } from '../../backend/link.js';
+import { batchBytes, bulkTurn } from '../../backend/bulk-turn.js';
+import type { Answer, Link, Overflow, RowOptions } from '../../backend/link.js';
 import type { Command } from '../../plan/command.js';
 import { namingShards } from '../naming-shards.js';
 
@@ -46,7 +46,7 @@ export async function passOn(all: AsyncIterable<Batch<unknown>>, overflow: Overf
   let answer: Answer<unknown[]> = [[], []];
   let bytes = 0;
   for await (const { rows, fields } of all) {
-    if (bytes >= overflowBytes) {
+    if (bytes >= batchBytes()) {
       if ((await overflow(...answer)) === false) throw mysqlError('ER_QUERY_INTERRUPTED', 'The reader has left');
       [answer, bytes] = [[[], fields], 0];
       await bulkTurn();

@@ -1,5 +1,6 @@
 import type { Command } from '../../plan/command.js';
 import type { ReadPlan } from '../../plan/select/read-plan.js';
+import { thresholds } from '../../plan/select/thresholds.js';
 import { findAll } from '../../sql/walk.js';
 import { namingShardsOfSteps } from '../naming-shards.js';
 import { scanShards } from '../scan-shards.js';
@@ -15,6 +16,7 @@ export async function consistently<T>({ way, locking }: ReadPlan, shards: Shards
   const inSnapshot = (): Promise<T> =>
     shards.inOneSnapshot(read, sourcesOf(way)).catch((error) => Promise.reject(namingShardsOfSteps(error, steps)));
   if (steps.length === 0) return read();
+  if (isHeavy(way)) shards.snapshot.isHeavy = true;
   if (transaction) {
     if (locking === 'all') return read();
     const isOneQuery = steps.length === 1 && !shards.snapshot.isOpen;
@@ -25,6 +27,11 @@ export async function consistently<T>({ way, locking }: ReadPlan, shards: Shards
   const locks = findAll(shards.bound.statement.root, 'query').flatMap(({ lock }) => lock?.clauses ?? []);
   const limitsItsWait = locks.some(({ wait }) => /WAIT/i.test(wait));
   return shards.atomically(locking === 'all' ? read : inSnapshot, limitsItsWait ? { maxAttempts: 1 } : undefined);
+}
+
+function isHeavy(way: Way): boolean {
+  const copied = way.kind === 'finish' ? way.inputs.filter(({ copied }) => copied === 'always') : [];
+  return copied.reduce((sum, { expectedRows = 0 }) => sum + expectedRows, 0) >= thresholds.heavyRows;
 }
 
 /** Every query that a plan may send. */

@@ -68,7 +68,8 @@ export class Scratch {
 
   /** Runs reads of its source, which may be made on the very connection that their rows are added to. */
   whileReadingOwn(reading: () => Promise<unknown>): Promise<unknown> {
-    return this.#shards.snapshot.reader ? this.#loader.whileBusy(new Spool(this.#source), reading) : reading();
+    const { reader } = this.#shards.snapshot;
+    return reader ? this.#loader.whileBusy(new Spool(this.#source, reader.givesWay), reading) : reading();
   }
 
   /** Text rows, which take their places in the table by number. Gives what to await before adding more. */

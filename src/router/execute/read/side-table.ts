@@ -1,4 +1,5 @@
 import type { Value } from '../../../mysql/quote.js';
+import { giveWay } from '../../backend/give-way.js';
 import { asBytes, type Link } from '../../backend/link.js';
 import type { Source } from '../../backend/source.js';
 
@@ -9,10 +10,12 @@ import type { Source } from '../../backend/source.js';
 export class SideTable {
   readonly #source: Source;
   readonly #definition: string;
+  readonly #givesWay: boolean;
   #link: Promise<Link> | undefined;
 
   /** `definition` is its name and its columns. */
-  constructor(source: Source, definition: string) {
+  constructor(source: Source, definition: string, givesWay = false) {
+    this.#givesWay = givesWay;
     this.#source = source;
     this.#definition = definition;
   }
@@ -30,6 +33,7 @@ export class SideTable {
 
   async #open(): Promise<Link> {
     const link = await this.#source.acquireForLocks();
+    if (this.#givesWay) await giveWay(link);
     await link.query(`CREATE TEMPORARY TABLE ${this.#definition}`).catch((error) => {
       link.destroy();
       throw error;

@@ -75,7 +75,9 @@ export function mergingOf(split: Split, { use, apart, noSnapshot }: ReadOptions)
   const parts =
     isQuickerApart || (use === 'stream' && terms.length === 0)
       ? apartFromEachOther(relation.branches)
-      : sources.flatMap((branches) => (unites(branches) && !isTooFewToUnite ? [branches] : apartFromEachOther(branches)));
+      : sources.flatMap((branches) =>
+          unites(branches) && !isTooFewToUnite ? [branches] : apartFromEachOther(branches),
+        );
   return { split, top, terms, bounds, relation, parts, isQuickerApart };
 }
 

@@ -2,6 +2,8 @@
 export const thresholds = {
   /** So many rows are moved without a thought. Their keys fit in memory, and in one condition. */
   fewRows: 5000,
+  /** A read that is expected to move so many rows gives way to other statements. */
+  heavyRows: 100_000,
   /** The rows to ask of a shard that has `even` of a LIMIT's on average. About one in ten thousand has so many by chance. */
   shareFor: (even: number): number => Math.ceil(even + 4 * Math.sqrt(even) + 2),
   /** Shares that spare fewer rows are not worth the risk of a second try. */
