@@ -140,20 +140,32 @@ await t.test('a heavy read gives way, and passes that on to nobody', { skip: isM
   t.teardown(() => void Object.assign(thresholds, usual));
   Object.assign(thresholds, { fewRows: 10, heavyRows: 100 });
   const onAll = (sql) => Promise.all(servers.map((server) => server.query(sql)));
-  const ranked = 'SELECT SUM(n * id) FROM (SELECT id, RANK() OVER (ORDER BY name, id) n FROM src) AS d';
-  await onAll("SET GLOBAL log_output = 'TABLE', GLOBAL general_log = 1");
-  await Promise.all([agree(t, ranked), agree(t, ranked)]);
-  await onAll('SET GLOBAL general_log = 0');
-  const joined = "SELECT DISTINCT thread_id FROM mysql.general_log WHERE argument = 'SET RESOURCE GROUP segmint_bulk'";
-  for (const threads of await onAll(joined)) t.equal(threads.length, 2);
-  const left = `SELECT id FROM information_schema.processlist WHERE id IN (${joined})`;
-  await eventually(async () => (await onAll(left)).flat().length === 0);
-
-  await onAll('ALTER RESOURCE GROUP segmint_bulk DISABLE');
+  const ranks = 'SELECT id, RANK() OVER (ORDER BY name, id) n FROM src';
+  const ranked = `SELECT SUM(n * id) FROM (${ranks}) AS d`;
   const connection = await db.getConnection();
   t.teardown(() => connection.release());
-  t.strictSame((await connection.query(ranked))[0], (await unsplit.query(ranked))[0]);
-  t.same((await connection.query('SHOW WARNINGS'))[0], []);
+  const isQuiet = async (sql) => {
+    t.strictSame((await connection.query(sql))[0], (await unsplit.query(sql))[0], sql);
+    t.same((await connection.query('SHOW WARNINGS'))[0], []);
+  };
+  await onAll("SET GLOBAL log_output = 'TABLE', GLOBAL general_log = 1");
+  await isQuiet(ranked);
+  await onAll('SET GLOBAL general_log = 0');
+  const hinted = "SELECT argument FROM mysql.general_log WHERE argument LIKE '%RESOURCE_GROUP(segmint_bulk)%'";
+  const shardsRead = (await onAll(hinted)).flat().flatMap(({ argument }) => String(argument).match(/src_\d/g) ?? []);
+  t.same([...new Set(shardsRead)].sort(), ['src_0', 'src_1', 'src_2', 'src_3']);
+  for (const sql of [
+    `WITH d AS (${ranks}) SELECT SUM(n * id) FROM d`,
+    `(${ranked}) UNION ALL (SELECT 1)`,
+    `((${ranks} ORDER BY n LIMIT 9) ORDER BY id LIMIT 3) ORDER BY n`,
+    ranked.replace('SELECT', 'SELECT /*+ RESOURCE_GROUP(USR_default) */'),
+  ])
+    await isQuiet(sql);
+  for (const { process } of servers)
+    t.notMatch((await run('ps', ['-L', '-o', 'ni=', '-p', String(process.child.pid)])).stdout, /19/);
+
+  await onAll('ALTER RESOURCE GROUP segmint_bulk DISABLE');
+  await isQuiet(ranked);
 });
 
 await t.test('slow reads on every connection leave room for a point read', async (t) => {

@@ -18,8 +18,6 @@ export const besideTransaction = { lock_wait_timeout: 1 };
 export class OneSnapshot {
   /** How long the last reads on connections of their own took, without the wait for their snapshot. */
   readingMs: number | undefined;
-  /** Set before the reads of a statement that is expected to move many rows. */
-  isHeavy = false;
   readonly #coordinator: Coordinator;
   readonly #statement: Statement<Dml>;
   /** Set while the reads are made on connections of their own. */
@@ -156,9 +154,7 @@ export class OneSnapshot {
     settings?: Record<string, number>,
     isolation?: Isolation,
   ): Promise<T> {
-    // One that holds locks keeps its priority, since others may be waiting for it.
-    const options = { settings, isolation, ahead: this.#onlyLooks, isHeavy: this.isHeavy && this.#onlyLooks };
-    return withReader(this.#coordinator, sources, options, (reader) => {
+    return withReader(this.#coordinator, sources, { settings, isolation, ahead: this.#onlyLooks }, (reader) => {
       this.#reader = reader;
       return read();
     }).finally(() => {

@@ -60,6 +60,8 @@ export class Shards implements Attempt {
   /** The caller's, or inside `atomically` one that was opened for the statement. */
   transaction: Transaction | undefined;
   lateCheck: LateCheck | undefined;
+  /** The sources on which a heavy read's steps run at a lower priority. */
+  givesWayOn: ReadonlySet<string> | undefined;
   readonly #coordinator: Coordinator;
   readonly #fencing: Fencing;
   readonly #isolation: Isolation;

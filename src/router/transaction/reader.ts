@@ -3,7 +3,6 @@ import { isMysqlError } from '../../mysql/errors.js';
 import type { Value } from '../../mysql/quote.js';
 import { again, retry } from '../../retry.js';
 import { settle } from '../../settle.js';
-import { giveWay } from '../backend/give-way.js';
 import type { Answer, Link, RowOptions } from '../backend/link.js';
 import type { Sources } from '../backend/sources.js';
 import { Branch, transactionEnded } from './branch.js';
@@ -31,8 +30,6 @@ export interface ReaderOptions {
   readonly onOpening?: () => void;
   /** Whether its reads are known to take a moment at most. */
   readonly isQuick?: boolean;
-  /** Whether they are long, and should give way to other statements. */
-  readonly isHeavy?: boolean;
 }
 
 /** Runs `read` in one snapshot, and again if it misses. With `ahead`, its first run does not wait for the snapshot's check. */
@@ -91,10 +88,6 @@ export class Reader {
   /** The sources that it has been asked for. */
   get sources(): string[] {
     return [...this.#wanted];
-  }
-
-  get givesWay(): boolean {
-    return this.#options.isHeavy ?? false;
   }
 
   get mayHaveWritten(): boolean {
@@ -158,7 +151,6 @@ export class Reader {
       for (const name of names) this.#begin(await sources.get(name).acquire(this.#lane));
     };
     await (names.length > 1 ? snapshots.inTurnFor([this.#lane, ...names], borrow) : borrow());
-    if (this.givesWay) await settle(this.#branches.map(({ link }) => giveWay(link)));
     if (names.length > 1 && ahead) {
       this.isTentative = true;
       await this.#snapshot?.openAhead(this.#branches, this.#options.isQuick ?? false);

@@ -1,3 +1,4 @@
+import { canGiveWay } from '../../backend/give-way.js';
 import type { Command } from '../../plan/command.js';
 import type { ReadPlan } from '../../plan/select/read-plan.js';
 import { thresholds } from '../../plan/select/thresholds.js';
@@ -16,12 +17,12 @@ export async function consistently<T>({ way, locking }: ReadPlan, shards: Shards
   const inSnapshot = (): Promise<T> =>
     shards.inOneSnapshot(read, sourcesOf(way)).catch((error) => Promise.reject(namingShardsOfSteps(error, steps)));
   if (steps.length === 0) return read();
-  if (isHeavy(way)) shards.snapshot.isHeavy = true;
   if (transaction) {
     if (locking === 'all') return read();
     const isOneQuery = steps.length === 1 && !shards.snapshot.isOpen;
     return isOneQuery && (await transaction.isolation(steps[0]?.source)) !== 'REPEATABLE READ' ? read() : inSnapshot();
   }
+  if (!locking && isHeavy(way)) await giveWay(shards, sourcesOf(way));
   if (!locking || shards.snapshot.isOpen) return steps.length === 1 && !shards.snapshot.isOpen ? read() : inSnapshot();
   // Locks keep a transaction whole only if all of them are held until the last is taken.
   const locks = findAll(shards.bound.statement.root, 'query').flatMap(({ lock }) => lock?.clauses ?? []);
@@ -29,9 +30,18 @@ export async function consistently<T>({ way, locking }: ReadPlan, shards: Shards
   return shards.atomically(locking === 'all' ? read : inSnapshot, limitsItsWait ? { maxAttempts: 1 } : undefined);
 }
 
+/** One that calls a stored function may hold locks, and others may be waiting for those. */
 function isHeavy(way: Way): boolean {
-  const copied = way.kind === 'finish' ? way.inputs.filter(({ copied }) => copied === 'always') : [];
+  if (way.kind !== 'finish' || way.unknownCalls.length > 0) return false;
+  const copied = way.inputs.filter(({ copied }) => copied === 'always');
   return copied.reduce((sum, { expectedRows = 0 }) => sum + expectedRows, 0) >= thresholds.heavyRows;
+}
+
+/** A group that the caller has named is left as it is. */
+async function giveWay(shards: Shards, names: readonly string[]): Promise<void> {
+  if (/RESOURCE_GROUP/i.test(shards.bound.statement.sql)) return;
+  const able = await Promise.all(names.map((name) => canGiveWay(shards.sources.get(name))));
+  shards.givesWayOn = new Set(names.filter((_, at) => able[at]));
 }
 
 /** Every query that a plan may send. */

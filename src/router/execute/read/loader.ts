@@ -1,8 +1,9 @@
+import { batchBytes } from '../../backend/bulk-turn.js';
 import type { Link } from '../../backend/link.js';
 import type { Spool } from './spool.js';
 
-/** Characters sent at once. */
-const chunkLength = 2 ** 18;
+/** So many are sent at once, as one chunk. */
+const batchesInChunk = 4;
 
 /**
  * Sends one connection any number of INSERTs, in no fixed order. The server always has the next chunk at hand while it
@@ -32,7 +33,7 @@ export class Loader {
   add(insert: string): Promise<unknown> | undefined {
     if (this.#failure) throw this.#failure;
     this.#inserts += `${insert};`;
-    if (this.#inserts.length < chunkLength) return undefined;
+    if (this.#inserts.length < batchesInChunk * batchBytes()) return undefined;
     const chunk = this.#inserts;
     this.#inserts = '';
     return this.#pass(this.#spool ? Promise.resolve(this.#spool.add([Buffer.from(chunk)])) : this.#send(chunk));

@@ -5,6 +5,7 @@ import { fitInMemory, memoryTableBytes, numberingColumn, numberingKey } from '..
 import { exactSession } from '../../../mysql/values/codec.js';
 import { RowLiterals } from '../../../mysql/values/row-literals.js';
 import { settle } from '../../../settle.js';
+import { giveWayHint } from '../../backend/give-way.js';
 import type { Link } from '../../backend/link.js';
 import type { Source } from '../../backend/source.js';
 import { type FinishRead, type Input, scratchName } from '../../plan/select/read-plan.js';
@@ -68,8 +69,7 @@ export class Scratch {
 
   /** Runs reads of its source, which may be made on the very connection that their rows are added to. */
   whileReadingOwn(reading: () => Promise<unknown>): Promise<unknown> {
-    const { reader } = this.#shards.snapshot;
-    return reader ? this.#loader.whileBusy(new Spool(this.#source, reader.givesWay), reading) : reading();
+    return this.#shards.snapshot.reader ? this.#loader.whileBusy(new Spool(this.#source), reading) : reading();
   }
 
   /** Text rows, which take their places in the table by number. Gives what to await before adding more. */
@@ -80,7 +80,7 @@ export class Scratch {
     this.#rowCount += rows.length;
     const { values, needsIgnore } = literals.write(rows, firstNumber);
     const into = `${loadedTable(input)} (${namesOf(input)}, ${numberingColumn})`;
-    return this.#loader.add(`INSERT${needsIgnore ? ' IGNORE' : ''} INTO ${into} VALUES ${values}`);
+    return this.#loader.add(`${this.#insertSql}${needsIgnore ? ' IGNORE' : ''} INTO ${into} VALUES ${values}`);
   }
 
   /** Sends the rows that have been added, and then `sql`. Gives the connection, ready for reads until more are added. */
@@ -109,7 +109,7 @@ export class Scratch {
       const settings = { sortsLongRows: input.steps.some(({ sortsLongRows }) => sortsLongRows) };
       for (let copy = order ? 0 : 1; copy < input.copies; copy++) {
         const table = scratchName(input.number, copy);
-        const insert = `INSERT INTO ${table} (${names}) SELECT ${names} FROM ${loaded}${order}`;
+        const insert = `${this.#insertSql} INTO ${table} (${names}) SELECT ${names} FROM ${loaded}${order}`;
         this.#tables.push(table);
         sql += `CREATE TEMPORARY TABLE ${table} LIKE ${loaded};
           ${withSettings(this.#source.flavor, insert, settings, () => 'INSERT'.length)};`;
@@ -137,6 +137,10 @@ export class Scratch {
   get #isTiny(): boolean {
     const isFew = this.#isComplete && this.#rowCount <= maxMemoryRows;
     return isFew && this.#plan.leading !== undefined;
+  }
+
+  get #insertSql(): string {
+    return this.#shards.givesWayOn?.has(this.#source.name) ? `INSERT /*+ ${giveWayHint} */` : 'INSERT';
   }
 
   #beginLoading(): void {

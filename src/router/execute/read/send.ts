@@ -1,6 +1,7 @@
 import { invariant } from '../../../errors.js';
 import { stepMode, withoutModes, withSettings } from '../../../mysql/statement-settings.js';
 import { settle } from '../../../settle.js';
+import { giveWayHint } from '../../backend/give-way.js';
 import { asText, type RowOptions } from '../../backend/link.js';
 import type { Node } from '../../catalog/table.js';
 import type { Command } from '../../plan/command.js';
@@ -29,11 +30,12 @@ export async function commandOf(shards: Shards, step: Step, textOf: (slot: Slot)
   const { flavor, callersSqlMode } = shards.sources.get(source);
   const mode = callersSqlMode ?? (await sqlModeOf(shards, source, nodes));
   const own = stepMode(mode, copiesDates);
+  const callers = hints && withoutModes(hints, copiesDates);
   const settings = {
     sqlMode: own === mode ? undefined : own,
     sortsLongRows,
     derivesCopies,
-    hints: hints && withoutModes(hints, copiesDates),
+    hints: shards.givesWayOn?.has(source) ? `${giveWayHint} ${callers ?? ''}` : callers,
   };
   const sql = withSettings(flavor, filled(step.sql, textOf), settings, endOfKeyword);
   return { source, nodes, values, mayWrite, sql };

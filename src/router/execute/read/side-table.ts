@@ -1,5 +1,4 @@
 import type { Value } from '../../../mysql/quote.js';
-import { giveWay } from '../../backend/give-way.js';
 import { asBytes, type Link } from '../../backend/link.js';
 import type { Source } from '../../backend/source.js';
 
@@ -10,12 +9,10 @@ import type { Source } from '../../backend/source.js';
 export class SideTable {
   readonly #source: Source;
   readonly #definition: string;
-  readonly #givesWay: boolean;
   #link: Promise<Link> | undefined;
 
   /** `definition` is its name and its columns. */
-  constructor(source: Source, definition: string, givesWay = false) {
-    this.#givesWay = givesWay;
+  constructor(source: Source, definition: string) {
     this.#source = source;
     this.#definition = definition;
   }
@@ -33,7 +30,6 @@ export class SideTable {
 
   async #open(): Promise<Link> {
     const link = await this.#source.acquireForLocks();
-    if (this.#givesWay) await giveWay(link);
     await link.query(`CREATE TEMPORARY TABLE ${this.#definition}`).catch((error) => {
       link.destroy();
       throw error;

@@ -19,8 +19,8 @@ export class Spool {
   #storing: Promise<boolean> | undefined;
   #failure: Error | undefined;
 
-  constructor(source: Source, givesWay = false) {
-    this.#table = new SideTable(source, 'segmint_spool (n INT PRIMARY KEY, batch LONGBLOB)', givesWay);
+  constructor(source: Source) {
+    this.#table = new SideTable(source, 'segmint_spool (n INT PRIMARY KEY, batch LONGBLOB)');
   }
 
   /** Gives what to await before adding more, as an `Overflow` does. Throws once an earlier batch could not be stored. */
