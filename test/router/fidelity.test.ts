@@ -250,7 +250,7 @@ t.test('gathering is limited in bytes', async (t) => {
   const tooLong = refusal(/20000 bytes.*maxGatheredBytes/);
   await t.rejects(db.query(sql), tooLong);
   await t.rejects(db.query('INSERT INTO o (u, body) SELECT u, body FROM o'), tooLong);
-  await same('SELECT id, MD5(body) FROM o ORDER BY id');
+  await same('SELECT id, SHA2(body, 256) FROM o ORDER BY id');
   await same(`SELECT body FROM o WHERE id < 3 ORDER BY s`);
   await t.rejects(db.query('SELECT body FROM o ORDER BY id'), tooLong);
   await db.transaction(async (tx) => {
