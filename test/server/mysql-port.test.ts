@@ -120,14 +120,20 @@ await t.test('bytes and character sets give what a server gives', async (t) => {
   await long(`SELECT name /*!99999 ' */, '${key}' /*!99999 ' */ FROM texts ORDER BY name`);
   await long(`UPDATE texts SET name = '${key}3', bytes = '${noise(200)}' WHERE name = '${key}1'`);
   await long(`SET @kept = '${huge}'`);
-  await same('SELECT MD5(@kept)');
+  await same('SELECT SHA2(@kept, 256)');
   await same("SET sql_mode = 'NO_BACKSLASH_ESCAPES'");
   await long(`INSERT INTO texts VALUES ('e', '${key}\\', '${key}\xff''\\')`);
   await same('SET NAMES gbk, sql_mode = DEFAULT');
   const endsLikeBackslash = iconv.encode('縗'.repeat(99), 'gbk').toString('latin1');
   await long(`INSERT INTO texts VALUES ('f', '${endsLikeBackslash}', '${endsLikeBackslash}')`);
   await same('SHOW WARNINGS');
-  await same('SELECT name, MD5(words), MD5(bytes) FROM texts ORDER BY name');
+  await same('SELECT name, SHA2(words, 256), SHA2(bytes, 256) FROM texts ORDER BY name');
+});
+
+await t.test('a short page lists the warnings of all the shards of a source', async (t) => {
+  const client = await port.connect();
+  await client.query('SELECT k / 0 FROM notes WHERE k + 0 < 4 ORDER BY k LIMIT 9');
+  t.equal((await client.query('SHOW WARNINGS'))[0].length, 4);
 });
 
 await t.test('a stand-in is replaced only as a whole string, and only while its call lasts', async (t) => {

@@ -18,7 +18,7 @@ export async function runMerge(
   if (wanted?.overflow) return mergeSpooled(merge, shards, wanted.overflow, wanted.format);
   const { steps, locks } = merge;
   return mergeHeld(merge, limits, wanted?.format, (textOf, options) =>
-    readAll<Buffer>(shards, steps, textOf, { options, locks }),
+    readAll<Buffer>(shards, steps, textOf, { options, locks, keepsWarnings: shards.sources.borrower.listsWarnings }),
   );
 }
 

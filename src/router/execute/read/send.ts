@@ -59,7 +59,14 @@ export function readAll<Rows>(
     options,
     locks,
     isTooMany,
-  }: { options: RowOptions | undefined; locks: boolean; isTooMany?: (rows: number) => boolean },
+    keepsWarnings = false,
+  }: {
+    options: RowOptions | undefined;
+    locks: boolean;
+    isTooMany?: (rows: number) => boolean;
+    /** A query wipes the warnings of the one before it, so each waits for the last on its source. */
+    keepsWarnings?: boolean;
+  },
 ): Promise<Batch<Rows>[]> {
   let count = 0;
   const read = async ({ step }: { step: Step }): Promise<Batch<Rows>> => {
@@ -68,10 +75,16 @@ export function readAll<Rows>(
     count += rows.length;
     return { rows, fields };
   };
+  const last = new Map<string, Promise<Batch<Rows>>>();
+  const readInTurn: typeof read = ({ step }) => {
+    const reading = last.get(step.source)?.then(() => read({ step })) ?? read({ step });
+    last.set(step.source, reading);
+    return reading;
+  };
   return inLockOrder(
     steps.map((step) => ({ step })),
     locks,
-    read,
+    keepsWarnings ? readInTurn : read,
   );
 }
 

@@ -56,7 +56,7 @@ export function planMerge(split: Split, options: ReadOptions): MergeRead | undef
 }
 
 /** Undefined unless each row of the result comes from one shard, in an order that Node can follow. */
-export function mergingOf(split: Split, { use, apart, noSnapshot }: ReadOptions): Merging | undefined {
+export function mergingOf(split: Split, { use, apart, inTransaction }: ReadOptions): Merging | undefined {
   const { bound, splitter, top, relations, care } = split;
   const [relation, other] = relations;
   if (!top?.mergeTerms || !relation || other || apart || use === 'store') return undefined;
@@ -70,8 +70,8 @@ export function mergingOf(split: Split, { use, apart, noSnapshot }: ReadOptions)
   const unites = (branches: Branch[]): boolean => canShowInline(relation, branches, care) && !relation.locks;
   // A stream has one connection to each source. In no order it goes shard by shard, so that no server holds rows first.
   if (use === 'stream' && terms.length > 0 && !sources.every(unites)) return undefined;
-  // On one source, or with no snapshot, a union is what keeps the shards' rows together.
-  const isTooFewToUnite = sources.length > 1 && !noSnapshot && !use && !relation.byKey && areFew(sources, bounds);
+  // On one source, or in a transaction, which may turn out to have no snapshot, a union is what keeps the shards' rows together.
+  const isTooFewToUnite = sources.length > 1 && !inTransaction && !use && !relation.byKey && areFew(sources, bounds);
   const parts =
     isQuickerApart || (use === 'stream' && terms.length === 0)
       ? apartFromEachOther(relation.branches)
