@@ -19,6 +19,7 @@ const database = await startMysql();
 const shardFile = join(scratchFolder(), 'shards.yaml');
 const sources = { a: await database.createDatabase(), b: await database.createDatabase() };
 const tables = Object.fromEntries(['wide', 'narrow', 'files'].map((name) => [name, { shardKey: 'k', shards: 4 }]));
+tables.many = { shardKey: 'k', shards: 128 };
 writeFileSync(shardFile, JSON.stringify({ database: 'shop', sources, tables }));
 const node = await startBuiltNode(await database.createDatabase(), {
   SEGMINT_GRPC_PORT: '0',
@@ -32,6 +33,7 @@ await node.call('PUT', '/v1/tags/long', { start: String(10n ** 18n), step: 10_00
 await sql('CREATE TABLE wide (k INT PRIMARY KEY, note TEXT)');
 await sql(`CREATE TABLE narrow (k INT, ${times(9, (column) => `c${column} INT`)})`);
 await sql('CREATE TABLE files (k INT, name TEXT, body LONGBLOB)');
+await sql('CREATE TABLE many (k INT PRIMARY KEY, n INT, name TEXT, body LONGTEXT, KEY (n))');
 for (let from = 0; from < 24_000; from += 2000)
   await sql(`INSERT INTO wide VALUES ${times(2000, (row) => `(${from + row}, REPEAT('x', 2000))`)}`);
 
@@ -137,6 +139,10 @@ const insertFiles = (rows, byte) =>
 /** Their strings are too short to stay in the packet. */
 const insertShortStrings = (length) =>
   `INSERT INTO files VALUES ${times(135_000, () => `(1,'${euro}${'x'.repeat(length)}','${'x'.repeat(length)}')`)}`;
+const uuids = times(10_000, (at) => `'${String(at).padStart(36, '0')}'`);
+const shortStrings = times(250_000, (at) => `'${String(at).padStart(117, 'x')}'`);
+/** The most that may be copied for each of `shards`, at two bytes a character. */
+const longestComment = (shards, wide) => `/* ${wide}${'x'.repeat((25 * MIB) / shards - 200)} */`;
 
 const floods = {
   'bodies with no token or route': () => send(600, [head('POST /nowhere', json(MIB)), spaces]),
@@ -202,6 +208,34 @@ const floods = {
     askMysql(2, `SELECT k FROM narrow WHERE c0 IN (${times(540_000, (at) => 1e6 + at)})`),
   'MySQL long strings for every shard': () =>
     askMysql(2, `SELECT k FROM wide WHERE note = '${euro}${'x'.repeat(30e6)}'`),
+  'copies for each shard, of short strings': () =>
+    askMysql(2, `SELECT k FROM wide WHERE note IN ('${euro}',${shortStrings})`),
+  'copies for each shard, of a comment': () =>
+    askMysql(2, `SELECT k FROM wide WHERE k > 0 /* ${euro}${'x'.repeat(30e6)} */ AND note = ''`),
+  'copies for each shard that just fit': () =>
+    askMysql(4, `SELECT k FROM wide WHERE k > 0 ${longestComment(4, euro)} AND note = ''`),
+  'copies for each shard that just fit, in order': () =>
+    askMysql(4, `SELECT k FROM wide WHERE k > 0 ${longestComment(2, '')} AND note = '' ORDER BY k LIMIT 500`),
+  'copies for each of 128 shards that just fit': () =>
+    askMysql(6, `SELECT k FROM many WHERE k > 0 ${longestComment(128, euro)} AND name = ''`),
+  'copies for each of 128 shards, of 10,000 UUIDs': () => askMysql(3, `SELECT k FROM many WHERE name IN (${uuids})`),
+  'copies for each of 128 shards, from many clients': () =>
+    askMysql(60, `SELECT k FROM many WHERE k > 0 /* ${'x'.repeat(40_000)} */ AND name = ''`),
+  'copies for each of 128 shards, of a parameter': () =>
+    post(4, '/v1/sql', { sql: 'SELECT k FROM many WHERE name = ?', params: ['x'.repeat(8e6)] }),
+  'copies for each of 128 shards, in writes that just fit': () =>
+    post(4, '/v1/sql', { sql: `DELETE FROM many WHERE k > 0 ${longestComment(128, '€')} AND name = ''` }),
+  'copies for each of 128 shards, of an assigned value': () =>
+    post(2, '/v1/sql', { sql: "UPDATE many SET body = ? WHERE name = ''", params: [`€${'x'.repeat(2e6)}`] }),
+  'copies for each of 128 shards, of DDL': () =>
+    askMysql(1, `ALTER TABLE many ADD y INT /* ${euro}${'x'.repeat(3e6)} */ DEFAULT 1`),
+  'copies for each of 128 shards, of DDL that just fits': () =>
+    askMysql(1, `ALTER TABLE many ADD z INT ${longestComment(2 * 128, euro)} DEFAULT 1`),
+  'copies for each of many keys': () =>
+    askMysql(
+      6,
+      `SELECT k FROM many WHERE n IN (${times(15, (at) => at)}) ${longestComment(128, euro)} AND k > 0 ORDER BY k LIMIT 5`,
+    ),
   'MySQL results, read': () => askMysql(12, 'SELECT * FROM wide ORDER BY k'),
   'MySQL results that are gathered': () =>
     askMysql(

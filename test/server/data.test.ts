@@ -14,7 +14,7 @@ const env = {
 };
 writeFileSync(
   env.SEGMINT_SHARD_FILE,
-  `sources: { a: '${a}', b: '${b}' }\ntables:\n  o: { shardKey: user_id, shards: 4, id: { column: id, tag: order } }\n  spare: { shards: 1 }\n  cells: { shardKey: k, shards: 4 }\n`,
+  `sources: { a: '${a}', b: '${b}' }\ntables:\n  o: { shardKey: user_id, shards: 4, id: { column: id, tag: order } }\n  spare: { shards: 1 }\n  cells: { shardKey: k, shards: 4 }\n  long_notes: { shardKey: k, shards: 32 }\n`,
 );
 const node = await startNode(env.SEGMINT_DATABASE_URL, env);
 t.teardown(() => node.kill());
@@ -221,5 +221,28 @@ t.test('rows that the router gathers count as work in flight', async (t) => {
   t.same(await joins, [answer, answer]);
   const { body } = await post({ statements: Array(2).fill({ sql: join(2000) }) });
   t.same(body, { results: [answer, answer] }, 'a statement gives its room to the next');
+  t.equal(await node.metric('segmint_in_flight_bytes'), 0);
+});
+
+t.test('text that would be copied for each shard has a limit', async (t) => {
+  await sql('CREATE TABLE long_notes (k INT PRIMARY KEY, note LONGTEXT)');
+  const tooLarge = { status: 413, body: { detail: /each of its 32 shards.* may take 50 MiB/ } };
+  const long = `€'\\${'x'.repeat(1e6)}`;
+  const rows = Array.from({ length: 32 }, (_, k) => `(${k}, '€${'y'.repeat(40_000)}')`);
+  t.match(await sql(`INSERT INTO long_notes VALUES ${rows}`), { affectedRows: 32 }, 'rows are divided');
+  const read = 'SELECT k FROM long_notes WHERE note <> ?';
+  t.equal((await sql(read, ['short'])).rows.length, 32);
+  t.match(await post({ sql: read, params: [long] }), tooLarge, 'though its plan is kept');
+  t.match(await post({ sql: `${read} ORDER BY k`, params: [long], page: { size: 2 } }), tooLarge);
+  t.match(await post({ sql: 'DELETE FROM long_notes WHERE note <> ?', params: [long] }), tooLarge);
+  const upsert = `INSERT INTO long_notes VALUES ${rows} ON DUPLICATE KEY UPDATE note = ?`;
+  t.match(await post({ sql: upsert, params: [long] }), tooLarge);
+  t.match(await post({ sql: `ALTER TABLE long_notes ADD n INT /* ${long} */ DEFAULT 1` }), tooLarge);
+  t.same(await sql(`${read} AND k = 3`, [long]), { rows: [{ k: 3 }] }, 'one shard needs no copy');
+
+  const update = 'UPDATE long_notes SET note = ? WHERE k + 0 = ?';
+  t.match(await sql(update, [long, 5]), { affectedRows: 1 }, 'nor does an assigned value');
+  t.ok((await sql('SELECT note FROM long_notes WHERE k = 5')).rows[0].note === long);
+  t.same(await sql('SELECT COUNT(*) AS n FROM long_notes WHERE LENGTH(note) = 40003'), { rows: [{ n: '31' }] });
   t.equal(await node.metric('segmint_in_flight_bytes'), 0);
 });

@@ -12,13 +12,15 @@ import type { Shards } from './shards.js';
 
 /** How much one statement may gather from the shards. */
 export interface Limits {
-  /** Told of each row that is held. It may throw to stop the statement. */
+  /** Told of each row that is held, and with no values, of the SQL for the shards. It may throw to stop the statement. */
   readonly onGathered?: ((bytes: number, values: number) => void) | undefined;
   /** The user's guards on what passes through the router. Infinite by default. */
   readonly maxGatheredRows: number;
   readonly maxGatheredBytes: number;
   /** What may be in memory at once. */
   readonly maxHeldBytes: number;
+  /** What a statement's text may take, once it is written out for each of its shards. */
+  readonly maxCopiedBytes?: number | undefined;
 }
 
 /** What the steps of a plan work with. A step's helpers take only the parts that they use. */

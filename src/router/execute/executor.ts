@@ -7,10 +7,11 @@ import type { FoundShards } from '../plan/lookups.js';
 import { isReadPlan, type Plan } from '../plan/plan.js';
 import { describeRead } from '../plan/select/describe-read.js';
 import type { ReadOptions } from '../plan/select/read-plan.js';
-import type { Planners } from '../route/planners.js';
+import type { Admit, Planners } from '../route/planners.js';
 import type { Dml } from '../sql/ast.js';
 import type { Binder } from '../sql/binder.js';
 import { Bound } from '../sql/bound.js';
+import { admitCopies } from './admit-copies.js';
 import type { Execution, Limits } from './execution.js';
 import { explainLookup, runLookup } from './keys/run-lookup.js';
 import { runRead } from './read/run-read.js';
@@ -71,12 +72,24 @@ export class Executor implements Execution {
     const bound = typeof sql === 'string' ? Bound.of(this.#setting.binder.statements.parse(sql)) : sql;
     invariant(bound.isDml(), 'a step asks only for reads and writes');
     const wanted = this.#optionsFor(bound, options);
-    return this.#setting.planners.plan(bound, this.#layout, wanted, this.shards, this.foundShards);
+    return this.#setting.planners.plan(
+      bound,
+      this.#layout,
+      wanted,
+      this.shards,
+      this.foundShards,
+      this.#admit(bound, options),
+    );
   }
 
   /** For the statement itself. Undefined if that takes a wait. */
   planAtOnce(bound: Bound<Dml>, options: ReadOptions): Plan | undefined {
-    return this.#setting.planners.planAtOnce(bound, this.#layout, this.#optionsFor(bound, options));
+    return this.#setting.planners.planAtOnce(
+      bound,
+      this.#layout,
+      this.#optionsFor(bound, options),
+      this.#admit(bound, options),
+    );
   }
 
   run<Rows = unknown>(plan: Plan, options?: RowOptions): Promise<Answer<Rows>> {
@@ -92,6 +105,13 @@ export class Executor implements Execution {
   explain(plan: Plan): Promise<Explanation> {
     if (plan.kind === 'lookup') return explainLookup(plan, this);
     return isReadPlan(plan) ? Promise.resolve(describeRead(plan)) : explainWrite(plan, this);
+  }
+
+  /** Only the caller's own text is limited. A step's statements have parts of that, and values in batches. */
+  #admit(bound: Bound<Dml>, { showsFields }: ReadOptions): Admit | undefined {
+    const { limits, shards } = this;
+    if (limits.maxCopiedBytes === undefined || !(showsFields || bound === shards.bound)) return undefined;
+    return (text) => admitCopies(shards.bound, text, limits);
   }
 
   #optionsFor(bound: Bound<Dml>, options: ReadOptions): ReadOptions {

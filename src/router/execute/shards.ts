@@ -2,6 +2,7 @@ import { bundles } from '../../bundles.js';
 import { invariant } from '../../errors.js';
 import { groupBy } from '../../group-by.js';
 import { isMysqlError } from '../../mysql/errors.js';
+import { hasStandIn } from '../../mysql/held-strings.js';
 import { type Warning, warningsIn } from '../../mysql/warnings.js';
 import { retry, type RetryPolicy } from '../../retry.js';
 import { zip } from '../../zip.js';
@@ -344,7 +345,7 @@ export class Shards implements Attempt {
   }
 }
 
-/** A prepared statement goes alone. */
+/** A prepared statement goes alone, and so does one whose stand-ins hide its length. */
 function lengthInBatch({ values, sql }: Write): number {
-  return values ? Infinity : sql.length;
+  return values || hasStandIn(sql) ? Infinity : sql.length;
 }

@@ -4,6 +4,7 @@ import type { ParameterType } from '../../mysql/parameter-type.js';
 import type { ColumnSchema } from '../../mysql/schema.js';
 import type { Layout } from '../catalog/layout.js';
 import type { Table } from '../catalog/table.js';
+import { type CopiedText, copiedText } from '../plan/copied-text.js';
 import { type FoundShards, type LookupPlanner, lookupPlanner, narrowed } from '../plan/lookups.js';
 import { isReadPlan, type Plan, type StatementPlanner, statementPlanner } from '../plan/plan.js';
 import { routesFor } from '../plan/routes.js';
@@ -24,6 +25,9 @@ import { ReadTrial } from './read-trial.js';
 import { type Planned, RecentPlans } from './recent-plans.js';
 import { type Estimator, sizesLastMs, TableSizes } from './table-sizes.js';
 
+/** Told of the text that a plan is about to copy for its shards. It throws to prevent that. */
+export type Admit = (text: CopiedText) => void;
+
 /** Gives pure planning what it must know of the databases, and keeps what it works out. */
 export class Planners {
   readonly #session: Pick<Surroundings, 'ignoresSpace' | 'clocksGoBack'>;
@@ -39,10 +43,13 @@ export class Planners {
   }
 
   /** What `plan` would give, for the usual call that needs no question to a server. Otherwise undefined. */
-  planAtOnce(bound: Bound<Dml>, layout: Layout, options: ReadOptions): Plan | undefined {
+  planAtOnce(bound: Bound<Dml>, layout: Layout, options: ReadOptions, admit?: Admit): Plan | undefined {
     const entry = this.#known.get(layout)?.get(bound.statement);
     if (!entry || entry.weighs || entry.lookUp || entry.trial || bound.parameters) return undefined;
-    const plan = entry.planner.plan(bound, routesFor(entry.planner.routing, bound.values), options);
+    const routes = routesFor(entry.planner.routing, bound.values);
+    const copied = admit && copiedText(bound, entry.planner.prepared, routes);
+    if (copied) admit(copied);
+    const plan = entry.planner.plan(bound, routes, options);
     return readsAcrossShards(plan) ? undefined : plan;
   }
 
@@ -53,6 +60,7 @@ export class Planners {
     options: ReadOptions,
     server: Describer & Estimator,
     found?: FoundShards,
+    admit?: Admit,
   ): Promise<Plan> {
     const { statement, parameters } = bound;
     const entry = this.#known.get(layout)?.get(statement) ?? (await this.#add(statement, layout));
@@ -80,6 +88,8 @@ export class Planners {
         types: entry.types,
       });
     }
+    const copied = admit && copiedText(call, planner.prepared, routes);
+    if (copied) admit(copied);
     // Values that choose the shards seldom come twice.
     const mayBeKept = !entry.lookUp && !found && !routing.some(({ constraint }) => constraint);
     const kept = mayBeKept && entry.trial && this.#recent.get(entry, call, options);

@@ -89,7 +89,8 @@ async function runAdmin(bound: Bound<Admin>, { view, state, sink }: Context): Pr
   const commit = (): Promise<void> => state.transactions.end('commit');
   sources.borrower.isStoppable = false;
   const dialectMode = state.variables.dialect && (state.variables.values.get('sql_mode')?.text ?? undefined);
-  return (await logical.run(bound, { sources, options, commit, dialectMode })) ?? runDdl(view, bound, options, commit);
+  const answer = await logical.run(bound, { sources, options, commit, dialectMode });
+  return answer ?? runDdl(view, bound, options, commit, { onGathered: sink.onGathered, ...view.limits });
 }
 
 async function runWithLocks(bound: Bound<Dml>, { view, state, session, sink }: Context): Promise<Answer> {

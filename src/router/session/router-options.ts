@@ -19,6 +19,8 @@ export interface RouterOptions {
   maxGatheredBytes?: number | undefined;
   /** @internal How many bytes of rows a statement may have in memory at once. */
   maxHeldBytes?: number | undefined;
+  /** @internal How many bytes a statement's text may take, once it is written out for each of its shards. */
+  maxCopiedBytes?: number | undefined;
   /** @internal How much SQL is kept parsed and planned. */
   cachedCharacters?: number | undefined;
   /** How long a lock wait may last when it could be part of a deadlock across sources. Default 2. */

@@ -19,6 +19,7 @@ import { hasUnknownCalls } from '../sql/portable.js';
 import { checkOneQuery } from './assignments.js';
 import type { Context } from './context.js';
 import { countingOption, readAndCount } from './found-rows.js';
+import { holdAssigned } from './hold-assigned.js';
 import { type How, runStatement } from './run-statement.js';
 
 export const shown: ReadOptions = { showsFields: true };
@@ -29,6 +30,8 @@ const firstTryBytes = 4 * 2 ** 20;
 /** Runs a read or a write over the shards. Undefined when its rows have all gone to the sink. */
 export async function runDml(bound: Bound<Dml>, context: Context): Promise<Answer | undefined> {
   const { view, state, observed, sink } = context;
+  const shorter = view.limits.maxCopiedBytes === undefined ? undefined : holdAssigned(bound);
+  if (shorter) return runDml(shorter.bound, context).finally(shorter.release);
   let held: HeldResult | undefined;
   const hold = (executor: Executor): void => {
     held?.release();

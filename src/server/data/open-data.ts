@@ -16,6 +16,8 @@ interface Host {
 /** The library's defaults would not fit in a node. Once parsed, a character of SQL can take 50 bytes. */
 const MAX_HELD_BYTES = 32 * 2 ** 20;
 const CACHED_CHARACTERS = 2 ** 19;
+/** Has room for a list of 10,000 UUIDs on 128 shards. */
+const MAX_COPIED_BYTES = 50 * 2 ** 20;
 /** For transactions, and as many for other statements. Idle ones are closed, and a full server is waited for. */
 const SOURCE_CONNECTIONS = 40;
 
@@ -52,6 +54,7 @@ export async function openData(
     listedTablesOnly: true,
     ownDatabaseOnly: true,
     maxHeldBytes: MAX_HELD_BYTES,
+    maxCopiedBytes: MAX_COPIED_BYTES,
     cachedCharacters: CACHED_CHARACTERS,
     onWarning: (message) => log.warn({ event: 'router_warning' }, message),
     onStatement({ kind, shards, durationMs, error }) {

@@ -14,6 +14,14 @@ const COPIES = 3;
 /** Rows are counted in steps of this, to spare most values the budget. */
 const STEP_BYTES = 2 ** 14;
 
+/** A claim of this size runs beside no other as large, and still has room for rows. */
+const ALONE_BYTES = 64 * 2 ** 20;
+
+/** What to count for the SQL that a plan makes for its shards. Planning and sending copy it again. */
+export function shardSqlBytes(bytes: number, claim: Claim): number {
+  return Math.max(0, Math.min(COPIES * bytes, ALONE_BYTES - claim.bytes));
+}
+
 /** What parsing and planning will take. Words inside quotes count too, since telling them apart is the parser's job. */
 export function statementBytes(sql: string): number {
   const token = /\w+|\S/g;
@@ -44,8 +52,10 @@ export class RowCounter {
     };
     // A write that gives rows has been done by the time that they come, so it is not refused for them.
     this.decoding = kind === 'read' ? { rowsAsArray: true, typeCast } : { rowsAsArray: true };
-    this.onGathered = (bytes, values) =>
-      this.#count(kind === 'read' ? values * BUFFER_BYTES + bytes : values * WRITTEN_CELL_BYTES + COPIES * bytes);
+    this.onGathered = (bytes, values) => {
+      if (values === 0) this.#count(shardSqlBytes(bytes, claim));
+      else this.#count(kind === 'read' ? values * BUFFER_BYTES + bytes : values * WRITTEN_CELL_BYTES + COPIES * bytes);
+    };
   }
 
   /** Once the statement has ended, only its answer is held. */

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { SegmintError } from '../../errors.js';
 import { TooMuchToHold } from '../../router/execute/read/byte-budget.js';
-import { BUFFER_BYTES, TOKEN_BYTES } from '../data/statement-memory.js';
+import { BUFFER_BYTES, shardSqlBytes, TOKEN_BYTES } from '../data/statement-memory.js';
 import type { Budget, Claim } from '../memory/budget.js';
 import { countTokens } from './count-tokens.js';
 
@@ -110,7 +110,8 @@ export class ClientMemory {
 
   /** Throws if there is no room. */
   readonly onGathered = (bytes: number, values: number): void => {
-    if ((this.#uncounted += values * BUFFER_BYTES + bytes) < STEP_BYTES) return;
+    const more = values === 0 ? shardSqlBytes(bytes, this.#open()) : values * BUFFER_BYTES + bytes;
+    if ((this.#uncounted += more) < STEP_BYTES) return;
     const claim = this.#open();
     if (claim.bytes + this.#uncounted > this.#budget.largestBytes || !claim.tryTake(this.#uncounted)) {
       this.#hasGivenUp = true;

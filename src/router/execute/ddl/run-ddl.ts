@@ -1,8 +1,11 @@
 import type { Answer, RowOptions } from '../../backend/link.js';
+import { bytesOfCopies } from '../../plan/copied-text.js';
 import { onlyDescribes, planDdl } from '../../plan/ddl/plan-ddl.js';
 import type { Bound } from '../../sql/bound.js';
 import { parseDdl } from '../../sql/parse-ddl.js';
 import type { Admin } from '../../sql/parse.js';
+import { admitCopies } from '../admit-copies.js';
+import type { Limits } from '../execution.js';
 import type { DdlContext } from './hooks.js';
 import { rereadDefaults } from './links.js';
 import { TableDdl } from './table-ddl.js';
@@ -13,6 +16,7 @@ export async function runDdl(
   bound: Bound<Admin>,
   options: RowOptions | undefined,
   commit: () => Promise<void>,
+  limits: Limits,
 ): Promise<Answer> {
   const { catalog, sources } = cluster;
   const about = bound.statement.root.tokens.map(({ value }) => value);
@@ -20,6 +24,11 @@ export async function runDdl(
   const changing = ddl ? [...ddl.tables, ...ddl.newNames].map(({ name }) => name.value) : about;
   const layout = await catalog.refresh({ thorough: !onlyDescribes(bound.statement.root), about, changing });
   const plan = planDdl(bound, layout, onlyDescribes(bound.statement.root) ? [] : await catalog.journal());
+  if (plan.kind === 'each shard' && limits.maxCopiedBytes !== undefined) {
+    const shards = changing.reduce((most, name) => Math.max(most, layout.tables.get(name)?.nodes.length ?? 1), 1);
+    // A job's record holds the text too.
+    admitCopies(bound, { bytes: 2 * bytesOfCopies(bound, shards), shards }, limits);
+  }
   const changingTables = async (change: () => Promise<Answer>): Promise<Answer> => {
     await commit();
     let unread = changing;

@@ -42,13 +42,14 @@ export class ByteBudget {
 }
 
 export function limitsOf(options: {
-  [Name in 'maxGatheredRows' | 'maxGatheredBytes' | 'maxHeldBytes']?: number | undefined;
+  [Name in 'maxGatheredRows' | 'maxGatheredBytes' | 'maxHeldBytes' | 'maxCopiedBytes']?: number | undefined;
 }): Limits {
   const { maxGatheredRows = Infinity, maxGatheredBytes = Infinity } = options;
   return {
     maxGatheredRows,
     maxGatheredBytes,
     maxHeldBytes: options.maxHeldBytes ?? options.maxGatheredBytes ?? heapShareBytes,
+    maxCopiedBytes: options.maxCopiedBytes,
   };
 }
 

@@ -23,6 +23,10 @@ export function blankValues(root: Dml): Set<number> {
   return found;
 }
 
+export function holdsBlank(sql: string): boolean {
+  return sql.includes(mark);
+}
+
 /** The call from which a template is planned. Each parameter that is sent beside the SQL stands as its number. */
 export function withBlanks(call: Bound<Dml>, blank: ReadonlySet<number>): Bound<Dml> {
   return new Bound(

@@ -2,6 +2,8 @@ import { quoteValue, sameName } from '../../../../mysql/quote.js';
 import { type KeyType, keyTypeOf } from '../../../catalog/key-type.js';
 import type { Operation } from '../../../sql/ast.js';
 import type { Bound } from '../../../sql/bound.js';
+import { replacing } from '../../../sql/splice.js';
+import { holdsBlank } from '../template.js';
 import { constantOf } from '../../../sql/constant-of.js';
 import { conjuncts, unwrap } from '../../../sql/walk.js';
 import type { Resolved } from '../../analysis.js';
@@ -13,6 +15,8 @@ import { schemaOf } from './from-clause.js';
 import { columnSql } from './relation.js';
 
 const maxBranches = 2000;
+/** Each branch repeats the rest of the statement. */
+const maxCharacters = 2 ** 21;
 
 /**
  * `column IN (...)` or `column = ...`, where an index holds each value's rows in the wanted order. Each value is read
@@ -50,7 +54,7 @@ export function findKeyList(block: Block, [first]: readonly SortTerm[]): KeyList
 
 /** Gives a shard the conditions that share out the list's rows: one for each value. Undefined to leave it whole. */
 export function splitKeyList(
-  { values: constants }: Bound,
+  bound: Bound,
   { condition, subject, type }: KeyList,
   { anchor, targets }: Placement,
   routes: Routes,
@@ -58,7 +62,12 @@ export function splitKeyList(
   const key = subject.ref === anchor && anchor.table.key?.exact ? anchor.table.key : undefined;
   const router = key?.column === subject.column ? key : undefined;
   const operands = condition.operands.slice(1);
-  if (operands.length * (router ? 1 : targets.length) > maxBranches) return undefined;
+  const branches = operands.length * (router ? 1 : targets.length);
+  if (branches > maxBranches) return undefined;
+  const { statement, values: constants } = bound;
+  const rest = bound.text({ start: 0, end: statement.sql.length }, [replacing(condition, '')]);
+  // A blank may be filled with a value of any length.
+  if (branches * rest.length > maxCharacters || holdsBlank(rest)) return undefined;
   const listed: { sql: string; home: number | undefined }[] = [];
   for (const operand of operands) {
     const matched = matchedKey(type, operand, constants);
