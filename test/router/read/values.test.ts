@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
+import { thresholds } from '../../../src/router/plan/select/thresholds.ts';
 import { collect } from '../../conformance/judge.ts';
 import { openRig } from '../../conformance/rig.ts';
 import { jsonColumns, laxSession, storedSql, summerZone, valueSamples } from '../../mysql/value-samples.ts';
@@ -98,6 +99,10 @@ for (const { name, type, key } of columns) {
 await t.test(
   "an ENUM, a SET or JSON that is only shown takes one query of a source, and keeps one table's field",
   async (t) => {
+    // So short a page would not be read by a union.
+    const usual = { ...thresholds };
+    t.teardown(() => void Object.assign(thresholds, usual));
+    thresholds.mostRowsApart = 0;
     const names = columns.filter(({ type }) => /^(ENUM|SET|JSON)/.test(type)).map(({ name }) => name);
     const sql = `SELECT k, ${names} FROM t WHERE k > ? ORDER BY k LIMIT 14`;
     const outcome = async (db, via) => {
