@@ -38,7 +38,8 @@ export function withSettings(
   if (!added) return sql;
   const at = hintsAt(sql);
   // Only the first hint comment counts, so one that is there is joined.
-  const rest = sql.slice(at).replace(/^(\s*\/\*\+)?/, (opening) => (opening ? ' ' : ' */'));
+  const opening = /^\s*\/\*\+/.exec(sql.slice(at))?.[0];
+  const rest = opening ? ` ${sql.slice(at + opening.length)}` : ` */${sql.slice(at)}`;
   return `${sql.slice(0, at)} /*+ ${added.replace(emptyMode, 'sql_mode = 0')}${rest}`;
 }
 

@@ -33,14 +33,16 @@ export class RecentPlans {
 
   keep(statement: Planned, call: Bound<Dml>, options: ReadOptions, plan: ReadPlan, making: Making): void {
     if (!canKeep(statement, call)) return;
+    const name = nameOf(statement, call, options);
+    const size = (making.shards + 1) * (call.statement.sql.length + name.length);
+    // Making a template copies all of that text twice more.
+    if (size > this.#plans.maxSize) return;
     const kept = hasBlanks(statement, call) ? making.planFor?.(withBlanks(call, statement.blank)) : plan;
     // Planning may gain by knowing the values, as by reading a list's keys one by one.
     if (!kept || (kept !== plan && !isDeepStrictEqual(filledIn(kept, call), plan))) {
       statement.blank = undefined;
       return this.keep(statement, call, options, plan, making);
     }
-    const name = nameOf(statement, call, options);
-    const size = (making.shards + 1) * (call.statement.sql.length + name.length);
     this.#plans.set(name, kept, { size, ttl: making.lastsMs });
   }
 }

@@ -104,7 +104,7 @@ export class ClientMemory {
   /** Waits for the most that a statement could need, after it has found no room for its rows. */
   async admitAlone(): Promise<void> {
     this.#endWork();
-    await this.#reserveWork(Infinity);
+    await this.#admitLargest(Infinity);
     this.#uncounted = -this.#work;
   }
 

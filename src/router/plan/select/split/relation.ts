@@ -190,7 +190,11 @@ function mayBeJson({ dataType, collation }: ColumnSchema): boolean {
 }
 
 export function unionOf(branches: readonly Branch[], list: string, condition?: Condition, kind = 'ALL'): string {
-  return branches.map((branch) => `(${branch.select(list, condition?.(branch.shard))})`).join(` UNION ${kind} `);
+  // Unlike `join`, this copies no text yet, and each branch may repeat a long one.
+  let union = '';
+  for (const branch of branches)
+    union += `${union && ` UNION ${kind} `}(${branch.select(list, condition?.(branch.shard))})`;
+  return union;
 }
 
 /** The branches as a derived table, for the source that holds them. */
