@@ -3,9 +3,10 @@ import { lengthOfCells } from '../../../mysql/protocol/rows.js';
 import type { Answer, RowOptions } from '../../backend/link.js';
 import type { MergeRead, Shares } from '../../plan/select/read-plan.js';
 import type { Execution, Limits } from '../execution.js';
-import { TooMuchToHold } from './byte-budget.js';
+import { leastValueBytes, TooMuchToHold } from './byte-budget.js';
 
-const maxBytes = 2 ** 21;
+/** A try that fails is counted beside the read that follows, so it gets a small part of a large limit. */
+const room = { bytes: 2 ** 21, ofLimit: 1 / 16 };
 /** After a try that was of no use, so many calls of the statement go without one. */
 const restingCalls = 20;
 
@@ -16,6 +17,8 @@ export async function readShares(
   format: RowOptions['format'],
   read: (merge: MergeRead, limits: Limits) => Promise<Answer>,
 ): Promise<Answer | undefined> {
+  const maxHeldBytes = Math.min(limits.maxHeldBytes, Math.max(room.bytes, room.ofLimit * limits.maxHeldBytes));
+  if (start * merge.width * leastValueBytes > maxHeldBytes) return undefined;
   const { statement } = shards.bound;
   const resting = unevenReads.get(statement) ?? 0;
   if (resting > 0) return void unevenReads.set(statement, resting - 1);
@@ -24,11 +27,9 @@ export async function readShares(
     forgetWarnings();
     unevenReads.set(statement, restingCalls);
   };
-  const answer = await read(merge, { ...limits, maxHeldBytes: Math.min(maxBytes, limits.maxHeldBytes) }).catch(
-    (error) => {
-      if (!(error instanceof TooMuchToHold)) throw error;
-    },
-  );
+  const answer = await read(merge, { ...limits, maxHeldBytes }).catch((error) => {
+    if (!(error instanceof TooMuchToHold)) throw error;
+  });
   if (!answer) return giveUp();
 
   const fields = answer[1].slice(0, -1);

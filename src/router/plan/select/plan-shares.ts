@@ -8,7 +8,7 @@ import type { Split } from './split/splitter.js';
 import { thresholds } from './thresholds.js';
 
 /** The router holds the rows that an OFFSET skips too. */
-const maxRows = 10_000;
+const maxRows = 100_000;
 const branchColumn = `${hiddenPrefix}branch`;
 
 /**
