@@ -69,7 +69,9 @@ export class Executor implements Execution {
   }
 
   plan(sql: string | Bound<Dml>, options: ReadOptions = {}): Promise<Plan> {
-    const bound = typeof sql === 'string' ? Bound.of(this.#setting.binder.statements.parse(sql)) : sql;
+    const { statements } = this.#setting.binder;
+    const bound =
+      typeof sql !== 'string' ? sql : options.recurs ? statements.bindLiterals(sql) : Bound.of(statements.parse(sql));
     invariant(bound.isDml(), 'a step asks only for reads and writes');
     const wanted = this.#optionsFor(bound, options);
     return this.#setting.planners.plan(

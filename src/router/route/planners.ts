@@ -107,15 +107,15 @@ export class Planners {
 
     const trial = (entry.trial ??= new ReadTrial(planner.prepared, layout.database));
     const fields = options.showsFields || trial.groups ? await trial.fields(server, call, routes) : undefined;
-    if (!options.showsFields) return plan;
-    const last = fields?.complete ? sized : { ...sized, keepsTypes: true };
+    if (!options.showsFields && !options.recurs) return plan;
+    const last = options.recurs || fields?.complete ? sized : { ...sized, keepsTypes: true };
     const whole = (made: Plan): ReadPlan => {
       invariant(isReadPlan(made), 'a read is planned as one, whatever its options');
       return { ...made, fields };
     };
     const planFor = (each: Bound<Dml>): ReadPlan => whole(planner.plan(each, routes, last));
     const described = last === sized ? whole(plan) : planFor(call);
-    if (fields && mayBeKept)
+    if ((fields || options.recurs) && mayBeKept)
       this.#recent.keep(entry, call, options, described, {
         planFor: probes && !entry.small ? undefined : planFor,
         shards: [...routes.values()].reduce((sum, route) => sum + route.length, 0),

@@ -12,8 +12,7 @@ import {
 } from '../../plan/select/read-plan.js';
 import { filled } from '../../plan/slots.js';
 import type { Query } from '../../sql/ast.js';
-import { Bound } from '../../sql/bound.js';
-import { parse, type Statement } from '../../sql/parse.js';
+import type { Bound } from '../../sql/bound.js';
 import type { Execution } from '../execution.js';
 import { withShardsFound } from '../keys/run-lookup.js';
 import type { Batch } from './batches.js';
@@ -130,13 +129,9 @@ class PageReader {
   async #run(given: Partial<Record<PageSlot['slot'], string>>, rowsPerKey?: number): Promise<Found> {
     const { sql, items, list, keys, options } = this.#plan;
     const texts = { items, list: list?.sql ?? '', count: String(this.#count), hint: '', seek: '', ...given };
-    // Each page's SQL is new, so it stays out of the cache of statements.
-    const statement = parse(filled(sql, ({ slot }) => texts[slot])) as Statement<Query>;
+    const written = filled(sql, ({ slot }) => texts[slot]);
     const byKey = list && (texts.seek !== '' || list.length > 1) ? { byKey: { maxRows: rowsPerKey } } : {};
-    const plan = await this.#execution.plan(Bound.of(statement), {
-      ...options,
-      ...byKey,
-    });
+    const plan = await this.#execution.plan(written, { recurs: true, ...options, ...byKey });
     const [rows, all] = await this.#execution.run<Buffer[]>(plan, heldRows(this.#execution.limits, 'text packets'));
     const width = all.length - keys.length;
     const values = rows.map((row) => {

@@ -17,6 +17,8 @@ export interface ReadOptions {
   readonly use?: 'stream' | 'page' | 'store' | undefined;
   /** Whether the caller sees the definitions of the columns. */
   readonly showsFields?: boolean;
+  /** Set for a step's own SQL that comes again with other literals. Its parsing and its plan are then kept. */
+  readonly recurs?: boolean;
   /** Set when no trial gives those definitions, so that no step may change them. */
   readonly keepsTypes?: boolean;
   readonly inTransaction?: boolean;
