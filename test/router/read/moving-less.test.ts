@@ -132,6 +132,8 @@ await t.test('a condition around a set operation compares as its column does', a
   for (const sql of [
     `SELECT COUNT(*) FROM (${notes} UNION ALL SELECT title COLLATE utf8mb4_bin FROM shops) n WHERE note = 'Gift'`,
     `WITH n AS (${notes} EXCEPT ALL SELECT title COLLATE utf8mb4_bin FROM shops) SELECT COUNT(*) FROM n WHERE note = 'Gift'`,
+    `SELECT /*+ SET_VAR(optimizer_switch = 'mrr=off') */ COUNT(*) FROM (${notes} UNION ALL SELECT title COLLATE utf8mb4_bin FROM shops) n WHERE note = 'Gift'`,
+    `SELECT COUNT(*) FROM (SELECT note FROM (${notes}) o UNION ALL VALUES ${isMariaDb ? '' : 'ROW'}('' COLLATE utf8mb4_bin)) n WHERE note = 'Gift'`,
     `SELECT * FROM (SELECT shop_id, 0 FROM shops EXCEPT SELECT shop_id, COUNT(*) FROM orders GROUP BY shop_id WITH ROLLUP) s WHERE shop_id = 4`,
   ])
     for (const via of ['query', 'execute']) await agrees(t, rig, sql, via);

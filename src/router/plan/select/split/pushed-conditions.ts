@@ -4,19 +4,26 @@ import type { Analysis } from '../../analysis.js';
 import { sidesOf } from '../../outer-condition.js';
 import { Block } from './block.js';
 
+const callersSwitches = /SET_VAR\s*\(\s*optimizer_switch\s*=\s*(['"])([^'"]*)\1\s*\)/i;
+
 /**
  * MySQL pushes a condition into the sides of a derived table's set operation, and from there into the union that stands
  * for a split table. On that second step it forgets the collation that the sides were given. Beside a ROLLUP it may fail.
- * This gives the hint that stops it, for a statement where either could happen.
+ * This adds the switch that stops it to the hints of a statement where either could happen.
  */
-export function pushdownHints(analysis: Analysis): string[] {
+export function withSafePushdown(hints: string, analysis: Analysis): string {
   const tables = [...findAll(analysis.root, 'derived'), ...analysis.ctes.values()];
-  const misleads = tables.some(({ query }) => misleadsPushdown(analysis, query));
-  return misleads ? ["SET_VAR(optimizer_switch = 'derived_condition_pushdown=off')"] : [];
+  if (!tables.some(({ query }) => misleadsPushdown(analysis, query))) return hints;
+  // Only the first hint for a variable counts, so the caller's switches go into this one.
+  const [own = '', , switches = ''] = callersSwitches.exec(hints) ?? [];
+  const others = switches.split(',').filter((each) => each && !/derived_condition_pushdown/i.test(each));
+  return `SET_VAR(optimizer_switch = '${[...others, 'derived_condition_pushdown=off'].join()}') ${hints.replace(own, '')}`.trim();
 }
 
 function misleadsPushdown(analysis: Analysis, query: Query): boolean {
   const { sides } = sidesOf(query);
+  // Rows of VALUES make a side too, whose types are not looked into.
+  if (sides.length > 0 && findAll(query, 'values').length > 0) return true;
   if (sides.length < 2) return false;
   if (sides.some(({ rollup }) => rollup)) return true;
   // For each place, the collations that the sides have there. Undefined stands for any other type, or an unknown one.

@@ -25,7 +25,7 @@ import { joinedColumns } from './joined-columns.js';
 import { type Leader, leaderOf, type Leading, leadingRows } from './leading-rows.js';
 import { type Pushable, pushableBlocks } from './pushable-blocks.js';
 import type { Pushdown } from './pushdown.js';
-import { pushdownHints } from './pushed-conditions.js';
+import { withSafePushdown } from './pushed-conditions.js';
 import type { Care, NestedEdit, Relation } from './relation.js';
 import { seeingViews } from './view.js';
 import { isZeroDate, makesDates } from './zero-dates.js';
@@ -79,7 +79,7 @@ export class Splitter {
     const calls = findAll(root, 'call');
     this.prepared = prepared;
     this.unknownCalls = unknownCalls(root);
-    this.statementHints = [...statementHints(prepared.statement), ...pushdownHints(prepared.analysis)].join(' ');
+    this.statementHints = withSafePushdown(statementHints(prepared.statement).join(' '), prepared.analysis);
     this.isJoined = joinedColumns(root);
     this.#makesDates = makesDates(prepared);
     this.#instants = instantsToKeep(prepared);
