@@ -42,7 +42,7 @@ export interface Condition extends Warning {
 }
 
 /** Deprecated syntax and hints. Every shard would give the same warning, and one table only once. */
-const aboutText = new Set([1287, 1681, 3126, 3128, 3719, 3778]);
+const aboutText = new Set([1287, 1681, 3126, 3128, 3719, 3720, 3778]);
 
 export function isAboutText({ code }: Warning): boolean {
   return aboutText.has(code);

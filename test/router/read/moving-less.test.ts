@@ -139,6 +139,19 @@ await t.test('a condition around a set operation compares as its column does', a
     for (const via of ['query', 'execute']) await agrees(t, rig, sql, via);
 });
 
+await t.test('a read lists the warnings of each table that it gathers, and those of its text once', async (t) => {
+  const connection = await shop.db.getConnection();
+  t.teardown(() => connection.release());
+  const codesOf = async (sql) => {
+    await connection.query(sql);
+    return (await connection.query('SHOW WARNINGS'))[0].map(({ Code }) => Code).sort();
+  };
+  const sides =
+    'SELECT title FROM shops WHERE title + 0 = 0 UNION ALL SELECT name FROM users WHERE user_id / 0 IS NULL';
+  t.same(await codesOf(sides), [...Array(7).fill(1292), ...Array(30).fill(1365)]);
+  t.same(await codesOf("SELECT id FROM orders WHERE note = N'zoo'"), isMariaDb ? [] : [3720]);
+});
+
 await t.test('the first rows of a join are found although a key in acceptUnique repeats', async (t) => {
   const connection = await shop.db.getConnection();
   t.teardown(() => connection.release());

@@ -70,6 +70,7 @@ export class Gathering implements Copies {
   async readSmall(): Promise<void> {
     const { inputs, locks } = this.#plan;
     const { shards, limits } = this.#execution;
+    const { borrower } = shards.sources;
     // A try that finds too many rows keeps its locks, so the input on the fewest shards goes first.
     const untried = new Set(
       inputs
@@ -94,8 +95,13 @@ export class Gathering implements Copies {
       const options = { ...budget.options, format: 'text packets' as const };
       const textOf = (slot: Slot): string => this.textOf(slot, maxRows + 1);
       const isTooMany = (rows: number): boolean => budget.exceeded || rows > maxRows;
-      const read = joined(await readAll<Buffer>(shards, next.steps, textOf, { options, locks, isTooMany }));
-      if (isTooMany(read.rows.length)) continue;
+      const forgetWarnings = borrower.markWarnings();
+      const how = { options, locks, isTooMany, keepsWarnings: borrower.listsWarnings };
+      const read = joined(await readAll<Buffer>(shards, next.steps, textOf, how));
+      if (isTooMany(read.rows.length)) {
+        forgetWarnings();
+        continue;
+      }
       this.#smallLists.set(next, this.#keyLists(next));
       this.#small.set(next, read);
       if (next.isSums) this.#sums = sumsTable(next, read, shards.sources.get(this.#plan.last.source).flavor);
@@ -200,8 +206,9 @@ export class Gathering implements Copies {
       readTogether(shards, group, (slot) => this.textOf(slot, limits.maxGatheredRows + 1)).catch((error) => {
         throw (failure ??= error as Error);
       });
-    // A source's SELECTs that hold tables are written one at a time, to spare memory.
-    const isInTurn = locks || this.#plan.unsent !== undefined;
+    // A source's SELECTs that hold tables are written one at a time, to spare memory. And each query wipes the warnings
+    // of the one before it.
+    const isInTurn = locks || this.#plan.unsent !== undefined || shards.sources.borrower.listsWarnings;
     const filling = inputs.flatMap((input) => this.#destinationsOf(input));
     const bySource = groupBy(copies, ({ step }) => (locks ? last.source : step.source));
     await settle(
