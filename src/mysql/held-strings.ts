@@ -2,6 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import type { SqlText } from './client/outbox.js';
 import type { Flavor } from './flavor.js';
 import { landmarks } from './landmarks.js';
+import { allocate } from './protocol/allocate.js';
 
 // Planning copies a statement's text several times, and once more for each shard, at two bytes a character if any is
 // outside Latin-1. So the long strings of a long statement stay in the client's packet. A short string stands in for each,
@@ -10,6 +11,7 @@ import { landmarks } from './landmarks.js';
 /** Begins every stand-in. Until one has been made, no SQL need be searched for it. */
 let mark: string | undefined;
 const keyBytes = 9;
+const [quote, backslash] = [0x27, 0x5c];
 const standIn = /^'([\w-]+)\.(\d+)'$/;
 const unreadable = 'A string is used outside of its statement';
 /** By a key that no other client can guess. */
@@ -36,6 +38,20 @@ export class HeldStrings {
   }
 
   readonly release = (): void => void held.delete(this.#key);
+}
+
+/** A source reads utf8mb4, in which no character has a quote or a backslash among its bytes. */
+export function quotedBytes(value: Buffer): Buffer {
+  const needsEscape = (byte: number): boolean => byte === quote || byte === backslash;
+  const literal = allocate(value.reduce((length, byte) => length + Number(needsEscape(byte)), value.length + 2));
+  let length = 0;
+  literal[length++] = quote;
+  for (const byte of value) {
+    if (needsEscape(byte)) literal[length++] = backslash;
+    literal[length++] = byte;
+  }
+  literal[length] = quote;
+  return literal;
 }
 
 export function hasStandIn(text: string): boolean {

@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { thresholds } from '../../src/router/plan/select/thresholds.ts';
@@ -80,6 +81,45 @@ await t.test('keys across shards follow a write in parts', async (t) => {
   await agree(t, `UPDATE people SET badge = IF(id = ${count}, 0, badge - 1)`, people, byBadge);
   await agree(t, 'UPDATE people SET badge = badge + 1 ORDER BY id DESC', people, byBadge);
   await agree(t, 'DELETE FROM people WHERE id > 1', people, byBadge, 'INSERT INTO people VALUES (7, 3000)');
+});
+
+await t.test('the limit on copies counts only the text that each shard is sent', async (t) => {
+  const limited = await open({ maxCopiedBytes: 2 ** 20 });
+  const keys = Array.from({ length: 400 }, (_, at) => `${at * 3}${' '.repeat(1000)}`).join();
+  const long = 'x'.repeat(300_000);
+  const same = async (sql, values, via = 'query') => {
+    const [[found], [wanted]] = await Promise.all([limited, unsplit].map((pool) => pool[via](sql, values)));
+    t.strictSame(found.affectedRows ?? found, wanted.affectedRows ?? wanted, sql.replace(keys, '...').slice(0, 80));
+  };
+  await same('DELETE FROM copy');
+  for (const sql of [
+    `SELECT SUM(k) FROM src JOIN copy USING (id, k) WHERE src.id IN (${keys})`,
+    `SELECT SUM(k) FROM src WHERE id IN (${keys}) AND RAND() < 2`,
+    `INSERT INTO copy SELECT * FROM src WHERE id IN (${keys}) AND k < 900`,
+    `UPDATE copy SET k = k + 1 WHERE id IN (${keys}) ORDER BY k, id LIMIT 9`,
+    `INSERT INTO copy VALUES (1, (SELECT MAX(k) FROM src), ''), (2, LENGTH('${long}'), '')`,
+    copied,
+  ])
+    await same(sql);
+  const { steps } = await limited.explain(`SELECT k FROM src WHERE id IN (${keys}) AND RAND() < 2`);
+  t.ok(steps.map(({ sql }) => sql).join().length < 2 * keys.length, 'the shards share one list');
+  await t.rejects(limited.query(`SELECT id FROM src WHERE k IN (${keys})`), { code: 'SEGMINT_TOO_LARGE' });
+
+  await same('ALTER TABLE copy MODIFY name MEDIUMBLOB');
+  for (const value of [`é'\\${long}`, Buffer.alloc(300_000, Buffer.of(0, 0x27, 0x5c, 0xff))]) {
+    await same('UPDATE copy SET name = ? WHERE k = ?', [value, 300_000], 'execute');
+    await same(copied);
+  }
+
+  await servers[0].query('SET GLOBAL local_infile = 1');
+  const lines = Array.from({ length: 300 }, (_, at) => `${at}\t${'n'.repeat(1000)}\n`).join('');
+  const sql =
+    "LOAD DATA LOCAL INFILE 'f' REPLACE INTO TABLE copy (id, @name) SET k = (SELECT COUNT(*) FROM people WHERE badge + 0 = LENGTH(@name))";
+  const load = (pool) => pool.query({ sql, infileStreamFactory: () => Readable.from([Buffer.from(lines)]) });
+  await Promise.all([limited, unsplit].map(load));
+  await same(copied);
+  await same('DELETE FROM copy');
+  await same('ALTER TABLE copy MODIFY name TEXT');
 });
 
 await t.test('no connection that kept rows is left behind', async (t) => {

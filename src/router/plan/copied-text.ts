@@ -1,13 +1,19 @@
-import type { Dml, Insert } from '../sql/ast.js';
+import type { Table } from '../catalog/table.js';
+import type { Dml, Insert, Span } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import { callsAny, setsLastInsertId, volatileFunctions } from '../sql/functions.js';
-import { replacing } from '../sql/splice.js';
+import { outermost } from '../sql/portable.js';
+import { type Edit, replacing } from '../sql/splice.js';
+import type { Analysis } from './analysis.js';
+import { dividedLists } from './own-values.js';
 import type { Prepared } from './prepared.js';
 import { writtenRefs } from './rewriter.js';
 import type { Routes } from './routes.js';
 
 /** So little is not worth measuring closely. */
 const fewCharacters = 2 ** 13;
+/** Below this, it is not worth placing each key of a list. */
+const roughBytes = 2 ** 20;
 
 /** What a statement's text takes once it is written out for each shard. */
 export interface CopiedText {
@@ -19,36 +25,59 @@ export interface CopiedText {
 export function copiedText(bound: Bound<Dml>, { analysis }: Prepared, routes: Routes): CopiedText | undefined {
   const { root } = bound.statement;
   let shards = 1;
-  let dividing = 1;
+  let target: Table | undefined;
   for (const [ref, { length }] of routes) {
     if (length === 1) continue;
-    const isWritten = writtenRefs(root, analysis).includes(ref);
-    // Any one copy of a broadcast table serves a read, and the rows of an INSERT are divided among the shards.
-    if (ref.table.kind === 'broadcast') shards = Math.max(shards, isWritten ? length : 1);
-    else if (isWritten && root.kind === 'insert' && !root.query) dividing = Math.min(length, root.rows.length);
-    else shards = Math.max(shards, length);
+    if (root.kind === 'insert' && ref.node === root.table) target = ref.table;
+    // Any one copy of a broadcast table serves a read.
+    else if (ref.table.kind !== 'broadcast' || writtenRefs(root, analysis).includes(ref))
+      shards = Math.max(shards, length);
   }
-  if (shards === 1 && dividing === 1) return undefined;
   const bytes =
-    bytesOfCopies(bound, shards) + (root.kind === 'insert' ? bytesAroundRows(bound, root, shards, dividing) : 0);
-  return bytes > 0 ? { bytes, shards: Math.max(shards, dividing) } : undefined;
+    (shards > 1 ? bytesToFindRows(bound, analysis, routes, shards) : 0) +
+    (target && root.kind === 'insert' ? bytesToInsert(bound, root, target) : 0);
+  return bytes > 0 ? { bytes, shards: Math.max(shards, target?.nodes.length ?? 1) } : undefined;
 }
 
 /** For copies of the whole statement. */
 export function bytesOfCopies(bound: Bound, copies: number): number {
-  return copies > 1 ? bytesOf(bound, bound.text({ start: 0, end: bound.statement.sql.length }), copies) : 0;
+  return copies > 1 ? bytesOf(bound, bound.text(wholeOf(bound)), copies) : 0;
 }
 
-/** What stands around the rows is repeated for each shard, or for each row if they must go one by one. */
-function bytesAroundRows(bound: Bound, root: Insert, shards: number, dividing: number): number {
-  const { rows, onDuplicate } = root;
-  const [first, last] = [rows[0], rows.at(-1)];
-  if (!first || !last || first === last) return 0;
+/** The shards that an INSERT reads are sent only its queries. */
+function bytesToFindRows(bound: Bound<Dml>, analysis: Analysis, routes: Routes, shards: number): number {
+  const { root } = bound.statement;
+  const spans = root.kind === 'insert' ? outermost(root, (node) => node.kind === 'query') : [wholeOf(bound)];
+  const textOf = (parts: readonly Span[], edits?: Edit[]): string =>
+    parts.map((part) => bound.text(part, edits)).join('');
+  const bytes = bytesOf(bound, textOf(spans), shards);
+  if (bytes < roughBytes) return bytes;
+  const lists = dividedLists(analysis, bound, routes);
+  if (lists.length === 0) return bytes;
+  const rest = textOf(
+    spans,
+    lists.map((list) => replacing(list, '')),
+  );
+  return bytesOf(bound, rest, shards) + bytesOf(bound, textOf(lists), 1);
+}
+
+/** A split table's shards divide the rows. What stands around those is repeated, for each row if they must go one by one. */
+function bytesToInsert(bound: Bound, root: Insert, { kind, nodes }: Table): number {
+  const { rows, query, onDuplicate } = root;
+  const copies = kind === 'broadcast' ? nodes.length : 1;
+  const whole = bytesOfCopies(bound, copies);
+  const [first = query, last = query] = [rows[0], rows.at(-1)];
+  if (!first || !last || rows.length === 1) return whole;
+  const around = bound.text(wholeOf(bound), [replacing({ start: first.start, end: last.end }, '')]);
+  const count = query ? nodes.length : rows.length;
+  if (around.length * count * copies < fewCharacters) return whole;
   const { sql } = bound.statement;
-  const around = bound.text({ start: 0, end: sql.length }, [replacing({ start: first.start, end: last.end }, '')]);
-  if (around.length * rows.length * shards < fewCharacters) return 0;
   const goApart = callsAny(onDuplicate, volatileFunctions) || (/last_insert_id/i.test(sql) && setsLastInsertId(root));
-  return bytesOf(bound, around, goApart ? rows.length * shards : dividing);
+  return whole + bytesOf(bound, around, goApart ? count * copies : Math.min(count, nodes.length / copies));
+}
+
+function wholeOf({ statement }: Bound): Span {
+  return { start: 0, end: statement.sql.length };
 }
 
 function bytesOf({ statement, comment }: Bound, text: string, copies: number): number {

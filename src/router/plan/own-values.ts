@@ -1,13 +1,14 @@
 import { groupBy } from '../../group-by.js';
 import { remembered } from '../../remembered.js';
 import type { Node } from '../catalog/table.js';
-import type { Expr } from '../sql/ast.js';
+import type { Dml, Expr, Span } from '../sql/ast.js';
 import type { Bound } from '../sql/bound.js';
 import { constantOf } from '../sql/constant-of.js';
 import { needsItsType } from '../sql/parameters-as-text.js';
 import type { Edit } from '../sql/splice.js';
-import { conjuncts, findAll, unwrap } from '../sql/walk.js';
+import { conjuncts, findAll, isInside, unwrap } from '../sql/walk.js';
 import { type Analysis, isSameColumn, type Ref } from './analysis.js';
+import { follows } from './colocation.js';
 import { demand } from './pruning.js';
 import { shardOfValue, type Routes } from './routes.js';
 
@@ -25,19 +26,47 @@ interface Choice {
  * has any of the others, but each would cost a search, and in a write the lock on a gap.
  */
 export function ownValues(analysis: Analysis, bound: Bound, routes: Routes): (nodes: ReadonlyMap<Ref, Node>) => Edit[] {
-  // Whether a long number in quotes is compared exactly can depend on what else is in the list.
-  const comparesAlone = (value: Expr): boolean => !needsItsType(constantOf(value, bound.values) ?? null);
-  const lists = choicesOf(analysis).flatMap(({ ref, choice }) => {
-    if ((routes.get(ref)?.length ?? 0) < 2 || !choice.keys.every(comparesAlone)) return [];
-    const shards = choice.keys.map((value) => shardOfValue(routes, ref, value, bound.values));
-    let at = 0;
-    return shards.includes(undefined) ? [] : { ref, choice, byShard: groupBy(choice.items, () => shards[at++]) };
-  });
+  const lists = listsOf(analysis, bound, routes);
   return (nodes) =>
     lists.flatMap(({ ref, choice, byShard }) => {
       const shard = ref.table.nodes.findIndex((node) => node === nodes.get(ref));
       return shard < 0 ? [] : keeping(byShard.get(shard) ?? choice.items.slice(0, 1), choice);
     });
+}
+
+/** The lists of which, under any plan, a shard is sent only its own values. */
+export function dividedLists(analysis: Analysis, bound: Bound<Dml>, routes: Routes): Span[] {
+  const { root } = bound.statement;
+  const top = root.kind === 'insert' ? root.query?.body : root.kind === 'query' ? root.body : root;
+  const where = top && 'where' in top ? top.where : undefined;
+  // Otherwise its table may be sent to the shards of another, each of which then tests the whole list.
+  const leadsAll = (ref: Ref): boolean =>
+    analysis.refs.every(
+      (other) =>
+        other.table.kind === 'broadcast' ||
+        (root.kind === 'insert' && other.node === root.table) ||
+        follows(analysis, other, ref),
+    );
+  return listsOf(analysis, bound, routes).flatMap(({ ref, choice: { keys, items } }) => {
+    const list = { start: items[0]?.start ?? 0, end: items.at(-1)?.end ?? 0 };
+    // Of rows, or of the sides of an OR, some plans send a part to every shard.
+    return keys[0] === items[0] && ref.owner === top && isInside(list, where) && leadsAll(ref) ? list : [];
+  });
+}
+
+function listsOf(
+  analysis: Analysis,
+  bound: Bound,
+  routes: Routes,
+): { ref: Ref; choice: Choice; byShard: ReadonlyMap<number | undefined, readonly Expr[]> }[] {
+  // Whether a long number in quotes is compared exactly can depend on what else is in the list.
+  const comparesAlone = (value: Expr): boolean => !needsItsType(constantOf(value, bound.values) ?? null);
+  return choicesOf(analysis).flatMap(({ ref, choice }) => {
+    if ((routes.get(ref)?.length ?? 0) < 2 || !choice.keys.every(comparesAlone)) return [];
+    const shards = choice.keys.map((value) => shardOfValue(routes, ref, value, bound.values));
+    let at = 0;
+    return shards.includes(undefined) ? [] : { ref, choice, byShard: groupBy(choice.items, () => shards[at++]) };
+  });
 }
 
 const choicesOf = remembered((analysis: Analysis) =>

@@ -1,6 +1,7 @@
-import { hasStandIn, HeldStrings } from '../../mysql/held-strings.js';
-import type { Dml } from '../sql/ast.js';
+import { hasStandIn, HeldStrings, quotedBytes } from '../../mysql/held-strings.js';
+import type { Dml, Expr } from '../sql/ast.js';
 import { Bound } from '../sql/bound.js';
+import { boundForExecute } from '../sql/parameters-as-text.js';
 import { parse, type Statement } from '../sql/parse.js';
 import { replacing } from '../sql/splice.js';
 
@@ -9,21 +10,29 @@ const longValue = 2 ** 16;
 
 /**
  * An UPDATE with stand-ins for the long values that it assigns, so that those are not copied for each shard. Undefined
- * if it has none. A prepared statement can't take a stand-in.
+ * if it has none.
  */
 export function holdAssigned(bound: Bound<Dml>): { bound: Bound<Dml>; release(): void } | undefined {
   const { root, sql } = bound.statement;
-  if (root.kind !== 'update' || bound.parameters) return undefined;
-  if (sql.length < longValue && !bound.values.some(isLong)) return undefined;
-  const long = root.assignments.flatMap(({ value }) => {
-    const text = value.kind === 'literal' || value.kind === 'param' ? bound.text(value) : '';
-    return isLong(text) && !hasStandIn(text) ? { value, text } : [];
-  });
-  if (long.length === 0) return undefined;
+  if (root.kind !== 'update' || (sql.length < longValue && !bound.values.some(isLong))) return undefined;
   const held = new HeldStrings();
+  const standInFor = (value: Expr): string | undefined => {
+    if (value.kind !== 'literal' && value.kind !== 'param') return undefined;
+    const given = value.kind === 'param' ? bound.values[value.index] : undefined;
+    // In hexadecimal it might no longer fit in a packet.
+    if (Buffer.isBuffer(given) && isLong(given)) return `_binary ${held.hold(quotedBytes(given))}`;
+    const text = bound.text(value);
+    return isLong(text) && !hasStandIn(text) ? held.hold(Buffer.from(text)) : undefined;
+  };
   try {
-    const edits = long.map(({ value, text }) => replacing(value, ` ${held.hold(Buffer.from(text))} `));
-    const shorter = Bound.of(parse(bound.text({ start: 0, end: sql.length }, edits)) as Statement<Dml>);
+    const edits = root.assignments.flatMap(({ value }) => {
+      const standIn = standInFor(value);
+      return standIn ? replacing(value, ` ${standIn} `) : [];
+    });
+    if (edits.length === 0) return undefined;
+    const { sql: text, values } = bound.sendable({ start: 0, end: sql.length }, edits);
+    const statement = parse(text) as Statement<Dml>;
+    const shorter = values ? boundForExecute(statement, values) : Bound.of(statement);
     shorter.comment = bound.comment;
     return { bound: shorter, release: held.release };
   } catch (error) {

@@ -13,6 +13,8 @@ import { findAll } from '../sql/walk.js';
 import { ask, type Context } from './context.js';
 
 const batchLength = 2 ** 19;
+/** A subquery of SET is repeated for each row, and then written out for each shard that it reads. */
+const readingBatchLength = 2 ** 14;
 /** In these, a byte of a longer character can look like a terminator or an escape. */
 const ambiguousSets = /^(big5|gbk|gb18030|sjis|cp932|ucs2|utf16|utf32)|\W/;
 
@@ -31,6 +33,7 @@ export async function loadData(bound: Bound, load: LoadData, context: Context): 
   const { columns, rowSql } = rowMaker(bound, load, fields, characterSet, blanks);
   const head = `${load.replaces ? 'REPLACE' : 'INSERT IGNORE'} INTO ${table} (${columns.map(quoteName).join()}) VALUES `;
 
+  const maxLength = findAll(load.assignments, 'table').length > 0 ? readingBatchLength : batchLength;
   const total = { records: 0, affectedRows: 0, warningStatus: 0, insertId: 0 as WriteHeader['insertId'] };
   let values = '';
   let firstId: string | undefined;
@@ -51,7 +54,7 @@ export async function loadData(bound: Bound, load: LoadData, context: Context): 
         if (conditions.length > 0) view.sources.borrower.warn(conditions);
         total.warningStatus += conditions.length;
         values += `${values && ','}(${rowSql(record)})`;
-        if (values.length >= batchLength) await send();
+        if (values.length >= maxLength) await send();
       }
     }
     if (values) await send();

@@ -1,8 +1,7 @@
 import { isAscii, isUtf8 } from 'node:buffer';
 import type { CharacterSet } from '../../mysql/character-set.js';
 import { mysqlError } from '../../mysql/errors.js';
-import { allocate } from '../../mysql/protocol/allocate.js';
-import type { HeldStrings } from '../../mysql/held-strings.js';
+import { type HeldStrings, quotedBytes } from '../../mysql/held-strings.js';
 import { Place } from './place.js';
 import { type Piece, type Spelling, SqlPieces } from './sql-pieces.js';
 
@@ -21,7 +20,6 @@ const maxPieces = 2 ** 22;
 const maxKeyLength = 64;
 const executableComment = /\/\*M?!/;
 const hexadecimal = /^(x'[\da-f]*'|0x[\da-f]+)$/i;
-const [quote, backslash] = [0x27, 0x5c];
 
 /**
  * A statement as text that means to a utf8mb4 connection what its bytes mean to the client's. A string whose bytes
@@ -103,7 +101,7 @@ class Decoder {
     const isOnlyAscii = isAscii(spelled);
     const introducer = isOnlyAscii ? undefined : introducerFor(spelled, set, this.#place);
     const readsAlike = hasBackslashEscapes && !isJoined && (set.isUtf8 || isOnlyAscii);
-    const standIn = (): string => this.#hold(readsAlike ? spelled : quoted(this.#pieces.unquote(piece)));
+    const standIn = (): string => this.#hold(readsAlike ? spelled : quotedBytes(this.#pieces.unquote(piece)));
     if (introducer !== undefined) {
       const isHeld = this.#holds(end - start, heldBytes.raw);
       const text = isHeld ? `${introducer} ${standIn()}` : hexLiteral(this.#pieces.unquote(piece), introducer);
@@ -145,18 +143,4 @@ function introducerFor(spelled: Buffer, set: CharacterSet, place: Place): string
   if (!isText) return ' _binary';
   // As text it would reach a BLOB, or a function such as LENGTH, in UTF-8.
   return place.takesValue ? ` _${set.name}` : undefined;
-}
-
-/** A source reads utf8mb4, in which no character has a quote or a backslash among its bytes. */
-function quoted(value: Buffer): Buffer {
-  const needsEscape = (byte: number): boolean => byte === quote || byte === backslash;
-  const literal = allocate(value.reduce((length, byte) => length + Number(needsEscape(byte)), value.length + 2));
-  let length = 0;
-  literal[length++] = quote;
-  for (const byte of value) {
-    if (needsEscape(byte)) literal[length++] = backslash;
-    literal[length++] = byte;
-  }
-  literal[length] = quote;
-  return literal;
 }

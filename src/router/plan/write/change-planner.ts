@@ -113,7 +113,12 @@ export function changePlanner(prepared: Prepared<Change>): (bound: Bound, routes
     }
 
     const possible = targets ?? shards.flatMap((shard) => inPlace(routes, [shard]) ?? []);
-    const found = send(possible.map((target) => writeOn(target)));
+    const found = send(
+      possible.map((target) => {
+        const edits = own(target.nodes);
+        return writeOn(target, edits[0] && edits);
+      }),
+    );
     const meetingNoRow = [inserting(root.where.start, ' FALSE AND ('), inserting(root.where.end, ')')];
     const check = possible[0] && writeOn(possible[0], meetingNoRow);
     return {

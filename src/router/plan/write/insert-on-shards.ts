@@ -6,6 +6,7 @@ import { contains, isBuiltIn, isPortable } from '../../sql/portable.js';
 import { inserting } from '../../sql/splice.js';
 import type { Ref } from '../analysis.js';
 import { commandFor, writeOf } from '../command.js';
+import { ownValues } from '../own-values.js';
 import type { Prepared } from '../prepared.js';
 import type { Routes } from '../routes.js';
 import { Block } from '../select/split/block.js';
@@ -51,9 +52,10 @@ export function planInsertOnShards(
   ];
   return (bound, routes) => {
     const placement = anchorings.map((each) => placementOf(each, read, routes, firstSource)).find(Boolean);
+    const own = ownValues(analysis, bound, routes);
     const writes = placement?.targets.map(({ source, nodes, shard }) => {
       const target = { source, nodes: new Map([...nodes, [ref, nodeAt(table, shard)]]) };
-      return writeOf(commandFor(bound, prepared, target, edits), [{ table, shard }]);
+      return writeOf(commandFor(bound, prepared, target, [...edits, ...own(nodes)]), [{ table, shard }]);
     });
     const clockSource = usesClock(root, [table]) ? writes?.[0]?.source : undefined;
     return writes && { kind: 'send', writes, clockSource, trial: undefined, keyChange: undefined };

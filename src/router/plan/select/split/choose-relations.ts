@@ -3,7 +3,6 @@ import type { Query } from '../../../sql/ast.js';
 import { findAll } from '../../../sql/walk.js';
 import { isSameColumn, type Ref } from '../../analysis.js';
 import type { Prepared } from '../../prepared.js';
-import type { Routes } from '../../routes.js';
 import type { ReadOptions, Sent } from '../read-plan.js';
 import { thresholds } from '../thresholds.js';
 import { type Anchoring, type Placement, placementOf, shardsToRead } from './colocation.js';
@@ -17,7 +16,6 @@ import { costOf, scanCost } from './schedule.js';
 /** What one call of a statement is split by. */
 export interface Choosing extends SizedCall {
   readonly prepared: Prepared<Query>;
-  readonly routes: Routes;
   readonly home: string;
   readonly options: ReadOptions;
   readonly care: Care;

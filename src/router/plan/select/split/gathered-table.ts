@@ -10,6 +10,7 @@ import { type Edit, replacing } from '../../../sql/splice.js';
 import { findAll, isInside, isStar } from '../../../sql/walk.js';
 import type { Analysis, Ref, Resolved } from '../../analysis.js';
 import { locksOf, lockSql } from '../../lock.js';
+import { ownValues } from '../../own-values.js';
 import type { Prepared } from '../../prepared.js';
 import { sampleRows, type SizeProbe } from '../read-plan.js';
 import { thresholds } from '../thresholds.js';
@@ -104,7 +105,7 @@ export class GatheredTable {
     }));
     return {
       columns: columns.length > 0 ? [...columns, ...scores] : [placeholderColumn],
-      branches: this.#branches(call.bound, shards),
+      branches: this.#branches(call, shards),
       refs: [ref],
       size: call.sizeOf(ref),
       narrowed: this.isFiltered,
@@ -128,7 +129,7 @@ export class GatheredTable {
     const tail = ` ORDER BY ${order} LIMIT ${count}`;
     return {
       ...whole,
-      branches: this.#branches(call.bound, shards, [], tail),
+      branches: this.#branches(call, shards, [], tail),
       size: { ...whole.size, rows: Math.min(count, whole.size.rows) },
       narrowed: true,
       limited: true,
@@ -172,7 +173,7 @@ export class GatheredTable {
       ...whole,
       columns,
       onSource: isByKey ? undefined : { alias: this.#alias, tail: groupBy(terms) },
-      branches: this.#branches(bound, shards, groups.settled, groupBy(shardTerms)),
+      branches: this.#branches(call, shards, groups.settled, groupBy(shardTerms)),
       size: { rows: most, all: Math.min(all, most) },
       links: whole.links.filter(({ column }) => columns.includes(column)),
       order: [],
@@ -188,7 +189,9 @@ export class GatheredTable {
   probe(bound: Bound, shards: readonly number[]): SizeProbe {
     const [shard = 0] = shards;
     const node = nodeAt(this.#ref.table, shard);
-    const filtered = this.isFiltered ? this.#branches(bound, [shard])[0]?.select('1') : undefined;
+    const filtered = this.isFiltered
+      ? this.#branches({ bound, routes: new Map() }, [shard])[0]?.select('1')
+      : undefined;
     const table = quoteName(node.table);
     const passes = this.#filter?.((span) => bound.text(span, this.#qualifiers));
     const names = this.#columns.map(({ name }) => quoteName(name)).join(', ') || '1';
@@ -198,17 +201,25 @@ export class GatheredTable {
   }
 
   /** A SELECT for each shard, which also tests the conditions `more`, and ends in `tail`. */
-  #branches(bound: Bound, shards: readonly number[], more: readonly Expr[] = [], tail = ''): Branch[] {
-    const { statement, rewriter } = this.#prepared;
+  #branches(
+    { bound, routes }: Pick<SizedCall, 'bound' | 'routes'>,
+    shards: readonly number[],
+    more: readonly Expr[] = [],
+    tail = '',
+  ): Branch[] {
+    const { statement, analysis, rewriter } = this.#prepared;
     const ref = this.#ref;
     const head = hintedSelect(statement, ref.owner);
-    const text = (span: Span): string => bound.text(span, this.#qualifiers);
-    const own = [this.#filter?.(text), ...more.map((condition) => `(${text(condition)})`)];
+    // Many relations are only weighed, so their text is not made until it is asked for.
+    let ownValuesOn: ReturnType<typeof ownValues> | undefined;
     return shards.map((shard) => {
       const node = nodeAt(ref.table, shard);
       const nodes = new Map([[ref, node]]);
       const from = bound.text(ref.node, rewriter.edits(bound, nodes));
       const select = (list: string, condition?: string): string => {
+        const edits = [...this.#qualifiers, ...(ownValuesOn ??= ownValues(analysis, bound, routes))(nodes)];
+        const text = (span: Span): string => bound.text(span, edits);
+        const own = [this.#filter?.(text), ...more.map((each) => `(${text(each)})`)];
         const where = [...own, condition].filter(Boolean).join(' AND ');
         return `${head} ${list} FROM ${from}${where && ` WHERE ${where}`}${tail}${this.#lockSql(!node.ownRows)}`;
       };

@@ -6,6 +6,7 @@ import type { Bound } from '../../../sql/bound.js';
 import type { Edit } from '../../../sql/splice.js';
 import type { Ref, Resolved } from '../../analysis.js';
 import type { ShardKey } from '../../../catalog/shard-key.js';
+import type { Routes } from '../../routes.js';
 import type { CopyForm, Sent, TableSize } from '../read-plan.js';
 import type { Target } from '../../colocation.js';
 
@@ -106,6 +107,7 @@ export interface NestedEdit extends Edit {
 /** One call of a statement, and what is known or guessed of its tables. */
 export interface SizedCall {
   readonly bound: Bound;
+  readonly routes: Routes;
   /** Whether tables may be reduced and sent, as their sizes advise. */
   readonly bySize: boolean;
   sizeOf(ref: Ref): TableSize;
