@@ -91,15 +91,21 @@ export function unroundedTest(type: ValueType): Limits['isUnrounded'] | undefine
   return limitsOf(type)?.isUnrounded;
 }
 
-/** How an INSERT ... SELECT stores such a value: as `sql`, of the table `from`. Undefined on MariaDB, which rounds that too. */
+/** The type of a column from which such a value is copied as it is. Undefined for other types, and on MariaDB, which rounds. */
+export function unroundedSource(type: ValueType, { product }: Flavor): string | undefined {
+  if (product !== 'mysql' || !limitsOf(type)) return undefined;
+  return type.columnType.includes('unsigned') ? `${type.dataType} UNSIGNED` : type.dataType;
+}
+
+/** How an INSERT ... SELECT stores such a value: as `sql`, of the table `from`. */
 export function selectingUnrounded(
-  { dataType, columnType }: ValueType,
+  column: ValueType,
   bytes: Buffer,
   place: number,
-  { product }: Flavor,
+  flavor: Flavor,
 ): { sql: string; from: string } | undefined {
-  if (product !== 'mysql') return undefined;
-  const type = columnType.includes('unsigned') ? `${dataType} UNSIGNED` : dataType;
+  const type = unroundedSource(column, flavor);
+  if (!type) return undefined;
   const table = `JSON_TABLE('[${textOf(pattern, bytes)}]', '$[*]' COLUMNS (segmint_float ${type} PATH '$'))`;
   return { sql: `segmint_${place}.segmint_float`, from: `${table} AS segmint_${place}` };
 }

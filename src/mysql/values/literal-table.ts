@@ -4,12 +4,15 @@ import { cellsOf } from '../protocol/rows.js';
 import { quoteName } from '../quote.js';
 import type { ValueType } from './codec.js';
 import { isCalendarDate } from './dates.js';
+import { unroundedTest } from './floats.js';
 
 // Rows as a derived table in the text of a statement, for a connection that may make no temporary table. JSON_TABLE
 // gives each column its own type and collation, which a list of values would not.
 
 /** Whether the usual values of this type come through JSON text unchanged. */
-export function fitsLiteralTable({ dataType, collation }: ValueType): boolean {
+export function fitsLiteralTable(type: ValueType): boolean {
+  const { dataType, collation } = type;
+  if (unroundedTest(type)) return false;
   if (collation) return /^(var)?char$/.test(dataType) && /^(utf8(mb[34])?|ascii|latin1)_/.test(collation);
   return /^((tiny|small|medium|big)?int|decimal|double|date|datetime)$/.test(dataType);
 }

@@ -46,11 +46,14 @@ const shared = Buffer.allocUnsafe(2 ** 18);
 export class RowLiterals {
   readonly #columns: { readonly codec: Codec; readonly form: Form | undefined }[];
   readonly #flavor: Flavor;
+  readonly #rowEnd: Buffer;
   #out = shared;
   #length = 0;
   #needsIgnore = false;
 
-  constructor(types: readonly ValueType[], flavor: Flavor) {
+  /** `more` is SQL for further values of every row, which follow its number. */
+  constructor(types: readonly ValueType[], flavor: Flavor, more: readonly string[] = []) {
+    this.#rowEnd = Buffer.from(`${more.map((sql) => `,${sql}`).join('')})`);
     this.#columns = types.map((type) => ({ codec: codecOf(type), form: formOf(type, codecOf(type)) }));
     this.#flavor = flavor;
   }
@@ -80,7 +83,9 @@ export class RowLiterals {
       }
       this.#out[this.#length++] = comma;
     }
-    this.#ascii(`${number})`);
+    this.#ascii(`${number}`);
+    this.#makeRoom(this.#rowEnd.length);
+    this.#length = copy(this.#rowEnd, this.#out, this.#length);
   }
 
   /** False, with nothing written, if the value has a byte that can't stand between quotes as it is. */

@@ -107,6 +107,27 @@ await t.test('a key agrees with a value that is copied into a FLOAT(M,D) or DOUB
   t.strictSame(await keyFaults(direct), []);
 });
 
+await t.test('a temporary copy keeps such a value', { skip: isMariaDb && 'MariaDB rounds it' }, (t) =>
+  agree(
+    t,
+    { o: split, keyless: split, keyed: split },
+    [
+      'CREATE TABLE o (k INT PRIMARY KEY, f FLOAT, d DOUBLE)',
+      'CREATE TABLE keyless (k INT, f FLOAT(6, 2), d DOUBLE(6, 2))',
+      'CREATE TABLE keyed (k INT, f FLOAT(6, 2) NOT NULL, d DOUBLE(6, 2), PRIMARY KEY (k, d))',
+    ],
+    `INSERT INTO o VALUES (1, 0.123, 1.141), (2, 4.561, -4.561), (3, 3.562, 2.142), (4, 0.123, 1.141)
+    INSERT INTO keyless SELECT * FROM o
+    INSERT INTO keyed SELECT * FROM o
+    UPDATE keyless SET k = k + 1001
+    UPDATE keyed SET k = k + 1001
+    SELECT k, f * 1e0, d * 1e0 FROM keyless ORDER BY k
+    SELECT k, f * 1e0, d * 1e0 FROM keyed ORDER BY k
+    SELECT MAX(f) * 1e0, MAX(d) * 1e0 FROM keyed
+    SELECT a.k, b.d * 1e0 FROM o a JOIN keyed b ON b.k = a.k + 1002 ORDER BY a.k`,
+  ),
+);
+
 await t.test('prefixes, generated columns, expressions, defaults and any type', (t) =>
   agree(
     t,

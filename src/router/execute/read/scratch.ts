@@ -3,6 +3,7 @@ import { quoteName } from '../../../mysql/quote.js';
 import { withSettings } from '../../../mysql/statement-settings.js';
 import { fitInMemory, memoryTableBytes, numberingColumn, numberingKey } from '../../../mysql/temporary-tables.js';
 import { exactSession } from '../../../mysql/values/codec.js';
+import { unroundedSource } from '../../../mysql/values/floats.js';
 import { RowLiterals } from '../../../mysql/values/row-literals.js';
 import { settle } from '../../../settle.js';
 import { giveWayHint } from '../../backend/give-way.js';
@@ -29,6 +30,13 @@ export interface Copies {
   maxRowsOf(input: Input): number;
 }
 
+/** How an input's rows are written in an INSERT. */
+interface Loading {
+  readonly literals: RowLiterals;
+  /** The table and its columns. */
+  readonly into: string;
+}
+
 /** Temporary tables on one connection, with the types and collations of the columns that they copy. */
 export class Scratch {
   readonly #plan: FinishRead;
@@ -36,7 +44,7 @@ export class Scratch {
   readonly #copies: Copies;
   readonly #source: Source;
   readonly #loader = new Loader(() => this.#connect());
-  readonly #inputs = new Map<Input, RowLiterals>();
+  readonly #inputs = new Map<Input, Loading>();
   readonly #tables: string[] = [];
   #link: Promise<Link> | undefined;
   /** The Unix time at which the transaction's clocks are stopped. This connection's stops there too. */
@@ -75,11 +83,10 @@ export class Scratch {
   /** Text rows, which take their places in the table by number. Gives what to await before adding more. */
   add(input: Input, { rows, fields }: Batch<Buffer>, firstNumber: number): Promise<unknown> | undefined {
     this.#beginLoading();
-    const literals = this.#inputs.get(input) ?? this.#create(input, fields);
+    const { literals, into } = this.#inputs.get(input) ?? this.#create(input, fields);
     if (rows.length === 0) return undefined;
     this.#rowCount += rows.length;
     const { values, needsIgnore } = literals.write(rows, firstNumber);
-    const into = `${loadedTable(input)} (${namesOf(input)}, ${numberingColumn})`;
     return this.#loader.add(`${this.#insertSql}${needsIgnore ? ' IGNORE' : ''} INTO ${into} VALUES ${values}`);
   }
 
@@ -167,12 +174,25 @@ export class Scratch {
     return this.#source.acquire('scratch');
   }
 
-  #create(input: Input, fields: Batch<Buffer>['fields']): RowLiterals {
+  #create(input: Input, fields: Batch<Buffer>['fields']): Loading {
+    const { flavor } = this.#source;
     const columns = copiedColumns(input, fields);
-    const definitions = [...columns.map(definitionOf), numberingKey].join(', ');
     const types = columns.map(({ valueType }) => valueType);
-    const literals = new RowLiterals(types, this.#source.flavor);
-    this.#inputs.set(input, literals);
+    // A FLOAT(M,D) would round a literal, so its value passes through a plain column of the same row.
+    const passages = columns.flatMap(({ name, valueType }, at) => {
+      const type = unroundedSource(valueType, flavor);
+      return type ? { name, type, via: `segmint_exact_${at}` } : [];
+    });
+    const plain = passages.map(({ via, type }) => `${via} ${type} INVISIBLE`);
+    const definitions = [...columns.map(definitionOf), ...plain, numberingKey].join(', ');
+    const given = columns.map(({ name }) => passages.find((each) => each.name === name)?.via ?? name);
+    const names = [...given, numberingColumn, ...passages.map(({ name }) => name)];
+    const passed = passages.map(({ via }) => via);
+    const loading = {
+      literals: new RowLiterals(types, flavor, passed),
+      into: `${loadedTable(input)} (${names.map(quoteName).join(', ')})`,
+    };
+    this.#inputs.set(input, loading);
     this.#tables.push(loadedTable(input));
     this.#loader.prepare(() => {
       const count = this.#copies.isDerived(input) ? Infinity : this.#copies.maxRowsOf(input);
@@ -182,7 +202,7 @@ export class Scratch {
       const keys = inMemory && this.#isTiny ? '' : this.#keysOf(input);
       return `CREATE TEMPORARY TABLE ${loadedTable(input)} (${definitions}${keys})${inMemory ? ' ENGINE = MEMORY' : ''}`;
     });
-    return literals;
+    return loading;
   }
 
   /** A derived table gets its own indexes, so its copy needs only those from which batches of keys are read. */
