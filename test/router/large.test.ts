@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import mysql from 'mysql2/promise';
 import t from 'tap';
 import { thresholds } from '../../src/router/plan/select/thresholds.ts';
 import { eventually, run } from '../support/processes.ts';
@@ -197,6 +198,7 @@ await t.test('a heavy read gives way, and passes that on to nobody', { skip: isM
   for (const sql of [
     `WITH d AS (${ranks}) SELECT SUM(n * id) FROM d`,
     `(${ranked}) UNION ALL (SELECT 1)`,
+    `VALUES ROW(1) UNION ALL (${ranked})`,
     `((${ranks} ORDER BY n LIMIT 9) ORDER BY id LIMIT 3) ORDER BY n`,
     ranked.replace('SELECT', 'SELECT /*+ RESOURCE_GROUP(USR_default) */'),
   ])
@@ -205,6 +207,12 @@ await t.test('a heavy read gives way, and passes that on to nobody', { skip: isM
     t.notMatch((await run('ps', ['-L', '-o', 'ni=', '-p', String(process.child.pid)])).stdout, /19/);
 
   await onAll('ALTER RESOURCE GROUP segmint_bulk DISABLE');
+  await isQuiet(ranked);
+
+  await onAll('DROP RESOURCE GROUP segmint_bulk');
+  const backup = await mysql.createConnection(servers[0].url());
+  t.teardown(() => backup.end());
+  await backup.query('LOCK INSTANCE FOR BACKUP');
   await isQuiet(ranked);
 });
 

@@ -5,9 +5,9 @@ const usualBytes = 2 ** 16;
 const small = { bytes: 2 ** 13, turns: 20 };
 let smallTurnsLeft = 0;
 
-/** How much of a long result to work on in one turn. */
-export function batchBytes(): number {
-  return smallTurnsLeft > 0 ? small.bytes : usualBytes;
+/** How much of a long result to work on in one turn. Until its first batch has been given, a read can start again. */
+export function batchBytes(isFirst = false): number {
+  return smallTurnsLeft > 0 && !isFirst ? small.bytes : usualBytes;
 }
 
 export function notePointRead(): void {

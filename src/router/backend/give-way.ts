@@ -1,6 +1,7 @@
 import type { Source } from './source.js';
 
 const group = 'segmint_bulk';
+const groupIsMissing = 3651;
 /** The lowest priority. At 10, point reads on two cores still waited for several milliseconds. */
 const createSql = `CREATE RESOURCE GROUP ${group} TYPE = USER THREAD_PRIORITY = 19`;
 
@@ -13,13 +14,22 @@ export const giveWayHint = `RESOURCE_GROUP(${group})`;
 /** Whether the hint works there without a warning. Creates its group if that is missing, and the account may. */
 export async function canGiveWay(source: Source): Promise<boolean> {
   if (source.flavor.product !== 'mysql') return false;
-  const works = async (): Promise<boolean> => {
-    const [, warnings] = await source.control<unknown[][]>(`SELECT /*+ ${giveWayHint} */ 1; SHOW WARNINGS`);
-    return warnings?.length === 0;
+  const objection = async (): Promise<number | undefined> => {
+    const [, warnings] = await source.control<{ Code: number }[][]>(`SELECT /*+ ${giveWayHint} */ 1; SHOW WARNINGS`);
+    return warnings?.[0]?.Code;
   };
-  // Another router may be quicker. Any other failure shows again in the read itself.
-  const create = (): Promise<unknown> => source.control(createSql).catch(() => {});
-  return works()
-    .then((does) => does || create().then(works))
-    .catch(() => false);
+  // Any failure but the group's shows again in the read itself.
+  return objection()
+    .then((code) => (Number(code) === groupIsMissing ? create(source).then(objection) : code))
+    .then(
+      (code) => code === undefined,
+      () => false,
+    );
+}
+
+/** Another router may be quicker, and a backup's lock holds it up for as long as that lasts. */
+async function create(source: Source): Promise<void> {
+  const link = await source.acquireForLocks();
+  await link.query(`SET lock_wait_timeout = 1; ${createSql}`, { dropsWarnings: true }).catch(() => {});
+  link.release();
 }

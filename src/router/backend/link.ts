@@ -198,15 +198,15 @@ export class Link {
     binary: boolean,
   ): RowTaker | undefined {
     if (!overflow && !keeps) return undefined;
-    let heldBytes = 0;
+    let leftBytes = batchBytes(true);
     let first: readonly Column[] | undefined;
     const take: RowTaker['take'] = (row, { rows, columns }) => {
       // Rows that follow the statement's own are those of SHOW WARNINGS.
       if ((first ??= columns) !== columns && columns[0]?.facts.name === 'Level') return void rows.push(row);
       if (keeps && !keeps(row.length, columns.length)) return;
       rows.push(row);
-      if (!overflow || (heldBytes += row.length) < batchBytes()) return;
-      heldBytes = 0;
+      if (!overflow || (leftBytes -= row.length) > 0) return;
+      leftBytes = batchBytes();
       void this.#pauseUntil(overflow(decodeRows(rows.splice(0), columns, binary, format), columns));
     };
     return { take, takesRuns: inRuns };

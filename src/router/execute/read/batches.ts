@@ -44,15 +44,15 @@ export async function* batches<Row>(
 /** The reverse: gives batches to `overflow` as a link would. A result that is short is all in the answer. */
 export async function passOn(all: AsyncIterable<Batch<unknown>>, overflow: Overflow): Promise<Answer<unknown[]>> {
   let answer: Answer<unknown[]> = [[], []];
-  let bytes = 0;
+  let leftBytes = batchBytes(true);
   for await (const { rows, fields } of all) {
-    if (bytes >= batchBytes()) {
+    if (leftBytes <= 0) {
       if ((await overflow(...answer)) === false) throw mysqlError('ER_QUERY_INTERRUPTED', 'The reader has left');
-      [answer, bytes] = [[[], fields], 0];
+      [answer, leftBytes] = [[[], fields], batchBytes()];
       await bulkTurn();
     }
     answer = [answer[0].concat(rows), fields];
-    for (const row of rows) bytes += Buffer.isBuffer(row) ? row.length : 1;
+    for (const row of rows) leftBytes -= Buffer.isBuffer(row) ? row.length : 1;
   }
   return answer;
 }

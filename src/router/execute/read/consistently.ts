@@ -37,9 +37,10 @@ function isHeavy(way: Way): boolean {
   return copied.reduce((sum, { expectedRows = 0 }) => sum + expectedRows, 0) >= thresholds.heavyRows;
 }
 
-/** A group that the caller has named is left as it is. */
+/** A group that the caller has named is left as it is. A statement that begins with VALUES has no place for the hint. */
 async function giveWay(shards: Shards, names: readonly string[]): Promise<void> {
-  if (/RESOURCE_GROUP/i.test(shards.bound.statement.sql)) return;
+  const { sql, root } = shards.bound.statement;
+  if (/RESOURCE_GROUP/i.test(sql) || findAll(root, 'values').length > 0) return;
   const able = await Promise.all(names.map((name) => canGiveWay(shards.sources.get(name))));
   shards.givesWayOn = new Set(names.filter((_, at) => able[at]));
 }
