@@ -16,5 +16,8 @@ export function withSlots<Slot extends object>(text: string): Sql<Slot> {
 }
 
 export function filled<Slot extends object>(sql: Sql<Slot>, textOf: (slot: Slot) => string): string {
-  return sql.map((part) => (typeof part === 'string' ? part : textOf(part))).join('');
+  // Unlike `join`, this copies no text yet.
+  let text = '';
+  for (const part of sql) text += typeof part === 'string' ? part : textOf(part);
+  return text;
 }

@@ -13,6 +13,8 @@ import { findAll } from '../../sql/walk.js';
 import type { Shards } from '../shards.js';
 import type { Batch } from './batches.js';
 
+const leadingKeyword = /^[(\s]*(SELECT|INSERT|REPLACE)\b/i;
+
 /** The mode of the connections that run the caller's statements. `nodes` are named if the source is down. */
 export async function sqlModeOf(shards: Shards, name: string, nodes: readonly Node[] = []): Promise<string> {
   const source = shards.sources.get(name);
@@ -37,12 +39,16 @@ export async function commandOf(shards: Shards, step: Step, textOf: (slot: Slot)
     derivesCopies,
     hints: shards.givesWayOn?.has(source) ? `${giveWayHint} ${callers ?? ''}` : callers,
   };
-  const sql = withSettings(flavor, filled(step.sql, textOf), settings, endOfKeyword);
+  // Searching all of a long text for the keyword would copy it once more.
+  const [first] = step.sql;
+  const headParts = typeof first === 'string' && leadingKeyword.test(first) ? 1 : step.sql.length;
+  const head = withSettings(flavor, filled(step.sql.slice(0, headParts), textOf), settings, endOfKeyword);
+  const sql = head + filled(step.sql.slice(headParts), textOf);
   return { source, nodes, values, mayWrite, sql };
 }
 
 function endOfKeyword(sql: string): number {
-  const leading = /^[(\s]*(SELECT|INSERT|REPLACE)\b/i.exec(sql);
+  const leading = leadingKeyword.exec(sql);
   if (leading) return leading[0].length;
   const root = parse(sql).root as Query;
   const [select] = findAll([root.body, root], 'select');

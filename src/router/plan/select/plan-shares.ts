@@ -9,6 +9,8 @@ import { thresholds } from './thresholds.js';
 
 /** The router holds the rows that an OFFSET skips too. */
 const maxRows = 100_000;
+/** A second plan writes the statement out for each shard once more. */
+const maxCharacters = 2 ** 22;
 const branchColumn = `${hiddenPrefix}branch`;
 
 /**
@@ -26,6 +28,7 @@ export function planShares(
   const { root } = splitter.prepared.statement;
   const { start = 0, end = Infinity } = boundsOf(bound, root.limit) ?? {};
   const branches = relation.branches.length;
+  if (branches * bound.statement.sql.length > maxCharacters) return undefined;
   const rowsPerBranch = thresholds.shareFor(end / branches);
   if (end > maxRows || (end - rowsPerBranch) * branches < thresholds.leastRowsSpared) return undefined;
   // Without an index each shard sorts all of its rows anyway, and a second try would double that.
