@@ -7,11 +7,14 @@ import { zip } from '../../zip.js';
 const printable = Array.from({ length: 95 }, (_, index) => String.fromCharCode(32 + index));
 const batchSize = 1000;
 
+/** Text in pieces, which cost more to join than to hash. Equal weights may be cut differently. */
+export type Weight = readonly string[];
+
 /** Gives strings that a collation calls equal one weight, so that they share a shard. Only the server knows which. */
 export class Collation {
   readonly #source: Database;
   readonly #name: string;
-  readonly #known = new LRUCache<string, string>({ max: 50_000 });
+  readonly #known = new LRUCache<string, Weight>({ max: 50_000 });
   #ascii: Promise<{ space: string; weights: string[] | undefined }> | undefined;
 
   constructor(source: Database, name: string) {
@@ -20,17 +23,17 @@ export class Collation {
   }
 
   /** Weights in hexadecimal, without those of trailing spaces. */
-  async weigh(texts: readonly string[]): Promise<string[]> {
+  async weigh(texts: readonly string[]): Promise<Weight[]> {
     const { space, weights } = await (this.#ascii ??= this.#learnAscii());
     const found = texts.map((text) => (weights && asciiWeight(text, weights)) ?? this.#known.get(text));
     const unknown = found.includes(undefined) ? [...new Set(texts.filter((_, at) => found[at] === undefined))] : [];
-    const asked = unknown.length > 0 ? new Map(zip(unknown, await this.#ask(unknown))) : undefined;
-    for (const [text, weight] of asked ?? []) this.#known.set(text, weight);
+    const answers = unknown.length > 0 ? await this.#ask(unknown) : [];
+    const asked = new Map(zip(unknown, answers).map(([text, weight]) => [text, [weight]]));
+    for (const [text, weight] of asked) this.#known.set(text, weight);
     return texts.map((text, at) => {
-      let weight = found[at] ?? asked?.get(text);
-      invariant(weight !== undefined, 'the server weighs every text');
-      while (space && weight.endsWith(space)) weight = weight.slice(0, -space.length);
-      return weight;
+      const weight = found[at] ?? asked.get(text);
+      invariant(weight, 'the server weighs every text');
+      return withoutSpaces(weight, space);
     });
   }
 
@@ -68,12 +71,20 @@ export class Collation {
 }
 
 /** Undefined for a text with any other character. */
-function asciiWeight(text: string, weights: readonly string[]): string | undefined {
-  let weight = '';
+function asciiWeight(text: string, weights: readonly string[]): Weight | undefined {
+  const weight = new Array<string>(text.length);
   for (let at = 0; at < text.length; at++) {
     const next = weights[text.charCodeAt(at) - 32];
     if (next === undefined) return undefined;
-    weight += next;
+    weight[at] = next;
   }
   return weight;
+}
+
+function withoutSpaces(weight: Weight, space: string): Weight {
+  const last = weight.at(-1) ?? '';
+  if (!space || (last.length >= space.length && !last.endsWith(space))) return weight;
+  let text = weight.join('');
+  while (text.endsWith(space)) text = text.slice(0, -space.length);
+  return [text];
 }

@@ -1,5 +1,5 @@
 import type { Database } from '../../mysql/database.js';
-import { Collation } from './collation.js';
+import { Collation, type Weight } from './collation.js';
 import {
   definitionOf,
   holdsSame,
@@ -16,6 +16,11 @@ interface Node {
   readonly source: string;
   readonly table: string;
 }
+
+/** A value of a key, as the keys of its parts. */
+export type PartKeys = readonly (Key | undefined)[];
+
+const afterPart = ',';
 
 /**
  * A unique key without the shard key, or a lookup. Its entries map each value to the shard key of the row that has it,
@@ -50,23 +55,39 @@ export class GlobalKey implements KeyDefinition {
     );
   }
 
-  /** For each value, given as the keys of its parts, a text that all the values that equal it share. */
-  async likenessOf(values: readonly (readonly (Key | undefined)[])[]): Promise<string[]> {
-    const texts = values.map(() => '');
-    for (const [at, collation] of this.#collations.entries()) {
-      const keys = values.map(({ [at]: key = '' }) => (Buffer.isBuffer(key) ? key.toString('hex') : String(key)));
-      const weights = collation ? await collation.weigh(keys) : keys;
-      for (let row = 0; row < texts.length; row++) texts[row] += `${weights[row]},`;
-    }
-    return texts;
+  /** For each value, a text that all the values that equal it share. */
+  async likenessOf(values: readonly PartKeys[]): Promise<string[]> {
+    const parts = await this.#weigh(values);
+    return values.map((_, row) => parts.map((weights) => weights[row]?.join('') + afterPart).join(''));
   }
 
-  /** The hidden table for a likeness, by FNV-1a. Stored entries depend on this, so its results may never change. */
-  placeOf(likeness: string): number {
-    let hash = 0x811c9dc5 | 0;
-    for (let at = 0; at < likeness.length; at++) hash = Math.imul(hash ^ likeness.charCodeAt(at), 0x01000193);
-    return (hash >>> 8) % this.nodes.length;
+  /** Each value's hidden table, by FNV-1a of its likeness. Stored entries depend on this, so its results may never change. */
+  async placesOf(values: readonly PartKeys[]): Promise<number[]> {
+    const parts = await this.#weigh(values);
+    return values.map((_, row) => {
+      let hash = 0x811c9dc5 | 0;
+      for (const weights of parts) {
+        for (const piece of weights[row] ?? []) hash = hashOn(hash, piece);
+        hash = hashOn(hash, afterPart);
+      }
+      return (hash >>> 8) % this.nodes.length;
+    });
   }
+
+  /** For each part, the weight that it has in each value. */
+  async #weigh(values: readonly PartKeys[]): Promise<Weight[][]> {
+    const parts: Weight[][] = [];
+    for (const [at, collation] of this.#collations.entries()) {
+      const keys = values.map(({ [at]: key = '' }) => (Buffer.isBuffer(key) ? key.toString('hex') : String(key)));
+      parts.push(collation ? await collation.weigh(keys) : keys.map((key) => [key]));
+    }
+    return parts;
+  }
+}
+
+function hashOn(hash: number, text: string): number {
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
+  return hash;
 }
 
 export const hiddenPrefix = 'segmint_key_';

@@ -54,7 +54,8 @@ export class ShardKey {
 
   /** The shard of each key from `type.read`, among the table's shards or another number of them. */
   async shardsOf(keys: readonly Key[], shards = this.#shards): Promise<number[]> {
-    const placed = this.#collation ? await this.#collation.weigh(keys as string[]) : keys;
+    const weights = this.#collation && (await this.#collation.weigh(keys as string[]));
+    const placed = weights?.map((weight) => weight.join('')) ?? keys;
     return placed.map((key) => place(this.algorithm, key, shards));
   }
 

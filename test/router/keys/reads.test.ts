@@ -21,6 +21,19 @@ for (const pool of [db, unsplit]) {
   await pool.query('INSERT INTO u (k, coupon, email, size, no, note) VALUES ?', [rows]);
 }
 
+await t.test('entries are looked for where earlier releases have put them', async (t) => {
+  const placeOf = async (where) => {
+    const { steps } = await db.explain(`SELECT * FROM u WHERE ${where}`);
+    return steps.flatMap(({ tables }) => tables).flatMap((name) => /^segmint_key_.+_(\d)$/.exec(name)?.[1] ?? []);
+  };
+  const places = async (where) =>
+    (await Promise.all(Array.from({ length: 24 }, (_, n) => placeOf(where.replaceAll('#', n * 37))))).join('');
+  t.equal(await places("email = 'Ann.#@x.org '"), '001011101010011000011101');
+  t.equal(await places("email = 'é#中'"), '000000010110100101100110');
+  t.equal(await places('id = #'), '000011110000001111101001');
+  t.equal(await places("size = 'm' AND no = #"), '010001010001010110011000');
+});
+
 await t.test('a statement that names a key goes only to the shards that hold it', async (t) => {
   const cases = {
     "email = 'E3 '": [3],

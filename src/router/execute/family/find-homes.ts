@@ -6,7 +6,7 @@ import { type Child, columnsNamed, keyToParent, parentOf } from '../../catalog/f
 import { type KeyPart, partOf } from '../../catalog/key-definition.js';
 import { type Signpost, signpostOf } from '../../catalog/signpost.js';
 import { nodeAt, type Table } from '../../catalog/table.js';
-import { isWhole, type KeyValue, likenessOf, nameOf } from '../keys/entry.js';
+import { byHiddenTable, isWhole, type KeyValue, nameOf, partKeysOf } from '../keys/entry.js';
 import { hiddenColumns } from '../keys/hidden-tables.js';
 import type { Shards } from '../shards.js';
 import { shardsOfStored } from '../write/stored-keys.js';
@@ -127,11 +127,8 @@ async function follow(
   const asked = [...wholeOf.keys()];
   let owners: [KeyValue, Buffer][];
   if (key) {
-    const places = zip(asked, await likenessOf(key, asked));
-    const questions = Array.from(
-      groupBy(places, ([, likeness]) => nodeAt(key, key.placeOf(likeness))),
-      ([node, here]) => ({ node, item: 'owner', values: here.map(([value]) => value) }),
-    );
+    const placed = await byHiddenTable(key, asked, partKeysOf(key, asked));
+    const questions = Array.from(placed, ([node, here]) => ({ node, item: 'owner', values: here }));
     const parts = zip(columns, hiddenColumns(key)).map(([column, { sql }]) => ({ ...partOf(column), sql }));
     owners = await askForValues(shards, parts, questions, look);
   } else {

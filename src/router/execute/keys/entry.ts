@@ -1,11 +1,13 @@
 import { createHash } from 'node:crypto';
 import { bundles } from '../../../bundles.js';
+import { groupBy } from '../../../group-by.js';
 import { codecOf } from '../../../mysql/values/index.js';
 import { zip } from '../../../zip.js';
-import type { GlobalKey } from '../../catalog/global-key.js';
+import type { GlobalKey, PartKeys } from '../../catalog/global-key.js';
 import type { KeyPart } from '../../catalog/key-definition.js';
 import { keyInBytes, type KeyType } from '../../catalog/key-type.js';
 import type { Key } from '../../catalog/placement.js';
+import { type Node, nodeAt } from '../../catalog/table.js';
 
 /** The parts of a key, each as its codec reads it. A value with a NULL in it equals no other, and has no entry. */
 export type KeyValue = readonly Buffer[];
@@ -60,9 +62,20 @@ export function holding(parts: readonly KeyPart[], values: readonly KeyValue[]):
   );
 }
 
-export function likenessOf(key: GlobalKey, values: readonly KeyValue[]): Promise<string[]> {
+export function partKeysOf(key: GlobalKey, values: readonly KeyValue[]): PartKeys[] {
   const read = (bytes: Buffer, at: number): Key | undefined => keyInBytes(key.types[at], bytes);
-  return key.likenessOf(values.map((value) => value.map(read)));
+  return values.map((value) => value.map(read));
+}
+
+/** Divides items by where the entries of their values belong. */
+export async function byHiddenTable<Item>(
+  key: GlobalKey,
+  items: readonly Item[],
+  values: readonly PartKeys[],
+): Promise<Map<Node, Item[]>> {
+  const places = await key.placesOf(values);
+  let at = 0;
+  return groupBy(items, () => nodeAt(key, places[at++] ?? 0));
 }
 
 /** The condition for what sorts after a value. */

@@ -15,7 +15,7 @@ import type { KeyDefinition, KeyPart } from '../../catalog/key-definition.js';
 import { type Node, nodeAt } from '../../catalog/table.js';
 import type { Write } from '../../plan/command.js';
 import type { Shards } from '../shards.js';
-import { type Entry, holding, type KeyValue, likenessOf } from './entry.js';
+import { byHiddenTable, type Entry, holding, type KeyValue, partKeysOf } from './entry.js';
 
 const entriesPerInsert = 5000;
 const maxKeyBytes = 3072;
@@ -126,12 +126,8 @@ export class HiddenTables {
   async #place<Item extends { value: KeyValue }>(items: readonly Item[]): Promise<Map<Node, Item[]>> {
     const key = this.#key;
     if (key.nodes.length === 1) return groupBy(items, () => nodeAt(key, 0));
-    const likenesses = await likenessOf(
-      key,
-      items.map(({ value }) => value),
-    );
-    let at = 0;
-    return groupBy(items, () => nodeAt(key, key.placeOf(likenesses[at++] ?? '')));
+    const values = items.map(({ value }) => value);
+    return byHiddenTable(key, items, partKeysOf(key, values));
   }
 
   #inserts(

@@ -16,7 +16,7 @@ import type { WriteHeader } from '../header.js';
 import { Carrier } from '../write/carrier.js';
 import { type Batch, byShard, type NewRow } from '../write/new-row.js';
 import { shardsOfStored } from '../write/stored-keys.js';
-import { holding, isWhole, type KeyValue, likenessOf, nameOf } from './entry.js';
+import { holding, isWhole, type KeyValue, nameOf, partKeysOf } from './entry.js';
 import { foresee } from './foresee.js';
 import { HiddenTables } from './hidden-tables.js';
 import { KeyWatch } from './key-watch.js';
@@ -351,7 +351,8 @@ async function marksOf(key: GlobalKey, values: readonly KeyValue[]): Promise<str
     ({ collation, dataType }) => !(collation && /char|text/.test(dataType)) && !/float|double/.test(dataType),
   );
   const exactly = (value: KeyValue): string => nameOf(value.filter((_, at) => isExact[at]));
-  return zip(values, await likenessOf(key, values)).map(([value, likeness]) => likeness + exactly(value));
+  const likenesses = await key.likenessOf(partKeysOf(key, values));
+  return zip(values, likenesses).map(([value, likeness]) => likeness + exactly(value));
 }
 
 /**

@@ -1,5 +1,4 @@
 import { SegmintError } from '../../../errors.js';
-import { groupBy } from '../../../group-by.js';
 import { settle } from '../../../settle.js';
 import { type Answer, asBytes, type RowOptions } from '../../backend/link.js';
 import { nodeAt } from '../../catalog/table.js';
@@ -11,6 +10,7 @@ import type { Execution } from '../execution.js';
 import { rowsMatched, type WriteHeader } from '../header.js';
 import type { Shards } from '../shards.js';
 import { shardsOfStored } from '../write/stored-keys.js';
+import { byHiddenTable } from './entry.js';
 
 /** A value that so many rows have is on most shards anyway. */
 const maxEntries = 50_000;
@@ -119,9 +119,8 @@ async function findShards(lookups: readonly Lookup[], read: Read): Promise<Found
 }
 
 async function commandsFor({ key, values }: Lookup, lock: Lookup['lock']): Promise<Command[]> {
-  const likenesses = await key.likenessOf(values.map((value) => value.map((part) => part.key)));
-  let at = 0;
-  const placed = groupBy(values, () => nodeAt(key, key.placeOf(likenesses[at++] ?? '')));
+  const keys = values.map((value) => value.map((part) => part.key));
+  const placed = await byHiddenTable(key, values, keys);
   const commands = Array.from(placed, ([node, here]) => {
     const tests = key.parts.map(
       (_, part) => `part_${part} IN (${[...new Set(here.map((value) => value[part]?.sql))]})`,
