@@ -198,6 +198,7 @@ await t.test('a heavy read gives way, and passes that on to nobody', { skip: isM
   for (const sql of [
     `WITH d AS (${ranks}) SELECT SUM(n * id) FROM d`,
     `(${ranked}) UNION ALL (SELECT 1)`,
+    `(WITH d AS (${ranks}) SELECT SUM(n * id) FROM d) UNION ALL SELECT 1`,
     `VALUES ROW(1) UNION ALL (${ranked})`,
     `((${ranks} ORDER BY n LIMIT 9) ORDER BY id LIMIT 3) ORDER BY n`,
     ranked.replace('SELECT', 'SELECT /*+ RESOURCE_GROUP(USR_default) */'),

@@ -8,6 +8,7 @@ import type { Bound } from '../sql/bound.js';
 import { parse, type Statement } from '../sql/parse.js';
 import { contains, hasUnknownCalls, isAggregate } from '../sql/portable.js';
 import { type Edit, inserting, replacing, splice } from '../sql/splice.js';
+import { firstSelect } from '../sql/walk.js';
 import { Overtaken } from '../transaction/between-commits.js';
 
 /** Where the statement says SQL_CALC_FOUND_ROWS. */
@@ -139,10 +140,4 @@ function countOf(
   const query = bound.text({ start, end: root.end }, [...edits, ...unsorted, ...(limit ? [replacing(limit, '')] : [])]);
   const definition = `${root.with ? ',' : 'WITH'} \`#found\` (${columns.join()}) AS (${query}) `;
   return { sql: 'SELECT COUNT(*) FROM `#found`', definitions: [inserting(start, definition)] };
-}
-
-function firstSelect(body: QueryBody): Select | undefined {
-  if (body.kind === 'query') return firstSelect(body.body);
-  if (body.kind === 'set-operation') return firstSelect(body.left);
-  return body.kind === 'select' ? body : undefined;
 }

@@ -1,4 +1,4 @@
-import type { AstNode, Column, Expr, Select, Span } from './ast.js';
+import type { AstNode, Column, Expr, QueryBody, Select, Span } from './ast.js';
 
 /** Visits every node under `root`, itself included, parents first. Return false to skip what is inside a node. */
 export function walk(root: object | undefined, visit: (node: AstNode) => boolean | void): void {
@@ -56,4 +56,11 @@ export function isStar(expr: Expr): expr is Column & { name: '*' } {
 
 export function hasStar({ items }: Select): boolean {
   return items.some(({ expr }) => isStar(expr));
+}
+
+/** The SELECT that a query begins with, after any CTEs. Undefined if it begins with VALUES. */
+export function firstSelect(body: QueryBody): Select | undefined {
+  if (body.kind === 'query') return firstSelect(body.body);
+  if (body.kind === 'set-operation') return firstSelect(body.left);
+  return body.kind === 'select' ? body : undefined;
 }

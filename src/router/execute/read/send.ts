@@ -9,7 +9,7 @@ import type { Slot, Step } from '../../plan/select/read-plan.js';
 import { filled } from '../../plan/slots.js';
 import type { Query } from '../../sql/ast.js';
 import { parse } from '../../sql/parse.js';
-import { findAll } from '../../sql/walk.js';
+import { findAll, firstSelect } from '../../sql/walk.js';
 import type { Shards } from '../shards.js';
 import type { Batch } from './batches.js';
 
@@ -51,7 +51,7 @@ function endOfKeyword(sql: string): number {
   const leading = leadingKeyword.exec(sql);
   if (leading) return leading[0].length;
   const root = parse(sql).root as Query;
-  const [select] = findAll([root.body, root], 'select');
+  const select = firstSelect(root) ?? findAll([root.body, root], 'select')[0];
   invariant(select, 'a step that reads tables has a SELECT');
   return select.start + 'SELECT'.length;
 }
