@@ -20,6 +20,9 @@ const derivedTableBytes = 2 ** 28;
 /** MySQL can't read an empty string in a hint. */
 const emptyMode = /sql_mode\s*=\s*''/gi;
 
+/** A hint that holds for the whole statement. */
+export const wholeStatementHint = /\b(?:MAX_EXECUTION_TIME|SET_VAR|RESOURCE_GROUP)\s*\((?:'[^']*'|"[^"]*"|[^)'"])*\)/gi;
+
 /** `hintsAt` finds the end of the statement's own SELECT keyword. */
 export function withSettings(
   { product }: Flavor,
@@ -34,13 +37,21 @@ export function withSettings(
     sortsLongRows && `sort_buffer_size = ${longRowsSortBytes}`,
     derivesCopies && `tmp_table_size = ${derivedTableBytes}`,
   ];
-  const added = [hints, ...variables.map((each) => each && `SET_VAR(${each})`)].filter(Boolean).join(' ');
+  const own = variables.flatMap((each) => (each ? `SET_VAR(${each})` : []));
+  const added = joinedHints(hints ?? '', own.join(' ')).replace(emptyMode, 'sql_mode = 0');
   if (!added) return sql;
   const at = hintsAt(sql);
   // Only the first hint comment counts, so one that is there is joined.
-  const opening = /^\s*\/\*\+/.exec(sql.slice(at))?.[0];
-  const rest = opening ? ` ${sql.slice(at + opening.length)}` : ` */${sql.slice(at)}`;
-  return `${sql.slice(0, at)} /*+ ${added.replace(emptyMode, 'sql_mode = 0')}${rest}`;
+  const [comment = '', written = ''] = /^\s*\/\*\+([^]*?)\*\//.exec(sql.slice(at)) ?? [];
+  return `${sql.slice(0, at)} /*+ ${joinedHints(added, written)} */${sql.slice(at + comment.length)}`;
+}
+
+/** Leaves out of `later` what `first` has set. The server would ignore it, with a warning that the caller has not earned. */
+function joinedHints(first: string, later: string): string {
+  if (!first || !later) return first || later;
+  const subjectOf = (hint: string): string | undefined => /^(SET_VAR\W+)?(\w+)/i.exec(hint)?.[2]?.toLowerCase();
+  const taken = new Set(first.match(wholeStatementHint)?.map(subjectOf));
+  return `${first} ${later.replace(wholeStatementHint, (hint) => (taken.has(subjectOf(hint)) ? '' : hint))}`;
 }
 
 /** The dates that a step copies to a table of the server's own: those of columns, or also those that MIN and MAX give. */

@@ -207,6 +207,10 @@ await t.test('a heavy read gives way, and passes that on to nobody', { skip: isM
   for (const { process } of servers)
     t.notMatch((await run('ps', ['-L', '-o', 'ni=', '-p', String(process.child.pid)])).stdout, /19/);
 
+  const averages = 'k, AVG(id) FROM src GROUP BY k ORDER BY k LIMIT 2';
+  await isQuiet(ranked.replace('SELECT', 'SELECT /*+ MAX_EXECUTION_TIME(90000) NO_BNL() */'));
+  await isQuiet(`SELECT /*+ SET_VAR(sql_mode = 'ANSI_QUOTES') set_var( div_precision_increment=9) */ ${averages}`);
+
   await onAll('ALTER RESOURCE GROUP segmint_bulk DISABLE');
   await isQuiet(ranked);
 

@@ -1,8 +1,7 @@
+import { wholeStatementHint } from '../../../../mysql/statement-settings.js';
 import type { Span } from '../../../sql/ast.js';
 import type { Statement } from '../../../sql/parse.js';
 import { findAll } from '../../../sql/walk.js';
-
-const wholeStatement = /\b(?:MAX_EXECUTION_TIME|SET_VAR|RESOURCE_GROUP)\s*\((?:'[^']*'|"[^"]*"|[^)'"])*\)/gi;
 
 /** What the hint comment of a SELECT holds, and where the keyword and that comment end. */
 export function hintCommentOf({ sql }: Statement, { start, end }: Span): { text: string; end: number } {
@@ -12,7 +11,7 @@ export function hintCommentOf({ sql }: Statement, { start, end }: Span): { text:
 
 /** The keyword of a shard's part of `select`, with its hints on tables and indexes. */
 export function hintedSelect(statement: Statement, select: Span): string {
-  const hints = hintCommentOf(statement, select).text.replace(wholeStatement, '').trim();
+  const hints = hintCommentOf(statement, select).text.replace(wholeStatementHint, '').trim();
   return hints ? `SELECT /*+ ${hints} */` : 'SELECT';
 }
 
@@ -20,6 +19,6 @@ export function hintedSelect(statement: Statement, select: Span): string {
 export function statementHints(statement: Statement): string[] {
   if (!statement.sql.includes('/*+')) return [];
   return findAll(statement.root, 'select')
-    .flatMap((select) => hintCommentOf(statement, select).text.match(wholeStatement) ?? [])
+    .flatMap((select) => hintCommentOf(statement, select).text.match(wholeStatementHint) ?? [])
     .filter((hint) => !/sql_select_limit/i.test(hint));
 }
