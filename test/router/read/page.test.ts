@@ -1,4 +1,5 @@
 import t from 'tap';
+import { StatementCache } from '../../../src/router/sql/statement-cache.ts';
 import { columnTypes, generateValue } from '../../conformance/generate-tables.ts';
 import { seeded } from '../../conformance/random.ts';
 import { openRig } from '../../conformance/rig.ts';
@@ -118,6 +119,14 @@ await t.test('pages follow joins, aliases and expressions', async (t) => {
   const { rows, fields, cursor } = await shop.db.page('SELECT id FROM orders WHERE id < 0', [], { size });
   t.strictSame([rows, fields.map(({ name }) => name), cursor], [[], ['id'], null]);
   t.equal((await shop.db.page('SELECT id FROM orders', [], { size: 240 })).cursor, null, 'no empty last page');
+});
+
+await t.test('pages do not fill the cache of statements', async (t) => {
+  const parsed = t.capture(StatementCache.prototype, 'parse', StatementCache.prototype.parse);
+  for (const key of ['total', 'note', 'placed', 'id * 1e20']) {
+    await allPages(shop.db, `SELECT id FROM orders WHERE note IS NOT NULL ORDER BY ${key}`, [], 10);
+    t.ok(new Set(parsed().map(({ args }) => args[0])).size <= 5, key);
+  }
 });
 
 await t.test('a cursor from an earlier release still works', async (t) => {

@@ -12,7 +12,8 @@ import {
 } from '../../plan/select/read-plan.js';
 import { filled } from '../../plan/slots.js';
 import type { Query } from '../../sql/ast.js';
-import type { Bound } from '../../sql/bound.js';
+import { Bound } from '../../sql/bound.js';
+import { parse, type Statement } from '../../sql/parse.js';
 import type { Execution } from '../execution.js';
 import { withShardsFound } from '../keys/run-lookup.js';
 import type { Batch } from './batches.js';
@@ -35,6 +36,8 @@ export interface Page<Row, Field = Column> {
 }
 
 const maxSize = 10_000;
+/** Text, a date or a DOUBLE in a cursor's condition. Such a literal can't become a placeholder, so each page's SQL is new. */
+const typedLiteral = /'|\de[-+]?\d/;
 
 /** Runs the statement from after the cursor's row, in a total order. One row more than a page tells whether another follows. */
 export async function readPage(
@@ -131,7 +134,9 @@ class PageReader {
     const texts = { items, list: list?.sql ?? '', count: String(this.#count), hint: '', seek: '', ...given };
     const written = filled(sql, ({ slot }) => texts[slot]);
     const byKey = list && (texts.seek !== '' || list.length > 1) ? { byKey: { maxRows: rowsPerKey } } : {};
-    const plan = await this.#execution.plan(written, { recurs: true, ...options, ...byKey });
+    const recurs = !typedLiteral.test(texts.seek);
+    const statement = recurs ? written : Bound.of(parse(written) as Statement<Query>);
+    const plan = await this.#execution.plan(statement, { recurs, ...options, ...byKey });
     const [rows, all] = await this.#execution.run<Buffer[]>(plan, heldRows(this.#execution.limits, 'text packets'));
     const width = all.length - keys.length;
     const values = rows.map((row) => {
