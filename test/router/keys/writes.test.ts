@@ -128,6 +128,21 @@ await t.test('a temporary copy keeps such a value', { skip: isMariaDb && 'MariaD
   ),
 );
 
+await t.test('a temporary copy takes more such columns than half of what a table may have', async (t) => {
+  const columns = Array.from({ length: 520 }, (_, at) => `f${at} FLOAT(6, 2) DEFAULT 1.5`);
+  const ranked = 'SELECT *, RANK() OVER (ORDER BY k) n FROM wide ORDER BY k';
+  const { db } = await agree(
+    t,
+    { wide: split },
+    [`CREATE TABLE wide (k INT PRIMARY KEY, plain FLOAT DEFAULT 0.123, ${columns})`],
+    `INSERT INTO wide (k) VALUES (1), (2), (3), (4)
+    ${ranked}`,
+  );
+  if (isMariaDb) return;
+  await db.query('UPDATE wide SET f519 = plain');
+  await t.rejects(db.query(ranked), refusal(/f519/));
+});
+
 await t.test('prefixes, generated columns, expressions, defaults and any type', (t) =>
   agree(
     t,

@@ -1,9 +1,10 @@
 import { invariant } from '../../../errors.js';
+import { cellsOf } from '../../../mysql/protocol/rows.js';
 import { quoteName } from '../../../mysql/quote.js';
 import { withSettings } from '../../../mysql/statement-settings.js';
 import { fitInMemory, memoryTableBytes, numberingColumn, numberingKey } from '../../../mysql/temporary-tables.js';
 import { exactSession } from '../../../mysql/values/codec.js';
-import { unroundedSource } from '../../../mysql/values/floats.js';
+import { unroundedSource, unroundedTest } from '../../../mysql/values/floats.js';
 import { RowLiterals } from '../../../mysql/values/row-literals.js';
 import { settle } from '../../../settle.js';
 import { giveWayHint } from '../../backend/give-way.js';
@@ -11,6 +12,7 @@ import type { Link } from '../../backend/link.js';
 import type { Source } from '../../backend/source.js';
 import { type FinishRead, type Input, scratchName } from '../../plan/select/read-plan.js';
 import { isLong } from '../../plan/select/split/relation.js';
+import { refuse } from '../../refuse.js';
 import type { Branch } from '../../transaction/branch.js';
 import type { Shards } from '../shards.js';
 import type { Batch } from './batches.js';
@@ -20,6 +22,8 @@ import { Spool } from './spool.js';
 import { refuseStoredFunctions } from './stored-functions.js';
 
 const maxMemoryRows = 250;
+/** InnoDB takes 1,017 columns, and a row of this many DOUBLEs. */
+const maxColumns = 990;
 const enter = `SET @segmint_mode = @@sql_mode, @segmint_zone = @@time_zone, @segmint_heap = @@max_heap_table_size,
   max_heap_table_size = ${memoryTableBytes}, ${exactSession}`;
 const leave = 'SET sql_mode = @segmint_mode, time_zone = @segmint_zone, max_heap_table_size = @segmint_heap';
@@ -35,6 +39,8 @@ interface Loading {
   readonly literals: RowLiterals;
   /** The table and its columns. */
   readonly into: string;
+  /** The columns that would round a value, since the table has no room for a plain one beside them. */
+  readonly rounding: readonly { name: string; at: number; isUnrounded: ReturnType<typeof unroundedTest> }[];
 }
 
 /** Temporary tables on one connection, with the types and collations of the columns that they copy. */
@@ -83,8 +89,9 @@ export class Scratch {
   /** Text rows, which take their places in the table by number. Gives what to await before adding more. */
   add(input: Input, { rows, fields }: Batch<Buffer>, firstNumber: number): Promise<unknown> | undefined {
     this.#beginLoading();
-    const { literals, into } = this.#inputs.get(input) ?? this.#create(input, fields);
+    const { literals, into, rounding } = this.#inputs.get(input) ?? this.#create(input, fields);
     if (rows.length === 0) return undefined;
+    if (rounding.length > 0) for (const row of rows) refuseRounding(rounding, cellsOf(row));
     this.#rowCount += rows.length;
     const { values, needsIgnore } = literals.write(rows, firstNumber);
     return this.#loader.add(`${this.#insertSql}${needsIgnore ? ' IGNORE' : ''} INTO ${into} VALUES ${values}`);
@@ -179,10 +186,11 @@ export class Scratch {
     const columns = copiedColumns(input, fields);
     const types = columns.map(({ valueType }) => valueType);
     // A FLOAT(M,D) would round a literal, so its value passes through a plain column of the same row.
-    const passages = columns.flatMap(({ name, valueType }, at) => {
+    const limited = columns.flatMap(({ name, valueType }, at) => {
       const type = unroundedSource(valueType, flavor);
-      return type ? { name, type, via: `segmint_exact_${at}` } : [];
+      return type ? { name, type, via: `segmint_exact_${at}`, at, isUnrounded: unroundedTest(valueType) } : [];
     });
+    const passages = limited.slice(0, Math.max(0, maxColumns - columns.length));
     const plain = passages.map(({ via, type }) => `${via} ${type} INVISIBLE`);
     const definitions = [...columns.map(definitionOf), ...plain, numberingKey].join(', ');
     const given = columns.map(({ name }) => passages.find((each) => each.name === name)?.via ?? name);
@@ -191,6 +199,7 @@ export class Scratch {
     const loading = {
       literals: new RowLiterals(types, flavor, passed),
       into: `${loadedTable(input)} (${names.map(quoteName).join(', ')})`,
+      rounding: limited.slice(passages.length),
     };
     this.#inputs.set(input, loading);
     this.#tables.push(loadedTable(input));
@@ -222,6 +231,14 @@ export class Scratch {
 
 export function loadedTable({ number, order, sent }: Input): string {
   return sent?.table ?? scratchName(number, order.length > 0 ? 'unsorted' : 0);
+}
+
+function refuseRounding(rounding: Loading['rounding'], cells: readonly (Buffer | null)[]): void {
+  for (const { name, at, isUnrounded } of rounding) {
+    const bytes = cells[at];
+    if (bytes && isUnrounded?.(bytes))
+      refuse(`copying so many columns while ${name} holds more decimals than its type has; select fewer, or ROUND it`);
+  }
 }
 
 function namesOf({ columns }: Input): string {
