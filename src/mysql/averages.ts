@@ -3,9 +3,12 @@ import type { Flavor } from './flavor.js';
 // The AVG of exact numbers shows the decimals of a quotient, but holds up to the next multiple of nine, cut off, and
 // whatever takes it as an operand sees them all.
 
-/** Whether a quotient holds those digits too. On MySQL, each operator rounds its result to the decimals that it shows. */
-export function quotientsHideDigits({ product }: Flavor): boolean {
-  return product === 'mariadb';
+/** Whether each operator rounds its result to the decimals that it shows, as on MySQL 9.7 but not on 8.4. */
+export const roundsQuotientsSql = '(SELECT /*+ SET_VAR(div_precision_increment = 4) */ 1 / 3 * 3 < 0.99995)';
+
+/** Whether a quotient holds those digits too. */
+export function quotientsHideDigits({ product, roundsQuotients }: Flavor): boolean {
+  return product === 'mariadb' || !roundsQuotients;
 }
 
 /** A constant: how many decimals a division adds. */

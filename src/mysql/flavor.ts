@@ -6,14 +6,17 @@ export interface Flavor {
   readonly product: 'mysql' | 'mariadb';
   /** As in executable comments: 8.4.2 is 80402. */
   readonly version: number;
+  /** What `roundsQuotientsSql` gave, if the server was asked. */
+  readonly roundsQuotients: boolean;
 }
 
 /** Reads the value of `@@version`. */
-export function flavorOf(versionText: string): Flavor {
+export function flavorOf(versionText: string, { roundsQuotients = false } = {}): Flavor {
   const [major = 0, minor = 0, patch = 0] = versionText.split('.', 3).map((part) => parseInt(part));
   return {
     product: versionText.includes('MariaDB') ? 'mariadb' : 'mysql',
     version: major * 10_000 + minor * 100 + patch,
+    roundsQuotients,
   };
 }
 

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { isMariaDb } from '../support/mysql.ts';
+import { isMariaDb, isMysqlFrom } from '../support/mysql.ts';
 
 // For every column type, SQL for values that a copy through text or JavaScript might change. They are stored under
 // `laxSession`, which turns a value that does not fit into the nearest one that does.
@@ -189,8 +189,10 @@ export const valueSamples = [
     ['GEOMETRY', geometry],
     ...(isMariaDb
       ? [['JSON', fc.json().map((each) => quoted(` ${each}`))]]
+      : [['JSON', document.map((sql) => `(SELECT ${sql} FROM json_columns)`)]]),
+    ...(!(await isMysqlFrom(9))
+      ? []
       : [
-          ['JSON', document.map((sql) => `(SELECT ${sql} FROM json_columns)`)],
           [
             'VECTOR(3)',
             fc

@@ -3,7 +3,7 @@ import t from 'tap';
 import { reshardStatus, startReshard, verifyReshard } from '../../src/reshard/index.ts';
 import { changeStates, currentMove } from '../../src/reshard/job/state.ts';
 import { shardIoOf } from '../../src/router/shard-io.ts';
-import { isMariaDb } from '../support/mysql.ts';
+import { isMariaDb, isMysqlFrom } from '../support/mysql.ts';
 import { numbers } from '../support/numbers.ts';
 import { eventually } from '../support/processes.ts';
 import { openRouter, refusal, startServers } from '../support/router.ts';
@@ -48,10 +48,8 @@ const columns = [
         ['UUID', ["'123e4567-e89b-12d3-a456-426614174000'"], "'123e4567-e89b-12d3-a456-426614174001'"],
         ['INET6', ["'::ffff:1.2.3.4'"], "'::1.2.3.4'"],
       ]
-    : [
-        ['VECTOR(2)', ["TO_VECTOR('[1234567, 0.1]')"], "TO_VECTOR('[1234568, 0.1]')"],
-        ['POINT SRID 4326', ["ST_GeomFromText('POINT(0.1 2)', 4326)"], "ST_GeomFromText('POINT(2 0.1)', 4326)"],
-      ]),
+    : [['POINT SRID 4326', ["ST_GeomFromText('POINT(0.1 2)', 4326)"], "ST_GeomFromText('POINT(2 0.1)', 4326)"]]),
+  ...((await isMysqlFrom(9)) ? [['VECTOR(2)', ["TO_VECTOR('[1234567, 0.1]')"], "TO_VECTOR('[1234568, 0.1]')"]] : []),
 ];
 
 t.test(

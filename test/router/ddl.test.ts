@@ -1,5 +1,5 @@
 import t from 'tap';
-import { isMariaDb } from '../support/mysql.ts';
+import { isMariaDb, isMysqlFrom } from '../support/mysql.ts';
 import { eventually } from '../support/processes.ts';
 import { openRouter, refusal, startServers } from '../support/router.ts';
 
@@ -67,7 +67,8 @@ t.test("what shards can't enforce is refused by name", async (t) => {
   };
   const { db, direct, open } = await openRouter(t, servers, tables);
   // Otherwise MySQL itself refuses a foreign key to columns that are not a unique key.
-  if (!isMariaDb) db.on('connection', (connection) => connection.query('SET restrict_fk_on_non_standard_key = OFF'));
+  if (await isMysqlFrom(8, 4))
+    db.on('connection', (connection) => connection.query('SET restrict_fk_on_non_standard_key = OFF'));
   await db.query('CREATE TABLE parent (k INT, id INT, PRIMARY KEY (k, id), KEY (id))');
   await db.query('CREATE TABLE few (k INT PRIMARY KEY)');
   await db.query('CREATE TABLE ref (id INT PRIMARY KEY)');

@@ -45,9 +45,19 @@ const folderOptions = (folder) => [
   `--user=${userInfo().username}`,
 ];
 
+let versionText;
+const printedVersion = async () =>
+  (await (versionText ??= run(programs.server, ['--no-defaults', '--version']))).stdout;
+
+/** For what older releases of MySQL lack, as in `await isMysqlFrom(8, 4)`. */
+export async function isMysqlFrom(major, minor = 0) {
+  const [, ...own] = /Ver (\d+)\.(\d+)/.exec(await printedVersion());
+  return !isMariaDb && (own[0] - major || own[1] - minor) >= 0;
+}
+
 /** Making a data folder takes seconds, so it is done once for each version of the server, and copied. */
 async function emptyDataFolder() {
-  const { stdout: version } = await run(programs.server, ['--no-defaults', '--version']);
+  const version = await printedVersion();
   const kept = join(CACHE, `data-${createHash('sha256').update(version).digest('hex').slice(0, 12)}`);
   if (existsSync(kept)) return kept;
   mkdirSync(CACHE, { recursive: true });

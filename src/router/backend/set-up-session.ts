@@ -1,4 +1,5 @@
 import { SegmintError } from '../../errors.js';
+import { roundsQuotientsSql } from '../../mysql/averages.js';
 import { type Flavor, flavorOf } from '../../mysql/flavor.js';
 import { quoteValue } from '../../mysql/quote.js';
 import { routerMark } from '../../mysql/reshard-session.js';
@@ -35,7 +36,7 @@ export async function setUpSession(
 ): Promise<ServerFacts> {
   const [[row = []]] = await link.query<string[][]>(
     `SELECT @@sql_mode, CONCAT_WS('/', @@character_set_client, @@character_set_connection, @@character_set_results), @@autocommit + 0, @@version, @@auto_increment_increment, @@time_zone,
-      @@system_time_zone, @@collation_connection, ${routerMark} := 1, @@max_allowed_packet, ${allowsMemoryTablesSql}`,
+      @@system_time_zone, @@collation_connection, ${routerMark} := 1, ${roundsQuotientsSql}, @@max_allowed_packet, ${allowsMemoryTablesSql}`,
     { ...asText, timeout: timeoutMs },
   );
   const [mode = '', charsets = '', autocommit, version = '', step = '', own = '', systemZone = '', collation = ''] =
@@ -67,9 +68,10 @@ export async function setUpSession(
     autocommit: 'ON',
   };
   link.pooled.firstValues = new Map(Object.entries(firstValues).map(([name, value]) => [name, quoteValue(value)]));
-  const server = { flavor: flavorOf(version), version, autoIncrementStep: BigInt(step) };
   return {
-    ...server,
+    flavor: flavorOf(version, { roundsQuotients: row.at(-3) === '1' }),
+    version,
+    autoIncrementStep: BigInt(step),
     timeZone,
     systemZone,
     rules,

@@ -10,7 +10,7 @@ import type { Block } from './block.js';
 import { choicesOf, decimalsOf, doubleFunctions, mostDecimals, tests } from './decimals.js';
 import type { NestedEdit } from './relation.js';
 
-// An AVG is combined as SUM / COUNT, which on MySQL lacks the digits that AVG holds but does not show. Where they could
+// An AVG is combined as SUM / COUNT, which on MySQL 9.7 lacks the digits that AVG holds but does not show. Where they could
 // be seen, the value that AVG holds stands there instead, and what is computed from it is rounded to its own decimals.
 
 /** A place where the value of an AVG is taken: the call itself, or its alias. */
