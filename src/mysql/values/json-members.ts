@@ -33,7 +33,7 @@ export class JsonMembers {
     const opaque = /^base64:type(\d+):/.exec(string);
     if (opaque) return this.#opaque(Number(opaque[1]), Buffer.from(string.slice(opaque[0].length), 'base64'));
     invariant(/^[\d :.-]+$/.test(string), 'a time in a JSON document has its usual form');
-    if (type === 'TIME') return `TIME '${string}'`;
+    if (type === 'TIME') return timeSql(string);
     if (!isCalendarDate(string)) this.needs.add('sql_mode');
     else if (type === 'TIMESTAMP') this.needs.add('time_zone');
     else return `${type === 'DATE' ? 'DATE' : 'TIMESTAMP'} '${string}'`;
@@ -80,4 +80,16 @@ export class JsonMembers {
     const number = this.#rows.push({ column: this.#columnTypes.indexOf(type), value });
     return `JSON_EXTRACT(made,'$."${number}"')`;
   }
+}
+
+/**
+ * MySQL 8 stores every 32 hours of a TIME that enters a document as 24. There it is given the time that comes out as
+ * the wanted one. Such a server holds none of over 631 hours.
+ */
+function timeSql(time: string): string {
+  const [, sign, digits, rest] = /^(-?)(\d+)(.*)$/.exec(time) ?? [];
+  const hours = Number(digits);
+  if (hours < 32 || hours > 631) return `TIME '${time}'`;
+  const longer = `${sign}${hours + 8 * Math.ceil((hours - 31) / 24)}${rest}`;
+  return `IF(CONCAT(CAST(TIME '32:00:00' AS JSON)) LIKE '"32%', TIME '${time}', TIME '${longer}')`;
 }
