@@ -3,17 +3,20 @@ import { findAll, unwrap } from '../../../sql/walk.js';
 import type { Analysis } from '../../analysis.js';
 import { sidesOf } from '../../outer-condition.js';
 import { Block } from './block.js';
+import { borrowsAggregate } from './pushable-blocks.js';
 
 const callersSwitches = /SET_VAR\s*\(\s*optimizer_switch\s*=\s*(['"])([^'"]*)\1\s*\)/i;
 
 /**
  * MySQL pushes a condition into the sides of a derived table's set operation, and from there into the union that stands
  * for a split table. On that second step it forgets the collation that the sides were given. Beside a ROLLUP it may fail.
- * This adds the switch that stops it to the hints of a statement where either could happen.
+ * MySQL 8 also pushes an outer SELECT's COUNT(*) into that union, as if it were a constant.
+ * This adds the switch that stops it to the hints of a statement where any of these could happen.
  */
 export function withSafePushdown(hints: string, analysis: Analysis): string {
   const tables = [...findAll(analysis.root, 'derived'), ...analysis.ctes.values()];
-  if (!tables.some(({ query }) => misleadsPushdown(analysis, query))) return hints;
+  const borrows = findAll(analysis.root, 'select').some(borrowsAggregate);
+  if (!borrows && !tables.some(({ query }) => misleadsPushdown(analysis, query))) return hints;
   // Only the first hint for a variable counts, so the caller's switches go into this one.
   const [own = '', , switches = ''] = callersSwitches.exec(hints) ?? [];
   const others = switches.split(',').filter((each) => each && !/derived_condition_pushdown/i.test(each));
