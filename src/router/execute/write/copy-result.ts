@@ -1,4 +1,5 @@
 import mysql from 'mysql2';
+import type { Flavor } from '../../../mysql/flavor.js';
 import type { ColumnFacts } from '../../../mysql/protocol/column.js';
 import { isEnumOrSet } from '../../../mysql/values/operands.js';
 import { ResultCopy } from '../../../mysql/values/result-copy.js';
@@ -32,7 +33,7 @@ export async function withCopiedResult<T>(
   const describe = async (sql: string): Promise<ColumnFacts[]> =>
     (await shards.read({ ...way.command, sql, values: [] }, { fieldsOnly: true }))[1].map(({ facts }) => facts);
   const written = await describe(way.command.sql);
-  const command = { ...way.command, sql: withHiddenDecimals(way.command.sql, written, columns) };
+  const command = { ...way.command, sql: withHiddenDecimals(way.command.sql, written, columns, source.flavor) };
   const fields = command.sql === way.command.sql ? written : await describe(command.sql);
   const targets = fields.map((field, at) => {
     const column = columns[at];
@@ -59,13 +60,22 @@ export async function withCopiedResult<T>(
   }
 }
 
-/** A quotient holds more decimals than it prints, and a numeric column gets them, unless the rows are first grouped or sorted by it. */
-function withHiddenDecimals(sql: string, fields: readonly ColumnFacts[], columns: Selection['columns']): string {
+/**
+ * A quotient holds more decimals than it prints, and a numeric column gets them, unless the rows are first grouped or
+ * sorted by it. MySQL 8 keeps them through a sort.
+ */
+function withHiddenDecimals(
+  sql: string,
+  fields: readonly ColumnFacts[],
+  columns: Selection['columns'],
+  { product, roundsQuotients }: Flavor,
+): string {
   const { body, orderBy } = parse(sql).root as Query;
   if (body.kind !== 'select' || body.distinct || body.groupBy.length > 0 || body.having) return sql;
   const aliases = body.items.flatMap(({ alias }) => alias?.value.toLowerCase() ?? []);
   const sortsByItem = orderBy.some(({ expr }) => expr.kind !== 'column' || aliases.includes(expr.name.toLowerCase()));
-  if (sortsByItem || body.items.length !== fields.length) return sql;
+  const sortRounds = product === 'mariadb' || roundsQuotients;
+  if ((sortsByItem && sortRounds) || body.items.length !== fields.length) return sql;
   const divides = (node: AstNode): boolean =>
     node.kind === 'operation' ? node.operator === '/' : node.kind === 'call' && node.name === 'AVG';
   const edits = zip(body.items, fields).flatMap(([{ expr }, { columnType, columnLength = 0, decimals }], at) => {
