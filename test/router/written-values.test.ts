@@ -143,6 +143,10 @@ await t.test('a quotient keeps its hidden decimals when it is read in an XA bran
   await reset();
   for (const select of [
     'k + 50, k / 7 AS part FROM one.home ORDER BY part',
+    'k + 110, k / 700000 AS part FROM one.home ORDER BY part, k DESC LIMIT 2',
+    'k + 130, k / 700000 FROM one.home ORDER BY 2, k DESC LIMIT 2',
+    'k + 150, k / 7 FROM one.home ORDER BY RAND()',
+    'k + 170, SUM(k) OVER (ORDER BY k) / 7 AS part FROM one.home ORDER BY part',
     'k + 70, k / 7 FROM one.home ORDER BY k',
     'k + 90, 1 + k / 3 FROM one.home',
     '49, AVG(k % 4 = 0) FROM one.home WHERE k < 7',

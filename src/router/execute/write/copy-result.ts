@@ -6,10 +6,11 @@ import { ResultCopy } from '../../../mysql/values/result-copy.js';
 import { isNumeric } from '../../../mysql/values/storing.js';
 import { zip } from '../../../zip.js';
 import type { Selection } from '../../plan/write/selection.js';
-import type { AstNode, Query } from '../../sql/ast.js';
+import type { AstNode, Expr, Ordering, Query, Select, SelectItem } from '../../sql/ast.js';
 import { parse } from '../../sql/parse.js';
-import { contains } from '../../sql/portable.js';
-import { inserting, spliceText } from '../../sql/splice.js';
+import { contains, isPortable } from '../../sql/portable.js';
+import { type Edit, inserting, replacing, spliceText } from '../../sql/splice.js';
+import { unwrap } from '../../sql/walk.js';
 import type { Execution } from '../execution.js';
 import type { LastStep } from '../read/last-step.js';
 import { planRead } from '../read/plan-read.js';
@@ -62,7 +63,7 @@ export async function withCopiedResult<T>(
 
 /**
  * A quotient holds more decimals than it prints, and a numeric column gets them, unless the rows are first grouped or
- * sorted by it. MySQL 8 keeps them through a sort.
+ * sorted by it. MySQL 8 keeps them through a sort that needs no temporary table.
  */
 function withHiddenDecimals(
   sql: string,
@@ -78,13 +79,51 @@ function withHiddenDecimals(
   if ((sortsByItem && sortRounds) || body.items.length !== fields.length) return sql;
   const divides = (node: AstNode): boolean =>
     node.kind === 'operation' ? node.operator === '/' : node.kind === 'call' && node.name === 'AVG';
-  const edits = zip(body.items, fields).flatMap(([{ expr }, { columnType, columnLength = 0, decimals }], at) => {
+  const widened = zip(body.items, fields).flatMap(([item, { columnType, columnLength = 0, decimals }], at) => {
     const column = columns[at];
     const isForNumber = column?.kind === 'stored' && isNumeric(column.column);
     const room = Math.min(30, 65 - columnLength + decimals);
-    if (!isForNumber || columnType !== mysql.Types.NEWDECIMAL || room <= decimals || !contains(expr, divides))
+    if (!isForNumber || columnType !== mysql.Types.NEWDECIMAL || room <= decimals || !contains(item.expr, divides))
       return [];
-    return [inserting(expr.start, ' CAST('), inserting(expr.end, ` AS DECIMAL(65, ${room})) `)];
+    return [{ item, room }];
   });
-  return spliceText(sql, edits);
+  const casts = widened.flatMap(({ item: { expr }, room }) => [
+    inserting(expr.start, ' CAST('),
+    inserting(expr.end, ` AS DECIMAL(65, ${room})) `),
+  ]);
+  const sorts = sortsByItem
+    ? sortingAsBefore(
+        sql,
+        body,
+        orderBy,
+        widened.map(({ item }) => item),
+      )
+    : [];
+  return sorts ? spliceText(sql, [...casts, ...sorts]) : sql;
+}
+
+/**
+ * A sort sees only the decimals that are printed, so it is given a widened item's own expression. Undefined if it could
+ * need a temporary table, or can't be kept from the widened value.
+ */
+function sortingAsBefore(
+  sql: string,
+  { items, from }: Select,
+  orderBy: readonly Ordering[],
+  widened: readonly SelectItem[],
+): Edit[] | undefined {
+  const names = (node: AstNode, { alias }: SelectItem): boolean =>
+    node.kind === 'column' && !node.table && node.name.toLowerCase() === alias?.value.toLowerCase();
+  const itemOf = (term: Expr): SelectItem | undefined =>
+    term.kind === 'literal' ? items[Number(term.value) - 1] : items.find((item) => names(term, item));
+  if (from?.kind === 'join' || contains([items, orderBy], (node) => node.kind === 'call' && !!node.over))
+    return undefined;
+  const edits: Edit[] = [];
+  for (const { expr } of orderBy) {
+    const item = itemOf(unwrap(expr));
+    if (!isPortable(item?.expr ?? expr) || contains(item?.expr, ({ kind }) => kind === 'param')) return undefined;
+    if (!item && contains(expr, (node) => widened.some((each) => names(node, each)))) return undefined;
+    if (item && widened.includes(item)) edits.push(replacing(expr, ` (${sql.slice(item.expr.start, item.expr.end)}) `));
+  }
+  return edits;
 }
