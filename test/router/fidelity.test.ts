@@ -159,6 +159,14 @@ t.test('a quotient from other shards is stored with all its digits', async (t) =
   await same(`UPDATE p JOIN o ON o.id = p.id + 1 SET big = ${'7'.repeat(37)} / (o.n + 1)`);
 });
 
+t.test('a long TIME in a document from other shards is read as it is stored', { skip: isMariaDb }, async (t) => {
+  const { same } = await setUp(t);
+  await same('ALTER TABLE o ADD j JSON');
+  await same('ALTER TABLE p ADD s TEXT');
+  await same('UPDATE o SET j = JSON_ARRAY(MAKETIME(55 * n, 0, 0), MAKETIME(-831, 59, 59), MAKETIME(40, 0, 0))');
+  await same('INSERT INTO p (id) SELECT id FROM o ON DUPLICATE KEY UPDATE p.s = CONCAT(p.id, o.j)');
+});
+
 t.test('an average from other shards is stored with all its digits', async (t) => {
   const { same } = await setUp(t);
   await same('INSERT INTO p (id, d, f) SELECT 200 + u, AVG(n), AVG(n) FROM o GROUP BY u');

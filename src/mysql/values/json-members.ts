@@ -21,6 +21,7 @@ export class JsonMembers {
   readonly needs = new Set<Need>();
   readonly #columnTypes: string[] = [];
   readonly #rows: { column: number; value: string | Buffer }[] = [];
+  #hasLongTime = false;
 
   /** `type` is a JSON_TYPE, and `text` is how the document prints the member. */
   sqlOf(type: string, text: string): string {
@@ -33,7 +34,7 @@ export class JsonMembers {
     const opaque = /^base64:type(\d+):/.exec(string);
     if (opaque) return this.#opaque(Number(opaque[1]), Buffer.from(string.slice(opaque[0].length), 'base64'));
     invariant(/^[\d :.-]+$/.test(string), 'a time in a JSON document has its usual form');
-    if (type === 'TIME') return timeSql(string);
+    if (type === 'TIME') return this.#time(string);
     if (!isCalendarDate(string)) this.needs.add('sql_mode');
     else if (type === 'TIMESTAMP') this.needs.add('time_zone');
     else return `${type === 'DATE' ? 'DATE' : 'TIMESTAMP'} '${string}'`;
@@ -46,6 +47,14 @@ export class JsonMembers {
 
   /** Makes the SQL of the whole document complete. */
   around(document: string, parameters?: Buffer[]): string {
+    const whole = this.#withColumns(document, parameters);
+    // MySQL 8 prints a long TIME without its multiples of 32 hours, until the document has been in a table.
+    return this.#hasLongTime
+      ? `(SELECT stored_form FROM (SELECT ${whole} AS stored_form LIMIT 1) AS segmint_stored)`
+      : whole;
+  }
+
+  #withColumns(document: string, parameters?: Buffer[]): string {
     if (this.#rows.length === 0) return document;
     const rows = this.#rows.map(
       ({ column, value }) =>
@@ -60,6 +69,19 @@ export class JsonMembers {
     });
     const table = `JSON_TABLE(JSON_ARRAY(${rows}), '$[*]' COLUMNS (n FOR ORDINALITY, ${columns})) AS segmint_typed`;
     return `(SELECT ${document} FROM (SELECT JSON_OBJECTAGG(n, COALESCE(${values})) AS made FROM ${table}) AS segmint_made)`;
+  }
+
+  /**
+   * MySQL 8 stores every 32 hours of a TIME that enters a document as 24. There it is given the time that comes out as
+   * the wanted one. Such a server holds none of over 631 hours.
+   */
+  #time(time: string): string {
+    const [, sign, digits, rest] = /^(-?)(\d+)(.*)$/.exec(time) ?? [];
+    const hours = Number(digits);
+    if (hours < 32 || hours > 631) return `TIME '${time}'`;
+    this.#hasLongTime = true;
+    const longer = `${sign}${hours + 8 * Math.ceil((hours - 31) / 24)}${rest}`;
+    return `IF(CONCAT(CAST(TIME '32:00:00' AS JSON)) LIKE '"32%', TIME '${time}', TIME '${longer}')`;
   }
 
   #opaque(type: number, bytes: Buffer): string {
@@ -80,16 +102,4 @@ export class JsonMembers {
     const number = this.#rows.push({ column: this.#columnTypes.indexOf(type), value });
     return `JSON_EXTRACT(made,'$."${number}"')`;
   }
-}
-
-/**
- * MySQL 8 stores every 32 hours of a TIME that enters a document as 24. There it is given the time that comes out as
- * the wanted one. Such a server holds none of over 631 hours.
- */
-function timeSql(time: string): string {
-  const [, sign, digits, rest] = /^(-?)(\d+)(.*)$/.exec(time) ?? [];
-  const hours = Number(digits);
-  if (hours < 32 || hours > 631) return `TIME '${time}'`;
-  const longer = `${sign}${hours + 8 * Math.ceil((hours - 31) / 24)}${rest}`;
-  return `IF(CONCAT(CAST(TIME '32:00:00' AS JSON)) LIKE '"32%', TIME '${time}', TIME '${longer}')`;
 }
