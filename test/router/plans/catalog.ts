@@ -38,7 +38,11 @@ function schemaOf(name) {
 }
 
 /** It has no way to run SQL, so planning that asked a server anything would fail. */
-export const firstSource = { name: 'a', database: 'shop', flavor: { product: 'mysql', version: 80400 } };
+export const firstSource = {
+  name: 'a',
+  database: 'shop',
+  flavor: { product: 'mysql', version: 90700, roundsQuotients: true },
+};
 
 const sources = { a: 'mysql://a/shop', b: 'mysql://b/shop' };
 const file = checkShardFile({ sources, tables: rules }, (path, problem) => {
