@@ -3,19 +3,21 @@ import { readFileSync, writeFileSync } from 'node:fs';
 // Draws docs/performance.svg from the rows of docs/performance.md that have a ratio and a least target.
 const docs = new URL('../docs/', import.meta.url);
 const page = readFileSync(new URL('performance.md', docs), 'utf8');
-const rows = [...page.matchAll(/^\| (.+?) \|.*\| \**([\d.]+)\** \| ≥ ([\d.]+) \|$/gm)].map(
-  ([, name, ratio, target]) => ({
+const rows = [...page.matchAll(/^\| (.+?) \|.*\| (\**)([\d.]+)\** \| ≥ ([\d.]+) \|$/gm)].map(
+  ([, name, bold, ratio, target]) => ({
     name: name.replaceAll('`', ''),
     share: ratio / target,
+    // A narrow miss rounds to its target.
+    isMissed: bold !== '',
   }),
 );
 
 const [LEFT, UNIT, LINE, LONGEST] = [330, 160, 22, 2.5];
 const height = rows.length * LINE + 50;
-const bars = rows.map(({ name, share }, index) => {
+const bars = rows.map(({ name, share, isMissed }, index) => {
   const [y, width] = [36 + index * LINE, Math.round(Math.min(share, LONGEST) * UNIT)];
   return `<text x="${LEFT - 8}" y="${y + 12}" text-anchor="end">${name}</text>
-<rect x="${LEFT}" y="${y}" width="${width}" height="16" fill="${share >= 1 ? '#3b7ea1' : '#d9822b'}"/>
+<rect x="${LEFT}" y="${y}" width="${width}" height="16" fill="${isMissed ? '#d9822b' : '#3b7ea1'}"/>
 <text x="${LEFT + 6}" y="${y + 12}" fill="#fff">${share.toFixed(2)}</text>`;
 });
 writeFileSync(
